@@ -1,0 +1,1 @@
+"""Tables of public names, one for each family. `../namespaces.py` describes their form."""

@@ -1,0 +1,132 @@
+"""The `tf` namespace and its submodules, made on demand from the tables in `names/`.
+
+Each table is a dictionary `NAMES` from an implementation module to the names that it provides:
+
+    "ops.linalg.solvers": {
+        "tf": "cholesky matrix_inverse",              # tf.cholesky, tf.matrix_inverse
+        "tf.linalg tf.python.ops.linalg_ops": "cholesky inv=matrix_inverse",
+    }
+
+An optional `ALIASES` maps a namespace to others whose names it also offers. A module is imported
+only when one of its names is first used.
+"""
+
+from __future__ import annotations
+
+import collections
+import importlib
+import importlib.abc
+import importlib.machinery
+import pkgutil
+import sys
+import types
+from typing import Any
+
+from jflow._src.compat import names
+
+_SOURCE = "jflow._src."
+_members: dict[str, dict[str, tuple[str, str]]] = collections.defaultdict(dict)
+_children: dict[str, set[str]] = collections.defaultdict(set)
+_aliases: dict[str, list[str]] = collections.defaultdict(list)
+
+# TensorFlow 2 keeps the whole of TensorFlow 1 here, and so does TensorFlow 1.15.
+_SELF = "tf.compat.v1"
+
+
+def _declare(path: str) -> None:
+    parent, _, child = path.rpartition(".")
+    if parent and child not in _children[parent]:
+        _children[parent].add(child)
+        _declare(parent)
+
+
+def _load_tables() -> None:
+    for found in pkgutil.iter_modules(names.__path__):
+        table = importlib.import_module(f"{names.__name__}.{found.name}")
+        for module, spaces in table.NAMES.items():
+            for paths, listed in spaces.items():
+                pairs = (entry.partition("=") for entry in listed.split())
+                entries = {name: (module, source or name) for name, _, source in pairs}
+                for path in paths.split():
+                    _declare(path)
+                    _members[path].update(entries)
+        for path, others in getattr(table, "ALIASES", {}).items():
+            _declare(path)
+            _aliases[path] += others.split()
+    _declare(_SELF)
+
+
+def _canonical(path: str) -> str:
+    while path == _SELF or path.startswith(_SELF + "."):
+        path = "tf" + path[len(_SELF) :]
+    return path
+
+
+def _sources(path: str) -> list[str]:
+    """List `path` and every namespace whose names it offers, in order of precedence."""
+    parent, _, child = path.rpartition(".")
+    inherited = [f"{other}.{child}" for other in _sources(parent)[1:]] if parent else []
+    borrowed = [source for other in _aliases.get(path, ()) for source in _sources(other)]
+    return list(dict.fromkeys([path, *borrowed, *inherited]))
+
+
+def is_namespace(path: str) -> bool:
+    """Say whether a dotted path that starts with `tf` can be imported."""
+    parent, _, child = _canonical(path).rpartition(".")
+    return not parent or any(child in _children.get(source, ()) for source in _sources(parent))
+
+
+def listing(path: str) -> list[str]:
+    """List the names in a namespace, with its submodules."""
+    sources = _sources(_canonical(path))
+    return sorted({n for s in sources for n in (*_members.get(s, ()), *_children.get(s, ()))})
+
+
+def resolve(path: str, name: str) -> Any:
+    for source in _sources(path):
+        if name in _members.get(source, ()):
+            module, attribute = _members[source][name]
+            value: Any = importlib.import_module(_SOURCE + module)
+            for part in attribute.split("."):
+                value = getattr(value, part)
+            return value
+    if is_namespace(f"{path}.{name}"):
+        return importlib.import_module(f"jflow{path[2:]}.{name}")
+    if name == "__all__":
+        return [public for public in listing(path) if not public.startswith("_")]
+    raise AttributeError(f"jflow lacks {path}.{name}", name=name)
+
+
+def populate(module: types.ModuleType, path: str) -> None:
+    """Make `module` offer the names of the namespace `path`."""
+
+    def find(name: str) -> Any:
+        value = vars(module)[name] = resolve(path, name)
+        return value
+
+    vars(module).update(__getattr__=find, __dir__=lambda: listing(path))
+
+
+class NamespaceFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Lets `import PACKAGE.a.b` find the namespace `tf.a.b`."""
+
+    def __init__(self, package: str) -> None:
+        self.package = package
+
+    def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> Any:
+        package, dot, rest = fullname.partition(".")
+        if package != self.package or not is_namespace("tf" + dot + rest):
+            return None
+        return importlib.machinery.ModuleSpec(fullname, self, is_package=True)
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        path = _canonical("tf" + module.__name__[len(self.package) :])
+        home = "jflow" + path[2:]
+        if module.__name__ == home:
+            populate(module, path)
+        else:
+            # One module serves every spelling, so a patch made through one shows through all.
+            sys.modules[module.__name__] = importlib.import_module(home)
+
+
+_load_tables()

@@ -1,0 +1,1 @@
+"""Input pipelines: datasets, readers and batching."""

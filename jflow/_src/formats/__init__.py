@@ -1,0 +1,1 @@
+"""Stored formats, as conversions between bytes and arrays or messages."""

@@ -1,0 +1,1 @@
+"""Graphs, and what an op is. Nothing here knows how a graph is run."""

@@ -1,0 +1,19 @@
+"""Handling arguments that TensorFlow 1 renamed, and those that jflow cannot honour."""
+
+from typing import Any
+
+
+def renamed(new_name: str, new_value: Any, old_name: str, old_value: Any) -> Any:
+    """Take whichever spelling of an argument was given, as with `axis` and `dim`."""
+    if old_value is None:
+        return new_value
+    if new_value is not None:
+        raise ValueError(f"Cannot specify both '{old_name}' and '{new_name}'.")
+    return old_value
+
+
+def unsupported(function: str, **arguments: Any) -> None:
+    """Refuse any of `arguments` that is set, since ignoring it would change a result."""
+    for name, value in arguments.items():
+        if value is not None and value is not False:
+            raise NotImplementedError(f"jflow's {function} does not support {name}={value!r}.")

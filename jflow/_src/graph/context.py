@@ -1,0 +1,109 @@
+"""What a kernel may ask of whatever is running it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+import numpy as np
+
+from jflow._src.graph import errors
+
+if TYPE_CHECKING:
+    from jflow._src.graph.operation import Operation
+    from jflow._src.graph.regions import Region
+    from jflow._src.graph.tensor import Tensor
+
+Array = Any
+"""A NumPy array or scalar, or a JAX tracer. Strings are NumPy object arrays of bytes."""
+
+Resource = TypeVar("Resource")
+
+
+class Ref(Protocol):
+    """A variable, as an op that changes it receives it."""
+
+    @property
+    def initialized(self) -> bool: ...
+
+    @property
+    def shape(self) -> Any:
+        """The shape of the value, or None if there is none yet."""
+
+    def read(self) -> Array: ...
+
+    def write(self, value: Array) -> None:
+        """Replace the value. The variable keeps `value` itself, which must not change later."""
+
+    def rows(self, indices: Array) -> Array:
+        """Read `value[indices]`, at a cost of only those rows."""
+
+    def scatter(self, indices: tuple[Array, ...], updates: Array, mode: str = "set") -> None:
+        """Change `value[indices]`, at a cost of only those rows.
+
+        `indices` holds an integer array for each leading axis, already checked with `require`.
+        `mode` is set, add, subtract, multiply, divide, min or max; repeated indices accumulate.
+        While tracing, an index past the end is dropped.
+        """
+
+
+class Context:
+    """The first argument of every kernel. This base class computes on constants in NumPy."""
+
+    xp: Any = np
+    """`numpy`, or `jax.numpy` while tracing."""
+
+    traced = False
+    platform = "cpu"
+    """The JAX platform that a trace is for, so that a kernel can have a body tuned for one."""
+
+    def require(
+        self,
+        condition: Array,
+        message: str | Callable[[], str],
+        error: type[Any] = errors.InvalidArgumentError,
+    ) -> None:
+        """Fail the step unless every element of `condition` is true.
+
+        Compiled code only clears its ok flag and goes on, so what follows must not hang on bad
+        values. The interpreter then replays the step, which is when `message` is called: it may
+        treat the kernel's inputs as NumPy arrays.
+        """
+        if not (condition.all() if isinstance(condition, np.ndarray) else condition):
+            raise error(None, None, message if isinstance(message, str) else message())
+
+    # The rest is for host ops, which are never traced.
+
+    def resource(self, op: Operation, create: Callable[[], Resource]) -> Resource:
+        """Find the queue, table or iterator that `op` names in the store, creating it if new.
+
+        When the store closes it calls the resource's `release()`, if it has one.
+        """
+        raise NotImplementedError
+
+    def wait(self, condition: threading.Condition, ready: Callable[[], Any]) -> None:
+        """Block on a held `condition` until `ready()`, a timeout or the session's closing."""
+        raise NotImplementedError
+
+    def check_cancelled(self) -> None:
+        """Raise if the run has timed out or its session has closed."""
+
+    def detached(self) -> Context:
+        """Return a context without this run's deadline, for work that outlives the run."""
+        raise NotImplementedError
+
+    def function(
+        self, region: Region, parameters: Sequence[Tensor], results: Sequence[Tensor]
+    ) -> Callable[..., list[Array]]:
+        """Return `call(cx, *values)`, which feeds `parameters` and computes `results`.
+
+        Only ops inside `region` run, so `parameters` must include what they use from outside it:
+        see `regions.captured`.
+        """
+        raise NotImplementedError
+
+
+def is_concrete(value: Any) -> bool:
+    """Say whether a kernel's input is a NumPy value, as some are even while tracing."""
+    return isinstance(value, np.ndarray | np.generic)

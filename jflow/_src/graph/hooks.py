@@ -1,0 +1,20 @@
+"""The few methods of graph objects that a higher layer implements.
+
+`graph.as_graph_def()` needs protobuf, whose import is slow, and code that this folder may not
+import. Each hook is named here and loaded on first use.
+"""
+
+import importlib
+from typing import Any
+
+_MODULES = {
+    "graph_def": "jflow._src.serialization.export",
+    "node_def": "jflow._src.serialization.export",
+    "op_def": "jflow._src.serialization.export",
+    "shape_proto": "jflow._src.formats.tensor_proto",
+    "make_tensor_proto": "jflow._src.formats.tensor_proto",
+}
+
+
+def call(name: str, *args: Any, **kwargs: Any) -> Any:
+    return getattr(importlib.import_module(_MODULES[name]), name)(*args, **kwargs)

@@ -1,0 +1,112 @@
+"""Regions: the parts of a graph that a conditional, a loop or a function owns.
+
+Every op belongs to one region, or to None at the top level. Regions live in the graph that
+encloses them and use outer tensors directly, so there are no capture nodes, names work as in
+TensorFlow, and pruning a loop or a branch is plain reachability.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from jflow._src.graph.operation import Operation
+    from jflow._src.graph.tensor import Tensor
+
+
+class Region:
+    """A subgraph that runs when its owner says. This base class is the body of a function."""
+
+    def __init__(self, name: str, parent: Region | None) -> None:
+        self.name = name
+        self.parent = parent
+
+
+class Conditional:
+    """A choice among branches by a bool (False is branch 0) or an int32 index.
+
+    Each output is a `CondResult` op in the parent region, with an input from every branch. An
+    index out of range chooses the last branch.
+    """
+
+    def __init__(self, name: str, parent: Region | None, selector: Tensor, count: int) -> None:
+        self.name = name
+        self.parent = parent
+        self.selector = selector
+        self.branches = [Branch(self, index) for index in range(count)]
+
+
+class Branch(Region):
+    """One arm of a conditional. A gradient's branch uses the tensors of the branch it `mirrors`."""
+
+    def __init__(self, conditional: Conditional, index: int) -> None:
+        super().__init__(conditional.name, conditional.parent)
+        self.conditional = conditional
+        self.index = index
+        self.mirrors: Branch | None = None
+
+
+class Loop(Region):
+    """The condition and body of a while loop.
+
+    Each `LoopVariable` op inside has two inputs, its first value and its next. Outside,
+    `LoopResult` gives a variable's last value and `LoopHistory` a tensor's value on every trip.
+    """
+
+    predicate: Tensor
+
+    def __init__(self, name: str, parent: Region | None, back_prop: bool = True) -> None:
+        super().__init__(name, parent)
+        self.back_prop = back_prop
+        self.variables: list[Operation] = []
+
+    def reach(self, tensor: Tensor) -> Tensor:
+        """Make a tensor of another loop usable here. Only the gradient of that loop can."""
+        return tensor
+
+
+def lineage(region: Region | None) -> Iterator[Region]:
+    """Yield `region` and the regions around it, innermost first."""
+    while region is not None:
+        yield region
+        region = region.parent
+
+
+def encloses(outer: Region | None, inner: Region | None) -> bool:
+    """Say whether `inner` is `outer` or lies within it."""
+    return outer is None or outer is inner or outer in lineage(inner)
+
+
+def enclosing_loop(region: Region | None) -> Region | None:
+    """Find the innermost loop or function, whose tensors have many values in one run."""
+    return next((r for r in lineage(region) if not isinstance(r, Branch)), None)
+
+
+def captured(region: Region, results: Iterable[Tensor]) -> list[Tensor]:
+    """List the tensors from outside `region` that computing `results` uses.
+
+    A variable is not listed, nor its handle: ops inside read it when they run.
+    """
+    found: dict[Tensor, None] = {}
+    seen: set[Operation] = set()
+    pending: list[Operation] = []
+
+    def visit(tensor: Tensor) -> None:
+        if encloses(region, tensor.op._region):
+            pending.append(tensor.op)
+        elif tensor._variable is None and tensor.op.type != "Const":
+            found[tensor] = None
+
+    for result in results:
+        visit(result)
+    while pending:
+        op = pending.pop()
+        if op not in seen:
+            seen.add(op)
+            for tensor in op.inputs:
+                visit(tensor)
+            if op.type in ("LoopResult", "LoopHistory"):
+                visit(op._owner.predicate)
+            pending += [c for c in op.control_inputs if encloses(region, c._region)]
+    return list(found)

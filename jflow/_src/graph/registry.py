@@ -1,0 +1,172 @@
+"""The tables that give each op type its kernel, shape rule and gradient."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from jflow._src.graph import errors, shape_rules
+from jflow._src.graph.signatures import signature
+
+if TYPE_CHECKING:
+    from jflow._src.graph.operation import Operation
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# These say where or how carefully an op runs, and never change what it computes.
+_HINTS = frozenset(["use_locking", "use_cudnn_on_gpu", "container", "shared_name"])
+
+
+@dataclasses.dataclass(frozen=True)
+class Kernel:
+    """How to run one op type. `kernel` describes the fields."""
+
+    function: Callable[..., Any]
+    shape: Callable[..., Any]
+    concrete: Collection[str] | Callable[[Operation], Collection[str]] = ()
+    host: bool = False
+    jax_only: bool = False
+    stateful: bool | None = None
+    state: Callable[[Operation], Any] | None = None
+    writes: Collection[str] = ()
+    refs: Collection[str] = ()
+    peeks: bool = False
+    shape_only: bool = False
+    ignores: Collection[str] = ()
+    flops: Callable[..., float] | None = None
+
+
+KERNELS: dict[str, Kernel] = {}
+GRADIENTS: dict[str, Callable[..., Any] | None] = {}
+
+
+def kernel(
+    *op_types: str, shape: Callable[..., Any] = shape_rules.unknown, **traits: Any
+) -> Callable[[Function], Function]:
+    """Register `function(cx, *inputs, **attributes)` as the kernel of `op_types`.
+
+    A list input arrives as a list. The function's keyword-only parameters name the attributes that
+    it wants; the name `op` gives the operation itself. It returns one array, or a flat sequence
+    for an op with several outputs or a list of them, in exactly the dtypes that the op declares.
+
+    Args:
+      shape: the shape rule, called like the kernel but without `cx`; see `shape_rules.py`. With
+        several outputs it returns a list, or one shape for them all.
+      concrete: the inputs that must be NumPy values even while tracing (a shape, an axis, `k`),
+        or a function from the op to their names.
+      host: there is only a NumPy body, as for I/O or an output whose shape depends on values. An op
+        on strings or resources needs no such mark.
+      jax_only: there is only a JAX body, which the interpreter jits alone.
+      stateful: overrides the signature, for an op like ReadFile that must run every time.
+      state: gives the first value of a private variable, such as a random op's counter, in each
+        session. The kernel receives its `Ref` after `cx`.
+      writes: resource inputs that are variables which the op changes. They arrive as `Ref`s, as
+        every `ref` input does without being listed.
+      refs: inputs that arrive as `Ref`s but are not changed.
+      peeks: the op reads only a small part of its first input, so reading a variable this way
+        leaves the variable free to be updated in place.
+      shape_only: the result depends on the shapes of the inputs and not on their values.
+      ignores: attributes that cannot change the result. Any other that neither the kernel nor a
+        dtype accounts for is refused unless it has its default value.
+      flops: estimates the arithmetic of a heavy op from `(*inputs, outputs, **attributes)`.
+    """
+
+    def register(function: Function) -> Function:
+        for op_type in op_types:
+            assert op_type not in KERNELS, f"{op_type} has two kernels"
+            KERNELS[op_type] = Kernel(function, shape, **traits)
+        return function
+
+    return register
+
+
+def gradient(*op_types: str) -> Callable[[Function], Function]:
+    """Register `rule(op, *output_gradients)`, which builds a gradient (or None) for each input."""
+
+    def register(rule: Function) -> Function:
+        for op_type in op_types:
+            _add_gradient(op_type, rule)
+        return rule
+
+    return register
+
+
+def no_gradient(*op_types: str) -> None:
+    """Say that gradients stop at these ops. For an op with no entry, asking is an error."""
+    for op_type in op_types:
+        _add_gradient(op_type, None)
+
+
+def _add_gradient(op_type: str, rule: Callable[..., Any] | None) -> None:
+    if not isinstance(op_type, str):
+        raise TypeError(f"A gradient is registered under a string, not {op_type!r}.")
+    if op_type in GRADIENTS:
+        raise KeyError(f"A gradient named '{op_type}' is registered already. Choose a new name.")
+    GRADIENTS[op_type] = rule
+
+
+class RegisterGradient:
+    """A decorator that names a gradient rule, for `Graph.gradient_override_map`."""
+
+    def __init__(self, op_type: str) -> None:
+        self._register = gradient(op_type)
+
+    def __call__(self, f: Function) -> Function:
+        return self._register(f)
+
+
+def not_differentiable(op_type: str) -> None:
+    no_gradient(op_type)
+
+
+def is_stateful(op: Operation) -> bool:
+    override = KERNELS[op.type].stateful if op.type in KERNELS else None
+    return op._signature.stateful if override is None else override
+
+
+def keywords(function: Callable[..., Any]) -> tuple[str, ...]:
+    """Name the keyword-only parameters of a kernel or rule."""
+    if isinstance(function, functools.partial):
+        return tuple(name for name in keywords(function.func) if name not in function.keywords)
+    code = function.__code__
+    return code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+
+
+def bind(function: Callable[..., Any], op: Operation) -> Callable[..., Any]:
+    """Give `function` the attributes of `op` that it asks for.
+
+    One function may serve op types whose attributes differ, by giving those a default.
+    """
+    names = keywords(function)
+    if not names:
+        return function
+    attrs = op._attrs
+    given = {n: op if n == "op" else attrs[n] for n in names if n == "op" or n in attrs}
+    return functools.partial(function, **given)
+
+
+def find_kernel(op: Operation) -> Kernel:
+    """Return the kernel that computes exactly this op, or raise."""
+    if op.type not in KERNELS:
+        raise errors.NotFoundError(None, None, f"cannot run: jflow has no kernel for {op.type}.")
+    for name in _unread_attributes(op.type):
+        if op._attrs[name] != op._signature.attributes[name].default:
+            message = f"cannot run: jflow does not support {name}={op._attrs[name]!r}."
+            raise errors.UnimplementedError(None, None, message)
+    return KERNELS[op.type]
+
+
+@functools.cache
+def _unread_attributes(op_type: str) -> list[str]:
+    found, declared = KERNELS[op_type], signature(op_type)
+    names = keywords(found.function)
+    if "op" in names:
+        return []
+    read = {*names, *keywords(found.shape), *found.ignores, *_HINTS, *declared.inferred}
+    return [
+        name
+        for name, attribute in declared.attributes.items()
+        if name not in read and "type" not in attribute.kind
+    ]

@@ -1,0 +1,39 @@
+"""Remembering the line of the user's program that built an op."""
+
+from __future__ import annotations
+
+import contextlib
+import linecache
+import os
+import sys
+from types import CodeType
+from typing import Any
+
+_LIBRARY = (os.path.dirname(os.path.dirname(__file__)) + os.sep, contextlib.__file__)
+
+Line = tuple[CodeType, int] | None
+
+
+def user_line() -> Line:
+    """Find the innermost caller that is not part of jflow."""
+    frame: Any = sys._getframe(1)
+    while frame is not None and frame.f_code.co_filename.startswith(_LIBRARY):
+        frame = frame.f_back
+    return None if frame is None else (frame.f_code, frame.f_lineno)
+
+
+def as_frame(line: Line) -> tuple[str, int, str, str]:
+    """Give the file, line number, function and text."""
+    if line is None:
+        return "<unknown>", 0, "<unknown>", ""
+    code, number = line
+    text = linecache.getline(code.co_filename, number).strip()
+    return code.co_filename, number, code.co_name, text
+
+
+def describe(line: Line, verb: str = "built") -> str:
+    """Write the lines of an error message that point into the user's program."""
+    if line is None:
+        return ""
+    path, number, function, text = as_frame(line)
+    return f"\n  {verb} at {path}:{number}, in {function}" + (f"\n    {text}" if text else "")

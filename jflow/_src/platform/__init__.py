@@ -1,0 +1,1 @@
+"""Files, flags, logging and the process that a script runs in."""

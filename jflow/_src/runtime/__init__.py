@@ -1,0 +1,1 @@
+"""Running graphs: plans, the evaluator and its two tiers, state and sessions."""

@@ -1,0 +1,1 @@
+"""Conversions between graphs and their protobuf forms."""

@@ -1,0 +1,1 @@
+"""Optimizers, savers and managed training."""

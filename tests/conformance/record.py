@@ -1,0 +1,53 @@
+"""Record TensorFlow 1.15's answers for the cases that have none.
+
+$TF1 tests/conformance/record.py AREA...            new cases only
+$TF1 tests/conformance/record.py AREA -k WORD       also those whose name contains WORD
+"""
+
+import argparse
+import json
+import os
+import sys
+import traceback
+import warnings
+
+from observations import HERE, expected_path, load_cases, load_expected, observe
+
+
+def record(tf, area, word):
+    known = load_expected(area) if expected_path(area).exists() else {}
+    rows, failed = [], False
+    for name, case in load_cases(area).items():
+        if name not in known or (word is not None and word in name):
+            try:
+                known[name] = observe(tf, case)
+            except Exception:
+                print(f"{area}.{name} fails under TensorFlow:\n{traceback.format_exc()[-600:]}")
+                failed = True
+                continue
+        rows.append(f"{json.dumps(name)}: {json.dumps(known[name])}")
+    expected_path(area).write_text("{\n" + ",\n".join(rows) + "\n}\n")
+    print(f"{area}: {len(rows)} answers")
+    return failed
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("areas", nargs="+")
+    parser.add_argument("-k", metavar="WORD", help="record again the cases with this in their name")
+    args = parser.parse_args()
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    warnings.simplefilter("ignore")
+    sys.path.insert(0, str(HERE / "cases"))
+    import tensorflow as tf
+
+    if "jflow" in sys.modules or not tf.__version__.startswith("1.15"):
+        sys.exit("Recording needs the real TensorFlow 1.15.")
+    tf.logging.set_verbosity(tf.logging.ERROR)
+    failures = [record(tf, area, args.k) for area in args.areas]
+    sys.stdout.flush()
+    os._exit(any(failures))  # a case may have left a thread blocked
+
+
+if __name__ == "__main__":
+    main()
