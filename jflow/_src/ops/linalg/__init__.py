@@ -1,0 +1,1 @@
+"""Linear algebra on the last two axes of a tensor; any axes before them are a batch."""
