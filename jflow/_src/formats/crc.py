@@ -1,0 +1,27 @@
+"""CRC32C, which guards every block of TensorFlow's tables, bundles and record files."""
+
+from __future__ import annotations
+
+import google_crc32c
+import numpy as np
+
+
+def crc32c(data: bytes | np.ndarray, start: int = 0) -> int:
+    """Checksum bytes or an array's memory, continuing from the checksum `start`."""
+    if isinstance(data, np.ndarray):
+        data = np.ascontiguousarray(data).reshape(-1).view(np.uint8)
+    return google_crc32c.extend(start, data)
+
+
+def mask(checksum: int) -> int:
+    """Rotate and offset a checksum, as files store it."""
+    return ((checksum >> 15 | checksum << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def masked_crc32c(data: bytes | np.ndarray) -> int:
+    """Give the checksum that TensorFlow would store for `data`.
+
+    >>> hex(masked_crc32c(b"123456789"))
+    '0xc78ab0e5'
+    """
+    return mask(crc32c(data))
