@@ -41,7 +41,7 @@ def encode(value):
         return [encode(item) for item in value]
     if value is None or isinstance(value, (bool, int, float, str)):
         return value
-    raise TypeError("a case returned a %s; return plain or NumPy values" % type(value).__name__)
+    raise TypeError(f"a case returned a {type(value).__name__}; return plain or NumPy values")
 
 
 def difference(got, want, rtol, atol, where="result"):
@@ -51,17 +51,16 @@ def difference(got, want, rtol, atol, where="result"):
             return None
     elif isinstance(want, dict) and isinstance(got, dict) and want.keys() == got.keys():
         keys = sorted(want, key=lambda key: key == "data")
-        found = (difference(got[k], want[k], rtol, atol, "%s.%s" % (where, k)) for k in keys)
+        found = (difference(got[k], want[k], rtol, atol, f"{where}.{k}") for k in keys)
         return next(filter(None, found), None)
     elif isinstance(want, list) and isinstance(got, list) and len(want) == len(got):
         found = (
-            difference(g, w, rtol, atol, "%s[%d]" % (where, i))
-            for i, (g, w) in enumerate(zip(got, want))
+            difference(g, w, rtol, atol, f"{where}[{i}]") for i, (g, w) in enumerate(zip(got, want))
         )
         return next(filter(None, found), None)
     elif type(got) is type(want) and got == want:
         return None
-    return "%s: got %.200r, TensorFlow gave %.200r" % (where, got, want)
+    return f"{where}: got {got!r:.200}, TensorFlow gave {want!r:.200}"
 
 
 def load_cases(area):

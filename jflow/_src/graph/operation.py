@@ -45,8 +45,10 @@ class Operation:
         self._line = source.user_line()
         if self.type in VARIABLE_OPS:
             self.outputs[0]._variable = self
-        elif inputs and dtypes and (dtypes[0]._is_ref_dtype or dtypes[0].name == "resource"):
-            self.outputs[0]._variable = inputs[0]._variable
+        elif inputs and dtypes and (variable := inputs[0]._variable) is not None:
+            is_read = self.type == "Identity" and name == f"{variable.name}/read"
+            if dtypes[0]._is_ref_dtype or dtypes[0].name == "resource" or is_read:
+                self.outputs[0]._variable = variable
 
     def values(self) -> tuple[Tensor, ...]:
         return tuple(self.outputs)

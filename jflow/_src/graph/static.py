@@ -24,7 +24,7 @@ class _StaticOperand(Operand):
 
     def __init__(self, tensor: Tensor) -> None:
         self._tensor = tensor
-        self.shape = tensor._shape
+        self.shape = operand_shape(tensor)
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -37,6 +37,12 @@ class _StaticOperand(Operand):
     @property
     def partial(self) -> Any:
         return partial_value(self._tensor)
+
+
+def operand_shape(tensor: Tensor) -> Any:
+    """Give the static shape of what a kernel receives, which for a handle is the variable."""
+    is_handle = tensor._variable is not None and tensor.dtype.name == "resource"
+    return tensor._variable._attrs["shape"] if is_handle else tensor._shape  # type: ignore[union-attr]
 
 
 def infer_shapes(op: Operation) -> None:
@@ -77,7 +83,9 @@ def _needed_inputs(op: Operation) -> tuple[Tensor, ...] | None:
     kernel = registry.KERNELS.get(op.type)
     if op.type == "Const":
         return ()
-    if kernel is None or op.type in _OPAQUE or kernel.jax_only or registry.is_stateful(op):
+    if kernel is None or op.type in _OPAQUE or op._owner is not None:
+        return None
+    if kernel.jax_only or registry.is_stateful(op):
         return None
     if not op.outputs or any((shape_rules.size(t._shape) or 0) > _FOLD_LIMIT for t in op.outputs):
         return None
