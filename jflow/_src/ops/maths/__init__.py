@@ -1,0 +1,1 @@
+"""`tf.math` and `tf.bitwise`: arithmetic, comparisons, reductions and segments."""

@@ -1,0 +1,292 @@
+"""Arithmetic on two or more tensors: sums, products, quotients, remainders and powers."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jflow._src.graph import dtypes, raw, shape_rules, shapes
+from jflow._src.graph.composite import IndexedSlices
+from jflow._src.graph.context import Array, Context, is_concrete
+from jflow._src.graph.conversion import convert, convert_n_to_tensor
+from jflow._src.graph.operation import Operation
+from jflow._src.graph.registry import gradient, kernel, no_gradient
+from jflow._src.graph.scopes import name_scope
+from jflow._src.graph.shape_rules import Operand, Shape
+from jflow._src.graph.tensor import Operators, Tensor, TensorLike
+from jflow._src.ops.maths import broadcasting, casts, precision
+from jflow._src.ops.maths.elementwise import binary_op, register_binary
+
+unbroadcast = broadcasting.unbroadcast
+
+# Beyond this, repeated multiplication rounds visibly worse than `pow`.
+_LARGEST_UNROLLED_POWER = 16
+
+
+def _add(cx: Context, x: Array, y: Array) -> Array:
+    total = x + y
+    return np.array(total, object) if type(total) is bytes else total
+
+
+add = binary_op("add", "Add", _add)
+add_v2 = binary_op("add_v2", "AddV2", lambda cx, x, y: x + y)
+subtract = binary_op("subtract", "Sub", lambda cx, x, y: x - y)
+multiply = binary_op("multiply", "Mul", lambda cx, x, y: x * y, lambda g, x, y, z: (g * y, x * g))
+
+
+@gradient("Add", "AddV2", "Sub")
+def _add_gradient(op: Operation, grad: Any) -> tuple[Tensor, Tensor]:
+    grad = convert(grad)
+    gx, gy = unbroadcast(op, grad, grad)
+    return gx, -gy if op.type == "Sub" else gy
+
+
+def _summands(inputs: Any, function: str) -> list[Tensor]:
+    if not isinstance(inputs, list | tuple) or not inputs:
+        raise ValueError(f"{function} needs a list of at least one tensor, not {inputs!r}.")
+    return convert_n_to_tensor(inputs)
+
+
+def add_n(inputs: Any, name: str | None = None) -> Tensor:
+    """Add tensors of one shape. They do not broadcast."""
+    inputs = _summands(inputs, "add_n")
+    if len(inputs) == 1:
+        return raw.Identity(inputs[0], name=name) if name else inputs[0]
+    return raw.AddN(inputs, name=name)
+
+
+def accumulate_n(
+    inputs: Any, shape: Any = None, tensor_dtype: Any = None, name: str | None = None
+) -> Tensor:
+    inputs = _summands(inputs, "accumulate_n")
+    found = {x.dtype.base_dtype for x in inputs}
+    if len(found) > 1:
+        raise ValueError(f"accumulate_n needs one dtype, but got {found}. Use tf.cast.")
+    if tensor_dtype is not None and dtypes.as_dtype(tensor_dtype) not in found:
+        raise TypeError(f"tensor_dtype is {tensor_dtype}, but the inputs are {found.pop()}.")
+    shape = shape_rules.merge_all([shapes.to_shape(shape), *(x._shape for x in inputs)])
+    if len(inputs) == 1:
+        return add_n(inputs, name)
+    return raw.AccumulateNV2(inputs, shape=shape, name=name)
+
+
+def _sum_shape(inputs: list[Operand], *, shape: Shape = None) -> Shape:
+    return shape_rules.merge(shape_rules.matching(*inputs), shape)
+
+
+@kernel("AddN", "AccumulateNV2", shape=_sum_shape)
+def _add_n(cx: Context, inputs: list[Array]) -> Array:
+    # The gradients of TensorArrays come through here too, and support only `+`.
+    dtype = getattr(inputs[0], "dtype", None)
+    if dtype in precision.NARROW:
+        return _add_n(cx, [precision.widen(x) for x in inputs]).astype(dtype)
+    return functools.reduce(operator.add, inputs)
+
+
+@gradient("AddN", "AccumulateNV2")
+def _add_n_gradient(op: Operation, grad: Any) -> list[Any]:
+    return [grad] * len(op.inputs)
+
+
+def scalar_mul(scalar: TensorLike, x: Any, name: str | None = None) -> Any:
+    """Scale a tensor, or an IndexedSlices without making it dense."""
+    values = x.values if isinstance(x, IndexedSlices) else convert(x)
+    scalar = convert(scalar, values.dtype, "scalar")
+    if scalar._shape != ():
+        raise ValueError(f"scalar_mul needs a scalar, not shape {scalar.shape}. Use tf.multiply.")
+    scaled = raw.Mul(scalar, values, name=name)
+    if isinstance(x, IndexedSlices):
+        return IndexedSlices(scaled, x.indices, x.dense_shape)
+    return scaled
+
+
+def _dividing(on_integers: Callable[..., Array], on_floats: Callable[..., Array]) -> Any:
+    """Make the kernel of a quotient or remainder from two functions of `(xp, x, y)`."""
+
+    def compute(cx: Context, x: Array, y: Array) -> Array:
+        if not precision.is_integer(x):
+            return on_floats(cx.xp, x, y)
+        if x.size:
+            cx.require(y != 0, "failed: Integer division by zero. Cast to a float type first.")
+        return on_integers(cx.xp, x, y)
+
+    return compute
+
+
+def _truncated_remainder(xp: Any, x: Array, y: Array) -> Array:
+    return xp.fmod(x, y)
+
+
+def _floored_remainder(xp: Any, x: Array, y: Array) -> Array:
+    return x % y
+
+
+def _quotient_partials(grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
+    return raw.Div(grad, y), grad * raw.Div(-z, y)
+
+
+_quotient = _dividing(lambda xp, x, y: (x - xp.fmod(x, y)) // y, lambda xp, x, y: x / y)
+_remainder = _dividing(_truncated_remainder, _truncated_remainder)
+
+register_binary("Div", _quotient, _quotient_partials)
+register_binary("Mod", _remainder)
+realdiv = binary_op("realdiv", "RealDiv", _quotient, _quotient_partials)
+truncatediv = binary_op("truncatediv", "TruncateDiv", _quotient)
+truncatemod = binary_op("truncatemod", "TruncateMod", _remainder)
+floor_div = binary_op(
+    "floor_div",
+    "FloorDiv",
+    # NumPy's own `//` on floats makes 1 // 0.1 nine, where TensorFlow makes it ten.
+    _dividing(lambda xp, x, y: x // y, lambda xp, x, y: xp.floor(x / y)),
+)
+floormod = binary_op(
+    "floormod",
+    "FloorMod",
+    _dividing(_floored_remainder, _floored_remainder),
+    lambda grad, x, y, z: (grad, grad * -floor_div(x, y)),
+)
+no_gradient("FloorDiv", "TruncateDiv")
+
+
+def truediv(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Divide as Python 3 does. Integers of 8 or 16 bits give float32, and wider ones float64."""
+    with name_scope(name, "truediv", [x, y]) as scope:
+        first = next((value.dtype for value in (x, y) if isinstance(value, Operators)), None)  # type: ignore[attr-defined]
+        x = convert(x, None if isinstance(x, Operators) else first, "x")
+        y = convert(y, None if isinstance(y, Operators) else x.dtype, "y")
+        if x.dtype.is_integer and x.dtype.base_dtype is y.dtype.base_dtype:
+            wide = dtypes.float64 if x.dtype.size > 2 else dtypes.float32
+            x, y = casts.cast(x, wide), casts.cast(y, wide)
+        return raw.RealDiv(x, y, name=scope)
+
+
+def divide(x: TensorLike, y: TensorLike, name: str | None = None) -> Any:
+    """Compute `x / y`. Without a tensor or a name, that is Python's own division."""
+    return x / y if name is None else truediv(x, y, name)
+
+
+def div(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Divide as Python 2 did, rounding a quotient of integers down."""
+    with name_scope(name, "div", [x, y]) as scope:
+        x, y = _like_first(x, y)
+        return (floor_div if x.dtype.is_integer else realdiv)(x, y, scope)
+
+
+def floordiv(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    return floor_div(x, y, name or "floordiv")
+
+
+def _like_first(x: TensorLike, y: TensorLike) -> tuple[Tensor, Tensor]:
+    x = convert(x, name="x")
+    return x, convert(y, x.dtype, "y")
+
+
+def div_no_nan(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Divide, giving zero wherever `y` is zero."""
+    with name_scope(name, "div_no_nan", [x, y]) as scope:
+        return raw.DivNoNan(*_like_first(x, y), name=scope)
+
+
+def multiply_no_nan(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Multiply, giving zero wherever `y` is zero, even if `x` is infinite or NaN."""
+    with name_scope(name, "multiply_no_nan", [x, y]) as scope:
+        return raw.MulNoNan(*_like_first(x, y), name=scope)
+
+
+def _is_nonzero(x: Tensor) -> Tensor:
+    return casts.cast(raw.NotEqual(x, 0), x.dtype)
+
+
+register_binary(
+    "DivNoNan",
+    lambda cx, x, y: cx.xp.where(y == 0, 0, x / y),
+    lambda grad, x, y, z: (raw.DivNoNan(grad, y), grad * raw.DivNoNan(-z, y)),
+)
+register_binary(
+    "MulNoNan",
+    lambda cx, x, y: cx.xp.where(y == 0, 0, x * y),
+    lambda grad, x, y, z: (raw.MulNoNan(grad, y), raw.MulNoNan(x, grad)),
+)
+xdivy = binary_op(
+    "xdivy",
+    "Xdivy",
+    lambda cx, x, y: cx.xp.where(x == 0, 0, x / y),
+    lambda grad, x, y, z: (grad * xdivy(_is_nonzero(x), y), grad * xdivy(-x, y * y)),
+)
+xlogy = binary_op(
+    "xlogy",
+    "Xlogy",
+    lambda cx, x, y: cx.xp.where(x == 0, 0, x * cx.xp.log(y)),
+    lambda grad, x, y, z: (grad * xlogy(_is_nonzero(x), y), grad * xdivy(x, y)),
+)
+
+
+def _pow(cx: Context, x: Array, y: Array) -> Array:
+    if precision.is_integer(x):
+        cx.require(y >= 0, "cannot raise integers to a negative power. Cast to a float type first.")
+    if cx.traced and is_concrete(y) and y.ndim == 0 and y.dtype.kind != "c":
+        exponent = float(y)
+        if exponent.is_integer() and (0 if precision.is_integer(x) else -2) <= exponent:
+            from jax import lax
+
+            if exponent <= _LARGEST_UNROLLED_POWER:
+                return lax.integer_pow(x, int(exponent))
+    return cx.xp.power(x, y)
+
+
+def _pow_partials(grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> tuple[Tensor, Any]:
+    gx = grad * y * pow(x, y - 1)
+    if x.dtype.is_integer:
+        return gx, None
+    has_log = raw.NotEqual(x, 0) if x.dtype.is_complex else x > 0
+    return gx, grad * z * raw.Log(raw.SelectV2(has_log, x, 1))
+
+
+pow = binary_op("pow", "Pow", _pow, _pow_partials)
+
+
+def _choose(first: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
+    zero = convert(0, grad.dtype, "zero")
+    return raw.SelectV2(first, grad, zero), raw.SelectV2(first, zero, grad)
+
+
+# At a tie, the whole gradient goes to `x`.
+maximum = binary_op("maximum", "Maximum", "maximum", lambda grad, x, y, z: _choose(x >= y, grad))
+minimum = binary_op("minimum", "Minimum", "minimum", lambda grad, x, y, z: _choose(x <= y, grad))
+
+
+def _squared_difference(cx: Context, x: Array, y: Array) -> Array:
+    difference = x - y
+    return difference * (difference.conj() if x.dtype.kind == "c" else difference)
+
+
+squared_difference = binary_op("squared_difference", "SquaredDifference", _squared_difference)
+
+
+@gradient("SquaredDifference")
+def _squared_difference_gradient(op: Operation, grad: Any) -> tuple[Tensor, Tensor]:
+    x, y = op.inputs
+    scaled = raw.Mul(grad, 2) * (x - y)
+    gx, gy = unbroadcast(op, scaled, scaled)
+    return gx, -gy
+
+
+def atan2(y: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+    return raw.Atan2(y, x, name=name)
+
+
+def _atan2_partials(grad: Tensor, y: Tensor, x: Tensor, angle: Tensor) -> tuple[Tensor, Tensor]:
+    scaled = grad / (x * x + y * y)
+    return x * scaled, -y * scaled
+
+
+def nextafter(x1: TensorLike, x2: TensorLike, name: str | None = None) -> Tensor:
+    return raw.NextAfter(x1, x2, name=name)
+
+
+register_binary("Atan2", "arctan2", _atan2_partials)
+register_binary("NextAfter", "nextafter", lambda grad, x, y, z: (grad, raw.ZerosLike(grad)))

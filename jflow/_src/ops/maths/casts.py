@@ -1,0 +1,125 @@
+"""Changing a tensor's dtype, by value or by reinterpreting its bits."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from jflow._src.graph import dtypes, errors, raw, shape_rules
+from jflow._src.graph.composite import CompositeTensor
+from jflow._src.graph.context import Array, Context
+from jflow._src.graph.conversion import convert
+from jflow._src.graph.dtypes import DType, as_dtype
+from jflow._src.graph.operation import Operation
+from jflow._src.graph.registry import gradient, kernel
+from jflow._src.graph.scopes import name_scope
+from jflow._src.graph.shape_rules import Operand, Shape, show
+from jflow._src.graph.tensor import Operators, Tensor, TensorLike
+
+
+def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
+    """Convert each element. Floats round toward zero, and integers wrap around."""
+    dtype = as_dtype(dtype).base_dtype
+    if isinstance(x, Operators) and x.dtype is dtype:  # type: ignore[attr-defined]
+        return x
+    with name_scope(name, "Cast", [x]) as scope:
+        if isinstance(x, CompositeTensor):
+            parts = x._components()
+            return x._with_components(
+                [cast(p, dtype, scope) if p is x.values else p for p in parts]
+            )
+        x = convert(x, name="x")
+        return x if x.dtype.base_dtype is dtype else raw.Cast(x, DstT=dtype, name=scope)
+
+
+@kernel("Cast", shape=shape_rules.unchanged)
+def _cast(cx: Context, x: Array, *, SrcT: DType, DstT: DType) -> Array:
+    if SrcT is DstT:
+        return x
+    if SrcT is dtypes.string or DstT is dtypes.string:
+        raise errors.UnimplementedError(
+            None,
+            None,
+            f"cannot cast {SrcT.name} to {DstT.name}. Use tf.strings.to_number or tf.as_string.",
+        )
+    if SrcT.is_complex and not DstT.is_complex:
+        x = x.real
+    if DstT.is_integer and SrcT.is_floating and DstT.size < 4:
+        # A float beyond a small integer type wraps in TensorFlow, but saturates in XLA.
+        x = x.astype(np.int32)
+    return x.astype(DstT._numpy)
+
+
+@gradient("Cast")
+def _cast_gradient(op: Operation, grad: Any) -> Any:
+    source = op.inputs[0].dtype
+    inexact = all(dtype.is_floating or dtype.is_complex for dtype in (source, grad.dtype))
+    return cast(grad, source) if inexact else None
+
+
+def to_float(x: Any, name: str | None = "ToFloat") -> Any:
+    return cast(x, dtypes.float32, name)
+
+
+def to_double(x: Any, name: str | None = "ToDouble") -> Any:
+    return cast(x, dtypes.float64, name)
+
+
+def to_int32(x: Any, name: str | None = "ToInt32") -> Any:
+    return cast(x, dtypes.int32, name)
+
+
+def to_int64(x: Any, name: str | None = "ToInt64") -> Any:
+    return cast(x, dtypes.int64, name)
+
+
+def to_bfloat16(x: Any, name: str | None = "ToBFloat16") -> Any:
+    return cast(x, dtypes.bfloat16, name)
+
+
+def to_complex64(x: Any, name: str | None = "ToComplex64") -> Any:
+    return cast(x, dtypes.complex64, name)
+
+
+def to_complex128(x: Any, name: str | None = "ToComplex128") -> Any:
+    return cast(x, dtypes.complex128, name)
+
+
+def saturate_cast(value: TensorLike, dtype: Any, name: str | None = None) -> Tensor:
+    """Cast, after clamping to the range of `dtype`."""
+    dtype = as_dtype(dtype).base_dtype
+    with name_scope(name, "saturate_cast", [value]) as scope:
+        value = convert(value, name="value")
+        source = value.dtype
+        if float(source.min) < float(dtype.min):
+            value = raw.Maximum(value, convert(dtype.min, source, "min"))
+        if float(source.max) > float(dtype.max):
+            value = raw.Minimum(value, convert(dtype.max, source, "max"))
+        return cast(value, dtype, scope)
+
+
+def bitcast(input: TensorLike, type: Any, name: str | None = None) -> Tensor:
+    """Reinterpret the bytes. A narrower type adds a last axis, and a wider one consumes it."""
+    return raw.Bitcast(input, type=type, name=name)
+
+
+def _bitcast_shape(x: Operand, *, T: DType, type: DType) -> Shape:
+    if x.shape is None or T.size == type.size:
+        return x.shape
+    if T.size > type.size:
+        return (*x.shape, T.size // type.size)
+    count = type.size // T.size
+    if not x.shape or x.shape[-1] not in (None, count):
+        raise ValueError(
+            f"needs a last axis of {count} to make {type.name} from {T.name}, "
+            f"but '{x.name}' has shape {show(x.shape)}."
+        )
+    return x.shape[:-1]
+
+
+@kernel("Bitcast", shape=_bitcast_shape)
+def _bitcast(cx: Context, x: Array, *, T: DType, type: DType) -> Array:
+    shape = _bitcast_shape(Operand("", x.shape), T=T, type=type)
+    flat = x.reshape(-1) if cx.traced else np.ascontiguousarray(x).reshape(-1)
+    return flat.view(type._numpy).reshape(shape)
