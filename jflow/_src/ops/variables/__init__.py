@@ -1,0 +1,1 @@
+"""Variables: making them, changing them and sharing them by name."""
