@@ -8,9 +8,6 @@ import sys as _sys
 from jflow._src import ops as _ops
 from jflow._src.compat import namespaces as _namespaces
 
-# Scripts branch on the version of TensorFlow. jflow's own is in its package metadata.
-__version__ = VERSION = "1.15.5"
-
 _ops.register_all()
 _namespaces.populate(_sys.modules[__name__], "tf")
 _sys.meta_path.insert(0, _namespaces.NamespaceFinder(__name__))

@@ -7,13 +7,15 @@ Each table is a dictionary `NAMES` from an implementation module to the names th
         "tf.linalg tf.python.ops.linalg_ops": "cholesky inv=matrix_inverse",
     }
 
-An optional `ALIASES` maps a namespace to others whose names it also offers. A module is imported
-only when one of its names is first used.
+An optional `ALIASES` maps a namespace to others whose names it also offers. For names that cannot
+be listed in advance, an optional `COMPUTED` maps a function that returns them in a dictionary to
+its namespaces. A module is imported only when one of its names is first used.
 """
 
 from __future__ import annotations
 
 import collections
+import functools
 import importlib
 import importlib.abc
 import importlib.machinery
@@ -28,6 +30,7 @@ _SOURCE = "jflow._src."
 _members: dict[str, dict[str, tuple[str, str]]] = collections.defaultdict(dict)
 _children: dict[str, set[str]] = collections.defaultdict(set)
 _aliases: dict[str, list[str]] = collections.defaultdict(list)
+_providers: dict[str, str] = {}
 
 # TensorFlow 2 keeps the whole of TensorFlow 1 here, and so does TensorFlow 1.15.
 _SELF = "tf.compat.v1"
@@ -53,6 +56,10 @@ def _load_tables() -> None:
         for path, others in getattr(table, "ALIASES", {}).items():
             _declare(path)
             _aliases[path] += others.split()
+        for function, paths in getattr(table, "COMPUTED", {}).items():
+            for path in paths.split():
+                _declare(path)
+                _providers[path] = function
     _declare(_SELF)
 
 
@@ -70,6 +77,14 @@ def _sources(path: str) -> list[str]:
     return list(dict.fromkeys([path, *borrowed, *inherited]))
 
 
+@functools.cache
+def _computed(provider: str | None) -> dict[str, Any]:
+    if provider is None:
+        return {}
+    module, _, function = provider.rpartition(".")
+    return getattr(importlib.import_module(_SOURCE + module), function)()
+
+
 def is_namespace(path: str) -> bool:
     """Say whether a dotted path that starts with `tf` can be imported."""
     parent, _, child = _canonical(path).rpartition(".")
@@ -78,8 +93,11 @@ def is_namespace(path: str) -> bool:
 
 def listing(path: str) -> list[str]:
     """List the names in a namespace, with its submodules."""
-    sources = _sources(_canonical(path))
-    return sorted({n for s in sources for n in (*_members.get(s, ()), *_children.get(s, ()))})
+    found: set[str] = set()
+    for source in _sources(_canonical(path)):
+        found.update(_members.get(source, ()), _children.get(source, ()))
+        found.update(_computed(_providers.get(source)))
+    return sorted(found)
 
 
 def resolve(path: str, name: str) -> Any:
@@ -90,6 +108,8 @@ def resolve(path: str, name: str) -> Any:
             for part in attribute.split("."):
                 value = getattr(value, part)
             return value
+        if name in (computed := _computed(_providers.get(source))):
+            return computed[name]
     if is_namespace(f"{path}.{name}"):
         return importlib.import_module(f"jflow{path[2:]}.{name}")
     if name == "__all__":
@@ -115,8 +135,12 @@ class NamespaceFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> Any:
         package, dot, rest = fullname.partition(".")
-        if package != self.package or not is_namespace("tf" + dot + rest):
+        if package != self.package or fullname.startswith("jflow._"):
             return None
+        if not is_namespace("tf" + dot + rest):
+            # `from a import b` would replace the message if the error's name were `fullname`.
+            missing = "tensorflow" + dot + rest
+            raise ModuleNotFoundError(f"jflow lacks {missing}", name=missing)
         return importlib.machinery.ModuleSpec(fullname, self, is_package=True)
 
     def exec_module(self, module: types.ModuleType) -> None:

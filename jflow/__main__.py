@@ -1,0 +1,7 @@
+"""`python -m jflow`, the same as the `jflow` command."""
+
+import sys
+
+from jflow._src.cli.main import main
+
+sys.exit(main())

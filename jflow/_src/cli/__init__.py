@@ -1,0 +1,1 @@
+"""The `jflow` command, a file for each subcommand."""

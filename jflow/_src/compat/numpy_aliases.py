@@ -1,0 +1,47 @@
+"""The names that NumPy has removed since the days of TensorFlow 1.
+
+`cli/startup/sitecustomize.py` loads this file on its own, so it must not import jflow.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import warnings
+from typing import Any
+
+import numpy as np
+
+SWITCH = "JFLOW_NUMPY_ALIASES"
+
+
+def _asfarray(a: Any, dtype: Any = np.float64) -> np.ndarray:
+    return np.asarray(a, dtype if np.issubdtype(dtype, np.inexact) else np.float64)
+
+
+def _in1d(ar1: Any, ar2: Any, assume_unique: bool = False, invert: bool = False) -> np.ndarray:
+    return np.isin(ar1, ar2, assume_unique, invert).ravel()
+
+
+_REMOVED = {
+    **{"float": float, "int": int, "complex": complex, "object": object},
+    **{"str": str, "unicode": str, "float_": np.float64, "complex_": np.complex128},
+    **{"string_": np.bytes_, "unicode_": np.str_, "bool8": np.bool_, "int0": np.intp},
+    **{"Inf": np.inf, "Infinity": np.inf, "infty": np.inf, "PINF": np.inf, "NINF": -np.inf},
+    **{"NaN": np.nan, "NAN": np.nan, "math": math, "warnings": warnings},
+    **{"product": np.prod, "cumproduct": np.cumprod, "alltrue": np.all, "sometrue": np.any},
+    **{"round_": np.round, "row_stack": np.vstack, "trapz": np.trapezoid, "mat": np.asmatrix},
+    "VisibleDeprecationWarning": np.exceptions.VisibleDeprecationWarning,
+    "ComplexWarning": np.exceptions.ComplexWarning,
+    "RankWarning": np.exceptions.RankWarning,
+    "asscalar": lambda a: a.item(),
+    "asfarray": _asfarray,
+    "in1d": _in1d,
+}
+
+
+def restore() -> None:
+    """Give NumPy back each name that it lacks, unless JFLOW_NUMPY_ALIASES is 0."""
+    if os.environ.get(SWITCH) != "0":
+        for name, value in _REMOVED.items():
+            vars(np).setdefault(name, value)
