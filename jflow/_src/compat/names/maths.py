@@ -13,7 +13,8 @@ NAMES = {
             tanh
         """,
         _MATH: "reciprocal_no_nan",
-        _INTERNAL: "inv neg=negative",
+        _TOP: "inv neg=negative",
+        "tf": "complex_abs=abs",
         "tf.nn tf.python.ops.nn": "sigmoid tanh",
     },
     "ops.maths.binary": {
@@ -22,10 +23,10 @@ NAMES = {
             multiply pow scalar_mul squared_difference subtract truediv
         """,
         _MATH: "divide_no_nan=div_no_nan multiply_no_nan nextafter xdivy xlogy",
-        _TOP: "div div_no_nan floor_div realdiv truncatediv truncatemod",
+        _TOP: "div div_no_nan floor_div mul=multiply realdiv sub=subtract truncatediv truncatemod",
         _INTERNAL: """
-            add_v2 floor_mod=floormod mul=multiply mul_no_nan=multiply_no_nan next_after=nextafter
-            real_div=realdiv sub=subtract truncate_div=truncatediv truncate_mod=truncatemod
+            add_v2 floor_mod=floormod mul_no_nan=multiply_no_nan next_after=nextafter
+            real_div=realdiv truncate_div=truncatediv truncate_mod=truncatemod
         """,
     },
     "ops.maths.broadcasting": {"tf.python.ops.gen_array_ops": "broadcast_gradient_args"},
@@ -55,5 +56,45 @@ NAMES = {
         _MATH: "reduce_euclidean_norm reduce_std reduce_variance",
         _TOP: "arg_max arg_min",
         _INTERNAL: "reduced_shape",
+    },
+    "ops.maths.selection": {_TOP: "select", _INTERNAL: "select_v2"},
+    "ops.maths.sequences": {_TOP: "lin_space=linspace linspace range"},
+    "ops.maths.cumulative": {_BOTH: "cumprod cumsum", _MATH: "cumulative_logsumexp"},
+    "ops.maths.segments": {
+        _BOTH: """
+            segment_max segment_mean segment_min segment_prod segment_sum unsorted_segment_max
+            unsorted_segment_mean unsorted_segment_min unsorted_segment_prod
+            unsorted_segment_sqrt_n unsorted_segment_sum
+        """,
+    },
+    "ops.maths.sparse_segments": {
+        _TOP: "sparse_segment_mean sparse_segment_sqrt_n sparse_segment_sum",
+        "tf.sparse": """
+            segment_mean=sparse_segment_mean segment_sqrt_n=sparse_segment_sqrt_n
+            segment_sum=sparse_segment_sum
+        """,
+    },
+    "ops.maths.counting": {
+        _BOTH: "bincount",
+        _INTERNAL: "_bucketize=bucketize bucketize",
+        "tf": "confusion_matrix",
+        "tf.math": "confusion_matrix=confusion_matrix_v2",
+        "tf tf.python.ops.histogram_ops": "histogram_fixed_width histogram_fixed_width_bins",
+        "tf.python.ops.confusion_matrix": """
+            confusion_matrix=confusion_matrix_v2 confusion_matrix_v1=confusion_matrix
+            remove_squeezable_dimensions
+        """,
+    },
+    "ops.maths.special": {
+        _BOTH: "betainc digamma erf erfc igamma igammac lgamma polygamma zeta",
+        _MATH: "bessel_i0e bessel_i1e polyval",
+        "tf.math tf.python.ops.special_math_ops": "bessel_i0 bessel_i1 lbeta",
+        "tf": "lbeta",
+    },
+    "ops.maths.clipping": {
+        "tf tf.python.ops.clip_ops": """
+            clip_by_average_norm clip_by_global_norm clip_by_norm clip_by_value global_norm
+        """,
+        "tf.linalg": "global_norm",
     },
 }

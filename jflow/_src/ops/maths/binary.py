@@ -18,10 +18,10 @@ from jflow._src.graph.registry import gradient, kernel, no_gradient
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Operators, Tensor, TensorLike
-from jflow._src.ops.maths import broadcasting, casts, precision
+from jflow._src.ops.maths import casts, precision
+from jflow._src.ops.maths.broadcasting import unbroadcast
 from jflow._src.ops.maths.elementwise import binary_op, register_binary
-
-unbroadcast = broadcasting.unbroadcast
+from jflow._src.ops.maths.selection import route
 
 # Beyond this, repeated multiplication rounds visibly worse than `pow`.
 _LARGEST_UNROLLED_POWER = 16
@@ -249,14 +249,9 @@ def _pow_partials(grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> tuple[Tensor
 pow = binary_op("pow", "Pow", _pow, _pow_partials)
 
 
-def _choose(first: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
-    zero = convert(0, grad.dtype, "zero")
-    return raw.SelectV2(first, grad, zero), raw.SelectV2(first, zero, grad)
-
-
 # At a tie, the whole gradient goes to `x`.
-maximum = binary_op("maximum", "Maximum", "maximum", lambda grad, x, y, z: _choose(x >= y, grad))
-minimum = binary_op("minimum", "Minimum", "minimum", lambda grad, x, y, z: _choose(x <= y, grad))
+maximum = binary_op("maximum", "Maximum", "maximum", lambda grad, x, y, z: route(x >= y, grad))
+minimum = binary_op("minimum", "Minimum", "minimum", lambda grad, x, y, z: route(x <= y, grad))
 
 
 def _squared_difference(cx: Context, x: Array, y: Array) -> Array:

@@ -45,7 +45,7 @@ def unary_op(
             return SparseTensor(x.indices, build(x.values, name), x.dense_shape)
         return raw.build(op_type, x, name=name)
 
-    return _named(build, name)
+    return named(build, name)
 
 
 def binary_op(name: str, op_type: str, body: Body, partials: Partials | None = None) -> Builder:
@@ -55,7 +55,7 @@ def binary_op(name: str, op_type: str, body: Body, partials: Partials | None = N
     def build(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
         return raw.build(op_type, x, y, name=name)
 
-    return _named(build, name)
+    return named(build, name)
 
 
 def register_binary(op_type: str, body: Body, partials: Partials | None = None) -> None:
@@ -83,7 +83,7 @@ def _as_kernel(body: Body) -> Callable[..., Array]:
     return body
 
 
-def _named(builder: Builder, name: str) -> Builder:
+def named(builder: Builder, name: str) -> Builder:
     """Make a builder look defined where it is assigned, so that `pickle` can find it."""
     builder.__name__ = builder.__qualname__ = name
     builder.__module__ = sys._getframe(2).f_globals["__name__"]

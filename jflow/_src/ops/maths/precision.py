@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import ml_dtypes
 import numpy as np
 
 from jflow._src.graph import dtypes
@@ -16,14 +17,16 @@ def widen(x: Array) -> Array:
     return x.astype(np.float32) if x.dtype in NARROW else x
 
 
+def restore(x: Array, dtype: np.dtype) -> Array:
+    """Undo `widen`, without the copy that `astype` would make of any other array."""
+    return x if x.dtype == dtype else x.astype(dtype)
+
+
 def widened(body: Callable[..., Array]) -> Callable[..., Array]:
     """Wrap a kernel that has no attributes and whose result has the dtype of its first input."""
 
     def compute(cx: Context, *inputs: Array) -> Array:
-        dtype = inputs[0].dtype
-        if dtype in NARROW:
-            return body(cx, *map(widen, inputs)).astype(dtype)
-        return body(cx, *inputs)
+        return restore(body(cx, *map(widen, inputs)), inputs[0].dtype)
 
     return compute
 
@@ -40,3 +43,11 @@ def lowest(dtype: np.dtype) -> Array:
 def highest(dtype: np.dtype) -> Array:
     """Return the minimum of no values."""
     return dtype.type(np.iinfo(dtype).max if dtype.kind in "iu" else np.inf)
+
+
+def lowest_finite(dtype: np.dtype) -> Array:
+    return lowest(dtype) if dtype.kind in "iu" else ml_dtypes.finfo(dtype).min
+
+
+def highest_finite(dtype: np.dtype) -> Array:
+    return highest(dtype) if dtype.kind in "iu" else ml_dtypes.finfo(dtype).max

@@ -20,7 +20,7 @@ from jflow._src.graph.shape_rules import Operand, Shape, positive_axis, show
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.maths import casts, precision
 from jflow._src.ops.maths.broadcasting import shape_of
-from jflow._src.ops.maths.elementwise import conjugate
+from jflow._src.ops.maths.elementwise import conjugate, named
 
 Axes = tuple[int, ...]
 
@@ -58,8 +58,7 @@ def _reduction(name: str, reduce: str | Callable[..., Tensor]) -> Callable[..., 
             return _reduce(reduce, input_tensor, axis, keepdims, name)
         return reduce(input_tensor, axis, keepdims, name)
 
-    build.__name__ = build.__qualname__ = name
-    return build
+    return named(build, name)
 
 
 def _logsumexp(x: TensorLike, axis: Any, keepdims: Any, name: str | None) -> Tensor:

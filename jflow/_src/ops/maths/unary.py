@@ -18,8 +18,15 @@ from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.maths import precision
 from jflow._src.ops.maths.elementwise import conjugate, unary_op
 
+
+def _sign(cx: Context, x: Array) -> Array:
+    signs = cx.xp.sign(x)
+    # TensorFlow gives NaN the sign 0.
+    return signs if precision.is_integer(x) else cx.xp.where(cx.xp.isnan(x), x.dtype.type(0), signs)
+
+
 negative = unary_op("negative", "Neg", "negative", sparse=True)
-sign = unary_op("sign", "Sign", "sign", sparse=True)
+sign = unary_op("sign", "Sign", _sign, sparse=True)
 square = unary_op("square", "Square", lambda cx, x: x * x, lambda x, y: x * 2, sparse=True)
 unary_op("abs", "Abs", "abs", lambda x, y: sign(x))
 

@@ -1,0 +1,171 @@
+"""Special functions: error, gamma, beta, zeta and Bessel functions, and polynomials."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from jflow._src.graph import raw, shape_rules
+from jflow._src.graph.context import Array, Context
+from jflow._src.graph.conversion import convert
+from jflow._src.graph.operation import Operation
+from jflow._src.graph.registry import gradient, kernel
+from jflow._src.graph.scopes import name_scope
+from jflow._src.graph.shape_rules import Operand, Shape
+from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.ops.maths import precision
+from jflow._src.ops.maths.broadcasting import sum_like
+from jflow._src.ops.maths.elementwise import register_binary, unary_op
+from jflow._src.ops.maths.reductions import reduce_sum
+from jflow._src.ops.maths.unary import abs, exp, log, log1p, sign, square
+
+
+def _scipy(name: str) -> Callable[..., Array]:
+    """Make a kernel of a function that SciPy and JAX both have."""
+
+    @precision.widened
+    def compute(cx: Context, *inputs: Array) -> Array:
+        if cx.traced:
+            from jax.scipy import special
+        else:
+            from scipy import special  # type: ignore[no-redef]
+
+        return getattr(special, name)(*inputs)
+
+    return compute
+
+
+def _erf_slope(x: Tensor) -> Tensor:
+    return exp(-square(x)) * (2 / math.sqrt(math.pi))
+
+
+erf = unary_op("erf", "Erf", _scipy("erf"), lambda x, y: _erf_slope(x), sparse=True)
+erfc = unary_op("erfc", "Erfc", _scipy("erfc"), lambda x, y: -_erf_slope(x))
+
+
+def _digamma(cx: Context, x: Array) -> Array:
+    is_pole = (x <= 0) & (x == cx.xp.floor(x))
+    return cx.xp.where(is_pole, x.dtype.type(np.inf), _scipy("digamma")(cx, x))
+
+
+def _polygamma(cx: Context, n: Array, x: Array) -> Array:
+    xp = cx.xp
+    factorial = xp.exp(_scipy("gammaln")(cx, n + 1))
+    derivative = xp.where(n % 2 == 1, factorial, -factorial) * _scipy("zeta")(cx, n + 1, x)
+    return xp.where(n == xp.floor(n), xp.where(n == 0, _digamma(cx, x), derivative), np.nan)
+
+
+def polygamma(a: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+    """Compute the `a`th derivative of the digamma function."""
+    return raw.Polygamma(a, x, name=name)
+
+
+def zeta(x: TensorLike, q: TensorLike, name: str | None = None) -> Tensor:
+    """Compute Hurwitz's zeta function, the sum of `(q + n) ** -x` over n = 0, 1, 2..."""
+    return raw.Zeta(x, q, name=name)
+
+
+lgamma = unary_op("lgamma", "Lgamma", _scipy("gammaln"), lambda x, y: digamma(x))
+digamma = unary_op("digamma", "Digamma", _digamma, lambda x, y: polygamma(1, x))
+register_binary("Polygamma", _polygamma, lambda g, n, x, z: (None, g * polygamma(n + 1, x)))
+register_binary("Zeta", _scipy("zeta"), lambda g, x, q, z: (None, -x * g * zeta(x + 1, q)))
+
+
+def igamma(a: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+    """Compute the regularized lower incomplete gamma function."""
+    return raw.Igamma(a, x, name=name)
+
+
+def igammac(a: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+    """Compute `1 - igamma(a, x)`, without losing a small result."""
+    return raw.Igammac(a, x, name=name)
+
+
+def _igamma(cx: Context, a: Array, x: Array) -> Array:
+    return cx.xp.where(x == 0, 0, cx.xp.where(a > 0, _scipy("gammainc")(cx, a, x), np.nan))
+
+
+def _igammac(cx: Context, a: Array, x: Array) -> Array:
+    return cx.xp.where(a > 0, _scipy("gammaincc")(cx, a, x), np.nan)
+
+
+def _igamma_partials(grad: Tensor, a: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+    return grad * raw.IgammaGradA(a, x), grad * exp((a - 1) * log(x) - x - lgamma(a))
+
+
+register_binary("Igamma", _igamma, lambda grad, a, x, z: _igamma_partials(grad, a, x))
+register_binary("Igammac", _igammac, lambda grad, a, x, z: _igamma_partials(-grad, a, x))
+
+
+@kernel("IgammaGradA", shape=shape_rules.broadcasting, jax_only=True)
+def _igamma_grad_a(cx: Context, a: Array, x: Array) -> Array:
+    from jax import lax
+
+    return lax.igamma_grad_a(*cx.xp.broadcast_arrays(a, x))
+
+
+def betainc(a: TensorLike, b: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+    """Compute the regularized incomplete beta function. Only `x` has a gradient."""
+    return raw.Betainc(a, b, x, name=name)
+
+
+def _betainc_shape(*operands: Operand) -> Shape:
+    shapes = [operand.shape for operand in operands if operand.shape != ()]
+    return shape_rules.merge_all(shapes) if shapes else ()
+
+
+kernel("Betainc", shape=_betainc_shape)(_scipy("betainc"))
+
+
+@gradient("Betainc")
+def _betainc_gradient(op: Operation, grad: Any) -> tuple[None, None, Tensor]:
+    a, b, x = op.inputs
+    log_beta = lgamma(a) + lgamma(b) - lgamma(a + b)
+    density = exp((a - 1) * log(x) + (b - 1) * log1p(-x) - log_beta)
+    return None, None, sum_like(density * grad, x)
+
+
+def lbeta(x: TensorLike, name: str | None = None) -> Tensor:
+    """Compute the logarithm of the multivariate beta function of the last axis."""
+    with name_scope(name, "lbeta", [x]):
+        x = convert(x, name="x")
+        return reduce_sum(lgamma(x), [-1]) - lgamma(reduce_sum(x, [-1]))
+
+
+def _i1e_slope(x: Tensor, y: Tensor) -> Tensor:
+    # The formula is 0 / 0 at the origin, where its limit is a half.
+    is_away = abs(x) > float(ml_dtypes.finfo(x.dtype._numpy).eps)
+    x = raw.SelectV2(is_away, x, 1)
+    return raw.SelectV2(is_away, bessel_i0e(x) - y * (sign(x) + 1 / x), 0.5)
+
+
+bessel_i0e = unary_op(
+    "bessel_i0e", "BesselI0e", _scipy("i0e"), lambda x, y: bessel_i1e(x) - sign(x) * y, sparse=True
+)
+bessel_i1e = unary_op("bessel_i1e", "BesselI1e", _scipy("i1e"), _i1e_slope, sparse=True)
+
+
+def bessel_i0(x: TensorLike, name: str | None = None) -> Tensor:
+    with name_scope(name, "bessel_i0", [x]):
+        return exp(abs(x)) * bessel_i0e(x)
+
+
+def bessel_i1(x: TensorLike, name: str | None = None) -> Tensor:
+    with name_scope(name, "bessel_i1", [x]):
+        return exp(abs(x)) * bessel_i1e(x)
+
+
+def polyval(coeffs: Sequence[TensorLike], x: TensorLike, name: str | None = None) -> Tensor:
+    """Evaluate a polynomial whose highest power comes first."""
+    with name_scope(name, "polyval", [*coeffs, x]) as scope:
+        x = convert(x, name="x")
+        if not len(coeffs):
+            return raw.ZerosLike(x, name=scope)
+        result, *rest = (convert(c, None, f"coeff_{i}", x.dtype) for i, c in enumerate(coeffs))
+        for coefficient in rest:
+            result = coefficient + result * x
+        return result
