@@ -57,6 +57,11 @@ NAMES = {
         """,
         _NN_IMPL: "sigmoid_cross_entropy_with_logits weighted_cross_entropy_with_logits",
     },
+    "ops.nn.embeddings": {f"{_NN} tf.python.ops.embedding_ops": "embedding_lookup"},
+    "ops.nn.sampled_losses": {
+        _NN_IMPL: "nce_loss sampled_softmax_loss",
+        "tf.python.ops.nn_impl": "_compute_sampled_logits=compute_sampled_logits",
+    },
     "ops.nn.losses": {
         _NN_OPS: "l2_loss",
         _NN_IMPL: "compute_average_loss log_poisson_loss scale_regularization_loss zero_fraction",
