@@ -1,0 +1,1 @@
+"""Ops that measure, create, rearrange and index tensors without arithmetic."""
