@@ -21,8 +21,10 @@ _PLAIN = (Operators, numbers.Number, Sequence, np.ndarray, np.generic)
 
 
 def _add(x: TensorLike, y: TensorLike, name: str) -> Tensor:
-    dtype = (x if isinstance(x, Operators) else y).dtype  # type: ignore[attr-defined]
-    return raw.build("Add" if dtype.base_dtype is dtypes.string else "AddV2", x, y, name=name)
+    tensor: Any = x if isinstance(x, Operators) else y
+    return raw.build(
+        "Add" if tensor.dtype.base_dtype is dtypes.string else "AddV2", x, y, name=name
+    )
 
 
 def _matmul(x: TensorLike, y: TensorLike, name: str) -> Tensor:

@@ -50,13 +50,17 @@ NAMES = {
     "ops.maths.complex_numbers": {_BOTH: "angle conj imag real", f"tf.dtypes {_TOP}": "complex"},
     "ops.maths.reductions": {
         _BOTH: """
-            argmax argmin count_nonzero reduce_all reduce_any reduce_logsumexp reduce_max
+            count_nonzero reduce_all reduce_any reduce_logsumexp reduce_max
             reduce_mean reduce_min reduce_prod reduce_sum
         """,
         _MATH: "reduce_euclidean_norm reduce_std reduce_variance",
-        _TOP: "arg_max arg_min",
-        _INTERNAL: "reduced_shape",
+        _INTERNAL: """
+            reduce_all_v1=reduce_all reduce_any_v1=reduce_any reduce_logsumexp_v1=reduce_logsumexp
+            reduce_max_v1=reduce_max reduce_mean_v1=reduce_mean reduce_min_v1=reduce_min
+            reduce_prod_v1=reduce_prod reduce_sum_v1=reduce_sum reduced_shape
+        """,
     },
+    "ops.maths.positions": {_BOTH: "argmax argmin", _TOP: "arg_max arg_min"},
     "ops.maths.selection": {_TOP: "select", _INTERNAL: "select_v2"},
     "ops.maths.sequences": {_TOP: "lin_space=linspace linspace range"},
     "ops.maths.cumulative": {_BOTH: "cumprod cumsum", _MATH: "cumulative_logsumexp"},
@@ -75,10 +79,8 @@ NAMES = {
         """,
     },
     "ops.maths.counting": {
-        _BOTH: "bincount",
-        _INTERNAL: "_bucketize=bucketize bucketize",
-        "tf": "confusion_matrix",
-        "tf.math": "confusion_matrix=confusion_matrix_v2",
+        "tf tf.math": "bincount confusion_matrix",
+        _INTERNAL: "_bucketize=bucketize bincount bincount_v1=bincount bucketize",
         "tf tf.python.ops.histogram_ops": "histogram_fixed_width histogram_fixed_width_bins",
         "tf.python.ops.confusion_matrix": """
             confusion_matrix=confusion_matrix_v2 confusion_matrix_v1=confusion_matrix

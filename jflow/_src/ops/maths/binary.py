@@ -20,7 +20,7 @@ from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Operators, Tensor, TensorLike
 from jflow._src.ops.maths import casts, precision
 from jflow._src.ops.maths.broadcasting import unbroadcast
-from jflow._src.ops.maths.elementwise import binary_op, register_binary
+from jflow._src.ops.maths.elementwise import Builder, binary_op, register_binary
 from jflow._src.ops.maths.selection import route
 
 # Beyond this, repeated multiplication rounds visibly worse than `pow`.
@@ -211,13 +211,13 @@ register_binary(
     lambda cx, x, y: cx.xp.where(y == 0, 0, x * y),
     lambda grad, x, y, z: (raw.MulNoNan(grad, y), raw.MulNoNan(x, grad)),
 )
-xdivy = binary_op(
+xdivy: Builder = binary_op(
     "xdivy",
     "Xdivy",
     lambda cx, x, y: cx.xp.where(x == 0, 0, x / y),
     lambda grad, x, y, z: (grad * xdivy(_is_nonzero(x), y), grad * xdivy(-x, y * y)),
 )
-xlogy = binary_op(
+xlogy: Builder = binary_op(
     "xlogy",
     "Xlogy",
     lambda cx, x, y: cx.xp.where(x == 0, 0, x * cx.xp.log(y)),

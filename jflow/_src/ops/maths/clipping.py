@@ -9,14 +9,11 @@ from jflow._src.graph import raw, shape_rules
 from jflow._src.graph.composite import IndexedSlices
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.conversion import convert
-from jflow._src.graph.operation import Operation
-from jflow._src.graph.registry import gradient, kernel
+from jflow._src.graph.registry import kernel
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.maths import casts
-from jflow._src.ops.maths.broadcasting import sum_like
 from jflow._src.ops.maths.reductions import reduce_sum
-from jflow._src.ops.maths.selection import route
 
 
 def _values(t: Any, name: str = "t") -> Tensor:
@@ -55,14 +52,6 @@ def clip_by_value(
 @kernel("ClipByValue", shape=shape_rules.broadcasting)
 def _clip_by_value(cx: Context, x: Array, low: Array, high: Array) -> Array:
     return cx.xp.maximum(cx.xp.minimum(x, high), low)
-
-
-@gradient("ClipByValue")
-def _clip_gradient(op: Operation, grad: Any) -> list[Tensor]:
-    x, low, high = op.inputs
-    below, rest = route(x < low, convert(grad))
-    above, inside = route(x > high, rest)
-    return [sum_like(part, source) for part, source in zip((inside, below, above), op.inputs)]
 
 
 def clip_by_norm(t: Any, clip_norm: TensorLike, axes: Any = None, name: str | None = None) -> Any:

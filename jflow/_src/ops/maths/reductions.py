@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from jflow._src.graph import dtypes, errors, raw, shape_rules, static
+from jflow._src.graph import dtypes, raw, shape_rules, static
 from jflow._src.graph.arguments import renamed
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.conversion import constant, convert
-from jflow._src.graph.dtypes import DType
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import gradient, kernel, no_gradient
 from jflow._src.graph.scopes import name_scope
@@ -142,31 +141,26 @@ def _reducer(op_type: str, body: Callable[[Context, Array, Axes, bool], Array]) 
         if not axis.size and op_type != "EuclideanNorm":
             return x
         axes = tuple({item % x.ndim for item in axis.ravel().tolist()})
-        if x.dtype in precision.NARROW:
-            return body(cx, precision.widen(x), axes, keep_dims).astype(x.dtype)
-        return body(cx, x, axes, keep_dims)
+        return precision.restore(body(cx, precision.widen(x), axes, keep_dims), x.dtype)
+
+
+# These call methods, which NumPy arrays and tracers both have, and which cost less than `np.sum`.
 
 
 def _sum(cx: Context, x: Array, axes: Axes, keep: bool) -> Array:
-    return (cx.xp.sum if cx.traced else np.add.reduce)(x, axes, x.dtype, None, keep)
+    return x.sum(axes, x.dtype, keepdims=keep)
 
 
 def _prod(cx: Context, x: Array, axes: Axes, keep: bool) -> Array:
-    return (cx.xp.prod if cx.traced else np.multiply.reduce)(x, axes, x.dtype, None, keep)
+    return x.prod(axes, x.dtype, keepdims=keep)
 
 
 def _max(cx: Context, x: Array, axes: Axes, keep: bool) -> Array:
-    reduce = cx.xp.max if cx.traced else np.maximum.reduce
-    if x.size:
-        return reduce(x, axes, keepdims=keep)
-    return reduce(x, axes, keepdims=keep, initial=precision.lowest(x.dtype))
+    return x.max(axes, keepdims=keep, initial=None if x.size else precision.lowest(x.dtype))
 
 
 def _min(cx: Context, x: Array, axes: Axes, keep: bool) -> Array:
-    reduce = cx.xp.min if cx.traced else np.minimum.reduce
-    if x.size:
-        return reduce(x, axes, keepdims=keep)
-    return reduce(x, axes, keepdims=keep, initial=precision.highest(x.dtype))
+    return x.min(axes, keepdims=keep, initial=None if x.size else precision.highest(x.dtype))
 
 
 def _mean(cx: Context, x: Array, axes: Axes, keep: bool) -> Array:
@@ -205,7 +199,7 @@ def _is_reduced(shape: Tensor, axes: TensorLike) -> Tensor:
     """Mark the places in `shape` that `axes` names."""
     rank = raw.Size(shape)
     named = raw.Reshape(casts.cast(axes, dtypes.int32), [-1, 1]) % rank
-    return raw.Any(raw.Equal(named, raw.Range(0, rank, 1)), 0)
+    return raw.build("Any", raw.Equal(named, raw.Range(0, rank, 1)), 0)
 
 
 def reduced_shape(input_shape: TensorLike, axes: TensorLike) -> Tensor:
@@ -280,68 +274,3 @@ def _prod_gradient(op: Operation, grad: Any) -> tuple[Tensor, None]:
     sizes = [raw.Prod(raw.SelectV2(chosen, shape, 1), 0) for chosen in (is_reduced, ~is_reduced)]
     others = raw.Reshape(_product_of_others(raw.Reshape(moved, sizes), 0), shape_of(moved))
     return _aligned(op, grad) * conjugate(raw.Transpose(others, places)), None
-
-
-def argmax(
-    input: TensorLike,
-    axis: Any = None,
-    name: str | None = None,
-    dimension: Any = None,
-    output_type: Any = dtypes.int64,
-) -> Tensor:
-    """Find the first largest element along `axis`, which is 0 by default and not every axis."""
-    axis = renamed("axis", axis, "dimension", dimension)
-    return arg_max(input, 0 if axis is None else axis, output_type, name)
-
-
-def argmin(
-    input: TensorLike,
-    axis: Any = None,
-    name: str | None = None,
-    dimension: Any = None,
-    output_type: Any = dtypes.int64,
-) -> Tensor:
-    axis = renamed("axis", axis, "dimension", dimension)
-    return arg_min(input, 0 if axis is None else axis, output_type, name)
-
-
-def arg_max(
-    input: TensorLike, dimension: Any, output_type: Any = dtypes.int64, name: str | None = None
-) -> Tensor:
-    return raw.ArgMax(input, dimension, output_type=output_type, name=name)
-
-
-def arg_min(
-    input: TensorLike, dimension: Any, output_type: Any = dtypes.int64, name: str | None = None
-) -> Tensor:
-    return raw.ArgMin(input, dimension, output_type=output_type, name=name)
-
-
-def _position_shape(x: Operand, axis: Operand) -> Shape:
-    shape_rules.with_rank(axis, 0)
-    if x.shape is None:
-        return None
-    if x.rank <= 1 or axis.value is None:
-        return (None,) * max(x.rank - 1, 0)
-    index = positive_axis(axis.value, x.rank)
-    return x.shape[:index] + x.shape[index + 1 :]
-
-
-def _position(op_type: str, function: str) -> None:
-    @kernel(op_type, shape=_position_shape, concrete=["dimension"])
-    def compute(cx: Context, x: Array, axis: Array, *, output_type: DType) -> Array:
-        axis = int(axis)
-        if not -x.ndim <= axis < x.ndim or x.shape[axis] == 0:
-            raise errors.invalid(f"has no element to choose on axis {axis} of {show(x.shape)}.")
-        if not cx.traced:
-            return getattr(x, function)(axis).astype(output_type._numpy, copy=False)
-        from jax import lax
-
-        # An int64 index cannot be lowered inside a 32-bit `jit`.
-        return getattr(lax, function)(x, axis % x.ndim, np.int32).astype(output_type._numpy)
-
-    no_gradient(op_type)
-
-
-_position("ArgMax", "argmax")
-_position("ArgMin", "argmin")

@@ -100,10 +100,8 @@ def given_count(count: Operand) -> int | None:
 def _sorted_shape(data: Operand, ids: Operand) -> Shape:
     shape_rules.with_rank(ids, 1)
     shape = shape_rules.with_rank_at_least(data, 1)
-    if shape is None:
-        return None
-    # TensorFlow compares the lengths only when it runs, and so raises InvalidArgumentError.
-    return (None, *shape[1:])
+    # The lengths are left to the kernel, since TensorFlow compares them only when it runs.
+    return None if shape is None else (None, *shape[1:])
 
 
 def _sorted_op(kind: str) -> Callable[..., Tensor]:
@@ -194,7 +192,9 @@ def unsorted_segment_sqrt_n(
 def _totals_and_sizes(data: TensorLike, ids: TensorLike, count: TensorLike) -> tuple[Tensor, Any]:
     ids = convert(ids, name="segment_ids")
     total = unsorted_segment_sum(data, ids, count)
-    return total, _per_row(raw.Maximum(unsorted_segment_sum(_ones(ids, total), ids, count), 1), total)
+    return total, _per_row(
+        raw.Maximum(unsorted_segment_sum(_ones(ids, total), ids, count), 1), total
+    )
 
 
 def _ones(ids: Tensor, like: Tensor) -> Tensor:

@@ -22,8 +22,10 @@ def select(condition: TensorLike, t: TensorLike, e: TensorLike, name: str | None
 def _select_shape(condition: Operand, x: Operand, y: Operand) -> Shape:
     advice = "\nUse tf.where_v2, which broadcasts."
     if not compatible(x.shape, y.shape):
-        raise ValueError(f"needs equal shapes, but got {show(x.shape)} and {show(y.shape)}.{advice}")
-    shape = merge(x.shape, y.shape)
+        raise ValueError(
+            f"needs equal shapes, but got {show(x.shape)} and {show(y.shape)}.{advice}"
+        )
+    shape: Shape = merge(x.shape, y.shape)
     if not condition.shape or (shape is None and condition.rank == 1):
         return shape
     covered = condition.shape + shape[1:] if condition.rank == 1 else condition.shape

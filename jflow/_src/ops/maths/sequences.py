@@ -67,7 +67,7 @@ def _range_shape(*bounds: Operand) -> Shape:
 @kernel("Range", shape=_range_shape, concrete=["start", "limit", "delta"])
 def _range(cx: Context, start: Array, limit: Array, delta: Array) -> Array:
     if precision.is_integer(start):
-        return np.arange(int(start), int(limit), int(delta), start.dtype)
+        return np.arange(int(start), int(limit), int(delta), dtype=start.dtype)
     # TensorFlow adds `delta` again and again, which rounds differently from multiplying it.
     steps = np.full(_count(start, limit, delta), delta)
     steps[:1] = start

@@ -19,7 +19,7 @@ from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.maths import precision
 from jflow._src.ops.maths.broadcasting import sum_like
-from jflow._src.ops.maths.elementwise import register_binary, unary_op
+from jflow._src.ops.maths.elementwise import Builder, register_binary, unary_op
 from jflow._src.ops.maths.reductions import reduce_sum
 from jflow._src.ops.maths.unary import abs, exp, log, log1p, sign, square
 
@@ -70,7 +70,7 @@ def zeta(x: TensorLike, q: TensorLike, name: str | None = None) -> Tensor:
 
 
 lgamma = unary_op("lgamma", "Lgamma", _scipy("gammaln"), lambda x, y: digamma(x))
-digamma = unary_op("digamma", "Digamma", _digamma, lambda x, y: polygamma(1, x))
+digamma: Builder = unary_op("digamma", "Digamma", _digamma, lambda x, y: polygamma(1, x))
 register_binary("Polygamma", _polygamma, lambda g, n, x, z: (None, g * polygamma(n + 1, x)))
 register_binary("Zeta", _scipy("zeta"), lambda g, x, q, z: (None, -x * g * zeta(x + 1, q)))
 
@@ -146,7 +146,7 @@ def _i1e_slope(x: Tensor, y: Tensor) -> Tensor:
 bessel_i0e = unary_op(
     "bessel_i0e", "BesselI0e", _scipy("i0e"), lambda x, y: bessel_i1e(x) - sign(x) * y, sparse=True
 )
-bessel_i1e = unary_op("bessel_i1e", "BesselI1e", _scipy("i1e"), _i1e_slope, sparse=True)
+bessel_i1e: Builder = unary_op("bessel_i1e", "BesselI1e", _scipy("i1e"), _i1e_slope, sparse=True)
 
 
 def bessel_i0(x: TensorLike, name: str | None = None) -> Tensor:

@@ -16,7 +16,7 @@ from jflow._src.graph.registry import gradient, kernel, no_gradient
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.maths import precision
-from jflow._src.ops.maths.elementwise import conjugate, unary_op
+from jflow._src.ops.maths.elementwise import Builder, conjugate, unary_op
 
 
 def _sign(cx: Context, x: Array) -> Array:
@@ -50,13 +50,13 @@ log = unary_op("log", "Log", "log", lambda x, y: reciprocal(x))
 log1p = unary_op("log1p", "Log1p", "log1p", lambda x, y: reciprocal(1 + x))
 
 sin = unary_op("sin", "Sin", "sin", lambda x, y: cos(x))
-cos = unary_op("cos", "Cos", "cos", lambda x, y: -sin(x))
+cos: Builder = unary_op("cos", "Cos", "cos", lambda x, y: -sin(x))
 tan = unary_op("tan", "Tan", "tan", lambda x, y: square(reciprocal(cos(x))))
 asin = unary_op("asin", "Asin", "arcsin", lambda x, y: rsqrt(1 - square(x)))
 acos = unary_op("acos", "Acos", "arccos", lambda x, y: -rsqrt(1 - square(x)))
 atan = unary_op("atan", "Atan", "arctan", lambda x, y: reciprocal(1 + square(x)))
 sinh = unary_op("sinh", "Sinh", "sinh", lambda x, y: cosh(x))
-cosh = unary_op("cosh", "Cosh", "cosh", lambda x, y: sinh(x))
+cosh: Builder = unary_op("cosh", "Cosh", "cosh", lambda x, y: sinh(x))
 asinh = unary_op("asinh", "Asinh", "arcsinh", lambda x, y: reciprocal(cosh(y)))
 acosh = unary_op("acosh", "Acosh", "arccosh", lambda x, y: reciprocal(sinh(y)))
 atanh = unary_op("atanh", "Atanh", "arctanh", lambda x, y: reciprocal(1 - square(x)))
@@ -121,10 +121,10 @@ def _sigmoid(cx: Context, x: Array) -> Array:
     return 1 / (1 + cx.xp.exp(-x))
 
 
-reciprocal = unary_op("reciprocal", "Reciprocal", _reciprocal)
+reciprocal: Builder = unary_op("reciprocal", "Reciprocal", _reciprocal)
 inv = unary_op("inv", "Inv", _reciprocal)
 sqrt = unary_op("sqrt", "Sqrt", "sqrt", sparse=True)
-rsqrt = unary_op("rsqrt", "Rsqrt", _rsqrt)
+rsqrt: Builder = unary_op("rsqrt", "Rsqrt", _rsqrt)
 tanh = unary_op("tanh", "Tanh", "tanh", sparse=True)
 sigmoid = unary_op("sigmoid", "Sigmoid", _sigmoid)
 
