@@ -99,6 +99,8 @@ CASES = {
             each("bitwise_and bitwise_or bitwise_xor left_shift right_shift", "bitwise")(tf, a, b),
             tf.bitwise.invert(a),
             tf.raw_ops.PopulationCount(x=a),
+            tf.raw_ops.CompareAndBitpack(input=tf.concat([a, -a], 0), threshold=1),
+            tf.raw_ops.ApproximateEqual(x=a / 100, y=-a / 100, tolerance=0.5),
         ],
         INTEGERS,
         np.int32([[2], [40]]),

@@ -1,6 +1,6 @@
 """`tf.math`, `tf.bitwise` and their older names at the top level."""
 
-_INTERNAL = "tf.python.ops.math_ops tf.python.ops.gen_math_ops"
+_INTERNAL = "tf.python.ops.math_ops"
 _MATH = f"tf.math {_INTERNAL}"
 _TOP = f"tf {_INTERNAL}"
 _BOTH = f"tf {_MATH}"
@@ -24,28 +24,21 @@ NAMES = {
         """,
         _MATH: "divide_no_nan=div_no_nan multiply_no_nan nextafter xdivy xlogy",
         _TOP: "div div_no_nan floor_div mul=multiply realdiv sub=subtract truncatediv truncatemod",
-        _INTERNAL: """
-            add_v2 floor_mod=floormod mul_no_nan=multiply_no_nan next_after=nextafter
-            real_div=realdiv truncate_div=truncatediv truncate_mod=truncatemod
-        """,
     },
-    "ops.maths.broadcasting": {"tf.python.ops.gen_array_ops": "broadcast_gradient_args"},
     "ops.maths.logic": {
         _BOTH: """
             equal greater greater_equal less less_equal logical_and logical_not logical_or
             logical_xor not_equal
         """,
         f"tf.debugging {_BOTH}": "is_finite is_inf is_nan",
-        _INTERNAL: "approximate_equal",
-        "tf.bitwise tf.python.ops.bitwise_ops tf.python.ops.gen_bitwise_ops": """
+        "tf.bitwise tf.python.ops.bitwise_ops": """
             bitwise_and bitwise_or bitwise_xor invert left_shift right_shift
         """,
-        "tf.python.ops.bitwise_ops tf.python.ops.gen_bitwise_ops": "population_count",
     },
     "ops.maths.casts": {
         f"tf.dtypes {_TOP}": "cast saturate_cast",
         _TOP: "to_bfloat16 to_complex128 to_complex64 to_double to_float to_int32 to_int64",
-        "tf tf.python.ops.array_ops tf.python.ops.gen_array_ops": "bitcast",
+        "tf tf.python.ops.array_ops": "bitcast",
     },
     "ops.maths.complex_numbers": {_BOTH: "angle conj imag real", f"tf.dtypes {_TOP}": "complex"},
     "ops.maths.reductions": {
@@ -61,7 +54,7 @@ NAMES = {
         """,
     },
     "ops.maths.positions": {_BOTH: "argmax argmin", _TOP: "arg_max arg_min"},
-    "ops.maths.selection": {_TOP: "select", _INTERNAL: "select_v2"},
+    "ops.maths.selection": {"tf": "select"},
     "ops.maths.sequences": {_TOP: "lin_space=linspace linspace range"},
     "ops.maths.cumulative": {_BOTH: "cumprod cumsum", _MATH: "cumulative_logsumexp"},
     "ops.maths.segments": {
@@ -80,7 +73,7 @@ NAMES = {
     },
     "ops.maths.counting": {
         "tf tf.math": "bincount confusion_matrix",
-        _INTERNAL: "_bucketize=bucketize bincount bincount_v1=bincount bucketize",
+        _INTERNAL: "bincount bincount_v1=bincount",
         "tf tf.python.ops.histogram_ops": "histogram_fixed_width histogram_fixed_width_bins",
         "tf.python.ops.confusion_matrix": """
             confusion_matrix=confusion_matrix_v2 confusion_matrix_v1=confusion_matrix
@@ -99,4 +92,9 @@ NAMES = {
         """,
         "tf.linalg": "global_norm",
     },
+}
+
+ALIASES = {
+    "tf.python.ops.math_ops": "tf.python.ops.gen_math_ops",
+    "tf.python.ops.bitwise_ops": "tf.python.ops.gen_bitwise_ops",
 }

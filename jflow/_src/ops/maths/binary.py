@@ -33,7 +33,7 @@ def _add(cx: Context, x: Array, y: Array) -> Array:
 
 
 add = binary_op("add", "Add", _add)
-add_v2 = binary_op("add_v2", "AddV2", lambda cx, x, y: x + y)
+register_binary("AddV2", lambda cx, x, y: x + y)
 subtract = binary_op("subtract", "Sub", lambda cx, x, y: x - y)
 multiply = binary_op("multiply", "Mul", lambda cx, x, y: x * y, lambda g, x, y, z: (g * y, x * g))
 

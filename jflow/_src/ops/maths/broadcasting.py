@@ -12,7 +12,7 @@ from jflow._src.graph.conversion import constant, convert
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import kernel, no_gradient
 from jflow._src.graph.shape_rules import Operand, Shape
-from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.graph.tensor import Tensor
 
 
 def unbroadcast(op: Operation, gx: Any, gy: Any) -> tuple[Any, Any]:
@@ -64,10 +64,6 @@ def _sum_statically(grad: Tensor, own: Tensor, other: Tensor) -> Tensor | None:
         return raw.Sum(grad, leading) if leading else grad
     summed = raw.Sum(grad, leading + stretched, keep_dims=True)
     return raw.Squeeze(summed, squeeze_dims=leading) if leading else summed
-
-
-def broadcast_gradient_args(s0: TensorLike, s1: TensorLike, name: str | None = None) -> Any:
-    return raw.BroadcastGradientArgs(s0, s1, name=name)
 
 
 def _axes_shape(s0: Operand, s1: Operand) -> Shape:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from jflow._src.graph import raw, shape_rules
+from jflow._src.graph import shape_rules
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.registry import kernel, no_gradient
 from jflow._src.graph.scopes import name_scope
+from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.maths.elementwise import binary_op, unary_op
 
@@ -18,12 +19,6 @@ less_equal = binary_op("less_equal", "LessEqual", "less_equal")
 greater = binary_op("greater", "Greater", "greater")
 greater_equal = binary_op("greater_equal", "GreaterEqual", "greater_equal")
 no_gradient("Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual")
-
-
-def approximate_equal(
-    x: TensorLike, y: TensorLike, tolerance: float = 1e-05, name: str | None = None
-) -> Tensor:
-    return raw.ApproximateEqual(x, y, tolerance=tolerance, name=name)
 
 
 @kernel("ApproximateEqual", shape=shape_rules.matching)
@@ -47,18 +42,33 @@ def logical_xor(x: TensorLike, y: TensorLike, name: str | None = "LogicalXor") -
         return logical_and(logical_or(x, y), logical_not(logical_and(x, y)), scope)
 
 
+def _packed_shape(x: Operand, threshold: Operand) -> Shape:
+    shape_rules.with_rank(threshold, 0)
+    shape = shape_rules.with_rank_at_least(x, 1)
+    if shape is None or shape[-1] is None:
+        return shape
+    if shape[-1] % 8:
+        raise ValueError(f"needs a last axis that is a multiple of 8, not {shape[-1]}.")
+    return (*shape[:-1], shape[-1] // 8)
+
+
+@kernel("CompareAndBitpack", shape=_packed_shape)
+def _compare_and_bitpack(cx: Context, x: Array, threshold: Array) -> Array:
+    return cx.xp.packbits(x if x.dtype == bool else x > threshold, axis=-1)
+
+
 def _distance(cx: Context, y: Array) -> Array:
     """Clamp a shift to less than the width of its type, as TensorFlow does."""
     return cx.xp.minimum(cx.xp.maximum(y, 0), 8 * y.dtype.itemsize - 1)
 
 
+@kernel("PopulationCount", shape=shape_rules.unchanged)
 def _population_count(cx: Context, x: Array) -> Array:
     # Both libraries count the bits of a signed integer's magnitude.
     return cx.xp.bitwise_count(x.astype(np.dtype(f"u{x.dtype.itemsize}")))
 
 
 invert = unary_op("invert", "Invert", "invert")
-population_count = unary_op("population_count", "PopulationCount", _population_count)
 bitwise_and = binary_op("bitwise_and", "BitwiseAnd", "bitwise_and")
 bitwise_or = binary_op("bitwise_or", "BitwiseOr", "bitwise_or")
 bitwise_xor = binary_op("bitwise_xor", "BitwiseXor", "bitwise_xor")

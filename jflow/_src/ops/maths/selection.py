@@ -51,12 +51,6 @@ def _select_gradient(op: Operation, grad: Any) -> tuple[None, Tensor, Tensor]:
     return None, select(condition, grad, zeros), select(condition, zeros, grad)
 
 
-def select_v2(
-    condition: TensorLike, t: TensorLike, e: TensorLike, name: str | None = None
-) -> Tensor:
-    return raw.SelectV2(condition, t, e, name=name)
-
-
 @kernel("SelectV2", shape=shape_rules.broadcasting)
 def _select_v2(cx: Context, condition: Array, x: Array, y: Array) -> Array:
     return cx.xp.where(condition, x, y)
@@ -72,4 +66,4 @@ def _select_v2_gradient(op: Operation, grad: Any) -> tuple[None, Tensor, Tensor]
 def route(condition: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
     """Split a gradient into the part where `condition` holds and the rest."""
     zero = convert(0, grad.dtype, "zero")
-    return select_v2(condition, grad, zero), select_v2(condition, zero, grad)
+    return raw.SelectV2(condition, grad, zero), raw.SelectV2(condition, zero, grad)
