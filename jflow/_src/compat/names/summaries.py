@@ -6,4 +6,25 @@ NAMES = {
             TFRecordCompressionType TFRecordOptions TFRecordWriter tf_record_iterator
         """,
     },
+    "formats.events": {
+        "tf.train tf.python.summary.summary_iterator": "summary_iterator",
+    },
+    "formats.timeline": {"tf.python.client.timeline": "StepStatsAnalysis Timeline"},
+    "ops.summaries.builders": {
+        "tf.summary tf.python.summary.summary": """
+            audio get_summary_description histogram image merge merge_all scalar tensor_summary text
+        """,
+        "tf tf.contrib.deprecated tf.python.ops.logging_ops": """
+            audio_summary histogram_summary image_summary merge_all_summaries=merge_all
+            merge_summary scalar_summary
+        """,
+    },
+    "train.summary_writer": {
+        "tf.summary tf.python.summary.summary": "FileWriter FileWriterCache",
+        "tf.python.summary.writer.writer": "FileWriter",
+        "tf.python.summary.writer.writer_cache": "FileWriterCache",
+        "tf.train tf.python.training.summary_io": """
+            SummaryWriter=FileWriter SummaryWriterCache=FileWriterCache
+        """,
+    },
 }

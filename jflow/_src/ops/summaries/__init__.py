@@ -1,0 +1,1 @@
+"""Ops that describe tensors for TensorBoard, and ops that write the descriptions."""
