@@ -1,0 +1,117 @@
+#!/usr/bin/env python
+"""Time the workloads under several implementations, interleaved, and print speed ratios.
+
+    python benchmarks/run.py --tf1 TF1_PYTHON --tf2 TF2_PYTHON [--jflow PYTHON] [WORKLOAD ...]
+
+TensorFlow 2 runs as tensorflow.compat.v1 (it needs tf-keras), with and without XLA clustering.
+Each measurement is a new process. `step_ms` is the steady state; `first_200_s` runs from before
+the import to the end of step 200, with whatever compilation that takes. Figures are the best
+of the rounds, and a ratio above 1 means that jflow is ahead of the fastest peer.
+"""
+
+import argparse
+import importlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+XLA_CLUSTERING = {"TF_XLA_FLAGS": "--tf_xla_auto_jit=2 --tf_xla_cpu_global_jit"}
+
+
+def measure(module, name, metric):
+    begin = time.perf_counter()
+    import numpy as np
+    from workloads import WORKLOADS
+
+    tf = importlib.import_module(module)
+    if module == "jflow":
+        tf.configure()  # the process-wide settings that `jflow run` applies
+    tf.disable_v2_behavior()
+    np.random.seed(0)
+    step = WORKLOADS[name](tf)
+    session = tf.Session()
+    session.run(tf.global_variables_initializer())
+    tf.train.start_queue_runners(session)
+
+    def seconds_per_step(steps):
+        start = time.perf_counter()
+        for _ in range(steps):
+            result = step(session)
+        assert np.isfinite(result), "the workload diverged"
+        return (time.perf_counter() - start) / steps
+
+    if metric == "first_200_s":
+        seconds_per_step(200)
+        return time.perf_counter() - begin
+    cycle = 60 if name == "ragged" else 1
+    warm = time.perf_counter() + (6 if module == "jflow" else 1)  # jflow compiles late
+    while time.perf_counter() < warm:
+        seconds_per_step(max(cycle, 4))
+    steps = cycle * max(1, int(0.3 / seconds_per_step(max(cycle, 3)) / cycle))
+    return 1e3 * float(np.median([seconds_per_step(steps) for _ in range(5)]))
+
+
+def launch(python, module, extra_environment, name, metric):
+    """Measure in a new process, with an empty compilation cache. None if it fails."""
+    with tempfile.TemporaryDirectory() as cache:
+        environment = dict(os.environ, TF_USE_LEGACY_KERAS="1", XDG_CACHE_HOME=cache)
+        environment.update(extra_environment)
+        command = [python, "-B", __file__, name, "--metric", metric, "--measure", module]
+        try:
+            done = subprocess.run(
+                command, env=environment, capture_output=True, text=True, timeout=300
+            )
+        except subprocess.TimeoutExpired:
+            return None
+    if done.returncode:
+        print(f"{name}, {module}: {done.stderr.strip()[-200:]}", file=sys.stderr)
+        return None
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("workloads", nargs="*")
+    parser.add_argument("--jflow", default=sys.executable, help="a Python with jflow, or 'none'")
+    parser.add_argument("--tf1", help="a Python with TensorFlow 1.15")
+    parser.add_argument("--tf2", help="a Python with TensorFlow 2 and tf-keras")
+    parser.add_argument("--metric", choices=["step_ms", "first_200_s"], default="step_ms")
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--measure", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.measure:
+        print(measure(args.measure, args.workloads[0], args.metric), flush=True)
+        os._exit(0)  # queue runners are still running
+
+    from workloads import WORKLOADS
+
+    runners = {
+        "tf1": (args.tf1, "tensorflow", {}),
+        "tf2": (args.tf2, "tensorflow.compat.v1", {}),
+        "tf2+xla": (args.tf2, "tensorflow.compat.v1", XLA_CLUSTERING),
+        "jflow": (args.jflow, "jflow", {}),
+    }
+    runners = {label: how for label, how in runners.items() if how[0] not in (None, "none")}
+    print(f"{args.metric:12}" + "".join(f"{label:>10}" for label in [*runners, "ratio"]))
+    names, ratios = args.workloads or list(WORKLOADS), {}
+    for name in names:
+        best = dict.fromkeys(runners, float("inf"))
+        for _ in range(args.rounds):
+            for label, how in runners.items():
+                best[label] = min(best[label], launch(*how, name, args.metric) or float("inf"))
+        peers = [t for label, t in best.items() if label != "jflow" and t < float("inf")]
+        ratios[name] = min(peers, default=0.0) / best.get("jflow", float("inf"))
+        row = [*best.values(), ratios[name]]
+        print(f"{name:12}" + "".join(f"{figure:10.3f}" for figure in row), flush=True)
+    mean = 1.0
+    for ratio in ratios.values():
+        mean *= ratio ** (1 / len(names))
+    worst = min(ratios, key=ratios.get)
+    print(f"geometric mean {mean:.2f}, worst {ratios[worst]:.2f} ({worst})")
+
+
+if __name__ == "__main__":
+    main()
