@@ -230,6 +230,7 @@ def case_refused_when_run(tf):
             lambda: 1 % n,
             lambda: tf.truncatediv(1, n),
             lambda: n**-n,
+            lambda: tf.truncatemod(1, n),
             lambda: tf.cast(x, tf.string),
             lambda: tf.where(fed(tf, [True] * 3), x, x),
         ]

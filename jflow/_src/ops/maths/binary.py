@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jflow._src.graph import dtypes, raw, shape_rules, shapes
+from jflow._src.graph import dtypes, errors, raw, shape_rules, shapes
 from jflow._src.graph.composite import IndexedSlices
 from jflow._src.graph.context import Array, Context, is_concrete
 from jflow._src.graph.conversion import convert, convert_n_to_tensor
@@ -22,6 +22,7 @@ from jflow._src.ops.maths import casts, precision
 from jflow._src.ops.maths.broadcasting import unbroadcast
 from jflow._src.ops.maths.elementwise import Builder, binary_op, register_binary
 from jflow._src.ops.maths.selection import route
+from jflow._src.ops.maths.unary import DIVISION_BY_ZERO
 
 # Beyond this, repeated multiplication rounds visibly worse than `pow`.
 _LARGEST_UNROLLED_POWER = 16
@@ -104,14 +105,18 @@ def scalar_mul(scalar: TensorLike, x: Any, name: str | None = None) -> Any:
     return scaled
 
 
-def _dividing(on_integers: Callable[..., Array], on_floats: Callable[..., Array]) -> Any:
+def _dividing(
+    on_integers: Callable[..., Array],
+    on_floats: Callable[..., Array],
+    error: type[Any] = errors.InvalidArgumentError,
+) -> Any:
     """Make the kernel of a quotient or remainder from two functions of `(xp, x, y)`."""
 
     def compute(cx: Context, x: Array, y: Array) -> Array:
         if not precision.is_integer(x):
             return on_floats(cx.xp, x, y)
         if x.size:
-            cx.require(y != 0, "failed: Integer division by zero. Cast to a float type first.")
+            cx.require(y != 0, DIVISION_BY_ZERO, error)
         return on_integers(cx.xp, x, y)
 
     return compute
@@ -129,14 +134,17 @@ def _quotient_partials(grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> tuple[T
     return raw.Div(grad, y), grad * raw.Div(-z, y)
 
 
-_quotient = _dividing(lambda xp, x, y: (x - xp.fmod(x, y)) // y, lambda xp, x, y: x / y)
-_remainder = _dividing(_truncated_remainder, _truncated_remainder)
+_quotient = functools.partial(
+    _dividing, lambda xp, x, y: (x - xp.fmod(x, y)) // y, lambda xp, x, y: x / y
+)
+_remainder = functools.partial(_dividing, _truncated_remainder, _truncated_remainder)
 
-register_binary("Div", _quotient, _quotient_partials)
-register_binary("Mod", _remainder)
-realdiv = binary_op("realdiv", "RealDiv", _quotient, _quotient_partials)
-truncatediv = binary_op("truncatediv", "TruncateDiv", _quotient)
-truncatemod = binary_op("truncatemod", "TruncateMod", _remainder)
+register_binary("Div", _quotient(), _quotient_partials)
+register_binary("Mod", _remainder())
+realdiv = binary_op("realdiv", "RealDiv", _quotient(), _quotient_partials)
+# These two alone report a zero divisor as an InternalError in TensorFlow.
+truncatediv = binary_op("truncatediv", "TruncateDiv", _quotient(errors.InternalError))
+truncatemod = binary_op("truncatemod", "TruncateMod", _remainder(errors.InternalError))
 floor_div = binary_op(
     "floor_div",
     "FloorDiv",

@@ -94,7 +94,7 @@ def implied_count(ids: Array) -> int:
 def given_count(count: Operand) -> int | None:
     """Read a number of segments in a shape rule."""
     shape_rules.with_rank(count, 0)
-    return shape_rules.shape_from(count)[0]
+    return None if count.value is None else shape_rules.shape_from(count)[0]
 
 
 def _sorted_shape(data: Operand, ids: Operand) -> Shape:

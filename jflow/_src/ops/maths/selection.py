@@ -34,7 +34,7 @@ def _select_shape(condition: Operand, x: Operand, y: Operand) -> Shape:
             f"needs a condition that is a scalar, has shape {show(shape)} or has an element for "
             f"each row, but its shape is {show(condition.shape)}.{advice}"
         )
-    return merge(covered, shape)
+    return shape if condition.rank == 1 else merge(covered, shape)
 
 
 @kernel("Select", shape=_select_shape)

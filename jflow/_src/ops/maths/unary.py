@@ -18,6 +18,8 @@ from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.maths import precision
 from jflow._src.ops.maths.elementwise import Builder, conjugate, unary_op
 
+DIVISION_BY_ZERO = "failed: Integer division by zero. Cast to a float type first."
+
 
 def _sign(cx: Context, x: Array) -> Array:
     signs = cx.xp.sign(x)
@@ -102,7 +104,7 @@ def _backward_op(
 
 def _reciprocal(cx: Context, x: Array) -> Array:
     if precision.is_integer(x):
-        cx.require(x != 0, "failed: Integer division by zero. Cast to a float type first.")
+        cx.require(x != 0, DIVISION_BY_ZERO)
         return cx.xp.where(cx.xp.abs(x) == 1, x, 0)
     return cx.xp.reciprocal(x)
 
