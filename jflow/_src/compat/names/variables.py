@@ -3,6 +3,7 @@
 _VARIABLES = "tf tf.python.ops.variables"
 _STATE = "tf tf.python.ops.state_ops"
 _SCOPE = "tf tf.python.ops.variable_scope"
+_PARTITIONS = "tf tf.python.ops.partitioned_variables"
 _RESOURCE = "tf.python.ops.resource_variable_ops"
 
 NAMES = {
@@ -54,5 +55,51 @@ NAMES = {
     "ops.variables.scope": {
         _SCOPE: "AUTO_REUSE VariableScope get_variable_scope variable_op_scope variable_scope",
         "tf.python.ops.variable_scope": "get_variable_scope_store",
+    },
+    "ops.variables.store": {
+        _SCOPE: "get_local_variable get_variable no_regularizer",
+        "tf.python.ops.variable_scope": "_get_default_variable_store=default_store",
+        _PARTITIONS: "create_partitioned_variables",
+    },
+    "ops.variables.partitioned": {
+        "tf.python.ops.variables": "PartitionedVariable",
+        "tf.python.ops.variable_scope": "_PartitionInfo=PartitionInfo",
+    },
+    "ops.variables.partitioners": {
+        _PARTITIONS: """
+            fixed_size_partitioner min_max_variable_partitioner variable_axis_size_partitioner
+        """,
+    },
+    "ops.variables.templates": {
+        "tf tf.python.ops.template": "make_template",
+        "tf.python.ops.template": "Template",
+    },
+    "ops.variables.initializers": {
+        "tf tf.python.ops.init_ops": """
+            constant_initializer=Constant glorot_normal_initializer=GlorotNormal
+            glorot_uniform_initializer=GlorotUniform ones_initializer=Ones
+            orthogonal_initializer=Orthogonal random_normal_initializer=RandomNormal
+            random_uniform_initializer=RandomUniform truncated_normal_initializer=TruncatedNormal
+            uniform_unit_scaling_initializer=UniformUnitScaling
+            variance_scaling_initializer=VarianceScaling zeros_initializer=Zeros
+        """,
+        "tf.initializers": """
+            constant=Constant glorot_normal=GlorotNormal glorot_uniform=GlorotUniform
+            identity=Identity ones=Ones orthogonal=Orthogonal random_normal=RandomNormal
+            random_uniform=RandomUniform truncated_normal=TruncatedNormal
+            uniform_unit_scaling=UniformUnitScaling variance_scaling=VarianceScaling zeros=Zeros
+        """,
+        "tf.initializers tf.python.ops.init_ops": "he_normal he_uniform lecun_normal lecun_uniform",
+        "tf.python.ops.init_ops": """
+            Constant ConvolutionDeltaOrthogonal GlorotNormal GlorotUniform Identity Initializer Ones
+            Orthogonal RandomNormal RandomUniform TruncatedNormal UniformUnitScaling VarianceScaling
+            Zeros identity_initializer=Identity _compute_fans=compute_fans
+        """,
+        "tf.contrib.framework tf.python.ops.init_ops": """
+            convolutional_delta_orthogonal=ConvolutionDeltaOrthogonal
+        """,
+    },
+    "ops.gradients.custom": {
+        "tf tf.python.ops.custom_gradient": "custom_gradient grad_pass_through",
     },
 }

@@ -42,9 +42,9 @@ def _value_inputs(op: Operation) -> list[int]:
     """List the inputs to follow: not those that `op` may change, and none of a loop or branch."""
     if op._owner is not None or op._region is not None or op.type in ("Switch", "Merge"):
         return []
-    declared, positions = op._signature.inputs, range(len(op.inputs))
-    mutable = {span for a, span in zip(declared, signatures.spans(declared, op._attrs)) if a.is_ref}
-    return [i for i in positions if i not in mutable and op.inputs[i].dtype.name != "resource"]
+    declared = op._signature.inputs
+    mutable = [at for a, at in zip(declared, signatures.spans(declared, op._attrs)) if a.is_ref]
+    return [i for i, x in enumerate(op.inputs) if i not in mutable and x.dtype.name != "resource"]
 
 
 def _producers(last: Operation) -> list[Operation]:

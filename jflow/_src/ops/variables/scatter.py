@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any
 
 from jflow._src.graph import dtypes, raw, shape_rules
-from jflow._src.graph.composite import IndexedSlices
 from jflow._src.graph.context import Array, Context, Ref
 from jflow._src.graph.conversion import constant, convert
 from jflow._src.graph.operation import Operation
@@ -17,6 +16,7 @@ from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape, show
 from jflow._src.graph.static import operand_shape
 from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.ops.arrays import gathering, strided
 from jflow._src.ops.variables.assignment import is_reference, method
 
 _MODES = {
@@ -90,35 +90,19 @@ def _check_updates(updates: Operand, expected: Shape) -> None:
         )
 
 
-def _rows_shape(variable: Operand, indices: Operand) -> Shape:
-    shape = shape_rules.with_rank_at_least(variable, 1)
-    return None if shape is None or indices.shape is None else indices.shape + shape[1:]
-
-
-def _elements_shape(variable: Operand, indices: Operand) -> Shape:
-    shape, listed = variable.shape, shape_rules.with_rank_at_least(indices, 1)
-    if shape is None or listed is None or listed[-1] is None:
-        return None
-    if listed[-1] > len(shape):
-        raise ValueError(f"cannot index a variable of shape {show(shape)} on {listed[-1]} axes.")
-    return listed[:-1] + shape[listed[-1] :]
+def _gathered_shape(variable: Operand, indices: Operand, *, batch_dims: int = 0) -> Shape:
+    return gathering.gathered_shape(variable, indices, batch_dims, batch_dims)
 
 
 def _row_scatter_shape(ref: Operand, indices: Operand, updates: Operand) -> Shape:
     if updates.shape != ():
-        _check_updates(updates, _rows_shape(ref, indices))
+        _check_updates(updates, _gathered_shape(ref, indices))
     return ref.shape
 
 
 def _element_scatter_shape(ref: Operand, indices: Operand, updates: Operand) -> Shape:
-    _check_updates(updates, _elements_shape(ref, indices))
+    _check_updates(updates, gathering.gathered_nd_shape(ref, indices))
     return ref.shape
-
-
-def _checked(cx: Context, index: Array, size: int) -> Array:
-    valid = (index >= 0) & (index < size)
-    cx.require(valid, lambda: f"was given the index {index[~valid][0]}, not in [0, {size}).")
-    return index
 
 
 def _shape_of(ref: Ref) -> tuple[int, ...]:
@@ -126,22 +110,16 @@ def _shape_of(ref: Ref) -> tuple[int, ...]:
     return ref.shape if ref.initialized else ref.read().shape
 
 
-def _coordinates(cx: Context, indices: Array, shape: tuple[int, ...]) -> tuple[Array, ...]:
-    """Split indices whose last axis lists coordinates into a checked vector for each axis."""
-    depth = indices.shape[-1]
-    table = indices.reshape(math.prod(indices.shape[:-1]), depth)
-    return tuple(_checked(cx, table[:, axis], shape[axis]) for axis in range(depth))
-
-
 def _scatter_rows(mode: str, cx: Context, ref: Ref, indices: Array, updates: Array) -> None:
     size, *row = _shape_of(ref)
     updates = cx.xp.broadcast_to(updates, (*indices.shape, *row)).reshape(indices.size, *row)
-    ref.scatter((_checked(cx, indices.reshape(-1), size),), updates, mode)
+    gathering.require_in_range(cx, indices, size)
+    ref.scatter((indices.reshape(-1),), updates, mode)
 
 
 def _scatter_elements(mode: str, cx: Context, ref: Ref, indices: Array, updates: Array) -> None:
     shape = _shape_of(ref)
-    coordinates = _coordinates(cx, indices, shape)
+    coordinates = gathering.coordinates(cx, indices, shape)
     count = math.prod(indices.shape[:-1])
     ref.scatter(coordinates, updates.reshape(count, *shape[len(coordinates) :]), mode)
 
@@ -160,17 +138,23 @@ for _suffix in ("Update", "Add", "Sub"):
     _register(f"ScatterNd{_suffix}", _elements, _element_scatter_shape, "ref")
 
 
-@kernel("ResourceGather", shape=_rows_shape, peeks=True, ignores=["validate_indices"])
-def _gather(cx: Context, value: Array, indices: Array) -> Array:
-    rows = cx.xp.take(value, _checked(cx, indices.reshape(-1), value.shape[0]), 0, mode="clip")
-    return rows.reshape(indices.shape + value.shape[1:])
+@kernel("StridedSliceAssign", shape=strided.updated_shape, concrete=strided.concrete_bounds)
+@kernel(
+    "ResourceStridedSliceAssign",
+    shape=strided.updated_shape,
+    concrete=strided.concrete_bounds,
+    writes=["ref"],
+)
+def _assign_slice(cx: Context, ref: Ref, *inputs: Array, op: Operation) -> None:
+    ref.write(strided.update_slice(cx, ref.read(), *inputs, op=op))
 
 
-@kernel("ResourceGatherNd", shape=_elements_shape, peeks=True)
-def _gather_nd(cx: Context, value: Array, indices: Array) -> Array:
-    coordinates = _coordinates(cx, indices, value.shape)
-    picked = cx.xp.asarray(value)[coordinates]
-    return picked.reshape(indices.shape[:-1] + value.shape[len(coordinates) :])
+@kernel("ResourceGather", shape=_gathered_shape, peeks=True, ignores=["validate_indices"])
+def _gather(cx: Context, value: Array, indices: Array, *, batch_dims: int) -> Array:
+    return gathering.take(cx, value, indices, batch_dims, batch_dims)
+
+
+kernel("ResourceGatherNd", shape=gathering.gathered_nd_shape, peeks=True)(gathering.take_nd)
 
 
 def variable_shape(handle: Tensor, out_type: Any = dtypes.int32) -> Tensor:
@@ -181,11 +165,12 @@ def variable_shape(handle: Tensor, out_type: Any = dtypes.int32) -> Tensor:
 
 
 @gradient("ResourceGather")
-def _gather_gradient(op: Operation, grad: Tensor) -> tuple[IndexedSlices, None]:
+def _gather_gradient(op: Operation, grad: Tensor) -> tuple[Any, None]:
     handle, indices = op.inputs
-    shape, count = variable_shape(handle), raw.ExpandDims(raw.Size(indices), 0)
-    values = raw.Reshape(grad, raw.ConcatV2([count, shape[1:]], 0, name="concat"))
-    return IndexedSlices(values, raw.Reshape(indices, count), shape), None
+    shape, batch_dims = variable_shape(handle), op._attrs["batch_dims"]
+    if batch_dims:
+        return gathering.dense_gradient(grad, indices, shape, batch_dims, batch_dims), None
+    return gathering.row_gradient(grad, indices, shape), None
 
 
 @gradient("ResourceGatherNd")

@@ -189,7 +189,7 @@ class variable_scope:
                 raise ValueError("tf.variable_scope cannot reuse variables without a name.")
             scope = copy.copy(state.current_scope)
             label = self._default_name or "" if target is None else target
-            scope.original_name_scope = self._name_ops(stack, label)
+            scope.original_name_scope = self._name_ops(stack, label) or label
             scope._name = scope._qualified(state.unused_name(label) if target is None else label)
         else:
             raise TypeError(f"tf.variable_scope takes a string or a VariableScope, not {target!r}.")

@@ -18,6 +18,8 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.scopes import add_to_collections, device, init_scope, name_scope
 from jflow._src.graph.shapes import TensorShape
 from jflow._src.graph.tensor import Operators, Tensor, TensorLike
+from jflow._src.ops.arrays.strided import MASKS
+from jflow._src.ops.arrays.subscripts import subscript
 from jflow._src.ops.variables import assignment, scatter
 from jflow._src.ops.variables.slice_info import SaveSliceInfo, in_scope, out_of_scope
 
@@ -296,10 +298,7 @@ class Variable(Operators, metaclass=_Dispatch):
 
     def __getitem__(self, key: Any) -> Tensor:
         """Read a slice, whose `assign` method changes that part of the variable."""
-        part: Any = self.value()[key]
-        if part.op.type == "StridedSlice":
-            part.assign = lambda value, name=None: self._assign_slice(part.op, value, name)
-        return part
+        return subscript(self.value(), key, self)
 
     def __iter__(self) -> Iterator[Tensor]:
         raise TypeError(f"Variable '{self.name}' is not iterable. Use tf.unstack.")
@@ -332,7 +331,7 @@ class Variable(Operators, metaclass=_Dispatch):
 
     def _assign_slice(self, slicing: Operation, value: TensorLike, name: str | None) -> Any:
         op_type = "ResourceStridedSliceAssign" if self._is_resource else "StridedSliceAssign"
-        masks = {key: mask for key, mask in slicing._attrs.items() if key.endswith("_mask")}
+        masks = {mask: slicing._attrs[mask] for mask in MASKS}
         with name_scope(name or f"{slicing.name}/_assign", values=[self]) as scope:
             value = convert(value, self.dtype, "value")
             bounds = slicing.inputs[1:]

@@ -1,0 +1,457 @@
+"""`Layer`, which is `tf.keras.layers.Layer`: a function that makes its variables when first called.
+
+`scoped.py` has the subclass that takes part in variable scopes, which is `tf.layers.Layer`.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import inspect
+import math
+import threading
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from jflow._src.graph import dtypes, nest, raw
+from jflow._src.graph.conversion import convert
+from jflow._src.graph.defaults import get_default_graph
+from jflow._src.graph.graph import Graph
+from jflow._src.graph.operation import Operation
+from jflow._src.graph.scopes import init_scope, name_scope
+from jflow._src.graph.shapes import TensorShape
+from jflow._src.graph.tensor import Tensor
+from jflow._src.layers import identifiers, naming
+from jflow._src.layers.input_spec import assert_input_compatibility
+from jflow._src.ops.maths.casts import cast
+from jflow._src.ops.variables import initializers
+from jflow._src.ops.variables.partitioned import PartitionedVariable
+from jflow._src.ops.variables.variable import (
+    Variable,
+    VariableAggregation,
+    VariableSynchronization,
+    is_trainable,
+)
+
+_OPTIONS = [
+    "activity_regularizer",
+    "autocast",
+    "batch_input_shape",
+    "batch_size",
+    "input_shape",
+    "weights",
+]
+
+
+@dataclasses.dataclass(eq=False)
+class Call:
+    """One use of a layer. Each output's `_keras_history` leads back to it."""
+
+    inputs: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    outputs: Any
+
+
+class History(NamedTuple):
+    layer: Layer
+    node_index: int
+    tensor_index: int
+
+
+class _Running(threading.local):
+    """What the layers whose `call` is running pass down to those that they call."""
+
+    inputs: Any = None
+    training: Any = None
+
+
+_running = _Running()
+
+
+class Layer:
+    """Subclasses define `call`, and make their variables with `add_weight` in `build`.
+
+    Layers and variables kept in attributes, even within lists and dictionaries, count as its own.
+    """
+
+    # These are class attributes because some subclasses never call `__init__`.
+    built = False
+    stateful = False
+    supports_masking = False
+    input_spec: Any = None
+    _trainable = True
+    _dtype: Any = None
+
+    def __init__(
+        self,
+        trainable: bool = True,
+        name: Any = None,
+        dtype: Any = None,
+        dynamic: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        for key in kwargs.keys() - _OPTIONS:
+            raise TypeError(f"{type(self).__name__} has no keyword argument named '{key}'.")
+        if dynamic:
+            raise NotImplementedError("A layer with dynamic=True needs eager execution.")
+        self.dynamic = False
+        self.activity_regularizer = kwargs.get("activity_regularizer")
+        self._trainable = trainable
+        self._dtype = None if dtype is None else dtypes.as_dtype(dtype).base_dtype.name
+        self._trainable_weights: list[Any] = []
+        self._non_trainable_weights: list[Any] = []
+        # Each loss and update is kept with whether it belongs to the inputs of one call.
+        self._losses: list[tuple[Any, bool]] = []
+        self._updates: list[tuple[Any, bool]] = []
+        self._inbound_nodes: list[Call] = []
+        self._initial_weights = kwargs.get("weights")
+        if kwargs.get("batch_input_shape") is not None:
+            self._batch_input_shape = tuple(kwargs["batch_input_shape"])
+        elif kwargs.get("input_shape") is not None:
+            self._batch_input_shape = (kwargs.get("batch_size"), *kwargs["input_shape"])
+        self._init_set_name(name)
+
+    def _init_set_name(self, name: Any) -> None:
+        self._name = name or naming.numbered(naming.snake_case(type(self).__name__))
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def dtype(self) -> Any:
+        """The name of the dtype of the variables. Unless given, it is that of the first input."""
+        return self._dtype
+
+    @property
+    def trainable(self) -> bool:
+        return self._trainable
+
+    @trainable.setter
+    def trainable(self, value: bool) -> None:
+        for layer in self._family():
+            layer._trainable = value
+
+    def get_config(self) -> dict[str, Any]:
+        config = {"name": self.name, "trainable": self.trainable, "dtype": self.dtype}
+        if hasattr(self, "_batch_input_shape"):
+            config["batch_input_shape"] = self._batch_input_shape
+        return config
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**config)
+
+    # Calling
+
+    def build(self, input_shape: Any) -> None:
+        self.built = True
+
+    def call(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        return inputs
+
+    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        if not hasattr(self, "_inbound_nodes"):
+            raise AttributeError(f"{type(self).__name__}.__init__ must call super().__init__().")
+        if any(map(_is_literal, nest.flatten(inputs))):
+            inputs = nest.map_structure(lambda x: convert(x) if _is_literal(x) else x, inputs)
+        assert_input_compatibility(self.input_spec, inputs, self.name)
+        arguments = self._with_implied_arguments(inputs, args, kwargs)
+        with name_scope(self._name_scope(), values=nest.flatten(inputs)):
+            self._build_once(inputs)
+            outputs = self._call_within(inputs, args, arguments)
+        self._record(Call(inputs, args, kwargs, outputs), arguments.get("mask", _masks(inputs)))
+        return outputs
+
+    def apply(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        return self(inputs, *args, **kwargs)
+
+    def _name_scope(self) -> str:
+        return self.name
+
+    @functools.cached_property
+    def _call_parameters(self) -> list[str]:
+        return list(inspect.signature(self.call).parameters)
+
+    def _with_implied_arguments(self, inputs: Any, args: Any, kwargs: Any) -> dict[str, Any]:
+        """Add the inputs' mask and an enclosing layer's `training`, if `call` takes them."""
+        implied = {"mask": _masks(inputs), "training": _running.training}
+        unset = [
+            name for name in self._call_parameters[1 + len(args) :] if kwargs.get(name) is None
+        ]
+        return kwargs | {name: implied[name] for name in unset if implied.get(name) is not None}
+
+    def _build_once(self, inputs: Any) -> None:
+        if self.built:
+            return
+        leaves = nest.flatten(inputs)
+        if self._dtype is None and leaves and hasattr(leaves[0], "dtype"):
+            self._dtype = dtypes.as_dtype(leaves[0].dtype).base_dtype.name
+        has_shapes = all(hasattr(x, "shape") for x in leaves)
+        self.build(nest.map_structure(lambda x: x.shape, inputs) if has_shapes else None)
+        self.built = True
+
+    def _call_within(self, inputs: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        outer = _running.inputs, _running.training
+        given = dict(zip(self._call_parameters[1:], args)) | kwargs
+        _running.inputs, _running.training = inputs, given.get("training", _running.training)
+        try:
+            outputs = self.call(inputs, *args, **kwargs)
+            if outputs is None:
+                raise ValueError(f"The call method of layer {self.name} must return a tensor.")
+            if self.activity_regularizer:
+                self._regularize_activity(outputs)
+            return outputs
+        finally:
+            _running.inputs, _running.training = outer
+
+    def _regularize_activity(self, outputs: Any) -> None:
+        with name_scope("ActivityRegularizer"):
+            for output in nest.flatten(outputs):
+                loss = self.activity_regularizer(output)  # type: ignore[misc]
+                self.add_loss(loss / cast(raw.Shape(output)[0], loss.dtype))
+
+    def _record(self, call: Call, mask: Any) -> None:
+        outputs: list[Any] = nest.flatten(call.outputs)
+        masks = [None] * len(outputs)
+        if self.supports_masking or type(self).compute_mask is not Layer.compute_mask:
+            computed = self.compute_mask(call.inputs, mask)
+            masks = masks if computed is None else nest.flatten(computed)
+        for index, output in enumerate(outputs):
+            if isinstance(output, Tensor):
+                history = History(self, len(self._inbound_nodes), index)
+                vars(output).update(_keras_history=history)
+                if index < len(masks) and masks[index] is not None:
+                    vars(output).update(_keras_mask=masks[index])
+        self._inbound_nodes.append(call)
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        return mask
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        """Find the shape by calling a layer that has no variables, in a scratch graph."""
+        if self.weights or type(self).build is not Layer.build:
+            raise NotImplementedError(f"{type(self).__name__} must define compute_output_shape.")
+        with Graph().as_default():
+            x = raw.Placeholder(dtype=self.dtype or dtypes.float32, shape=input_shape)
+            return nest.map_structure(lambda output: output.shape, self.call(x))
+
+    def _call_at(self, node_index: int) -> Call:
+        if not self._inbound_nodes:
+            raise AttributeError(f"Layer {self.name} has no input or output until it is called.")
+        return self._inbound_nodes[node_index]
+
+    def get_input_at(self, node_index: int) -> Any:
+        return self._call_at(node_index).inputs
+
+    def get_output_at(self, node_index: int) -> Any:
+        return self._call_at(node_index).outputs
+
+    def get_input_shape_at(self, node_index: int) -> Any:
+        return nest.map_structure(_shape_tuple, self.get_input_at(node_index))
+
+    def get_output_shape_at(self, node_index: int) -> Any:
+        return nest.map_structure(_shape_tuple, self.get_output_at(node_index))
+
+    input = property(lambda self: self.get_input_at(0))
+    output = property(lambda self: self.get_output_at(0))
+    input_shape = property(lambda self: self.get_input_shape_at(0))
+    output_shape = property(lambda self: self.get_output_shape_at(0))
+
+    # Variables
+
+    def add_weight(
+        self,
+        name: str | None = None,
+        shape: Any = None,
+        dtype: Any = None,
+        initializer: Any = None,
+        regularizer: Any = None,
+        trainable: bool | None = None,
+        constraint: Any = None,
+        partitioner: Any = None,
+        use_resource: bool | None = None,
+        synchronization: Any = VariableSynchronization.AUTO,
+        aggregation: Any = VariableAggregation.NONE,
+        collections: Any = None,
+    ) -> Any:
+        dtype = dtypes.as_dtype(dtype or self.dtype or dtypes.float32).base_dtype
+        self._dtype = self._dtype or dtype.name
+        trainable = is_trainable(trainable, synchronization)
+        variable = self._make_variable(
+            name,
+            () if shape is None else shape,
+            dtype,
+            identifiers.get_initializer(initializer),
+            regularizer,
+            trainable=trainable,
+            constraint=constraint,
+            partitioner=partitioner,
+            use_resource=use_resource,
+            synchronization=synchronization,
+            aggregation=aggregation,
+            collections=collections,
+        )
+        self._track(variable, trainable)
+        return variable
+
+    def add_variable(self, *args: Any, **kwargs: Any) -> Any:
+        return self.add_weight(*args, **kwargs)
+
+    def _make_variable(
+        self, name: Any, shape: Any, dtype: Any, initializer: Any, regularizer: Any, **options: Any
+    ) -> Any:
+        if options.pop("partitioner") is not None:
+            raise NotImplementedError("Only the layers of tf.layers support a partitioner.")
+        if initializer is None:
+            initializer = (
+                initializers.GlorotUniform() if dtype.is_floating else initializers.Zeros()
+            )
+        if callable(initializer):
+            initializer = functools.partial(initializer, TensorShape(shape).as_list(), dtype=dtype)
+        options["use_resource"] = options["use_resource"] is not False
+        variable = Variable(initializer, name=name, dtype=dtype, **options)
+        self._regularize(variable, regularizer)
+        return variable
+
+    def _regularize(self, variable: Variable, regularizer: Any) -> None:
+        if regularizer is None:
+            return
+        with name_scope(f"{variable.op.name}/Regularizer/"), init_scope():
+            loss = regularizer(variable)
+        if loss is not None:
+            self._keep_loss(convert(loss), False)
+
+    def _track(self, variable: Any, trainable: bool) -> None:
+        weights = self._trainable_weights if trainable else self._non_trainable_weights
+        parts = variable if isinstance(variable, PartitionedVariable) else [variable]
+        weights += [part for part in parts if part not in weights]
+
+    def _members(self, kind: type) -> list[Any]:
+        """List the attributes of one type, looking inside lists, tuples and dictionaries."""
+        return list(dict.fromkeys(_within(list(vars(self).values()), kind)))
+
+    def _family(self, trainable_only: bool = False) -> list[Layer]:
+        """List this layer and all those within it, parents first."""
+        found: dict[Layer, None] = {}
+        pending = [self]
+        while pending:
+            layer = pending.pop()
+            if layer not in found and (layer.trainable or layer.stateful or not trainable_only):
+                found[layer] = None
+                pending += reversed(layer._members(Layer))
+        return list(found)
+
+    def _own_weights(self, trainable: bool) -> list[Any]:
+        listed = (
+            getattr(self, "_trainable_weights", []),
+            getattr(self, "_non_trainable_weights", []),
+        )
+        others = [v for v in self._members(Variable) if not any(v in part for part in listed)]
+        return listed[not trainable] + [v for v in others if bool(v.trainable) == trainable]
+
+    @property
+    def trainable_weights(self) -> list[Any]:
+        layers = [layer for layer in self._family(trainable_only=True) if layer.trainable]
+        return list(dict.fromkeys(v for layer in layers for v in layer._own_weights(True)))
+
+    @property
+    def non_trainable_weights(self) -> list[Any]:
+        layers, trained = self._family(), set(self.trainable_weights)
+        every = (v for layer in layers for kind in (True, False) for v in layer._own_weights(kind))
+        return [v for v in dict.fromkeys(every) if v not in trained]
+
+    @property
+    def weights(self) -> list[Any]:
+        return self.trainable_weights + self.non_trainable_weights
+
+    variables = property(lambda self: self.weights)
+    trainable_variables = property(lambda self: self.trainable_weights)
+    non_trainable_variables = property(lambda self: self.non_trainable_weights)
+
+    def count_params(self) -> int:
+        if not self.built:
+            raise ValueError(f"Layer {self.name} has no parameters until it is built or called.")
+        return sum(math.prod(weight.shape.as_list()) for weight in self.weights)
+
+    # Losses and updates
+
+    def add_loss(self, losses: Any, inputs: Any = None) -> None:
+        for loss in nest.flatten(losses):
+            value = loss() if callable(loss) else loss
+            if value is not None:
+                self._keep_loss(convert(value), not callable(loss) and _has_inputs(inputs))
+
+    def _keep_loss(self, loss: Tensor, conditional: bool) -> None:
+        self._losses.append((loss, conditional))
+
+    def add_update(self, updates: Any, inputs: Any = None) -> None:
+        """Note ops, or functions that build them, that should run with each training step."""
+        for update in nest.flatten(updates):
+            value = update() if callable(update) else update
+            if value is not None:
+                self._updates.append((get_default_graph()._as_op(value), _has_inputs(inputs)))
+
+    def _kept(self, attribute: str) -> list[tuple[Any, bool]]:
+        layers = self._family(trainable_only=attribute == "_updates")
+        return [entry for layer in layers for entry in getattr(layer, attribute, ())]
+
+    @property
+    def losses(self) -> list[Tensor]:
+        return [loss for loss, _ in self._kept("_losses")]
+
+    @property
+    def updates(self) -> list[Operation]:
+        return [update for update, _ in self._kept("_updates")]
+
+    def get_losses_for(self, inputs: Any) -> list[Tensor]:
+        return _following(self._kept("_losses"), inputs)
+
+    def get_updates_for(self, inputs: Any) -> list[Operation]:
+        return _following(self._kept("_updates"), inputs)
+
+
+def _is_literal(value: Any) -> bool:
+    return isinstance(value, np.ndarray | float | int)
+
+
+def _shape_tuple(x: Tensor) -> Any:
+    return x._shape
+
+
+def _masks(inputs: Any) -> Any:
+    masks = [getattr(x, "_keras_mask", None) for x in nest.flatten(inputs)]
+    return None if all(m is None for m in masks) else nest.pack_sequence_as(inputs, masks)
+
+
+def _has_inputs(inputs: Any) -> bool:
+    return inputs is not None or _running.inputs is not None
+
+
+def _within(value: Any, kind: type) -> Iterator[Any]:
+    if isinstance(value, kind):
+        yield value
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _within(item, kind)
+
+
+def _following(entries: list[tuple[Any, bool]], inputs: Any) -> list[Any]:
+    """Pick the losses or updates computed from `inputs`, or for None those that need no inputs."""
+    if inputs is None:
+        return [item for item, conditional in entries if not conditional]
+    reached: set[Operation] = set()
+    pending = [op for x in nest.flatten(inputs) for op in x.consumers()]
+    while pending:
+        op = pending.pop()
+        if op not in reached:
+            reached.add(op)
+            pending += [later for output in op.outputs for later in output.consumers()]
+    return [
+        item
+        for item, conditional in entries
+        if conditional and getattr(item, "op", item) in reached
+    ]

@@ -1,0 +1,112 @@
+"""`ScopedLayer`, which is `tf.layers.Layer`: a layer whose variables come from `get_variable`."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, Self
+
+from jflow._src.graph.defaults import get_default_graph
+from jflow._src.graph.graph import Graph
+from jflow._src.graph.keys import GraphKeys
+from jflow._src.graph.operation import VARIABLE_OPS
+from jflow._src.graph.tensor import Tensor
+from jflow._src.layers import naming
+from jflow._src.layers.base import Layer
+from jflow._src.ops.variables.partitioned import PartitionedVariable
+from jflow._src.ops.variables.scope import VariableScope, variable_scope
+from jflow._src.ops.variables.store import get_variable
+
+
+class ScopedLayer(Layer):
+    """Keeps the variable scope of its first call, and adds to the graph's collections.
+
+    That scope is the layer's name, numbered if it is taken. With `_reuse` it is not numbered, and
+    `_scope` fixes it at once. List it after a `Layer` subclass to make the tf.layers form of that.
+    """
+
+    _scope: Any = None
+
+    def __init__(
+        self, trainable: bool = True, name: Any = None, dtype: Any = None, **kwargs: Any
+    ) -> None:
+        scope, self._reuse = kwargs.pop("_scope", None), kwargs.pop("_reuse", None)
+        super().__init__(trainable=trainable, name=name, dtype=dtype, **kwargs)
+        if scope:
+            self._set_scope(scope)
+
+    def _init_set_name(self, name: Any) -> None:
+        default = naming.snake_case(type(self).__name__)
+        self._base_name = name.name if isinstance(name, VariableScope) else name or default
+        is_named = name and not isinstance(name, VariableScope)
+        self._name = name if is_named else naming.numbered(default, zero_based=False)
+
+    @property
+    def scope_name(self) -> str:
+        if self._scope is None:
+            raise ValueError(f"Layer {self.name} has no variable scope until it is first called.")
+        return self._scope.name
+
+    def _set_scope(self, scope: Any = None) -> None:
+        if self._scope is None:
+            if scope is None and self._reuse:
+                scope = self._base_name
+            with variable_scope(scope, self._base_name) as self._scope:
+                pass
+
+    def _own_scope(self) -> variable_scope:
+        return variable_scope(
+            self._scope, reuse=self.built or self._reuse, auxiliary_name_scope=False
+        )
+
+    def _name_scope(self) -> str:
+        return self._scope.original_name_scope
+
+    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        if not hasattr(self, "_reuse"):
+            raise AttributeError(f"{type(self).__name__}.__init__ must call super().__init__().")
+        self._set_scope(kwargs.pop("scope", None))
+        with self._own_scope() as scope:
+            if "scope" in self._call_parameters:
+                kwargs["scope"] = scope
+            outputs = super().__call__(inputs, *args, **kwargs)
+        for update in self.updates:
+            if update not in update.graph.get_collection_ref(GraphKeys.UPDATE_OPS):
+                update.graph.add_to_collection(GraphKeys.UPDATE_OPS, update)
+        return outputs
+
+    def _make_variable(
+        self, name: Any, shape: Any, dtype: Any, initializer: Any, regularizer: Any, **options: Any
+    ) -> Any:
+        self._set_scope()
+        options["trainable"] = options["trainable"] and self.trainable
+        start = get_default_graph().version
+        with self._own_scope():
+            variable = get_variable(name, shape, dtype, initializer, **options)
+        # A variable that is being reused has its loss already.
+        for part in variable if isinstance(variable, PartitionedVariable) else [variable]:
+            if _is_newer(part, start):
+                self._regularize(part, regularizer)
+        return variable
+
+    def _keep_loss(self, loss: Tensor, conditional: bool) -> None:
+        super()._keep_loss(loss, conditional)
+        loss.graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        memo[id(self)] = twin = copy.copy(self)
+        for key, value in vars(self).items():
+            if not isinstance(value, Graph | Tensor | VariableScope):
+                setattr(twin, key, copy.deepcopy(value, memo))
+        return twin
+
+
+def _is_newer(variable: Any, version: int) -> bool:
+    """Say whether a variable, or the one behind what a custom getter gave, is that recent."""
+    pending = [variable.op]
+    while pending:
+        op = pending.pop()
+        if op._id > version:
+            if op.type in VARIABLE_OPS:
+                return True
+            pending += [tensor.op for tensor in op.inputs]
+    return False

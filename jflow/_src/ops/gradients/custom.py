@@ -1,0 +1,93 @@
+"""`custom_gradient`: giving a function a gradient of its own."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+from jflow._src.graph import nest, raw, registry
+from jflow._src.graph.conversion import convert
+from jflow._src.graph.defaults import get_default_graph
+from jflow._src.graph.operation import Operation
+from jflow._src.graph.tensor import Tensor
+from jflow._src.ops.variables.collections_ import global_variables, local_variables
+
+_numbers = itertools.count()
+
+
+def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorate `f(*inputs)`, which returns its result and `grad(*output_gradients)`.
+
+    If `f` reads resource variables, `grad` also takes `variables=` and returns the gradients of
+    the inputs and of those variables.
+    """
+
+    @functools.wraps(f)
+    def decorated(*args: Any, **kwargs: Any) -> Any:
+        name = getattr(f, "__name__", "f")
+        if kwargs:
+            raise ValueError(
+                f"Pass the arguments of '{name}' by position: it has a custom gradient."
+            )
+        inputs, graph = [convert(arg) for arg in args], get_default_graph()
+        start = graph.version
+        result, grad = f(*inputs)
+        outputs = [convert(output) for output in nest.flatten(result)]
+        variables = _variables_used(name, outputs, start)
+        if variables and not _takes_variables(grad):
+            raise TypeError(
+                f"'{name}' uses the variable '{variables[0].name}', so its gradient function "
+                "must take a keyword argument named `variables`."
+            )
+        rule_name = f"CustomGradient-{next(_numbers)}"
+        registry.gradient(rule_name)(functools.partial(_backward, grad, len(outputs), variables))
+        with graph.gradient_override_map({"IdentityN": rule_name}):
+            tied = raw.IdentityN([*outputs, *inputs, *variables])
+        return nest.pack_sequence_as(result, tied[: len(outputs)])
+
+    return decorated
+
+
+def _backward(grad: Any, count: int, variables: list[Any], op: Operation, *grads: Any) -> list[Any]:
+    if not variables:
+        return [None] * count + nest.flatten(grad(*grads[:count]))
+    for_inputs, for_variables = grad(*grads[:count], variables=variables)
+    if len(for_variables) != len(variables):
+        raise ValueError(op._explain(f"needs a gradient for each of {len(variables)} variables."))
+    return [None] * count + nest.flatten(for_inputs) + list(for_variables)
+
+
+def _takes_variables(grad: Callable[..., Any]) -> bool:
+    parameters = inspect.signature(grad).parameters.values()
+    return any(p.name == "variables" or p.kind is p.VAR_KEYWORD for p in parameters)
+
+
+def _variables_used(name: str, outputs: list[Tensor], start: int) -> list[Any]:
+    """List the resource variables that reach `outputs` through ops numbered after `start`."""
+    seen: set[Operation] = set()
+    pending = [output.op for output in outputs]
+    while pending:
+        op = pending.pop()
+        if op not in seen:
+            seen.add(op)
+            pending += [tensor.op for tensor in op.inputs if op._id > start]
+    variables = global_variables() + local_variables()
+    for variable in variables:
+        if variable.op._id > start and not variable._is_resource:
+            raise TypeError(
+                f"'{name}' has a custom gradient, so the variable '{variable.name}' that it makes "
+                "must be a resource variable. Pass use_resource=True."
+            )
+    return sorted((v for v in variables if v._is_resource and v.op in seen), key=lambda v: v.name)
+
+
+def grad_pass_through(f: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap `f` so that the backward pass treats it as the identity."""
+
+    def grad(*grads: Any, variables: Any = None) -> Any:
+        return grads if variables is None else (grads, [None] * len(variables))
+
+    return custom_gradient(lambda *inputs: (f(*inputs), grad))
