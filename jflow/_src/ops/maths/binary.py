@@ -24,8 +24,8 @@ from jflow._src.ops.maths.elementwise import Builder, binary_op, register_binary
 from jflow._src.ops.maths.selection import route
 from jflow._src.ops.maths.unary import DIVISION_BY_ZERO
 
-# Beyond this, repeated multiplication rounds visibly worse than `pow`.
-_LARGEST_UNROLLED_POWER = 16
+# For these, multiplying is many times faster than `pow` and rounds nearly as well.
+_UNROLLED_POWERS = (1, 2, 3, 4)
 
 
 def _add(cx: Context, x: Array, y: Array) -> Array:
@@ -236,13 +236,8 @@ xlogy: Builder = binary_op(
 def _pow(cx: Context, x: Array, y: Array) -> Array:
     if precision.is_integer(x):
         cx.require(y >= 0, "cannot raise integers to a negative power. Cast to a float type first.")
-    if cx.traced and is_concrete(y) and y.ndim == 0 and y.dtype.kind != "c":
-        exponent = float(y)
-        if exponent.is_integer() and (0 if precision.is_integer(x) else -2) <= exponent:
-            from jax import lax
-
-            if exponent <= _LARGEST_UNROLLED_POWER:
-                return lax.integer_pow(x, int(exponent))
+    if is_concrete(y) and y.ndim == 0 and y.item() in _UNROLLED_POWERS:
+        return functools.reduce(operator.mul, [x] * int(y.real))
     return cx.xp.power(x, y)
 
 
