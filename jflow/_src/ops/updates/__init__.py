@@ -1,0 +1,1 @@
+"""The ops with which optimizers change a variable and its slots in one step."""

@@ -1,0 +1,140 @@
+"""The arithmetic of each optimizer, as TensorFlow 1.15 does it."""
+
+# Every parameter but `xp` and the flags is an array. Annotated, each would need a line of its own.
+# ruff: noqa: ANN001
+
+from __future__ import annotations
+
+from typing import Any
+
+from jflow._src.graph.context import Array
+from jflow._src.ops.updates.forms import update
+
+Values = tuple[Array, ...]
+
+_REGULARIZED = {"lr": "positive", "l1": "non-negative", "l2": "non-negative"}
+
+
+def _average(mean: Array, value: Array, decay: Array) -> Array:
+    return mean + (value - mean) * (1 - decay)
+
+
+def _shrink(xp: Any, x: Array, amount: Array) -> Array:
+    """Move `x` towards zero by `amount`, and stop there."""
+    return xp.sign(x) * xp.maximum(abs(x) - xp.maximum(amount, 0), 0)
+
+
+@update("GradientDescent")
+def _gradient_descent(xp, var, lr, grad) -> Values:
+    return (var - lr * grad,)
+
+
+@update("Momentum")
+def _momentum(xp, var, accum, lr, grad, momentum, *, use_nesterov) -> Values:
+    accum = accum * momentum + grad
+    return var - lr * (grad + accum * momentum if use_nesterov else accum), accum
+
+
+@update("KerasMomentum")
+def _keras_momentum(xp, var, accum, lr, grad, momentum, *, use_nesterov) -> Values:
+    accum = accum * momentum - grad * lr
+    return var + (accum * momentum - grad * lr if use_nesterov else accum), accum
+
+
+@update("Adagrad")
+def _adagrad(xp, var, accum, lr, grad, *, update_slots) -> Values:
+    accum = accum + grad * grad if update_slots else accum
+    return var - grad * lr / xp.sqrt(accum), accum
+
+
+@update("AdagradV2")
+def _adagrad_v2(xp, var, accum, lr, epsilon, grad, *, update_slots) -> Values:
+    accum = accum + grad * grad if update_slots else accum
+    return var - grad * lr / (xp.sqrt(accum) + epsilon), accum
+
+
+@update("AdagradDA")
+def _adagrad_da(xp, var, total, squares, grad, lr, l1, l2, step) -> Values:
+    total, squares, step = total + grad, squares + grad * grad, step.astype(var.dtype)
+    return -lr * _shrink(xp, total, step * l1) / (l2 * step * lr + xp.sqrt(squares)), total, squares
+
+
+@update("Adadelta")
+def _adadelta(xp, var, accum, accum_update, lr, rho, epsilon, grad) -> Values:
+    accum = accum * rho + grad * grad * (1 - rho)
+    change = xp.sqrt(accum_update + epsilon) / xp.sqrt(accum + epsilon) * grad
+    return var - change * lr, accum, accum_update * rho + change * change * (1 - rho)
+
+
+@update("RMSProp")
+def _rmsprop(xp, var, ms, mom, lr, rho, momentum, epsilon, grad) -> Values:
+    ms = _average(ms, grad * grad, rho)
+    mom = mom * momentum + grad * lr / xp.sqrt(ms + epsilon)
+    return var - mom, ms, mom
+
+
+@update("CenteredRMSProp")
+def _centered_rmsprop(xp, var, mg, ms, mom, lr, rho, momentum, epsilon, grad) -> Values:
+    mg, ms = _average(mg, grad, rho), _average(ms, grad * grad, rho)
+    mom = mom * momentum + grad * lr / xp.sqrt(ms - mg * mg + epsilon)
+    return var - mom, mg, ms, mom
+
+
+@update("Adam")
+def _adam(xp, var, m, v, beta1_power, beta2_power, lr, beta1, beta2, epsilon, grad, *, use_nesterov) -> Values:
+    rate = lr * xp.sqrt(1 - beta2_power) / (1 - beta1_power)
+    m, v = _average(m, grad, beta1), _average(v, grad * grad, beta2)
+    direction = _average(m, grad, beta1) if use_nesterov else m
+    return var - direction * rate / (xp.sqrt(v) + epsilon), m, v
+
+
+@update("AdamWithAmsgrad")
+def _adam_with_amsgrad(xp, var, m, v, vhat, beta1_power, beta2_power, lr, beta1, beta2, epsilon, grad) -> Values:
+    rate = lr * xp.sqrt(1 - beta2_power) / (1 - beta1_power)
+    m, v = _average(m, grad, beta1), _average(v, grad * grad, beta2)
+    vhat = xp.maximum(vhat, v)
+    return var - m * rate / (xp.sqrt(vhat) + epsilon), m, v, vhat
+
+
+@update("AdaMax")
+def _ada_max(xp, var, m, v, beta1_power, lr, beta1, beta2, epsilon, grad) -> Values:
+    m, v = _average(m, grad, beta1), xp.maximum(beta2 * v, abs(grad))
+    return var - lr / (1 - beta1_power) * (m / (v + epsilon)), m, v
+
+
+@update("AddSign")
+def _add_sign(xp, var, m, lr, alpha, sign_decay, beta, grad) -> Values:
+    m = _average(m, grad, beta)
+    return var - lr * (alpha + sign_decay * xp.sign(grad) * xp.sign(m)) * grad, m
+
+
+@update("PowerSign")
+def _power_sign(xp, var, m, lr, logbase, sign_decay, beta, grad) -> Values:
+    m = _average(m, grad, beta)
+    return var - lr * xp.exp(logbase * sign_decay * xp.sign(grad) * xp.sign(m)) * grad, m
+
+
+@update("ProximalGradientDescent")
+def _proximal_gradient_descent(xp, var, lr, l1, l2, grad) -> Values:
+    return (_shrink(xp, var - lr * grad, lr * l1) / (1 + l2 * lr),)
+
+
+@update("ProximalAdagrad", **_REGULARIZED)
+def _proximal_adagrad(xp, var, accum, lr, l1, l2, grad) -> Values:
+    accum = accum + grad * grad
+    return *_proximal_gradient_descent(xp, var, lr / xp.sqrt(accum), l1, l2, grad), accum
+
+
+@update("Ftrl", lr_power="non-positive", **_REGULARIZED)
+def _ftrl(xp, var, accum, linear, grad, lr, l1, l2, lr_power) -> Values:
+    return _ftrl_v2(xp, var, accum, linear, grad, lr, l1, l2, 0, lr_power)
+
+
+@update("FtrlV2", lr_power="non-positive", l2_shrinkage="non-negative", **_REGULARIZED)
+def _ftrl_v2(xp, var, accum, linear, grad, lr, l1, l2, l2_shrinkage, lr_power) -> Values:
+    new_accum = accum + grad * grad
+    scale = new_accum**-lr_power
+    linear = linear + (grad + 2 * l2_shrinkage * var - (scale - accum**-lr_power) / lr * var)
+    # An accumulator that starts at zero would make the rest 0 / 0.
+    var = xp.where(abs(linear) > l1, (l1 * xp.sign(linear) - linear) / (scale / lr + 2 * l2), 0)
+    return var, new_accum, linear
