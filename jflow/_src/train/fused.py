@@ -10,7 +10,7 @@ from jflow._src.graph.composite import IndexedSlices
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.tensor import Tensor
-from jflow._src.ops.arrays import creation
+from jflow._src.ops.arrays import filling
 from jflow._src.ops.maths import casts
 from jflow._src.ops.updates.forms import SUM_DUPLICATES
 from jflow._src.ops.variables import initializers
@@ -86,7 +86,7 @@ class FusedOptimizer(Optimizer):
         if var.shape.is_fully_defined():
             initial = initializers.Constant(value)
         else:
-            initial = creation.fill(raw.Shape(var.initialized_value()), convert(value, dtype))
+            initial = filling.fill(raw.Shape(var.initialized_value()), convert(value, dtype))
         op_name = op_name or self._name
         self._get_or_make_slot_with_initializer(var, initial, var.shape, dtype, slot_name, op_name)
 

@@ -10,7 +10,13 @@ from jflow._src.graph.conversion import convert
 from jflow._src.graph.defaults import get_default_graph
 from jflow._src.graph.keys import GraphKeys
 from jflow._src.graph.operation import Operation
-from jflow._src.graph.scopes import add_to_collection, colocate_with, get_collection, init_scope, name_scope
+from jflow._src.graph.scopes import (
+    add_to_collection,
+    colocate_with,
+    get_collection,
+    init_scope,
+    name_scope,
+)
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops import basic
 from jflow._src.ops.maths import binary, casts

@@ -14,7 +14,7 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.scopes import colocate_with, control_dependencies
 from jflow._src.graph.tensor import Tensor
 from jflow._src.ops import basic
-from jflow._src.ops.arrays import shaping
+from jflow._src.ops.arrays import measuring
 from jflow._src.ops.maths import casts
 from jflow._src.train import slots
 from jflow._src.train.fused import FusedOptimizer, require_positive
@@ -118,9 +118,11 @@ class AdamOptimizer(FusedOptimizer):
         scalars.update(epsilon=self._epsilon_t)
         return self._apply("Adam", var, ["m", "v"], None, scalars, grad=grad)
 
-    def _apply_sparse_shared(self, grad: Tensor, var: Any, indices: Tensor, scatter_add: Any) -> Any:
-        """Update every row. `scatter_add(variable, indices, rows)` is for those that override it."""
-        rows = var.shape.as_list()[0] if var.shape.is_fully_defined() else shaping.shape(var)[0]
+    def _apply_sparse_shared(
+        self, grad: Tensor, var: Any, indices: Tensor, scatter_add: Any
+    ) -> Any:
+        """Update every row. `scatter_add(variable, indices, rows)` is there for subclasses."""
+        rows = var.shape.as_list()[0] if var.shape.is_fully_defined() else measuring.shape(var)[0]
         return self._update(var, raw.UnsortedSegmentSum(grad, indices, rows), None)
 
     def _scatter_add(self, var: Any, indices: Tensor, rows: Tensor) -> Tensor:

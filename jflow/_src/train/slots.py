@@ -9,7 +9,7 @@ from jflow._src.graph import raw
 from jflow._src.graph.scopes import colocate_with
 from jflow._src.graph.shapes import as_shape
 from jflow._src.graph.tensor import Tensor
-from jflow._src.ops.arrays import creation
+from jflow._src.ops.arrays import filling
 from jflow._src.ops.variables import initializers, scope
 from jflow._src.ops.variables.variable import Variable
 
@@ -64,4 +64,4 @@ def create_zeros_slot(
             primary, zeros, shape, dtype, name, colocate_with_primary
         )
     first = primary.initialized_value() if isinstance(primary, Variable) else primary
-    return create_slot(primary, creation.zeros(raw.Shape(first), dtype), name, colocate_with_primary)
+    return create_slot(primary, filling.zeros(raw.Shape(first), dtype), name, colocate_with_primary)

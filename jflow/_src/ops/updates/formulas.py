@@ -81,7 +81,9 @@ def _centered_rmsprop(xp, var, mg, ms, mom, lr, rho, momentum, epsilon, grad) ->
 
 
 @update("Adam")
-def _adam(xp, var, m, v, beta1_power, beta2_power, lr, beta1, beta2, epsilon, grad, *, use_nesterov) -> Values:
+def _adam(
+    xp, var, m, v, beta1_power, beta2_power, lr, beta1, beta2, epsilon, grad, *, use_nesterov
+) -> Values:
     rate = lr * xp.sqrt(1 - beta2_power) / (1 - beta1_power)
     m, v = _average(m, grad, beta1), _average(v, grad * grad, beta2)
     direction = _average(m, grad, beta1) if use_nesterov else m
@@ -89,7 +91,9 @@ def _adam(xp, var, m, v, beta1_power, beta2_power, lr, beta1, beta2, epsilon, gr
 
 
 @update("AdamWithAmsgrad")
-def _adam_with_amsgrad(xp, var, m, v, vhat, beta1_power, beta2_power, lr, beta1, beta2, epsilon, grad) -> Values:
+def _adam_with_amsgrad(
+    xp, var, m, v, vhat, beta1_power, beta2_power, lr, beta1, beta2, epsilon, grad
+) -> Values:
     rate = lr * xp.sqrt(1 - beta2_power) / (1 - beta1_power)
     m, v = _average(m, grad, beta1), _average(v, grad * grad, beta2)
     vhat = xp.maximum(vhat, v)
