@@ -33,6 +33,11 @@ NAMES = {
         _RANDOM_OPS: "random_gamma random_poisson",
         "tf.random": "gamma=random_gamma poisson=random_poisson",
     },
+    "ops.random.generator": {
+        "tf.random.experimental tf.python.ops.stateful_random_ops": """
+            Generator create_rng_state get_global_generator set_global_generator
+        """,
+    },
     "ops.random.candidates": {
         f"{_NN} tf.random tf.python.ops.candidate_sampling_ops": """
             all_candidate_sampler fixed_unigram_candidate_sampler learned_unigram_candidate_sampler

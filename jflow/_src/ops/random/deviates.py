@@ -39,18 +39,22 @@ def unit_interval(words: Array, dtype: Any) -> Array:
     """Use the low bits of each word, or pair of words for float64, as a fraction in [0, 1)."""
     if dtype == np.float64:
         return (words[0::2] & 0xFFFFF) * np.float64(2.0**-20) + words[1::2] * np.float64(2.0**-52)
-    bits = ml_dtypes.finfo(dtype).nmant
+    digits = ml_dtypes.finfo(dtype).nmant
     # Signed integers convert faster than unsigned ones.
-    fractions = (words & (2**bits - 1)).view(np.int32).astype(np.float32)
-    fractions *= np.float32(2.0**-bits)
+    fractions = (words & (2**digits - 1)).view(np.int32).astype(np.float32)
+    fractions *= np.float32(2.0**-digits)
     return fractions
 
 
 def below(words: Array, limit: Array) -> Array:
     """Reduce each word, or pair of words for a 64-bit `limit`, modulo that unsigned limit."""
-    if limit.dtype == np.uint64:
-        words = words[0::2].astype(np.uint64) | words[1::2].astype(np.uint64) << np.uint64(32)
-    return words % limit
+    return _unsigned(words, limit.dtype) % limit
+
+
+def _unsigned(words: Array, dtype: Any) -> Array:
+    if words_each(dtype) == 1:
+        return words
+    return words[0::2].astype(np.uint64) | words[1::2].astype(np.uint64) << np.uint64(32)
 
 
 def gaussian(cx: Context, words: Array, dtype: Any) -> Array:
@@ -63,6 +67,10 @@ def gaussian(cx: Context, words: Array, dtype: Any) -> Array:
 
 def uniform(stream: Stream, shape: Any, dtype: Any) -> Array:
     return stream.fill(shape, dtype, words_each(dtype), lambda words: unit_interval(words, dtype))
+
+
+def bits(stream: Stream, shape: Any, dtype: Any) -> Array:
+    return stream.fill(shape, dtype, words_each(dtype), lambda words: _unsigned(words, dtype))
 
 
 def integers(stream: Stream, shape: Any, low: Array, high: Array) -> Array:

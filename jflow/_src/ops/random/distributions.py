@@ -34,7 +34,7 @@ def random_uniform(
 ) -> Tensor:
     """Draw from [minval, maxval). `maxval` defaults to 1 for floats and is needed for integers."""
     with name_scope(name, "random_uniform", [shape, minval, maxval]) as scope:
-        shape, low, high = _uniform_arguments(shape, minval, maxval, dtype)
+        shape, low, high = uniform_arguments(shape, minval, maxval, dtype)
         if low.dtype.is_integer:
             return seeds.build("RandomUniformInt", shape, low, high, seed=seed, name=scope)
         fractions = seeds.build("RandomUniform", shape, dtype=low.dtype.base_dtype, seed=seed)
@@ -51,14 +51,14 @@ def stateless_random_uniform(
 ) -> Tensor:
     """Like `random_uniform`, but the values are a function of `seed`, a pair of integers."""
     with name_scope(name, "stateless_random_uniform", [shape, seed, minval, maxval]) as scope:
-        shape, low, high = _uniform_arguments(shape, minval, maxval, dtype)
+        shape, low, high = uniform_arguments(shape, minval, maxval, dtype)
         if low.dtype.is_integer:
             return raw.StatelessRandomUniformInt(shape, seed, low, high, name=scope)
         fractions = raw.StatelessRandomUniform(shape, seed, dtype=low.dtype.base_dtype)
         return raw.Add(fractions * (high - low), low, name=scope)
 
 
-def _uniform_arguments(shape: Any, minval: Any, maxval: Any, dtype: Any) -> tuple[Tensor, ...]:
+def uniform_arguments(shape: Any, minval: Any, maxval: Any, dtype: Any) -> tuple[Tensor, ...]:
     dtype = as_dtype(dtype)
     if not (dtype.is_floating or dtype.base_dtype in (dtypes.int32, dtypes.int64)):
         raise ValueError(f"Invalid dtype {dtype.name}: draw floats, int32 or int64, then tf.cast.")
@@ -78,7 +78,7 @@ def random_normal(
 ) -> Tensor:
     standard = functools.partial(seeds.build, "RandomStandardNormal", seed=seed)
     with name_scope(name, "random_normal", [shape, mean, stddev]) as scope:
-        return _rescaled(standard, shape, mean, stddev, dtype, scope)
+        return rescaled(standard, shape, mean, stddev, dtype, scope)
 
 
 def truncated_normal(
@@ -92,7 +92,7 @@ def truncated_normal(
     """Draw from a normal cut off at two deviations, so that the spread is 0.88 of `stddev`."""
     standard = functools.partial(seeds.build, "TruncatedNormal", seed=seed)
     with name_scope(name, "truncated_normal", [shape, mean, stddev]) as scope:
-        return _rescaled(standard, shape, mean, stddev, dtype, scope)
+        return rescaled(standard, shape, mean, stddev, dtype, scope)
 
 
 def stateless_random_normal(
@@ -105,7 +105,7 @@ def stateless_random_normal(
 ) -> Tensor:
     standard = functools.partial(raw.StatelessRandomNormal, seed=seed)
     with name_scope(name, "stateless_random_normal", [shape, seed, mean, stddev]) as scope:
-        return _rescaled(standard, shape, mean, stddev, dtype, scope)
+        return rescaled(standard, shape, mean, stddev, dtype, scope)
 
 
 def stateless_truncated_normal(
@@ -118,10 +118,10 @@ def stateless_truncated_normal(
 ) -> Tensor:
     standard = functools.partial(raw.StatelessTruncatedNormal, seed=seed)
     with name_scope(name, "stateless_truncated_normal", [shape, seed, mean, stddev]) as scope:
-        return _rescaled(standard, shape, mean, stddev, dtype, scope)
+        return rescaled(standard, shape, mean, stddev, dtype, scope)
 
 
-def _rescaled(
+def rescaled(
     standard: Callable[..., Tensor], shape: Any, mean: Any, stddev: Any, dtype: Any, name: str
 ) -> Tensor:
     shape = shape_tensor(shape)
@@ -129,15 +129,11 @@ def _rescaled(
     return raw.Add(standard(shape, dtype=dtype) * stddev, mean, name=name)
 
 
-def _given_shape(shape: Operand, *_: Operand) -> Shape:
+def drawn_shape(shape: Operand, *bounds: Operand) -> Shape:
     shape_rules.with_rank(shape, 1)
+    for bound in bounds:
+        shape_rules.with_rank(bound, 0)
     return shape_rules.shape_from(shape)
-
-
-def _integers_shape(shape: Operand, low: Operand, high: Operand) -> Shape:
-    shape_rules.with_rank(low, 0)
-    shape_rules.with_rank(high, 0)
-    return _given_shape(shape)
 
 
 def check_seed(seed: Operand) -> None:
@@ -147,11 +143,11 @@ def check_seed(seed: Operand) -> None:
 
 def _stateless_shape(shape: Operand, seed: Operand, *bounds: Operand) -> Shape:
     check_seed(seed)
-    return _integers_shape(shape, *bounds) if bounds else _given_shape(shape)
+    return drawn_shape(shape, *bounds)
 
 
 def _register(op_type: str, stateless_type: str, draw: Callable[..., Array]) -> None:
-    @random_kernel(op_type, shape=_given_shape, concrete=["shape"])
+    @random_kernel(op_type, shape=drawn_shape, concrete=["shape"])
     def with_state(cx: Context, state: Ref, shape: Array, *, dtype: DType) -> Array:
         sizes = shape.tolist()
         return draw(streams.advance(cx, state, BLOCKS_EACH * math.prod(sizes)), sizes, dtype._numpy)
@@ -169,7 +165,7 @@ _register("TruncatedNormal", "StatelessTruncatedNormal", deviates.truncated_norm
 no_gradient("RandomUniformInt", "StatelessRandomUniformInt", "ParameterizedTruncatedNormal")
 
 
-@random_kernel("RandomUniformInt", shape=_integers_shape, concrete=["shape"])
+@random_kernel("RandomUniformInt", shape=drawn_shape, concrete=["shape"])
 def _integers(cx: Context, state: Ref, shape: Array, low: Array, high: Array) -> Array:
     sizes = shape.tolist()
     stream = streams.advance(cx, state, BLOCKS_EACH * math.prod(sizes))
@@ -200,7 +196,7 @@ def parameterized_truncated_normal(
 
 
 def _parameterized_shape(shape: Operand, *parameters: Operand) -> Shape:
-    sizes = _given_shape(shape)
+    sizes = drawn_shape(shape)
     for parameter in parameters:
         if parameter.shape not in (None, (), (1,)):
             (count,) = shape_rules.with_rank(parameter, 1)

@@ -150,7 +150,7 @@ def advance(cx: Context, state: Ref, blocks: int) -> Stream:
         state.write(words + HashStream.KEY_STEP)
         return HashStream(cx, words)
     stream = PhiloxStream(cx, words[:2], words[2:])
-    moved = _halves(cx, stream.position + np.uint64(blocks))
+    moved = halves(cx, stream.position + np.uint64(blocks))
     state.write(cx.xp.concatenate([words[:2], moved, words[4:]]))
     return stream
 
@@ -158,11 +158,12 @@ def advance(cx: Context, state: Ref, blocks: int) -> Stream:
 def stateless(cx: Context, seed: Array) -> Stream:
     """Make the stream that a pair of seeds names, by scrambling them under a fixed key."""
     key = np.array([0x3EC8F720, 0x02461E29], np.uint32)
-    mixed = PhiloxStream(cx, key, _halves(cx, seed.astype(np.uint64))).words(0, 4)
+    mixed = PhiloxStream(cx, key, halves(cx, seed.astype(np.uint64))).words(0, 4)
     return PhiloxStream(cx, mixed[:2], mixed * np.array([0, 0, 1, 1], np.uint32))
 
 
-def _halves(cx: Context, wide: Array) -> Array:
+def halves(cx: Context, wide: Array) -> Array:
+    """Split 64-bit integers into words, the less significant first."""
     return cx.xp.stack([wide & _LOW, wide >> _HALF], -1).astype(np.uint32).ravel()
 
 

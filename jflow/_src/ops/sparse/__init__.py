@@ -1,0 +1,1 @@
+"""Ops on SparseTensors, and the sets, edit distances and CTC that are expressed with them."""
