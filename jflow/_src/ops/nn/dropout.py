@@ -5,11 +5,12 @@ from __future__ import annotations
 import numbers
 from typing import Any
 
-from jflow._src.graph import arguments, raw, shape_rules
+from jflow._src.graph import arguments, raw
 from jflow._src.graph.conversion import convert, shape_tensor
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shapes import Dimension, TensorShape
 from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.ops.maths.broadcasting import shape_of
 from jflow._src.ops.random import seeds
 
 
@@ -62,7 +63,7 @@ def dropout_v2(
 
 def _noise_shape(x: Tensor, given: Any) -> Tensor:
     if given is None:
-        return shape_tensor(x._shape) if shape_rules.is_known(x._shape) else raw.Shape(x)
+        return shape_of(x)
     if isinstance(given, TensorShape):
         given = given.as_list()
     if isinstance(given, list | tuple) and len(given) == x.shape.ndims:

@@ -39,7 +39,9 @@ def sparse_add(a: Any, b: Any, threshold: TensorLike = None, thresh: TensorLike 
     threshold = convert(0 if threshold is None else threshold, a.dtype.real_dtype, "thresh")
     indices, values, dense_shape = raw.SparseAdd(*parts(a), *parts(b), threshold)
     known = a.shape.merge_with(b.shape)
-    return SparseTensor(indices, values, known.as_list() if known.is_fully_defined() else dense_shape)
+    return SparseTensor(
+        indices, values, known.as_list() if known.is_fully_defined() else dense_shape
+    )
 
 
 def _union_shapes(*operands: Operand) -> list[Shape]:

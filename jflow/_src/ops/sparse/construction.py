@@ -109,8 +109,10 @@ def _to_dense(
         indices = indices.reshape(-1, 1)
     cx.require(
         indices.shape[1:] == shape.shape and values.shape in ((), indices.shape[:1]),
-        lambda: f"cannot place values of shape {show(values.shape)} at indices of shape "
-        f"{show(indices.shape)} in {sizes}.\nGive an index a coordinate for each axis, and a value.",
+        lambda: (
+            f"cannot place values of shape {show(values.shape)} at indices of shape "
+            f"{show(indices.shape)} in {sizes}.\nGive each index every coordinate and a value."
+        ),
     )
     cx.require(not default.shape, "needs default_value to be a scalar.")
     coordinates.check_bounds(cx, indices, shape)

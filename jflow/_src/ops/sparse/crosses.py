@@ -87,7 +87,11 @@ def _sparse_cross(
         crossed = _combine_hashes(factors[::-1], hash_key, num_buckets)
     else:
         crossed = np.array([b"_X_".join(row) for row in zip(*factors[::-1])], object)
-    return [np.stack([examples, places], 1), crossed, np.int64([len(totals), totals.max(initial=0)])]
+    return [
+        np.stack([examples, places], 1),
+        crossed,
+        np.int64([len(totals), totals.max(initial=0)]),
+    ]
 
 
 def _by_example(cx: Context, indices: Array, values: Array, shape: Array) -> tuple[Array, Array]:

@@ -23,7 +23,9 @@ def _moved_left(labels: Tensor, kept: Tensor, width: TensorLike) -> tuple[Tensor
     places = raw.Cumsum(cast(kept, dtypes.int32), 1) - 1
     found = raw.Where(kept)
     targets = raw.Pack([cast(found[:, 0], dtypes.int32), raw.GatherNd(places, found)], axis=1)
-    return raw.ScatterNd(targets, raw.GatherNd(labels, found), [raw.Shape(labels)[0], width]), places
+    return raw.ScatterNd(
+        targets, raw.GatherNd(labels, found), [raw.Shape(labels)[0], width]
+    ), places
 
 
 def dense_labels_to_sparse(dense: TensorLike, length: TensorLike) -> SparseTensor:

@@ -106,8 +106,10 @@ def logits_shape(logits: Operand, *lengths: Operand) -> Shape:
 def check_lengths(cx: Context, logits: Array, lengths: Array) -> None:
     cx.require(
         (lengths >= 0) & (lengths <= len(logits)),
-        lambda: f"needs each sequence_length to be in [0, {len(logits)}], not {lengths.tolist()}.\n"
-        "Time is the first axis of the logits: transpose them if the batch comes first.",
+        lambda: (
+            f"needs each sequence_length to be in [0, {len(logits)}], not {lengths.tolist()}.\n"
+            "Time is the first axis of the logits: transpose them if the batch comes first."
+        ),
     )
 
 
@@ -144,20 +146,26 @@ def _sparse_loss(
     coordinates.check_bounds(cx, indices[:, :1], np.int64([batch]))
     coordinates.check_order(cx, indices)
     counts = coordinates.sum_into(cx, [batch], owners, xp.ones_like(owners))
-    cx.require(counts > 0, lambda: f"needs labels for every example, but {counts.argmin()} has none.")
+    cx.require(
+        counts > 0, lambda: f"needs labels for every example, but {counts.argmin()} has none."
+    )
     # A label that is not below the blank is padding, which only more padding may follow.
     kept, continues = labels < classes - 1, owners[1:] == owners[:-1]
     cx.require(
         (labels >= 0).all() & ~(continues & kept[1:] & ~kept[:-1]).any(),
-        lambda: f"needs labels in [0, {classes - 1}), but they span [{labels.min()}, "
-        f"{labels.max()}].\nThe last class is the blank: give the logits one more column.",
+        lambda: (
+            f"needs labels in [0, {classes - 1}), but they span [{labels.min()}, "
+            f"{labels.max()}].\nThe last class is the blank: give the logits one more column."
+        ),
     )
     fits = counts <= lengths
     cx.require(
         fits | ignore_longer_outputs_than_inputs,
-        lambda: f"has not enough time for target transition sequence {fits.argmin()} (required: "
-        f"{counts[~fits][0]}, available: {lengths[~fits][0]}).\n"
-        "Give it more frames, or pass ignore_longer_outputs_than_inputs=True.",
+        lambda: (
+            f"has not enough time for target transition sequence {fits.argmin()} (required: "
+            f"{counts[~fits][0]}, available: {lengths[~fits][0]}).\n"
+            "Give it more frames, or pass ignore_longer_outputs_than_inputs=True."
+        ),
     )
     if preprocess_collapse_repeated:
         kept &= xp.append(True, ~continues | (labels[1:] != labels[:-1]))
@@ -204,7 +212,9 @@ class _Chains(NamedTuple):
     """For each example, its last state."""
 
 
-def _chains(cx: Context, batch: int, owners: Array, labels: Array, kept: Array, blank: Any) -> _Chains:
+def _chains(
+    cx: Context, batch: int, owners: Array, labels: Array, kept: Array, blank: Any
+) -> _Chains:
     """Lay out the `kept` labels. The room for the others trails the last chain."""
     xp, size = cx.xp, 2 * len(labels) + batch
     sizes = 2 * coordinates.sum_into(cx, [batch], owners, kept.astype(np.int64)) + 1

@@ -13,7 +13,11 @@ from jflow._src.ops.nn.embeddings import embedding_lookup, shards_of
 from jflow._src.ops.sparse import reshaping, selection
 from jflow._src.ops.sparse.coordinates import as_sparse
 
-_UNWEIGHTED = {"sum": "SparseSegmentSum", "mean": "SparseSegmentMean", "sqrtn": "SparseSegmentSqrtN"}
+_UNWEIGHTED = {
+    "sum": "SparseSegmentSum",
+    "mean": "SparseSegmentMean",
+    "sqrtn": "SparseSegmentSqrtN",
+}
 
 
 def embedding_lookup_sparse(
@@ -91,7 +95,9 @@ def safe_embedding_lookup_sparse(
         )
         if default_id is None:
             rows = raw.Select(empty, raw.ZerosLike(rows), rows, name=scope)
-        result = raw.Reshape(rows, raw.ConcatV2([cast(batch, dtypes.int32), raw.Shape(rows)[1:]], 0))
+        result = raw.Reshape(
+            rows, raw.ConcatV2([cast(batch, dtypes.int32), raw.Shape(rows)[1:]], 0)
+        )
         result.set_shape(given.shape[:-1].concatenate(rows.shape[1:]))
         return result
 

@@ -76,8 +76,10 @@ def _resolve(cx: Context, old: Array, new: Array) -> Array:
     sizes = cx.xp.where(unknown, old.prod() // cx.xp.maximum(known, 1), new)
     cx.require(
         (unknown.sum() <= 1) & (sizes >= 0).all() & (sizes.prod() == old.prod()),
-        lambda: f"cannot reshape {old.tolist()} to {new.tolist()}.\n"
-        "Keep the number of dense elements, and use at most one -1.",
+        lambda: (
+            f"cannot reshape {old.tolist()} to {new.tolist()}.\n"
+            "Keep the number of dense elements, and use at most one -1."
+        ),
     )
     return sizes
 
@@ -166,8 +168,10 @@ def _concat(
     joined = np.arange(sizes.shape[1]) == concat_dim % sizes.shape[1]
     cx.require(
         joined | (sizes == sizes[0]),
-        lambda: f"cannot join the shapes {sizes.tolist()} along axis {concat_dim}.\n"
-        "Make the other sizes equal, or pass expand_nonconcat_dim=True.",
+        lambda: (
+            f"cannot join the shapes {sizes.tolist()} along axis {concat_dim}.\n"
+            "Make the other sizes equal, or pass expand_nonconcat_dim=True."
+        ),
     )
     starts = (sizes.cumsum(0) - sizes) * joined
     moved = xp.concatenate([part + start for part, start in zip(indices, starts)])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jflow._src.graph import dtypes, errors, raw, shape_rules
+from jflow._src.graph import dtypes, errors, raw
 from jflow._src.graph.composite import SparseTensor
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.dtypes import DType
@@ -94,14 +94,18 @@ def _parse(item: Any) -> np.ndarray:
     try:
         return tensor_proto.make_ndarray(protos.TensorProto.FromString(item))
     except (DecodeError, TypeError, ValueError):
-        raise errors.invalid("cannot parse its input. Give it what serialize_sparse made.") from None
+        raise errors.invalid(
+            "cannot parse its input. Give it what serialize_sparse made."
+        ) from None
 
 
 def _unpack(triple: Array, dtype: DType) -> tuple[Array, Array, Array]:
     indices, values, shape = map(_parse, triple)
     if values.dtype != dtype._numpy:
         raise errors.invalid(f"was asked for {dtype.name}, but the values are {values.dtype}.")
-    if indices.shape != values.shape + shape.shape or {indices.dtype.name, shape.dtype.name} != {"int64"}:
+    if indices.shape != values.shape + shape.shape or {indices.dtype.name, shape.dtype.name} != {
+        "int64"
+    }:
         raise errors.invalid("was given three tensors that do not make a SparseTensor.")
     return indices, values, shape
 

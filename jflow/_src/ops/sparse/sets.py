@@ -69,7 +69,9 @@ def _rank(*tensor: Operand) -> int | None:
 
 
 def _result_shapes(*operands: Operand) -> list[Shape]:
-    ranks = (_rank(*tensor) for tensor in _two_tensors(operands))
+    ranks = [_rank(*tensor) for tensor in _two_tensors(operands)]
+    if len(operands) == 2:
+        shape_rules.merge_all(dense.shape and dense.shape[:-1] for dense in operands)
     return coordinates.sparse_shapes(None, shape_rules.merge_sizes(*ranks, what="ranks"))
 
 
