@@ -14,6 +14,7 @@ import sys
 from pathlib import Path
 
 from jflow._src.compat import numpy_aliases
+from jflow._src.formats.checkpoints import store
 
 _STARTUP = Path(__file__).with_name("startup")
 _PACKAGE_PARENT = Path(__file__).parents[3]
@@ -27,6 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="do not restore np.float, np.int and the other names that NumPy has removed",
     )
+    parser.add_argument(
+        "--checkpoint-format",
+        choices=store.WRITERS,
+        help="what Saver writes; choose tensorflow for a script that copies the files one by one",
+    )
     parser.add_argument("-m", dest="module", action="store_true", help="run a module, by its name")
     parser.add_argument("program", nargs=argparse.REMAINDER, help="the script and its arguments")
 
@@ -38,6 +44,8 @@ def main(arguments: argparse.Namespace) -> int:
     environment = dict(os.environ, PYTHONPATH=_python_path())
     if arguments.no_numpy_aliases:
         environment[numpy_aliases.SWITCH] = "0"
+    if arguments.checkpoint_format:
+        environment[store.SWITCH] = arguments.checkpoint_format
     command = [
         sys.executable,
         *_interpreter_options(),

@@ -1,0 +1,139 @@
+"""A flat dictionary of NumPy arrays in an orbax directory.
+
+Orbax writes it. Reading goes straight to TensorStore, orbax's storage engine, which loads one
+array at a time and spares a program that only restores the import of orbax and of JAX.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import functools
+import logging
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from jflow._src.formats.checkpoints import files
+from jflow._src.graph import errors
+
+# Bounds the buffers that a large array needs on its way to and from the disk.
+_CHUNK_BYTES = 16 << 20
+_CACHE_BYTES = 4 << 20
+
+
+class Directory:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._absolute = os.path.abspath(path)
+
+    @functools.cached_property
+    def _size(self) -> int:
+        walk = os.walk(self._absolute)
+        return sum(os.path.getsize(os.path.join(top, n)) for top, _, names in walk for n in names)
+
+    @functools.cached_property
+    def _store(self) -> Any:
+        import tensorstore
+
+        if not os.path.isdir(self._absolute):
+            raise errors.NotFoundError(
+                None,
+                None,
+                f"The checkpoint's data directory {self.path} is missing.\n"
+                "A checkpoint is all of PREFIX.*, directories included: copy it with `cp -r`.",
+            )
+        spec = {"driver": "ocdbt", "base": {"driver": "file", "path": self._absolute + "/"}}
+        context = tensorstore.Context({"cache_pool": {"total_bytes_limit": _CACHE_BYTES}})
+        return tensorstore.KvStore.open(spec, context=context).result()
+
+    def read(self, key: str) -> np.ndarray:
+        """Load one array. Raises ValueError if it is absent or damaged."""
+        import tensorstore
+
+        try:
+            array = tensorstore.open({"driver": "zarr"}, kvstore=self._store / f"{key}/")
+            array = array.result()
+            if array.size * array.dtype.numpy_dtype.itemsize > self._size:
+                raise ValueError("it is larger than all the files together")
+            value = np.empty(array.shape, array.dtype.numpy_dtype)
+            if not value.ndim:
+                return array.read().result()
+            # Left to itself, TensorStore would fetch every chunk before copying any.
+            rows = array.chunk_layout.read_chunk.shape[0]
+            for start in range(0, len(value), rows):
+                part = slice(start, min(start + rows, len(value)))
+                tensorstore.array(value[part], copy=False, write=True).write(array[part]).result()
+            return value
+        except ValueError as error:
+            raise ValueError(f"'{key}' cannot be read ({_summary(error)})") from None
+
+
+def write(path: str, arrays: dict[str, np.ndarray]) -> None:
+    """Make the directory `path`, or raise OSError and leave nothing behind."""
+    path = os.path.abspath(path)
+    try:
+        with _quiet():
+            _save(path, arrays)
+    except (ValueError, OSError) as error:
+        files.discard(path + ".orbax-checkpoint-tmp")
+        files.discard(path)
+        if isinstance(error, OSError):
+            raise
+        # TensorStore reports a full disk as a ValueError that quotes the system's code.
+        code = re.search(r"os_error_code='(\d+)'", str(error))
+        raise OSError(int(code[1]) if code else errno.EIO, _summary(error), path) from None
+
+
+def _save(path: str, arrays: dict[str, np.ndarray]) -> None:
+    import jax
+    import orbax.checkpoint as ocp
+
+    # Unless told that it is alone, a process waits for the others or leaves the work to the first.
+    me = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
+    uncopied = ocp.type_handlers.NumpyHandler(deepcopy_host_arrays=False)
+    handler = ocp.PyTreeCheckpointHandler(
+        use_compression=False,
+        multiprocessing_options=alone,
+        type_handler_registry=ocp.type_handlers.create_type_handler_registry(
+            (np.ndarray, uncopied)
+        ),
+    )
+    chunks = dict.fromkeys(arrays, ocp.SaveArgs(chunk_byte_size=_CHUNK_BYTES))
+    with ocp.Checkpointer(handler, multiprocessing_options=alone) as checkpointer:
+        checkpointer.save(path, args=ocp.args.PyTreeSave(arrays, save_args=chunks))
+    # Orbax finds each process's part by a glob, which matches nothing if `path` has brackets. It
+    # then skips the merge and reports success. The only part is the whole, so move it up.
+    if not os.path.exists(os.path.join(path, "manifest.ocdbt")):
+        part = os.path.join(path, f"ocdbt.process_{me}")
+        for name in os.listdir(part):
+            os.rename(os.path.join(part, name), os.path.join(path, name))
+        os.rmdir(part)
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """Keep orbax's progress reports out of the program's log."""
+    from absl import logging as absl_logging
+
+    def is_wanted(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.ERROR or "orbax" not in record.pathname
+
+    # If it finds no handler, absl configures the root logger before the program can.
+    placeholder, logger = logging.NullHandler(), absl_logging.get_absl_logger()
+    logging.root.addHandler(placeholder)
+    logger.addFilter(is_wanted)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_wanted)
+        logging.root.removeHandler(placeholder)
+
+
+def _summary(error: Exception) -> str:
+    """Drop the source locations and specs that follow TensorStore's messages."""
+    return re.split(r" \[(?:source locations|tensorstore_spec|os_error_code)", str(error))[0]

@@ -1,0 +1,1 @@
+"""What stands around `Saver`: its ops, finding checkpoints, warm starts, object checkpoints."""

@@ -1,0 +1,39 @@
+"""`tensorflow.python.tools.inspect_checkpoint`."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+from jflow._src.formats.checkpoints import store
+from jflow._src.graph import errors
+
+
+def print_tensors_in_checkpoint_file(
+    file_name: Any,
+    tensor_name: str | None,
+    all_tensors: bool,
+    all_tensor_names: bool = False,
+    count_exclude_pattern: str = "",
+) -> None:
+    """Print one tensor, all of them, or their names and shapes. Errors are printed too."""
+    try:
+        reader = store.open_checkpoint(file_name)
+        shapes = reader.get_variable_to_shape_map()
+        if all_tensors or all_tensor_names or tensor_name:
+            for name in shapes if all_tensors or all_tensor_names else [str(tensor_name)]:
+                print("tensor_name: ", name)
+                if all_tensors or not all_tensor_names:
+                    print(reader.get_tensor(name))
+        else:
+            print(reader.debug_string().decode())
+    except errors.OpError as error:
+        print(error)
+        return
+    counted = (
+        shape
+        for name, shape in shapes.items()
+        if not (count_exclude_pattern and re.search(count_exclude_pattern, name))
+    )
+    print(f"# Total number of params: {sum(map(math.prod, counted))}")

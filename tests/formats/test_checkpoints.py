@@ -1,0 +1,333 @@
+"""Checkpoints on disk: round trips, damage, interrupted saves and conversion."""
+
+import errno
+import itertools
+import json
+import logging
+import os
+import resource
+import shutil
+import signal
+import struct
+import subprocess
+import sys
+
+import cramjam
+import numpy as np
+import pytest
+from openers import read_checkpoint
+from recorded_files import HERE, differences, load_checks
+
+import jflow as tf
+from jflow._src.cli.main import main
+from jflow._src.formats import crc, protos, sstable, varint
+from jflow._src.formats.checkpoints import pieces, store
+
+FORMATS = ["jflow", "tensorflow", "v1"]
+SOURCES = ["checkpoint_dtypes", "checkpoint_partitioned", "checkpoint_v1"]
+
+
+def save(prefix, format_name, stored):
+    if format_name == "v1":
+        return store.save_v1(prefix, stored)
+    with store.writing_as(format_name):
+        store.save(prefix, stored)
+
+
+def tensors(**arrays):
+    return [
+        pieces.Piece(name, tf.as_dtype(a.dtype), a.shape, pieces.whole(a.shape), a.copy)
+        for name, a in arrays.items()
+    ]
+
+
+def filled(value, size=600):
+    return tensors(a=np.full(size, value, np.float32), b=np.full(2, value, np.int64))
+
+
+def contents(prefix):
+    reader = tf.train.NewCheckpointReader(prefix)
+    return {name: reader.read(name).tolist() for name in reader.get_variable_to_shape_map()}
+
+
+def distinct_values(prefix):
+    return {value for values in contents(prefix).values() for value in values}
+
+
+def assert_holds(prefix, fixture):
+    expected = load_checks(HERE / "files" / fixture)["read"]["expected"]
+    assert list(differences(read_checkpoint(tf, prefix), expected, 0)) == []
+
+
+@pytest.mark.parametrize("format_name", FORMATS)
+@pytest.mark.parametrize("fixture", SOURCES)
+def test_round_trip_in_an_awkward_directory(tmp_path, fixture, format_name):
+    prefix = tmp_path / "runs [lr=0.1] é 100%" / "model"
+    save(
+        prefix, format_name, store.open_checkpoint(HERE / "files" / fixture / "model").all_pieces()
+    )
+    assert_holds(prefix, fixture)
+
+
+@pytest.mark.parametrize("fixture", SOURCES[:2])
+def test_version_1_stays_readable(fixture):
+    assert_holds(HERE / "golden" / "version_1" / fixture, fixture)
+
+
+def test_a_bundle_has_the_bytes_that_tensorflow_writes(tmp_path):
+    source = HERE / "files" / "checkpoint_partitioned"
+    save(tmp_path / "model", "tensorflow", store.open_checkpoint(source / "model").all_pieces())
+    ours, theirs = (sstable.Table(str(f / "model.index")).items() for f in (tmp_path, source))
+    assert list(ours) == list(theirs)
+    data = "model.data-00000-of-00001"
+    assert (tmp_path / data).read_bytes() == (source / data).read_bytes()
+
+
+def test_names_are_never_paths(tmp_path):
+    names = ["../up", "/root", "a", "a/0", "a/.zarray", "a//b", "a/", "é ü", "=a", "A"]
+    arrays = {name: np.array([index]) for index, name in enumerate(names)}
+    save(tmp_path / "in" / "model", "jflow", tensors(**arrays))
+    assert contents(tmp_path / "in" / "model") == {name: a.tolist() for name, a in arrays.items()}
+    assert os.listdir(tmp_path) == ["in"]
+
+
+def test_an_array_of_several_chunks(tmp_path):
+    array = np.arange(1500 * 3000, dtype=np.float32).reshape(1500, 3000)
+    save(tmp_path / "model", "jflow", tensors(big=array))
+    np.testing.assert_array_equal(tf.train.load_variable(tmp_path / "model", "big"), array)
+
+
+def test_plain_orbax_reads_the_data(tmp_path):
+    import orbax.checkpoint as ocp
+
+    save(tmp_path / "model", "jflow", tensors(**{"dense/kernel": np.array([[2**40, 3]])}))
+    (directory,) = tmp_path.glob("model.orbax-*")
+    assert ocp.PyTreeCheckpointer().restore(directory)["dense/kernel"].tolist() == [[2**40, 3]]
+
+
+def test_saving_leaves_logging_alone(tmp_path, caplog, monkeypatch):
+    with caplog.at_level(logging.INFO):
+        save(tmp_path / "model", "jflow", filled(1))
+    assert [record for record in caplog.records if "orbax" in record.pathname] == []
+    monkeypatch.setattr(logging.root, "handlers", [])
+    save(tmp_path / "model", "jflow", filled(1))
+    assert logging.root.handlers == []
+
+
+def test_snappy_blocks(tmp_path, monkeypatch):
+    write_block = sstable._write_block
+
+    def compressed(file, items):
+        start = file.tell()
+        (_, size), _ = varint.decode(write_block(file, items), 0, 2)
+        file.seek(start)
+        block = bytes(cramjam.snappy.compress_raw(file.read(size)))
+        file.seek(start)
+        file.truncate()
+        file.write(block + b"\1" + struct.pack("<I", crc.masked_crc32c(block + b"\1")))
+        return varint.encode(start) + varint.encode(len(block))
+
+    monkeypatch.setattr(sstable, "_write_block", compressed)
+    items = [(b"key %05d" % index, b"value" * 200) for index in range(600)]
+    with open(tmp_path / "table", "w+b") as file:
+        sstable.write_table(file, items)
+    assert (tmp_path / "table").stat().st_size < 60_000
+    table = sstable.Table(str(tmp_path / "table"))
+    assert list(table.items()) == items
+    assert (table.get(b"key 00599"), table.get(b"key 1")) == (items[-1][1], None)
+
+
+# Damage
+
+
+def damaged_versions(content):
+    yield from (content[:size] for size in (0, len(content) // 2, len(content) - 1))
+    for at in range(0, len(content), max(len(content) // 25, 1)):
+        yield content[:at] + bytes([content[at] ^ 4]) + content[at + 1 :]
+
+
+@pytest.mark.parametrize("format_name", FORMATS)
+def test_damage_is_reported_or_harmless(tmp_path, format_name):
+    prefix = tmp_path / "model"
+    save(prefix, format_name, filled(1))
+    good, outcomes = contents(prefix), []
+    for path in [path for path in tmp_path.rglob("*") if path.is_file()]:
+        original = path.read_bytes()
+        for content in damaged_versions(original):
+            path.write_bytes(content)
+            try:
+                assert contents(prefix) == good
+            except tf.errors.DataLossError as error:
+                assert str(tmp_path / path.relative_to(tmp_path).parts[0]) in error.message
+                outcomes.append(error)
+        path.write_bytes(original)
+    assert len(outcomes) > 20
+
+
+@pytest.mark.parametrize("field", ["size", "offset", "shape"])
+def test_a_huge_length_allocates_nothing(tmp_path, field):
+    save(tmp_path / "model", "tensorflow", filled(1))
+    items = dict(sstable.Table(str(tmp_path / "model.index")).items())
+    entry = protos.BundleEntryProto.FromString(items[b"a"])
+    setattr(*((entry.shape.dim[0], "size") if field == "shape" else (entry, field)), 2**50)
+    with open(tmp_path / "model.index", "wb") as file:
+        sstable.write_table(file, {**items, b"a": entry.SerializeToString()}.items())
+    with pytest.raises(tf.errors.DataLossError, match=r"model\.data"):
+        contents(tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    "change, error, message",
+    [
+        ({"version": 2}, tf.errors.UnimplementedError, "Upgrade jflow"),
+        ({"data": "/../../other"}, tf.errors.DataLossError, "not the suffix"),
+        ({"data": ".orbax-000000000000"}, tf.errors.NotFoundError, "cp -r"),
+    ],
+)
+def test_an_index_that_cannot_be_followed(tmp_path, change, error, message):
+    save(tmp_path / "model", "jflow", filled(1))
+    index = tmp_path / "model.index"
+    body = json.dumps(json.loads(index.read_text().splitlines()[1]) | change).encode()
+    index.write_bytes(b"jflow checkpoint %08x\n" % crc.crc32c(body) + body)
+    with pytest.raises(error, match=message):
+        contents(tmp_path / "model")
+
+
+def test_renaming_every_file_moves_a_checkpoint(tmp_path):
+    save(tmp_path / "model", "jflow", filled(7))
+    for path in list(tmp_path.iterdir()):
+        path.rename(tmp_path / path.name.replace("model", "best"))
+    assert distinct_values(tmp_path / "best") == {7}
+
+
+# Interrupted saves
+
+
+@pytest.mark.parametrize("old, new", [*itertools.product(FORMATS[:2], repeat=2), ("v1", "v1")])
+def test_every_moment_of_a_save_leaves_a_checkpoint(tmp_path, monkeypatch, old, new):
+    """A copy of the directory before each change to it is what a kill there would leave."""
+    live, moments = tmp_path / "live", []
+    save(live / "model", old, filled(1))
+
+    def photographing(change):
+        def changed(*args, **kwargs):
+            moments.append(shutil.copytree(live, tmp_path / str(len(moments))))
+            return change(*args, **kwargs)
+
+        return changed
+
+    with monkeypatch.context() as patch:
+        for name in ("replace", "rename", "link", "remove", "unlink", "fsync"):
+            patch.setattr(os, name, photographing(getattr(os, name)))
+        save(live / "model", new, filled(2, size=700))
+    seen = [distinct_values(folder / "model") for folder in [*moments, live]]
+    assert [values for values, _ in itertools.groupby(seen)] == [{1}, {2}]
+    for folder in moments[:4]:
+        save(folder / "model", new, filled(3))
+        assert distinct_values(folder / "model") == {3}
+        assert len(os.listdir(folder)) == len(os.listdir(live))
+
+
+def test_a_killed_process_leaves_a_checkpoint(tmp_path):
+    program = """if True:
+        import itertools, sys
+        import numpy as np
+        import jflow as tf
+        w = tf.Variable(np.zeros(10**6, np.float32), name="w")
+        step = w.assign_add(np.ones(10**6, np.float32))
+        saver, session = tf.train.Saver(), tf.Session()
+        session.run(w.initializer)
+        for count in itertools.count(1):
+            session.run(step.op)
+            saver.save(session, sys.argv[1] + "/model", write_meta_graph=False)
+            print(count, flush=True)
+    """
+    with subprocess.Popen(
+        [sys.executable, "-c", program, tmp_path], stdout=subprocess.PIPE
+    ) as child:
+        assert child.stdout.readline() == b"1\n"
+        while len(list(tmp_path.glob("model.orbax-*"))) < 2 and child.poll() is None:
+            pass
+        child.kill()
+    assert child.returncode == -signal.SIGKILL
+    (value,) = np.unique(tf.train.load_variable(tmp_path, "w"))
+    assert value >= 1
+
+
+@pytest.mark.parametrize("format_name", FORMATS)
+def test_a_write_that_runs_out_of_room_keeps_the_old_checkpoint(tmp_path, format_name):
+    save(tmp_path / "model", format_name, filled(1))
+    before, limits = sorted(os.listdir(tmp_path)), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4 << 20, limits[1]))
+    try:
+        with pytest.raises(tf.errors.OpError, match=r"model.*File too large"):
+            save(tmp_path / "model", format_name, filled(2, size=1_200_000))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert sorted(os.listdir(tmp_path)) == before
+    assert distinct_values(tmp_path / "model") == {1}
+
+
+@pytest.mark.parametrize("format_name", FORMATS)
+def test_a_full_disk_keeps_the_old_checkpoint(tmp_path, monkeypatch, format_name):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    save(tmp_path / "model", format_name, filled(1))
+    before = sorted(os.listdir(tmp_path))
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(tf.errors.ResourceExhaustedError, match="model"):
+        save(tmp_path / "model", format_name, filled(2))
+    assert sorted(os.listdir(tmp_path)) == before
+    assert distinct_values(tmp_path / "model") == {1}
+
+
+# Conversion
+
+
+def convert(*arguments):
+    return main(["convert", *map(str, arguments)])
+
+
+def test_convert_goes_both_ways(tmp_path, capsys):
+    assert convert(HERE / "files" / "checkpoint_dtypes", f"{tmp_path}/ours/") == 0
+    assert convert(tmp_path / "ours", tmp_path / "theirs") == 0
+    assert tf.train.load_checkpoint(tmp_path / "ours").format_name == "jflow"
+    assert tf.train.load_checkpoint(tmp_path).format_name == "tensorflow"
+    assert_holds(tmp_path / "theirs", "checkpoint_dtypes")
+    assert convert(tmp_path / "ours", tmp_path / "theirs") == 1
+    assert "--force" in capsys.readouterr().err
+
+
+def test_convert_in_place(tmp_path):
+    save(tmp_path / "model", "jflow", filled(4))
+    (tmp_path / "model.meta").write_bytes(b"graph")
+    assert convert(tmp_path / "model", tmp_path / "model", "--force") == 0
+    names = ["checkpoint", "model.data-00000-of-00001", "model.index", "model.meta"]
+    assert sorted(os.listdir(tmp_path)) == names
+    assert (tmp_path / "model.meta").read_bytes() == b"graph"
+    assert distinct_values(tmp_path / "model") == {4}
+
+
+@pytest.mark.tensorflow
+def test_tensorflow_reads_what_jflow_writes(tmp_path):
+    for fixture in SOURCES:
+        folder = tmp_path / fixture
+        assert convert(HERE / "files" / fixture / "model", tmp_path / "ours" / fixture) == 0
+        stored = store.open_checkpoint(tmp_path / "ours" / fixture).all_pieces()
+        if fixture == "checkpoint_v1":
+            save(folder / "model", "v1", stored)
+        else:
+            assert convert(tmp_path / "ours" / fixture, folder / "model") == 0
+        for expected in (HERE / "files" / fixture).glob("expected.*"):
+            shutil.copy(expected, folder)
+    program = """if True:
+        import pathlib, sys
+        import tensorflow as tf
+        from recorded_files import differences, load_checks, observe
+        for folder in pathlib.Path(sys.argv[1]).glob("checkpoint_*"):
+            for check in load_checks(folder).values():
+                print(list(differences(observe(tf, folder, check), check["expected"], 0)))
+    """
+    command = [os.environ["TF1"], "-c", program, tmp_path]
+    assert subprocess.check_output(command, cwd=HERE, text=True).split() == ["[]"] * 7
