@@ -64,7 +64,7 @@ def _reported(action: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return action(*arguments)
     except errors.OpError as error:
-        raise type(error)(None, None, f"failed: {error.message}") from None
+        raise type(error)(None, None, f"failed: {error.message}", error.error_code) from None
 
 
 def _check_counts(count: int, *lists: Operand) -> None:

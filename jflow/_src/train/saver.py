@@ -269,7 +269,7 @@ class Saver:
             ) from None
         return os.fsdecode(path)
 
-    def _write_meta_graph(self, filename: str, **options: bool) -> None:
+    def _write_meta_graph(self, filename: str, **options: Any) -> None:
         try:
             self.export_meta_graph(filename, **options)
         except (

@@ -11,6 +11,7 @@ from jflow._src.graph import defaults, dtypes
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.scopes import init_scope, name_scope
 from jflow._src.ops.basic import no_op
+from jflow._src.ops.variables.resource import ResourceVariable
 from jflow._src.ops.variables.variable import Variable
 from jflow._src.platform import file_io
 from jflow._src.train.checkpoints import management, object_graph, saveables
@@ -68,7 +69,7 @@ class Checkpoint(object_graph.Trackable):
         """The number of calls of `save`, which is itself saved."""
         if "save_counter" not in vars(self):
             with init_scope(), name_scope(None):
-                counter = Variable(0, False, name="save_counter", dtype="int64", use_resource=True)
+                counter = ResourceVariable(0, False, name="save_counter", dtype="int64")
                 # Under its public name, which is its key.
                 vars(self)["save_counter"] = counter
                 self._count = counter.is_initialized(), counter.assign_add(1)._as_graph_element()
