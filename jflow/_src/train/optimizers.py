@@ -96,10 +96,12 @@ class AdamOptimizer(FusedOptimizer):
         first, second = (self._get_non_slot_variable(f"beta{n}_power", graph) for n in (1, 2))
         return first, second
 
-    def _create_slots(self, var_list: list[Any]) -> None:
-        first = min(var_list, key=lambda var: var.name)
+    def _create_powers(self, first: Any) -> None:
         self._beta1_power = self._create_non_slot_variable(self._beta1, "beta1_power", first)
         self._beta2_power = self._create_non_slot_variable(self._beta2, "beta2_power", first)
+
+    def _create_slots(self, var_list: list[Any]) -> None:
+        self._create_powers(min(var_list, key=lambda var: var.name))
         for var in var_list:
             self._zeros_slot(var, "m", self._name)
             self._zeros_slot(var, "v", self._name)
@@ -113,10 +115,12 @@ class AdamOptimizer(FusedOptimizer):
     def _update(self, var: Any, grad: Tensor, indices: Tensor | None) -> Operation:
         if indices is not None:
             return self._apply_sparse_shared(grad, var, indices, self._scatter_add)
+        return self._apply("Adam", var, ["m", "v"], None, self._scalars(), grad=grad)
+
+    def _scalars(self) -> dict[str, Any]:
         scalars = dict(zip(("beta1_power", "beta2_power"), self._get_beta_accumulators()))
         scalars.update(lr=self._lr_t, beta1=self._beta1_t, beta2=self._beta2_t)
-        scalars.update(epsilon=self._epsilon_t)
-        return self._apply("Adam", var, ["m", "v"], None, scalars, grad=grad)
+        return scalars | {"epsilon": self._epsilon_t}
 
     def _apply_sparse_shared(
         self, grad: Tensor, var: Any, indices: Tensor, scatter_add: Any

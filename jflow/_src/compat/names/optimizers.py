@@ -12,6 +12,11 @@ _UPDATES = {
     "resource_apply": "adam_with_amsgrad",
 }
 
+
+def _contrib(module: str) -> str:
+    return f"tf.contrib.opt tf.contrib.opt.python.training.{module}"
+
+
 NAMES = {
     "train.training_ops": {
         f"{_HOME}.training_ops {_HOME}.gen_training_ops": " ".join(
@@ -62,6 +67,32 @@ NAMES = {
             _get_or_create_global_step_read=get_or_create_global_step_read
             _increment_global_step=increment_global_step
         """,
+    },
+    "train.contrib.adam": {
+        _contrib("adamax"): "AdaMaxOptimizer",
+        _contrib("adam_gs_optimizer"): "AdamGSOptimizer",
+        _contrib("lazy_adam_gs_optimizer"): "LazyAdamGSOptimizer",
+        _contrib("lazy_adam_optimizer"): "LazyAdamOptimizer",
+        _contrib("nadam_optimizer"): "NadamOptimizer",
+    },
+    "train.contrib.external": {
+        _contrib("external_optimizer"): "ExternalOptimizerInterface ScipyOptimizerInterface",
+    },
+    "train.contrib.scaled": {
+        _contrib("addsign"): "AddSignOptimizer",
+        _contrib("lars_optimizer"): "LARSOptimizer",
+        _contrib("powersign"): "PowerSignOptimizer",
+        _contrib("reg_adagrad_optimizer"): "RegAdagradOptimizer",
+    },
+    "train.contrib.weight_decay": {
+        _contrib("weight_decay_optimizers"): """
+            AdamWOptimizer DecoupledWeightDecayExtension MomentumWOptimizer
+            extend_with_decoupled_weight_decay
+        """,
+    },
+    "train.contrib.wrappers": {
+        _contrib("moving_average_optimizer"): "MovingAverageOptimizer",
+        _contrib("variable_clipping_optimizer"): "VariableClippingOptimizer",
     },
 }
 

@@ -1,0 +1,56 @@
+"""Determinants and their logarithms."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jflow._src.graph import raw
+from jflow._src.graph.context import Array, Context
+from jflow._src.graph.operation import Operation
+from jflow._src.graph.registry import gradient, kernel
+from jflow._src.graph.scopes import name_scope
+from jflow._src.graph.shape_rules import Operand, Shape
+from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.ops.linalg.batches import cubic_flops, square_sizes
+from jflow._src.ops.linalg.products import conjugate
+from jflow._src.ops.maths import complex_numbers
+from jflow._src.ops.maths.precision import widen
+
+
+def matrix_determinant(input: TensorLike, name: str | None = None) -> Tensor:
+    return raw.MatrixDeterminant(input, name=name)
+
+
+def log_matrix_determinant(input: TensorLike, name: str | None = None) -> Any:
+    return raw.LogMatrixDeterminant(input, name=name)
+
+
+def logdet(matrix: TensorLike, name: str | None = None) -> Tensor:
+    """Take the log determinant of a matrix that is Hermitian and positive definite."""
+    with name_scope(name, "logdet", [matrix]):
+        roots = complex_numbers.real(raw.MatrixDiagPart(raw.Cholesky(matrix)))
+        return 2.0 * raw.Sum(raw.Log(roots), [-1])
+
+
+def _batch_shape(x: Operand) -> Shape:
+    return square_sizes(x)[0]
+
+
+@kernel("MatrixDeterminant", "BatchMatrixDeterminant", shape=_batch_shape, flops=cubic_flops)
+def _determinant(cx: Context, x: Array) -> Array:
+    return cx.xp.linalg.det(widen(x)).astype(x.dtype)
+
+
+@kernel("LogMatrixDeterminant", shape=_batch_shape, flops=cubic_flops)
+def _log_determinant(cx: Context, x: Array) -> list[Array]:
+    return [part.astype(x.dtype) for part in cx.xp.linalg.slogdet(widen(x))]
+
+
+@gradient("MatrixDeterminant")
+def _determinant_gradient(op: Operation, grad: Tensor) -> Tensor:
+    return _log_determinant_gradient(op, None, grad * conjugate(op.outputs[0]))
+
+
+@gradient("LogMatrixDeterminant")
+def _log_determinant_gradient(op: Operation, _: Any, grad: Tensor) -> Tensor:
+    return grad[..., None, None] * raw.MatrixInverse(op.inputs[0], adjoint=True)
