@@ -99,10 +99,11 @@ def take(cx: Context, params: Array, indices: Array, axis: int = 0, batch_dims: 
     batch = math.prod(before[:count])
     blocks = params.reshape(batch, -1, size, math.prod(after))
     rows = np.arange(batch)[:, None], slice(None), indices.reshape(batch, -1)
-    return _pick(cx, blocks, rows).swapaxes(1, 2).reshape(shape)
+    return pick(cx, blocks, rows).swapaxes(1, 2).reshape(shape)
 
 
-def _pick(cx: Context, x: Array, key: tuple[Any, ...]) -> Array:
+def pick(cx: Context, x: Array, key: tuple[Any, ...]) -> Array:
+    """Index with arrays, in a way that cannot fault in compiled code."""
     return cx.xp.asarray(x).at[key].get(mode="clip") if cx.traced else x[key]
 
 
@@ -205,7 +206,7 @@ def take_nd(cx: Context, params: Array, indices: Array) -> Array:
         return cx.xp.zeros(shape, params.dtype)
     if not key:
         return cx.xp.broadcast_to(params, shape).copy()
-    return _pick(cx, params, key).reshape(shape)
+    return pick(cx, params, key).reshape(shape)
 
 
 @gradient("GatherNd")

@@ -8,6 +8,7 @@ import numpy as np
 
 from jflow._src.graph import raw, shape_rules, static
 from jflow._src.graph.context import Array, Context, is_concrete
+from jflow._src.graph.conversion import constant
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import gradient, kernel
 from jflow._src.graph.shape_rules import Operand, Shape, show
@@ -78,6 +79,14 @@ def _slice_gradient(op: Operation, grad: Tensor) -> tuple[Tensor, None, None]:
     x, begin, _ = op.inputs
     index_type = begin.dtype.base_dtype
     whole, part = (measuring.shape(t, out_type=index_type) for t in (x, op.outputs[0]))
-    padded = raw.Pad(grad, raw.Pack([begin, whole - part - begin], axis=1))
+    starts = static.partial_value(begin)
+    if starts is None or None not in starts:
+        padded = raw.Pad(grad, raw.Pack([begin, whole - part - begin], axis=1))
+    else:
+        # Pad needs concrete amounts, whereas Roll takes a shift computed in compiled code.
+        fixed = constant([start or 0 for start in starts], index_type)
+        axes = [axis for axis, start in enumerate(starts) if start is None]
+        padded = raw.Pad(grad, raw.Pack([fixed, whole - part - fixed], axis=1))
+        padded = raw.Roll(padded, raw.GatherV2(begin, axes, 0), axes)
     padded.set_shape(x._shape)
     return padded, None, None
