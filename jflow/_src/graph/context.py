@@ -73,6 +73,13 @@ class Context:
         if not (condition.all() if isinstance(condition, np.ndarray) else condition):
             raise error(None, None, message if isinstance(message, str) else message())
 
+    def capacity(self, key: Any) -> int:
+        """Guess how long a loop or TensorArray will grow, from what `reached` has been told."""
+        raise NotImplementedError
+
+    def reached(self, key: Any, length: int) -> None:
+        """Note how long a loop or TensorArray grew in the interpreter."""
+
     # The rest is for host ops, which are never traced.
 
     def resource(self, op: Operation, create: Callable[[], Resource]) -> Resource:
@@ -107,3 +114,24 @@ class Context:
 def is_concrete(value: Any) -> bool:
     """Say whether a kernel's input is a NumPy value, as some are even while tracing."""
     return isinstance(value, np.ndarray | np.generic)
+
+
+def kept(value: Array) -> Array:
+    """Return a form of `value` that is safe to keep after the run, as a queue or variable does.
+
+    A fed array is always a view, and its owner may change it later.
+    """
+    return value if value.base is None else value.copy()
+
+
+class Untraceable(Exception):
+    """These shapes have no XLA program, so the interpreter must take over. Says why."""
+
+
+class _Dead:
+    """The value of a tensor on the side of a Switch, or in a branch, that was not taken."""
+
+    shape = None
+
+
+DEAD = _Dead()

@@ -102,8 +102,7 @@ class Graph:
         """Return the form of `tensor` that the current region can use."""
         here = self._scopes.region
         for region in regions.lineage(here):
-            if isinstance(region, regions.Loop):
-                tensor = region.reach(tensor)
+            tensor = region.reach(tensor)
         home = regions.enclosing_loop(tensor.op._region)
         if not regions.encloses(home, here):
             assert home is not None
@@ -112,6 +111,11 @@ class Graph:
                 f"'{home.name}', where it has a new value each time round. Return it from the "
                 "loop or function instead."
             )
+        if tensor.op._region is not home:
+            taken = [r.origin for r in regions.lineage(here) if isinstance(r, regions.Branch)]
+            for region in regions.lineage(tensor.op._region):
+                if isinstance(region, regions.Branch) and region.origin not in taken:
+                    region.conditional.leaks = True
         return tensor
 
     def _place(self, op: Operation) -> None:

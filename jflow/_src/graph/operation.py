@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 VARIABLE_OPS = frozenset(["Variable", "VariableV2", "VarHandleOp", "TemporaryVariable"])
 
+# The read that is built with a variable stands for the variable itself, and is no snapshot.
+_READS = {"Identity": "/read", "ReadVariableOp": "/Read/ReadVariableOp"}
+
 
 class Operation:
     """A node that takes tensors and produces tensors. Functions such as `tf.matmul` make them."""
@@ -46,7 +49,7 @@ class Operation:
         if self.type in VARIABLE_OPS:
             self.outputs[0]._variable = self
         elif inputs and dtypes and (variable := inputs[0]._variable) is not None:
-            is_read = self.type == "Identity" and name == f"{variable.name}/read"
+            is_read = name == variable.name + _READS.get(self.type, "")
             if dtypes[0]._is_ref_dtype or dtypes[0].name == "resource" or is_read:
                 self.outputs[0]._variable = variable
 

@@ -7,7 +7,7 @@ TensorFlow, and pruning a loop or a branch is plain reachability.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -22,6 +22,10 @@ class Region:
         self.name = name
         self.parent = parent
 
+    def reach(self, tensor: Tensor) -> Tensor:
+        """Make a tensor of another loop or branch usable here. Only its gradient can."""
+        return tensor
+
 
 class Conditional:
     """A choice among branches by a bool (False is branch 0) or an int32 index.
@@ -35,23 +39,31 @@ class Conditional:
         self.parent = parent
         self.selector = selector
         self.branches = [Branch(self, index) for index in range(count)]
+        self.control_inputs: Sequence[Operation] = ()
+        # Whether an op outside uses a tensor of a branch, which is dead unless that is taken.
+        self.leaks = False
 
 
 class Branch(Region):
-    """One arm of a conditional. A gradient's branch uses the tensors of the branch it `mirrors`."""
+    """One arm of a conditional.
+
+    A gradient's branch uses the tensors of the branch that it differentiates. The two share an
+    `origin`, which means that they are taken together.
+    """
 
     def __init__(self, conditional: Conditional, index: int) -> None:
         super().__init__(conditional.name, conditional.parent)
         self.conditional = conditional
         self.index = index
-        self.mirrors: Branch | None = None
+        self.origin = self
 
 
 class Loop(Region):
     """The condition and body of a while loop.
 
     Each `LoopVariable` op inside has two inputs, its first value and its next. Outside,
-    `LoopResult` gives a variable's last value and `LoopHistory` a tensor's value on every trip.
+    `LoopResult` gives a variable's last value, `LoopHistory` a tensor's value on every trip, and
+    `LoopTrips` the number of trips.
     """
 
     predicate: Tensor
@@ -60,10 +72,7 @@ class Loop(Region):
         super().__init__(name, parent)
         self.back_prop = back_prop
         self.variables: list[Operation] = []
-
-    def reach(self, tensor: Tensor) -> Tensor:
-        """Make a tensor of another loop usable here. Only the gradient of that loop can."""
-        return tensor
+        self.control_inputs: Sequence[Operation] = ()
 
 
 def lineage(region: Region | None) -> Iterator[Region]:
@@ -106,7 +115,9 @@ def captured(region: Region, results: Iterable[Tensor]) -> list[Tensor]:
             seen.add(op)
             for tensor in op.inputs:
                 visit(tensor)
-            if op.type in ("LoopResult", "LoopHistory"):
+            if op.type in ("LoopResult", "LoopHistory", "LoopTrips"):
                 visit(op._owner.predicate)
+            elif op.type == "CondResult":
+                visit(op._owner.selector)
             pending += [c for c in op.control_inputs if encloses(region, c._region)]
     return list(found)

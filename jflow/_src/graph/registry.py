@@ -34,6 +34,7 @@ class Kernel:
     refs: Collection[str] = ()
     peeks: bool = False
     shape_only: bool = False
+    flows: bool = False
     ignores: Collection[str] = ()
     flops: Callable[..., float] | None = None
 
@@ -65,9 +66,9 @@ def kernel(
       writes: resource inputs that are variables which the op changes. They arrive as `Ref`s, as
         every `ref` input does without being listed.
       refs: inputs that arrive as `Ref`s but are not changed.
-      peeks: the op reads only a small part of its first input, so reading a variable this way
-        leaves the variable free to be updated in place.
+      peeks: the op reads only a small part of its first input, and costs only that.
       shape_only: the result depends on the shapes of the inputs and not on their values.
+      flows: the op works on the values that TensorArray flows carry, in both tiers.
       ignores: attributes that cannot change the result. Any other that neither the kernel nor a
         dtype accounts for is refused unless it has its default value.
       flops: estimates the arithmetic of a heavy op from `(*inputs, outputs, **attributes)`.

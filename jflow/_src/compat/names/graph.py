@@ -81,7 +81,7 @@ NAMES = {
     },
     "ops.gradients.backprop": {
         "tf tf.python.ops.gradients tf.python.ops.gradients_impl": """
-            AggregationMethod UnconnectedGradients gradients
+            AggregationMethod UnconnectedGradients gradients hessians
         """,
     },
     "runtime.session": {"tf tf.python.client.session": "InteractiveSession Session"},

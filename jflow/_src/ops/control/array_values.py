@@ -1,0 +1,5 @@
+"""The values that TensorArray flows carry."""
+
+
+class ArrayValue:
+    shape = ()

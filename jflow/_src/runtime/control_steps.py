@@ -1,0 +1,1 @@
+"""Steps for conditionals and loops."""

@@ -1,0 +1,53 @@
+"""What compiling costs and what it saves, in seconds.
+
+These are estimates from the graph and never from a clock: the tiers agree only to rounding, so a
+seeded program gives the same bits each time only if it changes tier at the same step each time.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from jflow._src.graph import registry
+from jflow._src.graph.context import Array
+from jflow._src.runtime.steps import KernelStep, Step
+
+_SAVED_PER_OP = 1.2e-6
+_SAVED_PER_ELEMENT = 0.35e-9
+_SAVED_PER_FLOP = 0.8e-11
+_PASSES_PER_UPDATE = 4
+_CALL = 14e-6
+_CALL_PER_ARRAY = 0.4e-6
+_COMPILE = 0.04
+_COMPILE_PER_OP = 3e-3
+
+START_UP = 0.5
+"""Importing JAX and starting its backend, which a session's first compile also pays for."""
+
+SECONDS_PER_COPIED_BYTE = 2e-10
+
+
+def saving(step: Step, cx: Any, inputs: list[Array], outputs: Sequence[Array]) -> float:
+    """Estimate how much sooner one run of a step ends when it is compiled."""
+    if not isinstance(step, KernelStep):
+        return 0.0
+    kernel = step.kernel
+    touched = outputs if kernel.peeks or step.composite else [*inputs, *outputs]
+    elements = sum(math.prod(getattr(value, "shape", None) or ()) for value in touched)
+    passes = 1 + _PASSES_PER_UPDATE * (len(step.writes) + len(step.counters))
+    seconds = passes * (_SAVED_PER_OP + elements * _SAVED_PER_ELEMENT)
+    if kernel.flops is not None:
+        flops = registry.bind(kernel.flops, step.op)(*step.arguments(cx, inputs), outputs)
+        seconds += flops * _SAVED_PER_FLOP
+    return seconds + 4 * _CALL * kernel.jax_only
+
+
+def call(arrays: int) -> float:
+    """Estimate the time to enter and leave a program that takes and gives this many arrays."""
+    return _CALL + _CALL_PER_ARRAY * arrays
+
+
+def compiling(ops: int) -> float:
+    return _COMPILE + _COMPILE_PER_OP * ops

@@ -1,0 +1,103 @@
+"""The context of a kernel in the interpreter: one call of `Session.run`."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from jflow._src.graph import errors
+from jflow._src.graph.context import Array, Context
+from jflow._src.graph.operation import Operation
+from jflow._src.graph.regions import Region
+from jflow._src.graph.tensor import Tensor
+from jflow._src.runtime import costs
+from jflow._src.runtime.placement import Placement
+from jflow._src.runtime.planner import make_plan
+from jflow._src.runtime.segment import Variant, to_host
+from jflow._src.runtime.store import Cell, Store
+
+TIERS = ("auto", "compile", "interpret")
+
+# How often a blocked thread looks for a timeout, a closed session or Ctrl-C.
+_POLL_SECONDS = 0.05
+
+
+class Engine:
+    """What the runs of one session share."""
+
+    def __init__(self, store: Store, placement: Placement, tier: str | None = None) -> None:
+        self.store = store
+        self.placement = placement
+        self.closed = False
+        self.tier = tier or os.environ.get("JFLOW_TIER") or "auto"
+        if self.tier not in TIERS:
+            raise ValueError(f"JFLOW_TIER is {self.tier!r}. Set it to one of {', '.join(TIERS)}.")
+
+
+class Execution(Context):
+    """One run.
+
+    Attributes:
+      saved: the seconds that compiling everything run so far would have saved.
+      patience: how many times over a segment must earn its compiling.
+    """
+
+    saved = 0.0
+    patience = 1
+
+    def __init__(self, engine: Engine, deadline: float | None = None) -> None:
+        self.engine = engine
+        self.deadline = deadline
+
+    @property
+    def placement(self) -> Placement:
+        return self.engine.placement
+
+    def ref(self, cell: Cell) -> Cell:
+        return cell
+
+    def wants_compiled(self, variant: Variant) -> bool:
+        tier = self.engine.tier
+        if tier == "auto" and variant.saved >= variant.price:
+            start_up = 0 if self.placement.has_started else costs.START_UP
+            return variant.saved >= variant.price * self.patience + start_up and not variant.refusal
+        return tier == "compile" and not variant.refusal
+
+    def reached(self, key: Any, length: int) -> None:
+        lengths = self.engine.store.lengths
+        if length > lengths.get(key, 0):
+            lengths[key] = length
+
+    def resource(self, op: Operation, create: Callable[[], Any]) -> Any:
+        return self.engine.store.resource(op, create)
+
+    def wait(self, condition: threading.Condition, ready: Callable[[], Any]) -> None:
+        while not ready():
+            self.check_cancelled()
+            condition.wait(_POLL_SECONDS)
+
+    def check_cancelled(self) -> None:
+        if self.engine.closed:
+            raise errors.CancelledError(None, None, "was cancelled: the session has been closed.")
+        if self.deadline is not None and time.monotonic() > self.deadline:
+            raise errors.DeadlineExceededError(None, None, "was still running at the timeout.")
+
+    def detached(self) -> Execution:
+        return Execution(self.engine)
+
+    def function(
+        self, region: Region, parameters: Sequence[Tensor], results: Sequence[Tensor]
+    ) -> Callable[..., list[Array]]:
+        plan = make_plan(self.engine.store, parameters, results, region=region)
+
+        def call(cx: Context, *values: Array) -> list[Array]:
+            with np.errstate(all="ignore"):
+                outputs = plan.run(cx, values)
+            return [value if type(value) is np.ndarray else to_host(value) for value in outputs]
+
+        return call

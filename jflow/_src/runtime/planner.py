@@ -1,0 +1,226 @@
+"""Making a plan from a graph: a step for each op, and a nested plan for each body and branch."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from jflow._src.graph import errors, registry
+from jflow._src.graph.operation import VARIABLE_OPS, Operation
+from jflow._src.graph.regions import Conditional, Loop, Region
+from jflow._src.graph.subgraph import Item, Node, Subgraph
+from jflow._src.graph.tensor import Tensor
+from jflow._src.runtime import control_steps, ordering
+from jflow._src.runtime.concreteness import Origin, Origins, spread_demand
+from jflow._src.runtime.evaluator import blamed
+from jflow._src.runtime.plan import Plan
+from jflow._src.runtime.segment import Frame
+from jflow._src.runtime.steps import KernelStep, Read, Step, concrete_names, ref_positions
+from jflow._src.runtime.store import Store
+
+_ALIASES = ("Identity", "StopGradient", "Snapshot", "RefIdentity", "ReadVariableOp")
+_PASS_FLOWS = frozenset(
+    (*_ALIASES, "Add", "AddV2", "AddN", "ZerosLike", "IdentityN", "Switch", "Merge")
+) | {"CondResult", "LoopVariable", "LoopResult"}
+
+
+def make_plan(
+    store: Store,
+    feeds: Sequence[Tensor],
+    fetches: Sequence[Tensor],
+    targets: Sequence[Operation] = (),
+    region: Region | None = None,
+    done: Collection[Operation] = (),
+) -> Plan:
+    """Plan to compute `fetches` and run `targets`, without running again what is `done`."""
+    planner = Planner(store, feeds, [*fetches, *targets], region, done)
+    return planner.plan(region, feeds, fetches, planner.subgraph.nodes[region])
+
+
+class Planner:
+    """What the plan of a run shares with the plans nested in it."""
+
+    def __init__(
+        self,
+        store: Store,
+        feeds: Sequence[Tensor],
+        results: Sequence[Item],
+        root: Region | None,
+        done: Collection[Operation],
+    ) -> None:
+        self.store = store
+        self.fed = _with_aliases(feeds)
+        # As in TensorFlow, to wait for an op whose outputs are all fed is to wait for nothing.
+        replaced = [t.op for t in self.fed if all(output in self.fed for output in t.op.outputs)]
+        self.subgraph = Subgraph(results, {*self.fed, *replaced, *done}, root)
+        self.origins = Origins(self.fed)
+        self.flows = _flows(self.subgraph.ops, feeds)
+        self.has_switches = any(op.type in ("Switch", "RefSwitch") for op in self.subgraph.ops)
+
+    def is_variable(self, tensor: Tensor) -> bool:
+        return tensor._variable is not None and tensor not in self.fed
+
+    def is_text(self, tensor: Tensor) -> bool:
+        """Say whether a tensor holds strings or another kind of value that XLA lacks."""
+        if tensor.dtype._numpy.kind != "O" or tensor in self.flows:
+            return False
+        return not self.is_variable(tensor) or tensor._variable._attrs["dtype"].name == "string"  # type: ignore[union-attr]
+
+    def plan(
+        self,
+        region: Region | None,
+        feeds: Sequence[Tensor],
+        fetches: Sequence[Tensor],
+        nodes: Iterable[Node],
+    ) -> Plan:
+        draft = _Draft(self, feeds, is_nested=region is not self.subgraph.root)
+        for node in nodes:
+            draft.add(node)
+        return draft.finish(fetches)
+
+
+class _Draft:
+    """One plan while its steps are being made."""
+
+    def __init__(self, planner: Planner, feeds: Sequence[Tensor], is_nested: bool) -> None:
+        self.planner = planner
+        self.frame = Frame(planner.store, is_nested)
+        self.slots: dict[Tensor, int] = {}
+        self.steps: dict[Node, Step] = {}
+        self.reads: dict[Step, list[Read]] = {}
+        self.foldable: set[Step] = set()
+        self.guards: dict[Node, list[int]] = {}
+        self._new_reads: list[Read] = []
+        self.define(feeds, replace=True)
+        for tensor, source in planner.fed.items():
+            if source in self.slots:
+                self.slots.setdefault(tensor, self.slots[source])
+
+    def define(self, tensors: Sequence[Any], replace: bool = False) -> range:
+        """Make a slot for each tensor. One that is fed keeps the slot of its feed."""
+        values = self.frame.values
+        slots = range(len(values), len(values) + len(tensors))
+        values += [None] * len(tensors)
+        for tensor, slot in zip(tensors, slots):
+            if replace or tensor not in self.slots:
+                self.slots[tensor] = slot
+            if tensor in self.planner.flows and tensor.dtype.is_floating:
+                self.frame.flows.add(slot)
+        return slots
+
+    def slot(self, tensor: Tensor) -> int:
+        """Find the slot that holds a tensor's value. Each use of a variable reads it anew."""
+        if self.planner.is_variable(tensor):
+            cell = self.planner.store.cell(tensor._variable)  # type: ignore[arg-type]
+            self._new_reads.append(Read(cell, self.define([None])))
+            return self._new_reads[-1].outputs[0]
+        if tensor not in self.slots:
+            self.frame.values[self.define([tensor])[0]] = tensor.op._attrs["value"]
+        return self.slots[tensor]
+
+    def add(self, node: Node) -> None:
+        if isinstance(node, Conditional):
+            step = control_steps.conditional_step(self, node)
+        elif isinstance(node, Loop):
+            step = control_steps.loop_step(self, node)
+        else:
+            step = self._op_step(node)
+        step.after += [self.steps[need] for need in self.planner.subgraph.needs[node]]
+        self.steps[node] = step
+        if self._new_reads:
+            self.reads[step], self._new_reads = self._new_reads, []
+
+    def _op_step(self, op: Operation) -> Step:
+        guards = self._guards(op) if self.planner.has_switches else []
+        if op.type in VARIABLE_OPS or op.type == "NoOp" or (op.type == "Const" and not guards):
+            return Step(op)
+        if op.type in _ALIASES and not guards:
+            if not self.planner.is_variable(op.outputs[0]):
+                self.slots.setdefault(op.outputs[0], self.slot(op.inputs[0]))
+                self.planner.origins.share(op.outputs[0], op.inputs[0])
+            return Step(op)
+        try:
+            kernel = registry.find_kernel(op)
+        except errors.OpError as error:
+            raise blamed(error, op) from None
+        refs = ref_positions(op, kernel)
+        for position in refs:
+            if op.inputs[position] in self.planner.fed:
+                problem = f"cannot change '{op.inputs[position].name}', which is fed in this run."
+                raise blamed(errors.invalid(problem), op)
+        inputs = {at: self.slot(tensor) for at, tensor in enumerate(op.inputs) if at not in refs}
+        slots = [*inputs.values(), *guards]
+        step = KernelStep(op, kernel, refs, slots, self.define(op.outputs), self.planner.store)
+        self._classify(step, inputs)
+        return step
+
+    def _classify(self, step: KernelStep, inputs: dict[int, int]) -> None:
+        """Decide whether a step can be traced, and with which of its inputs concrete."""
+        op, kernel, planner = step.op, step.kernel, self.planner
+        step.composite = kernel.flows or not self.frame.flows.isdisjoint(step.inputs)
+        origin = planner.origins.learn(step)
+        if origin is not Origin.DATA:
+            self.foldable.add(step)
+        concrete = [at for at, tensor in enumerate(op.inputs) if planner.is_text(tensor)]
+        has_text = any(planner.origins[op.inputs[at]] > Origin.SHAPES for at in concrete)
+        has_text = has_text or any(map(planner.is_text, op.outputs))
+        if has_text or kernel.host:
+            step.host = _host_reason(step, has_text)
+            step.folds = origin <= Origin.SHAPES and not step.shape_only
+        if names := concrete_names(op, kernel):
+            for argument, place in zip(op._signature.inputs, op._arguments(range(len(op.inputs)))):
+                if argument.name in names:
+                    concrete += place if argument.is_list else [place]
+        step.concrete = [inputs[at] for at in concrete if at in inputs]
+
+    def _guards(self, op: Operation) -> list[int]:
+        """Find the slots that tell whether a control input of `op` is dead."""
+        guards: list[int] = []
+        for control in op.control_inputs:
+            own = [self.slots[tensor] for tensor in control.outputs[:1] if tensor in self.slots]
+            guards += own if own and control.type != "Switch" else self.guards.get(control, ())
+        self.guards[op] = guards
+        return guards
+
+    def finish(self, fetches: Sequence[Tensor]) -> Plan:
+        results = [self.slot(tensor) for tensor in fetches]
+        steps = ordering.with_reads(list(self.steps.values()), self.reads, self._new_reads)
+        return Plan(self.frame, steps, results, spread_demand(steps, self.foldable))
+
+
+def _host_reason(step: KernelStep, has_text: bool) -> str:
+    if step.pure:
+        return "works on strings" if has_text else "has a shape or a method that XLA lacks"
+    return "works on files, queues, strings or Python"
+
+
+def _with_aliases(feeds: Sequence[Tensor]) -> dict[Tensor, Tensor]:
+    """Map each fed tensor to itself, and the reads of a fed variable to that variable."""
+    fed = {tensor: tensor for tensor in feeds}
+    for tensor in feeds:
+        if tensor._variable is not None:
+            for op in tensor._consumers:
+                if op.type in _ALIASES and op.outputs[0]._variable is not None:
+                    fed.setdefault(op.outputs[0], tensor)
+    return fed
+
+
+def _flows(ops: Collection[Operation], feeds: Sequence[Tensor]) -> set[Tensor]:
+    """Find the tensors that carry a TensorArray or a loop's history, or are the handle of one."""
+    pending: list[Tensor] = []
+    for op in (*ops, *(tensor.op for tensor in feeds)):
+        if op.type in registry.KERNELS and registry.KERNELS[op.type].flows:
+            declared = zip(op._signature.outputs, op.outputs)
+            pending += [t for output, t in declared if output.name.endswith(_FLOW_NAMES)]
+    found = set(pending)
+    while pending:
+        for op in pending.pop()._consumers:
+            passed = op.outputs if op.type in _PASS_FLOWS else []
+            if op.type == "LoopHistory" and op.inputs[0] in found:
+                passed = [reader.outputs[0] for reader in op.outputs[0]._consumers]
+            pending += [tensor for tensor in passed if tensor not in found]
+            found.update(passed)
+    return found
+
+
+_FLOW_NAMES = ("flow", "flow_out", "handle")

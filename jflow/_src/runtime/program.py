@@ -1,0 +1,190 @@
+"""`Program`: a segment compiled by XLA for one set of shapes.
+
+It takes the variables that it writes as donated arguments, and returns their new values with an
+ok flag. When a check fails, the values that it returns are the old ones.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+from jflow._src.graph import errors
+from jflow._src.graph.context import DEAD, Array, is_concrete
+from jflow._src.ops.control.array_values import ArrayValue
+from jflow._src.runtime.evaluator import evaluate
+from jflow._src.runtime.placement import Placement
+from jflow._src.runtime.segment import Segment
+from jflow._src.runtime.steps import FOLD_LIMIT
+from jflow._src.runtime.store import Cell
+from jflow._src.runtime.tracing import Trace
+
+
+class Program:
+    """Making one traces the segment, which raises Untraceable or the error of a bad shape."""
+
+    def __init__(self, segment: Segment, values: list[Array], placement: Placement) -> None:
+        self._segment, self._placement = segment, placement
+        self._store = segment.frame.store
+        self._donated = [cell for cell in segment.written if cell.initialized]
+        self._kept = [cell for cell in segment.cells[len(segment.written) :] if cell.initialized]
+        self._built_in: dict[int, Array] = {}
+        self._arguments: list[int] = []
+        self._constants: dict[int, Array] = {}
+        for slot in segment.inputs:
+            if values[slot] is DEAD or slot in segment.concrete:
+                self._built_in[slot] = (
+                    values[slot] if values[slot] is DEAD else np.array(values[slot])
+                )
+            else:
+                self._arguments.append(slot)
+        for slot in segment.constants:
+            if values[slot].size > FOLD_LIMIT and slot not in segment.concrete:
+                self._constants[slot] = placement.constant(values[slot])
+        self._has_run = False
+        self._function = jax.jit(self._trace, donate_argnums=0, **placement.jit_options(segment))
+        with jax.enable_x64(True):
+            with self._store.lock:
+                arguments = self._variables(self._donated), self._others(self._inputs(values))
+                arguments = jax.tree.map(placement.describe, arguments)
+            self._traced = self._function.trace(*arguments)
+
+    def _trace(self, donated: list[Array], others: list[Array]) -> tuple[Any, ...]:
+        segment = self._segment
+        variables: dict[Cell, Any] = dict.fromkeys(segment.cells)
+        variables.update(zip(self._donated + self._kept, donated + others))
+        values = segment.frame.values.copy()
+        slots = [*self._constants, *self._arguments]
+        for slot, value in (*zip(slots, others[len(self._kept) :]), *self._built_in.items()):
+            values[slot] = value
+        cx = Trace(variables, self._placement.platform, self._store.lengths)
+        evaluate(cx, segment.ordered, values, cx.observe)
+
+        self.saving = cx.saving - segment.call_cost
+        self._capacities = cx.capacities
+        self._known = {s: values[s] for s in segment.outputs if _is_known(values[s])}
+        self._results = [slot for slot in segment.outputs if slot not in self._known]
+        self._updated = [cell for cell in segment.written if cx.ref(cell).initialized]
+        self._waits = cx.ok is not True or bool(self._results)
+        updates = [cx.ref(cell).outcome(cx.ok) for cell in self._updated]
+        return updates, [values[slot] for slot in self._results], None if cx.ok is True else cx.ok
+
+    def compile(self) -> Program:
+        with jax.enable_x64(True):
+            self.executable = self._traced.lower().compile()
+        del self._traced
+        self._placement.has_started = True
+        return self
+
+    def is_outgrown(self) -> bool:
+        """Say whether a loop or TensorArray has gone past the length that the program allows."""
+        lengths = self._store.lengths
+        return any(lengths.get(key, 0) > size for key, size in self._capacities.items())
+
+    def run(self, values: list[Array]) -> bool:
+        """Run on the slots in `values`. If a check fails, change nothing and return False."""
+        inputs = self._inputs(values)
+        if not self._waits:
+            # The device may alias a fed array, which its owner can change once we return.
+            inputs = [value.copy() if type(value) is np.ndarray else value for value in inputs]
+        try:
+            if self._has_run:
+                _, results, ok = self._call(inputs)
+            else:
+                with _interrupts_deferred():
+                    _, results, ok = self._call(inputs)
+                self._has_run = True
+            if ok is not None and not np.asarray(ok):
+                self._forget_first_values()
+                return False
+            if ok is None and results and isinstance(results[0], jax.Array):
+                results[0].block_until_ready()
+        except jax.errors.JaxRuntimeError as error:
+            raise self._device_error(error) from None
+        for slot, value in zip(self._results, results):
+            values[slot] = value
+        for slot, value in self._known.items():
+            values[slot] = value
+        return True
+
+    def _call(self, inputs: list[Array]) -> tuple[Any, ...]:
+        outcomes: list[Any] = []
+        with self._store.lock, jax.enable_x64(True):
+            donated, others = self._variables(self._donated), self._others(inputs)
+            for cell in self._donated:
+                cell.host = None  # A view of the buffer would turn the donation into a copy.
+            try:
+                # No bytecode runs between the call and the append, so Ctrl-C cannot drop the
+                # only copy of the variables.
+                outcomes.extend(map(self._function, (donated,), (others,)))
+                self._commit(outcomes)
+            except BaseException:
+                self._commit(outcomes)
+                raise
+        return outcomes[0]
+
+    def _commit(self, outcomes: list[Any]) -> None:
+        for updates, _, _ in outcomes:
+            if len(self._updated) == len(self._donated):
+                for cell, value in zip(self._updated, updates):
+                    cell.device = value
+            else:
+                for cell, value in zip(self._updated, updates):
+                    cell.replace(None, value)
+
+    def _forget_first_values(self) -> None:
+        with self._store.lock:
+            for cell in set(self._updated).difference(self._donated):
+                cell.replace(None, None)
+
+    def _inputs(self, values: list[Array]) -> list[Array]:
+        inputs = [values[slot] for slot in self._arguments]
+        if self._segment.flows:
+            return [v.for_tracing() if isinstance(v, ArrayValue) else v for v in inputs]
+        return inputs
+
+    def _variables(self, cells: list[Cell]) -> list[Array]:
+        return [cell.device if cell.device is not None else self._move(cell) for cell in cells]
+
+    def _others(self, inputs: list[Array]) -> list[Array]:
+        return [*self._variables(self._kept), *self._constants.values(), *inputs]
+
+    def _move(self, cell: Cell) -> Array:
+        with jax.enable_x64(True):
+            cell.device = self._placement.variable(cell)
+        cell.host = None
+        return cell.device
+
+    def _device_error(self, error: Exception) -> errors.OpError:
+        op = self._segment.steps[-1].op
+        if "RESOURCE_EXHAUSTED" in str(error):
+            problem = f"is part of a step that ran out of memory.\n{error}\nTry a smaller batch."
+            return errors.ResourceExhaustedError(None, op, op._explain(problem))
+        return errors.InternalError(None, op, op._explain(f"failed in XLA.\n{error}"))
+
+
+def _is_known(value: Any) -> bool:
+    return value is DEAD or is_concrete(value)
+
+
+@contextlib.contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """Hold Ctrl-C back, since a first call returns through JAX's Python code."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    held: list[Any] = []
+    signal.signal(signal.SIGINT, lambda *arguments: held.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            handler(*held[0])

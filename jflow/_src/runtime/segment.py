@@ -1,0 +1,230 @@
+"""Segments: runs of traceable steps, each interpreted until compiling it has paid for itself."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import threading
+import warnings
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from jflow._src.graph import errors
+from jflow._src.graph.context import DEAD, Array, Untraceable
+from jflow._src.ops.control.array_values import ArrayValue
+from jflow._src.runtime import costs, staging
+from jflow._src.runtime.evaluator import Shortcut, evaluate, with_spent_slots
+from jflow._src.runtime.steps import Step
+from jflow._src.runtime.store import Store
+
+_MAX_VARIANTS = 128
+
+# While a segment may yet compile as a whole, its parts wait this many times longer than usual.
+_PATIENCE = 5
+_HOPEFUL_VARIANTS = 3
+
+_clock = itertools.count()
+
+
+class CompilationWarning(RuntimeWarning):
+    """Steps that should have compiled did not, through a fault in jflow or XLA."""
+
+
+class Frame:
+    """The slots of a plan: `values` has the constants, and `flows` are those of TensorArrays."""
+
+    def __init__(self, store: Store, is_nested: bool) -> None:
+        self.store = store
+        self.is_nested = is_nested
+        self.values: list[Array] = []
+        self.flows: set[int] = set()
+
+
+def to_host(value: Any) -> Any:
+    """Bring a value that compiled code may have left on the device to the interpreter."""
+    if isinstance(value, ArrayValue):
+        return value.on_host()
+    return np.asarray(value) if hasattr(value, "sharding") else value
+
+
+class Part:
+    """Consecutive steps of a plan. This base class runs them on the host, with every check."""
+
+    def __init__(self, frame: Frame, steps: list[Step], live: Collection[int]) -> None:
+        made = {slot for step in steps for slot in step.outputs}
+        used = dict.fromkeys(slot for step in steps for slot in step.inputs if slot not in made)
+        self.frame = frame
+        self.steps = [step for step in steps if type(step) is not Step]
+        self.inputs = [slot for slot in used if frame.values[slot] is None]
+        self.constants = [slot for slot in used if frame.values[slot] is not None]
+        self.outputs = sorted(made.intersection(live))
+        self.live = {*self.outputs, *(slot for slot in used if slot in live)}
+        self.ordered = with_spent_slots(self.steps, self.live)
+
+    def run(self, cx: Any, values: list[Array]) -> None:
+        for slot in self.inputs:
+            if type(values[slot]) is not np.ndarray:
+                values[slot] = to_host(values[slot])
+        evaluate(cx, self.ordered, values)
+
+
+def divide(
+    frame: Frame, steps: Sequence[Step], live: Collection[int], on_host: Callable[[Step], object]
+) -> list[Part]:
+    """Cut steps into host parts and segments, which leave the slots `live` filled."""
+    parts: list[Part] = []
+    needed = set(live)
+    for number, stage in reversed(list(enumerate(staging.stages(steps, on_host)))):
+        is_traced = number % 2 and any(step.size for step in stage)
+        part = (Segment if is_traced else Part)(frame, stage, needed)
+        needed.update(part.inputs, part.constants)
+        if part.steps:
+            parts.append(part)
+    return parts[::-1]
+
+
+class Variant:
+    """A segment at one set of input shapes and concrete values.
+
+    Attributes:
+      saving: the seconds that compiling would save on each run.
+      saved: what it would have saved so far.
+      refusal: why it cannot be compiled, once that is known.
+    """
+
+    def __init__(self, ops: int) -> None:
+        self.shortcut: Shortcut | None = None
+        self.program: Any = None
+        self.refusal: str | None = None
+        self.saving = self.saved = 0.0
+        self.price = costs.compiling(ops)
+        self.last_use = 0
+
+
+class Segment(Part):
+    """Steps whose shapes all follow from the segment's inputs, so that they can be one program."""
+
+    def __init__(self, frame: Frame, steps: list[Step], live: Collection[int]) -> None:
+        super().__init__(frame, steps, live)
+        self.concrete = {slot for step in steps for slot in step.concrete}
+        self.keyed = [slot for slot in self.inputs if slot in self.concrete]
+        self.flows = [slot for slot in self.inputs if slot in frame.flows]
+        self.written = list(dict.fromkeys(c for s in steps for c in (*s.writes, *s.counters)))
+        self.cells = list(dict.fromkeys([*self.written, *(c for s in steps for c in s.reads)]))
+        self.size = sum(step.size for step in steps)
+        self.is_composite = any(step.composite for step in steps)
+        self.variants: dict[Any, Variant] = {}
+        self.call_cost = costs.call(len(self.inputs + self.outputs + self.cells + self.written))
+        self._with_markers = steps
+        self._locks = any(step.writes for step in steps)
+        self._spent = [slot for slot in self.inputs if slot not in self.live]
+        self._layout = (-1, "")
+        self._compiling = threading.Lock()
+
+    @functools.cached_property
+    def parts(self) -> list[Part]:
+        """The interpreter drives control flow, and the steps between are segments of their own."""
+        return divide(self.frame, self._with_markers, self.live, lambda s: s.composite)
+
+    def run(self, cx: Any, values: list[Array]) -> None:
+        key = self.signature(values)
+        variant = self.variants.get(key) or self._add_variant(key)
+        variant.last_use = next(_clock)
+        if variant.program is None and cx.wants_compiled(variant):
+            self._compile(cx, variant, values)
+        if (program := variant.program) is None:
+            self._interpret(cx, variant, values)
+        elif program.run(values):
+            cx.saved += self.call_cost
+            for slot in self._spent:
+                values[slot] = None
+        else:
+            # A check failed, and nothing was written. The interpreter raises the exact error,
+            # unless a loop merely went on for longer than the program allows.
+            self._interpret(cx, variant, values)
+            variant.program, variant.saved = None, 0.0
+            if not program.is_outgrown():
+                variant.refusal = "a check fails in compiled code and passes in the interpreter"
+
+    def signature(self, values: list[Array]) -> tuple[Any, ...]:
+        store = self.frame.store
+        if self._layout[0] != store.layout:
+            # A string, since that remembers its hash.
+            self._layout = (store.layout, str([cell.shape for cell in self.cells]))
+        key = [values[slot].shape for slot in self.inputs]
+        for slot in self.keyed:
+            key.append(values[slot] is DEAD or np.asarray(values[slot]).tobytes())
+        for slot in self.flows:
+            key.append(isinstance(values[slot], ArrayValue) and values[slot].signature())
+        return self._layout[1], *key
+
+    def _add_variant(self, key: Any) -> Variant:
+        if len(self.variants) >= _MAX_VARIANTS:
+            by_age = sorted(self.variants.copy().items(), key=lambda item: item[1].last_use)
+            self.variants = dict(by_age[_MAX_VARIANTS // 4 :])
+        return self.variants.setdefault(key, Variant(self.size))
+
+    def _compile(self, cx: Any, variant: Variant, values: list[Array]) -> None:
+        from jflow._src.runtime.program import Program
+
+        with self._compiling:
+            if variant.program is not None or variant.refusal:
+                return
+            try:
+                variant.program = Program(self, values, cx.placement).compile()
+            except (Untraceable, errors.OpError) as refusal:
+                variant.refusal = str(refusal.args[0]).partition("\n")[0]
+            except Exception as error:
+                variant.refusal = f"{type(error).__name__}: {error}"
+                message = f"jflow runs '{self.steps[-1].op.name}' in NumPy, after {variant.refusal}"
+                warnings.warn(message, CompilationWarning, stacklevel=1)
+
+    def _interpret(self, cx: Any, variant: Variant, values: list[Array]) -> None:
+        for slot in self.inputs:
+            if type(values[slot]) is not np.ndarray:
+                values[slot] = to_host(values[slot])
+        if self.is_composite:
+            self._run_parts(cx, variant, values)
+            return
+        store = self.frame.store
+        if self._locks:
+            with store.transaction():
+                copied = store.copied_bytes
+                self._run_steps(cx, variant, values)
+                variant.saved += (store.copied_bytes - copied) * costs.SECONDS_PER_COPIED_BYTE
+        else:
+            self._run_steps(cx, variant, values)
+        cx.saved += variant.saving + self.call_cost
+        if variant.saving > 0:
+            variant.saved += variant.saving
+
+    def _run_parts(self, cx: Any, variant: Variant, values: list[Array]) -> None:
+        before, patience = cx.saved, cx.patience
+        if len(self.variants) <= _HOPEFUL_VARIANTS and not variant.refusal:
+            cx.patience = _PATIENCE
+        try:
+            for part in self.parts:
+                part.run(cx, values)
+        finally:
+            cx.patience = patience
+        variant.saving = cx.saved - before - self.call_cost
+        variant.saved += max(variant.saving, 0.0)
+
+    def _run_steps(self, cx: Any, variant: Variant, values: list[Array]) -> None:
+        if variant.shortcut is not None:
+            variant.shortcut.run(cx, values)
+            return
+        shortcut = Shortcut([*self.constants, *self.keyed])
+        savings = []
+
+        def observe(step: Step, inputs: list[Array], outputs: Sequence[Array]) -> None:
+            if shortcut.observe(step, inputs, outputs) and step.size:
+                savings.append(costs.saving(step, cx, inputs, outputs))
+
+        evaluate(cx, self.ordered, values, observe)
+        shortcut.finish(self.live)
+        variant.saving = sum(savings) - self.call_cost
+        variant.price = costs.compiling(len(savings))
+        variant.shortcut = shortcut

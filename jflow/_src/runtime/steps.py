@@ -1,0 +1,244 @@
+"""Steps: the units of a plan. Each takes values from numbered slots and fills others."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from jflow._src.graph import errors, registry, shape_rules, signatures, static
+from jflow._src.graph.context import DEAD, Array, Context, is_concrete
+from jflow._src.graph.operation import Operation
+from jflow._src.graph.shape_rules import Operand
+from jflow._src.graph.tensor import Tensor
+from jflow._src.ops.control.array_values import ArrayValue
+from jflow._src.runtime.store import Cell, Store
+
+FOLD_LIMIT = 1024
+"""A value with more elements is computed by the program, and not built into it."""
+
+_CONSTANTS = Context()
+
+
+class Step:
+    """This base class does nothing but pass on an order, as a NoOp does.
+
+    Attributes:
+      after: the steps that must come first.
+      host: why the step cannot be traced, if it cannot.
+      concrete: the slots whose values a trace must know.
+      folds: the step runs in NumPy even while tracing, since its result must be concrete.
+      composite: the step is control flow, or handles TensorArrays.
+      reads, writes: the cells that it touches while it runs.
+      counters: the private cells of random ops.
+      size: how many ops compiling it takes.
+    """
+
+    host: str | None = None
+    concrete: Collection[int] = ()
+    pure = shape_only = folds = composite = False
+    reads: Collection[Cell] = ()
+    writes: Collection[Cell] = ()
+    counters: Collection[Cell] = ()
+    size = 0
+
+    def __init__(self, op: Any, inputs: Sequence[int] = (), outputs: range = range(0)) -> None:
+        self.op = op
+        self.inputs = list(inputs)
+        self.outputs = outputs
+        self.after: list[Step] = []
+
+    def evaluate(self, cx: Any, values: list[Array]) -> Sequence[Array]:
+        """Check the inputs and compute the outputs, in either tier."""
+        return ()
+
+    def unchecked(self) -> tuple[Callable[..., Any], int | slice]:
+        """Return `function(cx, *inputs)` for shapes that have passed, and where its result goes."""
+        raise NotImplementedError
+
+
+class Read(Step):
+    """Takes the present value of a variable."""
+
+    def __init__(self, cell: Cell, output: range) -> None:
+        super().__init__(cell.op, (), output)
+        self.cell = cell
+        self.reads = (cell,)
+        if cell.op._attrs["dtype"]._numpy.kind == "O":
+            self.host = "holds strings"
+
+    def evaluate(self, cx: Any, values: list[Array]) -> Sequence[Array]:
+        return (cx.ref(self.cell).read(),)
+
+    def unchecked(self) -> tuple[Callable[..., Any], int | slice]:
+        read = self.cell.read
+        return (lambda cx: read()), self.outputs[0]
+
+
+def ref_positions(op: Operation, kernel: registry.Kernel) -> dict[int, bool]:
+    """Find the inputs that a kernel gets as `Ref`s, and say of each whether it is written."""
+    if all(tensor._variable is None for tensor in op.inputs):
+        return {}
+    found = {}
+    for argument, place in zip(op._signature.inputs, op._arguments(range(len(op.inputs)))):
+        if argument.is_ref or argument.name in kernel.writes or argument.name in kernel.refs:
+            for position in place if argument.is_list else [place]:
+                if op.inputs[position]._variable is not None:
+                    found[position] = argument.name not in kernel.refs
+    return found
+
+
+class KernelStep(Step):
+    """Runs one op's kernel. Its slots hold the inputs that are not `Ref`s, then any guards.
+
+    A guard is an output of a control input; the step is dead if that is.
+    """
+
+    size = 1
+
+    def __init__(
+        self,
+        op: Operation,
+        kernel: registry.Kernel,
+        refs: dict[int, bool],
+        inputs: Sequence[int],
+        outputs: range,
+        store: Store,
+    ) -> None:
+        super().__init__(op, inputs, outputs)
+        self.kernel = kernel
+        self.shape_only = kernel.shape_only
+        self.pure = not (refs or kernel.state or kernel.jax_only or registry.is_stateful(op))
+        self._refs = {at: store.cell(op.inputs[at]._variable) for at in refs}  # type: ignore[arg-type]
+        if refs:
+            self.reads = list(self._refs.values())
+            self.writes = [cell for at, cell in self._refs.items() if refs[at]]
+        if kernel.state is not None:
+            self.counters = (store.counter(op, kernel.state),)
+        self._lock = store.lock
+        self._function = registry.bind(kernel.function, op)
+        self._spans = None
+        if any(argument.is_list for argument in op._signature.inputs):
+            self._spans = signatures.spans(op._signature.inputs, op._attrs)
+        declared = op._signature.outputs
+        self._is_single = len(declared) == 1 and not declared[0].is_list
+        self._converts = False
+
+    def evaluate(self, cx: Any, values: list[Array]) -> Sequence[Array]:
+        if any(value is DEAD for value in values) and self._is_dead(values):
+            return [DEAD] * len(self.outputs)
+        shapes = self._check(cx, values)
+        if cx.traced and self.pure and (self.folds or _are_small(shapes)):  # noqa: SIM102
+            if self.shape_only or all(map(is_concrete, values)):
+                cx = _CONSTANTS
+        result = self._call(cx, *values)
+        return self._as_declared([result] if self._is_single else result if self.outputs else ())
+
+    def unchecked(self) -> tuple[Callable[..., Any], int | slice]:
+        place = slice(self.outputs.start, self.outputs.stop)
+        if self._converts or not self.outputs:
+            return (lambda cx, *values: self.evaluate(cx, list(values))), place
+        is_plain = not (self._refs or self.counters or self._spans or self.kernel.jax_only)
+        is_plain = is_plain and len(self.inputs) == len(self.op.inputs)
+        return self._function if is_plain else self._call, place.start if self._is_single else place
+
+    def arguments(self, cx: Any, values: Sequence[Any]) -> list[Any]:
+        """Arrange values as the kernel takes them."""
+        return self._grouped(self._with_refs(cx, values))
+
+    def _with_refs(self, cx: Any, values: Sequence[Any]) -> list[Any]:
+        flat = list(values)
+        for position, cell in self._refs.items():
+            flat.insert(position, cx.ref(cell))
+        return flat[: len(self.op.inputs)]
+
+    def _grouped(self, flat: list[Any]) -> list[Any]:
+        return flat if self._spans is None else [flat[span] for span in self._spans]
+
+    def _call(self, cx: Any, *values: Array) -> Any:
+        arguments = self.arguments(cx, values)
+        if self.kernel.jax_only and not cx.traced:
+            return self._alone(cx, *arguments)
+        for counter in self.counters:
+            if cx.traced:
+                return self._function(cx, cx.ref(counter), *arguments)
+            with self._lock:
+                return self._function(cx, counter, *arguments)
+        return self._function(cx, *arguments)
+
+    @functools.cached_property
+    def _alone(self) -> Callable[..., Any]:
+        from jflow._src.runtime import jax_kernels
+
+        names = concrete_names(self.op, self.kernel)
+        is_static = [argument.name in names for argument in self.op._signature.inputs]
+        return jax_kernels.on_numpy(self._function, is_static)
+
+    def _is_dead(self, values: list[Array]) -> bool:
+        return not self.op.type.endswith("Merge") or all(value is DEAD for value in values)
+
+    @functools.cached_property
+    def _rule(self) -> Callable[..., Any] | None:
+        if self.kernel.shape is shape_rules.unknown or (self.composite and not self.kernel.flows):
+            return None
+        if self.host and all(
+            t.dtype.name == "resource" and not t._variable for t in self.op.inputs
+        ):
+            return None
+        return registry.bind(self.kernel.shape, self.op)
+
+    def _check(self, cx: Any, values: list[Array]) -> Any:
+        """Run the op's shape rule on the real shapes."""
+        if self._rule is None:
+            return None
+        operands = list(map(_RunningOperand, self.op.inputs, self._with_refs(cx, values)))
+        try:
+            return self._rule(*self._grouped(operands))
+        except ValueError as error:
+            raise errors.invalid(str(error)) from None
+
+    def _as_declared(self, results: Sequence[Any]) -> list[Array]:
+        """Hold a kernel to the dtypes of its op, which NumPy's promotion can leave."""
+        results = list(results)
+        if len(results) != len(self.outputs):
+            raise errors.InternalError(None, None, f"gave {len(results)} results.")
+        for index, (value, tensor) in enumerate(zip(results, self.op.outputs)):
+            dtype = tensor.dtype._numpy
+            if getattr(value, "dtype", dtype.type) is dtype or tensor._variable is not None:
+                continue
+            if value is DEAD or isinstance(value, ArrayValue) or tensor.dtype.name in _OPAQUE:
+                continue
+            if not hasattr(value, "astype") or value.dtype != dtype:
+                self._converts = True
+                is_array = hasattr(value, "astype")
+                results[index] = value.astype(dtype) if is_array else np.asarray(value, dtype)
+        return results
+
+
+_OPAQUE = ("resource", "variant", "string_ref")
+
+
+def concrete_names(op: Operation, kernel: registry.Kernel) -> Collection[str]:
+    return kernel.concrete(op) if callable(kernel.concrete) else kernel.concrete
+
+
+class _RunningOperand(Operand):
+    __slots__ = ("_tensor",)
+
+    def __init__(self, tensor: Tensor, value: Any) -> None:
+        self._tensor = tensor
+        self._value = value if is_concrete(value) else None
+        shape = getattr(value, "shape", None)
+        self.shape = static.operand_shape(tensor) if shape is None else shape
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self._tensor.name
+
+
+def _are_small(shapes: Any) -> bool:
+    listed = shapes if isinstance(shapes, list) else [shapes]
+    return all(not shape_rules.is_known(s) or math.prod(s) <= FOLD_LIMIT for s in listed)

@@ -1,0 +1,178 @@
+"""The state that outlasts a run: variables, random counters, queues, tables and iterators."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from jflow._src.graph import errors
+from jflow._src.graph.context import Array, kept
+from jflow._src.graph.operation import Operation
+
+_UFUNCS = {
+    "add": np.add,
+    "subtract": np.subtract,
+    "multiply": np.multiply,
+    "divide": np.divide,
+    "min": np.minimum,
+    "max": np.maximum,
+}
+
+
+class Cell:
+    """One variable. It is the `Ref` that a kernel gets in the interpreter.
+
+    The value is a host array, a device array or both. A tier that reads it fills in its own side,
+    and a tier that writes it empties the other.
+    """
+
+    def __init__(self, store: Store, op: Operation) -> None:
+        self.op = op
+        self.host: Any = None
+        self.device: Any = None
+        self.shape: Any = None
+        self._store = store
+
+    @property
+    def initialized(self) -> bool:
+        return self.shape is not None
+
+    def read(self) -> Array:
+        host = self.host
+        if host is None:
+            with self._store.lock:
+                if self.shape is None:
+                    raise uninitialized(self.op)
+                if self.host is None:
+                    self.host = np.asarray(self.device)
+                host = self.host
+        return host
+
+    def write(self, value: Array) -> None:
+        value = kept(np.asarray(value))
+        with self._store.lock:
+            if self._store.journal is not None:
+                self._store.journal.append((self.replace, self.host, self.device))
+            self.replace(value, None)
+
+    def replace(self, host: Any, device: Any) -> None:
+        """Set both sides, either of which may be None. The caller holds the store's lock."""
+        self.host, self.device = host, device
+        shape = getattr(device if host is None else host, "shape", None)
+        if shape != self.shape:
+            self.shape = shape
+            self._store.layout += 1
+
+    def rows(self, indices: Array) -> Array:
+        return self.read()[indices]
+
+    def scatter(self, indices: tuple[Array, ...], updates: Array, mode: str = "set") -> None:
+        with self._store.lock:
+            if not self._is_private():
+                self.write(self.read().copy())
+                self._store.copied_bytes += self.host.nbytes
+            table = self.host
+            if self._store.journal is not None:
+                self._store.journal.append((table.__setitem__, indices, np.copy(table[indices])))
+            self.device = None
+            if mode == "set":
+                table[indices] = updates
+            elif len(indices) == 1 and np.unique(indices[0]).size == np.size(indices[0]):
+                table[indices] = _UFUNCS[mode](table[indices], updates)  # Faster than `at`.
+            else:
+                _UFUNCS[mode].at(table, indices, updates)
+
+    def _is_private(self) -> bool:
+        """Say whether nothing else can see the host array: no view, value in flight or device."""
+        if self.host is None or self.host.base is not None or not self.host.flags.writeable:
+            return False
+        return sys.getrefcount(self.host) == 2  # This cell, and the argument.
+
+
+def uninitialized(variable: Operation) -> errors.OpError:
+    problem = (
+        f"has no value yet.\nAttempting to use uninitialized value {variable.name}: run "
+        "tf.global_variables_initializer() (and tf.local_variables_initializer() for metrics and "
+        "epoch counters) after building the graph, or restore a checkpoint."
+    )
+    return errors.FailedPreconditionError(None, variable, variable._explain(problem))
+
+
+class Store:
+    """Cells and resources, by container and shared name.
+
+    Attributes:
+      lock: held while a segment takes and replaces variables, and never while waiting for input.
+      layout: changes whenever a variable gets its first value or a new shape.
+      lengths: the longest that each loop or TensorArray has grown.
+      copied_bytes: what the interpreter has copied in order to change a few rows.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.layout = 0
+        self.lengths: dict[Any, int] = {}
+        self.copied_bytes = 0
+        self.journal: list[tuple[Any, ...]] | None = None
+        self.cells: dict[Any, Cell] = {}
+        self._resources: dict[tuple[str, str], Any] = {}
+        self._creating = threading.RLock()
+
+    def cell(self, variable: Operation) -> Cell:
+        key = _key(variable)
+        return self.cells.get(key) or self.cells.setdefault(key, Cell(self, variable))
+
+    def counter(self, op: Operation, first_value: Callable[[Operation], Array]) -> Cell:
+        """Find the private variable of an op such as a random one."""
+        with self.lock:
+            if op not in self.cells:
+                self.cells[op] = Cell(self, op)
+                self.cells[op].replace(np.array(first_value(op)), None)
+            return self.cells[op]
+
+    def resource(self, op: Operation, create: Callable[[], Any]) -> Any:
+        key = _key(op)
+        if key not in self._resources:
+            with self._creating:
+                if key not in self._resources:
+                    self._resources[key] = create()
+        return self._resources[key]
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Lock the variables, and undo the block's writes if Ctrl-C ends it."""
+        with self.lock:
+            try:
+                self.journal = []
+                yield
+            except KeyboardInterrupt:
+                for undo, *arguments in reversed(self.journal or ()):
+                    undo(*arguments)
+                raise
+            finally:
+                self.journal = None
+
+    def clear(self, containers: Any = None) -> None:
+        """Empty the named containers, or everything."""
+
+        def is_chosen(key: Any) -> bool:
+            return containers is None or (isinstance(key, tuple) and key[0] in containers)
+
+        with self._creating:
+            released = [self._resources.pop(key) for key in list(self._resources) if is_chosen(key)]
+        for resource in released:
+            if hasattr(resource, "release"):
+                resource.release()
+        with self.lock:
+            for key, cell in list(self.cells.items()):
+                if is_chosen(key) and isinstance(key, tuple):
+                    cell.replace(None, None)
+
+
+def _key(op: Operation) -> tuple[str, str]:
+    return op._attrs.get("container", ""), op._attrs.get("shared_name") or op.name
