@@ -68,7 +68,7 @@ class FusedOptimizer(Optimizer):
         **others: Any,
     ) -> Operation:
         """Build the form of the op Apply`formula` that suits the variable and the gradient."""
-        variables = [var, *(self.get_slot(var, name) for name in slot_names)]
+        variables: list[Any] = [var, *(self.get_slot(var, name) for name in slot_names)]
         op_type = f"Apply{formula}"
         if indices is not None:
             op_type, others["indices"] = f"Sparse{op_type}", indices
@@ -84,7 +84,7 @@ class FusedOptimizer(Optimizer):
     def _filled_slot(self, var: Any, value: float, slot_name: str, op_name: Any = None) -> None:
         dtype = var.dtype.base_dtype
         if var.shape.is_fully_defined():
-            initial = initializers.Constant(value)
+            initial: Any = initializers.Constant(value)
         else:
             initial = filling.fill(raw.Shape(var.initialized_value()), convert(value, dtype))
         op_name = op_name or self._name

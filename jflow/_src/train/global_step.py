@@ -11,7 +11,8 @@ from jflow._src.graph.graph import Graph
 from jflow._src.graph.keys import GraphKeys
 from jflow._src.graph.tensor import Tensor
 from jflow._src.ops import basic
-from jflow._src.ops.variables import assignment, initializers, scope
+from jflow._src.ops.variables import assignment, initializers
+from jflow._src.ops.variables.store import get_variable
 from jflow._src.ops.variables.variable import Variable
 
 _READ_KEY = "global_step_read_op_cache"
@@ -41,7 +42,7 @@ def create_global_step(graph: Graph | None = None) -> Variable:
     if get_global_step(graph) is not None:
         raise ValueError('"global_step" already exists. Use tf.train.get_or_create_global_step.')
     with graph.as_default(), graph.name_scope(None):
-        return scope.get_variable(
+        return get_variable(
             GraphKeys.GLOBAL_STEP,
             shape=[],
             dtype=dtypes.int64,
@@ -82,6 +83,9 @@ def increment_global_step(increment: Any, graph: Graph | None = None) -> Tensor:
     if step is None:
         raise ValueError("There is no global step. Call tf.train.get_or_create_global_step first.")
     read = get_or_create_global_step_read(graph)
-    with graph.as_default(), graph.name_scope(f"{step.op.name}/"):
-        with graph.control_dependencies([read]):
-            return assignment.assign_add(step, increment)
+    with (
+        graph.as_default(),
+        graph.name_scope(f"{step.op.name}/"),
+        graph.control_dependencies([read]),
+    ):
+        return assignment.assign_add(step, increment)

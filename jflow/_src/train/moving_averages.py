@@ -21,6 +21,7 @@ from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops import basic
 from jflow._src.ops.maths import binary, casts
 from jflow._src.ops.variables import assignment, initializers, scope
+from jflow._src.ops.variables.store import get_variable
 from jflow._src.ops.variables.variable import Variable
 from jflow._src.train import slots
 
@@ -63,7 +64,7 @@ def _unused_name(name: str) -> str:
 
 def _zeros(name: str, shape: Any, dtype: Any, collections: Any = None) -> Variable:
     zeros = initializers.Zeros()
-    return scope.get_variable(
+    return get_variable(
         name, shape, dtype.base_dtype, zeros, trainable=False, collections=collections
     )
 

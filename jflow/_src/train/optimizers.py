@@ -14,10 +14,10 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.scopes import colocate_with, control_dependencies
 from jflow._src.graph.tensor import Tensor
 from jflow._src.ops import basic
-from jflow._src.ops.arrays import measuring
 from jflow._src.ops.maths import casts
 from jflow._src.train import slots
 from jflow._src.train.fused import FusedOptimizer, require_positive
+from jflow._src.train.rows import densified
 
 
 class GradientDescentOptimizer(FusedOptimizer):
@@ -126,8 +126,7 @@ class AdamOptimizer(FusedOptimizer):
         self, grad: Tensor, var: Any, indices: Tensor, scatter_add: Any
     ) -> Any:
         """Update every row. `scatter_add(variable, indices, rows)` is there for subclasses."""
-        rows = var.shape.as_list()[0] if var.shape.is_fully_defined() else measuring.shape(var)[0]
-        return self._update(var, raw.UnsortedSegmentSum(grad, indices, rows), None)
+        return self._update(var, densified(grad, var, indices), None)
 
     def _scatter_add(self, var: Any, indices: Tensor, rows: Tensor) -> Tensor:
         if not slots.is_resource(var):

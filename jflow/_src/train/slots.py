@@ -11,6 +11,7 @@ from jflow._src.graph.shapes import as_shape
 from jflow._src.graph.tensor import Tensor
 from jflow._src.ops.arrays import filling
 from jflow._src.ops.variables import initializers, scope
+from jflow._src.ops.variables.store import get_variable
 from jflow._src.ops.variables.variable import Variable
 
 
@@ -37,7 +38,7 @@ def create_slot_with_initializer(
     with scope.variable_scope(None, f"{primary.op.name}/{name}") as slot_scope, placement:
         # The primary is one part already, if anything is partitioned.
         slot_scope.set_partitioner(None)
-        slot = scope.get_variable(
+        slot = get_variable(
             "",
             shape if callable(initializer) else None,
             dtype,
@@ -48,7 +49,7 @@ def create_slot_with_initializer(
         )
     if part := getattr(primary, "_save_slice_info", None):
         full_name = f"{part.full_name}/{slot.op.name[len(primary.op.name) + 1 :]}"
-        extent = (list(sizes) for sizes in (part.full_shape, part.var_offset, part.var_shape))
+        extent = list(part.full_shape), list(part.var_offset), list(part.var_shape)
         slot._set_save_slice_info(Variable.SaveSliceInfo(full_name, *extent))
     return slot
 

@@ -17,8 +17,10 @@ def _builder(op_type: str) -> Callable[..., Any]:
     defaults = {argument.name: inspect.Parameter.empty for argument in declared.inputs}
     defaults |= {n: a.default for n, a in declared.attributes.items() if n not in declared.inferred}
     signature = inspect.Signature(
-        inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=default)
-        for name, default in (defaults | {"name": None}).items()
+        [
+            inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=default)
+            for name, default in (defaults | {"name": None}).items()
+        ]
     )
 
     def build(*args: Any, **kwargs: Any) -> Any:

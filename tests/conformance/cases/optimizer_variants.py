@@ -153,3 +153,13 @@ def case_external_optimizer_subclass(tf):
         session.run(tf.global_variables_initializer())
         optimizer.minimize(session, None, [a], seen.append, seen.append)
         return seen, state(tf, session)
+
+
+def case_swapping_saver_stores_the_averages(tf):
+    optimizer = tf.contrib.opt.MovingAverageOptimizer(tf.train.GradientDescentOptimizer(0.5), 0.5)
+    train = optimizer.minimize(two_variables(tf)[2])
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        session.run(train)
+        tf.train.Saver().restore(session, optimizer.swapping_saver().save(session, "./model"))
+        return state(tf, session)

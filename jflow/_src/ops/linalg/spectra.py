@@ -113,14 +113,14 @@ def _svd_gradient(op: Operation, for_s: Tensor, for_u: Tensor, for_v: Tensor) ->
     if x.dtype.is_complex:
         raise NotImplementedError(op._explain("has no gradient for complex singular vectors."))
     s, full = op.outputs[0], op._attrs["full_matrices"]
-    rows, columns = (x._shape or (None, None))[-2:]
-    if full and (None in (rows, columns) or abs(rows - columns) > 1):
+    known = x._shape is not None and None not in x._shape[-2:]
+    rows, columns = x._shape[-2:] if known else (0, 0)
+    if full and (not known or abs(rows - columns) > 1):
         problem = "has no gradient with full_matrices unless its input is known to be near square."
         raise NotImplementedError(op._explain(problem))
     u, turn_u, rest_u = _basis_gradient(s, op.outputs[1], for_u, full)
     v, turn_v, rest_v = _basis_gradient(s, op.outputs[2], for_v, full)
     total = _between(u, raw.MatrixDiag(for_s) + turn_u + adjoint(turn_v), v)
-    known = None not in (rows, columns)
     if not known or rows > columns:
         total += matmul(rest_u, v, adjoint_b=True)
     if not known or rows < columns:

@@ -102,9 +102,9 @@ def _solve(cx: Context, diagonals: Array, rhs: Array) -> Array:
             lower.at[..., 0].set(0), main, upper.at[..., -1].set(0), rhs
         )
         # LAPACK's verdict is not returned, so a singular system is recognised by its residual.
-        rows = [row[..., None, :] for row in (upper, main, lower)]
+        upper, main, lower = cx.xp.split(diagonals, 3, -2)
         scale = abs(diagonals).max() * abs(result).max()
-        residual = abs(_product(cx, *rows, result) - rhs).max()
+        residual = abs(_product(cx, upper, main, lower, result) - rhs).max()
         cx.require(cx.xp.isfinite(scale) & (residual <= 1e-3 * scale), SINGULAR)
         return result
     return batches.each_matrix(_solve_one, diagonals, rhs)

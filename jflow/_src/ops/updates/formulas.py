@@ -2,15 +2,17 @@
 
 # Every parameter but `xp` and the flags is an array. Annotated, each would need a line of its own.
 # ruff: noqa: ANN001
+# mypy: allow-untyped-defs, allow-incomplete-defs
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from jflow._src.graph.context import Array
 from jflow._src.ops.updates.forms import update
 
-Values = tuple[Array, ...]
+Values = Sequence[Array]
 
 _REGULARIZED = {"lr": "positive", "l1": "non-negative", "l2": "non-negative"}
 

@@ -12,8 +12,8 @@ from jflow._src.graph.tensor import Tensor
 from jflow._src.ops import basic
 from jflow._src.ops.maths import casts
 from jflow._src.ops.variables.scatter import scatter_update
-from jflow._src.train.contrib.rows import densified, row_totals
 from jflow._src.train.optimizers import AdamOptimizer
+from jflow._src.train.rows import densified, row_totals
 
 
 def _typed(var: Any, *scalars: Any) -> list[Tensor]:

@@ -11,9 +11,9 @@ from jflow._src.graph import raw
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.tensor import Tensor
 from jflow._src.ops.linalg.norms import norm
-from jflow._src.train.contrib.rows import densified
 from jflow._src.train.fused import FusedOptimizer
 from jflow._src.train.optimizers import AdagradOptimizer, MomentumOptimizer
+from jflow._src.train.rows import densified
 
 SignDecay = Callable[[Any], Any] | None
 

@@ -14,6 +14,7 @@ from jflow._src.ops.maths import clipping
 from jflow._src.ops.variables.scatter import scatter_update
 from jflow._src.train.moving_averages import ExponentialMovingAverage
 from jflow._src.train.optimizer import Optimizer
+from jflow._src.train.saver import Saver
 
 
 class _Wrapper(Optimizer):
@@ -63,8 +64,6 @@ class MovingAverageOptimizer(_Wrapper):
         self, var_list: Any = None, name: str = "swapping_saver", **kwargs: Any
     ) -> Any:
         """Make a Saver that stores each average under its variable's name, and the reverse."""
-        from jflow._src.train.saver import Saver
-
         if not self._partners:
             raise RuntimeError("Call minimize or apply_gradients before swapping_saver.")
         named = get_collection(GraphKeys.GLOBAL_VARIABLES) if var_list is None else var_list
