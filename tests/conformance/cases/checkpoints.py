@@ -50,7 +50,7 @@ def case_saver_nodes_and_proto(tf):
     ops = tf.get_default_graph().get_operations()
     return [
         [[op.name, op.type] for op in ops if op.name.startswith("outer")],
-        str(saver.as_saver_def()),
+        saver.as_saver_def().SerializeToString(),
         copy.saver_def.restore_op_name,
         saver.to_proto("other"),
     ]

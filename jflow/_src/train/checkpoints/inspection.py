@@ -31,9 +31,11 @@ def print_tensors_in_checkpoint_file(
     except errors.OpError as error:
         print(error)
         return
-    counted = (
-        shape
-        for name, shape in shapes.items()
-        if not (count_exclude_pattern and re.search(count_exclude_pattern, name))
-    )
-    print(f"# Total number of params: {sum(map(math.prod, counted))}")
+    sizes = {name: math.prod(shape) for name, shape in shapes.items()}
+    if pattern := count_exclude_pattern:
+        excluded = [sizes.pop(name) for name in shapes if re.search(pattern, name)]
+        print(
+            f"# Excluding {len(excluded)} tensors ({sum(excluded)} params) that match {pattern} "
+            "when counting."
+        )
+    print(f"# Total number of params: {sum(sizes.values())}")
