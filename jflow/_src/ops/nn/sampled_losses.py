@@ -9,7 +9,7 @@ from jflow._src.graph.conversion import convert
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.linalg import products
-from jflow._src.ops.maths import casts
+from jflow._src.ops.maths import casts, reductions
 from jflow._src.ops.nn import cross_entropy, embeddings
 from jflow._src.ops.random import candidates
 
@@ -114,10 +114,10 @@ def compute_sampled_logits(
 
 def _accidental_hits(labels: Tensor, sampled: Tensor) -> Tensor:
     """Mark what `compute_accidental_hits` lists. A mask has a fixed shape, so it compiles."""
-    hits = raw.Any(raw.Equal(raw.ExpandDims(labels, 2), sampled), 1)
+    hits = reductions.reduce_any(raw.Equal(raw.ExpandDims(labels, 2), sampled), 1)
     if sampled.op._attrs.get("unique"):
         return hits
     # Of a class that was sampled twice, TensorFlow removes only the last.
     places = raw.Range(0, raw.Size(sampled), 1)
     repeats = raw.Equal(raw.ExpandDims(sampled, 1), sampled) & (raw.ExpandDims(places, 1) < places)
-    return hits & ~raw.Any(repeats, 1)
+    return hits & ~reductions.reduce_any(repeats, 1)

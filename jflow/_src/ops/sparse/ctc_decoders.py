@@ -68,7 +68,7 @@ def _as_sparse(sequences: Sequence[Any]) -> list[Array]:
 
 @kernel("CTCGreedyDecoder", shape=_decoded_shapes, host=True)
 def _greedy(cx: Context, logits: Array, lengths: Array, *, merge_repeated: bool) -> list[Array]:
-    ctc_loss.check_lengths(cx, logits, lengths)
+    ctc_loss.check_lengths(cx, logits, lengths, errors.FailedPreconditionError)
     live = np.arange(len(logits))[:, None] < lengths
     best = logits.argmax(2)
     kept = live & (best != logits.shape[2] - 1)
@@ -186,7 +186,7 @@ def _beam_search(
     top_paths: int,
     merge_repeated: bool,
 ) -> list[Array]:
-    ctc_loss.check_lengths(cx, logits, lengths)
+    ctc_loss.check_lengths(cx, logits, lengths, errors.FailedPreconditionError)
     frames = ctc_loss.log_probabilities(cx, logits)
     found = []
     for example, length in enumerate(lengths):

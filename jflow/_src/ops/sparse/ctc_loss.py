@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jflow._src.graph import arguments, dtypes, raw, shape_rules, signatures
+from jflow._src.graph import arguments, dtypes, errors, raw, shape_rules, signatures
 from jflow._src.graph.composite import SparseTensor
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.conversion import convert
@@ -29,7 +29,7 @@ from jflow._src.ops.sparse import coordinates
 # The logarithm of 0. It is finite so that the difference of two is not NaN.
 _NEVER = -1e30
 # With dense labels TensorFlow lets a path start anywhere at this cost, so the loss is never inf.
-_LATE_START = math.log(1e-307)
+_LATE_START = math.log(5e-308)
 
 signatures.declare(
     "DenseCTCLoss | inputs: T, labels: int32, label_length: int32, sequence_length: int32, "
@@ -103,13 +103,16 @@ def logits_shape(logits: Operand, *lengths: Operand) -> Shape:
     return frames, shape_rules.merge_sizes(batch, *sizes, what="batch sizes"), classes
 
 
-def check_lengths(cx: Context, logits: Array, lengths: Array) -> None:
+def check_lengths(
+    cx: Context, logits: Array, lengths: Array, error: Any = errors.InvalidArgumentError
+) -> None:
     cx.require(
         (lengths >= 0) & (lengths <= len(logits)),
         lambda: (
             f"needs each sequence_length to be in [0, {len(logits)}], not {lengths.tolist()}.\n"
             "Time is the first axis of the logits: transpose them if the batch comes first."
         ),
+        error,
     )
 
 
@@ -171,7 +174,9 @@ def _sparse_loss(
         kept &= xp.append(True, ~continues | (labels[1:] != labels[:-1]))
     check_lengths(cx, logits, lengths)
     chains = _chains(cx, batch, owners, labels, kept & fits[owners], classes - 1)
-    return _loss_and_gradient(cx, logits, lengths * fits, chains, ctc_merge_repeated, _NEVER)
+    lengths = lengths * fits
+    loss, slopes = _loss_and_gradient(cx, logits, lengths, chains, ctc_merge_repeated, _NEVER)
+    return [loss, xp.where(np.arange(len(logits))[:, None, None] < lengths[:, None], slopes, 0)]
 
 
 def _dense_shapes(logits: Operand, labels: Operand, *lengths_and_blank: Operand) -> list[Shape]:
@@ -193,6 +198,7 @@ def _dense_loss(
     labels, kept = labels.ravel(), (np.arange(width) < counts[:, None]).ravel()
     cx.require(~kept | ((labels >= 0) & (labels < classes)), f"needs labels in [0, {classes}).")
     chains = _chains(cx, batch, np.arange(batch).repeat(width), labels, kept, blank % classes)
+    # As in TensorFlow 1.15, the gradient of a frame past an example's end is its softmax, not 0.
     return _loss_and_gradient(cx, logits, lengths, chains, True, _LATE_START)
 
 
@@ -234,7 +240,6 @@ def _loss_and_gradient(
     log_p = xp.maximum(log_probabilities(cx, logits), _NEVER)
     columns = owners * classes + symbols
     emissions = log_p.reshape(frames, batch * classes)[:, columns]
-    running = xp.arange(frames)[:, None] < lengths
 
     def only(condition: Array, otherwise: float = _NEVER) -> Array:
         return xp.where(condition, 0, otherwise).astype(log_p.dtype)
@@ -254,15 +259,16 @@ def _loss_and_gradient(
         targets = later + stay, _shift(cx, later + step, -1), _shift(cx, later + skip, -2)
         return xp.where(live, _log_sum(cx, *targets), beta), beta
 
-    live, ending = running[:, owners], only((remaining == 0) | (remaining == 1))
+    live = xp.arange(frames)[:, None] < lengths[owners]
+    ending = only((remaining == 0) | (remaining == 1))
     final, alphas = _scan(cx, forward, only(places == 0, late_start), emissions, live)
     _, betas = _scan(cx, backward, ending, emissions[::-1], live[::-1])
     likelihood = _log_sum(cx, final[last], (_shift(cx, final, 1) + step)[last])
     possible = likelihood > _NEVER / 2
-    shares = xp.exp(alphas + betas[::-1] - xp.where(possible, likelihood, 0)[owners])
+    shares = xp.exp(alphas + betas[::-1] - xp.where(possible, likelihood, 0)[owners]) * live
     cells = xp.arange(frames)[:, None] * (batch * classes) + columns
     expected = coordinates.sum_into(cx, logits.shape, cells.ravel(), shares.ravel())
-    slopes = xp.where(running[:, :, None], xp.exp(log_p) - expected, 0)
+    slopes = xp.exp(log_p) - expected
     return [x.astype(logits.dtype) for x in (xp.where(possible, -likelihood, np.inf), slopes)]
 
 

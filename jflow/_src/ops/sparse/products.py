@@ -26,7 +26,10 @@ def sparse_tensor_dense_matmul(
     adjoint_b: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """Multiply `sp_a`, whose indices may be in any order and may repeat, by `b`."""
+    """Multiply `sp_a`, whose indices may be in any order and may repeat, by `b`.
+
+    As in TensorFlow 1.15, `adjoint_a` transposes complex values without conjugating them.
+    """
     sparse = coordinates.parts(sp_a)
     with name_scope(name, "SparseTensorDenseMatMul", [*sparse, b]):
         b = convert(b, name="b")
@@ -72,8 +75,7 @@ def _matmul(
 ) -> Array:
     dtype, sizes = b.dtype, coordinates.known_sizes(shape)
     coordinates.check_bounds(cx, indices, shape)
-    values = precision.widen(values.conj() if adjoint_a else values)
-    b = precision.widen(b.conj().T if adjoint_b else b)
+    values, b = precision.widen(values), precision.widen(b.conj().T if adjoint_b else b)
     if not cx.traced:
         matrix = _compressed(indices, values, sizes)
         return ((matrix.T if adjoint_a else matrix) @ b).astype(dtype, copy=False)
@@ -101,9 +103,10 @@ def _compressed(indices: np.ndarray, values: np.ndarray, sizes: list[int]) -> An
 def _matmul_gradient(op: Operation, grad: Tensor) -> Any:
     indices, values, shape, b = op.inputs
     adjoint_a, adjoint_b = op._attrs["adjoint_a"], op._attrs["adjoint_b"]
-    b_grad = raw.SparseTensorDenseMatMul(indices, values, shape, grad, adjoint_a=not adjoint_a)
+    sparse = indices, conjugate(values), shape
+    b_grad = raw.SparseTensorDenseMatMul(*sparse, grad, adjoint_a=not adjoint_a)
     if adjoint_b:
         b, b_grad = (conjugate(raw.Transpose(x, [1, 0])) for x in (b, b_grad))
     rows, columns = raw.Unpack(indices, num=2, axis=1)[:: -1 if adjoint_a else 1]
     values_grad = raw.Sum(raw.GatherV2(grad, rows, 0) * conjugate(raw.GatherV2(b, columns, 0)), 1)
-    return None, conjugate(values_grad) if adjoint_a else values_grad, None, b_grad
+    return None, values_grad, None, b_grad

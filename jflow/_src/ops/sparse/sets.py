@@ -48,7 +48,7 @@ def _build(a: Any, b: Any, operation: str, validate: bool) -> SparseTensor:
     a = convert_to_tensor_or_sparse_tensor(a, name="a")
     b = convert_to_tensor_or_sparse_tensor(b, name="b")
     if isinstance(a, SparseTensor) and not isinstance(b, SparseTensor):
-        raise ValueError("A set operation cannot take a sparse a and a dense b. Swap them.")
+        a, b, operation = b, a, {"a-b": "b-a", "b-a": "a-b"}.get(operation, operation)
     inputs = [part for x in (a, b) for part in ([x] if isinstance(x, Tensor) else x._components())]
     op_type = _OP_TYPES[sum(isinstance(x, SparseTensor) for x in (a, b))]
     result = raw.build(op_type, *inputs, set_operation=operation, validate_indices=validate)
