@@ -178,7 +178,7 @@ def tf_record_iterator(path: Any, options: Any = None) -> Iterator[bytes]:
 def _compressor(options: TFRecordOptions) -> Any:
     if (window_bits := _window_bits(options)) is None:
         return None
-    settings = {
+    settings: dict[str, Any] = {
         "level": options.compression_level,
         "method": options.compression_method,
         "memLevel": options.mem_level,

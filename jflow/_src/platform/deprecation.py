@@ -61,7 +61,7 @@ def deprecated(date: str | None, instructions: str, warn_once: bool = True) -> C
     def decorate(target: Any) -> Any:
         if not inspect.isclass(target):
             return warn(target)
-        target.__init__ = warn(target.__init__)
+        target.__init__ = warn(target.__init__)  # type: ignore[method-assign]
         return target
 
     return decorate
@@ -72,7 +72,7 @@ def deprecated_args(
 ) -> Decorator:
     """Warn when one of the named arguments is given. A pair (name, value) allows that value."""
     unset = object()
-    allowed = dict(
+    allowed: dict[str, Any] = dict(
         a if isinstance(a, tuple) else (a, unset) for a in deprecated_arg_names_or_tuples
     )
 

@@ -7,9 +7,11 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-# absl.app defines flags such as --log_dir, which a program may redefine only afterwards.
 from absl import app
 from absl import flags as absl_flags
+
+# Programs from before TensorFlow imported absl's logging often define a --log_dir of their own.
+absl_flags.FLAGS["log_dir"].allow_override = True
 
 _OLD_KEYWORDS = {"flag_name": "name", "default_value": "default", "docstring": "help"}
 

@@ -1,5 +1,7 @@
 """Record files, summaries, and the files that TensorBoard reads."""
 
+_PROJECTOR = "tf.contrib.tensorboard.plugins.projector"
+
 NAMES = {
     "formats.records": {
         "tf.io tf.python_io tf.python.lib.io.python_io tf.python.lib.io.tf_record": """
@@ -26,5 +28,21 @@ NAMES = {
         "tf.train tf.python.training.summary_io": """
             SummaryWriter=FileWriter SummaryWriterCache=FileWriterCache
         """,
+    },
+    "train.graph_summaries": {
+        "tf.contrib.summary tf.python.ops.summary_ops_v2": """
+            SummaryWriter all_summary_ops always_record_summaries audio create_file_writer
+            create_summary_file_writer=create_file_writer eval_dir flush generic graph=write_graph
+            histogram image import_event initialize never_record_summaries
+            record_summaries_every_n_global_steps scalar should_record_summaries
+            summary_writer_initializer_op
+        """,
+        "tf.summary": "all_v2_summary_ops=all_summary_ops initialize",
+    },
+    "train.projector": {
+        f"{_PROJECTOR} {_PROJECTOR}.projector_config_pb2": """
+            EmbeddingInfo ProjectorConfig SpriteMetadata
+        """,
+        _PROJECTOR: "visualize_embeddings",
     },
 }

@@ -106,7 +106,7 @@ def print_(
     if kwargs:
         raise ValueError(f"Unrecognized keyword arguments for tf.print: {', '.join(kwargs)}.")
     stream = _stream_name(output_stream)
-    only = inputs[0] if len(inputs) == 1 and isinstance(inputs[0], Operators) else None
+    only: Any = inputs[0] if len(inputs) == 1 and isinstance(inputs[0], Operators) else None
     if only is not None and only.dtype.base_dtype == dtypes.string and only.shape.ndims == 0:
         return raw.PrintV2(only, output_stream=stream, end=end, name=name)
     tensors: list[Any] = []

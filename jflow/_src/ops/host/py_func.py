@@ -24,7 +24,7 @@ no_gradient("PyFunc", "PyFuncStateless")
 _functions: weakref.WeakValueDictionary[str, Callable[..., Any]] = weakref.WeakValueDictionary()
 _numbers = itertools.count()
 
-_ERRORS = [
+_ERRORS: list[tuple[Any, Any]] = [
     ((ValueError, TypeError), errors.InvalidArgumentError),
     (StopIteration, errors.OutOfRangeError),
     (MemoryError, errors.ResourceExhaustedError),
@@ -41,6 +41,15 @@ def call_op(op_type: str, call: Callable[..., Any], inp: Any, Tout: Any, name: s
     _functions[token] = call
     vars(op.graph).setdefault("_python_functions", []).append(call)
     return (list(op.outputs) or op) if listed else op.outputs[0]
+
+
+def function_of(token: str) -> Callable[..., Any]:
+    if (call := _functions.get(token)) is None:
+        raise errors.invalid(
+            f"cannot find its Python function, {token}.\nA saved graph does not hold Python code: "
+            "build the op again with tf.py_func, and put it in place with input_map."
+        )
+    return call
 
 
 def py_func(
@@ -93,12 +102,12 @@ def structured_py_func(
 
 
 @contextlib.contextmanager
-def python_errors() -> Iterator[None]:
+def _python_errors() -> Iterator[None]:
     """Raise what a user's function raises as TensorFlow's class for it, with its traceback."""
     try:
         yield
     except Exception as error:
-        kind = next(kind for causes, kind in _ERRORS if isinstance(error, causes))  # type: ignore[arg-type]
+        kind = next(kind for causes, kind in _ERRORS if isinstance(error, causes))
         frames = traceback.extract_tb(error.__traceback__)
         theirs = "".join(traceback.format_list([f for f in frames if f.filename != __file__]))
         summary = f"{type(error).__name__}: {error}"
@@ -112,12 +121,8 @@ def python_errors() -> Iterator[None]:
 def _py_func(
     cx: Context, inputs: list[Array], *, token: str, Tout: tuple[DType, ...]
 ) -> list[Array]:
-    if (call := _functions.get(token)) is None:
-        raise errors.invalid(
-            f"cannot find its Python function, {token}.\nA saved graph does not hold Python code: "
-            "build the op again with tf.py_func, and put it in place with input_map."
-        )
-    with python_errors():
+    call = function_of(token)
+    with _python_errors():
         result = call(*map(np.asarray, inputs))
     results = [] if result is None else result if isinstance(result, list | tuple) else [result]
     if len(results) != len(Tout):
@@ -129,7 +134,7 @@ def _py_func(
 
 
 def _output(index: int, value: Any, dtype: DType) -> np.ndarray:
-    with python_errors():
+    with _python_errors():
         array = np.array(value)
     if array.dtype.kind in "OSU":
         # NumPy's own string types would drop trailing zero bytes.

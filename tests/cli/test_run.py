@@ -1,0 +1,136 @@
+"""`jflow run` as a user starts it. Processes are slow, so each test checks several things."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from jflow._src.cli.main import main
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Run Python in a folder whose `program.py` holds `source`, with none of our settings."""
+    folder = tmp_path / "mon modèle"
+    folder.mkdir()
+    inherited = {
+        k: v for k, v in os.environ.items() if not k.startswith(("JAX_", "JFLOW_", "XLA_"))
+    }
+    environment = {**inherited, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+
+    def run(*arguments, source="", status=0):
+        text = textwrap.dedent(source)
+        (folder / "program.py").write_text(text, encoding="utf-8-sig", newline="\r\n")
+        command = [sys.executable, *map(str, arguments)]
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
+
+
+def test_a_script_gets_the_alias_its_flags_and_its_exit_status(python):
+    source = """
+        import json, subprocess, sys
+        import numpy as np
+        real = np.float
+        import tensorflow.compat.v1 as tf
+        from tensorflow.python.framework.ops import Tensor
+
+        tf.app.flags.DEFINE_string("log_dir", "", "")
+        tf.app.flags.DEFINE_integer(flag_name="steps", default_value=1, docstring="")
+        early = tf.app.flags.FLAGS.steps
+
+        def main(argv):
+            child = [sys.executable, "-c", "import tensorflow; print(tensorflow.__name__)"]
+            name = subprocess.check_output(child, text=True).strip()
+            facts = [tf.__version__, Tensor is tf.Tensor, real is float, name]
+            print(json.dumps([argv, early, tf.flags.FLAGS.log_dir, facts]))
+            return 7
+
+        tf.app.run()
+    """
+    arguments = ["--steps=3", "--log_dir", "a b; $c", "-m", "--version"]
+    done = python("-m", "jflow", "run", "program.py", *arguments, source=source, status=7)
+    facts = ["1.15.5", True, True, "jflow"]
+    assert json.loads(done.stdout) == [["program.py", "-m", "--version"], 3, "a b; $c", facts]
+
+
+def test_a_module_runs_without_numpy_aliases_and_fails_with_its_own_traceback(python):
+    source = """
+        import numpy as np, tensorflow
+        np.float
+    """
+    arguments = ["-m", "jflow", "run", "--no-numpy-aliases", "-m", "program"]
+    done = python(*arguments, source=source, status=1)
+    assert 'program.py", line 3' in done.stderr
+    assert "no attribute 'float'" in done.stderr
+    assert "_src" not in done.stderr
+
+
+def test_importing_changes_nothing_until_install_and_configure(python, tmp_path):
+    source = """
+        import os, sys, numpy as np
+        before = dict(os.environ)
+        import jflow
+        assert dict(os.environ) == before and not hasattr(np, "float")
+        assert not {"jax", "tensorflow"} & sys.modules.keys()
+
+        jflow.install()
+        jflow.configure()
+        import tensorflow, jax
+        assert tensorflow is jflow and np.float is float
+        print(jax.config.jax_compilation_cache_dir, jax.numpy.ones(2).sum())
+    """
+    assert python("program.py", source=source).stdout == f"{tmp_path}/cache/jflow/compiled 2.0\n"
+
+
+def test_libraries_that_look_for_tensorflow_still_work(python):
+    source = """
+        import tensorflow as tf
+        import flax.io, orbax.checkpoint
+        from etils import epath
+        from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+        with flax.io.GFile("note", "w") as file:
+            file.write("written")
+        flax.io.rename("note", "moved", overwrite=True)
+        with tf.summary.FileWriter("logs") as writer:
+            writer.add_summary(tf.Summary(value=[{"tag": "loss", "simple_value": 0.5}]), 3)
+        (event,) = EventAccumulator("logs").Reload().Scalars("loss")
+        print(epath.Path("moved").read_text(), flax.io.glob("mov*"), event.step, event.value)
+    """
+    done = python("-m", "jflow", "run", "program.py", source=source)
+    assert re.fullmatch(r"written \['(\./)?moved'\] 3 0.5\n", done.stdout)
+
+
+def test_the_softmax_example_learns(python):
+    done = python("-m", "jflow", "run", EXAMPLES / "mnist_softmax.py")
+    assert float(re.search(r"test accuracy: (.*)%", done.stdout)[1]) > 85
+
+
+def test_the_convnet_example_learns_and_resumes(python):
+    command = ["-m", "jflow", "run", EXAMPLES / "mnist_convnet.py", "--train_dir", "run [1]"]
+    python(*command, "--epochs=1")
+    output = python(*command, "--epochs=2").stdout
+    assert "resumed from run [1]/model.ckpt-46" in output
+    assert re.findall(r"epoch (\d+)", output) == ["2"]
+    assert float(re.search(r"final test error: (.*)%", output)[1]) < 15
+
+
+@pytest.mark.parametrize(
+    "arguments, status, message",
+    [(["--version"], 0, "TensorFlow 1.15.5 API"), (["run"], 2, "name a script")],
+)
+def test_usage(capsys, arguments, status, message):
+    with pytest.raises(SystemExit) as stop:
+        main(arguments)
+    assert stop.value.code == status
+    assert message in "".join(capsys.readouterr())

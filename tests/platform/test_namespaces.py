@@ -1,0 +1,59 @@
+import importlib
+import logging
+
+import pytest
+
+import jflow as tf
+from jflow._src.compat import namespaces
+
+
+def test_every_listed_name_resolves():
+    broken = []
+    for path in list(namespaces._members):
+        for name in namespaces.listing(path):
+            try:
+                namespaces.resolve(path, name)
+            except (AttributeError, ImportError) as error:
+                broken.append(f"{path}.{name}: {error}")
+    assert broken == []
+
+
+def test_a_missing_module_is_named_as_the_program_spells_it():
+    with pytest.raises(ModuleNotFoundError, match=r"jflow lacks tensorflow\.contrib\.absent"):
+        importlib.import_module("jflow.contrib.absent")
+
+
+def test_raw_ops_take_python_names(session):
+    total = tf.raw_ops.Sum(input=[[1, 2]], axis=1, keep_dims=True)
+    assert session.run(total).tolist() == [[3]]
+    with pytest.raises(TypeError, match=r"tf\.raw_ops\.Sum\(input, axis, keep_dims, name\)"):
+        tf.raw_ops.Sum(input=[1])
+
+
+def test_tensorflow_2_behaviour_is_refused_with_advice():
+    tf.disable_v2_behavior()
+    assert not tf.executing_eagerly()
+    with pytest.raises(NotImplementedError, match=r"tf\.Session"):
+        tf.enable_eager_execution()
+
+
+def test_log_records_name_the_callers_line(caplog):
+    caplog.set_level(logging.INFO, "tensorflow")
+    for index in range(5):
+        tf.logging.log_every_n(tf.logging.INFO, "step %d", 2, index)
+    assert [record.message for record in caplog.records] == ["step 0", "step 2", "step 4"]
+    assert {record.pathname for record in caplog.records} == {__file__}
+
+
+def test_a_deprecated_argument_warns_once(caplog):
+    @tf.contrib.framework.deprecated_args(None, "Use axis.", "dim")
+    def function(axis=None, dim=None):
+        return dim
+
+    assert [function(axis=1), function(dim=2), function(dim=3)] == [None, 2, 3]
+    assert [record.message.count("with dim is deprecated") for record in caplog.records] == [1]
+
+
+def test_a_bucket_is_refused_with_advice():
+    with pytest.raises(tf.errors.UnimplementedError, match="mount its bucket"):
+        tf.gfile.Exists("gs://bucket/file")
