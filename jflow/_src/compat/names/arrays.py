@@ -79,6 +79,10 @@ NAMES = {
         f"{_ARRAYS} tf.manip": "batch_to_space_nd space_to_batch_nd",
         f"{_ARRAYS} tf.nn": "depth_to_space space_to_batch space_to_depth",
     },
+    "ops.arrays.quantization": {
+        f"{_ARRAYS} tf.quantization": "dequantize quantize",
+        _ARRAYS: "quantize_v2",
+    },
     "ops.arrays.fake_quantization": {
         f"{_ARRAYS} tf.quantization": """
             fake_quant_with_min_max_args fake_quant_with_min_max_args_gradient

@@ -80,12 +80,11 @@ def _literal_sizes(shape: Any) -> list[int] | None:
     """Read a shape that has no tensors in it. As in TensorFlow, a size may be a float."""
     if isinstance(shape, np.ndarray):
         shape = shape.tolist()
-    if isinstance(shape, TensorShape) and shape.ndims is not None:
-        shape = shape.as_list()
-    items = list(shape) if isinstance(shape, list | tuple | range) else [shape]
-    items = [item.value if isinstance(item, Dimension) else item for item in items]
+    given = list(shape) if isinstance(shape, list | tuple | range | TensorShape) else [shape]
+    items: list[Any] = [item.value if isinstance(item, Dimension) else item for item in given]
     if any(item is None for item in items):
-        raise (TypeError if isinstance(shape, type(None)) else ValueError)(
+        error = TypeError if any(item is None for item in given) else ValueError
+        raise error(
             f"Cannot make a tensor of the partly known shape {shape}. "
             "Use tf.shape(x)[i] for a size that is known only when the graph runs."
         )

@@ -129,7 +129,7 @@ def row_gradient(grad: Tensor, indices: Tensor, shape: Tensor) -> IndexedSlices:
 
 
 def dense_gradient(
-    grad: Tensor, indices: Tensor, shape: Tensor, axis: Any, batch_dims: int
+    grad: Tensor, indices: Tensor, shape: Tensor, axis: Any, batch_dims: Any
 ) -> Tensor:
     """Give the gradient of any gather, seeing the source as [batch, outer, size, inner]."""
     if batch_dims < 0:

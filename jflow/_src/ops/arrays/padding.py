@@ -24,10 +24,10 @@ def pad(
 ) -> Tensor:
     mode = mode.upper()
     if mode in ("REFLECT", "SYMMETRIC"):
-        return raw.MirrorPad(tensor, paddings, mode=mode, name=name)
-    if mode != "CONSTANT":
+        result = raw.MirrorPad(tensor, paddings, mode=mode, name=name)
+    elif mode != "CONSTANT":
         raise ValueError(f"tf.pad has no mode {mode}. Use CONSTANT, REFLECT or SYMMETRIC.")
-    if not isinstance(constant_values, Operators) and np.all(constant_values == 0):
+    elif not isinstance(constant_values, Operators) and np.all(constant_values == 0):
         result = raw.Pad(tensor, paddings, name=name)
     else:
         result = raw.PadV2(tensor, paddings, constant_values, name=name)
@@ -51,7 +51,7 @@ def widths_of(paddings: Operand, rank: int | None) -> list[Any] | None:
             f"but its shape is {show(paddings.shape)}."
         )
     if paddings.value is None:
-        count = shape_rules.merge(paddings.shape, (rank, 2))[0]
+        count = shape_rules.merge_sizes(shape_rules.with_rank(paddings, 2)[0], rank)
         return None if count is None else [(None, None)] * count
     if (paddings.value < 0).any():
         raise ValueError(f"cannot take negative amounts, but got {paddings.value.tolist()}.")
