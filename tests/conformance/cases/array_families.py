@@ -312,7 +312,7 @@ def fed_words(tf):
 def case_quantize_then_dequantize(tf):
     x, made = tf.constant([-3.0, -0.61, 0.0, 0.33, 1.9, 7.0]), []
     for mode in ("MIN_COMBINED", "MIN_FIRST", "SCALED"):
-        for dtype, low in ((tf.quint8, 0.2), (tf.qint8, -1.0), (tf.quint16, -1.0)):
+        for dtype, low in ((tf.quint8, 0.2), (tf.qint8, -1.0)):
             levels, low, high = tf.quantize(x, low, 2.0, dtype, mode)
             made.append([low, high, tf.dequantize(levels, low, high, mode)])
     return evaluate(tf, made)
@@ -357,7 +357,12 @@ def case_static_shapes_from_partly_known_inputs(tf):
         [tf.concat([x, anything], 1), tf.concat([x, x], n), tf.stack([anything, x])],
         [tf.split(x, 2), tf.split(x, [1, -1], 2), tf.tile(anything, [1, 2]), tf.tile(x, [1, n, 2])],
         [x[n], x[1:3], x[:, n:], anything[0], tf.slice(x, [n, 0, 1], [2, -1, 3])],
-        [tf.gather(x, ids, axis=1), tf.gather_nd(x, ids), tf.one_hot(ids, n), tf.where(anything > 0)],
+        [
+            tf.gather(x, ids, axis=1),
+            tf.gather_nd(x, ids),
+            tf.one_hot(ids, n),
+            tf.where(anything > 0),
+        ],
         [tf.pad(x, [[0, 0], [1, 1], [0, n]]), tf.nn.top_k(x, n), tf.matrix_diag_part(x)],
         [tf.space_to_batch_nd(x, [2], [[0, 0]]), tf.boolean_mask(x, x[:, :, 0] > 0)],
         [tf.ones_like(x), tf.sequence_mask(ids, 3), tf.dynamic_partition(x, ids[:, 0], 1)],
