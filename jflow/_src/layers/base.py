@@ -10,7 +10,6 @@ import functools
 import inspect
 import math
 import threading
-from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,15 +18,14 @@ from jflow._src.graph import dtypes, nest, raw
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.defaults import get_default_graph
 from jflow._src.graph.graph import Graph
-from jflow._src.graph.operation import Operation
 from jflow._src.graph.scopes import init_scope, name_scope
 from jflow._src.graph.shapes import TensorShape
 from jflow._src.graph.tensor import Tensor
 from jflow._src.layers import identifiers, naming
+from jflow._src.layers.holder import Holder
 from jflow._src.layers.input_spec import assert_input_compatibility
 from jflow._src.ops.maths.casts import cast
 from jflow._src.ops.variables import initializers
-from jflow._src.ops.variables.partitioned import PartitionedVariable
 from jflow._src.ops.variables.variable import (
     Variable,
     VariableAggregation,
@@ -71,18 +69,13 @@ class _Running(threading.local):
 _running = _Running()
 
 
-class Layer:
-    """Subclasses define `call`, and make their variables with `add_weight` in `build`.
-
-    Layers and variables kept in attributes, even within lists and dictionaries, count as its own.
-    """
+class Layer(Holder):
+    """Subclasses define `call`, and make their variables with `add_weight` in `build`."""
 
     # These are class attributes because some subclasses never call `__init__`.
     built = False
-    stateful = False
     supports_masking = False
     input_spec: Any = None
-    _trainable = True
     _dtype: Any = None
 
     def __init__(
@@ -97,15 +90,10 @@ class Layer:
             raise TypeError(f"{type(self).__name__} has no keyword argument named '{key}'.")
         if dynamic:
             raise NotImplementedError("A layer with dynamic=True needs eager execution.")
+        super().__init__(trainable)
         self.dynamic = False
         self.activity_regularizer = kwargs.get("activity_regularizer")
-        self._trainable = trainable
         self._dtype = None if dtype is None else dtypes.as_dtype(dtype).base_dtype.name
-        self._trainable_weights: list[Any] = []
-        self._non_trainable_weights: list[Any] = []
-        # Each loss and update is kept with whether it belongs to the inputs of one call.
-        self._losses: list[tuple[Any, bool]] = []
-        self._updates: list[tuple[Any, bool]] = []
         self._inbound_nodes: list[Call] = []
         self._initial_weights = kwargs.get("weights")
         if kwargs.get("batch_input_shape") is not None:
@@ -125,15 +113,6 @@ class Layer:
     def dtype(self) -> Any:
         """The name of the dtype of the variables. Unless given, it is that of the first input."""
         return self._dtype
-
-    @property
-    def trainable(self) -> bool:
-        return self._trainable
-
-    @trainable.setter
-    def trainable(self, value: bool) -> None:
-        for layer in self._family():
-            layer._trainable = value
 
     def get_config(self) -> dict[str, Any]:
         config = {"name": self.name, "trainable": self.trainable, "dtype": self.dtype}
@@ -325,53 +304,6 @@ class Layer:
         if loss is not None:
             self._keep_loss(convert(loss), False)
 
-    def _track(self, variable: Any, trainable: bool) -> None:
-        weights = self._trainable_weights if trainable else self._non_trainable_weights
-        parts = variable if isinstance(variable, PartitionedVariable) else [variable]
-        weights += [part for part in parts if part not in weights]
-
-    def _members(self, kind: type) -> list[Any]:
-        """List the attributes of one type, looking inside lists, tuples and dictionaries."""
-        return list(dict.fromkeys(_within(list(vars(self).values()), kind)))
-
-    def _family(self, trainable_only: bool = False) -> list[Layer]:
-        """List this layer and all those within it, parents first."""
-        found: dict[Layer, None] = {}
-        pending = [self]
-        while pending:
-            layer = pending.pop()
-            if layer not in found and (layer.trainable or layer.stateful or not trainable_only):
-                found[layer] = None
-                pending += reversed(layer._members(Layer))
-        return list(found)
-
-    def _own_weights(self, trainable: bool) -> list[Any]:
-        listed = (
-            getattr(self, "_trainable_weights", []),
-            getattr(self, "_non_trainable_weights", []),
-        )
-        others = [v for v in self._members(Variable) if not any(v in part for part in listed)]
-        return listed[not trainable] + [v for v in others if bool(v.trainable) == trainable]
-
-    @property
-    def trainable_weights(self) -> list[Any]:
-        layers = [layer for layer in self._family(trainable_only=True) if layer.trainable]
-        return list(dict.fromkeys(v for layer in layers for v in layer._own_weights(True)))
-
-    @property
-    def non_trainable_weights(self) -> list[Any]:
-        layers, trained = self._family(), set(self.trainable_weights)
-        every = (v for layer in layers for kind in (True, False) for v in layer._own_weights(kind))
-        return [v for v in dict.fromkeys(every) if v not in trained]
-
-    @property
-    def weights(self) -> list[Any]:
-        return self.trainable_weights + self.non_trainable_weights
-
-    variables = property(lambda self: self.weights)
-    trainable_variables = property(lambda self: self.trainable_weights)
-    non_trainable_variables = property(lambda self: self.non_trainable_weights)
-
     def count_params(self) -> int:
         if not self.built:
             raise ValueError(f"Layer {self.name} has no parameters until it is built or called.")
@@ -395,24 +327,6 @@ class Layer:
             if value is not None:
                 self._updates.append((get_default_graph()._as_op(value), _has_inputs(inputs)))
 
-    def _kept(self, attribute: str) -> list[tuple[Any, bool]]:
-        layers = self._family(trainable_only=attribute == "_updates")
-        return [entry for layer in layers for entry in getattr(layer, attribute, ())]
-
-    @property
-    def losses(self) -> list[Tensor]:
-        return [loss for loss, _ in self._kept("_losses")]
-
-    @property
-    def updates(self) -> list[Operation]:
-        return [update for update, _ in self._kept("_updates")]
-
-    def get_losses_for(self, inputs: Any) -> list[Tensor]:
-        return _following(self._kept("_losses"), inputs)
-
-    def get_updates_for(self, inputs: Any) -> list[Operation]:
-        return _following(self._kept("_updates"), inputs)
-
 
 def _is_literal(value: Any) -> bool:
     return isinstance(value, np.ndarray | float | int)
@@ -429,29 +343,3 @@ def _masks(inputs: Any) -> Any:
 
 def _has_inputs(inputs: Any) -> bool:
     return inputs is not None or _running.inputs is not None
-
-
-def _within(value: Any, kind: type) -> Iterator[Any]:
-    if isinstance(value, kind):
-        yield value
-    elif isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _within(item, kind)
-
-
-def _following(entries: list[tuple[Any, bool]], inputs: Any) -> list[Any]:
-    """Pick the losses or updates computed from `inputs`, or for None those that need no inputs."""
-    if inputs is None:
-        return [item for item, conditional in entries if not conditional]
-    reached: set[Operation] = set()
-    pending = [op for x in nest.flatten(inputs) for op in x.consumers()]
-    while pending:
-        op = pending.pop()
-        if op not in reached:
-            reached.add(op)
-            pending += [later for output in op.outputs for later in output.consumers()]
-    return [
-        item
-        for item, conditional in entries
-        if conditional and getattr(item, "op", item) in reached
-    ]

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from jflow._src.graph import dtypes, raw, shape_rules
+from jflow._src.graph import dtypes, errors, raw, shape_rules
 from jflow._src.graph.context import Array, Context, Ref
 from jflow._src.graph.conversion import constant, convert
 from jflow._src.graph.operation import Operation
@@ -105,20 +105,29 @@ def _element_scatter_shape(ref: Operand, indices: Operand, updates: Operand) -> 
     return ref.shape
 
 
-def _shape_of(ref: Ref) -> tuple[int, ...]:
-    # Reading is what reports a variable that has no value.
-    return ref.shape if ref.initialized else ref.read().shape
+def _shape_of(ref: Ref, op: Operation) -> tuple[int, ...]:
+    if ref.initialized:
+        return ref.shape
+    if op.type.startswith("Resource"):
+        problem = f"needs '{op.inputs[0].op.name}' to have a value.\nRun its initializer first."
+        raise errors.NotFoundError(None, None, problem)
+    # Reading is what reports a reference variable that has no value.
+    return ref.read().shape
 
 
-def _scatter_rows(mode: str, cx: Context, ref: Ref, indices: Array, updates: Array) -> None:
-    size, *row = _shape_of(ref)
+def _scatter_rows(
+    mode: str, cx: Context, ref: Ref, indices: Array, updates: Array, *, op: Operation
+) -> None:
+    size, *row = _shape_of(ref, op)
     updates = cx.xp.broadcast_to(updates, (*indices.shape, *row)).reshape(indices.size, *row)
     gathering.require_in_range(cx, indices, size)
     ref.scatter((indices.reshape(-1),), updates, mode)
 
 
-def _scatter_elements(mode: str, cx: Context, ref: Ref, indices: Array, updates: Array) -> None:
-    shape = _shape_of(ref)
+def _scatter_elements(
+    mode: str, cx: Context, ref: Ref, indices: Array, updates: Array, *, op: Operation
+) -> None:
+    shape = _shape_of(ref, op)
     coordinates = gathering.coordinates(cx, indices, shape)
     count = math.prod(indices.shape[:-1])
     ref.scatter(coordinates, updates.reshape(count, *shape[len(coordinates) :]), mode)
