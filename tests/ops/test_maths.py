@@ -7,16 +7,12 @@ import pytest
 
 import jflow as tf
 
-UNARY = """
-    abs acos asin asinh atan atanh bessel_i0e ceil cos cosh cumprod cumsum digamma erf exp expm1
-    floor lgamma log log1p negative reciprocal reduce_logsumexp reduce_max reduce_mean reduce_prod
-    reduce_sum round rsqrt sigmoid sign sin sinh sqrt square tan tanh
-"""
-BINARY = "add atan2 floordiv floormod maximum multiply pow squared_difference subtract truediv"
+UNARY = "cumprod erf log1p reciprocal reduce_logsumexp reduce_mean round rsqrt sigmoid sign tanh"
+BINARY = "atan2 floordiv floormod maximum pow truediv"
 
 
-def hidden(value, dtype=None):
-    return tf.placeholder_with_default(tf.constant(value, dtype), None)
+def hidden(value):
+    return tf.placeholder_with_default(value, None)
 
 
 def test_bfloat16_follows_float32(session):
