@@ -27,6 +27,7 @@ NAMES = {
         """,
         f"{_OPS} {_GENERATED}": "max_pool max_pool3d avg_pool avg_pool3d max_pool_with_argmax",
     },
+    "ops.nn.fractional_pooling": {_OPS: "fractional_avg_pool fractional_max_pool"},
     "ops.nn.morphology": {_OPS: "dilation2d erosion2d"},
     "ops.nn.patches": {
         "tf tf.python.ops.array_ops": "extract_image_patches extract_volume_patches",

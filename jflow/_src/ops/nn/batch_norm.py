@@ -158,8 +158,8 @@ def _fused_batch_norm_grad_gradient(
         mean = average(x)
         variance = average(raw.SquaredDifference(x, mean))
     inverse = raw.Rsqrt(variance + op._attrs["epsilon"])
-    unit, gain, overlap = (x - mean) * inverse, scale * inverse, a * project(g)
-    to_x = b * g
+    unit, gain = (x - mean) * inverse, scale * inverse
+    to_x, overlap = b * g, a * project(g)
     if training:
         to_unit = to_x - gain * (a * average(g * unit) + g * average(a * unit))
         to_x = project(to_unit) - gain * unit * average(overlap)

@@ -1,0 +1,130 @@
+"""The resizing functions of `tf.image`; `resampling.py` runs their ops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from jflow._src.graph import dtypes, raw, static
+from jflow._src.graph.conversion import convert
+from jflow._src.graph.scopes import control_dependencies, name_scope
+from jflow._src.graph.shape_rules import compatible
+from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.ops.image import layout
+from jflow._src.ops.image.geometry import pad_to_bounding_box, target_checks
+from jflow._src.ops.maths.casts import cast
+
+
+class ResizeMethod:
+    BILINEAR = 0
+    NEAREST_NEIGHBOR = 1
+    BICUBIC = 2
+    AREA = 3
+
+
+def _resizer(op_type: str) -> Callable[..., Tensor]:
+    def resize(
+        images: TensorLike,
+        size: TensorLike,
+        align_corners: bool = False,
+        name: str | None = None,
+        half_pixel_centers: bool = False,
+    ) -> Tensor:
+        sampling = {"align_corners": align_corners, "half_pixel_centers": half_pixel_centers}
+        return raw.build(op_type, images, size, name=name, **sampling)
+
+    return resize
+
+
+resize_bilinear = _resizer("ResizeBilinear")
+resize_nearest_neighbor = _resizer("ResizeNearestNeighbor")
+resize_bicubic = _resizer("ResizeBicubic")
+
+
+def resize_area(
+    images: TensorLike, size: TensorLike, align_corners: bool = False, name: str | None = None
+) -> Tensor:
+    return raw.ResizeArea(images, size, align_corners=align_corners, name=name)
+
+
+_BY_METHOD: dict[Any, Callable[..., Tensor]] = {
+    key: function
+    for *keys, function in [
+        (ResizeMethod.BILINEAR, "bilinear", resize_bilinear),
+        (ResizeMethod.NEAREST_NEIGHBOR, "nearest", resize_nearest_neighbor),
+        (ResizeMethod.BICUBIC, "bicubic", resize_bicubic),
+        (ResizeMethod.AREA, "area", resize_area),
+    ]
+    for key in keys
+}
+
+
+def _as_size(size: Any) -> Tensor:
+    problem = "size must be two int32 numbers, the new height and width"
+    try:
+        size = convert(size, dtypes.int32, "size")
+    except (TypeError, ValueError):
+        raise ValueError(f"{problem}, not {size!r}.") from None
+    if not compatible(size._shape, (2,)):
+        raise ValueError(f"{problem}, not {size!r}.")
+    return size
+
+
+def _extents(batch: Tensor) -> Tensor:
+    return cast(convert(layout.sizes_of(batch, 1, 2)), dtypes.float32)
+
+
+def resize_images(
+    images: TensorLike,
+    size: TensorLike,
+    method: Any = ResizeMethod.BILINEAR,
+    align_corners: bool = False,
+    preserve_aspect_ratio: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Resize to float32, except that nearest neighbours and an unchanged size keep the dtype."""
+    if method not in _BY_METHOD:
+        raise ValueError(f"method must be one of tf.image.ResizeMethod, not {method!r}.")
+
+    def resized(batch: Tensor) -> Tensor:
+        target = _as_size(size)
+        if preserve_aspect_ratio:
+            extents = _extents(batch)
+            scale = raw.Min(cast(target, dtypes.float32) / extents, 0)
+            target = cast(raw.Round(scale * extents), dtypes.int32)
+        known = static.partial_value(target) or [None]
+        if None not in known and tuple(known) == batch._shape[1:3]:
+            return batch
+        return _BY_METHOD[method](batch, target, align_corners)
+
+    with name_scope(name, "resize", [images, size]):
+        images = convert(images, name="images")
+        if images._shape is None:
+            raise ValueError(
+                f"'images' contains no shape: '{images.name}' may be one image or a batch. "
+                "Call set_shape([None, None, 3]) on it, or decode it with decode_jpeg."
+            )
+        return layout.on_batch(images, resized)
+
+
+def resize_image_with_pad(
+    image: TensorLike,
+    target_height: Any,
+    target_width: Any,
+    method: Any = ResizeMethod.BILINEAR,
+    align_corners: bool = False,
+) -> Tensor:
+    """Resize to fit inside the target without distortion, and pad the rest evenly."""
+    height, width = layout.plain(target_height), layout.plain(target_width)
+
+    def fitted(batch: Tensor) -> Tensor:
+        with control_dependencies(target_checks(height, width)):
+            target = cast(convert([height, width]), dtypes.float32)
+        extents = _extents(batch)
+        exact = extents / raw.Max(extents / target, 0)
+        margins = raw.Maximum(cast(raw.Floor((target - exact) / 2), dtypes.int32), 0)
+        resized = resize_images(batch, cast(exact, dtypes.int32), method, align_corners)
+        return pad_to_bounding_box(resized, margins[0], margins[1], height, width)
+
+    with name_scope(None, "resize_image_with_pad", [image]):
+        return layout.on_batch(image, fitted)
