@@ -4,6 +4,7 @@ import errno
 import itertools
 import json
 import logging
+import multiprocessing
 import os
 import resource
 import shutil
@@ -112,6 +113,19 @@ def test_saving_leaves_logging_alone(tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(logging.root, "handlers", [])
     save(tmp_path / "model", "jflow", filled(1))
     assert logging.root.handlers == []
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_reads_and_saves(tmp_path):
+    def child():
+        (value,) = distinct_values(tmp_path / "parent")
+        save(tmp_path / "child", "jflow", filled(value + 1))
+
+    save(tmp_path / "parent", "jflow", filled(1))
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join()
+    assert distinct_values(tmp_path / "child") == {2}
 
 
 def test_snappy_blocks(tmp_path, monkeypatch):

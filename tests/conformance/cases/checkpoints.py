@@ -253,6 +253,29 @@ def case_object_checkpoints(tf):
     return path, tf.train.list_variables(path), stored, values, by_name
 
 
+def case_keys_of_layers(tf):
+    class Scale(tf.layers.Layer):
+        def build(self, shape):
+            self.factor = self.add_weight("gain", [2], initializer=tf.ones_initializer())
+            self.built = True
+
+        def call(self, x):
+            return x * self.factor
+
+    layer = Scale()
+    layer(tf.ones([1, 2]))
+    with initialized(tf):
+        return tf.train.list_variables(tf.train.Checkpoint(layer=layer).write("./ckpt"))
+
+
+def case_keys_of_cells(tf):
+    cells = tf.nn.rnn_cell
+    stack = cells.MultiRNNCell([cells.GRUCell(2), cells.DropoutWrapper(cells.LSTMCell(2))])
+    stack(tf.ones([1, 2]), stack.zero_state(1, tf.float32))
+    with initialized(tf):
+        return tf.train.list_variables(tf.train.Checkpoint(stack=stack).write("./ckpt"))
+
+
 def case_partial_object_restores(tf):
     with initialized(tf) as session:
         root = tf.train.Checkpoint(a=tf.Variable(1.0), b=tf.Variable(2.0))

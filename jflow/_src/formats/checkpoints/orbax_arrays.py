@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from jflow._src.formats.checkpoints import files
+from jflow._src.formats.checkpoints import files, forks
 from jflow._src.graph import errors
 
 # Bounds the buffers that a large array needs on its way to and from the disk.
@@ -52,6 +52,8 @@ class Directory:
 
     def read(self, key: str) -> np.ndarray:
         """Load one array. Raises ValueError if it is absent or damaged."""
+        if forks.needs_deputy():
+            return forks.call(Directory.read, Directory(self._absolute), key)
         import tensorstore
 
         try:
@@ -75,8 +77,7 @@ def write(path: str, arrays: dict[str, np.ndarray]) -> None:
     """Make the directory `path`, or raise OSError and leave nothing behind."""
     path = os.path.abspath(path)
     try:
-        with _quiet():
-            _save(path, arrays)
+        forks.call(_save, path, arrays)
     except (ValueError, OSError) as error:
         files.discard(path + ".orbax-checkpoint-tmp")
         files.discard(path)
@@ -85,33 +86,6 @@ def write(path: str, arrays: dict[str, np.ndarray]) -> None:
         # TensorStore reports a full disk as a ValueError that quotes the system's code.
         code = re.search(r"os_error_code='(\d+)'", str(error))
         raise OSError(int(code[1]) if code else errno.EIO, _summary(error), path) from None
-
-
-def _save(path: str, arrays: dict[str, np.ndarray]) -> None:
-    import jax
-    import orbax.checkpoint as ocp
-
-    # Unless told that it is alone, a process waits for the others or leaves the work to the first.
-    me = jax.process_index()
-    alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
-    uncopied = ocp.type_handlers.NumpyHandler(deepcopy_host_arrays=False)
-    handler = ocp.PyTreeCheckpointHandler(
-        use_compression=False,
-        multiprocessing_options=alone,
-        type_handler_registry=ocp.type_handlers.create_type_handler_registry(
-            (np.ndarray, uncopied)
-        ),
-    )
-    chunks = dict.fromkeys(arrays, ocp.SaveArgs(chunk_byte_size=_CHUNK_BYTES))
-    with ocp.Checkpointer(handler, multiprocessing_options=alone) as checkpointer:
-        checkpointer.save(path, args=ocp.args.PyTreeSave(arrays, save_args=chunks))
-    # Orbax finds each process's part by a glob, which matches nothing if `path` has brackets. It
-    # then skips the merge and reports success. The only part is the whole, so move it up.
-    if not os.path.exists(os.path.join(path, "manifest.ocdbt")):
-        part = os.path.join(path, f"ocdbt.process_{me}")
-        for name in os.listdir(part):
-            os.rename(os.path.join(part, name), os.path.join(path, name))
-        os.rmdir(part)
 
 
 @contextlib.contextmanager
@@ -131,6 +105,31 @@ def _quiet() -> Iterator[None]:
     finally:
         logger.removeFilter(is_wanted)
         logging.root.removeHandler(placeholder)
+
+
+@_quiet()
+def _save(path: str, arrays: dict[str, np.ndarray]) -> None:
+    import jax
+    import orbax.checkpoint as ocp
+
+    # Unless told that it is alone, a process waits for the others or leaves the work to the first.
+    me = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
+    uncopied = ocp.type_handlers.NumpyHandler(deepcopy_host_arrays=False)
+    registry = ocp.type_handlers.create_type_handler_registry((np.ndarray, uncopied))
+    handler = ocp.PyTreeCheckpointHandler(
+        use_compression=False, multiprocessing_options=alone, type_handler_registry=registry
+    )
+    chunks = dict.fromkeys(arrays, ocp.SaveArgs(chunk_byte_size=_CHUNK_BYTES))
+    with ocp.Checkpointer(handler, multiprocessing_options=alone) as checkpointer:
+        checkpointer.save(path, args=ocp.args.PyTreeSave(arrays, save_args=chunks))
+    # Orbax finds each process's part by a glob, which matches nothing if `path` has brackets. It
+    # then skips the merge and reports success. The only part is the whole, so move it up.
+    if not os.path.exists(os.path.join(path, "manifest.ocdbt")):
+        part = os.path.join(path, f"ocdbt.process_{me}")
+        for name in os.listdir(part):
+            os.rename(os.path.join(part, name), os.path.join(path, name))
+        os.rmdir(part)
 
 
 def _summary(error: Exception) -> str:

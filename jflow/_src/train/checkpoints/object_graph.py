@@ -7,7 +7,7 @@ that a restore can follow any path, not only that one.
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from jflow._src.formats import protos
@@ -19,6 +19,13 @@ from jflow._src.ops.variables.variable import Variable
 GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _VALUE = "VARIABLE_VALUE"
 _CONTAINERS = (list, tuple, Mapping)
+_BOOKKEEPING = {
+    "_inbound_nodes",
+    "_losses",
+    "_non_trainable_weights",
+    "_trainable_weights",
+    "_updates",
+}
 
 
 class Trackable:
@@ -30,10 +37,10 @@ def _is_optimizer(item: Any) -> bool:
 
 
 def is_trackable(item: Any) -> bool:
-    """Layers, cells and templates are known by their `trainable_variables`."""
+    """Layers, cells and templates are known by their `trainable_variables` property."""
     if isinstance(item, Variable | Trackable) or _is_optimizer(item):
         return True
-    return hasattr(type(item), "trainable_variables") and not isinstance(item, type)
+    return isinstance(getattr(type(item), "trainable_variables", None), property)
 
 
 def _members(container: Any) -> list[tuple[str, Any]]:
@@ -42,17 +49,10 @@ def _members(container: Any) -> list[tuple[str, Any]]:
     return list(zip(getattr(container, "_fields", map(str, range(len(container)))), container))
 
 
-def _leaves(item: Any) -> Iterator[Any]:
-    """List the trackable objects that `item` is or contains."""
-    if isinstance(item, _CONTAINERS):
-        for _, member in _members(item):
-            yield from _leaves(member)
-    elif is_trackable(item):
-        yield item
-
-
 def _holds_state(item: Any) -> bool:
-    return next(_leaves(item), None) is not None
+    if isinstance(item, _CONTAINERS):
+        return any(_holds_state(member) for _, member in _members(item))
+    return is_trackable(item)
 
 
 def children(item: Any) -> dict[str, Any]:
@@ -67,7 +67,7 @@ def children(item: Any) -> dict[str, Any]:
     attributes = {name: value for name, value in vars(item).items() if _holds_state(value)}
     if isinstance(item, Trackable):
         return attributes
-    if hasattr(type(item), "global_variables"):  # A template, or a variable scope.
+    if hasattr(type(item), "global_variables"):  # A template.
         scope = item.variable_scope.name + "/" if item.global_variables else ""
         return {v.op.name.removeprefix(scope): v for v in item.global_variables}
     return _layer_children(item, attributes)
@@ -75,19 +75,14 @@ def children(item: Any) -> dict[str, Any]:
 
 def _layer_children(layer: Any, attributes: dict[str, Any]) -> dict[str, Any]:
     """Give a layer's weights by the names that `add_weight` was given, then its attributes."""
-    inner = {
-        name: [leaf for leaf in _leaves(value) if not isinstance(leaf, Variable)]
-        for name, value in attributes.items()
-    }
-    theirs = {id(v) for ls in inner.values() for sub in ls for v in getattr(sub, "weights", ())}
     named: dict[str, Any] = {}
-    for weight in getattr(layer, "weights", ()):
-        if id(weight) not in theirs:
+    for listed in ("_trainable_weights", "_non_trainable_weights"):
+        for weight in attributes.get(listed, ()):
             _add_weight(named, layer, weight)
     for name, value in attributes.items():
         if name == "_cells":
             named |= {f"cell-{index}": cell for index, cell in enumerate(value)}
-        elif inner[name] or not name.startswith("_"):
+        elif name not in _BOOKKEEPING:
             named.setdefault("cell" if name == "_cell" else name, value)
     return named
 
