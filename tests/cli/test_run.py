@@ -118,7 +118,7 @@ def test_the_softmax_example_learns(python):
 
 def test_the_convnet_example_learns_and_resumes(python):
     command = ["-m", "jflow", "run", EXAMPLES / "mnist_convnet.py", "--train_dir", "run [1]"]
-    python(*command, "--epochs=1")
+    assert not re.search(r"^I\d{4} ", python(*command, "--epochs=1").stderr, re.MULTILINE)
     output = python(*command, "--epochs=2").stdout
     assert "resumed from run [1]/model.ckpt-46" in output
     assert re.findall(r"epoch (\d+)", output) == ["2"]

@@ -10,6 +10,8 @@ from typing import Any
 from absl import app
 from absl import flags as absl_flags
 
+from jflow._src.platform.logging import quiet_dependencies
+
 # Programs from before TensorFlow imported absl's logging often define a --log_dir of their own.
 absl_flags.FLAGS["log_dir"].allow_override = True
 
@@ -95,5 +97,6 @@ def absl_names() -> dict[str, Any]:
 
 def run(main: Callable[..., Any] | None = None, argv: list[str] | None = None) -> None:
     """Parse the flags, call `main` with the arguments left over, and exit with its result."""
+    quiet_dependencies()
     parse = functools.partial(absl_flags.FLAGS, known_only=True)
     app.run(main or sys.modules["__main__"].main, argv, flags_parser=parse)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import logging
+import os
 import sys
 from logging import DEBUG, ERROR, FATAL, INFO, WARN
 from typing import Any
@@ -26,6 +27,17 @@ def get_logger() -> logging.Logger:
         handler.setFormatter(logging.Formatter(logging.BASIC_FORMAT))
         logger.addHandler(handler)
     return logger
+
+
+def quiet_dependencies() -> None:
+    """Keep JAX's and orbax's notes out of the log of a program that asks for INFO, as absl does."""
+    if "JAX_LOGGING_LEVEL" not in os.environ:
+        logging.getLogger("jax._src").setLevel(WARN)
+    logging.getLogger("absl").addFilter(_is_not_orbax_note)
+
+
+def _is_not_orbax_note(record: logging.LogRecord) -> bool:
+    return record.levelno >= WARN or f"{os.sep}orbax{os.sep}" not in record.pathname
 
 
 def get_verbosity() -> int:

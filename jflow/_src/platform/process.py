@@ -10,6 +10,8 @@ import sys
 import warnings
 from pathlib import Path
 
+from jflow._src.platform.logging import quiet_dependencies
+
 _MIB = 1 << 20
 _CACHE_LIMIT = 1024 * _MIB
 _VECTOR_WIDTH = "xla_cpu_prefer_vector_width"
@@ -35,6 +37,7 @@ def configure() -> None:
     _keep_compiled_programs()
     _keep_freed_memory()
     _use_wide_vectors()
+    quiet_dependencies()
 
 
 def _keep_compiled_programs() -> None:

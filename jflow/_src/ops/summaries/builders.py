@@ -99,8 +99,9 @@ def text(name: str, tensor: Tensor, collections: Any = None) -> Tensor:
 
 def merge(inputs: Any, collections: Any = None, name: str | None = None) -> Tensor:
     inputs = list(inputs)
-    with name_scope(name and _NOT_IN_TAGS.sub("_", name), "Merge", inputs):
-        return _collect(raw.MergeSummary(inputs), collections or [])
+    name = name and _NOT_IN_TAGS.sub("_", name).lstrip("/")
+    with name_scope(name, "Merge", inputs):
+        return _collect(raw.MergeSummary(inputs, name=name), collections or [])
 
 
 def merge_all(
