@@ -163,6 +163,7 @@ CASES = {
         lambda tf, x, rows: [
             tf.scatter_nd([[2], [2]], rows, [4, 2]),
             tf.scatter_nd([[[0, 1], [1, 0]], [[0, 1], [0, 0]]], rows, [2, 2]),
+            tf.scatter_nd([[1], [1]], rows > 0, [3, 2]),
             tf.tensor_scatter_nd_update(x, [[2], [0]], rows),
             tf.tensor_scatter_nd_add(x, [[1], [1]], rows),
             tf.tensor_scatter_nd_sub(x, [[1, 0], [2, 1]], rows[0]),
@@ -365,6 +366,7 @@ def case_static_shapes_from_partly_known_inputs(tf):
         ],
         [tf.pad(x, [[0, 0], [1, 1], [0, n]]), tf.nn.top_k(x, n), tf.matrix_diag_part(x)],
         [tf.space_to_batch_nd(x, [2], [[0, 0]]), tf.boolean_mask(x, x[:, :, 0] > 0)],
+        [tf.reshape(tf.ones([2, 3]), [n, 2]), x[:, :, 1:][: x.shape[0]], tf.zeros([5 / 2])],
         [tf.ones_like(x), tf.sequence_mask(ids, 3), tf.dynamic_partition(x, ids[:, 0], 1)],
     ]
     sizes = tf.broadcast_static_shape(tf.TensorShape([None, 1]), tf.TensorShape([3]))
@@ -390,6 +392,8 @@ def case_errors_while_building(tf):
         lambda: x[tf.constant([0, 1])],
         lambda: x[0].assign(1.0),
         lambda: tf.zeros([None, 2]),
+        lambda: tf.zeros(anything.shape),
+        lambda: tf.slice(x, [0, 4], [1, -1]),
         lambda: tf.fill([-1], 0),
         lambda: tf.expand_dims(x, 3),
         lambda: tf.transpose(x, [0]),

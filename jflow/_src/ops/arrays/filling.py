@@ -77,18 +77,18 @@ def _filled(shape: Any, value: np.ndarray, dtype: DType, name: str) -> Tensor:
 
 
 def _literal_sizes(shape: Any) -> list[int] | None:
-    """Read a shape that has no tensors in it. As in TensorFlow, a size may be a float."""
+    """Read a shape that has no tensors in it. As in TensorFlow, a float size is truncated."""
     if isinstance(shape, np.ndarray):
         shape = shape.tolist()
     given = list(shape) if isinstance(shape, list | tuple | range | TensorShape) else [shape]
     items: list[Any] = [item.value if isinstance(item, Dimension) else item for item in given]
     if any(item is None for item in items):
-        error = TypeError if any(item is None for item in given) else ValueError
+        error = TypeError if isinstance(shape, list | tuple) else ValueError
         raise error(
             f"Cannot make a tensor of the partly known shape {shape}. "
             "Use tf.shape(x)[i] for a size that is known only when the graph runs."
         )
-    if not all(isinstance(item, int | float | np.number) and item == int(item) for item in items):
+    if not all(isinstance(item, int | float | np.number) for item in items):
         return None
     if any(item < 0 for item in items):
         raise ValueError(f"Cannot make a tensor of shape {shape}: a size is negative.")

@@ -37,8 +37,10 @@ def _reshaped(x: Operand, shape: Operand) -> Shape:
         )
     total = shape_rules.size(x.shape)
     result = tuple(None if n == -1 else n for n in sizes)
-    if total is None or None in sizes:
+    if total is None or result.count(None) > 1 or (None in sizes and total == 0):
         return result
+    # A single computed size can only be what a -1 would be.
+    sizes = [-1 if n is None else n for n in sizes]
     given = math.prod(n for n in sizes if n != -1)
     if -1 not in sizes and given == total:
         return result

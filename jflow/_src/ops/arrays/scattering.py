@@ -47,6 +47,7 @@ def _scatter(cx: Context, x: Array, key: tuple[Array, ...], updates: Array, mode
     if not key:
         return _scatter(cx, x[None], (np.zeros(len(updates), np.int32),), updates, mode)[0, ...]
     if cx.traced:
+        mode = "max" if mode == "add" and x.dtype == bool else mode  # XLA cannot add booleans.
         return getattr(cx.xp.asarray(x).at[key], mode)(updates, mode="drop")
     result = np.array(x)
     if mode == "set":

@@ -34,7 +34,9 @@ def _slice_shape(x: Operand, begin: Operand, size: Operand) -> Shape:
         if count is not None and count < -1:
             raise ValueError(f"needs sizes of -1 or more, but got {show(sizes)}.")
         if count == -1:
-            count = None if None in (total, start) else max(total - start, 0)
+            count = None if None in (total, start) else total - start
+        if count is not None and count < 0:
+            raise ValueError(f"cannot begin at {show(starts)} in shape {show(x.shape)}.")
         result.append(count)
     return tuple(result)
 
@@ -54,7 +56,7 @@ def _concrete_inputs(op: Operation) -> list[str]:
 def _slice(cx: Context, x: Array, begin: Array, size: Array, *, op: Operation) -> Array:
     starts: Any = begin.tolist() if is_concrete(begin) else static.partial_value(op.inputs[1])
     sizes = [
-        max(total - start, 0) if count == -1 else count
+        total - start if count == -1 else count
         for total, start, count in zip(x.shape, starts, size.tolist())
     ]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import numbers
+import sys
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,13 @@ def _index(value: Any) -> Any:
     )
 
 
+def _is_open(bound: Any) -> bool:
+    """Recognise the other ways to leave out a bound, as in `x[: x.shape[0]]` of unknown size."""
+    if isinstance(bound, Dimension):
+        return bound.value is None
+    return isinstance(bound, int) and bound == sys.maxsize
+
+
 def _encode(entry: Any) -> tuple[tuple[Any, Any, Any], list[str]]:
     """Give the begin, end and stride of one entry of a subscript, and the masks that it sets."""
     if entry is Ellipsis:
@@ -75,7 +83,7 @@ def _encode(entry: Any) -> tuple[tuple[Any, Any, Any], list[str]]:
     if entry is None:
         return (0, 0, 1), ["new_axis_mask"]
     if isinstance(entry, slice):
-        given = entry.start, entry.stop, entry.step
+        given = [None if _is_open(n) else n for n in (entry.start, entry.stop, entry.step)]
         start, stop, step = (d if n is None else _index(n) for n, d in zip(given, (0, 0, 1)))
         return (start, stop, step), [mask for mask, n in zip(MASKS, given[:2]) if n is None]
     index = _index(entry)
@@ -97,15 +105,15 @@ def subscript(tensor: Any, slice_spec: Any, var: Any = None) -> Tensor:
         rows.append(row)
         for flag in flags:
             masks[flag] |= 1 << position
-    numbers_ = [n for row in rows for n in row]
+    bounds = [n for row in rows for n in row]
     is_wide = any(
         not -(2**31) <= n < 2**31 if isinstance(n, int) else n.dtype.base_dtype is dtypes.int64
-        for n in numbers_
+        for n in bounds
     )
     dtype = dtypes.int64 if is_wide else dtypes.int32
-    with name_scope(None, "strided_slice", [tensor, *numbers_]) as scope:
-        numbers_ = [n if isinstance(n, int) else measuring.as_type(n, dtype) for n in numbers_]
-        begin, end, strides = (convert(numbers_[at::3], dtype, "stack") for at in range(3))
+    with name_scope(None, "strided_slice", [tensor, *bounds]) as scope:
+        bounds = [n if isinstance(n, int) else measuring.as_type(n, dtype) for n in bounds]
+        begin, end, strides = (convert(bounds[at::3], dtype, "stack") for at in range(3))
         return strided_slice(tensor, begin, end, strides, var=var, name=scope, **masks)
 
 
