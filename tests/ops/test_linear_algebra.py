@@ -15,6 +15,13 @@ def test_the_gradient_of_an_inverse_respects_adjoint(session):
     np.testing.assert_allclose(got, expected)
 
 
+def test_the_second_derivative_of_a_determinant(session):
+    x = tf.constant(MATRIX)
+    (slopes,) = tf.gradients(tf.linalg.det(x), x)
+    curvature = session.run(tf.gradients(slopes[0, 1], x)[0])
+    np.testing.assert_allclose(curvature, [[0, 0], [-1, 0]], atol=1e-12)
+
+
 def test_repeated_eigenvalues_have_a_finite_gradient(session):
     x = tf.eye(2)
     values, _ = tf.linalg.eigh(x)

@@ -233,7 +233,7 @@ CASES = {
 
 def case_second_derivatives(tf):
     def slopes(a):
-        values = [tf.linalg.det(a), tf.cholesky(a), tf.linalg.eigvalsh(a) ** 2]
+        values = [tf.linalg.inv(a), tf.cholesky(a), tf.linalg.eigvalsh(a) ** 2]
         return [tf.gradients(value, a)[0] for value in values]
 
     return probe(tf, slopes, DEFINITE[0])
@@ -339,7 +339,9 @@ CASES.update(("operator_" + name, operator_case(make)) for name, make in OPERATO
 
 def case_operator_assertions(tf):
     operators = [tf.linalg.LinearOperatorDiag(diagonal) for diagonal in ([1.0, 2.0], [0.0, -1.0])]
-    operators.append(tf.linalg.LinearOperatorLowerTriangular([[-1.0, 0.0], [1.0, 1.0]]))
+    operators.append(
+        tf.linalg.LinearOperatorLowerTriangular([[-1.0, 0.0], [1.0, 1.0]], is_self_adjoint=True)
+    )
     checks = "assert_non_singular", "assert_self_adjoint", "assert_positive_definite"
     return [
         [raised(lambda: evaluate(tf, getattr(op, check)())) for check in checks] for op in operators

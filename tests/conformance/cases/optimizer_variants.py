@@ -46,11 +46,6 @@ OPTIMIZERS = {
     "adam_gs": lambda tf, step: tf.contrib.opt.AdamGSOptimizer(step, 0.1),
     "lazy_adam_gs": lambda tf, step: tf.contrib.opt.LazyAdamGSOptimizer(step, 0.1),
     "lars": lambda tf, step: tf.contrib.opt.LARSOptimizer(0.01, 0.9, 0.1, 0.5, skip_list=["w_1"]),
-    "adam_w": lambda tf, step: tf.contrib.opt.AdamWOptimizer(0.1, 0.1),
-    "momentum_w": lambda tf, step: tf.contrib.opt.MomentumWOptimizer(0.1, 0.01, 0.9),
-    "adagrad_w": lambda tf, step: tf.contrib.opt.extend_with_decoupled_weight_decay(
-        tf.train.AdagradOptimizer
-    )(0.1, learning_rate=0.1),
 }
 # TensorFlow has no sparse update of a resource variable for these.
 REFERENCE_ONLY = {
@@ -71,9 +66,23 @@ def after_two_steps(tf, train):
         return state(tf, session)
 
 
-def two_variables(tf):
-    a, b = tf.Variable(sample(2, 2), name="a"), tf.Variable(sample(3, 2, seed=1), name="b")
-    return a, b, tf.reduce_sum(3 * a) + tf.reduce_sum(tf.gather(b, [2, 0, 2]))
+def two_variables(tf, rows=(2, 0, 2), resource=False):
+    """Make a linear loss. TensorFlow's weight decay races with a gradient that reads a variable."""
+    a = tf.Variable(sample(2, 2), name="a", use_resource=resource)
+    b = tf.Variable(sample(3, 2, seed=1), name="b", use_resource=resource)
+    return a, b, tf.reduce_sum(3 * a) + tf.reduce_sum(tf.gather(b, rows))
+
+
+def case_decoupled_weight_decay(tf):
+    opt = tf.contrib.opt
+    adagrad_w = opt.extend_with_decoupled_weight_decay(tf.train.AdagradOptimizer)
+    makers = [
+        lambda: opt.AdamWOptimizer(0.1, 0.1),
+        lambda: opt.MomentumWOptimizer(0.1, 0.01, 0.9),
+        lambda: adagrad_w(0.1, learning_rate=0.1),
+    ]
+    losses = [(make(), two_variables(tf, resource=r)[2]) for make in makers for r in (False, True)]
+    return after_two_steps(tf, [optimizer.minimize(loss) for optimizer, loss in losses])
 
 
 def case_decay_var_list(tf):
@@ -91,7 +100,7 @@ def case_adagrad_without_updating_slots(tf):
 
 
 def case_variable_clipping(tf):
-    a, b, loss = two_variables(tf)
+    a, b, loss = two_variables(tf, rows=[2, 0])
     descent = tf.train.GradientDescentOptimizer(0.5)
     clipping = tf.contrib.opt.VariableClippingOptimizer(descent, {a: [0], b: [1]}, 0.5)
     return after_two_steps(tf, clipping.minimize(loss))

@@ -146,6 +146,7 @@ def matrix_transpose(
 
 def _transposed(x: Operand, perm: Operand) -> Shape:
     (count,) = shape_rules.with_rank(perm, 1)
+    count = count if perm.value is None else perm.value.size
     if None not in (count, x.rank) and count != x.rank:
         raise ValueError(f"needs {x.rank} axes in perm to transpose {show(x.shape)}, not {count}.")
     if perm.value is None:

@@ -37,7 +37,10 @@ def tridiagonal_solve(
     name: str | None = None,
     partial_pivoting: bool = True,
 ) -> Tensor:
-    """Solve for a vector or a matrix. It always pivots, whatever `partial_pivoting` says."""
+    """Solve for a vector or a matrix, always with pivoting.
+
+    As in TensorFlow 1.15, `transpose_rhs` transposes the solution too.
+    """
     if diagonals_format != "compact":
         diagonals = raw.Pack(_three_diagonals(diagonals, diagonals_format), axis=-2)
     with name_scope(name, "TridiagonalSolve", [diagonals, rhs]) as scope:
@@ -45,7 +48,8 @@ def tridiagonal_solve(
         rhs = conjugate(rhs) if conjugate_rhs else rhs
         if diagonals._shape and rhs._shape and len(rhs._shape) == len(diagonals._shape) - 1:
             return raw.TridiagonalSolve(diagonals, rhs[..., None])[..., 0]
-        rhs = matrix_transpose(rhs) if transpose_rhs else rhs
+        if transpose_rhs:
+            return matrix_transpose(raw.TridiagonalSolve(diagonals, matrix_transpose(rhs)))
         return raw.TridiagonalSolve(diagonals, rhs, partial_pivoting=partial_pivoting, name=scope)
 
 

@@ -15,6 +15,7 @@ from jflow._src.graph.scopes import get_collection
 from jflow._src.graph.tensor import Tensor
 from jflow._src.ops import basic
 from jflow._src.ops.gradients import backprop
+from jflow._src.train import slots
 
 Function = Callable[..., Any]
 
@@ -83,8 +84,15 @@ class ExternalOptimizerInterface:
         if session is None:
             raise ValueError("minimize needs a session, and there is no default one.")
 
+        def assign(vector: np.ndarray) -> None:
+            feeds = dict(zip(self._update_placeholders, self._unpack(vector)))
+            session.run(self._var_updates, feeds, **run_kwargs)
+
         def evaluator(*tensors: Tensor, callback: Function | None = None) -> Function:
             def evaluate(vector: np.ndarray) -> Any:
+                # Feeding a resource variable does not reach the ops that read it.
+                if any(map(slots.is_resource, self._vars)):
+                    assign(vector)
                 feeds = dict(zip(self._vars, self._unpack(vector))) | (feed_dict or {})
                 values, extras = session.run([tensors, list(fetches or ())], feeds)
                 if callback is not None:
@@ -104,8 +112,7 @@ class ExternalOptimizerInterface:
             step_callback=step_callback or (lambda vector: None),
             optimizer_kwargs=self.optimizer_kwargs,
         )
-        feeds = dict(zip(self._update_placeholders, self._unpack(result)))
-        session.run(self._var_updates, feeds, **run_kwargs)
+        assign(result)
 
     def _minimize(self, **problem: Any) -> np.ndarray:
         """Return the best vector. `minimize` shows the arguments."""

@@ -12,6 +12,7 @@ from jflow._src.graph.scopes import control_dependencies, get_collection, name_s
 from jflow._src.ops import basic
 from jflow._src.ops.maths import clipping
 from jflow._src.ops.variables.scatter import scatter_update
+from jflow._src.train.checkpoints import saveables
 from jflow._src.train.moving_averages import ExponentialMovingAverage
 from jflow._src.train.optimizer import Optimizer
 from jflow._src.train.saver import Saver
@@ -68,27 +69,17 @@ class MovingAverageOptimizer(_Wrapper):
             raise RuntimeError("Call minimize or apply_gradients before swapping_saver.")
         named = get_collection(GraphKeys.GLOBAL_VARIABLES) if var_list is None else var_list
         if not isinstance(named, dict):
-            named = _by_checkpoint_name(named)
-        named = {key: _listed(parts) for key, parts in named.items()}
-        saved = {var for parts in named.values() for var in parts}
+            named = saveables.op_list_to_dict(named, convert_variable_to_tensor=False)
+        saved = {var for item in named.values() for var in saveables.parts_of(item)}
         for var in saved & self._partners.keys():
             if self._partners[var] not in saved:
                 raise ValueError(f"var_list has '{var.name}' without '{self._partners[var].name}'.")
-        swapped = {key: [self._partners.get(v, v) for v in parts] for key, parts in named.items()}
-        whole = {key: parts[0] for key, parts in swapped.items() if not parts[0]._save_slice_info}
-        return Saver(swapped | whole, name=name, **kwargs)
 
+        def swapped(item: Any) -> Any:
+            parts = [self._partners.get(var, var) for var in saveables.parts_of(item)]
+            return parts if saveables.slice_spec(parts[0]) else parts[0]
 
-def _listed(parts: Any) -> list[Any]:
-    return [parts] if hasattr(parts, "op") else list(parts)
-
-
-def _by_checkpoint_name(variables: Iterable[Any]) -> dict[str, list[Any]]:
-    named: dict[str, list[Any]] = {}
-    for var in (part for entry in variables for part in _listed(entry)):
-        part = var._save_slice_info
-        named.setdefault(part.full_name if part else var.op.name, []).append(var)
-    return named
+        return Saver({key: swapped(item) for key, item in named.items()}, name=name, **kwargs)
 
 
 class VariableClippingOptimizer(_Wrapper):
