@@ -5,16 +5,18 @@ from __future__ import annotations
 import copy
 from typing import Any, Self
 
+from jflow._src.graph import nest
 from jflow._src.graph.defaults import get_default_graph
-from jflow._src.graph.graph import Graph
 from jflow._src.graph.keys import GraphKeys
-from jflow._src.graph.operation import VARIABLE_OPS
-from jflow._src.graph.tensor import Tensor
+from jflow._src.graph.operation import VARIABLE_OPS, Operation
+from jflow._src.graph.tensor import Operators, Tensor
 from jflow._src.layers import naming
-from jflow._src.layers.base import Layer
+from jflow._src.layers.base import Call, Layer
 from jflow._src.ops.variables.partitioned import PartitionedVariable
 from jflow._src.ops.variables.scope import VariableScope, variable_scope
 from jflow._src.ops.variables.store import get_variable
+
+_IN_GRAPH = (Call, Operation, Operators, PartitionedVariable, VariableScope)
 
 
 class ScopedLayer(Layer):
@@ -93,9 +95,10 @@ class ScopedLayer(Layer):
         loss.graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Copy the settings and the sublayers, but nothing that belongs to the graph."""
         memo[id(self)] = twin = copy.copy(self)
         for key, value in vars(self).items():
-            if not isinstance(value, Graph | Tensor | VariableScope):
+            if not any(isinstance(x, _IN_GRAPH) for x in nest.flatten(value)):
                 setattr(twin, key, copy.deepcopy(value, memo))
         return twin
 

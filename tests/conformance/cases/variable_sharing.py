@@ -1,6 +1,5 @@
 """Variables in depth: both kinds, scopes, partitions, initializers and custom gradients."""
 
-import numpy as np
 from probes import fed, names_and_shapes, probe, static_shape
 from support import evaluate, raised, sample
 from variables import names, steps
@@ -177,7 +176,7 @@ def case_partitioners_and_partitioned_assignment(tf):
         [partitioner(shape=shape, dtype=tf.float32) for partitioner in partitioners],
         names_and_shapes(tf.global_variables()),
         [again is table, scalar.name, [part._save_slice_info.spec for part in table]],
-        steps(tf, table.assign(sample(2, 3)), table.assign_add(np.ones([2, 3])), table.as_tensor()),
+        steps(tf, table.assign(sample(2, 3)), table.assign_add(sample(2, 3)), table.as_tensor()),
     )
 
 

@@ -50,7 +50,7 @@ class AttentionCellWrapper(RNNCell):
     def output_size(self) -> Any:
         return self._attn_size
 
-    def call(self, inputs: Tensor, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Tensor, state: Any) -> Any:
         if not self._state_is_tuple:
             state = split(state, list(self._part_sizes()), axis=1)
         inner, context, window = state

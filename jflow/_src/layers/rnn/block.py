@@ -74,7 +74,7 @@ class LSTMBlockFusedCell(LSTMBlockCell):
     def num_units(self) -> int:
         return self._num_units
 
-    def call(  # type: ignore[override]
+    def call(
         self,
         inputs: Tensor,
         initial_state: Any = None,

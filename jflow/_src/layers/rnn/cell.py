@@ -45,7 +45,7 @@ class RNNCell(ScopedLayer):
     def output_size(self) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define output_size.")
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         around = get_variable_scope() if scope is None else scope
         with variable_scope(around, custom_getter=self._tracking_getter) as opened:
             return super().__call__(inputs, state, scope=None if scope is None else opened)
@@ -74,7 +74,7 @@ class RNNCell(ScopedLayer):
 class LayerRNNCell(RNNCell):
     """A cell that makes its variables in `build`."""
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None, **kwargs: Any) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None, **kwargs: Any) -> Any:
         return ScopedLayer.__call__(self, inputs, state, scope=scope, **kwargs)
 
 

@@ -66,7 +66,7 @@ class BasicRNNCell(UnitCell):
         self._bias = self.add_weight("bias", [units], initializer=Zeros())
         self.built = True
 
-    def call(self, inputs: Tensor, state: Tensor) -> Any:  # type: ignore[override]
+    def call(self, inputs: Tensor, state: Tensor) -> Any:
         output = self._activation(affine([inputs, state], self._kernel, self._bias))
         return output, output
 
@@ -105,7 +105,7 @@ class GRUCell(UnitCell):
         self._candidate_kernel, self._candidate_bias = kernel_and_bias(units, Zeros())
         self.built = True
 
-    def call(self, inputs: Tensor, state: Tensor) -> Any:  # type: ignore[override]
+    def call(self, inputs: Tensor, state: Tensor) -> Any:
         gates = sigmoid(affine([inputs, state], self._gate_kernel, self._gate_bias))
         reset, update = split(gates, 2, axis=1)
         candidate = affine([inputs, reset * state], self._candidate_kernel, self._candidate_bias)
@@ -186,7 +186,7 @@ class BasicLSTMCell(MemoryCell):
         self._bias = self.add_weight("bias", [4 * units], initializer=Zeros())
         self.built = True
 
-    def call(self, inputs: Tensor, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Tensor, state: Any) -> Any:
         c, h = self._unpacked(state)
         gates = split(affine([inputs, h], self._kernel, self._bias), 4, axis=1)
         return self._result(*lstm_update(gates, c, self._forget_bias, self._activation))
@@ -236,7 +236,7 @@ class LSTMCell(MemoryCell):
             self._proj_kernel = weight("projection/kernel", shape, self._num_proj_shards)
         self.built = True
 
-    def call(self, inputs: Tensor, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Tensor, state: Any) -> Any:
         c, h = self._unpacked(state)
         gates = split(affine([inputs, h], self._kernel, self._bias), 4, axis=1)
         peepholes = self._use_peepholes and (self._w_i_diag, self._w_f_diag, self._w_o_diag)

@@ -47,7 +47,7 @@ class ConvLSTMCell(RNNCell):
         skipped = self._input_channels if self._skip_connection else 0
         return TensorShape([*self._grid, self._output_channels + skipped])
 
-    def call(self, inputs: Tensor, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+    def call(self, inputs: Tensor, state: Any, scope: Any = None) -> Any:
         c, h = state
         joined, width = concat([inputs, h], -1), 4 * self._output_channels
         shape = [*self._kernel_shape, input_depth(joined.shape, "ConvLSTMCell"), width]

@@ -118,7 +118,7 @@ class DropoutWrapper(Wrapper):
 
         return nest.map_structure_up_to(chosen, drop_within, chosen, values)
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         outputs, state = self._step(self._drop("input", inputs), state, scope)
         state = self._drop("state", state)
         return self._drop("output", outputs), state

@@ -43,7 +43,7 @@ class IndRNNCell(UnitCell):
         self._gates = _add_gates(self, "", inputs_shape, 1, RandomNormal(0, 1e-3), Ones(), Zeros())
         self.built = True
 
-    def call(self, inputs: Tensor, state: Tensor) -> Any:  # type: ignore[override]
+    def call(self, inputs: Tensor, state: Tensor) -> Any:
         output = self._activation(*self._gates(inputs, state))
         return output, output
 
@@ -55,7 +55,7 @@ class IndyGRUCell(GRUCell):
         self._candidate = _add_gates(self, "candidate/", inputs_shape, 1, *kernels, bias or Zeros())
         self.built = True
 
-    def call(self, inputs: Tensor, state: Tensor) -> Any:  # type: ignore[override]
+    def call(self, inputs: Tensor, state: Tensor) -> Any:
         reset, update = map(sigmoid, self._gates(inputs, state))
         candidate = self._activation(*self._candidate(inputs, reset * state))
         output = update * state + (1 - update) * candidate

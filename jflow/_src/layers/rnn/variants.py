@@ -23,7 +23,7 @@ _NORM_EPSILON = 1e-12
 class _NormalizedCell(MemoryCell):
     """A cell that may normalize each gate, and its memory, over the units (Ba et al., 2016)."""
 
-    __call__ = RNNCell.__call__
+    __call__ = RNNCell.__call__  # type: ignore[assignment]
     _layer_norm: bool
     _norm_gain: float
     _norm_shift: float
@@ -62,7 +62,7 @@ class LayerNormBasicLSTMCell(_NormalizedCell):
         self._layer_norm, self._norm_gain, self._norm_shift = layer_norm, norm_gain, norm_shift
         self._seed = dropout_prob_seed
 
-    def call(self, inputs: Tensor, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Tensor, state: Any) -> Any:
         c, h = state
         depth, width = self._depth(inputs.shape) + self._num_units, 4 * self._num_units
         kernel = get_variable("kernel", [depth, width], inputs.dtype)
@@ -110,7 +110,7 @@ class CoupledInputForgetGateLSTMCell(_NormalizedCell):
         parts = [get_variable(f"{name}_{at}", shape, self.dtype) for at, shape in enumerate(shapes)]
         return concat(parts, 0)
 
-    def call(self, inputs: Tensor, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Tensor, state: Any) -> Any:
         c, h = self._unpacked(state)
         units, depth = self._num_units, self._depth(inputs.shape) + self.output_size
         kernel = self._sharded("W", depth, 3 * units, self._num_unit_shards)
@@ -154,7 +154,7 @@ class NASCell(MemoryCell):
             self.projection_weights = self.add_weight("projection_weights", [units, self._num_proj])
         self.built = True
 
-    def call(self, inputs: Tensor, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Tensor, state: Any) -> Any:
         c, h = state
         from_state = split(affine([h], self.recurrent_kernel, self.bias), 8, axis=1)
         from_input = split(affine([inputs], self.kernel), 8, axis=1)
@@ -190,7 +190,7 @@ class UGRNNCell(UnitCell):
         self._bias = self.add_weight("bias", [width], None, Zeros())
         self.built = True
 
-    def call(self, inputs: Tensor, state: Tensor) -> Any:  # type: ignore[override]
+    def call(self, inputs: Tensor, state: Tensor) -> Any:
         gate, candidate = split(affine([inputs, state], self._kernel, self._bias), 2, axis=1)
         kept = sigmoid(gate + self._forget_bias)
         output = kept * state + (1 - kept) * self._activation(candidate)
@@ -206,7 +206,7 @@ class SRUCell(UnitCell):
         self._bias = self.add_weight("bias", [2 * units], None, Zeros())
         self.built = True
 
-    def call(self, inputs: Tensor, state: Tensor) -> Any:  # type: ignore[override]
+    def call(self, inputs: Tensor, state: Tensor) -> Any:
         units = self._num_units
         candidate, gates, skip = split(affine([inputs], self._kernel), [units, -1, units], axis=1)
         kept, shown = split(sigmoid(gates + self._bias), 2, axis=1)

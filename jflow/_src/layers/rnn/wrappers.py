@@ -47,7 +47,7 @@ class MultiRNNCell(RNNCell):
                 return super().zero_state(batch_size, dtype)
             return tuple(cell.zero_state(batch_size, dtype) for cell in self._cells)
 
-    def call(self, inputs: Any, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Any, state: Any) -> Any:
         if not self._state_is_tuple:
             state = split(state, [cell.state_size for cell in self._cells], axis=1)
         elif not nest.is_sequence(state):
@@ -103,7 +103,7 @@ class ResidualWrapper(Wrapper):
         super().__init__(cell, **kwargs)
         self._residual_fn = residual_fn
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         outputs, state = self._step(inputs, state, scope)
         if self._residual_fn is not None:
             return self._residual_fn(inputs, outputs), state
@@ -131,7 +131,7 @@ class HighwayWrapper(Wrapper):
         transform = 1 - carry if self._coupled else gate("transform", -self._carry_bias_init)
         return x * carry + y * transform
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         outputs, state = self._step(inputs, state, scope)
         return _joined(self._mix, inputs, outputs), state
 
@@ -145,7 +145,7 @@ class DeviceWrapper(Wrapper):
         with scopes.device(self._device):
             return super().zero_state(batch_size, dtype)
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         with scopes.device(self._device):
             return self._step(inputs, state, scope)
 
@@ -156,7 +156,7 @@ class CompiledWrapper(Wrapper):
     def __init__(self, cell: Any, compile_stateful: bool = False) -> None:
         super().__init__(cell)
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         return self._step(inputs, state, scope)
 
 
@@ -171,7 +171,7 @@ class OutputProjectionWrapper(Wrapper):
     def output_size(self) -> Any:
         return self._output_size
 
-    def call(self, inputs: Any, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Any, state: Any) -> Any:
         output, state = self._cell(inputs, state)
         output = linear(output, self._output_size, True)
         return self._activation(output) if self._activation else output, state
@@ -189,7 +189,7 @@ class InputProjectionWrapper(Wrapper):
         super().__init__(cell, _reuse=reuse)
         self._num_proj, self._activation = num_proj, activation
 
-    def call(self, inputs: Any, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Any, state: Any) -> Any:
         inputs = linear(inputs, self._num_proj, True)
         return self._cell(self._activation(inputs) if self._activation else inputs, state)
 
@@ -210,7 +210,7 @@ class EmbeddingWrapper(Wrapper):
         if min(self._table_shape) < 1:
             raise ValueError(f"An embedding needs positive sizes, not {self._table_shape}.")
 
-    def call(self, inputs: Any, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Any, state: Any) -> Any:
         unit_variance = RandomUniform(-math.sqrt(3), math.sqrt(3))
         initializer = self._initializer or get_variable_scope().initializer or unit_variance
         dtype = nest.flatten(state)[0].dtype

@@ -267,4 +267,4 @@ class Identity(_Configured):
         sizes = _sizes(shape)
         if len(sizes) != 2 or sizes != _sizes(whole):
             raise ValueError(f"An identity initializer makes a whole matrix, not shape {sizes}.")
-        return self.gain * constant(np.eye(*sizes), dtype, name="eye")
+        return self.gain * constant(np.eye(sizes[0], sizes[1]), dtype, name="eye")

@@ -7,6 +7,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from jflow._src.graph import dtypes, errors, raw, shape_rules
 from jflow._src.graph.context import Array, Context, Ref
 from jflow._src.graph.conversion import constant, convert
@@ -121,7 +123,20 @@ def _scatter_rows(
     size, *row = _shape_of(ref, op)
     updates = cx.xp.broadcast_to(updates, (*indices.shape, *row)).reshape(indices.size, *row)
     gathering.require_in_range(cx, indices, size)
-    ref.scatter((indices.reshape(-1),), updates, mode)
+    if mode == "divide" and updates.dtype.kind in "iu":
+        ref.write(_truncated_quotient(cx, ref.read(), indices.reshape(-1), updates))
+    else:
+        ref.scatter((indices.reshape(-1),), updates, mode)
+
+
+def _truncated_quotient(cx: Context, value: Array, rows: Array, updates: Array) -> Array:
+    cx.require(updates != 0, "cannot divide an integer by zero.")
+    divisors = cx.xp.ones_like(value)
+    if cx.traced:
+        divisors = divisors.at[rows].multiply(updates)
+    else:
+        np.multiply.at(divisors, rows, updates)
+    return (value - cx.xp.fmod(value, divisors)) // divisors
 
 
 def _scatter_elements(
