@@ -26,9 +26,7 @@ def dense_loss(rows, counts, **options):
 
 
 CASES = {
-    "repeats_need_a_blank": loss([[1, 1, 2, 0], [2, 2], [0]]),
-    "no_valid_path": loss([[1], [0, 2], [1, 1]]),
-    "trailing_blanks_are_padding": loss([[1, 3, 3], [2], [0, 3]]),
+    "repeats_padding_and_no_valid_path": loss([[1, 1, 2, 0], [2, 3, 3], [1, 1]]),
     "collapsed_labels": loss([[1, 1, 2, 2], [2, 2], [2, 0]], preprocess_collapse_repeated=True),
     "unmerged_frames": loss([[1, 1, 2], [2, 0], [1, 1]], ctc_merge_repeated=False),
     "long_labels_ignored": loss([[1], [0] * 5, [2]], ignore_longer_outputs_than_inputs=True),

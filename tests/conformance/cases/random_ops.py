@@ -2,14 +2,19 @@
 
 import numpy as np
 from probes import fed, run_error, static_shape
-from randomness import draws, near
+from randomness import near
 from support import evaluate, raised, sample, tolerance
 
 TRUE_CLASSES = np.int64([[0, 3], [7, 1]])
 
 
 def twice(build):
-    return lambda tf: draws(tf, build(tf))[:2]
+    def case(tf):
+        fetches = build(tf)
+        with tf.Session() as session:
+            return [session.run(fetches), session.run(fetches)]
+
+    return case
 
 
 def sampler(name, unique, *sizes, **options):
@@ -119,6 +124,11 @@ def case_gamma_mean_has_slope_one(tf):
     return near(evaluate(tf, tf.gradients(mean, alpha)[0]), 1, 0.05)
 
 
+def case_gamma_slopes(tf):
+    alpha, drawn = [[0.05], [1.0], [30.0]], [1e-6, 0.4, 3.0, 45.0]
+    return evaluate(tf, tf.raw_ops.RandomGammaGrad(alpha=alpha, sample=drawn))
+
+
 @tolerance(0.02, 0.02)
 def case_parameterized_truncated_normal_moments(tf):
     parameters = [0.0, 1.0], [1.0, 2.0], [-1.0, 9.0], [0.5, 12.0]
@@ -134,7 +144,7 @@ def case_unigram_samplers(tf):
     counts = {"unigrams": [1, 4, 9], "distortion": 0.5, "num_reserved_ids": 1}
     fixed = tf.nn.fixed_unigram_candidate_sampler([[1, 3]], 2, 6000, False, 4, seed=1, **counts)
     learned = tf.nn.learned_unigram_candidate_sampler([[1, 1]], 2, 6000, False, 3, seed=1)
-    runs = draws(tf, [fixed, learned])[:2]
+    runs = twice(lambda tf: [fixed, learned])(tf)
     return [(np.bincount(ids) / 6000, true / 6000) for run in runs for ids, true, _ in run]
 
 

@@ -150,7 +150,7 @@ def _sparse_shapes(logits: Operand, labels: Operand) -> list[Shape]:
     rows, classes = shape_rules.with_rank(logits, 2)
     if not shape_rules.compatible(labels.shape, (rows,)):
         raise ValueError(_sparse_mismatch(logits.shape, labels.shape))
-    batch = shape_rules.merge(labels.shape, (rows,))
+    batch: Shape = shape_rules.merge(labels.shape, (rows,))
     return [batch, (*batch, classes)]
 
 

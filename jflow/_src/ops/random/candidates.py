@@ -147,7 +147,7 @@ def _distinct(stream: Stream, draw: Callable[[Array], Array], count: int) -> tup
 
     def extend(rounds: int, found: Array, last: Array) -> tuple[Any, ...]:
         # An empty place in `found` holds -1, and so does the pool's end.
-        pool = xp.concatenate([found, draw(stream.attempt(rounds, 2 * batch)), np.int64([-1])])
+        pool = xp.concatenate([found, draw(stream.attempt(rounds, 2 * batch)), np.array([-1])])
         order = xp.argsort(pool, stable=True).astype(np.int32)
         ranked = pool[order]
         firsts = xp.sort(xp.where(ranked[1:] != ranked[:-1], order[1:], end))[:count]
@@ -219,7 +219,7 @@ def _fixed_weights(op: Operation) -> np.ndarray:
         raise errors.invalid(f"has {len(weights)} classes, but range_max is {attrs['range_max']}.")
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
         raise errors.invalid("needs counts that are finite, not negative and not all zero.")
-    _check_enough(op, np.count_nonzero(weights))
+    _check_enough(op, int(np.count_nonzero(weights)))
     return weights
 
 

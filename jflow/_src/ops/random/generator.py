@@ -163,7 +163,7 @@ def _advance(cx: Context, state: Ref, algorithm: Array, count: Any) -> streams.S
     cx.require(algorithm == _PHILOX, "supports only algorithm 1, Philox.")
     cx.require(state.shape == (3,), "needs a state of three integers.")
     value = state.read()
-    state.write(value + np.int64([distributions.BLOCKS_EACH, 0, 0]) * count)
+    state.write(value + np.array([distributions.BLOCKS_EACH, 0, 0], np.int64) * count)
     words = streams.halves(cx, value.astype(np.uint64))
     return streams.PhiloxStream(cx, words[4:], words[:4])
 

@@ -91,11 +91,22 @@ def _gamma_gradient(op: Operation, grad: Tensor) -> Any:
     return None, raw.Sum(grad * raw.RandomGammaGrad(alpha, op.outputs[0]), sample_axes)
 
 
-@kernel("RandomGammaGrad", shape=shape_rules.broadcasting, jax_only=True)
+@kernel("RandomGammaGrad", shape=shape_rules.broadcasting)
 def _gamma_grad(cx: Context, alpha: Array, sample: Array) -> Array:
-    from jax import lax
+    """Find how fast a sample must move with alpha to stay at its quantile."""
+    if cx.traced:
+        from jax import lax
 
-    return lax.random_gamma_grad(*cx.xp.broadcast_arrays(alpha, sample))
+        return lax.random_gamma_grad(*cx.xp.broadcast_arrays(alpha, sample))
+    # SciPy lacks the derivative of the CDF; a central difference in its smaller tail has 8 digits.
+    special = deviates.special_functions(cx)
+    a, x = alpha.astype(np.float64), sample.astype(np.float64)
+    step = 1e-5 * np.minimum(a, np.sqrt(a))
+    below = special.gammainc(a - step, x) - special.gammainc(a + step, x)
+    above = special.gammaincc(a + step, x) - special.gammaincc(a - step, x)
+    density = np.exp((a - 1) * np.log(x) - x - special.gammaln(a))
+    slope = np.where(x < a, below, above) / (2 * step * density)
+    return np.where(x == 0, 0, slope).astype(alpha.dtype)
 
 
 def random_poisson(

@@ -90,7 +90,7 @@ def _sparse_cross(
     return [
         np.stack([examples, places], 1),
         crossed,
-        np.int64([len(totals), totals.max(initial=0)]),
+        np.array([len(totals), totals.max(initial=0)], np.int64),
     ]
 
 

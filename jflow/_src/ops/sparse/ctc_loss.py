@@ -146,7 +146,7 @@ def _sparse_loss(
     ignore_longer_outputs_than_inputs: bool,
 ) -> list[Array]:
     xp, owners, (_, batch, classes) = cx.xp, indices[:, 0], logits.shape
-    coordinates.check_bounds(cx, indices[:, :1], np.int64([batch]))
+    coordinates.check_bounds(cx, indices[:, :1], np.array([batch], np.int64))
     coordinates.check_order(cx, indices)
     counts = coordinates.sum_into(cx, [batch], owners, xp.ones_like(owners))
     cx.require(
@@ -171,7 +171,7 @@ def _sparse_loss(
         ),
     )
     if preprocess_collapse_repeated:
-        kept &= xp.append(True, ~continues | (labels[1:] != labels[:-1]))
+        kept = kept & xp.append(True, ~continues | (labels[1:] != labels[:-1]))
     check_lengths(cx, logits, lengths)
     chains = _chains(cx, batch, owners, labels, kept & fits[owners], classes - 1)
     lengths = lengths * fits
@@ -227,7 +227,7 @@ def _chains(
     ends, states = sizes.cumsum(), xp.arange(size)
     positions = xp.where(kept, 2 * kept.cumsum() - 1 + owners, size)
     symbols = coordinates.scatter(cx, xp.full(size + 1, blank, np.int32), positions, labels)
-    state_owners = xp.minimum(xp.searchsorted(ends, states, "right"), batch - 1)
+    state_owners = (ends[:-1] <= states[:, None]).sum(1)
     return _Chains(state_owners, symbols[:size], states - (ends - sizes)[state_owners], ends - 1)
 
 
@@ -259,7 +259,7 @@ def _loss_and_gradient(
         targets = later + stay, _shift(cx, later + step, -1), _shift(cx, later + skip, -2)
         return xp.where(live, _log_sum(cx, *targets), beta), beta
 
-    live = xp.arange(frames)[:, None] < lengths[owners]
+    live = xp.arange(frames)[:, None] < xp.asarray(lengths)[owners]
     ending = only((remaining == 0) | (remaining == 1))
     final, alphas = _scan(cx, forward, only(places == 0, late_start), emissions, live)
     _, betas = _scan(cx, backward, ending, emissions[::-1], live[::-1])

@@ -25,7 +25,8 @@ no_gradient("SparseConcat")
 def sparse_reorder(sp_input: Any, name: str | None = None) -> SparseTensor:
     """Sort the elements into row-major order, which several ops require."""
     indices, values, dense_shape = coordinates.parts(sp_input)
-    return SparseTensor(*raw.SparseReorder(indices, values, dense_shape, name=name), dense_shape)
+    indices, values = raw.SparseReorder(indices, values, dense_shape, name=name)
+    return SparseTensor(indices, values, dense_shape)
 
 
 def _reordered_shapes(*sparse: Operand) -> list[Shape]:
@@ -63,7 +64,7 @@ def sparse_reshape(sp_input: Any, shape: TensorLike, name: str | None = None) ->
         indices, sizes = raw.SparseReshape(sparse.indices, sparse.dense_shape, shape, name=scope)
         if sparse.shape.is_fully_defined() and (wanted := static.fold(shape)) is not None:
             try:
-                sizes = _resolve(Context(), np.int64(sparse.shape.as_list()), wanted)
+                sizes = _resolve(Context(), np.array(sparse.shape.as_list(), np.int64), wanted)
             except errors.InvalidArgumentError as error:
                 raise ValueError(indices.op._explain(error.message)) from None
         return SparseTensor(indices, sparse.values, sizes)
