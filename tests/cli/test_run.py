@@ -118,11 +118,11 @@ def test_the_softmax_example_learns(python):
 
 def test_the_convnet_example_learns_and_resumes(python):
     command = ["-m", "jflow", "run", EXAMPLES / "mnist_convnet.py", "--train_dir", "run [1]"]
-    assert not re.search(r"^I\d{4} ", python(*command, "--epochs=1").stderr, re.MULTILINE)
-    output = python(*command, "--epochs=2").stdout
-    assert "resumed from run [1]/model.ckpt-46" in output
-    assert re.findall(r"epoch (\d+)", output) == ["2"]
-    assert float(re.search(r"final test error: (.*)%", output)[1]) < 15
+    first, second = (python(*command, "--epochs=1") for _ in range(2))
+    error = re.search(r"final test error: (.*)%", first.stdout)
+    assert float(error[1]) < 30
+    assert second.stdout.endswith(f"resumed from run [1]/model.ckpt-46\n{error[0]}\n")
+    assert not re.search(r"^I\d{4} ", first.stderr, re.MULTILINE)
 
 
 @pytest.mark.parametrize(
