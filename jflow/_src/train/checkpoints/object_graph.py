@@ -14,6 +14,7 @@ from jflow._src.formats import protos
 from jflow._src.formats.checkpoints import pieces, store
 from jflow._src.formats.checkpoints.reader import CheckpointReader
 from jflow._src.graph.defaults import get_default_graph
+from jflow._src.layers.holder import Holder
 from jflow._src.ops.variables.variable import Variable
 
 GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
@@ -76,8 +77,12 @@ def children(item: Any) -> dict[str, Any]:
 def _layer_children(layer: Any, attributes: dict[str, Any]) -> dict[str, Any]:
     """Give a layer's weights by the names that `add_weight` was given, then its attributes."""
     named: dict[str, Any] = {}
-    for listed in ("_trainable_weights", "_non_trainable_weights"):
-        for weight in attributes.get(listed, ()):
+    # A cell also lists the weights of the cells within it.
+    inner = layer._family()[1:] if isinstance(layer, Holder) else []
+    theirs = {id(weight) for sublayer in inner for weight in sublayer.weights}
+    own = [*attributes.get("_trainable_weights", ()), *attributes.get("_non_trainable_weights", ())]
+    for weight in own:
+        if id(weight) not in theirs:
             _add_weight(named, layer, weight)
     for name, value in attributes.items():
         if name == "_cells":
