@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from jflow._src.graph import dtypes, nest, raw
+from jflow._src.graph import defaults, dtypes, nest, raw
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.defaults import get_default_graph
 from jflow._src.graph.graph import Graph
@@ -172,6 +172,11 @@ class Layer(Holder):
         has_shapes = all(hasattr(x, "shape") for x in leaves)
         self.build(nest.map_structure(lambda x: x.shape, inputs) if has_shapes else None)
         self.built = True
+        if self._initial_weights is not None:
+            # There may be no session yet, so these become what the initializers assign.
+            for weight, value in self._paired_with_weights(self._initial_weights):
+                with init_scope():
+                    weight.initializer._update_input(1, convert(value, weight.dtype))
 
     def _call_within(self, inputs: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         outer = _running.inputs, _running.training
@@ -303,6 +308,25 @@ class Layer(Holder):
             loss = regularizer(variable)
         if loss is not None:
             self._keep_loss(convert(loss), False)
+
+    def _paired_with_weights(self, values: Any) -> list[tuple[Any, np.ndarray]]:
+        wanted, given = (
+            [tuple(w.shape.as_list()) for w in self.weights],
+            list(map(np.shape, values)),
+        )
+        if given != wanted:
+            raise ValueError(f"Layer {self.name} has weights of shapes {wanted}, not {given}.")
+        return [(w, np.asarray(v, w.dtype.as_numpy_dtype)) for w, v in zip(self.weights, values)]
+
+    def _weights_session(self) -> Any:
+        return defaults.session_for(get_default_graph(), None, "reach the weights of a layer")
+
+    def get_weights(self) -> list[np.ndarray]:
+        return self._weights_session().run(self.weights)
+
+    def set_weights(self, weights: Any) -> None:
+        for weight, value in self._paired_with_weights(weights):
+            weight.load(value, self._weights_session())
 
     def count_params(self) -> int:
         if not self.built:

@@ -1,5 +1,7 @@
 """The layer base classes, the rarer cells and the rarer ways of unrolling them."""
 
+import copy
+
 import numpy as np
 from probes import flatten, load_fixed, names_and_shapes, probe_model, static_shape
 from support import evaluate, raised, sample
@@ -52,6 +54,13 @@ CASES = {
     "independent_cells": two_steps(
         lambda c: [c.IndRNNCell(2), c.IndyGRUCell(2), c.IndyLSTMCell(2)]
     ),
+    "grouped_and_intersection_cells": two_steps(
+        lambda c: [
+            c.GLSTMCell(4, None, 2, 2),
+            c.IntersectionRNNCell(2),
+            c.IntersectionRNNCell(1, 1),
+        ]
+    ),
     "attention_wrapper": two_steps(
         lambda c: [
             c.AttentionCellWrapper(c.LSTMCell(2), 2, 3, 2),
@@ -81,6 +90,29 @@ CASES = {
         ]
     ),
 }
+
+
+def case_phased_lstm(tf):
+    steps = [(tf.constant([[0.3], [t]]), tf.constant(STEPS[:, 0])) for t in (1.0, 2.5)]
+    cell = tf.contrib.rnn.PhasedLSTMCell(4, use_peepholes=True, leak=0.1)
+    return outputs_of(tf, tf.nn.static_rnn(cell, steps, dtype=tf.float32))
+
+
+def case_copied_cell_has_its_own_variables(tf):
+    cells, x = tf.nn.rnn_cell, tf.ones([1, 2])
+    cell = cells.DropoutWrapper(cells.GRUCell(1), tf.placeholder(tf.float32))
+    for each in (copy.deepcopy(cell), cell):
+        each(x, each.get_initial_state(x))
+    return names(tf.global_variables())
+
+
+def case_layer_weights_are_given_set_and_read(tf):
+    layer = scale_layer(tf, tf.keras.layers.Layer)(weights=[sample(2), np.float32(4)])
+    with tf.Session() as session:
+        output = layer(tf.ones([1, 2]))
+        session.run(layer.w.initializer)
+        layer.set_weights([sample(2, seed=1), np.float32(5)])
+        return session.run(output), layer.get_weights(), raised(lambda: layer.set_weights([]))
 
 
 def case_fused_cells(tf):

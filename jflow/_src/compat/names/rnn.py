@@ -30,9 +30,12 @@ NAMES = {
     "layers.rnn.attention": {_CONTRIB_CELLS: "AttentionCellWrapper"},
     "layers.rnn.variants": {
         _CONTRIB_CELLS: """
-            CoupledInputForgetGateLSTMCell LayerNormBasicLSTMCell NASCell SRUCell UGRNNCell
+            CoupledInputForgetGateLSTMCell IntersectionRNNCell LayerNormBasicLSTMCell NASCell
+            SRUCell UGRNNCell
         """,
     },
+    "layers.rnn.grouped": {_CONTRIB_CELLS: "GLSTMCell"},
+    "layers.rnn.phased": {_CONTRIB_CELLS: "PhasedLSTMCell"},
     "layers.rnn.independent": {_CONTRIB_CELLS: "IndRNNCell IndyGRUCell IndyLSTMCell"},
     "layers.rnn.convolutional": {
         _CONTRIB_CELLS: "Conv1DLSTMCell Conv2DLSTMCell Conv3DLSTMCell ConvLSTMCell",

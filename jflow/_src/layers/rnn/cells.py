@@ -46,7 +46,7 @@ class UnitCell(LayerRNNCell):
     def output_size(self) -> Any:
         return self._num_units
 
-    def _depth(self, inputs_shape: Any) -> int:
+    def _input_depth(self, inputs_shape: Any) -> int:
         dtype = dtypes.as_dtype(self.dtype or dtypes.float32)
         if not (dtype.is_floating or dtype.is_complex):
             raise ValueError(f"{type(self).__name__} takes floats, not {dtype.name}. Use tf.cast.")
@@ -62,7 +62,7 @@ class UnitCell(LayerRNNCell):
 class BasicRNNCell(UnitCell):
     def build(self, inputs_shape: Any) -> None:
         units = self._num_units
-        self._kernel = self.add_weight("kernel", [self._depth(inputs_shape) + units, units])
+        self._kernel = self.add_weight("kernel", [self._input_depth(inputs_shape) + units, units])
         self._bias = self.add_weight("bias", [units], initializer=Zeros())
         self.built = True
 
@@ -93,7 +93,7 @@ class GRUCell(UnitCell):
 
     def build(self, inputs_shape: Any) -> None:
         units, names = self._num_units, iter(self._variable_names)
-        depth = self._depth(inputs_shape) + units
+        depth = self._input_depth(inputs_shape) + units
 
         def kernel_and_bias(width: int, default_bias: Any) -> tuple[Any, Any]:
             return (
@@ -133,7 +133,7 @@ class MemoryCell(UnitCell):
             return state
         return split(state, [self._num_units, self.output_size], axis=1)
 
-    def _result(self, c: Tensor, h: Tensor) -> Any:
+    def _output_and_state(self, c: Tensor, h: Tensor) -> Any:
         return h, LSTMStateTuple(c, h) if self._state_is_tuple else concat([c, h], 1)
 
 
@@ -182,14 +182,16 @@ class BasicLSTMCell(MemoryCell):
 
     def build(self, inputs_shape: Any) -> None:
         units = self._num_units
-        self._kernel = self.add_weight("kernel", [self._depth(inputs_shape) + units, 4 * units])
+        self._kernel = self.add_weight(
+            "kernel", [self._input_depth(inputs_shape) + units, 4 * units]
+        )
         self._bias = self.add_weight("bias", [4 * units], initializer=Zeros())
         self.built = True
 
     def call(self, inputs: Tensor, state: Any) -> Any:
         c, h = self._unpacked(state)
         gates = split(affine([inputs, h], self._kernel, self._bias), 4, axis=1)
-        return self._result(*lstm_update(gates, c, self._forget_bias, self._activation))
+        return self._output_and_state(*lstm_update(gates, c, self._forget_bias, self._activation))
 
 
 class LSTMCell(MemoryCell):
@@ -225,7 +227,7 @@ class LSTMCell(MemoryCell):
             partitioner = None if shards is None else fixed_size_partitioner(shards)
             return self.add_weight(name, shape, None, self._initializer, partitioner=partitioner)
 
-        units, depth = self._num_units, self._depth(inputs_shape) + self.output_size
+        units, depth = self._num_units, self._input_depth(inputs_shape) + self.output_size
         self._kernel = weight("kernel", [depth, 4 * units], self._num_unit_shards)
         self._bias = self.add_weight("bias", [4 * units], initializer=Zeros())
         if self._use_peepholes:
@@ -245,4 +247,4 @@ class LSTMCell(MemoryCell):
         )
         if self._num_proj is not None:
             h = clipped(affine([h], self._proj_kernel), self._proj_clip)
-        return self._result(c, h)
+        return self._output_and_state(c, h)

@@ -68,7 +68,7 @@ class DropoutWrapper(Wrapper):
     def wrapped_cell(self) -> Any:
         return self._cell
 
-    def _keep_prob(self, part: str) -> Any:
+    def _keep_prob_for(self, part: str) -> Any:
         """Give the probability for the input, state or output, or None if it keeps everything."""
         value = getattr(self, f"_{part}_keep_prob")
         return None if isinstance(value, float) and value == 1 else value
@@ -81,7 +81,7 @@ class DropoutWrapper(Wrapper):
 
     def _draw_noise(self, input_size: Any, dtype: Any) -> None:
         sizes = {"state": self.state_size, "output": self.output_size}
-        if self._keep_prob("input") is not None:
+        if self._keep_prob_for("input") is not None:
             sizes = {"input": input_size, **sizes}
         if dtype is None or sizes.get("input", 0) is None:
             raise ValueError(
@@ -95,7 +95,7 @@ class DropoutWrapper(Wrapper):
             ]
 
     def _drop(self, part: str, values: Any) -> Any:
-        keep_prob = self._keep_prob(part)
+        keep_prob = self._keep_prob_for(part)
         if keep_prob is None:
             return values
         chosen = True
@@ -119,6 +119,6 @@ class DropoutWrapper(Wrapper):
         return nest.map_structure_up_to(chosen, drop_within, chosen, values)
 
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
-        outputs, state = self._step(self._drop("input", inputs), state, scope)
+        outputs, state = self._call_wrapped(self._drop("input", inputs), state, scope)
         state = self._drop("state", state)
         return self._drop("output", outputs), state

@@ -30,7 +30,7 @@ def _add_gates(cell: UnitCell, prefix: str, shape: Any, copies: int, *initialize
     width = copies * cell._num_units
     # TensorFlow's checkpoints leave the suffix off this one matrix.
     matrix = "kernel" if prefix == "candidate/" else "kernel_w"
-    shapes = {matrix: [cell._depth(shape), width], "kernel_u": [1, width], "bias": [width]}
+    shapes = {matrix: [cell._input_depth(shape), width], "kernel_u": [1, width], "bias": [width]}
     kernel_w, kernel_u, bias = (
         cell.add_weight(prefix + name, size, None, initializer)
         for (name, size), initializer in zip(shapes.items(), initializers)
@@ -85,4 +85,4 @@ class IndyLSTMCell(BasicLSTMCell):
     def call(self, inputs: Tensor, state: Any) -> Any:
         c, h = state
         gates = self._gates(inputs, h)
-        return self._result(*lstm_update(gates, c, self._forget_bias, self._activation))
+        return self._output_and_state(*lstm_update(gates, c, self._forget_bias, self._activation))

@@ -7,7 +7,7 @@ from typing import Any
 from jflow._src.graph.tensor import Tensor
 from jflow._src.layers.rnn.cell import LSTMStateTuple, RNNCell, input_depth
 from jflow._src.layers.rnn.cells import MemoryCell, UnitCell, clipped
-from jflow._src.layers.rnn.linear import affine
+from jflow._src.layers.rnn.linear import affine, linear
 from jflow._src.ops.arrays.joining import concat, split
 from jflow._src.ops.maths.unary import sigmoid, tanh
 from jflow._src.ops.nn.activations import relu
@@ -64,7 +64,7 @@ class LayerNormBasicLSTMCell(_NormalizedCell):
 
     def call(self, inputs: Tensor, state: Any) -> Any:
         c, h = state
-        depth, width = self._depth(inputs.shape) + self._num_units, 4 * self._num_units
+        depth, width = self._input_depth(inputs.shape) + self._num_units, 4 * self._num_units
         kernel = get_variable("kernel", [depth, width], inputs.dtype)
         bias = None if self._layer_norm else get_variable("bias", [width], inputs.dtype)
         admit, candidate, forget, emit = self._gates(
@@ -73,7 +73,7 @@ class LayerNormBasicLSTMCell(_NormalizedCell):
         candidate = dropout(self._activation(candidate), self._keep_prob, seed=self._seed)
         c = c * sigmoid(forget + self._forget_bias) + sigmoid(admit) * candidate
         c = self._norm(c, "state")
-        return self._result(c, self._activation(c) * sigmoid(emit))
+        return self._output_and_state(c, self._activation(c) * sigmoid(emit))
 
 
 class CoupledInputForgetGateLSTMCell(_NormalizedCell):
@@ -112,7 +112,7 @@ class CoupledInputForgetGateLSTMCell(_NormalizedCell):
 
     def call(self, inputs: Tensor, state: Any) -> Any:
         c, h = self._unpacked(state)
-        units, depth = self._num_units, self._depth(inputs.shape) + self.output_size
+        units, depth = self._num_units, self._input_depth(inputs.shape) + self.output_size
         kernel = self._sharded("W", depth, 3 * units, self._num_unit_shards)
         bias = get_variable("B", [3 * units], self.dtype, Zeros())
         candidate, forget, emit = self._gates(
@@ -128,7 +128,7 @@ class CoupledInputForgetGateLSTMCell(_NormalizedCell):
         if self._num_proj is not None:
             projection = self._sharded("W_P", units, self._num_proj, self._num_proj_shards)
             h = clipped(affine([h], projection), self._proj_clip)
-        return self._result(c, h)
+        return self._output_and_state(c, h)
 
 
 class NASCell(MemoryCell):
@@ -185,7 +185,7 @@ class UGRNNCell(UnitCell):
         self._initializer, self._forget_bias = initializer, forget_bias
 
     def build(self, inputs_shape: Any) -> None:
-        depth, width = self._depth(inputs_shape) + self._num_units, 2 * self._num_units
+        depth, width = self._input_depth(inputs_shape) + self._num_units, 2 * self._num_units
         self._kernel = self.add_weight("kernel", [depth, width], None, self._initializer)
         self._bias = self.add_weight("bias", [width], None, Zeros())
         self.built = True
@@ -202,7 +202,7 @@ class SRUCell(UnitCell):
 
     def build(self, inputs_shape: Any) -> None:
         units = self._num_units
-        self._kernel = self.add_weight("kernel", [self._depth(inputs_shape), 4 * units])
+        self._kernel = self.add_weight("kernel", [self._input_depth(inputs_shape), 4 * units])
         self._bias = self.add_weight("bias", [2 * units], None, Zeros())
         self.built = True
 
@@ -212,3 +212,35 @@ class SRUCell(UnitCell):
         kept, shown = split(sigmoid(gates + self._bias), 2, axis=1)
         memory = kept * state + (1 - kept) * candidate
         return shown * self._activation(memory) + (1 - shown) * skip, memory
+
+
+class IntersectionRNNCell(UnitCell):
+    """Gates both the state and the path from input to output (Collins et al., 2017)."""
+
+    def __init__(
+        self,
+        num_units: int,
+        num_in_proj: int | None = None,
+        initializer: Any = None,
+        forget_bias: float = 1.0,
+        y_activation: Any = relu,
+        reuse: Any = None,
+    ) -> None:
+        super().__init__(num_units, y_activation, reuse)
+        self._num_in_proj, self._initializer = num_in_proj, initializer
+        self._forget_bias = forget_bias
+
+    __call__ = RNNCell.__call__  # type: ignore[assignment]
+
+    def call(self, inputs: Tensor, state: Tensor) -> Any:
+        units = self._num_units
+        if self._input_depth(inputs.shape) != units:
+            if not self._num_in_proj:
+                raise ValueError(f"Give IntersectionRNNCell {units} inputs, or set num_in_proj.")
+            with variable_scope("in_projection"):
+                inputs = linear(inputs, units, True, None, self._initializer)
+        joined = linear([inputs, state], 4 * units, True, None, self._initializer)
+        state_gate, new_state, output_gate, output = split(joined, 4, axis=1)
+        kept, passed = (sigmoid(gate + self._forget_bias) for gate in (state_gate, output_gate))
+        output = passed * inputs + (1 - passed) * self._activation(output)
+        return output, kept * state + (1 - kept) * tanh(new_state)

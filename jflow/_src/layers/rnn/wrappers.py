@@ -80,7 +80,7 @@ class Wrapper(RNNCell):
         with zero_state_scope(self, batch_size):
             return self._cell.zero_state(batch_size, dtype)
 
-    def _step(self, inputs: Any, state: Any, scope: Any) -> Any:
+    def _call_wrapped(self, inputs: Any, state: Any, scope: Any) -> Any:
         return self._cell(inputs, state, **({} if scope is None else {"scope": scope}))
 
 
@@ -104,7 +104,7 @@ class ResidualWrapper(Wrapper):
         self._residual_fn = residual_fn
 
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
-        outputs, state = self._step(inputs, state, scope)
+        outputs, state = self._call_wrapped(inputs, state, scope)
         if self._residual_fn is not None:
             return self._residual_fn(inputs, outputs), state
         return _joined(operator.add, inputs, outputs), state
@@ -132,7 +132,7 @@ class HighwayWrapper(Wrapper):
         return x * carry + y * transform
 
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
-        outputs, state = self._step(inputs, state, scope)
+        outputs, state = self._call_wrapped(inputs, state, scope)
         return _joined(self._mix, inputs, outputs), state
 
 
@@ -147,7 +147,7 @@ class DeviceWrapper(Wrapper):
 
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         with scopes.device(self._device):
-            return self._step(inputs, state, scope)
+            return self._call_wrapped(inputs, state, scope)
 
 
 class CompiledWrapper(Wrapper):
@@ -157,7 +157,7 @@ class CompiledWrapper(Wrapper):
         super().__init__(cell)
 
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
-        return self._step(inputs, state, scope)
+        return self._call_wrapped(inputs, state, scope)
 
 
 class OutputProjectionWrapper(Wrapper):
