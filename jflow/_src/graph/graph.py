@@ -208,7 +208,7 @@ class Graph:
         self._unfeedable.add(tensor)
 
     def is_feedable(self, tensor: Tensor) -> bool:
-        return tensor not in self._unfeedable and tensor.op._region is None
+        return tensor not in self._unfeedable and not regions.enclosing_loop(tensor.op._region)
 
     def prevent_fetching(self, op: Operation) -> None:
         self._unfetchable.add(op)

@@ -60,7 +60,8 @@ class Subgraph:
     def ancestors(self, region: Region | None, results: Iterable[Item]) -> list[Node]:
         """List, in order, only those nodes of `region` that `results` need."""
         found = (self._producer(item, region) for item in results)
-        return self._sorted([node for node in found if node is not None])
+        needed = set(self._sorted([node for node in found if node is not None]))
+        return [node for node in self.nodes[region] if node in needed]
 
     def _producer(self, item: Item, region: Region | None) -> Node | None:
         op = item.op if isinstance(item, Tensor) else item

@@ -10,18 +10,20 @@ from jflow._src.graph.operation import VARIABLE_OPS, Operation
 from jflow._src.graph.regions import Conditional, Loop, Region
 from jflow._src.graph.subgraph import Item, Node, Subgraph
 from jflow._src.graph.tensor import Tensor
-from jflow._src.runtime import control_steps, ordering
+from jflow._src.runtime import ordering
 from jflow._src.runtime.concreteness import Origin, Origins, spread_demand
+from jflow._src.runtime.conditional_step import ConditionalStep
 from jflow._src.runtime.evaluator import blamed
+from jflow._src.runtime.loop_step import LoopStep
 from jflow._src.runtime.plan import Plan
 from jflow._src.runtime.segment import Frame
 from jflow._src.runtime.steps import KernelStep, Read, Step, concrete_names, ref_positions
 from jflow._src.runtime.store import Store
 
 _ALIASES = ("Identity", "StopGradient", "Snapshot", "RefIdentity", "ReadVariableOp")
-_PASS_FLOWS = frozenset(
-    (*_ALIASES, "Add", "AddV2", "AddN", "ZerosLike", "IdentityN", "Switch", "Merge")
-) | {"CondResult", "LoopVariable", "LoopResult"}
+_PASS_FLOWS = {*_ALIASES, "Add", "AddV2", "AddN", "ZerosLike", "Switch", "Merge"}
+_PASS_FLOWS |= {"CondResult", "LoopVariable", "LoopResult"}
+_FLOW_NAMES = ("flow", "flow_in", "flow_out", "handle", "grad_handle", "history")
 
 
 def make_plan(
@@ -54,7 +56,7 @@ class Planner:
         replaced = [t.op for t in self.fed if all(output in self.fed for output in t.op.outputs)]
         self.subgraph = Subgraph(results, {*self.fed, *replaced, *done}, root)
         self.origins = Origins(self.fed)
-        self.flows = _flows(self.subgraph.ops, feeds)
+        self.flows = _flows(self.subgraph.ops)
         self.has_switches = any(op.type in ("Switch", "RefSwitch") for op in self.subgraph.ops)
 
     def is_variable(self, tensor: Tensor) -> bool:
@@ -73,13 +75,13 @@ class Planner:
         fetches: Sequence[Tensor],
         nodes: Iterable[Node],
     ) -> Plan:
-        draft = _Draft(self, feeds, is_nested=region is not self.subgraph.root)
+        draft = Draft(self, feeds, is_nested=region is not self.subgraph.root)
         for node in nodes:
             draft.add(node)
         return draft.finish(fetches)
 
 
-class _Draft:
+class Draft:
     """One plan while its steps are being made."""
 
     def __init__(self, planner: Planner, feeds: Sequence[Tensor], is_nested: bool) -> None:
@@ -104,7 +106,7 @@ class _Draft:
         for tensor, slot in zip(tensors, slots):
             if replace or tensor not in self.slots:
                 self.slots[tensor] = slot
-            if tensor in self.planner.flows and tensor.dtype.is_floating:
+            if tensor in self.planner.flows:
                 self.frame.flows.add(slot)
         return slots
 
@@ -120,9 +122,9 @@ class _Draft:
 
     def add(self, node: Node) -> None:
         if isinstance(node, Conditional):
-            step = control_steps.conditional_step(self, node)
+            step: Step = ConditionalStep(self, node)
         elif isinstance(node, Loop):
-            step = control_steps.loop_step(self, node)
+            step = LoopStep(self, node)
         else:
             step = self._op_step(node)
         step.after += [self.steps[need] for need in self.planner.subgraph.needs[node]]
@@ -205,22 +207,20 @@ def _with_aliases(feeds: Sequence[Tensor]) -> dict[Tensor, Tensor]:
     return fed
 
 
-def _flows(ops: Collection[Operation], feeds: Sequence[Tensor]) -> set[Tensor]:
+def _flows(ops: Collection[Operation]) -> set[Tensor]:
     """Find the tensors that carry a TensorArray or a loop's history, or are the handle of one."""
     pending: list[Tensor] = []
-    for op in (*ops, *(tensor.op for tensor in feeds)):
+    for op in ops:
         if op.type in registry.KERNELS and registry.KERNELS[op.type].flows:
-            declared = zip(op._signature.outputs, op.outputs)
-            pending += [t for output, t in declared if output.name.endswith(_FLOW_NAMES)]
-    found = set(pending)
+            declared = op._signature
+            named = (*zip(declared.inputs, op.inputs), *zip(declared.outputs, op.outputs))
+            pending += [tensor for argument, tensor in named if argument.name in _FLOW_NAMES]
+    found: set[Tensor] = set()
     while pending:
-        for op in pending.pop()._consumers:
-            passed = op.outputs if op.type in _PASS_FLOWS else []
-            if op.type == "LoopHistory" and op.inputs[0] in found:
-                passed = [reader.outputs[0] for reader in op.outputs[0]._consumers]
-            pending += [tensor for tensor in passed if tensor not in found]
-            found.update(passed)
+        tensor = pending.pop()
+        if tensor not in found and tensor.op.type != "Const":
+            found.add(tensor)
+            for op in (tensor.op, *tensor._consumers):
+                if op.type in _PASS_FLOWS:
+                    pending += [t for t in (*op.inputs, *op.outputs) if t.dtype is tensor.dtype]
     return found
-
-
-_FLOW_NAMES = ("flow", "flow_out", "handle")

@@ -17,7 +17,7 @@ import numpy as np
 
 from jflow._src.graph import errors
 from jflow._src.graph.context import DEAD, Array, is_concrete
-from jflow._src.ops.control.array_values import ArrayValue
+from jflow._src.ops.control.array_values import for_tracing
 from jflow._src.runtime.evaluator import evaluate
 from jflow._src.runtime.placement import Placement
 from jflow._src.runtime.segment import Segment
@@ -73,7 +73,8 @@ class Program:
         self._updated = [cell for cell in segment.written if cx.ref(cell).initialized]
         self._waits = cx.ok is not True or bool(self._results)
         updates = [cx.ref(cell).outcome(cx.ok) for cell in self._updated]
-        return updates, [values[slot] for slot in self._results], None if cx.ok is True else cx.ok
+        results = for_tracing(values[slot] for slot in self._results)
+        return updates, results, None if cx.ok is True else cx.ok
 
     def compile(self) -> Program:
         with jax.enable_x64(True):
@@ -145,9 +146,7 @@ class Program:
 
     def _inputs(self, values: list[Array]) -> list[Array]:
         inputs = [values[slot] for slot in self._arguments]
-        if self._segment.flows:
-            return [v.for_tracing() if isinstance(v, ArrayValue) else v for v in inputs]
-        return inputs
+        return for_tracing(inputs) if self._segment.flows else inputs
 
     def _variables(self, cells: list[Cell]) -> list[Array]:
         return [cell.device if cell.device is not None else self._move(cell) for cell in cells]

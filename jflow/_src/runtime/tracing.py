@@ -67,10 +67,6 @@ class TracedRef:
             table = getattr(table.at[(first, *others)], mode)(updates, mode="drop")
         return table
 
-    @property
-    def is_scattered(self) -> bool:
-        return bool(self._scatters)
-
 
 class Trace(Context):
     """One function that JAX is tracing: a segment, a branch or a loop's body.

@@ -58,7 +58,7 @@ def case_structures_that_differ(tf):
     ]
     nest = tf.contrib.framework.nest
     return [
-        [raised(lambda: check(a, b, types)) for a, b in pairs]  # noqa: B023
+        [raised(lambda: check(a, b, types)) for a, b in pairs]
         for check in (nest.assert_same_structure, nest.assert_shallow_structure)
         for types in (True, False)
     ]

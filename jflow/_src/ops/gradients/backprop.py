@@ -17,7 +17,6 @@ from jflow._src.graph.regions import Region
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.subgraph import Subgraph
 from jflow._src.graph.tensor import Tensor
-from jflow._src.ops import basic
 from jflow._src.ops.gradients.accumulation import Gradient, total, value_dtype, zeros_for
 
 OWNER_RULES: dict[type, Callable[[Backprop, Any], None]] = {}
@@ -146,8 +145,22 @@ class Backprop:
             elif self._has_work(node):
                 self._differentiate(node)
 
-    def is_stop(self, op: Operation) -> bool:
-        return op in self._stops
+    def results(self, owner: Any, op_type: str) -> dict[Operation, Gradient]:
+        """Collect the gradients that have reached one kind of result of a loop or conditional."""
+        ops = (op for op in self.subgraph.members[owner] if op.type == op_type)
+        found = {op: self.total(op.outputs[0]) for op in ops if op not in self._stops}
+        return {op: gradient for op, gradient in found.items() if gradient is not None}
+
+    def within(self, region: Region, seeds: Iterable[tuple[Tensor, Gradient]]) -> dict[Tensor, Any]:
+        """Go through a branch or body on its own, and return the gradient of each tensor met."""
+        outer, self.pending = self.pending, collections.defaultdict(list)
+        try:
+            for tensor, gradient in seeds:
+                self.add(tensor, gradient)
+            self.through(region)
+            return {tensor: self.total(tensor) for tensor in list(self.pending)}
+        finally:
+            self.pending = outer
 
     def _has_work(self, op: Operation) -> bool:
         if op in self._stops or self.active.isdisjoint(op.inputs):
@@ -228,5 +241,5 @@ def hessians(
 
         rows = map_fn(row, raw.Range(0, raw.Size(flat), 1), flat.dtype)
         shape = raw.Shape(x)
-        found.append(basic.identity(raw.Reshape(rows, raw.ConcatV2([shape, shape], 0))))
+        found.append(raw.Reshape(rows, raw.ConcatV2([shape, shape], 0)))
     return found

@@ -89,7 +89,12 @@ def _backward_op(kind: str) -> None:
     @gradient(op_type + "Grad")
     def differentiate(op: Operation, grad: Any) -> tuple[Tensor, None, None, None]:
         first, indices, ids, _ = op.inputs
-        return raw.build(op_type + _COUNTED, grad, indices, ids, _row_count(first)), None, None, None
+        return (
+            raw.build(op_type + _COUNTED, grad, indices, ids, _row_count(first)),
+            None,
+            None,
+            None,
+        )
 
 
 sparse_segment_sum = _forward_op("sparse_segment_sum", "Sum")

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from jflow._src.graph import errors, raw, shape_rules
+from jflow._src.graph import errors, raw
 from jflow._src.graph.composite import SparseTensor
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.registry import kernel, no_gradient

@@ -1,0 +1,60 @@
+"""The step for a conditional."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jflow._src.graph import errors
+from jflow._src.graph.context import DEAD, Array, is_concrete
+from jflow._src.graph.regions import Conditional
+from jflow._src.graph.tensor import Tensor
+from jflow._src.runtime.control_step import ControlStep, captures
+from jflow._src.runtime.segment import to_host
+
+if TYPE_CHECKING:
+    from jflow._src.runtime.planner import Draft
+
+
+class ConditionalStep(ControlStep):
+    """Its outputs are the results, then for each branch the tensors that are used outside it."""
+
+    def __init__(self, draft: Draft, conditional: Conditional) -> None:
+        planner, subgraph = draft.planner, draft.planner.subgraph
+        results, captured = subgraph.members[conditional], captures(draft, conditional)
+        outputs = [op.outputs[0] for op in results]
+        self.plans, self.result_count = [], len(results)
+        for branch in conditional.branches:
+            escaped = [item for item in subgraph.escapes[branch] if isinstance(item, Tensor)]
+            escaped = [tensor for tensor in escaped if not planner.is_variable(tensor)]
+            fetches = [op.inputs[branch.index] for op in results] + escaped
+            self.plans.append(planner.plan(branch, captured, fetches, subgraph.nodes[branch]))
+            outputs += escaped
+        selector = conditional.selector
+        op = results[0] if results else selector.op
+        super().__init__(draft, op, self.plans, [selector], captured, outputs, 0)
+        if conditional.leaks or planner.origins.is_flag(selector):
+            self.concrete.append(self.inputs[0])
+
+    def evaluate(self, cx: Any, values: list[Array]) -> Sequence[Array]:
+        selector, *captured = values
+        if selector is DEAD:
+            return [DEAD] * len(self.outputs)
+        if selector.size != 1:
+            raise errors.invalid(f"needs a scalar predicate, not one of shape {selector.shape}.")
+        if not is_concrete(selector):
+            from jflow._src.runtime import traced_control
+
+            return traced_control.conditional(cx, self, selector.reshape(()), captured)
+        index = int(np.reshape(selector, ()))
+        taken = self.plans[index if 0 <= index < len(self.plans) else -1]
+        found = (
+            taken.trace(cx, captured) if cx.traced else list(map(to_host, taken.run(cx, captured)))
+        )
+        outputs = found[: self.result_count]
+        for plan in self.plans:
+            escaped = found if plan is taken else [DEAD] * len(plan.fetches)
+            outputs += escaped[self.result_count :]
+        return outputs

@@ -1,1 +1,0 @@
-"""Steps for conditionals and loops."""
