@@ -1,7 +1,8 @@
 """The CTC loss and its decoders."""
 
 import numpy as np
-from probes import row, run_error, static_shape
+from probes import run_error, static_shape
+from single_run import row
 from support import evaluate, raised, sample
 
 LOGITS = sample(6, 3, 4)

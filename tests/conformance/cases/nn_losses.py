@@ -1,7 +1,8 @@
 """Activations, softmax, losses, dropout and embeddings."""
 
 import numpy as np
-from probes import fed, probe, row, run_error, static_shape
+from probes import fed, run_error, static_shape
+from single_run import row, values_and_gradients
 from support import evaluate, raised, sample
 
 X = sample(2, 3)
@@ -29,6 +30,7 @@ CASES = {
     "activation_options": row(
         lambda tf, x: [
             tf.nn.leaky_relu(x - 1, 0.3),
+            tf.nn.leaky_relu(x - 1, 2.0),
             tf.nn.crelu(x - 1, axis=0),
             tf.nn.relu6(x * 4),
         ],
@@ -111,7 +113,7 @@ def case_sampled_softmax_draws_its_own_classes(tf):
     def loss(weights, biases, x):
         return tf.nn.sampled_softmax_loss(weights, biases, tf.constant([[0], [3]]), x, 3, 5, seed=1)
 
-    return probe(tf, loss, *CLASSIFIER)
+    return values_and_gradients(tf, loss, *CLASSIFIER)
 
 
 def case_lookup_in_variables(tf):

@@ -1,7 +1,8 @@
 """`tf.sparse`, `tf.sets`, sparse embeddings and edit distance."""
 
 import numpy as np
-from probes import fed, flatten, probe, run_error, static_shape
+from probes import fed, flatten, run_error, static_shape
+from single_run import row
 from support import evaluate, raised, sample
 
 SORTED = [[0, 1], [0, 3], [2, 0], [2, 1]]
@@ -30,20 +31,9 @@ def values(build):
 
 
 def with_gradients(build, *arrays, indices=SORTED):
-    """Probe `build(tf, matrix, *inputs)`, taking each sparse result apart."""
-
-    def case(tf):
-        def function(listed, *inputs):
-            results = flatten(build(tf, matrix(tf, listed, indices), *inputs))
-            return [
-                [x.indices, x.values, x.dense_shape] if isinstance(x, tf.SparseTensor) else x
-                for x in results
-            ]
-
-        found = probe(tf, function, VALUES, *arrays)
-        return found["values"], found["gradients"]
-
-    return case
+    """Probe `build(tf, matrix, *inputs)`, leaving static shapes to `case_static_shapes`."""
+    case = row(lambda tf, x, *rest: build(tf, matrix(tf, x, indices), *rest), VALUES, *arrays)
+    return lambda tf: case(tf)[1:]
 
 
 def bags(tf, listed):
@@ -133,7 +123,7 @@ CASES = {
         lambda tf: [f(matrix(tf), other(tf)) for f in (tf.sparse.maximum, tf.sparse.minimum)]
     ),
     "operators": with_gradients(
-        lambda tf, a, row, column: [a * row, a / column], sample(4), sample(3, 1)
+        lambda tf, a, line, column: [a * line, a / column], sample(4), sample(3, 1)
     ),
     "operators_on_integers": values(
         lambda tf: [bags(tf, [1, -2, 3, 4]) * 3, bags(tf, [1, -2, 3, 4]) / [2, 4, 8]]
@@ -229,7 +219,7 @@ CASES = {
 
 
 def sequences(tf, rows):
-    indices = [[i, j] for i, row in enumerate(rows) for j in range(len(row))]
+    indices = [[i, j] for i, text in enumerate(rows) for j in range(len(text))]
     return tf.SparseTensor(indices, list("".join(rows)), [len(rows), max(map(len, rows))])
 
 

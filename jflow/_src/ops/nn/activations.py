@@ -64,7 +64,9 @@ def leaky_relu(features: TensorLike, alpha: Any = 0.2, name: str | None = None) 
 
 @_forward("LeakyRelu")
 def _leaky_relu(cx: Context, x: Array, *, alpha: float) -> Array:
-    return cx.xp.maximum(x, x * x.dtype.type(alpha))
+    # NumPy's maximum is several times faster than its where.
+    choose = cx.xp.maximum if alpha <= 1 else cx.xp.minimum
+    return choose(x, x * x.dtype.type(alpha))
 
 
 @_backward("LeakyReluGrad")
