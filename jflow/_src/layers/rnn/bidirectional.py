@@ -11,7 +11,7 @@ from jflow._src.graph.tensor import Tensor
 from jflow._src.layers.rnn.dynamic import dynamic_rnn
 from jflow._src.layers.rnn.static import check_steps, static_rnn
 from jflow._src.ops.arrays.joining import concat, stack, unstack
-from jflow._src.ops.variables.scope import variable_scope
+from jflow._src.ops.variables.scope import get_variable_scope, variable_scope
 
 
 def reverse_in_time(sequences: Any, lengths: Any, time_major: bool) -> Any:
@@ -112,9 +112,10 @@ def stack_bidirectional_rnn(
     sequence_length: Any = None,
     scope: Any = None,
 ) -> Any:
-    layer = functools.partial(
-        static_bidirectional_rnn, dtype=dtype, sequence_length=sequence_length
-    )
+    def layer(*arguments: Any) -> Any:
+        # Unlike the dynamic form, this one puts no "bidirectional_rnn" in its variables' names.
+        return static_bidirectional_rnn(*arguments, dtype, sequence_length, get_variable_scope())
+
     states = initial_states_fw, initial_states_bw
     return _stacked(layer, inputs, (cells_fw, cells_bw), states, scope)
 

@@ -20,6 +20,7 @@ from jflow._src.graph.shapes import TensorShape
 from jflow._src.graph.tensor import Operators, Tensor, TensorLike
 from jflow._src.ops.arrays.strided import MASKS
 from jflow._src.ops.arrays.subscripts import subscript
+from jflow._src.ops.control.conditionals import cond
 from jflow._src.ops.variables import assignment, scatter
 from jflow._src.ops.variables.slice_info import SaveSliceInfo, in_scope, out_of_scope
 
@@ -281,8 +282,6 @@ class Variable(Operators, metaclass=_Dispatch):
 
     def initialized_value(self) -> Tensor:
         """Give the value, or the initial value if the variable has none yet."""
-        from jflow._src.ops.control.conditionals import cond
-
         with self.graph.as_default(), init_scope():
             ready = assignment.is_variable_initialized(self)
             return cond(ready, self.read_value, lambda: self.initial_value)
