@@ -14,6 +14,7 @@ from jflow._src.graph.registry import gradient, kernel
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.ops.control.conditionals import smart_cond
 from jflow._src.ops.linalg import batches
 from jflow._src.ops.linalg.axes import larger, length_of
 from jflow._src.ops.linalg.batches import hermitian
@@ -66,8 +67,6 @@ def _fit(cx: Context, matrix: Array, rhs: Array, l2: Array, *, fast: bool) -> Ar
 
 @gradient("MatrixSolveLs")
 def _fit_gradient(op: Operation, grad: Tensor) -> tuple[Tensor, Tensor, None]:
-    from jflow._src.ops.control.conditionals import smart_cond
-
     if not op._attrs["fast"]:
         raise ValueError(op._explain("has no gradient with fast=False."))
     (a, b, l2), x = op.inputs, op.outputs[0]
