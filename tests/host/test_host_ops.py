@@ -112,3 +112,13 @@ def test_py_function_draws_each_random_tensor_once(session):
 def test_timestamp_is_taken_during_the_step(session):
     now = tf.timestamp()
     assert time.time() <= session.run(now) <= time.time()
+
+
+def test_a_loop_prints_on_each_trip_until_its_assertion_fails(session, capsys):
+    def body(i):
+        with tf.control_dependencies([tf.assert_less(i, 3)]):
+            return tf.Print(i + 1, [i])
+
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"\[3\] .* \[3\]"):
+        session.run(tf.while_loop(lambda i: i < 10, body, [0]))
+    assert capsys.readouterr().err == "[0]\n[1]\n[2]\n"
