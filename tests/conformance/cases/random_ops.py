@@ -105,6 +105,12 @@ def case_generator_states(tf):
     ]
 
 
+def case_contrib_variance_scaling(tf):
+    scaling = tf.contrib.layers.variance_scaling_initializer
+    made = [scaling(seed=1)([2, 3, 1]), scaling(0.5, "FAN_OUT", True, 2)([3, 2], tf.float64)]
+    return evaluate(tf, made), raised(lambda: scaling(mode="fan_in"))
+
+
 def case_seeds(tf):
     alone = tf.get_seed(None), tf.get_seed(3)
     tf.set_random_seed(0)

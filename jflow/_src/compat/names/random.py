@@ -45,6 +45,12 @@ NAMES = {
         """,
         f"{_NN} tf.python.ops.candidate_sampling_ops": "compute_accidental_hits",
     },
+    "ops.variables.contrib_initializers": {
+        "tf.contrib.layers tf.contrib.layers.python.layers.initializers": """
+            variance_scaling_initializer xavier_initializer
+            xavier_initializer_conv2d=xavier_initializer
+        """,
+    },
     "ops.nn.dropout": {_NN_OPS: "dropout", "tf.python.ops.nn_ops": "dropout_v2"},
     "ops.maths.unary": {_NN: "sigmoid tanh"},
     "ops.nn.activations": {
