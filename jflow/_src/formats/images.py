@@ -171,7 +171,7 @@ def decode_bmp(data: bytes, channels: int = 0) -> np.ndarray:
     from PIL.BmpImagePlugin import BmpImageFile
 
     with _reading("BMP", data):
-        image = BmpImageFile(io.BytesIO(data))
+        image: Any = BmpImageFile(io.BytesIO(data))
         _check_size(image.height, image.width, 4)
         (bits,) = struct.unpack_from("<H", data, 28)
         if bits == 32:

@@ -60,6 +60,12 @@ CASES = {
         IMAGES,
         W2,
     ),
+    "more input than output channels": row(
+        lambda tf, x, w, v: tf.nn.conv2d(tf.nn.conv2d(x, w, 1, "SAME"), v, 1, "VALID"),
+        sample(1, 3, 4, 9),
+        sample(2, 2, 9, 8, seed=1) / 4,
+        sample(1, 2, 8, 1, seed=2),
+    ),
     "grouped convolution": row(grouped, sample(1, 3, 3, 4), sample(2, 2, 2, 6, seed=1)),
     "channels first": row(channels_first_network, IMAGES, W2, SCALE),
     "one dimension": row(

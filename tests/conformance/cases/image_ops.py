@@ -228,6 +228,15 @@ def case_geometry_of_unknown_sizes(tf):
     return shapes, evaluate(tf, results + turns, {x: BYTES[..., :1], k: 1})
 
 
+@tolerance(1e-3, 1e-3)
+def case_splines(tf):
+    points = np.float32([[[0.5, 1], [1.5, 2.2], [1.8, 0.4], [0.2, 2.6]]])
+    moved, spline = points + sample(1, 4, 2) / 4, tf.contrib.image.interpolate_spline
+    warps = tf.contrib.image.sparse_image_warp(BATCH[:1], points, moved, num_boundary_points=2)
+    fits = [spline(points, sample(1, 4, 1), moved, order, 0.1) for order in (1, 2, 3, 4)]
+    return evaluate(tf, [warps, fits])
+
+
 def case_seeded_distorted_boxes(tf):
     sampled = [
         tf.image.sample_distorted_bounding_box([40, 60, 3], BOXES[None, :1], 1, 2, 0.7),

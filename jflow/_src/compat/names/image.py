@@ -51,6 +51,7 @@ NAMES = {
     "ops.image.quality": {
         _IMAGE: "image_gradients psnr sobel_edges ssim ssim_multiscale total_variation"
     },
+    "ops.image.splines": {"tf.contrib.image": "interpolate_spline sparse_image_warp"},
     "ops.image.warps": {
         _CONTRIB: """
             angles_to_projective_transforms compose_transforms flat_transforms_to_matrices

@@ -62,7 +62,7 @@ def _draw(cx: Context, images: Array, boxes: Array, colours: Array = ()) -> Arra
     palette = np.array(colours if len(colours) else default)[:, :channels]
     cx.require(palette.shape[1] == channels, f"needs each colour to have {channels} channels.")
     canvas = images.copy()
-    corners = (boxes * np.float32([height - 1, width - 1] * 2)).astype(np.int64)
+    corners = (boxes * np.array([height - 1, width - 1] * 2, np.float32)).astype(np.int64)
     for image, index in np.ndindex(boxes.shape[:2]):
         top, left, bottom, right = corners[image, index].tolist()
         if top > bottom or left > right or min(bottom, right) < 0:
@@ -126,7 +126,7 @@ def _random_crop(draws: Draws, height: int, width: int, aspects: Any, areas: Any
     return top, left, top + rows, left + columns
 
 
-def _covers(crop: Box, box: Box, fraction: float) -> bool:
+def _covers(crop: Box, box: Box, fraction: float) -> Any:
     area = max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
     rows, columns = (min(crop[n + 2], box[n + 2]) - max(crop[n], box[n]) for n in (0, 1))
     return area > 0 and np.float32(max(rows, 0) * max(columns, 0) / area) >= fraction
@@ -162,7 +162,7 @@ def _sample_box(
         boxes.size or attrs["use_image_if_no_bounding_boxes"],
         "was given no boxes.\nPass use_image_if_no_bounding_boxes=True to crop such an image.",
     )
-    scale, whole = np.float32([height, width] * 2), (0, 0, height, width)
+    scale, whole = np.array([height, width] * 2, np.float32), (0, 0, height, width)
     objects = (boxes.reshape(-1, 4) * scale).astype(int).tolist() or [whole]
     draws = Draws(cx, state, 4 * attrs["max_attempts"])
     crops = (

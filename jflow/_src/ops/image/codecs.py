@@ -15,6 +15,7 @@ from jflow._src.graph.registry import kernel
 from jflow._src.graph.scopes import control_dependencies, name_scope
 from jflow._src.graph.shape_rules import Operand, Shape, show
 from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.ops.control.conditionals import cond
 from jflow._src.ops.image.depths import convert_image_dtype
 
 _JPEG_OPTIONS = (
@@ -86,8 +87,6 @@ def decode_image(
     expand_animations: bool = True,
 ) -> Tensor:
     """Decode any format. A GIF has an axis of frames, so the result has no static rank."""
-    from jflow._src.ops.control.conditionals import cond
-
     if channels not in (None, 0, 1, 3, 4):
         raise ValueError(f"channels must be None, 0, 1, 3 or 4, not {channels!r}.")
     count, dtype = channels or 0, dtypes.as_dtype(dtype)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
@@ -66,8 +67,8 @@ def _samples(cx: Context, ends: Array, size: int, count: int, axis: int, method:
 
 def _grid(
     cx: Context, shape: Shape, boxes: Array, owners: Array, counts: Any, method: str
-) -> tuple[_Samples, _Samples, list[tuple[Array, ...]]]:
-    """Give the rows, the columns and the indices of the four pixels around each sample."""
+) -> tuple[_Samples, _Samples, list[Array]]:
+    """Give the rows, the columns and the numbers of the four pixels around each sample."""
     if min(*counts, *shape[1:3]) < 1:
         raise errors.invalid(f"cannot sample {list(counts)} pixels from {list(shape[1:3])}.")
     cx.require(
@@ -77,8 +78,14 @@ def _grid(
     )
     boxes = boxes.reshape(owners.shape[0], 4)
     y, x = (_samples(cx, boxes[:, n::2], shape[n + 1], counts[n], n + 1, method) for n in (0, 1))
-    corners = [(row, column) for row in (y.low, y.high) for column in (x.low, x.high)]
-    return y, x, [(owners[:, None, None], row[..., 0], column[..., 0]) for row, column in corners]
+    starts = [(owners[:, None, None, None] * shape[1] + row) * shape[2] for row in (y.low, y.high)]
+    return y, x, [(start + column)[..., 0] for start in starts for column in (x.low, x.high)]
+
+
+def _pixels(cx: Context, image: Array, corners: list[Array]) -> list[Array]:
+    flat = image.reshape(math.prod(image.shape[:3]), image.shape[3])
+    found = (cx.xp.take(flat, corner, 0, mode="clip") for corner in corners)
+    return [pixels.astype(np.float32, copy=False) for pixels in found]
 
 
 def _lerp(a: Array, b: Array, fraction: Array) -> Array:
@@ -104,8 +111,10 @@ def _crop_and_resize(
     extrapolation_value: float,
 ) -> Array:
     y, x, corners = _grid(cx, image.shape, boxes, owners, size.tolist(), method)
-    a, b, c, d = (cx.xp.asarray(image)[corner].astype(np.float32) for corner in corners)
-    crops = _lerp(_lerp(a, b, x.fraction), _lerp(c, d, x.fraction), y.fraction)
+    a, b, c, d = _pixels(cx, image, corners)
+    # Otherwise NumPy's inner loop would run over the few channels of one pixel.
+    across = x.fraction if cx.traced else x.fraction.repeat(image.shape[3], -1)
+    crops = _lerp(_lerp(a, b, across), _lerp(c, d, across), y.fraction)
     return cx.xp.where(y.inside & x.inside, crops, np.float32(extrapolation_value))
 
 
@@ -120,14 +129,14 @@ def _crop_and_resize_grad_image(
     shape = tuple(size.tolist())
     y, x, corners = _grid(cx, shape, boxes, owners, grad.shape[1:3], method)
     shares = [p * q for p in (1 - y.fraction, y.fraction) for q in (1 - x.fraction, x.fraction)]
-    total = cx.xp.zeros(shape, np.float32)
+    total = cx.xp.zeros((math.prod(shape[:3]), shape[3]), np.float32)
     for corner, share in zip(corners, shares):
         part = grad * (share * (y.inside & x.inside))
         if cx.traced:
             total = total.at[corner].add(part)
         else:
             np.add.at(total, corner, part)
-    return total.astype(T._numpy)
+    return total.reshape(shape).astype(T._numpy)
 
 
 @kernel("CropAndResizeGradBoxes", shape=lambda grad, image, boxes, owners: boxes.shape)
@@ -135,7 +144,7 @@ def _crop_and_resize_grad_boxes(
     cx: Context, grad: Array, image: Array, boxes: Array, owners: Array
 ) -> Array:
     y, x, corners = _grid(cx, image.shape, boxes, owners, grad.shape[1:3], "bilinear")
-    a, b, c, d = (cx.xp.asarray(image)[corner].astype(np.float32) for corner in corners)
+    a, b, c, d = _pixels(cx, image, corners)
     grad = grad * (y.inside & x.inside)
     slopes = _lerp(c - a, d - b, x.fraction), _lerp(b - a, d - c, y.fraction)
     ends = []

@@ -88,11 +88,11 @@ def resize_image_with_crop_or_pad(
     def centred(batch: Tensor) -> Tensor:
         axes = list(zip(sizes_of(batch, 1, 2), target))
         cuts = [larger((size - wanted) // 2, 0) for size, wanted in axes]
-        margins = [larger((wanted - size) // 2, 0) for size, wanted in axes]
+        top, left = [larger((wanted - size) // 2, 0) for size, wanted in axes]
         with control_dependencies(target_checks(*target)):
             cropped = _crop(batch, *cuts, *(smaller(size, wanted) for size, wanted in axes))
         fills_target = cropped._shape[1:3] == tuple(static_size(size) or -1 for size in target)
-        return cropped if fills_target else _pad(cropped, *margins, *target)
+        return cropped if fills_target else _pad(cropped, top, left, *target)
 
     with name_scope(None, "resize_image_with_crop_or_pad", [image]):
         return on_batch(image, centred)

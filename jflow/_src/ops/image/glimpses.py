@@ -30,7 +30,8 @@ def extract_glimpse(
 
 def _glimpse_shape(images: Operand, size: Operand, offsets: Operand) -> Shape:
     batch, _, _, channels = shape_rules.with_rank(images, 4)
-    batch, _ = shape_rules.merge(shape_rules.with_rank(offsets, 2), (batch, 2))
+    shape_rules.merge(offsets.shape, (None, 2))
+    batch = shape_rules.merge_sizes(batch, shape_rules.with_rank(offsets, 2)[0], what="batch sizes")
     return (batch, *output_size(size), channels)
 
 

@@ -187,7 +187,7 @@ def _resize_nearest_grad(cx: Context, grad: Array, size: Array, *, op: Operation
     return _resize_back(cx, op, grad, size.tolist(), grad.dtype)
 
 
-def _sampling(op: Operation) -> dict[str, bool]:
+def _sampling(op: Operation) -> dict[str, Any]:
     return {name: op._attrs[name] for name in ("align_corners", "half_pixel_centers")}
 
 

@@ -192,7 +192,8 @@ def _combined_shapes(
     boxes: Operand, scores: Operand, *limits: Operand, pad_per_class: bool
 ) -> list[Shape]:
     batch, count, classes = shape_rules.with_rank(scores, 3)
-    batch, _, kinds, _ = shape_rules.merge(boxes.shape, (batch, count, None, 4))
+    shape_rules.merge(boxes.shape, (batch, count, None, 4))
+    kinds = shape_rules.with_rank(boxes, 4)[2]
     if kinds not in (1, None):
         shape_rules.merge_sizes(kinds, classes, what="numbers of classes")
     each, total = (None if limit.value is None else int(limit.value) for limit in limits[:2])

@@ -127,7 +127,8 @@ def compose_transforms(*transforms: TensorLike) -> Tensor:
 
 def _transformed_shape(images: Operand, transforms: Operand, *size: Operand) -> Shape:
     batch, height, width, channels = shape_rules.with_rank(images, 4)
-    count, _ = shape_rules.merge(transforms.shape, (None, 8))
+    count, parameters = shape_rules.with_rank(transforms, 2)
+    shape_rules.merge_sizes(parameters, 8, what="numbers of parameters")
     if count != 1:
         shape_rules.merge_sizes(count, batch, what="numbers of transforms and images")
     return (batch, *(output_size(size[0]) if size else (height, width)), channels)

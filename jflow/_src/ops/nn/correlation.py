@@ -1,6 +1,6 @@
 """The arithmetic of a convolution and of its two transposes, on channels-last arrays.
 
-A filter is `[*sizes, inputs per group, outputs]`. There are three methods, each with the same
+A filter is `[*sizes, inputs per group, outputs]`. There are several methods, each with the same
 three functions, and `method_for` picks one.
 """
 
@@ -21,6 +21,8 @@ from jflow._src.ops.nn.windows import Window, pad_spatial
 _PATCH_ELEMENTS = 1 << 19
 # Each tap is a few more instructions for XLA to compile.
 _MOST_UNROLLED_TAPS = 81
+# The float32 lanes of the widest vector registers.
+_FEW_CHANNELS = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Convolution:
 
 
 class _ByXla(Convolution):
-    """On the CPU too this beats im2col, shifted products and splitting by phase."""
+    """Even on the CPU this beats im2col, shifted products and splitting strides by phase."""
 
     def forward(self, x: Array, w: Array) -> Array:
         from jax import lax
@@ -64,6 +66,61 @@ def transposed(linear: Any, shape: Shape, grad: Array) -> Array:
     import jax
 
     return jax.linear_transpose(linear, jax.ShapeDtypeStruct(shape, grad.dtype))(grad)[0]
+
+
+class _ByXlaWithFewChannels(Convolution):
+    """Rearrangements for XLA's CPU convolution, which is slow to make few output channels.
+
+    They need one group and no strides or dilations, so that each transpose is a convolution too.
+    """
+
+    @staticmethod
+    def applies(window: Window, input_shape: Shape, filter_shape: Shape) -> bool:
+        return (
+            filter_shape[-2] == input_shape[-1]
+            and min(filter_shape[-2:]) <= _FEW_CHANNELS
+            and window.volume > 1
+            and set(window.strides + window.rates) == {1}
+            and all(max(margin) < size for margin, size in zip(window.margins, window.sizes))
+        )
+
+    def forward(self, x: Array, w: Array) -> Array:
+        """Make several neighbouring pixels at once, as the channels of a wider, strided filter."""
+        xp, window = self.cx.xp, self.window
+        run = 4 if math.prod(w.shape[-2:]) <= 4 * _FEW_CHANNELS else 2
+        if max(w.shape[-2:]) > _FEW_CHANNELS or window.counts[-1] % run:
+            return self._plain(window, x.shape, w.shape).forward(x, w)
+        rest = [(0, 0)] * (w.ndim - 3)
+        shifted = [xp.pad(w, [*rest, (n, run - 1 - n), (0, 0), (0, 0)]) for n in range(run)]
+        wide = xp.concatenate(shifted, -1)
+        strides = (*window.strides[:-1], run)
+        runs = Window(window.extents, wide.shape[:-2], strides, window.rates, tuple(window.margins))
+        y = self._plain(runs, x.shape, wide.shape).forward(x, wide)
+        return y.reshape(x.shape[0], *window.counts, w.shape[-1])
+
+    def to_input(self, w: Array, grad: Array) -> Array:
+        w = self._mirrored(w)
+        return type(self)(self.cx, self._backward, grad.shape, w.shape).forward(grad, w)
+
+    def to_filter(self, x: Array, grad: Array) -> Array:
+        *sizes, inputs, outputs = self.filter_shape
+        if inputs <= outputs:
+            return self._plain(self.window, x.shape, self.filter_shape).to_filter(x, grad)
+        swapped = self._plain(self._backward, grad.shape, (*sizes, outputs, inputs))
+        return self._mirrored(swapped.to_filter(grad, x))
+
+    def _plain(self, window: Window, input_shape: Shape, filter_shape: Shape) -> _ByXla:
+        return _ByXla(self.cx, window, input_shape, filter_shape)
+
+    def _mirrored(self, w: Array) -> Array:
+        return self.cx.xp.flip(w, tuple(range(w.ndim - 2))).swapaxes(-1, -2)
+
+    @property
+    def _backward(self) -> Window:
+        """The window with which the mirrored filter takes the output back to the input."""
+        axes = zip(self.window.sizes, self.window.margins)
+        padding = tuple((size - 1 - before, size - 1 - after) for size, (before, after) in axes)
+        return dataclasses.replace(self.window, extents=self.window.counts, padding=padding)
 
 
 class _BySlices(Convolution):
@@ -151,10 +208,12 @@ class _ByPatches(Convolution):
 
 
 def method_for(cx: Context, window: Window, input_shape: Shape, filter_shape: Shape) -> Any:
+    problem = window, input_shape, filter_shape
     depthwise = filter_shape[-2] == 1 and input_shape[-1] > 1
-    if cx.traced:
-        unrolled = depthwise and cx.platform == "cpu" and window.volume <= _MOST_UNROLLED_TAPS
-        method: type[Convolution] = _BySlices if unrolled else _ByXla
-    else:
-        method = _BySlices if depthwise else _ByPatches
-    return method(cx, window, input_shape, filter_shape)
+    if not cx.traced:
+        return (_BySlices if depthwise else _ByPatches)(cx, *problem)
+    if cx.platform == "cpu" and depthwise and window.volume <= _MOST_UNROLLED_TAPS:
+        return _BySlices(cx, *problem)
+    if cx.platform == "cpu" and _ByXlaWithFewChannels.applies(*problem):
+        return _ByXlaWithFewChannels(cx, *problem)
+    return _ByXla(cx, *problem)

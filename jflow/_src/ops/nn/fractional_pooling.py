@@ -115,7 +115,8 @@ def _spread(shape: Shape, pixels: Array, shares: Array, grad: Array) -> Array:
     if grad.shape != (shape[0], *pixels.shape[:2], shape[3]):
         raise errors.invalid("needs a gradient with the shape of the pooled images.")
     total = np.zeros((shape[0], shape[1] * shape[2], shape[3]), grad.dtype)
-    np.add.at(total, (slice(None), pixels), (grad[:, :, :, None] * shares).astype(grad.dtype))
+    index: Any = slice(None), pixels
+    np.add.at(total, index, (grad[:, :, :, None] * shares).astype(grad.dtype))
     return total.reshape(shape)
 
 

@@ -1,0 +1,75 @@
+"""What jflow adds to decoding: a limit on size, checks for damage, and messages."""
+
+import io
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import jflow as tf
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (9, 7, 3), np.uint8)
+
+
+def saved(kind):
+    file = io.BytesIO()
+    Image.fromarray(PIXELS).save(file, kind)
+    return file.getvalue()
+
+
+def patched(data, start, replacement):
+    return data[:start] + replacement + data[start + len(replacement) :]
+
+
+def claiming_to_be_huge(kind):
+    data, side = saved(kind), 30_000
+    if kind == "JPEG":
+        return patched(data, data.index(b"\xff\xc0") + 5, struct.pack(">HH", side, side))
+    if kind == "GIF":
+        return patched(data, 6, struct.pack("<HH", side, side))
+    if kind == "BMP":
+        return patched(data, 18, struct.pack("<II", side, side))
+    data = patched(data, 16, struct.pack(">II", side, side))
+    return patched(data, 29, struct.pack(">I", zlib.crc32(data[12:29])))
+
+
+@pytest.fixture
+def decode():
+    contents = tf.placeholder(tf.string, [])
+    image = tf.image.decode_png(contents)
+    with tf.Session() as session:
+        yield lambda data: session.run(image, {contents: data})
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "GIF", "BMP"])
+def test_a_huge_image_is_refused_from_its_header(decode, kind):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="the limit is 536,870,912"):
+        decode(claiming_to_be_huge(kind))
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "GIF", "BMP"])
+def test_a_file_cut_anywhere_is_an_invalid_argument(decode, kind):
+    data = saved(kind)
+    for length in range(0, len(data) - 8, 5):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="DecodePng"):
+            decode(data[:length])
+    assert decode(data).shape == PIXELS.shape
+
+
+def test_a_changed_byte_in_a_png_fails_its_checksum(decode):
+    data = saved("PNG")
+    with pytest.raises(tf.errors.InvalidArgumentError, match="IDAT chunk fails its checksum"):
+        decode(patched(data, 90, bytes([data[90] ^ 1])))
+
+
+def test_a_name_in_place_of_contents_says_to_read_the_file(decode):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"tf\.read_file"):
+        decode(b"cat.png")
+
+
+def test_pillow_reads_what_encode_png_writes():
+    with tf.Session() as session:
+        data = session.run(tf.image.encode_png(PIXELS))
+    np.testing.assert_array_equal(Image.open(io.BytesIO(data)), PIXELS)
