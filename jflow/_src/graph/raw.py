@@ -10,7 +10,7 @@ from __future__ import annotations
 import collections
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 from jflow._src.graph import signatures, source
 from jflow._src.graph.conversion import convert
@@ -20,6 +20,9 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.signatures import REQUIRED, Argument, Attribute, Signature
 from jflow._src.graph.tensor import Operators, Tensor
+
+if TYPE_CHECKING:
+    from typing import Any  # At run time, `raw.Any` is the op.
 
 
 def __getattr__(op_type: str) -> Callable[..., Any]:

@@ -32,7 +32,7 @@ class Placement:
         found = self._constants.get(id(value))
         return self._constants.setdefault(id(value), _put(value)) if found is None else found
 
-    def describe(self, value: Array) -> Any:
+    def describe(self, value: Array | Cell) -> Any:
         """Give the shape and dtype under which an argument is traced."""
         import jax
 

@@ -103,6 +103,7 @@ class Draft:
         values = self.frame.values
         slots = range(len(values), len(values) + len(tensors))
         values += [None] * len(tensors)
+        self.frame.tensors += tensors
         for tensor, slot in zip(tensors, slots):
             if replace or tensor not in self.slots:
                 self.slots[tensor] = slot

@@ -50,10 +50,9 @@ class Program:
         self._has_run = False
         self._function = jax.jit(self._trace, donate_argnums=0, **placement.jit_options(segment))
         with jax.enable_x64(True):
-            with self._store.lock:
-                arguments = self._variables(self._donated), self._others(self._inputs(values))
-                arguments = jax.tree.map(placement.describe, arguments)
-            self._traced = self._function.trace(*arguments)
+            donated = [placement.describe(cell) for cell in self._donated]
+            others = [*self._kept, *self._constants.values(), *self._inputs(values)]
+            self._traced = self._function.trace(donated, jax.tree.map(placement.describe, others))
 
     def _trace(self, donated: list[Array], others: list[Array]) -> tuple[Any, ...]:
         segment = self._segment
@@ -71,6 +70,7 @@ class Program:
         self._known = {s: values[s] for s in segment.outputs if _is_known(values[s])}
         self._results = [slot for slot in segment.outputs if slot not in self._known]
         self._updated = [cell for cell in segment.written if cx.ref(cell).initialized]
+        self.ops = cx.ops
         self._waits = cx.ok is not True or bool(self._results)
         updates = [cx.ref(cell).outcome(cx.ok) for cell in self._updated]
         results = for_tracing(values[slot] for slot in self._results)
@@ -80,7 +80,6 @@ class Program:
         with jax.enable_x64(True):
             self.executable = self._traced.lower().compile()
         del self._traced
-        self._placement.has_started = True
         return self
 
     def is_outgrown(self) -> bool:

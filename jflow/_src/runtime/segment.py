@@ -39,6 +39,7 @@ class Frame:
         self.store = store
         self.is_nested = is_nested
         self.values: list[Array] = []
+        self.tensors: list[Any] = []
         self.flows: set[int] = set()
 
 
@@ -174,6 +175,7 @@ class Segment(Part):
                 return
             try:
                 variant.program = Program(self, values, cx.placement).compile()
+                cx.placement.has_started = True
             except (Untraceable, errors.OpError) as refusal:
                 variant.refusal = str(refusal.args[0]).partition("\n")[0]
             except Exception as error:

@@ -36,6 +36,7 @@ class Cell:
         self.host: Any = None
         self.device: Any = None
         self.shape: Any = None
+        self.dtype: Any = None
         self._store = store
 
     @property
@@ -63,9 +64,9 @@ class Cell:
     def replace(self, host: Any, device: Any) -> None:
         """Set both sides, either of which may be None. The caller holds the store's lock."""
         self.host, self.device = host, device
-        shape = getattr(device if host is None else host, "shape", None)
-        if shape != self.shape:
-            self.shape = shape
+        value = device if host is None else host
+        if getattr(value, "shape", None) != self.shape:
+            self.shape, self.dtype = (None, None) if value is None else (value.shape, value.dtype)
             self._store.layout += 1
 
     def rows(self, indices: Array) -> Array:
@@ -142,6 +143,16 @@ class Store:
                 if key not in self._resources:
                     self._resources[key] = create()
         return self._resources[key]
+
+    def scratch(self) -> Store:
+        """Make a store whose variables start with these values, and which has no resources."""
+        other = Store()
+        with self.lock:
+            other.lengths = self.lengths.copy()
+            for key, cell in list(self.cells.items()):
+                other.cells[key] = Cell(other, cell.op)
+                other.cells[key].replace(cell.host, cell.device)
+        return other
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:

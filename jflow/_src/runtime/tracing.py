@@ -76,6 +76,7 @@ class Trace(Context):
       lengths: the longest that each loop has run, or None where no interpreter can take over.
       capacities: the guesses that the program relies on.
       saving: the estimated seconds that compiling saves on a run.
+      ops: how many ops have been traced, and not folded away.
     """
 
     xp = jnp
@@ -91,7 +92,7 @@ class Trace(Context):
         self.ok: Any = True
         self.lengths = lengths
         self.capacities: dict[Any, int] = {}
-        self.saving = 0.0
+        self.saving, self.ops = 0.0, 0
         self._refs = {cell: TracedRef(cell, value) for cell, value in variables.items()}
 
     def ref(self, cell: Cell) -> TracedRef:
@@ -116,6 +117,7 @@ class Trace(Context):
 
     def observe(self, step: Step, inputs: list[Array], outputs: Sequence[Array]) -> None:
         if not outputs or not all(map(is_concrete, outputs)):
+            self.ops += step.size
             self.saving += costs.saving(step, self, inputs, outputs)
 
     def snapshot(self, cells: Iterable[Cell]) -> dict[Cell, Array | None]:

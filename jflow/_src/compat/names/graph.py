@@ -84,5 +84,6 @@ NAMES = {
             AggregationMethod UnconnectedGradients gradients hessians
         """,
     },
+    "runtime.explain": {"tf": "explain"},
     "runtime.session": {"tf tf.python.client.session": "InteractiveSession Session"},
 }

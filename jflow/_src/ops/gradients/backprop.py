@@ -17,6 +17,7 @@ from jflow._src.graph.regions import Region
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.subgraph import Subgraph
 from jflow._src.graph.tensor import Tensor
+from jflow._src.ops.arrays.measuring import shape
 from jflow._src.ops.gradients.accumulation import Gradient, total, value_dtype, zeros_for
 
 OWNER_RULES: dict[type, Callable[[Backprop, Any], None]] = {}
@@ -88,7 +89,7 @@ def _seed(y: Tensor, weight: Any, index: int) -> Gradient:
     if weight is None:
         if y.dtype.is_complex:
             raise TypeError(f"'{y.name}' is complex, so its gradient needs grad_ys.")
-        return raw.Fill(raw.Shape(y), constant(1, y.dtype, name=f"grad_ys_{index}"))
+        return raw.Fill(shape(y), constant(1, y.dtype, name=f"grad_ys_{index}"))
     weight = convert_to_tensor_or_indexed_slices(weight)
     if weight.dtype.is_complex != y.dtype.is_complex:
         raise TypeError(f"'{y.name}' is {y.dtype.name} but its grad_ys is {weight.dtype.name}.")
@@ -240,6 +241,5 @@ def hessians(
             return convert(gradients(flat[index], x, None, *options, None, "zero")[0])
 
         rows = map_fn(row, raw.Range(0, raw.Size(flat), 1), flat.dtype)
-        shape = raw.Shape(x)
-        found.append(raw.Reshape(rows, raw.ConcatV2([shape, shape], 0)))
+        found.append(raw.Reshape(rows, raw.ConcatV2([shape(x)] * 2, 0)))
     return found

@@ -131,7 +131,8 @@ tanh = unary_op("tanh", "Tanh", "tanh", sparse=True)
 sigmoid = unary_op("sigmoid", "Sigmoid", _sigmoid)
 
 _backward_op("Reciprocal Inv", lambda y, dy: -dy * y * y, lambda y, dy: -2 * dy * y)
-_backward_op("Sqrt", lambda y, dy: 0.5 * dy / y, lambda y, dy: -0.5 * dy / square(y))
+# Where nothing flows back, a root of zero gives zero and not NaN, as masked distances rely on.
+_backward_op("Sqrt", lambda y, dy: 0.5 * dy / (y + (dy == 0)), lambda y, dy: -0.5 * dy / square(y))
 _backward_op("Rsqrt", lambda y, dy: -0.5 * (dy * y) * (y * y), lambda y, dy: -1.5 * dy * square(y))
 _backward_op("Tanh", lambda y, dy: dy * (1 - y * y), lambda y, dy: -2 * dy * y)
 _backward_op("Sigmoid", lambda y, dy: dy * y * (1 - y), lambda y, dy: dy * (1 - 2 * y))
