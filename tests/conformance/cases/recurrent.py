@@ -209,9 +209,9 @@ def case_cells_refuse_bad_input(tf):
 def case_names_that_programs_look_up(tf):
     cell = tf.nn.rnn_cell.MultiRNNCell([tf.nn.rnn_cell.LSTMCell(1)])
     state = cell.zero_state(tf.placeholder(tf.int32, []), tf.float32)
-    outputs, _ = tf.nn.dynamic_rnn(cell, tf.constant(STEPS), dtype=tf.float32)
+    outputs, last = tf.nn.dynamic_rnn(cell, tf.constant(STEPS), dtype=tf.float32)
     config = tf.nn.rnn_cell.LSTMCell(2, name="named").get_config()
-    return [part.name for part in state[0]], outputs.name, names(cell.weights), config
+    return names(flatten([state, last])), outputs.name, names(cell.weights), config
 
 
 def scale_layer(tf, base):

@@ -64,7 +64,9 @@ def scan_cell(
     """Loop `cell`, which need only be callable, over time-major inputs."""
     sequences, state = nest.flatten(inputs), _as_tensors(state)
     leading = _time_and_batch(sequences)
-    lengths = None if sequence_length is None else stepping.Lengths(sequence_length)
+    lengths = None
+    if sequence_length is not None:
+        lengths = stepping.Lengths(sequence_length, best_effort_input_batch_size(sequences))
     steps = limit = measuring.shape(sequences[0])[0]
     if lengths and any(isinstance(part, TensorArray) for part in nest.flatten(state)):
         # A TensorArray in the state would show the extra steps.
@@ -87,7 +89,10 @@ def scan_cell(
         return time + 1, [sink.write(time, y) for sink, y in written], _like(state, new_state)
 
     start = constant(0, name="time"), sinks, state
-    _, sinks, state = while_loop(lambda time, *_: time < limit, body, start)
+    # The bound is implied, but its counter gives the last state TensorFlow's name, `Exit_3`.
+    _, sinks, state = while_loop(
+        lambda time, *_: time < limit, body, start, maximum_iterations=steps
+    )
     outputs = [sink.stack() for sink in sinks]
     for output, shape in zip(outputs, shapes):
         output.set_shape(shape)

@@ -37,7 +37,7 @@ def static_rnn(
     with variable_scope(scope or "rnn") as opened:
         batch_size = best_effort_input_batch_size(list(map(convert, nest.flatten(inputs[0]))), 0)
         state = stepping.first_state(cell, initial_state, batch_size, dtype)
-        lengths = None if sequence_length is None else stepping.Lengths(sequence_length)
+        lengths = None if sequence_length is None else stepping.Lengths(sequence_length, batch_size)
         outputs = []
         for time, x in enumerate(inputs):
             if lengths is None:

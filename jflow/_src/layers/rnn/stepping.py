@@ -51,13 +51,14 @@ def hold(finished: Tensor, old: Any, new: Any, all_finished: Tensor | None = Non
 class Lengths:
     """The `sequence_length` of a batch. Past its end an example gives zeros and keeps its state."""
 
-    def __init__(self, sequence_length: Any) -> None:
+    def __init__(self, sequence_length: Any, batch_size: Any) -> None:
         lengths = cast(convert(sequence_length), dtypes.int32)
         if lengths.shape.ndims not in (None, 1):
             raise ValueError(
                 f"sequence_length must have one length per example, not shape {lengths.shape}."
             )
-        self.each = raw.Identity(lengths, name="sequence_length")
+        # The reshape is what reports a wrong number of lengths, under a name that the user knows.
+        self.each = raw.Reshape(lengths, [batch_size], name="sequence_length")
         self.longest = raw.Maximum(raw.Max(self.each, 0), 1)
 
     def step(self, cell: Any, inputs: Any, state: Any, time: Any) -> tuple[Any, Any]:

@@ -137,6 +137,8 @@ def _limit(loop: Loop, maximum: TensorLike) -> Tensor:
     if maximum._shape not in (None, ()):
         raise ValueError(f"maximum_iterations must be a scalar, not of shape {maximum.shape}.")
     trips = add_variable(loop, constant(0, maximum.dtype, name="iteration_counter"), ())
+    # In TensorFlow the counter takes the first Exit, and programs look up the others by name.
+    get_default_graph().unique_name("Exit")
     with get_default_graph()._inside(loop):
         set_next(trips, trips + 1)
         return trips < maximum
