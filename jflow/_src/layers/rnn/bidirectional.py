@@ -114,7 +114,8 @@ def stack_bidirectional_rnn(
 ) -> Any:
     def layer(*arguments: Any) -> Any:
         # Unlike the dynamic form, this one puts no "bidirectional_rnn" in its variables' names.
-        return static_bidirectional_rnn(*arguments, dtype, sequence_length, get_variable_scope())
+        arguments += dtype, sequence_length, get_variable_scope()
+        return static_bidirectional_rnn(*arguments)
 
     states = initial_states_fw, initial_states_bw
     return _stacked(layer, inputs, (cells_fw, cells_bw), states, scope)
