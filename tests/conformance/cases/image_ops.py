@@ -58,6 +58,7 @@ CASES = {
         lambda tf, x: [
             tf.reshape(tf.image.resize(x, [4, 4], preserve_aspect_ratio=True), [2, 4, 3]),
             tf.image.resize_image_with_pad(x, 5, 4),
+            tf.image.resize_image_with_pad(tf.ones([4, 4, 1]), 22, 14)[:, -1],
             tf.image.resize(x, [3, 5]),
         ],
         BYTES,
@@ -260,7 +261,7 @@ def case_png_channels_and_depths(tf):
 def case_gif_and_bmp(tf):
     names = ["still.gif", "moving.gif", "colour.bmp", "alpha.bmp", "gray.bmp", "cmyk.jpg"]
     decoded = [tf.image.decode_image(picture(name)) for name in names] + [
-        tf.image.decode_image(picture("moving.gif"), 3, tf.float32, expand_animations=False),
+        tf.image.decode_image(picture("moving.gif"), None, tf.float32, expand_animations=False),
         tf.image.decode_gif(picture("still.gif")),
         tf.image.decode_png(picture("still.gif")),
         tf.image.decode_bmp(picture("colour.bmp"), 3),

@@ -70,8 +70,8 @@ def _as_size(size: Any) -> Tensor:
     return size
 
 
-def _extents(batch: Tensor) -> Tensor:
-    return cast(convert(layout.sizes_of(batch, 1, 2)), dtypes.float32)
+def _extents(batch: Tensor, dtype: Any) -> Tensor:
+    return cast(convert(layout.sizes_of(batch, 1, 2)), dtype)
 
 
 def resize_images(
@@ -89,7 +89,7 @@ def resize_images(
     def resized(batch: Tensor) -> Tensor:
         target = _as_size(size)
         if preserve_aspect_ratio:
-            extents = _extents(batch)
+            extents = _extents(batch, dtypes.float32)
             scale = raw.Min(cast(target, dtypes.float32) / extents, 0)
             target = cast(raw.Round(scale * extents), dtypes.int32)
         known = static.partial_value(target) or [None]
@@ -119,9 +119,10 @@ def resize_image_with_pad(
 
     def fitted(batch: Tensor) -> Tensor:
         with control_dependencies(target_checks(height, width)):
-            target = cast(convert([height, width]), dtypes.float32)
-        extents = _extents(batch)
-        exact = extents / raw.Max(extents / target, 0)
+            target = cast(convert([height, width]), dtypes.float64)
+        extents = _extents(batch, dtypes.float64)
+        # Dividing last keeps a whole number whole, so the longer side fills the target.
+        exact = raw.Min(extents[:, None] * target / extents, 1)
         margins = raw.Maximum(cast(raw.Floor((target - exact) / 2), dtypes.int32), 0)
         resized = resize_images(batch, cast(exact, dtypes.int32), method, align_corners)
         return pad_to_bounding_box(resized, margins[0], margins[1], height, width)
