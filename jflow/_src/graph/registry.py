@@ -35,6 +35,7 @@ class Kernel:
     peeks: bool = False
     shape_only: bool = False
     flows: bool = False
+    takes_dead: bool = False
     ignores: Collection[str] = ()
     flops: Callable[..., float] | None = None
 
@@ -69,6 +70,7 @@ def kernel(
       peeks: the op reads only a small part of its first input, and costs only that.
       shape_only: the result depends on the shapes of the inputs and not on their values.
       flows: the op works on the values that TensorArray flows carry, in both tiers.
+      takes_dead: the op runs unless all its inputs are `DEAD`, where any other needs all alive.
       ignores: attributes that cannot change the result. Any other that neither the kernel nor a
         dtype accounts for is refused unless it has its default value.
       flops: estimates the arithmetic of a heavy op from `(*inputs, outputs, **attributes)`.

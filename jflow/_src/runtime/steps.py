@@ -178,7 +178,7 @@ class KernelStep(Step):
         return jax_kernels.on_numpy(self._function, is_static)
 
     def _is_dead(self, values: list[Array]) -> bool:
-        return not self.op.type.endswith("Merge") or all(value is DEAD for value in values)
+        return not self.kernel.takes_dead or all(value is DEAD for value in values)
 
     @functools.cached_property
     def _rule(self) -> Callable[..., Any] | None:

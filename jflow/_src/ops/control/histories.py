@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from jflow._src.graph import raw, shape_rules, signatures
-from jflow._src.graph.context import Array, Context
+from jflow._src.graph.context import DEAD, Array, Context
 from jflow._src.graph.dtypes import DType
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import gradient, kernel
@@ -37,9 +37,9 @@ def _read_gradient(op: Operation, grad: Any) -> tuple[Any, None]:
     return raw.HistoryWrite(raw.ZerosLike(history), trip, grad), None
 
 
-@kernel("HistoryWrite", shape=shape_rules.scalar, flows=True)
+@kernel("HistoryWrite", shape=shape_rules.scalar, flows=True, takes_dead=True)
 def _write(cx: Context, history: ArrayValue, trip: Array, value: Array) -> ArrayValue:
-    return history.write(cx, trip, value)
+    return history if value is DEAD else history.write(cx, trip, value)
 
 
 @gradient("HistoryWrite")

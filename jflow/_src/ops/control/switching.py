@@ -44,7 +44,7 @@ def _merge_shapes(inputs: list[Operand]) -> list[Shape]:
     return [functools.reduce(shape_rules.relax, (x.shape for x in inputs)), ()]
 
 
-@kernel("Merge", shape=_merge_shapes)
+@kernel("Merge", shape=_merge_shapes, takes_dead=True)
 def _merge(cx: Context, inputs: list[Array]) -> tuple[Array, Array]:
     return next((x, np.int32(index)) for index, x in enumerate(inputs) if x is not DEAD)
 

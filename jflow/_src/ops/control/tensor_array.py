@@ -115,9 +115,12 @@ class TensorArray:
 
     def gather(self, indices: TensorLike, name: str | None = None) -> Tensor:
         shape = self._element_shape[0]
-        return raw.TensorArrayGatherV3(
+        rows = raw.TensorArrayGatherV3(
             self.handle, indices, self.flow, dtype=self.dtype, element_shape=shape, name=name
         )
+        # TensorFlow leaves the length unknown, and a loop that starts from this may rely on that.
+        rows._shape = None if shape is None else (None, *shape)
+        return rows
 
     def concat(self, name: str | None = None) -> Tensor:
         shape = self._element_shape[0]

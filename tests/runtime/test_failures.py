@@ -1,0 +1,160 @@
+"""A run that fails, times out or is interrupted names its cause and damages nothing."""
+
+import random
+import signal
+import threading
+import traceback
+
+import numpy as np
+import pytest
+
+import jflow as tf
+
+
+def test_an_error_names_the_op_the_line_and_the_fix(session):
+    a = tf.placeholder(tf.float32)
+    product = tf.matmul(a, tf.ones([4, 2]), name="logits")
+    with pytest.raises(tf.errors.InvalidArgumentError) as caught:
+        session.run(product, {a: np.ones([2, 3])})
+    message = caught.value.message
+    assert "'logits' cannot multiply [2, 3] by [4, 2]" in message
+    assert f"built at {__file__}" in message
+    assert 'product = tf.matmul(a, tf.ones([4, 2]), name="logits")' in message
+    assert caught.value.op is product.op
+    assert len(traceback.extract_tb(caught.value.__traceback__)) < 6
+
+
+@pytest.mark.parametrize("optimizer", [tf.train.AdamOptimizer, tf.train.AdagradOptimizer])
+@pytest.mark.parametrize("bad", [([0, 9], [0, 1]), ([0, 1], [0, 9])], ids=["index", "label"])
+def test_a_bad_batch_changes_no_variable(session, optimizer, bad):
+    ids, labels = tf.placeholder(tf.int32, [2], "ids"), tf.placeholder(tf.int32, [2], "labels")
+    table, w = tf.Variable(tf.ones([5, 3])), tf.Variable(tf.eye(3))
+    logits = tf.matmul(tf.gather(table, ids), w)
+    loss = tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
+    train = optimizer(0.1).minimize(loss, tf.train.create_global_step())
+    good = {ids: [0, 1], labels: [0, 1]}
+    session.run(tf.global_variables_initializer())
+    session.run(train, good)
+    before = session.run(tf.global_variables())
+    with pytest.raises(tf.errors.InvalidArgumentError, match="9"):
+        session.run(train, {(ids, labels): bad})
+    np.testing.assert_equal(session.run(tf.global_variables()), before)
+    session.run(train, good)
+    assert session.run(tf.train.get_global_step()) == 2
+
+
+def test_a_write_that_a_failed_check_waited_for_stays(session):
+    v = tf.Variable(0)
+    with tf.control_dependencies([tf.assert_less(v.assign_add(1), 2)]):
+        doubled = v.assign(v.read_value() * 2)
+    session.run(v.initializer)
+    assert session.run(doubled) == 2
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        session.run(doubled)
+    assert session.run(v) == 3
+
+
+def test_a_failed_initializer_leaves_its_variable_without_a_value(session):
+    x = tf.placeholder(tf.float32, [])
+    v = tf.Variable(tf.check_numerics(x, "x"))
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        session.run(v.initializer, {x: np.nan})
+    with pytest.raises(tf.errors.FailedPreconditionError, match="global_variables_initializer"):
+        session.run(v)
+
+
+def test_a_check_in_a_loop_fails_on_its_own_trip(session):
+    v = tf.Variable(0)
+
+    def body(i):
+        with tf.control_dependencies([tf.assert_less(i, 3)]):
+            counted = v.assign_add(1)
+        return i + 1 + 0 * counted
+
+    session.run(v.initializer)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="assert_less"):
+        session.run(tf.while_loop(lambda i: i < 9, body, [0]))
+    assert session.run(v) == 3
+
+
+def endless():
+    return tf.while_loop(lambda x: x < 2, tf.sin, [tf.placeholder_with_default(1.0, [])])
+
+
+ENDLESS = {
+    "plain": endless,
+    "inside a counted loop": lambda: tf.map_fn(lambda x: x + endless(), tf.ones([2])),
+    "with a far limit": lambda: tf.while_loop(
+        lambda i, x: i < 2**62, lambda i, x: (i + 1, tf.sin(x)), (np.int64(0), 1.0)
+    ),
+}
+
+
+@pytest.mark.parametrize("build", ENDLESS.values(), ids=ENDLESS)
+def test_a_timeout_ends_an_endless_loop(session, build):
+    with pytest.raises(tf.errors.DeadlineExceededError):
+        session.run(build(), options=tf.RunOptions(timeout_in_ms=300))
+
+
+def test_closing_the_session_ends_an_endless_loop(session):
+    threading.Timer(0.3, session.close).start()
+    with pytest.raises(tf.errors.CancelledError):
+        session.run(endless())
+
+
+def interrupt_after(seconds):
+    timer = threading.Timer(seconds, signal.raise_signal, [signal.SIGINT])
+    timer.start()
+    return timer
+
+
+def test_ctrl_c_ends_an_endless_loop(session):
+    loop = endless()
+    with pytest.raises(KeyboardInterrupt):
+        interrupt_after(0.5)
+        session.run(loop)
+
+
+def counters():
+    """Variables that are all equal after any whole step."""
+    dense = [tf.Variable(tf.zeros([300])) for _ in range(6)]
+    table = tf.Variable(tf.zeros([2000]))
+    updates = [v.assign_add(tf.ones([300])) for v in dense] + [tf.scatter_add(table, [0], [1.0])]
+    return tf.group(*updates), [v[0] for v in [*dense, table]]
+
+
+def test_ctrl_c_leaves_the_variables_as_after_a_whole_step(session):
+    step, counts = counters()
+    session.run(tf.global_variables_initializer())
+    session.run(step)
+    moments = random.Random(0)
+    for _ in range(100):
+        with pytest.raises(KeyboardInterrupt):
+            interrupt_after(moments.uniform(0, 0.002))
+            while True:
+                session.run(step)
+        assert len(set(session.run(counts))) == 1
+
+
+def test_threads_lose_no_update(session):
+    step, counts = counters()
+    session.run(tf.global_variables_initializer())
+
+    def work():
+        for number in range(50):
+            session.run(step)
+            session.run(counts if number % 25 else tf.constant(number))
+
+    threads = [threading.Thread(target=work) for _ in range(8)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert session.run(counts) == [400] * 7
+
+
+def test_running_out_of_memory_is_an_op_error(session):
+    x = tf.placeholder(tf.float32, [])
+    with pytest.raises(tf.errors.ResourceExhaustedError):
+        session.run(tf.tile([[x]], [1 << 24, 1 << 24]) + x, {x: 1})
+    assert session.run(x + 1, {x: 1}) == 2

@@ -1,0 +1,197 @@
+"""What compiles, when, and how often."""
+
+import numpy as np
+import pytest
+
+import jflow as tf
+from jflow._src.runtime import program, segment
+from jflow._src.runtime import session as session_module
+
+
+@pytest.fixture
+def compiles(monkeypatch):
+    """A list that gets an item for each program that is compiled."""
+    seen, original = [], program.Program.compile
+    monkeypatch.setattr(program.Program, "compile", lambda self: seen.append(1) or original(self))
+    return seen
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """A session that compiles all it can."""
+    monkeypatch.setenv("JFLOW_TIER", "compile")
+    return tf.Session()
+
+
+@pytest.fixture
+def auto(monkeypatch):
+    monkeypatch.setenv("JFLOW_TIER", "auto")
+    return tf.Session()
+
+
+def regression(x, rate=0.1):
+    w = tf.Variable(tf.zeros([x.shape[1], 1]))
+    loss = tf.reduce_mean(tf.square(tf.matmul(x, w) - 1))
+    return loss, tf.train.GradientDescentOptimizer(rate).minimize(loss)
+
+
+def test_a_fed_learning_rate_causes_no_compile(eager, compiles):
+    x, rate = tf.placeholder(tf.float32, [None, 2]), tf.placeholder(tf.float32)
+    _, train = regression(x, rate)
+    eager.run(tf.global_variables_initializer())
+    compiles.clear()
+    for step in range(4):
+        eager.run(train, {x: np.ones([3, 2]), rate: 0.1 / (step + 1)})
+    assert len(compiles) == 1
+
+
+def test_heavy_work_compiles_once_it_is_hot_and_light_work_never(auto, compiles):
+    x = tf.placeholder(tf.float32, [None, 512])
+    heavy, light = tf.reduce_sum(tf.tanh(tf.matmul(x, x)) * x), x[0, 0] * 0.5
+    feed = {x: np.ones([512, 512], np.float32)}
+    for _ in range(3000):
+        auto.run(light, feed)
+    auto.run(heavy, feed)
+    assert not compiles
+    for _ in range(400):
+        auto.run(heavy, feed)
+    assert len(compiles) == 1
+
+
+def test_shapes_that_never_repeat_never_compile_and_fill_no_cache(auto, compiles):
+    x = tf.placeholder(tf.float32, [None, 64])
+    y = tf.reduce_sum(tf.tanh(x) * x)
+    for rows in range(400):
+        auto.run(y, {x: np.ones([rows, 64])})
+    (part,) = auto._call([y], [x]).plan.parts
+    assert not compiles
+    assert len(part.variants) <= segment._MAX_VARIANTS
+
+
+def test_plans_of_a_growing_graph_fill_no_cache(auto):
+    for number in range(400):
+        assert auto.run(tf.constant(number) + 1) == number + 1
+    assert len(auto._calls) <= session_module._MAX_CALLS
+
+
+def test_a_new_variable_or_loop_leaves_other_programs_alone(eager, compiles):
+    v = tf.Variable(1.0)
+    bump = v.assign_add(1.0)
+    eager.run(v.initializer)
+    eager.run(bump)
+    eager.run(tf.Variable(tf.while_loop(lambda i: i < 3, lambda i: i + 1, [0])).initializer)
+    compiles.clear()
+    assert eager.run(bump) == 3
+    assert not compiles
+
+
+def test_an_unknown_tier_is_refused(monkeypatch):
+    monkeypatch.setenv("JFLOW_TIER", "fast")
+    with pytest.raises(ValueError, match=r"JFLOW_TIER.*auto, compile, interpret"):
+        tf.Session()
+
+
+def sized_by(size):
+    return lambda x, n, lengths: tf.reshape(tf.tanh(x), size(tf.tanh(x), n)) * 2
+
+
+def summarised(x, n, lengths):
+    return [tf.summary.scalar("loss", tf.reduce_sum(x * x)), tf.tanh(x)]
+
+
+def checked(x, n, lengths):
+    with tf.control_dependencies([tf.assert_positive(n)]):
+        return tf.check_numerics(tf.gather(x, lengths), "x")
+
+
+ONE, AROUND_HOST = ["compiled"], ["compiled", "host", "compiled"]
+CUTS = {
+    "shape arithmetic folds": (sized_by(lambda h, n: [tf.shape(h)[0] * 2, -1]), ONE),
+    "a fed size beside a shape is a key": (sized_by(lambda h, n: [tf.shape(h)[0], n, -1]), ONE),
+    "checks are compiled": (checked, ONE),
+    "a summary goes last": (summarised, ["compiled", "host"]),
+    "a computed size comes first": (lambda x, n, lengths: tf.sequence_mask(lengths), ONE * 2),
+    "a mask cuts": (lambda x, *_: tf.reduce_sum(tf.unique(x[0] * 2).y), AROUND_HOST),
+    "a branch on data": (lambda x, n, _: tf.cond(n > 1, lambda: x * 2, lambda: -x), ONE),
+    "a loop on data": (
+        lambda x, *_: tf.while_loop(lambda h: h[0, 0] < 9, lambda h: h * 2, [x]),
+        ONE,
+    ),
+    "branches of two shapes": (
+        lambda x, n, _: tf.cond(n > 1, lambda: x[:1], lambda: x),
+        ["interpreted"],
+    ),
+}
+
+
+@pytest.mark.parametrize("build, tiers", CUTS.values(), ids=CUTS)
+def test_where_a_plan_is_cut(eager, build, tiers):
+    x = tf.placeholder(tf.float32, [None, 4])
+    n, lengths = tf.placeholder(tf.int32, []), tf.placeholder(tf.int32, [None])
+    feeds = {x: np.ones([3, 4]), n: 2, lengths: [1, 2]}
+    assert tf.explain(eager, build(x, n, lengths), feeds).tiers == tiers
+
+
+def test_explain_names_the_op_and_line_behind_a_cut(eager):
+    x = tf.placeholder(tf.int32, [None])
+    text = str(tf.explain(eager, tf.range(tf.unique(x, name="ids").y[0], name="r"), {x: [3]}))
+    assert f"Unique 'ids' ({__file__}:" in text
+    assert "needs the value of" in text
+
+
+def test_explain_has_no_effects(eager):
+    calls, v = [], tf.Variable(1.0)
+    noise = tf.random_uniform([], seed=1)
+    echoed = tf.py_func(lambda a: calls.append(a) or a, [v.assign_add(noise)], tf.float32)
+    eager.run(v.initializer)
+    assert tf.explain(eager, echoed * 2).tiers == AROUND_HOST
+    assert (calls, eager.run(v), eager.run(noise)) == ([], 1, tf.Session().run(noise))
+
+
+def test_a_recurrent_training_step_is_one_program_of_fixed_size(eager):
+    x = tf.placeholder(tf.float32, [None, None, 3])
+    outputs, _ = tf.nn.dynamic_rnn(tf.nn.rnn_cell.LSTMCell(4), x, dtype=tf.float32)
+    train = tf.train.AdamOptimizer().minimize(tf.reduce_sum(outputs))
+    short, long = (tf.explain(eager, train, {x: np.ones([2, n, 3])}) for n in (50, 900))
+    assert short.tiers == long.tiers == ONE
+    assert "while" in short.hlo
+    assert long.hlo.count("\n") < 1.2 * short.hlo.count("\n")
+
+
+def test_a_sparse_update_does_not_copy_its_table(eager):
+    table, ids = tf.Variable(tf.zeros([5000, 7])), tf.placeholder(tf.int32, [4])
+    loss = tf.reduce_sum(tf.sin(tf.gather(table, ids)))
+    train = tf.train.GradientDescentOptimizer(0.1).minimize(loss)
+    hlo = tf.explain(eager, [train, loss], {ids: [1, 2, 3, 4]}).hlo
+    assert "input_output_alias" in hlo
+    assert not [line for line in hlo.splitlines() if "= f32[5000,7]{1,0} copy(" in line]
+
+
+def test_the_interpreter_updates_rows_in_place_unless_a_read_is_in_flight(auto):
+    table = tf.Variable(tf.zeros([5000, 7]))
+    before = tf.identity(table)
+    with tf.control_dependencies([before]):
+        update = tf.scatter_add(table, [1], tf.ones([1, 7])).op
+    alone = tf.scatter_add(table, [1], tf.gather(table, [1])).op
+    auto.run(table.initializer)
+    assert auto.run([before, update])[0].sum() == 0
+    copied = auto._engine.store.copied_bytes
+    for _ in range(3):
+        auto.run(alone)
+    assert auto._engine.store.copied_bytes == copied
+    assert auto.run(table).sum() == 56
+
+
+def test_a_long_loop_is_compiled_while_it_runs(auto, compiles):
+    total = tf.while_loop(lambda i, t: i < 5_000_000, lambda i, t: (i + 1, t + i % 2), (0, 0))[1]
+    assert auto.run(total) == 2_500_000
+    assert len(compiles) == 1
+
+
+def test_trip_counts_that_vary_share_a_program(eager, compiles):
+    x = tf.placeholder(tf.float32, [])
+    (slope,) = tf.gradients(tf.while_loop(lambda h: h < 1e6, lambda h: h * 2, [x]), x)
+    assert [eager.run(slope, {x: 2**n}) for n in (19, 15, 3)] == [2, 32, 2**17]
+    assert len(compiles) == 1
+    assert eager.run(slope, {x: 2.0**-30}) == 2.0**50
+    assert eager.run(slope, {x: 2.0**-31}) == 2.0**51
