@@ -1,0 +1,30 @@
+"""Queues, readers, and the input pipelines that are made of them."""
+
+NAMES = {
+    "ops.queues.queue": {
+        "tf tf.queue tf.python.ops.data_flow_ops": """
+            FIFOQueue PaddingFIFOQueue PriorityQueue QueueBase RandomShuffleQueue
+        """,
+        "tf.io": "PaddingFIFOQueue PriorityQueue QueueBase RandomShuffleQueue",
+    },
+    "data.queued.coordinator": {
+        "tf.train tf.python.training.coordinator": "Coordinator LooperThread",
+    },
+    "data.queued.runner": {
+        """tf.train tf.train.queue_runner tf.python.training.queue_runner
+        tf.python.training.queue_runner_impl""": "QueueRunner add_queue_runner start_queue_runners",
+    },
+    "data.queued.producers": {
+        "tf.train tf.python.training.input": """
+            input_producer limit_epochs match_filenames_once range_input_producer
+            slice_input_producer string_input_producer
+        """,
+        "tf.io": "match_filenames_once",
+    },
+    "data.queued.batching": {
+        "tf.train tf.python.training.input": """
+            batch batch_join maybe_batch maybe_batch_join maybe_shuffle_batch
+            maybe_shuffle_batch_join shuffle_batch shuffle_batch_join
+        """,
+    },
+}

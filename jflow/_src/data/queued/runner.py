@@ -1,0 +1,226 @@
+"""`QueueRunner`: the threads that keep a queue full."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from typing import Any
+
+import numpy as np
+
+from jflow._src.data.queued import feeding
+from jflow._src.formats import protos
+from jflow._src.graph import errors
+from jflow._src.graph.defaults import get_default_graph, get_default_session
+from jflow._src.graph.keys import GraphKeys
+from jflow._src.graph.scopes import add_to_collection
+from jflow._src.platform import logging
+
+_POLL_SECONDS = 0.1
+
+
+class QueueRunner:
+    """Runs each of `enqueue_ops` in a thread, and closes the queue when all have run out."""
+
+    def __init__(
+        self,
+        queue: Any = None,
+        enqueue_ops: Any = None,
+        close_op: Any = None,
+        cancel_op: Any = None,
+        queue_closed_exception_types: Any = None,
+        queue_runner_def: Any = None,
+        import_scope: str | None = None,
+    ) -> None:
+        end_types = queue_closed_exception_types
+        if queue_runner_def is not None:
+            if queue is not None or enqueue_ops:
+                raise ValueError("A QueueRunner takes a queue_runner_def or a queue, not both.")
+            queue, close_op, cancel_op, *enqueue_ops = _elements(queue_runner_def, import_scope)
+            codes = queue_runner_def.queue_closed_exception_types
+            end_types = tuple(map(errors.exception_type_from_error_code, codes)) or None
+        if queue is None or not enqueue_ops:
+            raise ValueError("A QueueRunner needs a queue and a list of enqueue_ops.")
+        if end_types is not None and not _are_op_errors(end_types):
+            raise TypeError(
+                f"queue_closed_exception_types must be a tuple of tf.errors, not {end_types!r}."
+            )
+        self._queue = queue
+        self._enqueue_ops = enqueue_ops
+        self._close_op = queue.close() if close_op is None else close_op
+        self._cancel_op = (
+            queue.close(cancel_pending_enqueues=True) if cancel_op is None else cancel_op
+        )
+        self._queue_closed_exception_types = end_types or (errors.OutOfRangeError,)
+        self._exceptions_raised: list[Exception] = []
+        self._lock = threading.Lock()
+        self._runs_per_session: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+
+    @property
+    def queue(self) -> Any:
+        return self._queue
+
+    @property
+    def enqueue_ops(self) -> Any:
+        return self._enqueue_ops
+
+    @property
+    def close_op(self) -> Any:
+        return self._close_op
+
+    @property
+    def cancel_op(self) -> Any:
+        return self._cancel_op
+
+    @property
+    def queue_closed_exception_types(self) -> tuple[type[errors.OpError], ...]:
+        return self._queue_closed_exception_types
+
+    @property
+    def exceptions_raised(self) -> list[Exception]:
+        """The errors that the threads met, if they had no coordinator to report to."""
+        return self._exceptions_raised
+
+    @property
+    def name(self) -> str:
+        return self._queue.name
+
+    def create_threads(
+        self, sess: Any, coord: Any = None, daemon: bool = False, start: bool = False
+    ) -> list[threading.Thread]:
+        """Make the threads, unless `sess` has them already. They never keep a program alive."""
+        with self._lock:
+            if self._runs_per_session.get(sess):
+                return []
+            self._runs_per_session[sess] = len(self._enqueue_ops)
+            self._exceptions_raised = []
+        if (buffer := feeding.buffer_of(sess, self._queue)) is not None:
+            buffer.is_served = True
+        prefix = f"QueueRunnerThread-{self.name}"
+        threads = [
+            feeding.background_thread(
+                f"{prefix}-{getattr(op, 'name', op)}", self._run, sess, op, coord
+            )
+            for op in self._enqueue_ops
+        ]
+        if coord is not None:
+            name = f"{prefix}-close_on_stop"
+            threads.append(
+                feeding.background_thread(name, self._close_on_stop, sess, self._cancel_op, coord)
+            )
+        for thread in threads:
+            if coord is not None:
+                coord.register_thread(thread)
+            if start:
+                thread.start()
+        return threads
+
+    def _run(self, sess: Any, enqueue_op: Any, coord: Any = None) -> None:
+        has_run_out = False
+        try:
+            feed = feeding.feeder(sess, enqueue_op)
+            with np.errstate(all="ignore"):
+                while not (self._exceptions_raised if coord is None else coord.should_stop()):
+                    feed()
+        except self._queue_closed_exception_types:
+            has_run_out = True
+        except Exception as error:
+            self._report(sess, error, coord)
+        finally:
+            with self._lock:
+                self._runs_per_session[sess] -= 1
+                is_last = not self._runs_per_session[sess]
+        if is_last and has_run_out:
+            _run_quietly(sess, self._close_op)
+
+    def _report(self, sess: Any, error: Exception, coord: Any) -> None:
+        if _has_ended(sess):
+            if coord is not None:
+                coord.request_stop()
+        elif coord is not None:
+            if not coord.should_stop():
+                coord.request_stop(error)
+        else:
+            # Nobody will join this thread, so whoever waits for its elements gets the error.
+            self._exceptions_raised.append(error)
+            buffer = feeding.buffer_of(sess, self._queue)
+            if buffer is None or not buffer.is_closed:
+                logging.error("Exception in QueueRunner: %s", error)
+            if buffer is not None and not buffer.is_closed:
+                buffer.fail(error)
+
+    def _close_on_stop(self, sess: Any, cancel_op: Any, coord: Any) -> None:
+        while not coord.wait_for_stop(_POLL_SECONDS):
+            if _has_ended(sess):
+                return
+        if not _has_ended(sess) and (buffer := feeding.buffer_of(sess, self._queue)) is not None:
+            buffer.cause = getattr(coord, "_error", None)
+        _run_quietly(sess, cancel_op)
+
+    def to_proto(self, export_scope: str | None = None) -> Any:
+        prefix = f"{export_scope.rstrip('/')}/" if export_scope else ""
+        if not self.name.startswith(prefix):
+            return None
+        return protos.QueueRunnerDef(
+            queue_name=self.name.removeprefix(prefix),
+            enqueue_op_name=[op.name.removeprefix(prefix) for op in self._enqueue_ops],
+            close_op_name=self._close_op.name.removeprefix(prefix),
+            cancel_op_name=self._cancel_op.name.removeprefix(prefix),
+            queue_closed_exception_types=[
+                errors.error_code_from_exception_type(kind)
+                for kind in self._queue_closed_exception_types
+            ],
+        )
+
+    @staticmethod
+    def from_proto(queue_runner_def: Any, import_scope: str | None = None) -> QueueRunner:
+        return QueueRunner(queue_runner_def=queue_runner_def, import_scope=import_scope)
+
+
+def _elements(proto: Any, scope: str | None) -> list[Any]:
+    names = [proto.queue_name, proto.close_op_name, proto.cancel_op_name, *proto.enqueue_op_name]
+    prefix = f"{scope.rstrip('/')}/" if scope else ""
+    return [get_default_graph().as_graph_element(prefix + name) for name in names]
+
+
+def _are_op_errors(kinds: Any) -> bool:
+    return isinstance(kinds, tuple) and {issubclass(k, errors.OpError) for k in kinds} == {True}
+
+
+def _has_ended(sess: Any) -> bool:
+    return feeding.exiting.is_set() or getattr(sess, "_closed", False)
+
+
+def _run_quietly(sess: Any, op: Any) -> None:
+    """Close a queue, whose session may have closed first."""
+    try:
+        sess.run(op)
+    except (RuntimeError, errors.OpError) as error:
+        logging.debug("A queue runner could not close its queue: %s", error)
+
+
+def add_queue_runner(qr: QueueRunner, collection: str = GraphKeys.QUEUE_RUNNERS) -> None:
+    add_to_collection(collection, qr)
+
+
+def start_queue_runners(
+    sess: Any = None,
+    coord: Any = None,
+    daemon: bool = True,
+    start: bool = True,
+    collection: str = GraphKeys.QUEUE_RUNNERS,
+) -> list[threading.Thread]:
+    """Make the threads of every runner in the session's graph."""
+    sess = sess or get_default_session()
+    if sess is None:
+        raise ValueError(
+            "start_queue_runners has no session. Pass sess=, or call it inside `with tf.Session()`."
+        )
+    if hasattr(sess, "run_step_fn"):
+        return []  # A monitored session has started its own.
+    if not hasattr(sess, "run"):
+        raise TypeError(f"sess must be a tf.Session, not a {type(sess).__name__}.")
+    runners = sess.graph.get_collection(collection)
+    return [
+        t for r in runners for t in r.create_threads(sess, coord=coord, daemon=daemon, start=start)
+    ]

@@ -1,0 +1,1 @@
+"""State that threads pass elements through: queues, staging areas, accumulators and readers."""
