@@ -1,0 +1,33 @@
+"""Graphs and operations as GraphDef and NodeDef messages. `graph/hooks.py` names these."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from jflow._src.formats import protos
+from jflow._src.graph.graph import Graph
+from jflow._src.graph.operation import Operation
+from jflow._src.platform import versions
+from jflow._src.serialization.attributes import op_def
+from jflow._src.serialization.lowering import Lowering
+from jflow._src.serialization.nodes import Node
+
+__all__ = ["graph_def", "node_def", "op_def", "write_nodes"]
+
+
+def graph_def(graph: Graph, from_version: int | None = None, add_shapes: bool = False) -> Any:
+    lowering = Lowering(graph.get_operations()[from_version or 0 :])
+    return write_nodes(protos.GraphDef(), lowering.nodes, add_shapes)
+
+
+def write_nodes(proto: Any, nodes: Iterable[Node], add_shapes: bool) -> Any:
+    """Fill in an empty GraphDef."""
+    for node in nodes:
+        node.write(proto.node.add(), add_shapes)
+    proto.versions.producer = versions.GRAPH_DEF_VERSION
+    return proto
+
+
+def node_def(op: Operation) -> Any:
+    return Node.of(op).write(protos.NodeDef())
