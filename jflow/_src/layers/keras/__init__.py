@@ -1,0 +1,1 @@
+"""What only tf.keras has: its backend, its other layers, and models as builders of graph nodes."""
