@@ -13,6 +13,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from jflow._src.cli import mesh_options
 from jflow._src.compat import numpy_aliases
 from jflow._src.formats.checkpoints import store
 
@@ -33,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=store.WRITERS,
         help="what Saver writes; choose tensorflow for a script that copies the files one by one",
     )
+    mesh_options.add_arguments(parser)
     parser.add_argument("-m", dest="module", action="store_true", help="run a module, by its name")
     parser.add_argument("program", nargs=argparse.REMAINDER, help="the script and its arguments")
 
@@ -46,6 +48,7 @@ def main(arguments: argparse.Namespace) -> int:
         environment[numpy_aliases.SWITCH] = "0"
     if arguments.checkpoint_format:
         environment[store.SWITCH] = arguments.checkpoint_format
+    environment.update(mesh_options.environment(arguments))
     command = [
         sys.executable,
         *_interpreter_options(),

@@ -58,6 +58,9 @@ class Context:
     platform = "cpu"
     """The JAX platform that a trace is for, so that a kernel can have a body tuned for one."""
 
+    rewrite: Callable[..., Any] | None = None
+    """How a mesh traces each step of a plan. Kernels have no use for it."""
+
     def require(
         self,
         condition: Array,

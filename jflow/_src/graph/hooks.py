@@ -12,6 +12,8 @@ _MODULES = {
     "node_def": "jflow._src.serialization.export",
     "op_def": "jflow._src.serialization.export",
     "shape_proto": "jflow._src.formats.tensor_proto",
+    "make_placement": "jflow._src.distributed.strategy",
+    "session_devices": "jflow._src.distributed.listing",
     "make_tensor_proto": "jflow._src.formats.tensor_proto",
 }
 

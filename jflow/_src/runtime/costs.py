@@ -16,7 +16,7 @@ from jflow._src.runtime.steps import KernelStep, Step
 
 _SAVED_PER_OP = 1.2e-6
 _SAVED_PER_ELEMENT = 0.35e-9
-_SAVED_PER_FLOP = 0.8e-11
+SAVED_PER_FLOP = 0.8e-11
 _PASSES_PER_UPDATE = 4
 _CALL = 14e-6
 _CALL_PER_ARRAY = 0.4e-6
@@ -40,7 +40,7 @@ def saving(step: Step, cx: Any, inputs: list[Array], outputs: Sequence[Array]) -
     seconds = passes * (_SAVED_PER_OP + elements * _SAVED_PER_ELEMENT)
     if kernel.flops is not None:
         flops = registry.bind(kernel.flops, step.op)(*step.arguments(cx, inputs), outputs)
-        seconds += flops * _SAVED_PER_FLOP
+        seconds += flops * SAVED_PER_FLOP
     return seconds + 4 * _CALL * kernel.jax_only
 
 

@@ -22,10 +22,11 @@ def evaluate(
     observe: Observer | None = None,
 ) -> None:
     """Run each step on `values`, then drop the slots that it was the last to use."""
+    rewrite = cx.rewrite
     for step, spent in steps:
         inputs = [values[slot] for slot in step.inputs]
         try:
-            outputs = step.evaluate(cx, inputs)
+            outputs = step.evaluate(cx, inputs) if rewrite is None else rewrite(cx, step, inputs)
         except Exception as error:
             raise blamed(error, step.op, cx.traced) from error.__cause__ or _cause(error)
         values[step.outputs.start : step.outputs.stop] = outputs

@@ -74,7 +74,8 @@ def explain(session: Any, fetches: Any, feed_dict: Any = None) -> Explanation:
     feed_dict, engine = feed_dict or {}, session._engine
     real = session._call(leaves(fetches), feed_dict).plan
     store = engine.store.scratch()
-    call = Call(session.graph, store, leaves(fetches), feed_dict)
+    scratch = Engine(store, engine.placement, "interpret")
+    call = Call(session.graph, scratch, leaves(fetches), feed_dict)
     for cell in store.cells.values():
         shape = cell.op._attrs.get("shape")
         if not cell.initialized and shape is not None and None not in shape:
@@ -82,11 +83,12 @@ def explain(session: Any, fetches: Any, feed_dict: Any = None) -> Explanation:
     values = call.plan.frame.values.copy()
     arrays = call.feeds.arrays(feed_dict.values())
     values[: len(arrays)] = arrays
-    rehearsal = _Rehearsal(engine, Execution(Engine(store, engine.placement, "interpret")), values)
+    rehearsal = _Rehearsal(engine, Execution(scratch), values)
     cuts = staging.cuts(call.plan.steps)
     sections = []
     with np.errstate(all="ignore"):
-        for part, twin in zip(call.plan.parts, real.parts):
+        parts = _flat(call.plan.parts)
+        for part, twin in zip(parts, _flat(real.parts)):
             if isinstance(part, Segment):
                 section = rehearsal.judge(part, twin)
                 section.notes[:0] = _cut_notes(part, cuts)
@@ -94,9 +96,14 @@ def explain(session: Any, fetches: Any, feed_dict: Any = None) -> Explanation:
                 section = _Section("host", sum(step.size for step in part.steps))
                 section.notes = _limited([_note(s, s.host) for s in part.steps if s.host])
             sections += [section] * bool(section.ops)
-            if part is not call.plan.parts[-1] or not isinstance(part, Segment):
+            if part is not parts[-1] or not isinstance(part, Segment):
                 rehearsal.pass_through(part)
     return Explanation(sections)
+
+
+def _flat(parts: list[Part]) -> list[Part]:
+    """List segments that run side by side, on different devices, one after another."""
+    return [member for part in parts for member in getattr(part, "members", [part])]
 
 
 def _note(step: Step, remark: str) -> str:
@@ -160,8 +167,10 @@ class _Rehearsal:
             section.tier, section.remark = "compiled", " once hot, if its shapes repeat"
             return section
         variant = twin.variants.get(segment.signature(self._values))
+        placement = self._engine.placement
+        layout = placement.layout(segment, self._values)
         try:
-            section.program = Program(segment, self._values, self._engine.placement)
+            section.program = Program(segment, self._values, layout)
         except (Untraceable, errors.OpError) as refusal:
             section.remark = ": " + str(refusal.args[0]).partition("\n")[0]
             return section
@@ -170,13 +179,17 @@ class _Rehearsal:
             section.remark = f": {variant.refusal}"
         elif self._engine.tier == "compile" or (variant is not None and variant.program):
             section.tier = "compiled"
+        elif placement.is_urgent(segment, self._values):
+            section.tier, section.remark = "compiled", " at its first run"
         elif saving <= 0:
             section.remark = ": so small that NumPy ends sooner than a call to XLA"
         else:
             price = costs.compiling(section.program.ops) - (variant.saved if variant else 0)
-            price += 0 if self._engine.placement.has_started else costs.START_UP
+            price += 0 if placement.has_started else costs.START_UP
             runs = max(math.ceil(price / saving), 1)
             section.tier, section.remark = "compiled", f" once hot, in about {runs} more runs"
+        if section.tier == "compiled":
+            section.notes += layout.notes(section.program)
         return section
 
     def _fill_guesses(self, segment: Segment, twin: Segment, section: _Section) -> bool:

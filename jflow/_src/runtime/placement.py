@@ -1,20 +1,57 @@
-"""Where a session's compiled programs run. JAX starts only when the first one is needed."""
+"""Where a session's compiled programs run. JAX starts only when the first one is needed.
+
+These base classes use JAX's default device. `distributed/` has those for many devices.
+"""
 
 from __future__ import annotations
 
 import functools
 import weakref
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from jflow._src.graph.context import Array
 from jflow._src.runtime.store import Cell
 
+if TYPE_CHECKING:
+    from jflow._src.runtime.plan import Plan
+    from jflow._src.runtime.segment import Segment
+
+AXES = "_mesh_axes"
+"""The attribute of a variable or an Identity that names a mesh axis for each of its dimensions."""
+
+Owner = Cell | int
+"""What a program's argument or result stands for: a variable, or a slot of the plan."""
+
 
 class Placement:
-    """JAX's default device."""
+    """The devices of one session."""
 
     def __init__(self) -> None:
         self.has_started = False
+        self._default = Layout()
+
+    def prepare(self, plan: Plan) -> None:
+        """Check a new plan before it runs, and cut it where it crosses from device to device."""
+
+    def is_urgent(self, segment: Segment, values: list[Array]) -> bool:
+        """Say whether to compile for these shapes at once, without interpreting first."""
+        return False
+
+    def layout(self, segment: Segment, values: list[Array]) -> Layout:
+        return self._default
+
+
+class Layout:
+    """Where the arrays of one program lie.
+
+    Attributes:
+      rewrite: if set, traces each step in its place, given `(cx, step, inputs)`.
+    """
+
+    rewrite: Callable[..., Any] | None = None
+
+    def __init__(self) -> None:
         self._constants: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
 
     @functools.cached_property
@@ -23,31 +60,40 @@ class Placement:
 
         return jax.default_backend()
 
-    def variable(self, cell: Cell) -> Array:
-        """Copy a variable's host array to the device."""
-        return _put(cell.read())
-
-    def constant(self, value: Array) -> Array:
-        """Copy one of the graph's arrays to the device, once for all the programs that use it."""
-        found = self._constants.get(id(value))
-        return self._constants.setdefault(id(value), _put(value)) if found is None else found
-
-    def describe(self, value: Array | Cell) -> Any:
-        """Give the shape and dtype under which an argument is traced."""
+    def put(self, owner: Owner, value: Array) -> Array:
+        """Copy a host array to the devices."""
         import jax
 
-        return jax.ShapeDtypeStruct(value.shape, value.dtype)
+        with jax.enable_x64(True):
+            return jax.numpy.array(value, copy=True)
 
-    def jit_options(self, segment: Any) -> dict[str, Any]:
-        scatters = any("Scatter" in s.op.type or "Sparse" in s.op.type for s in segment.steps)
-        if self.platform == "cpu" and scatters:
-            # Without this, XLA copies a table whose reads it cannot order before the scatter.
-            return {"compiler_options": {"xla_cpu_copy_insertion_use_region_analysis": True}}
-        return {}
+    def constant(self, slot: int, value: Array) -> Array:
+        """Copy one of the graph's arrays to the devices, once for all the programs that use it."""
+        found = self._constants.get(id(value))
+        if found is None:
+            found = self._constants.setdefault(id(value), self.put(slot, value))
+        return found
 
+    def describe(self, owner: Owner, value: Array | Cell) -> Any:
+        """Give the type under which an argument is traced."""
+        import jax
 
-def _put(value: Array) -> Array:
-    import jax
+        return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), value)
 
-    with jax.enable_x64(True):
-        return jax.numpy.array(value, copy=True)
+    def enter(self, slot: int, value: Array) -> Array:
+        """Trace the arrival of an input."""
+        return value
+
+    def leave(self, owner: Owner | None, value: Array) -> Array:
+        """Trace the departure of a result, or of the ok flag."""
+        return value
+
+    def caller(
+        self, jitted: Callable[..., Any], executable: Any, owners: list[Owner]
+    ) -> Callable[..., Any]:
+        """Return `call(donated, others)`, whose arguments stand for `owners` in turn."""
+        return jitted
+
+    def notes(self, program: Any) -> list[str]:
+        """Give the lines that `explain` shows for a program."""
+        return []

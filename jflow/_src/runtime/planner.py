@@ -15,6 +15,7 @@ from jflow._src.runtime.concreteness import Origin, Origins, spread_demand
 from jflow._src.runtime.conditional_step import ConditionalStep
 from jflow._src.runtime.evaluator import blamed
 from jflow._src.runtime.loop_step import LoopStep
+from jflow._src.runtime.placement import AXES
 from jflow._src.runtime.plan import Plan
 from jflow._src.runtime.segment import Frame
 from jflow._src.runtime.steps import KernelStep, Read, Step, concrete_names, ref_positions
@@ -137,7 +138,7 @@ class Draft:
         guards = self._guards(op) if self.planner.has_switches else []
         if op.type in VARIABLE_OPS or op.type == "NoOp" or (op.type == "Const" and not guards):
             return Step(op)
-        if op.type in _ALIASES and not guards:
+        if op.type in _ALIASES and not guards and AXES not in op._attrs:
             if not self.planner.is_variable(op.outputs[0]):
                 self.slots.setdefault(op.outputs[0], self.slot(op.inputs[0]))
                 self.planner.origins.share(op.outputs[0], op.inputs[0])

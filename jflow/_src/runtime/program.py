@@ -19,9 +19,9 @@ from jflow._src.graph import errors
 from jflow._src.graph.context import DEAD, Array, is_concrete
 from jflow._src.ops.control.array_values import for_tracing
 from jflow._src.runtime.evaluator import evaluate
-from jflow._src.runtime.placement import Placement
+from jflow._src.runtime.placement import Layout, Owner
 from jflow._src.runtime.segment import Segment
-from jflow._src.runtime.steps import FOLD_LIMIT
+from jflow._src.runtime.steps import FOLD_LIMIT, Step
 from jflow._src.runtime.store import Cell
 from jflow._src.runtime.tracing import Trace
 
@@ -29,8 +29,8 @@ from jflow._src.runtime.tracing import Trace
 class Program:
     """Making one traces the segment, which raises Untraceable or the error of a bad shape."""
 
-    def __init__(self, segment: Segment, values: list[Array], placement: Placement) -> None:
-        self._segment, self._placement = segment, placement
+    def __init__(self, segment: Segment, values: list[Array], layout: Layout) -> None:
+        self._segment, self.layout = segment, layout
         self._store = segment.frame.store
         self._donated = [cell for cell in segment.written if cell.initialized]
         self._kept = [cell for cell in segment.cells[len(segment.written) :] if cell.initialized]
@@ -46,23 +46,28 @@ class Program:
                 self._arguments.append(slot)
         for slot in segment.constants:
             if values[slot].size > FOLD_LIMIT and slot not in segment.concrete:
-                self._constants[slot] = placement.constant(values[slot])
-        self._has_run = False
-        self._function = jax.jit(self._trace, donate_argnums=0, **placement.jit_options(segment))
+                self._constants[slot] = layout.constant(slot, values[slot])
+        self.owners: list[Owner] = [*self._donated, *self._kept, *self._constants, *self._arguments]
+        self._is_direct = False
+        options = _compiler_options(segment, layout.platform)
+        self._jitted = jax.jit(self._trace, donate_argnums=0, compiler_options=options)
         with jax.enable_x64(True):
-            donated = [placement.describe(cell) for cell in self._donated]
-            others = [*self._kept, *self._constants.values(), *self._inputs(values)]
-            self._traced = self._function.trace(donated, jax.tree.map(placement.describe, others))
+            given = [*self._donated, *self._kept, *self._constants.values(), *self._inputs(values)]
+            types, count = list(map(layout.describe, self.owners, given)), len(self._donated)
+            self._traced = self._jitted.trace(types[:count], types[count:])
 
     def _trace(self, donated: list[Array], others: list[Array]) -> tuple[Any, ...]:
-        segment = self._segment
+        segment, layout = self._segment, self.layout
         variables: dict[Cell, Any] = dict.fromkeys(segment.cells)
         variables.update(zip(self._donated + self._kept, donated + others))
         values = segment.frame.values.copy()
         slots = [*self._constants, *self._arguments]
-        for slot, value in (*zip(slots, others[len(self._kept) :]), *self._built_in.items()):
+        for slot, value in zip(slots, others[len(self._kept) :]):
+            values[slot] = layout.enter(slot, value)
+        for slot, value in self._built_in.items():
             values[slot] = value
-        cx = Trace(variables, self._placement.platform, self._store.lengths)
+        cx = Trace(variables, layout.platform, self._store.lengths)
+        cx.rewrite = layout.rewrite
         evaluate(cx, segment.ordered, values, cx.observe)
 
         self.saving = cx.saving - segment.call_cost
@@ -72,14 +77,17 @@ class Program:
         self._updated = [cell for cell in segment.written if cx.ref(cell).initialized]
         self.ops = cx.ops
         self._waits = cx.ok is not True or bool(self._results)
-        updates = [cx.ref(cell).outcome(cx.ok) for cell in self._updated]
+        updates = [layout.leave(cell, cx.ref(cell).outcome(cx.ok)) for cell in self._updated]
         results = for_tracing(values[slot] for slot in self._results)
-        return updates, results, None if cx.ok is True else cx.ok
+        ok = None if cx.ok is True else layout.leave(None, cx.ok)
+        return updates, list(map(layout.leave, self._results, results)), ok
 
     def compile(self) -> Program:
-        with jax.enable_x64(True):
-            self.executable = self._traced.lower().compile()
-        del self._traced
+        if self._traced is not None:
+            with jax.enable_x64(True):
+                self.executable = self._traced.lower().compile()
+            self._function = self.layout.caller(self._jitted, self.executable, self.owners)
+            self._traced = None
         return self
 
     def is_outgrown(self) -> bool:
@@ -94,12 +102,12 @@ class Program:
             # The device may alias a fed array, which its owner can change once we return.
             inputs = [value.copy() if type(value) is np.ndarray else value for value in inputs]
         try:
-            if self._has_run:
+            if self._is_direct:
                 _, results, ok = self._call(inputs)
             else:
                 with _interrupts_deferred():
                     _, results, ok = self._call(inputs)
-                self._has_run = True
+                self._is_direct = self._function is self._jitted
             if ok is not None and not np.asarray(ok):
                 self._forget_first_values()
                 return False
@@ -154,8 +162,7 @@ class Program:
         return [*self._variables(self._kept), *self._constants.values(), *inputs]
 
     def _move(self, cell: Cell) -> Array:
-        with jax.enable_x64(True):
-            cell.device = self._placement.variable(cell)
+        cell.device = self.layout.put(cell, cell.read())
         cell.host = None
         return cell.device
 
@@ -167,13 +174,24 @@ class Program:
         return errors.InternalError(None, op, op._explain(f"failed in XLA.\n{error}"))
 
 
+def _compiler_options(segment: Segment, platform: str) -> dict[str, Any] | None:
+    if platform == "cpu" and any(is_sparse(step) for step in segment.steps):
+        # Without this, XLA copies a table whose reads it cannot order before the scatter.
+        return {"xla_cpu_copy_insertion_use_region_analysis": True}
+    return None
+
+
+def is_sparse(step: Step) -> bool:
+    return "Scatter" in step.op.type or "Sparse" in step.op.type
+
+
 def _is_known(value: Any) -> bool:
     return value is DEAD or is_concrete(value)
 
 
 @contextlib.contextmanager
 def _interrupts_deferred() -> Iterator[None]:
-    """Hold Ctrl-C back, since a first call returns through JAX's Python code."""
+    """Hold Ctrl-C back, for a call that returns through Python code, as every first one does."""
     handler = signal.getsignal(signal.SIGINT)
     if threading.current_thread() is not threading.main_thread() or not callable(handler):
         yield

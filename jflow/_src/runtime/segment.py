@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 import threading
 import warnings
 from collections.abc import Callable, Collection, Sequence
@@ -118,7 +119,7 @@ class Segment(Part):
         self.is_composite = any(step.composite for step in steps)
         self.variants: dict[Any, Variant] = {}
         self.call_cost = costs.call(len(self.inputs + self.outputs + self.cells + self.written))
-        self._with_markers = steps
+        self.with_markers = steps
         self._locks = any(step.writes for step in steps)
         self._spent = [slot for slot in self.inputs if slot not in self.live]
         self._layout = (-1, "")
@@ -127,11 +128,11 @@ class Segment(Part):
     @functools.cached_property
     def parts(self) -> list[Part]:
         """The interpreter drives control flow, and the steps between are segments of their own."""
-        return divide(self.frame, self._with_markers, self.live, lambda s: s.composite)
+        return divide(self.frame, self.with_markers, self.live, lambda s: s.composite)
 
     def run(self, cx: Any, values: list[Array]) -> None:
         key = self.signature(values)
-        variant = self.variants.get(key) or self._add_variant(key)
+        variant = self.variants.get(key) or self._add_variant(cx, key, values)
         variant.last_use = next(_clock)
         if variant.program is None and cx.wants_compiled(variant):
             self._compile(cx, variant, values)
@@ -161,11 +162,14 @@ class Segment(Part):
             key.append(isinstance(values[slot], ArrayValue) and values[slot].signature())
         return self._layout[1], *key
 
-    def _add_variant(self, key: Any) -> Variant:
+    def _add_variant(self, cx: Any, key: Any, values: list[Array]) -> Variant:
         if len(self.variants) >= _MAX_VARIANTS:
             by_age = sorted(self.variants.copy().items(), key=lambda item: item[1].last_use)
             self.variants = dict(by_age[_MAX_VARIANTS // 4 :])
-        return self.variants.setdefault(key, Variant(self.size))
+        variant = Variant(self.size)
+        if cx.engine.tier == "auto" and cx.placement.is_urgent(self, values):
+            variant.saved = math.inf
+        return self.variants.setdefault(key, variant)
 
     def _compile(self, cx: Any, variant: Variant, values: list[Array]) -> None:
         from jflow._src.runtime.program import Program
@@ -173,8 +177,9 @@ class Segment(Part):
         with self._compiling:
             if variant.program is not None or variant.refusal:
                 return
+            layout = cx.placement.layout(self, values)
             try:
-                variant.program = Program(self, values, cx.placement).compile()
+                variant.program = Program(self, values, layout).compile()
                 cx.placement.has_started = True
             except (Untraceable, errors.OpError) as refusal:
                 variant.refusal = str(refusal.args[0]).partition("\n")[0]

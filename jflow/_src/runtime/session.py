@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from jflow._src.graph import defaults, errors
+from jflow._src.graph import defaults, errors, hooks
 from jflow._src.graph.graph import Graph
 from jflow._src.graph.tensor import Tensor
 from jflow._src.runtime import run_metadata as metadata
@@ -18,7 +18,6 @@ from jflow._src.runtime.execution import Engine, Execution
 from jflow._src.runtime.feeds import Feeds
 from jflow._src.runtime.fetches import Fetches, leaves, rebuild
 from jflow._src.runtime.partial_run import PartialRun
-from jflow._src.runtime.placement import Placement
 from jflow._src.runtime.planner import make_plan
 from jflow._src.runtime.store import Store
 
@@ -32,16 +31,23 @@ _clock = itertools.count()
 class Call:
     """A run that has been planned: what to do for one list of fetches and of feed keys."""
 
-    def __init__(self, graph: Graph, store: Store, fetches: list[Any], keys: Iterable[Any]) -> None:
+    def __init__(
+        self, graph: Graph, engine: Engine, fetches: list[Any], keys: Iterable[Any]
+    ) -> None:
         self.edits = graph._edits
         self.last_use = 0
         self.feeds = Feeds(graph, keys)
         self.fetches = Fetches(graph, fetches)
-        self.plan = make_plan(store, self.feeds.tensors, self.fetches.tensors, self.fetches.targets)
+        results = self.fetches.tensors, self.fetches.targets
+        self.plan = make_plan(engine.store, self.feeds.tensors, *results)
+        engine.placement.prepare(self.plan)
 
 
 class Session:
     """Runs a graph. Many threads may share one.
+
+    `mesh` spreads the work over many devices: see `jflow.distributed.Strategy`, whose first
+    argument it also accepts.
 
     >>> x = tf.placeholder(tf.float32, [None])
     >>> with tf.Session() as session:
@@ -49,7 +55,9 @@ class Session:
     {'sum': np.float32(3.0)}
     """
 
-    def __init__(self, target: Any = "", graph: Graph | None = None, config: Any = None) -> None:
+    def __init__(
+        self, target: Any = "", graph: Graph | None = None, config: Any = None, *, mesh: Any = None
+    ) -> None:
         if not isinstance(graph, Graph | None):
             raise TypeError(f"graph must be a tf.Graph, not a {type(graph).__name__}.")
         if config is not None and not hasattr(config, "operation_timeout_in_ms"):
@@ -58,7 +66,8 @@ class Session:
         self._target = _target_name(target)
         self._config = config
         self._timeout_ms = config.operation_timeout_in_ms if config is not None else 0
-        self._engine = Engine(_shared_store(self._target) or Store(), Placement())
+        placement = hooks.call("make_placement", self._graph, mesh, config)
+        self._engine = Engine(_shared_store(self._target) or Store(), placement)
         self._calls: dict[Any, Call] = {}
         self._partial_runs: dict[str, PartialRun] = {}
         self._entered: contextlib.ExitStack | None = None
@@ -135,7 +144,7 @@ class Session:
         except TypeError:
             call = None  # Something unhashable, which planning will name.
         if call is None or call.edits != self._graph._edits:
-            call = Call(self._graph, self._engine.store, fetches, keys)
+            call = Call(self._graph, self._engine, fetches, keys)
             if len(self._calls) >= _MAX_CALLS:
                 by_age = sorted(self._calls.copy().items(), key=lambda item: item[1].last_use)
                 self._calls = dict(by_age[_MAX_CALLS // 4 :])
@@ -168,6 +177,10 @@ class Session:
                 "Attempted to use a closed Session. Leaving `with tf.Session()` closes it: move "
                 "this call inside the block."
             )
+
+    def list_devices(self) -> list[Any]:
+        self._check_open()
+        return hooks.call("session_devices", self._config)
 
     def as_default(self) -> contextlib.AbstractContextManager[Session]:
         return defaults.pushed(defaults.stacks.sessions, self)
@@ -207,8 +220,10 @@ class Session:
 class InteractiveSession(Session):
     """A session that is the default from when it is made until it is closed."""
 
-    def __init__(self, target: Any = "", graph: Graph | None = None, config: Any = None) -> None:
-        super().__init__(target, graph, config)
+    def __init__(
+        self, target: Any = "", graph: Graph | None = None, config: Any = None, *, mesh: Any = None
+    ) -> None:
+        super().__init__(target, graph, config, mesh=mesh)
         self._holds_graph = graph is not None
         defaults.stacks.sessions.append(self)
         if graph is not None:

@@ -127,5 +127,5 @@ class Trace(Context):
 
     def nested(self, variables: Mapping[Cell, Array | None]) -> Trace:
         inner = Trace(variables, self.platform, self.lengths)
-        inner.capacities = self.capacities
+        inner.capacities, inner.rewrite = self.capacities, self.rewrite
         return inner

@@ -1,0 +1,13 @@
+"""Devices and meshes."""
+
+NAMES = {
+    "distributed.annotations": {"tf.distributed": "shard"},
+    "distributed.strategy": {"tf.distributed": "Strategy"},
+    "distributed.listing": {
+        "tf.python.client.device_lib": "list_local_devices",
+        "tf.test tf.python.platform.test": """
+            gpu_device_name is_built_with_cuda is_built_with_gpu_support is_built_with_rocm
+            is_gpu_available
+        """,
+    },
+}

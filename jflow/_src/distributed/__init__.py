@@ -1,0 +1,1 @@
+"""Placing a graph on many devices."""
