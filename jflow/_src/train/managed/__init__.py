@@ -1,0 +1,1 @@
+"""Sessions that initialize or restore a model, run its queues and call hooks around each step."""
