@@ -132,6 +132,18 @@ def places_in_runs(lengths: np.ndarray) -> np.ndarray:
     return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
 
 
+def left_aligned(lengths: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Give the indices and dense shape of a matrix whose rows start with this many values."""
+    shape = np.array([len(lengths), max(lengths, default=0)], np.int64)
+    indices = np.zeros((sum(lengths), 2), np.int64)
+    if len(lengths) == 1:
+        indices[:, 1] = np.arange(lengths[0])
+    else:
+        counts = np.array(lengths, np.int64)
+        indices[:, 0], indices[:, 1] = np.arange(len(counts)).repeat(counts), places_in_runs(counts)
+    return indices, shape
+
+
 def flat_positions(cx: Context, indices: Array, sizes: Sequence[int] | Array) -> Array:
     """Turn coordinates into row-major positions."""
     positions = cx.xp.zeros(len(indices), np.int64)

@@ -1,0 +1,178 @@
+"""A session's hash tables, and the kernels of the ops on them. A handle's value is the table."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import threading
+from typing import Any
+
+import numpy as np
+
+from jflow._src.graph import errors
+from jflow._src.graph.context import Array, Context
+from jflow._src.graph.operation import Operation
+from jflow._src.graph.registry import kernel, no_gradient
+from jflow._src.graph.shape_rules import Shape, scalar, show
+
+
+class Table:
+    """A dictionary. One that is static is filled exactly once, and cannot be read before."""
+
+    def __init__(self, op: Operation, reserved: tuple[Array, ...]) -> None:
+        self.name, self.is_static = op.name, op.type.startswith("HashTable")
+        self.key_dtype, self.value_dtype = op._attrs["key_dtype"], op._attrs["value_dtype"]
+        self._key_shape = reserved[0].shape if reserved else ()
+        self._value_shape = op._attrs.get("value_shape", ())
+        self._reserved = {key for marker in reserved for key in self._keys(marker)}
+        self._entries: dict[Any, Any] | None = None if self.is_static else {}
+        self._lock = threading.Lock()
+
+    @property
+    def size(self) -> int:
+        return len(self._entries or ())
+
+    @property
+    def entries(self) -> dict[Any, Any]:
+        if self._entries is None:
+            message = (
+                f"cannot read '{self.name}'. Table not initialized.\n"
+                "Run tf.tables_initializer() first."
+            )
+            raise errors.FailedPreconditionError(None, None, message)
+        return self._entries
+
+    def _keys(self, keys: Array) -> list[Any]:
+        _check_dtype("keys", keys, self.key_dtype)
+        if not self._key_shape:
+            return keys.ravel().tolist()
+        return list(map(tuple, keys.reshape(-1, math.prod(self._key_shape)).tolist()))
+
+    def _usable_keys(self, keys: Array) -> list[Any]:
+        listed = self._keys(keys)
+        if self._reserved and not self._reserved.isdisjoint(listed):
+            raise errors.invalid("cannot use the table's empty_key or deleted_key as a key.")
+        return listed
+
+    def _shape_for(self, keys: Array) -> Shape:
+        return keys.shape[: keys.ndim - len(self._key_shape)] + self._value_shape
+
+    def _values(self, values: Array) -> list[Any]:
+        _check_dtype("values", values, self.value_dtype)
+        rows = values.reshape(-1, *self._value_shape)
+        return list(rows.copy()) if self._value_shape else rows.tolist()
+
+    def find(self, keys: Array, default: Array) -> Array:
+        fallback = itertools.repeat(self._values(default)[0])
+        found = list(map(self.entries.get, self._usable_keys(keys), fallback))
+        return np.array(found, self.value_dtype._numpy).reshape(self._shape_for(keys))
+
+    def insert(self, keys: Array, values: Array) -> None:
+        if values.shape != self._shape_for(keys):
+            raise errors.invalid(
+                f"needs values of shape {show(self._shape_for(keys))}, not {show(values.shape)}."
+            )
+        with self._lock:
+            self.entries.update(zip(self._usable_keys(keys), self._values(values)))
+
+    def remove(self, keys: Array) -> None:
+        with self._lock:
+            for key in self._usable_keys(keys):
+                self.entries.pop(key, None)
+
+    def fill(self, keys: Array, values: Array, source: str = "its keys") -> None:
+        """Replace the contents. A static table accepts again only what it already has."""
+        listed_keys, listed_values = self._keys(keys), self._values(values)
+        if len(listed_keys) != len(listed_values):
+            raise errors.invalid(f"has {len(listed_keys)} keys but {len(listed_values)} values.")
+        entries = dict(zip(listed_keys, listed_values))
+        if self.is_static and len(entries) < len(listed_keys):
+            for key, value in zip(listed_keys, listed_values):
+                if entries[key] != value:
+                    message = (
+                        f"found the key {key!r} twice in {source}, with the values {value!r} and "
+                        f"{entries[key]!r}.\nList each key once."
+                    )
+                    raise errors.FailedPreconditionError(None, None, message)
+        # TensorFlow saves a dense table's unused buckets too.
+        for key in self._reserved:
+            entries.pop(key, None)
+        with self._lock:
+            if self.is_static and self._entries not in (None, entries):
+                message = f"cannot fill '{self.name}', which was initialized with different data."
+                raise errors.FailedPreconditionError(None, None, message)
+            self._entries = entries
+
+    def export(self) -> list[Array]:
+        with self._lock:
+            entries = self.entries.copy()
+        keys = np.array(list(entries), self.key_dtype._numpy)
+        values = np.array(list(entries.values()), self.value_dtype._numpy)
+        return [keys.reshape(-1, *self._key_shape), values.reshape(-1, *self._value_shape)]
+
+
+def _check_dtype(what: str, given: Array, dtype: Any) -> None:
+    if given.dtype != dtype._numpy:
+        raise errors.invalid(f"needs the table's {what} to be {dtype.name}. Use tf.cast.")
+
+
+def table_kernel(*op_types: str, **traits: Any) -> Any:
+    """Register a kernel for both generations of each op, whose handles differ only in dtype."""
+    both = [op_type + suffix for op_type in op_types for suffix in ("", "V2")]
+    no_gradient(*both)
+    return kernel(*both, stateful=True, **traits)
+
+
+def _handle_shape(*_: Any, op: Operation) -> Shape:
+    return () if op.type.endswith("V2") else (2,)
+
+
+@table_kernel(
+    "HashTable",
+    "MutableHashTable",
+    "MutableHashTableOfTensors",
+    "MutableDenseHashTable",
+    shape=_handle_shape,
+)
+def _table(cx: Context, *reserved: Array, op: Operation) -> Table:
+    return cx.resource(op, lambda: Table(op, reserved))
+
+
+@table_kernel("LookupTableFind")
+def _find(cx: Context, table: Table, keys: Array, default: Array) -> Array:
+    return table.find(keys, default)
+
+
+@table_kernel("LookupTableSize", shape=scalar)
+def _size(cx: Context, table: Table) -> Array:
+    return np.int64(table.size)
+
+
+@table_kernel("LookupTableExport")
+def _export(cx: Context, table: Table) -> list[Array]:
+    return table.export()
+
+
+@table_kernel("InitializeTable", "LookupTableImport")
+def _import(cx: Context, table: Table, keys: Array, values: Array) -> tuple[()]:
+    table.fill(keys, values)
+    return ()
+
+
+def _mutable(table: Table) -> Table:
+    if table.is_static:
+        message = f"cannot change the static table '{table.name}'. Use a MutableHashTable."
+        raise errors.UnimplementedError(None, None, message)
+    return table
+
+
+@table_kernel("LookupTableInsert")
+def _insert(cx: Context, table: Table, keys: Array, values: Array) -> tuple[()]:
+    _mutable(table).insert(keys, values)
+    return ()
+
+
+@kernel("LookupTableRemoveV2")
+def _remove(cx: Context, table: Table, keys: Array) -> tuple[()]:
+    _mutable(table).remove(keys)
+    return ()

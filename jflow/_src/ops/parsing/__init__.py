@@ -1,0 +1,1 @@
+"""Ops that turn files and records into tensors."""

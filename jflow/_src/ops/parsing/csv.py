@@ -1,0 +1,139 @@
+"""Reading rows of comma-separated values (RFC 4180) as typed columns."""
+
+from __future__ import annotations
+
+import codecs
+import functools
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from jflow._src.graph import dtypes, errors, raw, shape_rules
+from jflow._src.graph.context import Array, Context
+from jflow._src.graph.dtypes import DType
+from jflow._src.graph.registry import kernel, no_gradient
+from jflow._src.graph.shape_rules import Operand, Shape
+from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.ops.strings.elements import encoded, quoted, strings
+from jflow._src.ops.strings.numbers import read_numbers
+
+no_gradient("DecodeCSV")
+
+
+def decode_csv(
+    records: TensorLike,
+    record_defaults: Any,
+    field_delim: str = ",",
+    use_quote_delim: bool = True,
+    name: str | None = None,
+    na_value: str = "",
+    select_cols: Any = None,
+) -> list[Tensor]:
+    """Give a tensor for each column. A record may keep its byte order mark and its line ending."""
+    if select_cols is not None:
+        if any(a >= b for a, b in itertools.pairwise([-1, *select_cols])):
+            raise ValueError(
+                f"select_cols must rise strictly from 0 or more, unlike {select_cols}."
+            )
+        if len(select_cols) != len(record_defaults):
+            raise ValueError("select_cols and record_defaults must have the same length.")
+    return raw.DecodeCSV(
+        records,
+        record_defaults,
+        field_delim=field_delim,
+        use_quote_delim=use_quote_delim,
+        na_value=na_value,
+        select_cols=select_cols,
+        name=name,
+    )
+
+
+def _column_shape(records: Operand, defaults: list[Operand]) -> Shape:
+    for default in defaults:
+        if (default.rank or 0) > 1 or (shape_rules.size(default.shape) or 0) > 1:
+            raise ValueError(f"needs the default '{default.name}' to be one value or none.")
+    return records.shape
+
+
+@functools.cache
+def _field_pattern(delimiter: bytes) -> re.Pattern[bytes]:
+    mark = re.escape(delimiter)
+    return re.compile(rb'(?:"((?:[^"]|"")*+)"|([^"\r\n%s]*))(%s|\Z)' % (mark, mark))
+
+
+def _quoted_fields(record: bytes, delimiter: bytes) -> list[bytes]:
+    fields, position, next_field = [], 0, _field_pattern(delimiter).match
+    while match := next_field(record, position):
+        fields.append(match[2] if match[1] is None else match[1].replace(b'""', b'"'))
+        if not match[3]:
+            return fields
+        position = match.end()
+    raise errors.invalid(
+        f"found a stray quote or line break in field {len(fields)} of {quoted(record)}.\n"
+        "Quote the whole field and double each quote in it, or pass use_quote_delim=False."
+    )
+
+
+def _fields(record: bytes, delimiter: bytes, has_quotes: bool) -> list[bytes]:
+    record = record.removeprefix(codecs.BOM_UTF8).strip(b"\r\n")
+    if has_quotes and b'"' in record:
+        return _quoted_fields(record, delimiter)
+    return record.split(delimiter) if record else []
+
+
+def _column(
+    texts: Sequence[bytes], default: Array, dtype: DType, absent: bytes, place: Callable[[int], str]
+) -> np.ndarray:
+    if b"" not in texts and absent not in texts:
+        return strings(texts) if dtype is dtypes.string else read_numbers(list(texts), dtype, place)
+    is_given = [text not in (b"", absent) for text in texts]
+    if not default.size:
+        raise errors.invalid(
+            f"found no value in {place(is_given.index(False))}.\n"
+            "Fill it in, or give the column a default in record_defaults."
+        )
+    rows = np.flatnonzero(is_given).tolist()
+    values = default.reshape(1).repeat(len(texts))
+    given = [texts[row] for row in rows]
+    values[rows] = _column(given, default, dtype, absent, lambda index: place(rows[index]))
+    return values
+
+
+@kernel("DecodeCSV", shape=_column_shape)
+def _decode_csv(
+    cx: Context,
+    records: Array,
+    defaults: list[Array],
+    *,
+    OUT_TYPE: tuple[DType, ...],
+    field_delim: str,
+    use_quote_delim: bool,
+    na_value: str,
+    select_cols: tuple[int, ...],
+) -> list[Array]:
+    delimiter, absent, lines = encoded(field_delim), encoded(na_value), records.ravel().tolist()
+    cx.require(len(delimiter) == 1, "needs field_delim to be a single byte.")
+    rows = [_fields(line, delimiter, use_quote_delim) for line in lines]
+    numbers = select_cols or range(len(defaults))
+    width = numbers[-1] + 1
+    for index, row in enumerate(rows):
+        if len(row) < width or (len(row) > width and not select_cols):
+            raise errors.invalid(
+                f"expects {width} fields but has {len(row)} in record {index}, "
+                f"{quoted(lines[index])}.\nCorrect or filter out that line, or check field_delim "
+                "and that record_defaults has an entry for each column."
+            )
+
+    def place(number: int, index: int) -> str:
+        return f"field {number} of record {index}, {quoted(lines[index])}"
+
+    columns = list(zip(*rows)) or [()] * width
+    return [
+        _column(columns[n], default, dtype, absent, functools.partial(place, n)).reshape(
+            records.shape
+        )
+        for n, default, dtype in zip(numbers, defaults, OUT_TYPE)
+    ]

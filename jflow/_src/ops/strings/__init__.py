@@ -1,0 +1,1 @@
+"""Ops on strings, which run on the host."""
