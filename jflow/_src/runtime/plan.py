@@ -8,7 +8,6 @@ from typing import Any
 
 from jflow._src.graph.context import Array
 from jflow._src.runtime import staging
-from jflow._src.runtime.evaluator import evaluate, with_spent_slots
 from jflow._src.runtime.segment import Frame, Part, divide
 from jflow._src.runtime.steps import Step
 
@@ -58,5 +57,5 @@ class Plan:
     def trace(self, cx: Any, feeds: Sequence[Array]) -> list[Array]:
         values = self.frame.values.copy()
         values[: len(feeds)] = feeds
-        evaluate(cx, with_spent_slots(self.steps, self.fetches), values, cx.observe)
+        cx.evaluate(self.steps, values, self.fetches)
         return [values[slot] for slot in self.fetches]

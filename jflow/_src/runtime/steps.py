@@ -134,6 +134,10 @@ class KernelStep(Step):
         if cx.traced and self.pure and (self.folds or _are_small(shapes)):  # noqa: SIM102
             if self.shape_only or all(map(is_concrete, values)):
                 cx = _CONSTANTS
+        return self.compute(cx, values)
+
+    def compute(self, cx: Any, values: Sequence[Array]) -> list[Array]:
+        """Call the kernel, without its shape rule."""
         result = self._call(cx, *values)
         return self._as_declared([result] if self._is_single else result if self.outputs else ())
 

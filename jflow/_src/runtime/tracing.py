@@ -10,6 +10,7 @@ import numpy as np
 
 from jflow._src.graph.context import Array, Context, Untraceable, is_concrete
 from jflow._src.runtime import costs
+from jflow._src.runtime.evaluator import evaluate, with_spent_slots
 from jflow._src.runtime.steps import Step
 from jflow._src.runtime.store import Cell, uninitialized
 
@@ -114,6 +115,10 @@ class Trace(Context):
             raise Untraceable("grows to a length that is not known in advance")
         longest = max(self.lengths.get(key, 0), _MIN_CAPACITY)
         return self.capacities.setdefault(key, 1 << (longest - 1).bit_length())
+
+    def evaluate(self, steps: Sequence[Step], values: list[Array], live: Sequence[int]) -> None:
+        """Trace the steps of a plan, leaving the slots `live` filled."""
+        evaluate(self, with_spent_slots(steps, live), values, self.observe)
 
     def observe(self, step: Step, inputs: list[Array], outputs: Sequence[Array]) -> None:
         if not outputs or not all(map(is_concrete, outputs)):

@@ -1,0 +1,1 @@
+"""The bridge to JAX, Flax, optax, SQL engines and notebooks."""
