@@ -102,7 +102,7 @@ def structured_py_func(
 
 
 @contextlib.contextmanager
-def _python_errors() -> Iterator[None]:
+def python_errors() -> Iterator[None]:
     """Raise what a user's function raises as TensorFlow's class for it, with its traceback."""
     try:
         yield
@@ -122,7 +122,7 @@ def _py_func(
     cx: Context, inputs: list[Array], *, token: str, Tout: tuple[DType, ...]
 ) -> list[Array]:
     call = function_of(token)
-    with _python_errors():
+    with python_errors():
         result = call(*map(np.asarray, inputs))
     results = [] if result is None else result if isinstance(result, list | tuple) else [result]
     if len(results) != len(Tout):
@@ -134,7 +134,7 @@ def _py_func(
 
 
 def _output(index: int, value: Any, dtype: DType) -> np.ndarray:
-    with _python_errors():
+    with python_errors():
         array = np.array(value)
     if array.dtype.kind in "OSU":
         # NumPy's own string types would drop trailing zero bytes.

@@ -1,0 +1,166 @@
+"""The ops that consume a dataset: iterators, reductions and optionals."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from jflow._src.data.blocks import Element, boxed
+from jflow._src.data.kernels.calls import Call
+from jflow._src.data.streams import Cursor, Source
+from jflow._src.graph import errors, shape_rules
+from jflow._src.graph.context import Array, Context, kept
+from jflow._src.graph.operation import Operation
+from jflow._src.graph.registry import kernel, no_gradient
+from jflow._src.graph.shape_rules import Shape
+
+_ITERATORS = ("Iterator", "IteratorV2", "OneShotIterator")
+_LOCK_SECONDS = 0.05
+
+no_gradient("IteratorGetNext", "IteratorGetNextSync", "ReduceDataset", "DatasetToSingleElement")
+no_gradient("OptionalGetValue")
+
+
+def _consumer(*op_types: str, shape: Any = shape_rules.scalar) -> Any:
+    return kernel(*op_types, shape=shape, host=True, stateful=True, ignores=["output_shapes"])
+
+
+def _components(*_: Any, output_shapes: tuple[Shape, ...]) -> list[Shape]:
+    return list(output_shapes)
+
+
+def _lent(element: Element) -> list[Array]:
+    """Make views, which tell the runtime that a source or a cache may still own the arrays."""
+    return [np.asarray(part).view() for part in element]
+
+
+class Position:
+    """The state of an iterator in one session."""
+
+    def __init__(self, op: Operation) -> None:
+        self.op = op
+        self._cursor: Cursor | None = None
+        self._lock = threading.Lock()
+
+    def start(self, source: Source) -> None:
+        old, self._cursor = self._cursor, source.open()
+        if old is not None:
+            old.close()
+
+    def next(self, cx: Context) -> Element | None:
+        while not self._lock.acquire(timeout=_LOCK_SECONDS):
+            cx.check_cancelled()
+        try:
+            if self._cursor is None:
+                self.start(self._one_shot_source(cx))
+            return self._cursor.next(cx)  # type: ignore[union-attr]
+        finally:
+            self._lock.release()
+
+    def _one_shot_source(self, cx: Context) -> Source:
+        if (factory := self.op._attrs.get("dataset_factory")) is None:
+            problem = (
+                f"cannot read '{self.op.name}': the iterator has not been initialized.\n"
+                "Run iterator.initializer, or an op from iterator.make_initializer, first."
+            )
+            raise errors.FailedPreconditionError(None, None, problem)
+        return cx.function(factory.region, [], factory.results)(cx)[0].item()
+
+    def release(self) -> None:
+        if self._cursor is not None:
+            self._cursor.close()
+
+
+@_consumer(*_ITERATORS)
+def _iterator(cx: Context, *, op: Operation) -> Array:
+    return boxed(cx.resource(op, lambda: Position(op)))
+
+
+@_consumer("MakeIterator")
+def _make_iterator(cx: Context, dataset: Array, iterator: Array) -> None:
+    iterator.item().start(dataset.item())
+
+
+@_consumer("IteratorGetNext", "IteratorGetNextSync", shape=_components)
+def _get_next(cx: Context, iterator: Array) -> list[Array]:
+    if (element := iterator.item().next(cx)) is None:
+        raise errors.OutOfRangeError(None, None, "has no more elements: End of sequence")
+    return _lent(element)
+
+
+@_consumer("IteratorToStringHandle")
+def _to_string_handle(cx: Context, iterator: Array) -> Array:
+    return boxed(iterator.item().op.name.encode())
+
+
+@_consumer("IteratorFromStringHandle", "IteratorFromStringHandleV2")
+def _from_string_handle(cx: Context, handle: Array, *, op: Operation) -> Array:
+    found = None if handle.ndim else op.graph._ops.get(handle.item().decode(errors="replace"))
+    if found is None or found.type not in _ITERATORS:
+        raise errors.invalid(
+            f"cannot find an iterator for the handle {handle.tolist()!r}.\n"
+            "Feed the value of session.run(iterator.string_handle())."
+        )
+    types, shapes = (found._attrs[name] for name in ("output_types", "output_shapes"))
+    fits = all(map(shape_rules.compatible, shapes, op._attrs["output_shapes"]))
+    if not fits or op._attrs["output_types"] not in ((), types):
+        raise errors.invalid(f"does not have the types and shapes of the iterator '{found.name}'.")
+    return _iterator(cx, op=found)
+
+
+@contextlib.contextmanager
+def opened(dataset: Array) -> Iterator[Cursor]:
+    with contextlib.closing(dataset.item().open()) as cursor:
+        yield cursor
+
+
+@_consumer("ReduceDataset", shape=_components)
+def _reduce(
+    cx: Context, dataset: Array, state: list[Array], captured: list[Array], *, op: Operation
+) -> list[Array]:
+    call = Call(cx, op, "f", captured)
+    with opened(dataset) as cursor:
+        while (element := cursor.next(cx)) is not None:
+            state = call(cx, [*state, *element])
+    return _lent(state)
+
+
+@_consumer("DatasetToSingleElement", shape=_components)
+def _single_element(cx: Context, dataset: Array) -> list[Array]:
+    with opened(dataset) as cursor:
+        if (element := cursor.next(cx)) is None:
+            raise errors.invalid("needs one element, but the dataset was empty.")
+        if cursor.next(cx) is not None:
+            raise errors.invalid("needs one element, but the dataset had more. Use take(1).")
+    return _lent(element)
+
+
+@_consumer("DatasetCardinality")
+def _cardinality(cx: Context, dataset: Array) -> Array:
+    return np.int64(dataset.item().cardinality)
+
+
+@_consumer("IteratorGetNextAsOptional")
+def _get_next_as_optional(cx: Context, iterator: Array) -> Array:
+    return boxed(iterator.item().next(cx))
+
+
+@_consumer("OptionalFromValue", "OptionalNone")
+def _optional(cx: Context, components: list[Array] | None = None) -> Array:
+    return boxed(components and list(map(kept, components)))
+
+
+@_consumer("OptionalHasValue")
+def _has_value(cx: Context, optional: Array) -> Array:
+    return np.bool_(optional.item() is not None)
+
+
+@_consumer("OptionalGetValue", shape=_components)
+def _get_value(cx: Context, optional: Array) -> list[Array]:
+    if optional.item() is None:
+        raise errors.invalid("was given an optional without a value.\nTest has_value() first.")
+    return _lent(optional.item())

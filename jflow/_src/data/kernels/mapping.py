@@ -1,0 +1,139 @@
+"""Transformations that call a function on each element."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from jflow._src.data.blocks import END, Block, Element, rows, stacked
+from jflow._src.data.kernels.calls import Call, Outcome, parallelism, scalar
+from jflow._src.data.kernels.prefetching import prefetched
+from jflow._src.data.streams import MAX_BLOCK, Source, Stream, dataset_kernel
+from jflow._src.graph import errors
+from jflow._src.graph.context import Array, Context
+from jflow._src.graph.operation import Operation
+
+
+class Map(Stream):
+    def __init__(self, source: Source, call: Call, threads: int = 1) -> None:
+        self.input = source.open()
+        self._call = call
+        self._pool = ThreadPoolExecutor(threads, "jflow-map") if threads > 1 else None
+        self._arguments = END
+        self._outcomes: Iterator[Outcome] = iter(())
+
+    def read(self, cx: Context, count: int) -> Block:
+        return self._next_pair(cx, count)[1]
+
+    def _next_pair(self, cx: Context, count: int) -> tuple[Block, Block]:
+        """Return some elements of the input, and the function's results for them."""
+        if not self._arguments:
+            self._arguments = self._take(cx, min(count, MAX_BLOCK))
+            if not self._arguments:
+                return END, END
+            self._outcomes = iter(list(self._call.over(cx, self._arguments, self._pool)))
+        outcome = next(self._outcomes)
+        size = outcome.size if isinstance(outcome, Block) else 1
+        arguments, self._arguments = self._arguments[:size], self._arguments[size:]
+        if isinstance(outcome, Block):
+            return arguments, outcome
+        if isinstance(outcome, errors.OutOfRangeError):
+            return END, END  # This is how a function, such as a dequeue, ends its dataset.
+        raise outcome
+
+    def _take(self, cx: Context, count: int) -> Block:
+        if self.input.pure or self._pool:
+            return self.input.read(cx, count)
+        # The effects of two impure stages must take turns.
+        return self.input.gather(cx, count if self._call.pure else 1)
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(wait=False, cancel_futures=True)
+        super().close()
+
+
+@dataset_kernel("MapDataset")
+def _map(cx: Context, source: Source, captured: list[Array], *, op: Operation) -> Source:
+    call = Call(cx, op, "f", captured)
+    return Source(lambda: Map(source, call), source.cardinality, call.pure)
+
+
+@dataset_kernel("ParallelMapDataset")
+def _parallel_map(
+    cx: Context, source: Source, captured: list[Array], calls: int, *, op: Operation
+) -> Source:
+    call, threads = Call(cx, op, "f", captured), parallelism(calls)
+    # With one thread before and one after, a slow input never holds back finished results.
+    feed = source if source.pure or threads == 1 else prefetched(source, threads)
+    pure = call.pure and source.pure
+    mapped = Source(lambda: Map(feed, call, threads), source.cardinality, pure, op)
+    return prefetched(mapped, threads, at_once=threads)
+
+
+def _verdicts(results: Block) -> np.ndarray:
+    verdicts = stacked(results.columns[0])
+    if verdicts is None or verdicts.ndim != 1:
+        return np.array([scalar(row, "its predicate") for row in rows(results.columns[0])])
+    return verdicts
+
+
+class Filter(Map):
+    def read(self, cx: Context, count: int) -> Block:
+        while True:
+            elements, results = self._next_pair(cx, count)
+            if not elements:
+                return END
+            if chosen := np.flatnonzero(_verdicts(results)).tolist():
+                return elements.select(chosen)
+
+
+@dataset_kernel("FilterDataset")
+def _filter(cx: Context, source: Source, captured: list[Array], *, op: Operation) -> Source:
+    call = Call(cx, op, "predicate", captured)
+    return Source(lambda: Filter(source, call), pure=call.pure)
+
+
+class TakeWhile(Map):
+    _stopped = False
+
+    def read(self, cx: Context, count: int) -> Block:
+        if self._stopped:
+            return END
+        elements, results = self._next_pair(cx, count if self.input.pure and self._call.pure else 1)
+        if not elements or (verdicts := _verdicts(results)).all():
+            return elements
+        self._stopped = True
+        return elements[: int(verdicts.argmin())]
+
+
+@dataset_kernel("TakeWhileDataset")
+def _take_while(cx: Context, source: Source, captured: list[Array], *, op: Operation) -> Source:
+    call = Call(cx, op, "predicate", captured)
+    return Source(lambda: TakeWhile(source, call), pure=call.pure)
+
+
+class Scan(Stream):
+    def __init__(self, source: Source, call: Call, state: list[Array]) -> None:
+        self.input = source.open()
+        self._call, self._state = call, state
+
+    def next(self, cx: Context) -> Element | None:
+        if (element := self.input.next(cx)) is None:
+            return None
+        try:
+            results = self._call(cx, [*self._state, *element])
+        except errors.OutOfRangeError:
+            return None
+        self._state = results[: len(self._state)]
+        return results[len(self._state) :]
+
+
+@dataset_kernel("ScanDataset")
+def _scan(
+    cx: Context, source: Source, state: list[Array], captured: list[Array], *, op: Operation
+) -> Source:
+    call = Call(cx, op, "f", captured)
+    return Source(lambda: Scan(source, call, state), source.cardinality, call.pure)

@@ -1,0 +1,169 @@
+"""Transformations that choose, repeat or combine elements without looking at them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+
+from jflow._src.data.blocks import END, Block
+from jflow._src.data.streams import (
+    INFINITE_CARDINALITY,
+    INTERRUPTIONS,
+    MAX_BLOCK,
+    UNKNOWN_CARDINALITY,
+    Source,
+    Stream,
+    dataset_kernel,
+    require_positive,
+)
+from jflow._src.graph import errors
+from jflow._src.graph.context import Context
+
+
+class Chain(Stream):
+    """Reads sources one after another. An `endless` chain stops at the first that is empty."""
+
+    def __init__(self, sources: Iterator[Source], endless: bool = False) -> None:
+        self._sources, self._endless = sources, endless
+        self._is_new = False
+
+    def read(self, cx: Context, count: int) -> Block:
+        while True:
+            if self.input is not None:
+                is_new, self._is_new = self._is_new, False
+                if (block := self.input.read(cx, count)) or (is_new and self._endless):
+                    return block
+            if (source := next(self._sources, None)) is None:
+                return END
+            self.input, self._is_new = source.open(), True
+
+
+def repeated(source: Source, count: int) -> Source:
+    size = source.cardinality
+    if not count or not size:
+        size = 0
+    elif count < 0:
+        size = INFINITE_CARDINALITY
+    elif size > 0:
+        size *= count
+    if count < 0:
+        return Source(lambda: Chain(itertools.repeat(source), endless=True), size)
+    return Source(lambda: Chain(itertools.repeat(source, count)), size)
+
+
+@dataset_kernel("RepeatDataset")
+def _repeat(cx: Context, source: Source, count: int) -> Source:
+    return repeated(source, count)
+
+
+@dataset_kernel("ConcatenateDataset")
+def _concatenate(cx: Context, first: Source, second: Source) -> Source:
+    sizes = first.cardinality, second.cardinality
+    size = INFINITE_CARDINALITY if INFINITE_CARDINALITY in sizes else min(sizes)
+    return Source(lambda: Chain(iter([first, second])), size if size < 0 else sum(sizes))
+
+
+class Take(Stream):
+    def __init__(self, source: Source, count: int) -> None:
+        self.input = source.open()
+        self._left = count
+
+    def read(self, cx: Context, count: int) -> Block:
+        block = self.input.read(cx, min(count, self._left)) if self._left else END
+        self._left -= block.size
+        return block
+
+
+@dataset_kernel("TakeDataset")
+def _take(cx: Context, source: Source, count: int) -> Source:
+    if count < 0:
+        return source
+    size = count if source.cardinality == INFINITE_CARDINALITY else min(source.cardinality, count)
+    return Source(lambda: Take(source, count), size)
+
+
+class Stride(Stream):
+    """Drops `skipped` elements, then keeps one in every `step`."""
+
+    def __init__(self, source: Source, skipped: int, step: int) -> None:
+        self.input = source.open()
+        self._skipped, self._step = skipped, step
+
+    def read(self, cx: Context, count: int) -> Block:
+        while True:
+            needed = self._skipped + (count - 1) * self._step + 1
+            if not (block := self.input.read(cx, min(needed, max(count, MAX_BLOCK)))):
+                return END
+            chosen = block[self._skipped :: self._step]
+            self._skipped += chosen.size * self._step - block.size
+            if chosen:
+                return chosen
+
+
+def _strided(source: Source, skipped: int, step: int) -> Source:
+    size = source.cardinality
+    size = size if size < 0 else len(range(skipped, size, step))
+    return Source(lambda: Stride(source, skipped, step), size)
+
+
+@dataset_kernel("SkipDataset")
+def _skip(cx: Context, source: Source, count: int) -> Source:
+    return _strided(source, count, 1) if count >= 0 else repeated(source, 0)
+
+
+@dataset_kernel("ShardDataset")
+def _shard(cx: Context, source: Source, num_shards: int, index: int) -> Source:
+    require_positive(num_shards=num_shards)
+    if not 0 <= index < num_shards:
+        raise errors.invalid(f"needs an index from 0 to {num_shards - 1}, not {index}.")
+    return _strided(source, index, num_shards)
+
+
+class Zip(Stream):
+    def __init__(self, sources: list[Source]) -> None:
+        self._inputs = [source.open() for source in sources]
+        self._impure = sum(not source.pure for source in sources)
+
+    def read(self, cx: Context, count: int) -> Block:
+        count = 1 if self._impure else count
+        blocks: list[Block] = []
+        try:
+            for cursor in self._inputs:
+                blocks.append(cursor.read(cx, count))
+                if not (count := blocks[-1].size):
+                    return END
+        except errors.OpError as error:
+            # As in TensorFlow, a failure uses up an element of each input before the one at fault.
+            count = 0 if isinstance(error, INTERRUPTIONS) else 1
+            raise
+        finally:
+            for cursor, block in zip(self._inputs, blocks):
+                cursor.put_back(block[count:] or END)
+        return Block([column for block in blocks for column in block[:count].columns], count)
+
+    def close(self) -> None:
+        for cursor in self._inputs:
+            cursor.close()
+
+
+@dataset_kernel("ZipDataset")
+def _zip(cx: Context, sources: list[Source]) -> Source:
+    sizes = [s.cardinality for s in sources if s.cardinality != INFINITE_CARDINALITY]
+    return Source(lambda: Zip(sources), min(sizes, default=INFINITE_CARDINALITY))
+
+
+class IgnoreErrors(Stream):
+    def __init__(self, source: Source) -> None:
+        self.input = source.open()
+
+    def read(self, cx: Context, count: int) -> Block:
+        while True:
+            try:
+                return self.input.read(cx, count)
+            except errors.OpError:
+                cx.check_cancelled()
+
+
+@dataset_kernel("IgnoreErrorsDataset")
+def _ignore_errors(cx: Context, source: Source) -> Source:
+    return Source(lambda: IgnoreErrors(source), UNKNOWN_CARDINALITY)

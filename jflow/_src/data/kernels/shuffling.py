@@ -1,0 +1,160 @@
+"""Shuffling through a buffer. With a seed, the order is TensorFlow's."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+
+import numpy as np
+
+from jflow._src.data.blocks import END, Block, Column, picked, rows
+from jflow._src.data.kernels.sequences import repeated
+from jflow._src.data.streams import (
+    INFINITE_CARDINALITY,
+    MAX_BLOCK,
+    Source,
+    Stream,
+    dataset_kernel,
+    require_positive,
+)
+from jflow._src.graph.context import Context, kept
+from jflow._src.ops.random.streams import PhiloxStream
+
+_WORDS_AT_ONCE = 4096
+
+
+class Words:
+    """The Philox stream of a pair of seeds. A pair of zeros means fresh seeds."""
+
+    def __init__(self, seed: int, seed2: int) -> None:
+        self.seeds = seed, seed2
+        if not (seed or seed2):
+            self.seeds = tuple(np.frombuffer(os.urandom(16), "<i8").tolist())
+        state = np.array([self.seeds[0], 0, self.seeds[1]], "<i8").view("<u4")
+        self._stream = PhiloxStream(Context(), state[:2], state[2:])
+        self._made = 0
+        self._ready: list[int] = []
+
+    def take(self, count: int) -> list[int]:
+        if count > len(self._ready):
+            more = max(count + -count % 4, min(self._made, _WORDS_AT_ONCE))
+            self._ready += self._stream.words(self._made, more).tolist()
+            self._made += more
+        taken = self._ready[:count]
+        del self._ready[:count]
+        return taken
+
+
+class Slots:
+    """Numbered places for elements: one array for each component, while its shapes agree."""
+
+    def __init__(self, limit: int) -> None:
+        self._columns: list[Column] = []
+        self._free: list[int] = []
+        self._capacity, self._limit = 0, limit
+
+    def store(self, block: Block) -> list[int]:
+        if not self._columns:
+            self._columns = [column[:0] for column in block.columns]
+        if block.size > len(self._free):
+            self._grow(block.size - len(self._free))
+        slots = self._free[-block.size :]
+        del self._free[-block.size :]
+        for index, new in enumerate(block.columns):
+            column = self._columns[index]
+            if list not in (type(column), type(new)) and column.shape[1:] == new.shape[1:]:
+                column[slots] = new
+                continue
+            column = self._columns[index] = rows(column)
+            for slot, row in zip(slots, rows(new)):
+                column[slot] = kept(row)  # A view would keep its whole block alive.
+        return slots
+
+    def _grow(self, needed: int) -> None:
+        old = self._capacity
+        self._capacity = max(old + needed, min(4 * old, self._limit))
+        self._free += range(old, self._capacity)
+        for index, column in enumerate(self._columns):
+            if type(column) is list:
+                column += [None] * (self._capacity - old)
+            else:
+                self._columns[index] = np.empty((self._capacity, *column.shape[1:]), column.dtype)
+                self._columns[index][:old] = column
+
+    def remove(self, slots: list[int]) -> Block:
+        self._free += slots
+        return Block([picked(column, slots) for column in self._columns], len(slots))
+
+
+class Shuffle(Stream):
+    """Swaps the next place with one of the `size` from there on, as Fisher and Yates do."""
+
+    def __init__(self, source: Source, size: int, words: Words) -> None:
+        self.input = source.open()
+        self._size, self._words = size, words
+        limit = size + MAX_BLOCK
+        self._slots = Slots(min(limit, source.cardinality) if source.cardinality > 0 else limit)
+        self._order: list[int] = []
+        self._is_draining = False
+
+    def read(self, cx: Context, count: int) -> Block:
+        order, size = self._order, self._size
+        while len(order) < size and not self._is_draining:
+            wanted = min(size - len(order) + count - 1, max(count, MAX_BLOCK))
+            if block := self.input.read(cx, wanted):
+                order += self._slots.store(block)
+            else:
+                self._is_draining = True
+        held = len(order)
+        count = min(count, held if self._is_draining else held - size + 1)
+        if not count:
+            return END
+        for place, word in enumerate(self._words.take(count)):
+            other = place + word % (size if held - place > size else held - place)
+            order[place], order[other] = order[other], order[place]
+        chosen = order[:count]
+        del order[:count]
+        return self._slots.remove(chosen)
+
+
+@dataset_kernel("ShuffleDataset")
+def _shuffle(
+    cx: Context, source: Source, size: int, seed: int, seed2: int, *, reshuffle_each_iteration: bool
+) -> Source:
+    require_positive(buffer_size=size)
+    seeder = Words(seed, seed2)
+
+    def stream() -> Stream:
+        seeds = seeder.take(2) if reshuffle_each_iteration else seeder.seeds
+        return Shuffle(source, size, Words(*seeds))
+
+    return dataclasses.replace(source, stream=stream)
+
+
+@dataset_kernel("ShuffleAndRepeatDataset")
+def _shuffle_and_repeat(
+    cx: Context, source: Source, size: int, seed: int, seed2: int, count: int
+) -> Source:
+    require_positive(buffer_size=size)
+    seeds = Words(seed, seed2).seeds
+
+    def stream() -> Stream:
+        words = Words(*seeds)
+        epoch = dataclasses.replace(source, stream=lambda: Shuffle(source, size, words))
+        return repeated(epoch, count).stream()
+
+    return dataclasses.replace(repeated(source, count), stream=stream)
+
+
+class Random(Stream):
+    def __init__(self, words: Words) -> None:
+        self._words = words
+
+    def read(self, cx: Context, count: int) -> Block:
+        return Block([np.array(self._words.take(count), np.int64)], count)
+
+
+@dataset_kernel("RandomDataset")
+def _random(cx: Context, seed: int, seed2: int) -> Source:
+    seeds = Words(seed, seed2).seeds
+    return Source(lambda: Random(Words(*seeds)), INFINITE_CARDINALITY)
