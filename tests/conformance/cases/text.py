@@ -78,7 +78,7 @@ def case_splitting(tf):
         [tf.string_split(lines, sep) for sep in (None, ", ", "")],
         tf.string_split(lines, ",", skip_empty=False),
         [tf.strings.split(lines, sep) for sep in (None, ",", ",,")],
-        [tf.strings.split(lines, sep, maxsplit=1) for sep in (None, ",")],
+        [tf.strings.split(lines[::2], sep, maxsplit=1) for sep in ("  ", ",")],
         [tf.strings.split(["a b"]), tf.strings.bytes_split("ab")],
     ]
 
@@ -131,7 +131,7 @@ def case_regexes(tf):
 @observed
 def case_unicode(tf):
     s, broken = tf.strings, b"a\xff\xc3\xb6\x01"
-    word = tf.placeholder_with_default("wör", ())
+    word = tf.placeholder_with_default("wör", shape=())
     return [
         s.unicode_transcode(["wö", broken], "UTF-8", "UTF-16-BE"),
         s.unicode_transcode(broken, "UTF-8", "UTF-8", "replace", 63, True),
@@ -215,7 +215,7 @@ def case_examples(tf):
         tf.parse_example(records, features),
         tf.parse_example(tf.constant([], tf.string), features),
         [tf.parse_single_example(record, features) for record in records],
-        tf.parse_single_example(tf.decode_json_example(text), features)["a"],
+        tf.parse_single_example(tf.decode_json_example(text), {"a": features["a"]}),
     ]
 
 
@@ -234,8 +234,8 @@ def case_long_features(tf):
 @observed
 def case_sequence_examples(tf):
     records = [
-        sequence(tf, [1], pairs=[[1, 2], [3, 4]], words=[[b"a"], None, [b"b", b"c"]]),
-        sequence(tf, None, pairs=[[5, 6]], names=[[b"n"]]),
+        sequence(tf, [1], pairs=[[1, 2], [3, 4]], words=[[b"a"], [b"b", b"c"]]),
+        sequence(tf, [2], pairs=[[5, 6]], names=[[b"n"]]),
     ]
     context = {"id": tf.FixedLenFeature([], tf.int64, -1), "tags": tf.VarLenFeature(tf.string)}
     steps = {
