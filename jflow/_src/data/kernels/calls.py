@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from typing import Any
 
@@ -13,11 +12,10 @@ import numpy as np
 from jflow._src.data.blocks import Block, Element
 from jflow._src.data.function import Function
 from jflow._src.data.streams import AUTOTUNE, Source, require_positive
+from jflow._src.data.vectorize import BlockFunction, Outcome
 from jflow._src.graph import errors
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.operation import Operation
-
-Outcome = Block | errors.OpError
 
 
 class Call:
@@ -26,48 +24,35 @@ class Call:
     def __init__(
         self, cx: Context, op: Operation, attribute: str, captured: Sequence[Array]
     ) -> None:
-        function: Function = op._attrs[attribute]
-        plans: dict[Function, Any] = cx.resource(op, dict)
-        if function not in plans:
-            parameters = [*function.parameters, *function.captured]
-            results = [*function.results, *function.effects]
-            plans[function] = cx.function(function.region, parameters, results)
-        self._whole = plans[function]
-        self._width = len(function.results)
+        f = function_of(op, attribute)
+        plans: dict[Function, BlockFunction] = cx.resource(op, dict)
+        if f not in plans:
+            plans[f] = BlockFunction(cx, f.region, f.parameters, f.captured, f.results + f.effects)
+        self._function = plans[f]
+        self._width = len(f.results)
         self._captured = captured
         datasets = (x.item() for x in captured if x.dtype.hasobject and not x.ndim)
-        self.pure = function.pure and all(x.pure for x in datasets if isinstance(x, Source))
+        self.pure = f.pure and all(x.pure for x in datasets if isinstance(x, Source))
 
     def __call__(self, cx: Context, element: Element) -> list[Array]:
-        return self._whole(cx, *element, *self._captured)[: self._width]
+        return self._function.whole(cx, *element, *self._captured)[: self._width]
 
-    def over(self, cx: Context, block: Block, pool: Executor | None = None) -> Iterator[Outcome]:
-        """Yield the results for a block in order, with an error in place of each that fails."""
-        return _each(cx, self, block, pool)
-
-
-def _each(
-    cx: Context, call: Callable[..., Element], block: Block, pool: Executor | None
-) -> Iterator[Outcome]:
-    attempt = functools.partial(_attempt, cx, call)
-    done: list[Element] = []
-    for result in (pool.map if pool and block.size > 1 else map)(attempt, block):
-        if isinstance(result, errors.OpError):
-            if done:
-                yield Block.of(done)
-            yield result
-            done = []
-        else:
-            done.append(result)
-    if done:
-        yield Block.of(done)
+    def over(self, cx: Context, block: Block, pool: Executor | None = None) -> list[Outcome]:
+        return [
+            Block(item.columns[: self._width], item.size) if isinstance(item, Block) else item
+            for item in self._function.over(cx, block, self._captured, pool)
+        ]
 
 
-def _attempt(cx: Context, call: Callable[..., Element], element: Element) -> Any:
-    try:
-        return call(cx, element)
-    except errors.OpError as error:
-        return error
+def function_of(op: Operation, attribute: str) -> Any:
+    """Read a `func` attribute, which an imported graph has only the name of."""
+    if not hasattr(type(function := op._attrs[attribute]), "pure"):
+        problem = (
+            "cannot run: its function was not imported with the graph.\nBuild the dataset again "
+            "and use input_map, or feed the outputs of IteratorGetNext."
+        )
+        raise errors.UnimplementedError(None, None, problem)
+    return function
 
 
 def parallelism(requested: int) -> int:

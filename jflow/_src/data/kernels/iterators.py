@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jflow._src.data.blocks import Element, boxed
-from jflow._src.data.kernels.calls import Call
+from jflow._src.data.kernels.calls import Call, function_of
 from jflow._src.data.streams import Cursor, Source
 from jflow._src.graph import errors, shape_rules
 from jflow._src.graph.context import Array, Context, kept
@@ -62,12 +62,13 @@ class Position:
             self._lock.release()
 
     def _one_shot_source(self, cx: Context) -> Source:
-        if (factory := self.op._attrs.get("dataset_factory")) is None:
+        if self.op.type != "OneShotIterator":
             problem = (
                 f"cannot read '{self.op.name}': the iterator has not been initialized.\n"
                 "Run iterator.initializer, or an op from iterator.make_initializer, first."
             )
             raise errors.FailedPreconditionError(None, None, problem)
+        factory = function_of(self.op, "dataset_factory")
         return cx.function(factory.region, [], factory.results)(cx)[0].item()
 
     def release(self) -> None:

@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from jflow._src.data.blocks import END, Block, Element, rows, stacked
-from jflow._src.data.kernels.calls import Call, Outcome, parallelism, scalar
+from jflow._src.data.kernels.calls import Call, parallelism, scalar
 from jflow._src.data.kernels.prefetching import prefetched
 from jflow._src.data.streams import MAX_BLOCK, Source, Stream, dataset_kernel
+from jflow._src.data.vectorize import Outcome
 from jflow._src.graph import errors
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.operation import Operation
@@ -33,7 +34,7 @@ class Map(Stream):
             self._arguments = self._take(cx, min(count, MAX_BLOCK))
             if not self._arguments:
                 return END, END
-            self._outcomes = iter(list(self._call.over(cx, self._arguments, self._pool)))
+            self._outcomes = iter(self._call.over(cx, self._arguments, self._pool))
         outcome = next(self._outcomes)
         size = outcome.size if isinstance(outcome, Block) else 1
         arguments, self._arguments = self._arguments[:size], self._arguments[size:]

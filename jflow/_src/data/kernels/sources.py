@@ -10,10 +10,12 @@ import numpy as np
 
 from jflow._src.data import structure
 from jflow._src.data.blocks import END, Block, Element
+from jflow._src.data.kernels.calls import function_of
 from jflow._src.data.specs import TensorSpec
 from jflow._src.data.streams import Source, Stream, dataset_kernel
 from jflow._src.graph import errors, literals, shapes
 from jflow._src.graph.context import Array, Context
+from jflow._src.graph.operation import Operation
 from jflow._src.ops.host.py_func import python_errors
 
 
@@ -123,5 +125,6 @@ def _component(spec: TensorSpec, value: Any) -> np.ndarray:
 
 
 @dataset_kernel("GeneratorDataset")
-def _generator(cx: Context, args: list[Array], *_: Any, next_func: Generator) -> Source:
-    return Source(lambda: Generated(next_func, args), pure=False)
+def _generator(cx: Context, args: list[Array], *_: Any, op: Operation) -> Source:
+    generator = function_of(op, "next_func")
+    return Source(lambda: Generated(generator, args), pure=False)

@@ -1,0 +1,51 @@
+"""A function gives the same results on a block as on each example alone."""
+
+import numpy as np
+import pytest
+
+import jflow as tf
+from jflow._src.data import vectorize
+
+EXAMPLES = np.random.default_rng(0).standard_normal((9, 2, 3)).astype(np.float32)
+LABELS = np.arange(9, dtype=np.int32) % 3
+
+FUNCTIONS = {
+    "broadcasting": lambda x, y: (x * 0.5 + [1, 2, 3], tf.cast(y, tf.float32) * x, y + [[1], [2]]),
+    "unary": lambda x, y: (tf.tanh(x), tf.nn.softmax(x), tf.cast(x > 0, tf.uint8)),
+    "shapes": lambda x, y: (tf.reshape(x, [-1]), x[None, ..., None], tf.shape(x) + y, tf.size(x)),
+    "slices": lambda x, y: (x[1, ::-2], tf.slice(x, [0, 1], [2, 1]), *tf.unstack(x, axis=1)),
+    "moves": lambda x, y: (tf.transpose(x), tf.tile(x, [2, 1]), tf.gather(x, [2, 0], axis=1)),
+    "joins": lambda x, y: (tf.stack([y, 4], -1), tf.concat([x, tf.ones([1, 3])], 0)),
+    "padding": lambda x, y: tf.pad(x, [[1, 0], [0, 2]], constant_values=7),
+    "reductions": lambda x, y: (tf.reduce_sum(x), tf.reduce_max(x, -1, True), tf.argmax(x, 1)),
+    "selection": lambda x, y: (tf.where(y > 0, x, -x), tf.where(x[:, 0] > 0, x, tf.ones([2, 3]))),
+    "lookups": lambda x, y: (tf.one_hot(y, 3), tf.gather([[1, 2], [3, 4], [5, 6]], y), "same"),
+}
+PARTLY = {
+    "cond": lambda x, y: tf.cond(y > 0, lambda: x * 2, lambda: tf.abs(x + 1)),
+    "index": lambda x, y: (x + 1)[:, y],
+    "loop": lambda x, y: tf.map_fn(lambda row: row + tf.cast(y, tf.float32), x * 2),
+}
+
+
+def run(function):
+    dataset = tf.data.Dataset.from_tensor_slices((EXAMPLES, LABELS)).map(function).batch(9)
+    with tf.Session() as session:
+        return tf.nest.flatten(session.run(dataset.make_one_shot_iterator().get_next()))
+
+
+@pytest.mark.parametrize("name", FUNCTIONS | PARTLY)
+def test_a_block_gives_what_its_examples_do(name, monkeypatch):
+    function = (FUNCTIONS | PARTLY)[name]
+    with monkeypatch.context() as patch:
+        patch.setattr(vectorize, "_SMALLEST_BLOCK", 1000)
+        expected = run(function)
+    if name in FUNCTIONS:
+        monkeypatch.setattr(vectorize, "_attempt", lambda *_: pytest.fail("ran an example alone"))
+    for found, wanted in zip(run(function), expected, strict=True):
+        np.testing.assert_array_equal(found, wanted, strict=True)
+
+
+def test_each_example_draws_its_own_random_numbers():
+    (noise,) = run(lambda x, y: tf.random_uniform([2]))
+    assert len(np.unique(noise)) == 18
