@@ -1,0 +1,9 @@
+"""The bridge to JAX, Flax, optax, SQL engines and notebooks. TensorFlow has none of these."""
+
+NAMES = {
+    "interop.optax_optimizer": {"tf.train": "OptaxOptimizer"},
+    "interop.jax_op": {"tf.interop": "jax_op"},
+    "interop.flax_layer": {"tf.interop": "flax_layer"},
+    "interop.to_jax": {"tf.interop": "to_jax"},
+    "interop.to_flax": {"tf.interop": "to_flax"},
+}
