@@ -1,6 +1,7 @@
 """Monitored sessions, their hooks, the Supervisor and servers."""
 
 _HOME = "tf.python.training"
+_CONTRIB = "tf.contrib.training.python.training"
 _HOOKS = f"tf.train tf.estimator {_HOME}.basic_session_run_hooks"
 
 NAMES = {
@@ -46,8 +47,24 @@ NAMES = {
         """,
         "tf.contrib.hooks": "ProfilerHook",
     },
+    "train.cluster": {
+        f"tf.train tf.distribute {_HOME}.server_lib": "Server",
+        f"tf.train {_HOME}.server_lib": "ClusterSpec",
+        f"tf.train {_HOME}.device_setter": "replica_device_setter",
+        f"{_HOME}.device_setter": "STANDARD_PS_OPS",
+        f"tf.contrib.training {_CONTRIB}.device_setter": """
+            GreedyLoadBalancingStrategy byte_size_load_fn
+        """,
+    },
+    "train.contrib.hparams": {f"tf.contrib.training {_CONTRIB}.hparam": "HParams parse_values"},
+    "train.contrib.training": {
+        f"tf.contrib.training {_CONTRIB}.training": """
+            add_gradients_summaries clip_gradient_norms clip_gradient_norms_fn create_train_op
+            multiply_gradients train
+        """,
+    },
     "train.managed.evaluation": {
-        "tf.contrib.training tf.contrib.training.python.training.evaluation": """
+        f"tf.contrib.training {_CONTRIB}.evaluation": """
             StopAfterNEvalsHook SummaryAtEndHook evaluate_once evaluate_repeatedly
             get_or_create_eval_step
         """,

@@ -7,6 +7,24 @@ NAMES = {
         """,
         "tf.io": "PaddingFIFOQueue PriorityQueue QueueBase RandomShuffleQueue",
     },
+    "ops.queues.staging": {"tf.contrib.staging tf.python.ops.data_flow_ops": "StagingArea"},
+    "ops.queues.accumulators": {
+        "tf tf.python.ops.data_flow_ops": """
+            ConditionalAccumulator ConditionalAccumulatorBase SparseConditionalAccumulator
+        """,
+        "tf.sparse": "SparseConditionalAccumulator",
+    },
+    "ops.queues.readers": {
+        "tf tf.python.ops.io_ops": """
+            FixedLengthRecordReader IdentityReader ReaderBase TFRecordReader TextLineReader
+            WholeFileReader
+        """,
+    },
+    "data.queued.buckets": {
+        "tf.contrib.training tf.contrib.training.python.training.bucket_ops": """
+            bucket bucket_by_sequence_length
+        """,
+    },
     "data.queued.coordinator": {
         "tf.train tf.python.training.coordinator": "Coordinator LooperThread",
     },
