@@ -217,7 +217,7 @@ def case_looper_thread(tf):
 
     tf.train.LooperThread.loop(coordinator, 0.001, tick, (3,))
     error = raised(coordinator.join)
-    late = raised(lambda: coordinator.request_stop(ValueError()))
+    late = raised(lambda: coordinator.request_stop((ValueError, ValueError(), None)))
     return calls, error, coordinator.joined, late
 
 
@@ -253,7 +253,9 @@ def case_replica_device_setter(tf):
     greedy = contrib.GreedyLoadBalancingStrategy(2, contrib.byte_size_load_fn)
     cluster = {"ps": ["a:1", "b:1"], "worker": ["c:1"]}
     return [
-        devices(tf.train.replica_device_setter(cluster=cluster, worker_device="/job:worker/task:0")),
+        devices(
+            tf.train.replica_device_setter(cluster=cluster, worker_device="/job:worker/task:0")
+        ),
         devices(tf.train.replica_device_setter(2, ps_strategy=greedy)),
         tf.train.replica_device_setter(cluster={"worker": ["a:1"]}),
     ]
@@ -286,6 +288,8 @@ def case_hparams(tf):
 def case_contrib_train_and_evaluate(tf):
     training = tf.contrib.training
     w, v, updates = tf.Variable([3.0, 4.0], name="w"), tf.Variable(1.0, name="v"), tf.Variable(0)
+    runs = tf.Variable(0, collections=["local_variables"])
+    training.get_or_create_eval_step()
     tf.add_to_collection(tf.GraphKeys.UPDATE_OPS, updates.assign_add(1))
 
     def transform(pairs):
@@ -299,7 +303,6 @@ def case_contrib_train_and_evaluate(tf):
         summarize_gradients=True,
     )
     training.train(train_op, "trained", hooks=[tf.train.StopAtStepHook(2)])
-    runs = tf.Variable(0, collections=["local_variables"])
     options = {"eval_ops": runs.assign_add(1), "final_ops": [w, v, updates, runs]}
     at_end = training.SummaryAtEndHook("evaluated", summary_op=tf.summary.scalar("v", v))
     hooks = [training.StopAfterNEvalsHook(3), at_end]

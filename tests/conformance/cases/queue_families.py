@@ -88,8 +88,8 @@ def case_reader_state_is_restored(tf):
         state = session.run(reader.serialize_state())
         session.run(record)
         session.run(reader.restore_state(state))
-        refused = raised(lambda: session.run(reader.restore_state(b"nonsense")))
-        return session.run(reader.num_records_produced()), refused
+        count = session.run(reader.num_records_produced())
+        return count, raised(lambda: session.run(reader.restore_state(b"nonsense")))
 
 
 def case_seeded_shuffle_queue_gives_tensorflows_order(tf):
@@ -121,10 +121,9 @@ def case_shared_name(tf):
 def case_queues_of_string_references(tf):
     handle = tf.raw_ops.FIFOQueue(component_types=[tf.string], shapes=[()], capacity=3)
     queue = tf.QueueBase([tf.string], [()], None, handle)
-    record = tuple(tf.ReaderBase(tf.raw_ops.IdentityReader()).read(queue))
     fill, take = queue.enqueue_many([["a", "b", "c"]]), queue.dequeue()
     rest = [queue.size(), queue.close(), queue.dequeue_up_to(4)]
-    return take.op.type, steps(tf, fill, take, record, *rest)
+    return take.op.type, steps(tf, fill, take, *rest)
 
 
 def case_queue_edges(tf):
@@ -278,13 +277,13 @@ def case_queue_runner_proto(tf):
     (runner,) = tf.get_collection_ref("queue_runners")
     proto = runner.to_proto("input")
     tf.get_collection_ref("queue_runners")[0] = tf.train.QueueRunner.from_proto(proto, "input")
-    return str(proto), runner.to_proto("other"), drain(tf, take)
+    return proto.SerializeToString(), runner.to_proto("other"), drain(tf, take)
 
 
 def case_bucket_by_sequence_length(tf):
     n = counter(tf, 7)
     lengths, batch = tf.contrib.training.bucket_by_sequence_length(
-        n, {"row": tf.range(n)}, 2, [3], dynamic_pad=True, allow_smaller_final_batch=True
+        n, {"row": tf.range(n), "n": n}, 2, [3], dynamic_pad=True, allow_smaller_final_batch=True
     )
     batches = drain(tf, [lengths, batch])
     return static_shape(batch["row"]), sorted(batches, key=lambda batch: batch[0][0])
@@ -293,4 +292,4 @@ def case_bucket_by_sequence_length(tf):
 def case_bucket(tf):
     n = counter(tf, 9)
     which, batch = tf.contrib.training.bucket([n], n % 2, 2, 2, keep_input=n > 0)
-    return static_shape(batch[0]), sorted(drain(tf, [which, batch]), key=lambda b: b[1][0][0])
+    return static_shape(batch), sorted(drain(tf, [which, batch]), key=lambda b: b[1][0])

@@ -30,10 +30,19 @@ def _for_each_bucket(value: Any, count: int, argument: str) -> list[Any]:
 
 
 def bucket(
-    tensors: Any, which_bucket: TensorLike, batch_size: Any, num_buckets: int, num_threads: int = 1,
-    capacity: int = 32, bucket_capacities: Any = None, shapes: Any = None, dynamic_pad: bool = False,
-    allow_smaller_final_batch: bool = False, keep_input: TensorLike = True,
-    shared_name: str | None = None, name: str | None = None,
+    tensors: Any,
+    which_bucket: TensorLike,
+    batch_size: Any,
+    num_buckets: int,
+    num_threads: int = 1,
+    capacity: int = 32,
+    bucket_capacities: Any = None,
+    shapes: Any = None,
+    dynamic_pad: bool = False,
+    allow_smaller_final_batch: bool = False,
+    keep_input: TensorLike = True,
+    shared_name: str | None = None,
+    name: str | None = None,
 ) -> tuple[Tensor, Any]:
     """Give a bucket's number and a batch from it. `capacity` counts the batches that are ready."""
     sizes = _for_each_bucket(batch_size, num_buckets, "batch_size")
@@ -43,8 +52,11 @@ def bucket(
         kind = PaddingFIFOQueue if dynamic_pad else FIFOQueue
         queues = [
             kind(
-                room, examples.dtypes, examples.shapes,
-                shared_name=shared_name and f"{shared_name}_{index}", name=f"bucket_queue_{index}",
+                room,
+                examples.dtypes,
+                examples.shapes,
+                shared_name=shared_name and f"{shared_name}_{index}",
+                name=f"bucket_queue_{index}",
             )
             for index, room in enumerate(capacities)
         ]
@@ -64,12 +76,13 @@ def bucket(
         add_queue_runner(QueueRunner(ready, moves, queue_closed_exception_types=_ENDS))
         sort = functools.partial(_sort, queues, examples.lists[0], convert_to_tensor(which_bucket))
         enqueue = enqueue_if(convert_to_tensor(keep_input, dtypes.bool), sort)
-        close, cancel = (group([queue.close(cancels) for queue in queues]) for cancels in (False, True))
+        close, cancel = (
+            group([queue.close(cancels) for queue in queues]) for cancels in (False, True)
+        )
         add_queue_runner(QueueRunner(queues[0], [enqueue] * num_threads, close, cancel, _ENDS))
         summarize_fullness(ready.size(), capacity)
         which, *batch = ready.dequeue(name="dequeue_top")
-        outputs = examples.restore(batch)
-        return which, outputs if isinstance(outputs, list | dict) else [outputs]
+        return which, examples.restore(batch)
 
 
 def _sort(queues: list[Any], tensors: list[Tensor], which: Tensor) -> Any:
@@ -81,13 +94,24 @@ def _sort(queues: list[Any], tensors: list[Tensor], which: Tensor) -> Any:
 
 
 def bucket_by_sequence_length(
-    input_length: TensorLike, tensors: Any, batch_size: Any, bucket_boundaries: Sequence[int],
-    num_threads: int = 1, capacity: int = 32, bucket_capacities: Any = None, shapes: Any = None,
-    dynamic_pad: bool = False, allow_smaller_final_batch: bool = False,
-    keep_input: TensorLike = True, shared_name: str | None = None, name: str | None = None,
+    input_length: TensorLike,
+    tensors: Any,
+    batch_size: Any,
+    bucket_boundaries: Sequence[int],
+    num_threads: int = 1,
+    capacity: int = 32,
+    bucket_capacities: Any = None,
+    shapes: Any = None,
+    dynamic_pad: bool = False,
+    allow_smaller_final_batch: bool = False,
+    keep_input: TensorLike = True,
+    shared_name: str | None = None,
+    name: str | None = None,
 ) -> tuple[Tensor, Any]:
     """Give a batch's lengths and tensors. A length equal to a boundary is in the bucket above."""
-    if not isinstance(bucket_boundaries, list | tuple) or not all(isinstance(b, int) for b in bucket_boundaries):
+    if not isinstance(bucket_boundaries, list | tuple) or not all(
+        isinstance(b, int) for b in bucket_boundaries
+    ):
         raise TypeError(f"bucket_boundaries must be a list of integers, not {bucket_boundaries!r}.")
     if not bucket_boundaries or any(a >= b for a, b in itertools.pairwise(bucket_boundaries)):
         raise ValueError(f"bucket_boundaries must be increasing, not {bucket_boundaries}.")
@@ -97,8 +121,17 @@ def bucket_by_sequence_length(
         length = convert_to_tensor(input_length, dtypes.int32, "input_length")
         which = raw.Sum(raw.Cast(raw.LessEqual(bucket_boundaries, length), DstT=dtypes.int32), 0)
         _, (lengths, *batch) = bucket(
-            [length, *values], which, batch_size, len(bucket_boundaries) + 1, num_threads, capacity,
-            bucket_capacities, shapes and [TensorShape([]), *shapes], dynamic_pad,
-            allow_smaller_final_batch, keep_input, shared_name,
+            [length, *values],
+            which,
+            batch_size,
+            len(bucket_boundaries) + 1,
+            num_threads,
+            capacity,
+            bucket_capacities,
+            shapes and [TensorShape([]), *shapes],
+            dynamic_pad,
+            allow_smaller_final_batch,
+            keep_input,
+            shared_name,
         )
         return lengths, batch if keys is None else dict(zip(keys, batch))

@@ -14,7 +14,9 @@ from jflow._src.graph import errors
 from jflow._src.graph.defaults import get_default_graph, get_default_session
 from jflow._src.graph.keys import GraphKeys
 from jflow._src.graph.scopes import add_to_collection
+from jflow._src.ops.variables.slice_info import in_scope, out_of_scope
 from jflow._src.platform import logging
+from jflow._src.serialization.collection_defs import own_proto, register_proto_function
 
 _POLL_SECONDS = 0.1
 
@@ -158,14 +160,13 @@ class QueueRunner:
         _run_quietly(sess, cancel_op)
 
     def to_proto(self, export_scope: str | None = None) -> Any:
-        prefix = f"{export_scope.rstrip('/')}/" if export_scope else ""
-        if not self.name.startswith(prefix):
+        if not self.name.startswith(export_scope or ""):
             return None
         return protos.QueueRunnerDef(
-            queue_name=self.name.removeprefix(prefix),
-            enqueue_op_name=[op.name.removeprefix(prefix) for op in self._enqueue_ops],
-            close_op_name=self._close_op.name.removeprefix(prefix),
-            cancel_op_name=self._cancel_op.name.removeprefix(prefix),
+            queue_name=out_of_scope(self.name, export_scope),
+            enqueue_op_name=[out_of_scope(op.name, export_scope) for op in self._enqueue_ops],
+            close_op_name=out_of_scope(self._close_op.name, export_scope),
+            cancel_op_name=out_of_scope(self._cancel_op.name, export_scope),
             queue_closed_exception_types=[
                 errors.error_code_from_exception_type(kind)
                 for kind in self._queue_closed_exception_types
@@ -177,10 +178,14 @@ class QueueRunner:
         return QueueRunner(queue_runner_def=queue_runner_def, import_scope=import_scope)
 
 
+register_proto_function(
+    GraphKeys.QUEUE_RUNNERS, "QueueRunnerDef", own_proto, QueueRunner.from_proto
+)
+
+
 def _elements(proto: Any, scope: str | None) -> list[Any]:
     names = [proto.queue_name, proto.close_op_name, proto.cancel_op_name, *proto.enqueue_op_name]
-    prefix = f"{scope.rstrip('/')}/" if scope else ""
-    return [get_default_graph().as_graph_element(prefix + name) for name in names]
+    return [get_default_graph().as_graph_element(in_scope(name, scope)) for name in names]
 
 
 def _are_op_errors(kinds: Any) -> bool:

@@ -46,15 +46,25 @@ class ConditionalAccumulatorBase:
 
 class ConditionalAccumulator(ConditionalAccumulatorBase):
     def __init__(
-        self, dtype: Any, shape: Any = None, shared_name: str | None = None,
-        name: str = "conditional_accumulator", reduction_type: str = "MEAN",
+        self,
+        dtype: Any,
+        shape: Any = None,
+        shared_name: str | None = None,
+        name: str = "conditional_accumulator",
+        reduction_type: str = "MEAN",
     ) -> None:
         handle = raw.ResourceConditionalAccumulator(
-            dtype=dtype, shape=shape, shared_name=shared_name, reduction_type=reduction_type, name=name
+            dtype=dtype,
+            shape=shape,
+            shared_name=shared_name,
+            reduction_type=reduction_type,
+            name=name,
         )
         super().__init__(dtype, shape, handle)
 
-    def apply_grad(self, grad: TensorLike, local_step: TensorLike = 0, name: str | None = None) -> Operation:
+    def apply_grad(
+        self, grad: TensorLike, local_step: TensorLike = 0, name: str | None = None
+    ) -> Operation:
         grad = convert_to_tensor(grad, self.dtype)
         grad.shape.assert_is_compatible_with(self._shape)
         return self._build("ApplyGradient", _int64(local_step), grad, name=name)
@@ -70,11 +80,19 @@ class SparseConditionalAccumulator(ConditionalAccumulatorBase):
     """Its mean divides each row by the number of gradients that had that row."""
 
     def __init__(
-        self, dtype: Any, shape: Any = None, shared_name: str | None = None,
-        name: str = "sparse_conditional_accumulator", reduction_type: str = "MEAN",
+        self,
+        dtype: Any,
+        shape: Any = None,
+        shared_name: str | None = None,
+        name: str = "sparse_conditional_accumulator",
+        reduction_type: str = "MEAN",
     ) -> None:
         handle = raw.SparseConditionalAccumulator(
-            dtype=dtype, shape=shape, shared_name=shared_name, reduction_type=reduction_type, name=name
+            dtype=dtype,
+            shape=shape,
+            shared_name=shared_name,
+            reduction_type=reduction_type,
+            name=name,
         )
         super().__init__(dtype, shape, handle)
 
@@ -84,13 +102,21 @@ class SparseConditionalAccumulator(ConditionalAccumulatorBase):
         return self.apply_grad(grad.indices, grad.values, grad.dense_shape, local_step, name)
 
     def apply_grad(
-        self, grad_indices: TensorLike, grad_values: TensorLike, grad_shape: Any = None,
-        local_step: TensorLike = 0, name: str | None = None,
+        self,
+        grad_indices: TensorLike,
+        grad_values: TensorLike,
+        grad_shape: Any = None,
+        local_step: TensorLike = 0,
+        name: str | None = None,
     ) -> Operation:
         return raw.SparseAccumulatorApplyGradient(
-            self.accumulator_ref, _int64(local_step), _int64(grad_indices), grad_values,
+            self.accumulator_ref,
+            _int64(local_step),
+            _int64(grad_indices),
+            grad_values,
             _int64([] if grad_shape is None else grad_shape),
-            has_known_shape=grad_shape is not None, name=name,
+            has_known_shape=grad_shape is not None,
+            name=name,
         )
 
     def take_grad(self, num_required: TensorLike, name: str | None = None) -> Any:
@@ -98,24 +124,26 @@ class SparseConditionalAccumulator(ConditionalAccumulatorBase):
             self.accumulator_ref, num_required, dtype=self.dtype, name=name
         )
 
-    def take_indexed_slices_grad(self, num_required: TensorLike, name: str | None = None) -> IndexedSlices:
+    def take_indexed_slices_grad(
+        self, num_required: TensorLike, name: str | None = None
+    ) -> IndexedSlices:
         indices, values, shape = self.take_grad(num_required, name)
         return IndexedSlices(values, indices, shape)
 
 
-class _Accumulator(threading.Condition):
+class _Accumulator:
     """`total` is a dense sum, or a list of the indices and values of each sparse gradient."""
 
     def __init__(self, op: Operation) -> None:
-        super().__init__()
         self.op = op
+        self._changed = threading.Condition()
         self.is_mean = op._attrs["reduction_type"] == "MEAN"
         self.step = self.count = 0
         self.total: Any = None
         self._shape: Shape = op._attrs["shape"]
 
     def add(self, local_step: Array, shape: Shape, gradient: Any) -> None:
-        with self:
+        with self._changed:
             if local_step < self.step:
                 return
             if not shape_rules.compatible(shape, self._shape):
@@ -124,12 +152,12 @@ class _Accumulator(threading.Condition):
             self._shape = shape_rules.merge(shape, self._shape)
             self.total = self.total + gradient if self.count else gradient
             self.count += 1
-            self.notify_all()
+            self._changed.notify_all()
 
     def take(self, cx: Context, required: Array) -> tuple[Any, int]:
         cx.require(required > 0, f"needs num_required to be positive, not {required}.")
-        with self:
-            cx.wait(self, lambda: self.count >= required)
+        with self._changed:
+            cx.wait(self._changed, lambda: self.count >= required)
             taken = self.total, self.count
             self.total, self.count, self._shape = None, 0, self.op._attrs["shape"]
             self.step += 1
@@ -160,8 +188,14 @@ def _take(cx: Context, handle: Array, required: Array) -> Array:
 
 @stateful_kernel("SparseAccumulatorApplyGradient")
 def _apply_sparse(
-    cx: Context, handle: Array, local_step: Array, indices: Array, values: Array, shape: Array,
-    *, has_known_shape: bool,
+    cx: Context,
+    handle: Array,
+    local_step: Array,
+    indices: Array,
+    values: Array,
+    shape: Array,
+    *,
+    has_known_shape: bool,
 ) -> tuple[()]:
     cx.require(values.ndim and indices.shape == values.shape[:1], "needs an index for each row.")
     accumulator = handle.item()

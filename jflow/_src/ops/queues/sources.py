@@ -47,8 +47,7 @@ def _lines(file: IO[bytes]) -> Iterator[bytes]:
     if b"\r" in start[:-1] and b"\n" not in start:
         text = io.TextIOWrapper(file, "latin-1")
         return (line.removesuffix("\n").encode("latin-1") for line in text)
-    # TensorFlow drops a carriage return wherever it is.
-    return (line.translate(None, b"\r\n") for line in file if line != b"\r")
+    return (line.removesuffix(b"\n").removesuffix(b"\r") for line in file)
 
 
 def tf_records(path: bytes, *, compression_type: str) -> Records:
@@ -59,7 +58,12 @@ def tf_records(path: bytes, *, compression_type: str) -> Records:
 
 
 def fixed_length(
-    path: bytes, *, header_bytes: int, record_bytes: int, footer_bytes: int, hop_bytes: int,
+    path: bytes,
+    *,
+    header_bytes: int,
+    record_bytes: int,
+    footer_bytes: int,
+    hop_bytes: int,
     encoding: str = "",
 ) -> Records:
     """Give a record every `hop_bytes`, for as long as one fits before the footer."""

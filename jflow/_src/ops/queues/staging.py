@@ -22,8 +22,13 @@ class StagingArea(Components):
     """First in, first out, with no batches and no closing. A limit of 0 is none."""
 
     def __init__(
-        self, dtypes: Any, shapes: Any = None, names: Any = None, shared_name: str | None = None,
-        capacity: int = 0, memory_limit: int = 0,
+        self,
+        dtypes: Any,
+        shapes: Any = None,
+        names: Any = None,
+        shared_name: str | None = None,
+        capacity: int = 0,
+        memory_limit: int = 0,
     ) -> None:
         super().__init__(dtype_list(dtypes), shape_list(shapes), names)
         if not isinstance(shared_name, str | None):
@@ -55,7 +60,11 @@ class StagingArea(Components):
         return self._build("StageClear", name=name or f"{self.name}_clear")
 
     def _identity(self) -> dict[str, Any]:
-        return {"shared_name": self.name, "capacity": self.capacity, "memory_limit": self.memory_limit}
+        return {
+            "shared_name": self.name,
+            "capacity": self.capacity,
+            "memory_limit": self.memory_limit,
+        }
 
     def _build(self, op_type: str, *inputs: Any, name: str) -> Any:
         return raw.build(op_type, *inputs, dtypes=self._dtypes, name=name, **self._identity())
@@ -65,9 +74,9 @@ class StagingArea(Components):
         return [packed] if isinstance(packed, Tensor) else packed
 
 
-class _Area(threading.Condition):
+class _Area:
     def __init__(self) -> None:
-        super().__init__()
+        self.changed = threading.Condition()
         self.elements: collections.deque[list[Array]] = collections.deque()
         self.nbytes = 0
 
@@ -83,22 +92,22 @@ def _stage(cx: Context, values: list[Array], *, op: Operation) -> tuple[()]:
     if size > limit:
         message = f"cannot hold {size} bytes, which is more than its memory_limit of {limit}."
         raise errors.ResourceExhaustedError(None, None, message)
-    with area:
-        cx.wait(area, lambda: len(area.elements) < capacity and area.nbytes + size <= limit)
+    with area.changed:
+        cx.wait(area.changed, lambda: len(area.elements) < capacity and area.nbytes + size <= limit)
         area.elements.append(list(map(kept, values)))
         area.nbytes += size
-        area.notify_all()
+        area.changed.notify_all()
     return ()
 
 
 @stateful_kernel("Unstage")
 def _unstage(cx: Context, *, op: Operation) -> list[Array]:
     area = cx.resource(op, _Area)
-    with area:
-        cx.wait(area, lambda: area.elements)
+    with area.changed:
+        cx.wait(area.changed, lambda: area.elements)
         values = area.elements.popleft()
         area.nbytes -= _nbytes(values)
-        area.notify_all()
+        area.changed.notify_all()
     return values
 
 
@@ -106,8 +115,8 @@ def _unstage(cx: Context, *, op: Operation) -> list[Array]:
 def _peek(cx: Context, index: Array, *, op: Operation) -> list[Array]:
     cx.require(index >= 0, f"cannot peek at index {index}.")
     area = cx.resource(op, _Area)
-    with area:
-        cx.wait(area, lambda: len(area.elements) > index)
+    with area.changed:
+        cx.wait(area.changed, lambda: len(area.elements) > index)
         return area.elements[index.item()]
 
 
@@ -119,8 +128,8 @@ def _size(cx: Context, *, op: Operation) -> Array:
 @stateful_kernel("StageClear")
 def _clear(cx: Context, *, op: Operation) -> tuple[()]:
     area = cx.resource(op, _Area)
-    with area:
+    with area.changed:
         area.elements.clear()
         area.nbytes = 0
-        area.notify_all()
+        area.changed.notify_all()
     return ()

@@ -14,6 +14,7 @@ def record_graph(graph: Graph, directory: Any, writer: Any) -> None:
     """Write `graph.pbtxt`, and show the graph in TensorBoard."""
     graph_def = graph.as_graph_def(add_shapes=True)
     if directory:
+        # Protobuf's own printer is many times faster than the one that write_graph uses.
         file_io.makedirs(directory)
         file_io.atomic_write_string_to_file(os.path.join(directory, "graph.pbtxt"), str(graph_def))
     if writer is not None:

@@ -12,6 +12,7 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.scopes import add_to_collection, get_collection
 from jflow._src.graph.tensor import Tensor
 from jflow._src.ops.basic import group
+from jflow._src.ops.lookup.initializers import tables_initializer
 from jflow._src.ops.summaries.builders import merge_all
 from jflow._src.ops.variables import collections_ as variables
 from jflow._src.platform import logging
@@ -22,8 +23,7 @@ from jflow._src.train.saver import Saver
 
 def default_local_init_op() -> Operation:
     """Initialize the local variables and the lookup tables."""
-    local = variables.local_variables_initializer()
-    return group(local, group(get_collection(GraphKeys.TABLE_INITIALIZERS), name="init_all_tables"))
+    return group(variables.local_variables_initializer(), tables_initializer())
 
 
 def _report_global_variables() -> Tensor:
