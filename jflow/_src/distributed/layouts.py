@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -18,15 +19,20 @@ from jflow._src.runtime.store import Cell
 # Collectives deadlock unless every device is given the programs of all sessions in one order.
 _launching = threading.Lock()
 
+# With 32 programs queued, XLA's CPU client blocks the threads that their collectives need. So
+# every so many launches on a CPU mesh wait, which empties the queue.
+_MOST_IN_FLIGHT = 8
+_launches = itertools.count(1)
+
 
 class Explicit(Layout):
     """A subclass gives `sharding`.
 
     Attributes:
-      adopts: a variable that a program only reads stays where that program needed it.
+      size: how many devices a program runs on.
     """
 
-    adopts = False
+    size = 1
 
     def __init__(self, platform: str) -> None:
         super().__init__()
@@ -50,16 +56,20 @@ class Explicit(Layout):
         self, jitted: Callable[..., Any], executable: Any, owners: list[Owner]
     ) -> Callable[..., Any]:
         movers = [_Mover(functools.partial(self.sharding, owner)) for owner in owners]
+        is_throttled = self.platform == "cpu" and self.size > 1
 
         def call(donated: list[Array], others: list[Array]) -> Any:
             given = [*donated, *others]
             moved = [mover(value) for mover, value in zip(movers, given)]
-            if self.adopts:
+            if self.size > 1:  # One device can take its copy from a mesh at little cost.
                 for owner, old, new in zip(owners, given, moved):
                     if new is not old and isinstance(owner, Cell):
                         owner.device = new
             with _launching:
-                return executable(moved[: len(donated)], moved[len(donated) :])
+                outcome = executable(moved[: len(donated)], moved[len(donated) :])
+                if is_throttled and next(_launches) % _MOST_IN_FLIGHT == 0:
+                    jax.block_until_ready(outcome)
+            return outcome
 
         return call
 

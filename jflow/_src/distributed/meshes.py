@@ -97,13 +97,12 @@ def _is_input_pipeline(segment: Segment) -> bool:
 class MeshLayout(Explicit):
     """Inputs are split on their first dimension, and variables as `Shardings` says."""
 
-    adopts = True
-
     def __init__(
         self, placement: MeshPlacement, segment: Segment, splits: bool = True, remark: str = ""
     ) -> None:
         self.mesh = placement.mesh
         super().__init__(self.mesh.local_devices[0].platform)
+        self.size = self.mesh.size
         self._remark = remark
         self._gradient_dtype = placement.strategy.gradient_dtype
         self._replicas = self.mesh.shape.get(DATA, 1) if splits else 1
