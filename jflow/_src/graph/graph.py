@@ -155,7 +155,7 @@ class Graph:
             name = obj.decode() if isinstance(obj, bytes) else obj
             return self._find(name, allow_tensor, allow_operation)
         allowed = [Tensor] * allow_tensor + [Operation] * allow_operation
-        if not isinstance(obj, tuple(allowed)):
+        if not any(kind in type(obj).__mro__ for kind in allowed):
             wanted = " or ".join(kind.__name__ for kind in allowed)
             raise TypeError(f"Can not convert a {type(obj).__name__} into a {wanted}.")
         if obj.graph is not self:

@@ -44,7 +44,7 @@ def build_op(op_type: str, /, *args: Any, name: str | None = None, **kwargs: Any
         values = [*args, *(kwargs.pop(a.name) for a in signature.inputs[len(args) :])]
     except KeyError as error:
         raise TypeError(f"{op_type} is missing its input {error}.") from None
-    flat = []
+    flat: list[Any] = []
     for index, argument in enumerate(signature.inputs):
         if argument.is_list:
             if isinstance(values[index], Tensor | str | bytes):

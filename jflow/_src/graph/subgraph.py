@@ -111,7 +111,8 @@ class Subgraph:
         owner = op._owner
         if owner is None:
             region = self._add(op, op._region)
-            for item in (*op.inputs, *op.control_inputs):
+            used: list[Item] = [*op.inputs, *op.control_inputs]
+            for item in used:
                 self._use(item, region, op)
         elif owner not in self._around:
             region = self._add_owner(owner)

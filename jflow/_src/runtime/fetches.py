@@ -63,8 +63,8 @@ class Fetches:
         for element in self._elements:
             if not isinstance(element, Operation):
                 self.tensors += [element] if isinstance(element, Tensor) else element._components()
-        for item in (*self.tensors, *self.targets):
-            _check_fetchable(graph, item)
+        for op in (*(tensor.op for tensor in self.tensors), *self.targets):
+            _check_fetchable(graph, op)
 
     def values(self, arrays: Sequence[Array]) -> list[Any]:
         """Give the user a value of their own for each fetch, from an array for each tensor."""
@@ -97,8 +97,7 @@ def _element(graph: Graph, fetch: Any) -> Any:
         raise ValueError(f"Fetch argument {fetch!r} cannot be fetched: {error.args[0]}") from None
 
 
-def _check_fetchable(graph: Graph, item: Tensor | Operation) -> None:
-    op = item.op if isinstance(item, Tensor) else item
+def _check_fetchable(graph: Graph, op: Operation) -> None:
     if not graph.is_fetchable(graph.as_graph_element(op)):
         raise ValueError(
             op._explain(

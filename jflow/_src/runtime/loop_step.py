@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from jflow._src.graph import errors
 from jflow._src.graph.context import DEAD, Array
 from jflow._src.graph.regions import Loop
 from jflow._src.ops.control.array_values import Elements, Traits
-from jflow._src.runtime import trip_counts
+from jflow._src.runtime import hoisting, trip_counts
 from jflow._src.runtime.control_step import ControlStep, captures
 from jflow._src.runtime.segment import Frame, Segment, to_host
 from jflow._src.runtime.steps import Step
@@ -39,14 +40,16 @@ class LoopStep(ControlStep):
         members, captured = subgraph.members[loop], captures(draft, loop)
         variables = [op.outputs[0] for op in members if op.type == "LoopVariable"]
         results = [op for op in members if op.type != "LoopVariable"]
-        recorded = list(dict.fromkeys(op.inputs[0] for op in results if op.type == "LoopHistory"))
+        products = hoisting.summed_products(loop, variables, subgraph)
+        recorded = [op.inputs[0] for op in results if op.type == "LoopHistory"]
+        recorded = list(dict.fromkeys(itertools.chain(recorded, *products.values())))
         terms = trip_counts.counters(loop, planner.fed)
         self.loop, self.width = loop, len(variables)
         self.counters_at = [(c, variables.index(c.variable)) for c in terms if c is not None]
         self.is_counted = None not in terms
 
         tests = [loop.predicate, *(counter.limit for counter, _ in self.counters_at)]
-        nexts = [variable.op.inputs[1] for variable in variables] + recorded
+        nexts = [v if v in products else v.op.inputs[1] for v in variables] + recorded
         feeds = variables + captured
         self.test = planner.plan(loop, feeds, tests, subgraph.ancestors(loop, tests))
         needed = subgraph.ancestors(loop, [*nexts, *subgraph.escapes[loop]])
@@ -55,6 +58,10 @@ class LoopStep(ControlStep):
         keys = [*(("LoopResult", t) for t in variables), *(("LoopHistory", t) for t in recorded)]
         places = {key: place for place, key in enumerate([*keys, ("LoopTrips",)])}
         self.places = [places[op.type, *op.inputs] for op in results]
+        self._products = [
+            (places["LoopResult", variable], [places["LoopHistory", t] for t in factors])
+            for variable, factors in products.items()
+        ]
         firsts = [variable.op.inputs[0] for variable in variables]
         outputs = [op.outputs[0] for op in results]
         plans = [self.test, self.body]
@@ -79,6 +86,8 @@ class LoopStep(ControlStep):
             found = traced_control.loop(cx, self, carry, captured)
         else:
             found = self._drive(cx, carry, captured)
+        for place, (left, right) in self._products:
+            found[place] = hoisting.total(cx, found[place], found[left], found[right])
         return [found[place] for place in self.places]
 
     def _drive(self, cx: Any, carry: list[Array], captured: list[Array]) -> list[Array]:
@@ -91,7 +100,7 @@ class LoopStep(ControlStep):
         length = _FIRST_SLICE
         while going:
             start = time.monotonic()
-            values = [np.int64(length), *carry, *captured, *[None] * (self.width + 2)]
+            values: list[Array] = [np.int64(length), *carry, *captured, *[None] * (self.width + 2)]
             self._slice.run(cx, values)
             made, going, *carry = values[-self.width - 2 :]
             trips, going = trips + int(made), bool(going)

@@ -113,22 +113,30 @@ def loop(cx: Trace, step: LoopStep, carry: list[Array], captured: list[Array]) -
         for (counter, place), limit in zip(step.counters_at, limits)
         if is_concrete(limit) and is_concrete(carry[place]) and limit.shape == ()
     ]
-    bound, records = min(bounds, default=None), len(step.body.fetches) > step.width
-    is_exact = step.is_counted and len(bounds) == len(limits)
-    if (cx.lengths is None and (bound is not None or not records)) or (
-        is_exact and min(bounds) <= _TRUSTED_COUNT
-    ):
-        limit = bound
-    else:
-        limit = min([cx.capacity(step.loop) * (1 if records else _HEADROOM), *bounds])
+    bound, is_exact = min(bounds, default=None), step.is_counted and len(bounds) == len(limits)
+    limit = (
+        bound if is_exact and min(bounds) <= _TRUSTED_COUNT else _limit(cx, step, captured, bound)
+    )
     is_exact = is_exact and limit == bound
     trips, going, carry, data = advance(cx, step, hidden, captured, going, limit, is_exact)
     if limit != bound:
         cx.require(~going, "")
-    count = np.int32(limit) if is_exact else trips
+    count = np.int32(min(bounds)) if is_exact else trips
     capacity = max(limit or 0, 1)
     length = None if is_exact and limit else count
     return [*carry, *(Buffer(Traits(), capacity, data=d, count=length) for d in data), count]
+
+
+def _limit(cx: Trace, step: LoopStep, captured: list[Array], bound: int | None) -> int | None:
+    """Choose how many trips to allow for, where their number is not known."""
+    records = len(step.body.fetches) > step.width
+    histories = [v for v in captured if isinstance(v, Buffer) and v.traits.dtype is None]
+    if histories and bound is None:
+        return max(history.capacity for history in histories)  # The gradient of another loop.
+    if cx.lengths is None and (bound is not None or not records):
+        return bound
+    guess = cx.capacity(step.loop) * (1 if records else _HEADROOM)
+    return guess if bound is None else min(guess, bound)
 
 
 def advance(

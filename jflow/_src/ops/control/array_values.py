@@ -66,7 +66,7 @@ class ArrayValue:
     def gather(self, cx: Context, indices: Array, element_shape: Shape) -> Array:
         items = [self.read(cx, index) for index in indices.tolist()]
         if not items:
-            shape = shape_rules.merge(self.element_shape(), element_shape)
+            shape: Shape = shape_rules.merge(self.element_shape(), element_shape)
             if not shape_rules.is_known(shape):
                 problem = f"cannot stack no elements of shape {show(shape)}.\nSet element_shape."
                 raise errors.UnimplementedError(None, None, problem)

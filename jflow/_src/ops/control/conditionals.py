@@ -192,7 +192,7 @@ def switch_case(
     if not isinstance(branch_index, Tensor) or not branch_index.dtype.is_integer:
         raise TypeError(f"branch_index must be an integer tensor, not {branch_index!r}.")
     pairs = list(branch_fns.items() if isinstance(branch_fns, dict) else branch_fns)
-    numbered = dict(enumerate(pairs) if all(map(callable, pairs)) else pairs)
+    numbered: dict[int, Any] = dict(enumerate(pairs) if all(map(callable, pairs)) else pairs)
     if not pairs or sorted(numbered) != list(range(len(pairs))):
         raise ValueError(f"The branches must be numbered from 0, without gaps: {sorted(numbered)}.")
     builders = [numbered[index] for index in range(len(pairs))] + [default] * (default is not None)
