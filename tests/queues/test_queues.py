@@ -124,6 +124,28 @@ def test_the_end_of_input_names_the_error_that_stopped_the_coordinator(session, 
         coordinator.join()
 
 
+def test_the_examples_before_a_bad_one_in_its_block_are_delivered(session):
+    (index,) = tf.train.slice_input_producer([np.arange(40)], shuffle=False)
+    batch = tf.train.batch([tf.gather(np.arange(25), index, name="lookup")], 5)
+    started(session)
+    assert np.hstack([session.run(batch) for _ in range(5)]).tolist() == list(range(25))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="lookup"):
+        session.run(batch)
+
+
+def test_a_runner_reads_no_further_ahead_than_its_queue_holds(session):
+    source, target = (tf.FIFOQueue(size, tf.int32, shapes=[()]) for size in (100, 10))
+    runner = tf.train.QueueRunner(target, [target.enqueue(source.dequeue() * 2)])
+    session.run(source.enqueue_many([tf.range(100)]))
+    coordinator, left = tf.train.Coordinator(), source.size()
+    runner.create_threads(session, coordinator, start=True)
+    while session.run(left) > 89:
+        pass
+    coordinator.request_stop()
+    coordinator.join()
+    assert session.run(left) == 89
+
+
 def test_a_timeout_says_that_the_runners_were_not_started(session):
     with pytest.raises(tf.errors.DeadlineExceededError, match="start_queue_runners"):
         session.run(tf.train.batch([1], 2), options=SOON)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from jflow._src.data.queued.runner import QueueRunner
 from jflow._src.graph.graph import Graph
 from jflow._src.graph.keys import GraphKeys
 from jflow._src.serialization import collection_defs, meta_export
@@ -11,6 +12,9 @@ from jflow._src.train.saver import Saver
 
 collection_defs.register_proto_function(
     GraphKeys.SAVERS, "SaverDef", collection_defs.own_proto, Saver.from_proto
+)
+collection_defs.register_proto_function(
+    GraphKeys.QUEUE_RUNNERS, "QueueRunnerDef", collection_defs.own_proto, QueueRunner.from_proto
 )
 
 

@@ -120,10 +120,15 @@ def case_shared_name(tf):
 
 def case_queues_of_string_references(tf):
     handle = tf.raw_ops.FIFOQueue(component_types=[tf.string], shapes=[()], capacity=3)
-    queue = tf.QueueBase([tf.string], [()], None, handle)
-    fill, take = queue.enqueue_many([["a", "b", "c"]]), queue.dequeue()
-    rest = [queue.size(), queue.close(), queue.dequeue_up_to(4)]
-    return take.op.type, steps(tf, fill, take, *rest)
+    ops, kinds = tf.raw_ops, {"handle": handle, "component_types": [tf.string]}
+    return steps(
+        tf,
+        ops.QueueEnqueueMany(handle=handle, components=[["a", "b", "c"]]),
+        ops.QueueDequeue(**kinds),
+        ops.QueueSize(handle=handle),
+        ops.QueueClose(handle=handle),
+        ops.QueueDequeueUpTo(n=4, **kinds),
+    )
 
 
 def case_queue_edges(tf):
@@ -293,3 +298,23 @@ def case_bucket(tf):
     n = counter(tf, 9)
     which, batch = tf.contrib.training.bucket([n], n % 2, 2, 2, keep_input=n > 0)
     return static_shape(batch), sorted(drain(tf, [which, batch]), key=lambda b: b[1][0])
+
+
+def case_runners_survive_a_meta_graph(tf):
+    with tf.Graph().as_default():
+        name = tf.train.batch([counter(tf, 5)], 2).name
+        meta_graph = tf.train.export_meta_graph()
+    tf.train.import_meta_graph(meta_graph)
+    return drain(tf, name)
+
+
+def case_long_pipeline_keeps_its_order(tf):
+    rows = tf.Variable(np.arange(300, dtype=np.int32).reshape(100, 3))
+    row, n = tf.train.slice_input_producer([rows, tf.range(100)], num_epochs=1, shuffle=False)
+    example = [
+        tf.reduce_sum(row * 2),
+        tf.cond(n % 3 < 1, lambda: -n, lambda: n),
+        tf.range(n % 4),
+        7,
+    ]
+    return drain(tf, tf.train.batch(example, 45, capacity=90, dynamic_pad=True))

@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from jflow._src.data.queued.block_feeder import block_feeder
 from jflow._src.graph import errors
 from jflow._src.graph.operation import Operation
 from jflow._src.ops.queues.buffer import Buffer
@@ -69,6 +70,8 @@ def feeder(session: Any, enqueue: Any) -> Callable[[], Any]:
     if not is_plain(session) or session._timeout_ms:
         return lambda: session.run(enqueue)
     cx = _Background(session._engine)
+    if (in_blocks := block_feeder(cx, enqueue)) is not None:
+        return in_blocks
     plan = session._call([enqueue], {}).plan
 
     def feed_one() -> None:

@@ -16,7 +16,6 @@ from jflow._src.graph.keys import GraphKeys
 from jflow._src.graph.scopes import add_to_collection
 from jflow._src.ops.variables.slice_info import in_scope, out_of_scope
 from jflow._src.platform import logging
-from jflow._src.serialization.collection_defs import own_proto, register_proto_function
 
 _POLL_SECONDS = 0.1
 
@@ -176,11 +175,6 @@ class QueueRunner:
     @staticmethod
     def from_proto(queue_runner_def: Any, import_scope: str | None = None) -> QueueRunner:
         return QueueRunner(queue_runner_def=queue_runner_def, import_scope=import_scope)
-
-
-register_proto_function(
-    GraphKeys.QUEUE_RUNNERS, "QueueRunnerDef", own_proto, QueueRunner.from_proto
-)
 
 
 def _elements(proto: Any, scope: str | None) -> list[Any]:

@@ -110,11 +110,6 @@ class Buffer:
                 elements += self._remove(count)
         return elements
 
-    def restore(self, elements: list[Element]) -> None:
-        with self._lock:
-            self._items.restore(elements)
-            self._settle()
-
     def close(self, cancel_pending_enqueues: bool = False) -> None:
         with self._lock:
             self.is_closed = True

@@ -12,7 +12,7 @@ from jflow._src.graph import errors
 from jflow._src.graph.context import Array, kept
 from jflow._src.graph.dtypes import DType, int64
 from jflow._src.graph.operation import Operation
-from jflow._src.graph.shape_rules import Shape, compatible, show
+from jflow._src.graph.shape_rules import Shape, compatible, is_known, show
 from jflow._src.ops.queues.orders import Element
 
 
@@ -37,6 +37,10 @@ class Layout:
             return cls((int64, *dtypes), shapes and ((), *shapes))
         return cls(dtypes, shapes)
 
+    @property
+    def is_uniform(self) -> bool:
+        return bool(self.shapes) and all(map(is_known, self.shapes))
+
     def check_dtypes(self, dtypes: Sequence[DType]) -> None:
         if tuple(dtypes) != self.dtypes:
             given, held = (", ".join(t.name for t in types) for types in (dtypes, self.dtypes))
@@ -60,7 +64,8 @@ class Layout:
             listed = ", ".join(show(values.shape) for values in batch)
             raise errors.invalid(f"needs components with the same first size, but got {listed}.")
         self._check_shapes([values.shape[1:] for values in batch])
-        return list(zip(*map(kept, batch)))
+        # Each row is a copy, since a view would keep its whole batch in memory.
+        return list(zip(*(map(np.ndarray.copy, rows) if rows.ndim > 1 else rows for rows in batch)))
 
     def tensors(self, element: Element) -> list[Array]:
         return [

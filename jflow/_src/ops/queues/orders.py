@@ -19,16 +19,10 @@ class Order(Protocol):
 
     def remove(self, count: int) -> list[Element]: ...
 
-    def restore(self, elements: list[Element]) -> None:
-        """Take back what `remove` gave."""
-
 
 class FirstIn(collections.deque[Element]):
     def remove(self, count: int) -> list[Element]:  # type: ignore[override]
         return [self.popleft() for _ in range(count)]
-
-    def restore(self, elements: list[Element]) -> None:
-        self.extendleft(reversed(elements))
 
 
 class Shuffled(list[Element]):
@@ -45,9 +39,6 @@ class Shuffled(list[Element]):
             self[index] = self[-1]
             self.pop()
         return chosen
-
-    def restore(self, elements: list[Element]) -> None:
-        self.extend(elements)
 
 
 class LowestFirst:
@@ -66,5 +57,3 @@ class LowestFirst:
 
     def remove(self, count: int) -> list[Element]:
         return [heapq.heappop(self._heap)[2] for _ in range(count)]
-
-    restore = extend

@@ -100,12 +100,21 @@ class TFRecordReader(ReaderBase):
 
 class FixedLengthRecordReader(ReaderBase):
     def __init__(
-        self, record_bytes: int, header_bytes: int | None = None, footer_bytes: int | None = None,
-        hop_bytes: int | None = None, name: str | None = None, encoding: str | None = None,
+        self,
+        record_bytes: int,
+        header_bytes: int | None = None,
+        footer_bytes: int | None = None,
+        hop_bytes: int | None = None,
+        name: str | None = None,
+        encoding: str | None = None,
     ) -> None:
         handle = raw.FixedLengthRecordReaderV2(
-            record_bytes=record_bytes, header_bytes=header_bytes, footer_bytes=footer_bytes,
-            hop_bytes=hop_bytes, encoding=encoding, name=name,
+            record_bytes=record_bytes,
+            header_bytes=header_bytes,
+            footer_bytes=footer_bytes,
+            hop_bytes=hop_bytes,
+            encoding=encoding,
+            name=name,
         )
         super().__init__(handle)
 
@@ -141,7 +150,13 @@ class _Reader:
                 records = self._records or self._source(_next_work(cx, queue))
                 # After an error the next read goes on to the next file.
                 self._records = None
-                found += itertools.islice(records, most)
+                try:
+                    found += itertools.islice(records, most)
+                except errors.OpError as error:
+                    if not found:
+                        raise
+                    self._records = _failing(error)  # The good records come first.
+                    break
                 if len(found) < most or self._has_one_record:
                     self.completed += 1
                 else:
@@ -153,6 +168,11 @@ class _Reader:
         if not self._has_one_record:
             message = "works only with an IdentityReader or a WholeFileReader."
             raise errors.UnimplementedError(None, None, message)
+
+
+def _failing(error: errors.OpError) -> sources.Records:
+    yield from ()
+    raise error
 
 
 def _next_work(cx: Context, queue: Buffer) -> bytes:
