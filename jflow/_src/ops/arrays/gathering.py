@@ -9,7 +9,7 @@ import numpy as np
 
 from jflow._src.graph import dtypes, raw, shape_rules, static
 from jflow._src.graph.composite import IndexedSlices
-from jflow._src.graph.context import Array, Context
+from jflow._src.graph.context import Array, Context, is_concrete
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import gradient, kernel, no_gradient
@@ -98,7 +98,7 @@ def take(cx: Context, params: Array, indices: Array, axis: int = 0, batch_dims: 
         return cx.xp.take(params, indices.ravel(), axis, mode="clip").reshape(shape)
     batch = math.prod(before[:count])
     blocks = params.reshape(batch, -1, size, math.prod(after))
-    rows = np.arange(batch)[:, None], slice(None), indices.reshape(batch, -1)
+    rows = cx.xp.arange(batch)[:, None], slice(None), indices.reshape(batch, -1)
     return pick(cx, blocks, rows).swapaxes(1, 2).reshape(shape)
 
 
@@ -194,7 +194,8 @@ def gathered_nd_shape(params: Operand, indices: Operand) -> Shape:
 def coordinates(cx: Context, indices: Array, shape: Shape) -> tuple[Array, ...]:
     """Check coordinates into `shape`, and give a vector of indices for each axis they cover."""
     *batch, depth = indices.shape
-    require_in_range(cx, indices, np.array(shape[:depth], indices.dtype))
+    xp = np if is_concrete(indices) else cx.xp  # Only JAX takes a symbolic size.
+    require_in_range(cx, indices, xp.asarray(shape[:depth], indices.dtype))
     return tuple(indices.reshape(math.prod(batch), depth).T)
 
 

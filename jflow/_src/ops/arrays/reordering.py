@@ -87,14 +87,14 @@ def _sequence_shape(x: Operand, lengths: Operand, *, seq_dim: int, batch_dim: in
 def _reverse_sequence(
     cx: Context, x: Array, lengths: Array, *, seq_dim: int, batch_dim: int
 ) -> Array:
-    steps = np.arange(x.shape[seq_dim], dtype=lengths.dtype)
-    gathering.require_in_range(cx, lengths, len(steps) + 1, "seq_lengths")
+    steps = cx.xp.arange(x.shape[seq_dim], dtype=lengths.dtype)
+    gathering.require_in_range(cx, lengths, x.shape[seq_dim] + 1, "seq_lengths")
     if x.size == 0:
         return x
     ends = lengths[:, None]
     sources = cx.xp.where(steps < ends, ends - 1 - steps, steps)
     sequences = cx.xp.moveaxis(x, (batch_dim, seq_dim), (0, 1))
-    picked = gathering.pick(cx, sequences, (np.arange(len(ends))[:, None], sources))
+    picked = gathering.pick(cx, sequences, (cx.xp.arange(ends.shape[0])[:, None], sources))
     return cx.xp.moveaxis(picked, (0, 1), (batch_dim, seq_dim))
 
 

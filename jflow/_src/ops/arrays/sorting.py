@@ -103,7 +103,7 @@ def _in_top_k(
     if classes == 0:
         return np.zeros(rows, bool)
     clipped = cx.xp.clip(targets, 0, classes - 1)
-    better = scores > gathering.pick(cx, scores, (np.arange(rows), clipped))[:, None]
+    better = scores > gathering.pick(cx, scores, (cx.xp.arange(rows), clipped))[:, None]
     is_valid = (clipped == targets) & cx.xp.isfinite(scores).all(1)
     return is_valid & (better.sum(1) < (k if count is None else count))
 

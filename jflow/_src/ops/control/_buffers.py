@@ -43,7 +43,8 @@ class Buffer(ArrayValue):
         capacity = max(size, cx.capacity(traits.key)) if traits.is_dynamic else size
         element = traits.element_shape if shape_rules.is_known(traits.element_shape) else None
         count = np.int32(size) if traits.is_dynamic else None
-        return cls(traits, capacity, False, element, None, np.zeros(capacity, bool), count)
+        written = None if jax.export.is_symbolic_dim(capacity) else np.zeros(capacity, bool)
+        return cls(traits, capacity, False, element, None, written, count)
 
     @classmethod
     def of(cls, array: Any) -> Buffer:

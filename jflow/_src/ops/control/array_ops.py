@@ -31,7 +31,7 @@ def _new_shapes(size: Operand) -> list[Shape]:
 
 @kernel("TensorArrayV3", shape=_new_shapes, concrete=["size"], flows=True)
 def _new(cx: Context, size: Array, *, op: Operation) -> tuple[ArrayValue, ArrayValue]:
-    attrs, length = op._attrs, int(size)
+    attrs, length = op._attrs, size.item()
     if length < 0:
         raise errors.invalid(f"cannot have size {length}.")
     traits = Traits(

@@ -97,7 +97,7 @@ def _filter_shape(x: Operand, sizes: Operand, grad: Operand, *, op: Operation) -
 
 
 def _check_transpose(op: Operation, input_shape: Shape, filter_shape: Shape, grad: Array) -> None:
-    if min(input_shape + filter_shape) < 0:
+    if any(size < 0 for size in input_shape + filter_shape):
         raise errors.invalid(
             f"needs every size, but got {list(input_shape)} and {list(filter_shape)}.\n"
             "For a batch size that is not fixed use tf.shape(x)[0], not -1."

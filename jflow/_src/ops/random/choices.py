@@ -83,7 +83,7 @@ def _multinomial(
     cx: Context, state: Ref, logits: Array, num_samples: Array, *, output_dtype: DType
 ) -> Array:
     count = int(num_samples)
-    reserved = 2 * len(logits) * (count + -count % 4)
+    reserved = 2 * logits.shape[0] * (count + -count % 4)
     stream = streams.advance(cx, state, distributions.BLOCKS_EACH * reserved)
     return _pick(stream, logits, count).astype(output_dtype._numpy)
 

@@ -150,7 +150,7 @@ def advance(cx: Context, state: Ref, blocks: int) -> Stream:
         state.write(words + HashStream.KEY_STEP)
         return HashStream(cx, words)
     stream = PhiloxStream(cx, words[:2], words[2:])
-    moved = halves(cx, stream.position + np.uint64(blocks))
+    moved = halves(cx, stream.position + cx.xp.asarray(blocks, np.uint64))
     state.write(cx.xp.concatenate([words[:2], moved, words[4:]]))
     return stream
 
