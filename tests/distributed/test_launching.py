@@ -34,7 +34,9 @@ def test_flags_put_an_unchanged_script_on_a_mesh(tmp_path):
         "print(tf.explain(tf.Session(), tf.reduce_sum(w)))\n"
     )
     flags = ["--devices", "4", "--mesh", "data=2,model=2", "--shard", "w=None,data+model"]
-    assert "sharded (None, data+model), 32 B" in python("-m", "jflow", "run", *flags, script)
+    assert "sharded (None, data+model), 32 B" in python(
+        "-m", "jflow", "run", *flags, script, XDG_CACHE_HOME=str(tmp_path)
+    )
 
 
 def test_a_plain_machine_does_not_import_jax():

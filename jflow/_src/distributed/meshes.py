@@ -23,15 +23,15 @@ from jflow._src.graph.context import DEAD, Array, is_concrete
 from jflow._src.graph.graph import Graph
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.regions import Branch, Loop
-from jflow._src.runtime.placement import Layout, Owner, Placement
+from jflow._src.runtime.placement import Layout, Owner, Placement, is_sparse
 from jflow._src.runtime.plan import Plan
-from jflow._src.runtime.program import is_sparse
 from jflow._src.runtime.segment import Segment
 from jflow._src.runtime.steps import Step
 from jflow._src.runtime.store import Cell
 
 _ASSIGNMENTS = ("Assign", "AssignVariableOp")
 _LOOKUPS = ("Gather", "GatherV2", "GatherNd", "ResourceGather", "ResourceGatherNd")
+_SCANS = ("Cumsum", "Cumprod", "CumulativeLogsumexp")
 
 
 class MeshPlacement(Placement):
@@ -145,6 +145,13 @@ class MeshLayout(Explicit):
             return jax.lax.with_sharding_constraint(value, self.sharding(owner, value.shape))
         return self.constrained(value, ()) if self.mesh.is_multi_process else value
 
+    def compiler_options(self, segment: Segment) -> dict[str, Any]:
+        options = super().compiler_options(segment)
+        if self.platform == "cpu" and jax.__version_info__ < (0, 12):
+            # Once expanded, a scatter of one row into a split array corrupts the other shards.
+            options["xla_disable_hlo_passes"] = "scatter_expander"
+        return options
+
     def _rewrite(self, cx: Any, step: Step, inputs: list[Array]) -> Sequence[Array]:
         """Trace a step, with a hint wherever XLA would choose badly by itself."""
         op = step.op
@@ -157,6 +164,9 @@ class MeshLayout(Explicit):
             # Send the indices to the rows, and never the table to the indices.
             inputs = [inputs[0], *map(self._whole, inputs[1:])]
             return [self._looked_up(step.evaluate(cx, inputs)[0])]
+        elif op.type in _SCANS and not is_concrete(inputs[0]):
+            # Before JAX 0.12, two scans along a split axis share the first one's starting value.
+            inputs = [self._whole_along(inputs[0], int(inputs[1])), *inputs[1:]]
         elif self._gradient_dtype and compression.applies(step, inputs, self._replicas):
             return compression.summed(cx, step, inputs, self, self._gradient_dtype)
         outputs = step.evaluate(cx, inputs)
@@ -170,6 +180,12 @@ class MeshLayout(Explicit):
 
     def _whole(self, value: Array) -> Array:
         return value if is_concrete(value) else self.constrained(value, ())
+
+    def _whole_along(self, value: Array, axis: int) -> Array:
+        free = PartitionSpec.UNCONSTRAINED
+        axes = (None if at == axis % value.ndim else free for at in range(value.ndim))
+        sharding = NamedSharding(self.mesh, PartitionSpec(*axes))
+        return jax.lax.with_sharding_constraint(value, sharding)
 
     def _looked_up(self, rows: Array) -> Array:
         rows = self._whole(rows)

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from jflow._src.graph.context import Array
+from jflow._src.runtime.steps import Step
 from jflow._src.runtime.store import Cell
 
 if TYPE_CHECKING:
@@ -88,6 +89,12 @@ class Layout:
         """Trace the departure of a result, or of the ok flag."""
         return value
 
+    def compiler_options(self, segment: Segment) -> dict[str, Any]:
+        if self.platform == "cpu" and any(map(is_sparse, segment.steps)):
+            # Without this, XLA copies a table whose reads it cannot order before the scatter.
+            return {"xla_cpu_copy_insertion_use_region_analysis": True}
+        return {}
+
     def caller(
         self, jitted: Callable[..., Any], executable: Any, owners: list[Owner]
     ) -> Callable[..., Any]:
@@ -97,3 +104,7 @@ class Layout:
     def notes(self, program: Any) -> list[str]:
         """Give the lines that `explain` shows for a program."""
         return []
+
+
+def is_sparse(step: Step) -> bool:
+    return "Scatter" in step.op.type or "Sparse" in step.op.type

@@ -21,7 +21,7 @@ from jflow._src.ops.control.array_values import for_tracing
 from jflow._src.runtime.evaluator import evaluate
 from jflow._src.runtime.placement import Layout, Owner
 from jflow._src.runtime.segment import Segment
-from jflow._src.runtime.steps import FOLD_LIMIT, Step
+from jflow._src.runtime.steps import FOLD_LIMIT
 from jflow._src.runtime.store import Cell
 from jflow._src.runtime.tracing import Trace
 
@@ -49,7 +49,7 @@ class Program:
                 self._constants[slot] = layout.constant(slot, values[slot])
         self.owners: list[Owner] = [*self._donated, *self._kept, *self._constants, *self._arguments]
         self._is_direct = False
-        options = _compiler_options(segment, layout.platform)
+        options = layout.compiler_options(segment) or None
         self._jitted = jax.jit(self._trace, donate_argnums=0, compiler_options=options)
         with jax.enable_x64(True):
             given = [*self._donated, *self._kept, *self._constants.values(), *self._inputs(values)]
@@ -172,17 +172,6 @@ class Program:
             problem = f"is part of a step that ran out of memory.\n{error}\nTry a smaller batch."
             return errors.ResourceExhaustedError(None, op, op._explain(problem))
         return errors.InternalError(None, op, op._explain(f"failed in XLA.\n{error}"))
-
-
-def _compiler_options(segment: Segment, platform: str) -> dict[str, Any] | None:
-    if platform == "cpu" and any(is_sparse(step) for step in segment.steps):
-        # Without this, XLA copies a table whose reads it cannot order before the scatter.
-        return {"xla_cpu_copy_insertion_use_region_analysis": True}
-    return None
-
-
-def is_sparse(step: Step) -> bool:
-    return "Scatter" in step.op.type or "Sparse" in step.op.type
 
 
 def _is_known(value: Any) -> bool:

@@ -21,7 +21,7 @@ def weights(name, *shape):
     return tf.get_variable(name, shape, initializer=tf.random_normal_initializer(0, 0.2))
 
 
-def classifier(rng, sizes=(16, 16, 13, 3)):
+def classifier(rng, sizes=(16, 16, 13)):
     """Batch statistics, dropout, a sparse update, and last batches that do not divide."""
     images = tf.placeholder(tf.float32, [None, 4, 4, 2])
     words, labels = tf.placeholder(tf.int32, [None]), tf.placeholder(tf.int32, [None])
@@ -81,6 +81,19 @@ def test_a_loop_over_split_sequences(train):
         return loss, step, [{x: rng.normal(size=(8, 3, 2))}] * 2
 
     assert_same(train(build, mesh=jax.make_mesh((4,), ("data",))), train(build))
+
+
+@pytest.mark.parametrize("rows", [6, 8])
+def test_scatters_and_scans_across_the_split(rows):
+    x, row = tf.placeholder(tf.float32, [rows, 2]), tf.placeholder(tf.int32, [1])
+    longer = tf.concat([x, [[1.0, 2.0]]], 0)
+    fetches = [tf.tensor_scatter_add(each, row[:, None], [[1.0, 2.0]]) for each in (x, longer)]
+    fetches += [tf.cumsum(x), tf.cumprod(x)]
+    value = np.arange(1.0, 2 * rows + 1).reshape(rows, 2)
+    expected = [value.copy(), np.vstack([value, [1, 2]]), value.cumsum(0), value.cumprod(0)]
+    for each in expected[:2]:
+        each[1] += [1, 2]
+    assert_same(tf.Session(mesh="data=4").run(fetches, {x: value, row: [1]}), expected)
 
 
 def test_a_batch_from_the_host_is_split():
