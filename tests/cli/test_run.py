@@ -134,3 +134,19 @@ def test_usage(capsys, arguments, status, message):
         main(arguments)
     assert stop.value.code == status
     assert message in "".join(capsys.readouterr())
+
+
+def test_the_profile_tells_what_was_recompiled_and_why(python):
+    source = """
+        import os
+        os.environ["JFLOW_TIER"] = "compile"
+        import tensorflow as tf
+
+        x = tf.placeholder(tf.float32, name="x")
+        y, session = tf.square(x, name="y"), tf.Session()
+        session.run(y, {x: [1]})
+        session.run(y, {x: [1, 2]})
+    """
+    report = python("-m", "jflow", "run", "--profile", "program.py", source=source).stderr
+    assert float(re.search(r"compiling +([\d.]+) s", report)[1]) > 0
+    assert "up to 'y', recompiled: 'x:0' has shape [2]" in report

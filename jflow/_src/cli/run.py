@@ -34,6 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=store.WRITERS,
         help="what Saver writes; choose tensorflow for a script that copies the files one by one",
     )
+    parser.add_argument(
+        "--profile",
+        action="store_true",
+        help="end with the time spent in each tier, and what was compiled and why",
+    )
     mesh_options.add_arguments(parser)
     parser.add_argument("-m", dest="module", action="store_true", help="run a module, by its name")
     parser.add_argument("program", nargs=argparse.REMAINDER, help="the script and its arguments")
@@ -48,6 +53,8 @@ def main(arguments: argparse.Namespace) -> int:
         environment[numpy_aliases.SWITCH] = "0"
     if arguments.checkpoint_format:
         environment[store.SWITCH] = arguments.checkpoint_format
+    if arguments.profile:
+        environment["JFLOW_PROFILE"] = "1"  # Read by startup/sitecustomize.py.
     environment.update(mesh_options.environment(arguments))
     command = [
         sys.executable,

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import builtins
+import functools
+import importlib
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 _REF_OFFSET = 100
@@ -23,7 +24,7 @@ _ROWS: dict[int, tuple[str, Any]] = {
     11: ("qint8", np.int8),
     12: ("quint8", np.uint8),
     13: ("qint32", np.int32),
-    14: ("bfloat16", ml_dtypes.bfloat16),
+    14: ("bfloat16", None),
     15: ("qint16", np.int16),
     16: ("quint16", np.uint16),
     17: ("uint16", np.uint16),
@@ -42,7 +43,6 @@ class DType:
 
     name: str
     as_datatype_enum: int
-    as_numpy_dtype: Any
     base_dtype: DType
     is_bool: builtins.bool
     is_complex: builtins.bool
@@ -52,7 +52,6 @@ class DType:
     is_quantized: builtins.bool
     is_unsigned: builtins.bool
     _is_ref_dtype: builtins.bool
-    _numpy: np.dtype
 
     def __new__(cls, type_enum: int) -> DType:
         type_enum = int(type_enum)
@@ -64,10 +63,9 @@ class DType:
         return _BY_ENUM[type_enum]
 
     def _describe(self, type_enum: int) -> None:
-        name, self.as_numpy_dtype = _ROWS[type_enum % _REF_OFFSET]
+        name = _ROWS[type_enum % _REF_OFFSET][0]
         self.as_datatype_enum = type_enum
         self._is_ref_dtype = type_enum > _REF_OFFSET
-        self._numpy = np.dtype(self.as_numpy_dtype)
         self.name = name + "_ref" if self._is_ref_dtype else name
         self.base_dtype = DType(type_enum % _REF_OFFSET)
         self.is_bool = name == "bool"
@@ -77,6 +75,16 @@ class DType:
         self.is_numpy_compatible = name not in ("resource", "variant")
         self.is_quantized = name.startswith("q")
         self.is_unsigned = name.startswith(("uint", "quint"))
+
+    @property
+    def as_numpy_dtype(self) -> Any:
+        # NumPy's bfloat16 can take longer to import than all the rest of jflow.
+        kind = _ROWS[self.base_dtype.as_datatype_enum][1]
+        return kind or importlib.import_module("ml_dtypes").bfloat16
+
+    @functools.cached_property
+    def _numpy(self) -> np.dtype:
+        return np.dtype(self.as_numpy_dtype)
 
     @property
     def _as_ref(self) -> DType:
@@ -105,7 +113,7 @@ class DType:
 
     def _range(self) -> Any:
         if self.is_floating:
-            return ml_dtypes.finfo(self._numpy)
+            return finfo(self._numpy)
         if self.is_integer:
             return np.iinfo(self._numpy)
         raise TypeError(f"{self.name} has no smallest or largest value.")
@@ -152,7 +160,7 @@ _BY_NAME |= {"half": float16, "float": float32, "double": float64}
 _BY_NUMPY = {
     dtype._numpy: dtype
     for dtype in map(DType, _ROWS)
-    if dtype.is_numpy_compatible and not dtype.is_quantized
+    if dtype.is_numpy_compatible and not dtype.is_quantized and dtype is not bfloat16
 }
 _BY_PYTHON = {float: float32, builtins.bool: bool, int: int64, str: string, bytes: string}
 
@@ -166,6 +174,8 @@ def as_dtype(type_value: Any) -> DType:
         found = _BY_NAME.get(type_value)
     elif isinstance(type_value, int):
         return DType(type_value)
+    elif isinstance(type_value, np.dtype) and type_value.type.__name__ == "bfloat16":
+        return bfloat16
     elif isinstance(type_value, np.dtype):
         found = string if type_value.kind in "SU" else _BY_NUMPY.get(type_value.newbyteorder("="))
     elif isinstance(type_value, type):
@@ -176,3 +186,8 @@ def as_dtype(type_value: Any) -> DType:
     if found is None:
         raise TypeError(f"Cannot convert value {type_value!r} to a TensorFlow DType.")
     return found
+
+
+def finfo(dtype: np.dtype) -> Any:
+    """Like `np.finfo`, for bfloat16 too."""
+    return (np if dtype.kind in "fc" else importlib.import_module("ml_dtypes")).finfo(dtype)

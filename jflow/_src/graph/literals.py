@@ -118,9 +118,9 @@ def _fits(leaf: Any, dtype: DType | None) -> bool:
     if isinstance(leaf, Dimension):
         return leaf.value is not None and dtype is not dtypes.bool
     if dtype is None or dtype.is_complex:
-        return isinstance(leaf, numbers.Complex | dtypes.bfloat16.as_numpy_dtype)
+        return isinstance(leaf, numbers.Complex) or type(leaf).__name__ == "bfloat16"
     if dtype.is_floating:
-        return isinstance(leaf, numbers.Real | dtypes.bfloat16.as_numpy_dtype)
+        return isinstance(leaf, numbers.Real) or type(leaf).__name__ == "bfloat16"
     return (dtype.is_integer or dtype.is_quantized) and isinstance(leaf, numbers.Integral)
 
 

@@ -83,6 +83,8 @@ class Signature:
 
 def spans(arguments: tuple[Argument, ...], attrs: dict[str, Any]) -> list[Any]:
     """Give each argument's place in the flat list of tensors: an index, or a slice for a list."""
+    if not any(argument.count_attr or argument.types_attr for argument in arguments):
+        return list(range(len(arguments)))
     places: list[Any] = []
     start = 0
     for argument in arguments:

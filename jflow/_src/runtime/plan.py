@@ -6,6 +6,7 @@ import functools
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from jflow._src.graph import collector
 from jflow._src.graph.context import Array
 from jflow._src.runtime import staging
 from jflow._src.runtime.segment import Frame, Part, divide
@@ -30,6 +31,7 @@ class Plan:
         self.concrete = concrete
 
     @functools.cached_property
+    @collector.paused()
     def parts(self) -> list[Part]:
         # One trip of a loop would otherwise take each whole TensorArray in and out of XLA.
         if self.frame.is_nested and self.frame.flows:

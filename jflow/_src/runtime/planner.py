@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from jflow._src.graph import errors, registry
+from jflow._src.graph import collector, errors, registry
 from jflow._src.graph.operation import VARIABLE_OPS, Operation
 from jflow._src.graph.regions import Conditional, Loop, Region
 from jflow._src.graph.subgraph import Item, Node, Subgraph
@@ -27,6 +27,7 @@ _PASS_FLOWS |= {"CondResult", "LoopVariable", "LoopResult"}
 _FLOW_NAMES = ("flow", "flow_in", "flow_out", "handle", "grad_handle", "history")
 
 
+@collector.paused()
 def make_plan(
     store: Store,
     feeds: Sequence[Tensor],

@@ -23,6 +23,8 @@ def _restore_numpy_aliases():
 def _activate_jflow():
     sys.modules["jflow"].install()
     sys.modules["jflow"].configure()
+    if os.environ.get("JFLOW_PROFILE"):
+        importlib.import_module("jflow._src.runtime.profile").start()
 
 
 class _FollowedLoader:

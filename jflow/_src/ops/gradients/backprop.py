@@ -8,7 +8,7 @@ import enum
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
-from jflow._src.graph import raw, registry, shapes
+from jflow._src.graph import collector, raw, registry, shapes
 from jflow._src.graph.composite import IndexedSlices, convert_to_tensor_or_indexed_slices
 from jflow._src.graph.conversion import constant, convert
 from jflow._src.graph.defaults import get_default_graph
@@ -72,7 +72,8 @@ def gradients(
         for index, (y, weight) in enumerate(zip(ys, weights)):
             if y in walk.active:
                 walk.add(y, _seed(y, weight, index))
-        walk.through(region)
+        with collector.paused():
+            walk.through(region)
         found = [walk.total(x) for x in xs]
         return [zeros_for(x) if g is None and wants_zeros else g for x, g in zip(xs, found)]
 

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-import ml_dtypes
 import numpy as np
 
 from jflow._src.graph import dtypes
 from jflow._src.graph.context import Array, Context
 
-NARROW = frozenset([dtypes.float16._numpy, dtypes.bfloat16._numpy])
+
+def is_narrow(dtype: np.dtype) -> bool:
+    return dtype.itemsize == 2 and dtype.kind not in "iu"
 
 
 def widen(x: Array) -> Array:
-    return x.astype(np.float32) if x.dtype in NARROW else x
+    return x.astype(np.float32) if is_narrow(x.dtype) else x
 
 
 def restore(x: Array, dtype: np.dtype) -> Array:
@@ -46,8 +47,8 @@ def highest(dtype: np.dtype) -> Array:
 
 
 def lowest_finite(dtype: np.dtype) -> Array:
-    return lowest(dtype) if dtype.kind in "iu" else ml_dtypes.finfo(dtype).min
+    return lowest(dtype) if dtype.kind in "iu" else dtypes.finfo(dtype).min
 
 
 def highest_finite(dtype: np.dtype) -> Array:
-    return highest(dtype) if dtype.kind in "iu" else ml_dtypes.finfo(dtype).max
+    return highest(dtype) if dtype.kind in "iu" else dtypes.finfo(dtype).max

@@ -6,10 +6,9 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from jflow._src.graph import raw, shape_rules
+from jflow._src.graph import dtypes, raw, shape_rules
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.operation import Operation
@@ -138,7 +137,7 @@ def lbeta(x: TensorLike, name: str | None = None) -> Tensor:
 
 def _i1e_slope(x: Tensor, y: Tensor) -> Tensor:
     # The formula is 0 / 0 at the origin, where its limit is a half.
-    is_away = abs(x) > float(ml_dtypes.finfo(x.dtype._numpy).eps)
+    is_away = abs(x) > float(dtypes.finfo(x.dtype._numpy).eps)
     x = raw.SelectV2(is_away, x, 1)
     return raw.SelectV2(is_away, bessel_i0e(x) - y * (sign(x) + 1 / x), 0.5)
 

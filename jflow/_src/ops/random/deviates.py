@@ -6,9 +6,9 @@ import importlib
 import math
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
+from jflow._src.graph import dtypes
 from jflow._src.graph.context import Array, Context
 from jflow._src.ops.random import streams
 from jflow._src.ops.random.streams import PhiloxStream, Stream
@@ -39,7 +39,7 @@ def unit_interval(words: Array, dtype: Any) -> Array:
     """Use the low bits of each word, or pair of words for float64, as a fraction in [0, 1)."""
     if dtype == np.float64:
         return (words[0::2] & 0xFFFFF) * np.float64(2.0**-20) + words[1::2] * np.float64(2.0**-52)
-    digits = ml_dtypes.finfo(dtype).nmant
+    digits = dtypes.finfo(np.dtype(dtype)).nmant
     # Signed integers convert faster than unsigned ones.
     fractions = (words & (2**digits - 1)).view(np.int32).astype(np.float32)
     fractions *= np.float32(2.0**-digits)
