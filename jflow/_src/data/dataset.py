@@ -50,8 +50,8 @@ class Dataset(structure.Structured):
         )
 
     def __repr__(self) -> str:
-        shapes = str(structure.map_structure(str, self.output_shapes)).replace("'", "")
-        return f"<DatasetV1Adapter shapes: {shapes}, types: {self.output_types!r}>"
+        shapes = structure.map_structure(str, self.output_shapes)
+        return f"<DatasetV1Adapter shapes: {shapes}, types: {self.output_types!r}>".replace("'", "")
 
     # Sources
 

@@ -87,7 +87,7 @@ def trace(func: Callable[..., Any], spec: Any, user: str) -> tuple[Function, Any
             results = [graph._reach(tensor, region.name) for tensor in structure.encode(result)]
             effects = _effects(graph, region, graph.version - first)
     function = Function(region.name, region, parameters, results, effects)
-    function.captured = _captured(function, region)
+    function.captured = regions.captured(region, [*results, *effects])
     return function, structure.spec_of(result)
 
 
@@ -109,20 +109,3 @@ def _effects(graph: Any, region: Region, count: int) -> list[Tensor]:
         return []
     with graph.control_dependencies(ops):
         return [constant(True, name="effects")]
-
-
-def _captured(function: Function, region: Region) -> list[Tensor]:
-    """List what a function takes from outside.
-
-    That includes the value of a reference variable, which TensorFlow reads once, when the
-    iterator is initialized. A resource variable is read on every call.
-    """
-    results = [*function.results, *function.effects]
-    found = regions.captured(region, results)
-    ops = Subgraph(results, {*function.parameters, *found}, region).ops
-    used = [t for op in ops if regions.encloses(region, op._region) for t in op.inputs]
-    for tensor in dict.fromkeys([*used, *results]):
-        is_snapshot = tensor._variable is not None and tensor.op.type == "Identity"
-        if is_snapshot and tensor.dtype.name != "resource":
-            found.append(tensor)
-    return found

@@ -141,11 +141,6 @@ class SparseTensorSpec(_ArraySpec):
         if (sizes := self._sizes) is not None:
             indices.set_shape([None, len(sizes)])
             dense_shape.set_shape([len(sizes)])
-            if any(size is not None for size in sizes):
-                # A sparse tensor's static shape is whatever is known of this vector's value.
-                found = raw.Unpack(dense_shape, num=len(sizes))
-                known = [part if size is None else size for part, size in zip(found, sizes)]
-                dense_shape = known if None not in sizes else raw.Pack(known)
         return SparseTensor(indices, values, dense_shape)
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from jflow._src.data.blocks import END, Block, Element, boxed
 from jflow._src.graph import errors, registry, shape_rules
-from jflow._src.graph.context import Array, Context, kept
+from jflow._src.graph.context import Array, Context, is_concrete, kept
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.shape_rules import Shape
 from jflow._src.graph.signatures import Argument
@@ -181,7 +181,7 @@ def _argument(argument: Argument, value: Any) -> Any:
         return kept(value)
     if argument.dtype is not None and argument.dtype.name == "variant":
         return [item.item() for item in value]
-    return [kept(item) for item in value]
+    return [kept(item) if is_concrete(item) else item for item in value]
 
 
 def _handle_shape(*operands: Any, op: Operation) -> Shape:

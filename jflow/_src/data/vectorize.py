@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
@@ -106,9 +105,12 @@ class BlockFunction:
         return [tensor for tensor in varying if tensor in used]
 
     def over(
-        self, cx: Context, block: Block, shared: Sequence[Array], pool: Executor | None = None
+        self, cx: Context, block: Block, shared: Sequence[Array], each: Any = map
     ) -> list[Outcome]:
-        """Give the results in order, as blocks with an error in place of each failed example."""
+        """Give the results in order, as blocks with an error in place of each failed example.
+
+        `each` maps a function over the examples, and may be a `ParallelMap`.
+        """
         function = self.whole
         if self._is_useful and block.size >= _SMALLEST_BLOCK and self._failures < _FAILURES:
             try:
@@ -122,7 +124,7 @@ class BlockFunction:
                     return [block]
                 function = self._tail
         attempt = functools.partial(_attempt, cx, function, shared)
-        return _grouped(list((pool.map if pool and block.size > 1 else map)(attempt, block)))
+        return _grouped(list(each(attempt, list(block))))
 
     def _run_head(self, cx: Context, block: Block, shared: Sequence[Array]) -> Block:
         values = dict(zip([*self._parameters, *self._shared], [*block.columns, *shared]))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
@@ -31,16 +30,20 @@ class Call:
         self._function = plans[f]
         self._width = len(f.results)
         self._captured = captured
-        datasets = (x.item() for x in captured if x.dtype.hasobject and not x.ndim)
+        datasets = (
+            x.item()
+            for x, t in zip(captured, f.captured)
+            if t.dtype.name == "variant" and not x.ndim
+        )
         self.pure = f.pure and all(x.pure for x in datasets if isinstance(x, Source))
 
     def __call__(self, cx: Context, element: Element) -> list[Array]:
         return self._function.whole(cx, *element, *self._captured)[: self._width]
 
-    def over(self, cx: Context, block: Block, pool: Executor | None = None) -> list[Outcome]:
+    def over(self, cx: Context, block: Block, each: Any = map) -> list[Outcome]:
         return [
             Block(item.columns[: self._width], item.size) if isinstance(item, Block) else item
-            for item in self._function.over(cx, block, self._captured, pool)
+            for item in self._function.over(cx, block, self._captured, each)
         ]
 
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from jflow._src.data.blocks import END, Block, Element, rows, stacked
 from jflow._src.data.kernels.calls import Call, parallelism, scalar
 from jflow._src.data.kernels.prefetching import prefetched
+from jflow._src.data.parallel import ParallelMap
 from jflow._src.data.streams import MAX_BLOCK, Source, Stream, dataset_kernel
 from jflow._src.data.vectorize import Outcome
 from jflow._src.graph import errors
@@ -21,7 +21,7 @@ class Map(Stream):
     def __init__(self, source: Source, call: Call, threads: int = 1) -> None:
         self.input = source.open()
         self._call = call
-        self._pool = ThreadPoolExecutor(threads, "jflow-map") if threads > 1 else None
+        self._each = ParallelMap(threads) if threads > 1 else map
         self._arguments = END
         self._outcomes: Iterator[Outcome] = iter(())
 
@@ -34,7 +34,7 @@ class Map(Stream):
             self._arguments = self._take(cx, min(count, MAX_BLOCK))
             if not self._arguments:
                 return END, END
-            self._outcomes = iter(self._call.over(cx, self._arguments, self._pool))
+            self._outcomes = iter(self._call.over(cx, self._arguments, self._each))
         outcome = next(self._outcomes)
         size = outcome.size if isinstance(outcome, Block) else 1
         arguments, self._arguments = self._arguments[:size], self._arguments[size:]
@@ -45,15 +45,10 @@ class Map(Stream):
         raise outcome
 
     def _take(self, cx: Context, count: int) -> Block:
-        if self.input.pure or self._pool:
+        if self.input.pure or self._each is not map:
             return self.input.read(cx, count)
         # The effects of two impure stages must take turns.
         return self.input.gather(cx, count if self._call.pure else 1)
-
-    def close(self) -> None:
-        if self._pool:
-            self._pool.shutdown(wait=False, cancel_futures=True)
-        super().close()
 
 
 @dataset_kernel("MapDataset")
@@ -71,7 +66,7 @@ def _parallel_map(
     feed = source if source.pure or threads == 1 else prefetched(source, threads)
     pure = call.pure and source.pure
     mapped = Source(lambda: Map(feed, call, threads), source.cardinality, pure, op)
-    return prefetched(mapped, threads, at_once=threads)
+    return prefetched(mapped, 2 * threads - 1, at_once=threads)
 
 
 def _verdicts(results: Block) -> np.ndarray:

@@ -30,8 +30,9 @@ _running: weakref.WeakSet[Prefetch] = weakref.WeakSet()
 class Prefetch(Stream):
     """Keeps `size` elements ready, or as many as the consumer waits for.
 
-    A pure input is read in the consumer's thread until it proves slow. The thread asks an impure
-    one for `at_once` elements, since a generator may not have the next before this one is used.
+    A pure input is read in the consumer's thread until it proves slow. The thread waits for room
+    for `at_once` elements, and asks an impure input for no more than those, since a generator may
+    not have its next item before this one is used.
     """
 
     def __init__(self, source: Source, size: int, at_once: int = 1) -> None:
@@ -47,7 +48,7 @@ class Prefetch(Stream):
         if self._thread is None:
             if self.input.pure and self._slow_reads < _SLOW_READS:
                 return self._timed_read(cx, count)
-            self.start(cx)
+            self._start(cx)
         with self._changed:
             self._demand = count
             self._changed.notify_all()
@@ -84,7 +85,7 @@ class Prefetch(Stream):
         self._count -= size
         return Block.join(blocks)
 
-    def start(self, cx: Context) -> None:
+    def _start(self, cx: Context) -> None:
         self._cx: Any = cx.detached()
         self._thread = threading.Thread(target=self._produce, name="jflow-prefetch", daemon=True)
         _running.add(self)
@@ -104,7 +105,7 @@ class Prefetch(Stream):
 
     def _produce_once(self) -> bool:
         with self._changed:
-            self._cx.wait(self._changed, lambda: self._room() > 0 or self._closed)
+            self._cx.wait(self._changed, lambda: self._room() >= self._at_once or self._closed)
             count = self._room()
             if not self.input.pure:
                 count = min(count, max(self._at_once, self._demand - self._count))

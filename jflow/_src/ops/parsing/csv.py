@@ -77,7 +77,7 @@ def _quoted_fields(record: bytes, delimiter: bytes) -> list[bytes]:
     )
 
 
-def _fields(record: bytes, delimiter: bytes, has_quotes: bool) -> list[bytes]:
+def split_fields(record: bytes, delimiter: bytes, has_quotes: bool) -> list[bytes]:
     record = record.removeprefix(codecs.BOM_UTF8).strip(b"\r\n")
     if has_quotes and b'"' in record:
         return _quoted_fields(record, delimiter)
@@ -103,7 +103,7 @@ def _column(
 
 
 @kernel("DecodeCSV", shape=_column_shape)
-def _decode_csv(
+def decode_records(
     cx: Context,
     records: Array,
     defaults: list[Array],
@@ -116,7 +116,7 @@ def _decode_csv(
 ) -> list[Array]:
     delimiter, absent, lines = encoded(field_delim), encoded(na_value), records.ravel().tolist()
     cx.require(len(delimiter) == 1, "needs field_delim to be a single byte.")
-    rows = [_fields(line, delimiter, use_quote_delim) for line in lines]
+    rows = [split_fields(line, delimiter, use_quote_delim) for line in lines]
     numbers = select_cols or range(len(defaults))
     width = numbers[-1] + 1
     for index, row in enumerate(rows):

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
-import contextlib
-import io
 import itertools
-import os
-import zlib
 from collections.abc import Iterator
-from typing import IO
 
 from jflow._src.formats import records
+from jflow._src.formats.lines import inflating, read_lines
 from jflow._src.graph import errors
 from jflow._src.platform import file_io
 from jflow._src.platform.paths import file_errors
@@ -19,7 +14,6 @@ from jflow._src.platform.paths import file_errors
 Records = Iterator[tuple[bytes, bytes]]
 
 _TFRECORD_FRAME_BYTES = 16
-_SNIFFED_BYTES = 4096
 
 
 def identity(work: bytes) -> Records:
@@ -31,23 +25,8 @@ def whole_file(path: bytes) -> Records:
 
 
 def text_lines(path: bytes, *, skip_header_lines: int) -> Records:
-    with records.open_compressed(path) as file, file_errors(path):
-        for number, line in itertools.islice(enumerate(_lines(file), 1), skip_header_lines, None):
-            yield b"%s:%d" % (path, number), line
-
-
-def _lines(file: IO[bytes]) -> Iterator[bytes]:
-    """Give the same lines whatever mark, line ends or UTF form the file was saved with."""
-    start = file.peek(_SNIFFED_BYTES)  # type: ignore[attr-defined]
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = io.TextIOWrapper(file, "utf-16", "replace")
-        return (line.removesuffix("\n").encode() for line in text)
-    if start.startswith(codecs.BOM_UTF8):
-        file.read(len(codecs.BOM_UTF8))
-    if b"\r" in start[:-1] and b"\n" not in start:
-        text = io.TextIOWrapper(file, "latin-1")
-        return (line.removesuffix("\n").encode("latin-1") for line in text)
-    return (line.removesuffix(b"\n").removesuffix(b"\r") for line in file)
+    for number, line in itertools.islice(enumerate(read_lines(path), 1), skip_header_lines, None):
+        yield b"%s:%d" % (path, number), line
 
 
 def tf_records(path: bytes, *, compression_type: str) -> Records:
@@ -70,7 +49,7 @@ def fixed_length(
     if record_bytes <= 0 or min(header_bytes, footer_bytes, hop_bytes) < 0:
         raise errors.invalid("needs its reader's record_bytes above 0, and no negative size.")
     hop, size = hop_bytes or record_bytes, record_bytes + footer_bytes
-    with records.open_compressed(path, encoding) as file, file_errors(path), _inflating(path):
+    with records.open_compressed(path, encoding) as file, file_errors(path), inflating(path):
         records.read_up_to(file, header_bytes)
         window = b""
         for index in itertools.count():
@@ -80,12 +59,3 @@ def fixed_length(
             yield b"%s:%d" % (path, index), window[:record_bytes]
             records.read_up_to(file, max(hop - size, 0))
             window = window[hop:]
-
-
-@contextlib.contextmanager
-def _inflating(path: bytes) -> Iterator[None]:
-    try:
-        yield
-    except zlib.error as error:
-        message = f"cannot decompress {os.fsdecode(path)}: {error}.\nCheck the reader's encoding."
-        raise errors.DataLossError(None, None, message) from None

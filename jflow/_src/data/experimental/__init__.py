@@ -1,0 +1,1 @@
+"""What `tf.data.experimental` and `tf.contrib.data` add to `Dataset`."""

@@ -1,0 +1,233 @@
+"""Datasets of the records in files, and writing a dataset as records."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import os
+import re
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from jflow._src.data.blocks import END, Block, rows
+from jflow._src.data.kernels.iterators import opened
+from jflow._src.data.kernels.sequences import Chain
+from jflow._src.data.kernels.sources import in_memory
+from jflow._src.data.streams import Source, Stream, dataset_kernel, require_positive
+from jflow._src.formats import records
+from jflow._src.formats.lines import read_lines
+from jflow._src.graph import errors
+from jflow._src.graph.context import Array, Context
+from jflow._src.graph.dtypes import DType
+from jflow._src.graph.registry import kernel
+from jflow._src.ops.parsing.csv import decode_records
+from jflow._src.ops.queues.sources import fixed_length
+from jflow._src.ops.strings.elements import strings
+from jflow._src.platform import file_io
+
+Items = Generator[Any, None, None]
+Decoder = Callable[[Context, Sequence[Any]], Block]
+
+
+def _as_strings(cx: Context, items: Sequence[bytes]) -> Block:
+    return Block([strings(items)], len(items))
+
+
+class Records(Stream):
+    """The items of one file. Damage ends the file; an item that fails to decode does not.
+
+    After either, the items in hand go out singly, so that the error comes in its place.
+    """
+
+    def __init__(self, items: Items, decode: Decoder = _as_strings) -> None:
+        self._items, self._decode = items, decode
+        self._singly: list[Any] = []
+
+    def read(self, cx: Context, count: int) -> Block:
+        if not self._singly:
+            items: list[Any] = []
+            try:
+                items.extend(itertools.islice(self._items, count))  # Keeps those before an error.
+            except errors.OpError as error:
+                self._singly.append(error)
+            if not self._singly:
+                with contextlib.suppress(errors.OpError):
+                    return self._decode(cx, items) if items else END
+            self._singly += reversed(items)
+        item = self._singly.pop()
+        if isinstance(item, errors.OpError):
+            raise item
+        return self._decode(cx, [item])
+
+    def close(self) -> None:
+        # A thread that is stuck in a read still has the generator, and closes it by dropping it.
+        with contextlib.suppress(ValueError):
+            self._items.close()
+
+
+def _each_file(paths: Array, read: Callable[[str], Items], decode: Decoder = _as_strings) -> Source:
+    def source(path: bytes) -> Source:
+        return Source(lambda: Records(read(os.fsdecode(path)), decode))
+
+    if paths.ndim > 1:
+        raise errors.invalid(f"needs one file name or a vector of them, not {list(paths.shape)}.")
+    return Source(lambda: Chain(map(source, paths.flat)))
+
+
+def _compression(name: bytes) -> str:
+    if name not in (b"", b"ZLIB", b"GZIP"):
+        raise errors.invalid(f"needs a compression_type of '', 'ZLIB' or 'GZIP', not {name!r}.")
+    return name.decode()
+
+
+@dataset_kernel("TextLineDataset")
+def _text_lines(cx: Context, paths: Array, compression: bytes, buffer_size: int) -> Source:
+    return _each_file(paths, functools.partial(read_lines, compression=_compression(compression)))
+
+
+@dataset_kernel("TFRecordDataset")
+def _tf_records(cx: Context, paths: Array, compression: bytes, buffer_size: int) -> Source:
+    options = _compression(compression)
+    return _each_file(paths, functools.partial(records.tf_record_iterator, options=options))
+
+
+@dataset_kernel("FixedLengthRecordDataset", "FixedLengthRecordDatasetV2")
+def _fixed_length_records(
+    cx: Context,
+    paths: Array,
+    header: int,
+    size: int,
+    footer: int,
+    buffer_size: int,
+    compression: bytes = b"",
+) -> Source:
+    require_positive(record_bytes=size)
+    layout: Any = {"header_bytes": header, "record_bytes": size, "footer_bytes": footer}
+    encoding = _compression(compression)
+
+    def read(path: str) -> Items:
+        if not encoding and (body := file_io.stat(path).length - header - footer) % size:
+            raise errors.invalid(
+                f"cannot divide {path} into records of {size} bytes: it has {body} between its "
+                "header and footer.\nCheck those three sizes, and that the file is whole."
+            )
+        for _, record in fixed_length(os.fsencode(path), hop_bytes=0, encoding=encoding, **layout):
+            yield record
+
+    return _each_file(paths, read)
+
+
+def csv_records(
+    path: str, compression: str, delimiter: bytes, has_quotes: bool
+) -> Generator[tuple[str, int, bytes], None, None]:
+    """Yield each record with its file and first line. A quoted field may span lines."""
+    opens_field = re.compile(rb'(?:^|%s)"(?:[^"]|"")*+\Z' % re.escape(delimiter)).search
+    lines: Iterator[tuple[int, bytes]] = enumerate(read_lines(path, compression), 1)
+    for number, line in lines:
+        parts = [line]
+        is_open = has_quotes and line.count(b'"') % 2 and opens_field(line)
+        while is_open and (more := next(lines, None)):
+            parts.append(more[1])
+            is_open = not more[1].count(b'"') % 2
+        yield path, number, b"\n".join(parts)
+
+
+@dataset_kernel("CSVDataset")
+def _csv(
+    cx: Context,
+    paths: Array,
+    compression: bytes,
+    buffer_size: int,
+    has_header: bool,
+    delimiter: bytes,
+    has_quotes: bool,
+    na_value: bytes,
+    select_cols: Array,
+    defaults: list[Array],
+    *,
+    output_types: tuple[DType, ...],
+) -> Source:
+    if len(delimiter) != 1:
+        raise errors.invalid(f"needs field_delim to be a single byte, not {delimiter!r}.")
+    if len(select_cols) not in (0, len(defaults)) or (np.diff(select_cols, prepend=-1) <= 0).any():
+        raise errors.invalid("needs select_cols to rise strictly, with one for each default.")
+    kind = _compression(compression)
+    options: Any = {
+        "OUT_TYPE": output_types,
+        "field_delim": os.fsdecode(delimiter),
+        "use_quote_delim": has_quotes,
+        "na_value": os.fsdecode(na_value),
+        "select_cols": tuple(select_cols.tolist()),
+    }
+    # A blank line is one empty field here, and no field at all to DecodeCSV.
+    blank = b'""' if has_quotes else na_value
+
+    def read(path: str) -> Items:
+        found = csv_records(path, kind, delimiter, has_quotes)
+        if has_header and next(found, None) is None:
+            raise errors.invalid(f"cannot read a header from {path}, which is empty.")
+        yield from found
+
+    def decode(cx: Context, items: Sequence[Any]) -> Block:
+        texts = strings([text or blank for _, _, text in items])
+        try:
+            return Block(decode_records(cx, texts, defaults, **options), len(items))
+        except errors.InvalidArgumentError as error:
+            path, number, _ = items[0]
+            place = f"line {number} of {path}"
+            message, found = re.subn(r"\brecord 0\b", lambda _: place, error.message, count=1)
+            raise errors.invalid(message if found else f"at {place} {message}") from None
+
+    return _each_file(paths, read, decode)
+
+
+@dataset_kernel("SqlDataset")
+def _sql(
+    cx: Context, driver: bytes, path: bytes, query: bytes, *, output_types: tuple[DType, ...]
+) -> Source:
+    import sqlite3
+
+    if driver != b"sqlite":
+        raise errors.invalid(f"has only the driver 'sqlite', not {driver!r}.")
+
+    def read() -> Items:
+        file_io.stat(path)
+        try:
+            with contextlib.closing(sqlite3.connect(path, check_same_thread=False)) as database:
+                database.text_factory = bytes
+                yield from database.execute(query.decode())
+        except sqlite3.Error as error:
+            raise errors.invalid(f"cannot query {os.fsdecode(path)}: {error}.") from None
+
+    def column(values: Sequence[Any], dtype: DType) -> Array:
+        if dtype.name != "string":
+            return np.array([value or 0 for value in values]).astype(dtype._numpy)
+        texts = (b"" if value is None else value for value in values)
+        return strings([text if isinstance(text, bytes) else str(text).encode() for text in texts])
+
+    def decode(cx: Context, items: Sequence[Any]) -> Block:
+        if len(items[0]) != len(output_types):
+            raise errors.invalid(f"has {len(output_types)} types for {len(items[0])} columns.")
+        return Block(list(map(column, zip(*items), output_types)), len(items))
+
+    return Source(lambda: Records(read(), decode))
+
+
+@dataset_kernel("MatchingFilesDataset")
+def _matching_files(cx: Context, patterns: Array) -> Source:
+    if not (paths := sorted(map(os.fsencode, file_io.glob(patterns.ravel().tolist())))):
+        listed = ", ".join(map(os.fsdecode, patterns.flat))
+        raise errors.invalid(f"found nothing. No files matched pattern: {listed}")
+    return in_memory(_as_strings(cx, paths))
+
+
+@kernel("DatasetToTFRecord", host=True)
+def _write_records(cx: Context, dataset: Array, path: Array, compression: Array) -> None:
+    options = _compression(compression.item())
+    with opened(dataset) as cursor, records.TFRecordWriter(path.item(), options) as writer:
+        for block in cursor.blocks(cx):
+            for record in rows(block.columns[0]):
+                writer.write(record.item())

@@ -1,0 +1,60 @@
+"""Calling a function on several items at once."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+# Quicker calls are mostly Python, so threads would only take turns with the GIL.
+_SLOW_SECONDS = 2e-4
+
+
+class ParallelMap:
+    """Maps in order on up to `threads` threads, for as long as calls are slow enough to gain.
+
+    The threads last for one call and are daemons, so there is nothing to close, even at exit.
+    """
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+        self._is_slow = True
+
+    def __call__(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        results: list[Any] = [None] * len(items)
+        failures: list[Exception] = []
+        durations: list[float] = []
+        pending = list(reversed(range(len(items))))
+        lock = threading.Lock()
+
+        def claim() -> int | None:
+            with lock:
+                return pending.pop() if pending else None
+
+        def work() -> None:
+            try:
+                for index in iter(claim, None):
+                    start = time.perf_counter()
+                    results[index] = function(items[index])
+                    durations.append(time.perf_counter() - start)
+            except Exception as error:
+                failures.append(error)
+
+        extra = min(self._threads, len(items)) - 1 if self._is_slow else 0
+        helpers = [
+            threading.Thread(target=work, name="jflow-map", daemon=True) for _ in range(extra)
+        ]
+        for helper in helpers:
+            helper.start()
+        try:
+            work()
+        finally:
+            with lock:
+                pending.clear()
+        for helper in helpers:
+            helper.join()
+        if failures:
+            raise failures[0]
+        self._is_slow = sorted(durations)[len(items) // 2] > _SLOW_SECONDS
+        return results
