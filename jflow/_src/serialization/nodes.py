@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import dataclasses
 import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from jflow._src.graph import signatures
+from jflow._src.graph.dtypes import DType
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.tensor import Tensor
 from jflow._src.serialization import attributes
 
 _NAME = re.compile(r"[A-Za-z0-9._][A-Za-z0-9_.\->/]*")
 _OP_TYPE = re.compile(r"\w[\w>]*")
+_MOST_TENSORS = 1 << 20
 _HINTS = frozenset(["debug_name", "metadata"])
 
 
@@ -33,6 +36,14 @@ class Port(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.node}:{self.output}"
+
+
+def read_nodes(protos: Iterable[Any]) -> dict[str, Node]:
+    nodes: dict[str, Node] = {}
+    for node in map(Node.read, protos):
+        if nodes.setdefault(node.name, node) is not node:
+            raise node.refusal("another node has the same name.")
+    return nodes
 
 
 def node_name(text: str) -> str:
@@ -64,6 +75,15 @@ class Node:
 
     def refusal(self, problem: str) -> ValueError:
         return ValueError(f"Cannot import the {self.op} node '{self.name}': {problem}")
+
+    def checked_count(self, count: int) -> int:
+        if not 0 <= count <= _MOST_TENSORS:
+            raise self.refusal(f"it claims {count} inputs or outputs. The file may be damaged.")
+        return count
+
+    def input_dtypes(self) -> list[DType]:
+        arguments = signatures.signature(self.op).inputs
+        return [dtype for argument in arguments for dtype in argument.dtypes(self.attrs)]
 
     def write(self, proto: Any, add_shapes: bool = False) -> Any:
         """Fill in an empty NodeDef."""
@@ -102,7 +122,23 @@ class Node:
             if name not in node.attrs and attribute.default is signatures.REQUIRED:
                 raise node.refusal(f"it lacks the attribute '{name}', which has no default.")
             node.attrs.setdefault(name, attribute.default)
+        if signatures.exists(node.op) and "_input_types" not in declared:
+            node._check_signature()
         return node
+
+    def _check_signature(self) -> None:
+        declared = signatures.signature(self.op)
+        for argument in (*declared.inputs, *declared.outputs):
+            if argument.count_attr:
+                self.checked_count(self.attrs[argument.count_attr])
+        for name, attribute in declared.attributes.items():
+            choices = attribute.allowed if attribute.kind == "string" else None
+            if choices and self.attrs[name] not in choices:
+                raise self.refusal(f"its '{name}' must be one of {', '.join(choices)}.")
+        if len(self.inputs) != (count := len(self.input_dtypes())):
+            raise self.refusal(f"it has {len(self.inputs)} inputs, but the op takes {count}.")
+        if self.op == "Const" and self.attrs["value"].dtype != self.attrs["dtype"]._numpy:
+            raise self.refusal(f"its value is not of its dtype, {self.attrs['dtype'].name}.")
 
     def _add_undeclared(self, name: str, value: Any) -> None:
         if name.startswith("_") or self.op not in signatures.TENSORFLOW_OPS:

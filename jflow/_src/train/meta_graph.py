@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from jflow._src.data.queued.runner import QueueRunner
+from jflow._src.graph.defaults import get_default_graph
 from jflow._src.graph.graph import Graph
 from jflow._src.graph.keys import GraphKeys
-from jflow._src.serialization import collection_defs, meta_export
+from jflow._src.serialization import collection_defs, meta_export, meta_import
 from jflow._src.train.saver import Saver
 
 collection_defs.register_proto_function(
@@ -48,3 +49,22 @@ def export_meta_graph(
         collection_list=collection_list,
         **kwargs,
     )[0]
+
+
+def import_meta_graph(
+    meta_graph_or_file: Any,
+    clear_devices: bool = False,
+    import_scope: str | None = None,
+    **kwargs: Any,
+) -> Saver | None:
+    """Rebuild a stored graph with its collections, and give a Saver if it has variables."""
+    meta_graph = meta_import.as_meta_graph(meta_graph_or_file)
+    graph = kwargs.get("graph") or get_default_graph()
+    scope = graph.unique_name(import_scope, False) if import_scope else graph.get_name_scope()
+    variables, _ = meta_import.import_scoped_meta_graph_with_return_elements(
+        meta_graph, clear_devices, import_scope=import_scope, **kwargs
+    )
+    if meta_graph.HasField("saver_def"):
+        return Saver(saver_def=meta_graph.saver_def, name=scope)
+    with graph.as_default():
+        return Saver() if variables else None

@@ -1,0 +1,182 @@
+"""A GraphDef's function library. Each call, If, Case and While is built inline."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from jflow._src.formats import protos
+from jflow._src.graph import dtypes, raw, registry, signatures
+from jflow._src.graph.conversion import constant
+from jflow._src.graph.defaults import get_default_graph
+from jflow._src.graph.operation import Operation
+from jflow._src.graph.regions import Loop
+from jflow._src.graph.tensor import Tensor
+from jflow._src.ops.control import loops
+from jflow._src.ops.control.conditionals import conditional_result, new_conditional
+from jflow._src.ops.gradients.backprop import gradients
+from jflow._src.serialization import foreign, upgrades
+from jflow._src.serialization.nodes import Node, Port, read_nodes
+from jflow._src.serialization.raising import Inliner, Raising
+
+Inlined = tuple[list[Tensor], list[Operation]]
+
+
+class Library:
+    def __init__(self, graph_def: Any) -> None:
+        self._functions = {f.signature.name: f for f in graph_def.library.function}
+        self._producer = graph_def.versions.producer
+        self._active: list[str] = []
+        self.inliners: dict[str, Inliner] = {
+            **dict.fromkeys(["PartitionedCall", "StatefulPartitionedCall"], self._call),
+            **dict.fromkeys(["If", "StatelessIf", "Case"], self._choose),
+            **dict.fromkeys(["While", "StatelessWhile"], self._loop),
+            "SymbolicGradient": self._differentiate,
+        }
+
+    def read(self, node_defs: Iterable[Any]) -> dict[str, Node]:
+        """Read nodes, and make a PartitionedCall of each whose op is a function's name."""
+        return read_nodes(self._as_call(n) if n.op in self._functions else n for n in node_defs)
+
+    def upgrade(self, nodes: dict[str, Node]) -> None:
+        upgrades.upgrade(nodes, self._producer)
+
+    def _as_call(self, node_def: Any) -> Any:
+        call = protos.NodeDef(name=node_def.name, op="PartitionedCall", input=node_def.input)
+        call.attr["f"].func.CopyFrom(protos.NameAttrList(name=node_def.op, attr=node_def.attr))
+        declared = self._functions[node_def.op].signature
+        for key, arguments in (("Tin", declared.input_arg), ("Tout", declared.output_arg)):
+            types = [a.type or call.attr["f"].func.attr[a.type_attr].type for a in arguments]
+            call.attr[key].list.type.extend(types)
+            call.attr[key].list.SetInParent()
+        return call
+
+    def _find(self, caller: Node, reference: Any) -> Any:
+        if reference.name not in self._functions:
+            raise caller.refusal(f"the graph's library lacks the function '{reference.name}'.")
+        if reference.name in self._active:
+            raise caller.refusal(f"jflow cannot inline the recursive function '{reference.name}'.")
+        return self._functions[reference.name]
+
+    def _body(self, caller: Node, reference: Any) -> tuple[dict[str, Node], list[Port]]:
+        """Give a function's nodes and results, with inputs in the form that a graph has."""
+        function = protos.FunctionDef()
+        function.CopyFrom(self._find(caller, reference))
+        for node_def in function.node_def:
+            for value in node_def.attr.values():
+                if value.WhichOneof("value") == "placeholder":
+                    value.CopyFrom(reference.attr[value.placeholder])
+        nodes = self.read(function.node_def)
+        op_types = {node_def.name: node_def.op for node_def in function.node_def}
+
+        def numbered(port: Port) -> Port:
+            name, _, argument = port.node.partition(":")
+            if name not in nodes:
+                return port
+            return Port(name, self._offset(nodes[name], op_types[name], argument) + port.output)
+
+        for node in nodes.values():
+            node.inputs = list(map(numbered, node.inputs))
+        results = [
+            numbered(Port.parse(function.ret[a.name])) for a in function.signature.output_arg
+        ]
+        self.upgrade(nodes)
+        return nodes, results
+
+    def _offset(self, node: Node, op_type: str, argument: str) -> int:
+        """Find where the outputs that a function's body calls `argument` start."""
+        if op_type in self._functions:
+            declared = self._functions[op_type].signature.output_arg
+            return {output.name: index for index, output in enumerate(declared)}.get(argument, 0)
+        if foreign.is_unknown(op_type):
+            return 0
+        outputs = signatures.signature(op_type).outputs
+        for output, span in zip(outputs, signatures.spans(outputs, node.attrs)):
+            if output.name == argument:
+                return span.start if output.is_list else span
+        raise node.refusal(f"it has no output named '{argument}'.")
+
+    def _inline(self, caller: Node, reference: Any, inputs: Sequence[Tensor], name: str) -> Inlined:
+        function, (nodes, results) = self._find(caller, reference), self._body(caller, reference)
+        parameters = [argument.name for argument in function.signature.input_arg]
+        if len(parameters) != len(inputs) or any(
+            port.node not in nodes and port.node not in parameters for port in results
+        ):
+            raise caller.refusal(f"the inputs or results of '{reference.name}' do not match it.")
+        self._active.append(reference.name)
+        built = Raising(nodes, dict(zip(parameters, inputs)), f"{name}/", self.inliners)
+        self._active.pop()
+        # A function runs its stateful ops even when no result needs them.
+        marked = set(function.control_ret.values())
+        effects = [
+            op
+            for key, op in built.ops.items()
+            if key in nodes and op._region is get_default_graph()._scopes.region
+            if key in marked or (registry.is_stateful(op) and op._owner is None)
+        ]
+        return [built.tensor(port, caller) for port in results], effects
+
+    def _finished(
+        self, caller: Node, reference: Any, inputs: Sequence[Tensor], name: str
+    ) -> list[Tensor]:
+        """Inline a branch or body. A last result, a flag, is ready once its effects are done."""
+        results, effects = self._inline(caller, reference, inputs, name)
+        with get_default_graph().control_dependencies(effects):
+            return [*results, constant(True, name=f"{name}/done/")]
+
+    def _call(self, node: Node, inputs: list[Tensor], name: str) -> Inlined:
+        return self._inline(node, node.attrs["f"], inputs, name)
+
+    def _differentiate(self, node: Node, inputs: list[Tensor], name: str) -> Inlined:
+        count = len(node.attrs["Tout"])
+        xs = [raw.Identity(x) for x in inputs[:count]]
+        ys, _ = self._inline(node, node.attrs["f"], xs, name)
+        found = gradients(ys, xs, inputs[count:], f"{name}/", unconnected_gradients="zero")
+        return [raw.Identity(gradient) for gradient in found], []
+
+    def _choose(self, node: Node, inputs: list[Tensor], name: str) -> Inlined:
+        selector, *arguments = inputs
+        if node.op == "Case":
+            references = node.attrs["branches"]
+        else:
+            references = node.attrs["else_branch"], node.attrs["then_branch"]
+            selector = selector if selector.dtype.is_bool else raw.Cast(selector, DstT=dtypes.bool)
+        conditional, values = new_conditional(name, selector, len(references)), []
+        for branch, reference in zip(conditional.branches, references):
+            with get_default_graph()._inside(branch):
+                values.append(
+                    self._finished(node, reference, arguments, f"{name}/branch_{branch.index}")
+                )
+        *results, done = (conditional_result(conditional, each) for each in zip(*values))
+        return results, [done.op]
+
+    def _loop(self, node: Node, inputs: list[Tensor], name: str) -> Inlined:
+        graph = get_default_graph()
+        loop = Loop(name, graph._scopes.region)
+        loop.control_inputs = graph._scopes.control_inputs
+        shapes = node.attrs["output_shapes"] or [None] * len(inputs)
+        unchanged = self._unchanged(node)
+        values = [
+            first if index in unchanged else loops.add_variable(loop, first, shape)
+            for index, (first, shape) in enumerate(zip([*inputs, constant(True)], [*shapes, ()]))
+        ]
+        with graph._inside(loop):
+            predicate = self._inline(node, node.attrs["cond"], values[:-1], f"{name}/cond")[0][0]
+            loop.predicate = graph._reach(predicate, name)
+            nexts = self._finished(node, node.attrs["body"], values[:-1], f"{name}/body")
+        for index, (variable, value) in enumerate(zip(list(values), nexts)):
+            if index not in unchanged:
+                loops.set_next(variable, value)
+                values[index] = loops.output(loop, "LoopResult", variable, "Exit")
+        return values[:-1], [values[-1].op]
+
+    def _unchanged(self, node: Node) -> set[int]:
+        """Find the inputs that a While only passes on, which is how its body captures tensors."""
+        nodes, results = self._body(node, node.attrs["body"])
+        parameters, found = self._find(node, node.attrs["body"]).signature.input_arg, set()
+        for index, (parameter, port) in enumerate(zip(parameters, results)):
+            while port.node in nodes and nodes[port.node].op == "Identity":
+                port = nodes.pop(port.node).inputs[0]
+            if port.node == parameter.name:
+                found.add(index)
+        return found

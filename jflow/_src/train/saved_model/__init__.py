@@ -1,0 +1,1 @@
+"""SavedModel: a directory of meta graphs, variables and assets that TensorFlow can load."""
