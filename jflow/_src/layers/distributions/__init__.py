@@ -1,0 +1,1 @@
+"""Probability distributions and bijectors, as builders of graph nodes."""

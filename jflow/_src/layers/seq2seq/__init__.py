@@ -1,0 +1,1 @@
+"""Decoders, attention and losses for sequence-to-sequence models."""
