@@ -1,5 +1,6 @@
 """A run that fails, times out or is interrupted names its cause and damages nothing."""
 
+import multiprocessing
 import random
 import signal
 import threading
@@ -158,3 +159,17 @@ def test_running_out_of_memory_is_an_op_error(session):
     with pytest.raises(tf.errors.ResourceExhaustedError):
         session.run(tf.tile([[x]], [1 << 24, 1 << 24]) + x, {x: 1})
     assert session.run(x + 1, {x: 1}) == 2
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_goes_on_in_the_interpreter(session):
+    v = tf.Variable(tf.ones([200, 200]))
+    step = tf.reduce_max(v.assign(tf.matmul(v, v) / 100))
+    session.run(v.initializer)
+    assert session.run(step) == 2
+    context = multiprocessing.get_context("fork")
+    results = context.Queue()
+    child = context.Process(target=lambda: results.put(session.run([step, step + 1])), daemon=True)
+    child.start()
+    assert results.get(timeout=60) == [8, 9]
+    assert session.run(step) == 8

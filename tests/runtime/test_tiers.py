@@ -195,3 +195,23 @@ def test_trip_counts_that_vary_share_a_program(eager, compiles):
     assert len(compiles) == 1
     assert eager.run(slope, {x: 2.0**-30}) == 2.0**50
     assert eager.run(slope, {x: 2.0**-31}) == 2.0**51
+
+
+def test_a_slice_that_moves_on_each_run_does_not_keep_the_rest_from_compiling(auto, compiles):
+    start, data = tf.placeholder(tf.int32, []), np.random.RandomState(0).rand(1500, 512)
+    batch = tf.constant(data)[start : start + 512]
+    total = tf.reduce_sum(tf.tanh(batch) * tf.sin(batch) + batch)
+    for first in range(900):
+        found = auto.run(total, {start: first})
+    rows = data[899:1411]
+    assert found == pytest.approx(np.sum(np.tanh(rows) * np.sin(rows) + rows))
+    assert len(compiles) == 1
+
+
+def test_donating_a_variable_leaves_the_constant_that_it_started_from_alone(auto):
+    starts = [tf.constant(np.ones(4096 + size, np.float32)) for size in range(0, 32, 4)]
+    variables = [tf.Variable(start) for start in starts]  # Some are aligned, so XLA aliases them.
+    auto.run(tf.global_variables_initializer())
+    auto._engine.tier = "compile"
+    auto.run([v.assign(v * 2) for v in variables])
+    assert [start.op._attrs["value"].max() for start in starts] == [1] * 8

@@ -18,10 +18,10 @@ _SAVED_PER_OP = 1.2e-6
 _SAVED_PER_ELEMENT = 0.35e-9
 SAVED_PER_FLOP = 0.8e-11
 _PASSES_PER_UPDATE = 4
-_CALL = 14e-6
+_CALL = 25e-6
 _CALL_PER_ARRAY = 0.4e-6
 _COMPILE = 0.04
-_COMPILE_PER_OP = 3e-3
+_COMPILE_PER_OP = 5e-3
 
 START_UP = 0.5
 """Importing JAX and starting its backend, which a session's first compile also pays for."""
@@ -34,7 +34,7 @@ def saving(step: Step, cx: Any, inputs: list[Array], outputs: Sequence[Array]) -
     if not isinstance(step, KernelStep):
         return 0.0
     kernel = step.kernel
-    touched = outputs if kernel.peeks or step.composite else [*inputs, *outputs]
+    touched = outputs if kernel.peeks or kernel.flops or step.composite else [*inputs, *outputs]
     elements = sum(math.prod(getattr(value, "shape", None) or ()) for value in touched)
     passes = 1 + _PASSES_PER_UPDATE * (len(step.writes) + len(step.counters))
     seconds = passes * (_SAVED_PER_OP + elements * _SAVED_PER_ELEMENT)

@@ -9,7 +9,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from jflow._src.graph import errors
 from jflow._src.graph.context import Context
+from jflow._src.runtime import forks
 from jflow._src.runtime.tracing import Trace
 
 
@@ -38,6 +40,9 @@ def on_numpy(kernel: Callable[..., Any], is_static: Sequence[bool]) -> Callable[
         return jax.jit(function)
 
     def run(cx: Context, *arguments: Any) -> Any:
+        if forks.is_xla_lost:
+            problem = f"needs XLA, but {forks.REASON}.\nStart processes with the 'spawn' method."
+            raise errors.FailedPreconditionError(None, None, problem)
         leaves, layout = jax.tree.flatten([a if s else None for s, a in zip(is_static, arguments)])
         statics = tuple((leaf.tobytes(), leaf.dtype, leaf.shape) for leaf in leaves)
         with jax.enable_x64(True):

@@ -66,7 +66,9 @@ class Layout:
         import jax
 
         with jax.enable_x64(True):
-            return jax.numpy.array(value, copy=True)
+            # This may alias the array, which nothing changes while a second reference holds it.
+            # XLA copies such a buffer when it is first donated.
+            return jax.device_put(value)
 
     def constant(self, slot: int, value: Array) -> Array:
         """Copy one of the graph's arrays to the devices, once for all the programs that use it."""

@@ -15,7 +15,7 @@ import numpy as np
 from jflow._src.graph import errors
 from jflow._src.graph.context import DEAD, Array, Untraceable
 from jflow._src.ops.control.array_values import ArrayValue
-from jflow._src.runtime import costs, staging
+from jflow._src.runtime import costs, forks, staging
 from jflow._src.runtime.evaluator import Shortcut, evaluate, with_spent_slots
 from jflow._src.runtime.steps import Step
 from jflow._src.runtime.store import Store
@@ -25,6 +25,7 @@ _MAX_VARIANTS = 128
 # While a segment may yet compile as a whole, its parts wait this many times longer than usual.
 _PATIENCE = 5
 _HOPEFUL_VARIANTS = 3
+_RESTLESS_VARIANTS = 16
 
 _clock = itertools.count()
 
@@ -120,6 +121,7 @@ class Segment(Part):
         self.variants: dict[Any, Variant] = {}
         self.call_cost = costs.call(len(self.inputs + self.outputs + self.cells + self.written))
         self.with_markers = steps
+        self._set_apart: set[Step] = {step for step in steps if step.composite}
         self._locks = any(step.writes for step in steps)
         self._spent = [slot for slot in self.inputs if slot not in self.live]
         self._layout = (-1, "")
@@ -128,7 +130,7 @@ class Segment(Part):
     @functools.cached_property
     def parts(self) -> list[Part]:
         """The interpreter drives control flow, and the steps between are segments of their own."""
-        return divide(self.frame, self.with_markers, self.live, lambda s: s.composite)
+        return divide(self.frame, self.with_markers, self.live, self._set_apart.__contains__)
 
     def run(self, cx: Any, values: list[Array]) -> None:
         key = self.signature(values)
@@ -136,7 +138,7 @@ class Segment(Part):
         variant.last_use = next(_clock)
         if variant.program is None and cx.wants_compiled(variant):
             self._compile(cx, variant, values)
-        if (program := variant.program) is None:
+        if (program := variant.program) is None or forks.is_xla_lost:
             self._interpret(cx, variant, values)
         elif program.run(values):
             cx.saved += self.call_cost
@@ -166,12 +168,37 @@ class Segment(Part):
         if len(self.variants) >= _MAX_VARIANTS:
             by_age = sorted(self.variants.copy().items(), key=lambda item: item[1].last_use)
             self.variants = dict(by_age[_MAX_VARIANTS // 4 :])
+        if self.keyed and len(self.variants) == _RESTLESS_VARIANTS:
+            self._isolate_restless_steps()
         variant = Variant(self.size)
         if cx.engine.tier == "auto" and cx.placement.is_urgent(self, values):
             variant.saved = math.inf
         return self.variants.setdefault(key, variant)
 
+    def _isolate_restless_steps(self) -> None:
+        """Keep a value that changes on each run, like the `i` of `x[i : i + n]`, from the rest.
+
+        The steps that need it concrete go to the host, so that the others see shapes that repeat.
+        """
+        keys, start = list(self.variants), 1 + len(self.inputs)
+        if len({key[:start] for key in keys}) > _HOPEFUL_VARIANTS:
+            return
+        places = enumerate(self.keyed, start)
+        restless = {
+            slot for at, slot in places if len({key[at] for key in keys}) > _HOPEFUL_VARIANTS
+        }
+        found = set()
+        for step in self.steps:
+            if not restless.isdisjoint(step.concrete):
+                found.add(step)
+                restless.update(step.outputs if step.folds else ())
+        self._set_apart = self._set_apart | found
+        vars(self).pop("parts", None)
+
     def _compile(self, cx: Any, variant: Variant, values: list[Array]) -> None:
+        if forks.is_xla_lost:
+            variant.refusal = forks.REASON
+            return
         from jflow._src.runtime.program import Program
 
         with self._compiling:
@@ -192,7 +219,7 @@ class Segment(Part):
         for slot in self.inputs:
             if type(values[slot]) is not np.ndarray:
                 values[slot] = to_host(values[slot])
-        if self.is_composite:
+        if self._set_apart:
             self._run_parts(cx, variant, values)
             return
         store = self.frame.store

@@ -83,7 +83,7 @@ def _sum_shape(inputs: list[Operand], *, shape: Shape = None) -> Shape:
 def _add_n(cx: Context, inputs: list[Array]) -> Array:
     # The gradients of TensorArrays come through here too, and support only `+`.
     dtype = getattr(inputs[0], "dtype", None)
-    if precision.is_narrow(dtype):
+    if dtype is not None and precision.is_narrow(dtype):
         return _add_n(cx, [precision.widen(x) for x in inputs]).astype(dtype)
     return functools.reduce(operator.add, inputs)
 
