@@ -37,8 +37,8 @@ class Odds(Family):
     def __init__(self, logits: Any, probs: Any, *options: Any, **others: Any) -> None:
         if (logits is None) == (probs is None):
             raise ValueError(f"{type(self).__name__} takes either logits or probs, but not both.")
-        given = {"logits": logits} if probs is None else {"probs": probs}
-        super().__init__(*options, **given, **others)
+        given: Any = {"logits": logits} if probs is None else {"probs": probs}
+        super().__init__(*options, **given | others)
         if probs is None:
             self.probs = softmax(self.logits) if self._has_classes else raw.Sigmoid(self.logits)
             return

@@ -25,7 +25,8 @@ from jflow._src.ops.random.distributions import random_uniform
 
 def floats(**given: Any) -> list[Tensor]:
     """Convert parameters to tensors of one floating-point dtype."""
-    dtype = next((x.dtype.base_dtype for x in given.values() if isinstance(x, Operators)), None)
+    in_graph: list[Any] = [x for x in given.values() if isinstance(x, Operators)]
+    dtype = in_graph[0].dtype.base_dtype if in_graph else None
     tensors = [convert(value, None, name, dtype) for name, value in given.items()]
     found = {tensor.dtype.base_dtype for tensor in tensors}
     if len(found) > 1 or not found.pop().is_floating:

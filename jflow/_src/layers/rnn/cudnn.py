@@ -111,13 +111,11 @@ class _CudnnRNN(ScopedLayer):
         return variable_scope(self._scope, auxiliary_name_scope=False)
 
     def _with_initializers(self, getter: Any, name: str, **options: Any) -> Any:
-        kernel = functools.partial(self._gate_by_gate, is_joint="_projection/" not in name)
-        options["initializer"] = kernel if name.endswith("kernel") else self._bias_initializer
+        initializer = self._kernel if name.endswith("kernel") else self._bias
+        options["initializer"] = functools.partial(initializer, is_joint="_projection/" not in name)
         return getter(name, **options)
 
-    def _gate_by_gate(
-        self, shape: Any, dtype: Any, is_joint: bool, partition_info: Any = None
-    ) -> Tensor:
+    def _kernel(self, shape: Any, dtype: Any, is_joint: bool, partition_info: Any = None) -> Tensor:
         """Initialize a kernel as cuDNN's separate matrices: one for each gate and each source."""
         units, (height, width) = self.num_units, shape
         heights = [height - units, units] if is_joint else [height]
@@ -126,6 +124,15 @@ class _CudnnRNN(ScopedLayer):
             return raw.Transpose(self._kernel_initializer([units, rows], dtype=dtype), [1, 0])
 
         return concat([concat([block(n) for _ in range(width // units)], 1) for n in heights], 0)
+
+    def _bias(self, shape: Any, dtype: Any, is_joint: bool, partition_info: Any = None) -> Tensor:
+        """cuDNN gives a gate one bias for the input and one for the state. This is their sum."""
+
+        def block() -> Tensor:
+            return self._bias_initializer([self.num_units], dtype=dtype)
+
+        gates = range(shape[0] // self.num_units)
+        return concat([block() + block() if is_joint else block() for _ in gates], 0)
 
     def call(
         self,
@@ -165,7 +172,9 @@ class _CudnnRNN(ScopedLayer):
             x, state = dynamic_rnn(cells[0], x, lengths, states[0], scope=scope, **options)
             return x, [state]
         with variable_scope(f"stack_bidirectional_rnn/cell_{index}"):
-            both, states = bidirectional_dynamic_rnn(*cells, x, lengths, *states, **options)
+            both, states = bidirectional_dynamic_rnn(
+                cells[0], cells[1], x, lengths, *states, **options
+            )
         return concat(list(both), 2), states
 
 

@@ -24,6 +24,7 @@ from jflow._src.ops.arrays.masking import sequence_mask
 from jflow._src.ops.arrays.reshaping import reshape, transpose
 from jflow._src.ops.arrays.sorting import top_k
 from jflow._src.ops.control.tensor_array import TensorArray
+from jflow._src.ops.maths.binary import add_n
 from jflow._src.ops.maths.casts import cast
 from jflow._src.ops.maths.reductions import reduce_all, reduce_max, reduce_sum
 from jflow._src.ops.nn.gather_tree import gather_tree
@@ -125,7 +126,7 @@ def _alignments(cell_state: Any) -> Tensor:
     found = [nest.flatten(s.alignments) for s in states if isinstance(s, AttentionWrapperState)]
     if not found:
         raise ValueError("coverage_penalty_weight must be 0 unless the cell has attention.")
-    return sum(sum(each) / len(each) for each in found) / len(found)
+    return add_n([add_n(each) / len(each) for each in found]) / len(found)
 
 
 class BeamSearchDecoder(CellDecoder):

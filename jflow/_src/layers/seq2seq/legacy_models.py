@@ -148,7 +148,7 @@ def embedding_attention_seq2seq(
 
 def _decode_task(arguments: Any, feed_previous: bool, **_: Any) -> Decoded:
     # Unlike the other models, this one trains the embeddings of fed symbols even under a tensor.
-    return embedding_rnn_decoder(*arguments, feed_previous=feed_previous)
+    return functools.partial(embedding_rnn_decoder, *arguments)(feed_previous=feed_previous)
 
 
 def one2many_rnn_seq2seq(

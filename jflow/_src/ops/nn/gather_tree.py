@@ -24,7 +24,7 @@ def gather_tree(
 
 
 def _shape(step_ids: Operand, parent_ids: Operand, lengths: Operand, end_token: Operand) -> Shape:
-    time, batch, beam = shape_rules.merge(with_rank(step_ids, 3), with_rank(parent_ids, 3))
+    time, batch, beam = shape_rules.merge_all(with_rank(x, 3) for x in (step_ids, parent_ids))
     with_rank(end_token, 0)
     return time, shape_rules.merge_sizes(batch, *with_rank(lengths, 1), what="batch sizes"), beam
 
