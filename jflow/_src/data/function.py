@@ -17,8 +17,8 @@ from jflow._src.graph.subgraph import Subgraph
 from jflow._src.graph.tensor import Tensor
 
 # As in TensorFlow, a function runs these even if its results do not depend on them.
-_EFFECTS = ("Assert", "PrintV2", "PyFunc", "EagerPyFunc", "WriteFile", "LookupTableInsertV2")
-_EFFECTS += ("AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp")
+_EFFECTS = {"Assert", "PrintV2", "PyFunc", "EagerPyFunc", "WriteFile", "LookupTableInsertV2"}
+_EFFECTS |= {"AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp"}
 
 
 class Function:

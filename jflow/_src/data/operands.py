@@ -29,10 +29,10 @@ def seeds(seed: Any) -> tuple[Tensor, Tensor]:
     if not is_tensor(seed):
         first, second = get_seed(seed)
         return int64(first, "seed", 0), int64(second, "seed2", 0)
-    first, second = get_seed(1)[0], int64(seed, "seed2")
-    if not first:
-        second = raw.Select(raw.Equal(second, 0), int64(_LARGEST_SEED, "seed2"), second)
-    return int64(first, "seed"), second
+    first, own = get_seed(1)[0], int64(seed, "seed2")
+    if not first:  # A pair of zeros would mean that there is no seed.
+        own = raw.Select(raw.Equal(own, 0), int64(_LARGEST_SEED, "seed2"), own)
+    return int64(first, "seed"), own
 
 
 def batch_settings(batch_size: Any, drop_remainder: Any) -> tuple[Tensor, Tensor, int | None]:

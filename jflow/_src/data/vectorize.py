@@ -19,7 +19,7 @@ from jflow._src.data.blocks import Block, Element, stacked
 from jflow._src.graph import errors, registry
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.operation import Operation
-from jflow._src.graph.regions import Conditional, Region
+from jflow._src.graph.regions import Conditional
 from jflow._src.graph.subgraph import Subgraph, is_literal
 from jflow._src.graph.tensor import Tensor
 from jflow._src.runtime.steps import KernelStep
@@ -51,7 +51,7 @@ class BlockFunction:
     def __init__(
         self,
         cx: Context,
-        region: Region | None,
+        region: Any,
         parameters: Sequence[Tensor],
         shared: Sequence[Tensor],
         results: Sequence[Tensor],

@@ -12,7 +12,8 @@ from jflow._src.data.experimental.transformations import Transformation
 from jflow._src.data.function import Function, trace
 from jflow._src.data.operands import int64
 from jflow._src.data.specs import TensorSpec
-from jflow._src.graph import dtypes, raw, shapes
+from jflow._src.graph import dtypes, raw
+from jflow._src.graph.shapes import TensorShape
 from jflow._src.graph.tensor import Tensor
 from jflow._src.ops.host.assertions import assert_less
 
@@ -97,7 +98,7 @@ def bucket_by_sequence_length(
             length = raw.GatherV2(int64(list(bucket_boundaries), "boundaries"), bucket, 0) - 1
 
         def fill(_: Any, shape: Any) -> list[Any]:
-            return [length if size is None else size for size in shapes.to_shape(shape)]
+            return [length if size is None else size for size in TensorShape(shape).as_list()]
 
         return structure.map_structure(fill, spec, given)
 

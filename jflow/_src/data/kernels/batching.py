@@ -68,7 +68,7 @@ def _padded(column: Column, shape: Array, padding: Array) -> Array:
             "Truncate them in a map, or put None in padded_shapes."
         )
         raise errors.DataLossError(None, None, problem)
-    batch = np.full((len(parts), *sizes), padding, padding.dtype)
+    batch: Array = np.full((len(parts), *sizes), padding, padding.dtype)
     for index, part in enumerate(parts):
         batch[(index, *map(slice, part.shape), ...)] = part
     return batch

@@ -7,7 +7,7 @@ import functools
 import itertools
 import os
 import re
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ from jflow._src.ops.queues.sources import fixed_length
 from jflow._src.ops.strings.elements import strings
 from jflow._src.platform import file_io
 
-Items = Generator[Any, None, None]
+Items = Iterator[Any]
 Decoder = Callable[[Context, Sequence[Any]], Block]
 
 
@@ -63,9 +63,7 @@ class Records(Stream):
         return self._decode(cx, [item])
 
     def close(self) -> None:
-        # A thread that is stuck in a read still has the generator, and closes it by dropping it.
-        with contextlib.suppress(ValueError):
-            self._items.close()
+        self._items = iter(())  # Dropping a generator closes its file, even if a thread is in it.
 
 
 def _each_file(paths: Array, read: Callable[[str], Items], decode: Decoder = _as_strings) -> Source:
@@ -122,13 +120,13 @@ def _fixed_length_records(
 
 def csv_records(
     path: str, compression: str, delimiter: bytes, has_quotes: bool
-) -> Generator[tuple[str, int, bytes], None, None]:
+) -> Iterator[tuple[str, int, bytes]]:
     """Yield each record with its file and first line. A quoted field may span lines."""
     opens_field = re.compile(rb'(?:^|%s)"(?:[^"]|"")*+\Z' % re.escape(delimiter)).search
     lines: Iterator[tuple[int, bytes]] = enumerate(read_lines(path, compression), 1)
     for number, line in lines:
         parts = [line]
-        is_open = has_quotes and line.count(b'"') % 2 and opens_field(line)
+        is_open = bool(has_quotes and line.count(b'"') % 2 and opens_field(line))
         while is_open and (more := next(lines, None)):
             parts.append(more[1])
             is_open = not more[1].count(b'"') % 2
