@@ -23,7 +23,8 @@ def python(*arguments, **settings):
 
 def test_on_eight_devices():
     folder = HERE / "eight_devices"
-    assert " passed" in python("-m", "pytest", "-q", folder, JAX_NUM_CPU_DEVICES="8")
+    settings = {"JAX_NUM_CPU_DEVICES": "8", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+    assert " passed" in python("-m", "pytest", "-q", folder, **settings)
 
 
 def test_flags_put_an_unchanged_script_on_a_mesh(tmp_path):
@@ -37,6 +38,13 @@ def test_flags_put_an_unchanged_script_on_a_mesh(tmp_path):
     assert "sharded (None, data+model), 32 B" in python(
         "-m", "jflow", "run", *flags, script, XDG_CACHE_HOME=str(tmp_path)
     )
+
+
+def test_the_example_trains(tmp_path):
+    example = HERE.parents[1] / "examples/meshes.py"
+    command = "-m", "jflow", "run", "--devices", 8, example, "--only", "model"
+    _, first, _, last = python(*command, XDG_CACHE_HOME=str(tmp_path)).replace(",", "").split()[2:]
+    assert float(last) < float(first)
 
 
 def test_a_plain_machine_does_not_import_jax():

@@ -14,7 +14,7 @@ from jax.sharding import Mesh
 
 from jflow._src.distributed import cost_model, listing
 from jflow._src.distributed.devices import Devices
-from jflow._src.distributed.meshes import MeshLayout, MeshPlacement
+from jflow._src.distributed.meshes import ASSIGNMENTS, MeshLayout, MeshPlacement
 from jflow._src.distributed.report import amount
 from jflow._src.distributed.strategy import Strategy
 from jflow._src.distributed.variables import DATA, MODEL, whole_bytes
@@ -24,6 +24,7 @@ from jflow._src.graph.graph import Graph
 from jflow._src.runtime.placement import Layout
 from jflow._src.runtime.plan import Plan
 from jflow._src.runtime.segment import Segment
+from jflow._src.runtime.steps import Read
 
 
 class AutomaticPlacement(MeshPlacement):
@@ -50,9 +51,7 @@ class AutomaticPlacement(MeshPlacement):
     def _mesh_layout(self, segment: Segment, values: list[Array]) -> Layout:
         count = self.mesh.size
         survey = cost_model.Survey(segment, values, count)
-        # What an initializer computes is sharded like the variable that it is for.
-        initializes = not all(cell.initialized for cell in segment.written)
-        need = {n: 0 if initializes else survey.working_bytes(n) for n in (1, count)}
+        need = {n: 0 if _only_fills(segment) else survey.working_bytes(n) for n in (1, count)}
         self._make_room(need[count])
         fitting = [n for n in need if self._held() + need[n] <= self._limit]
         seconds = {n: survey.seconds(self._hardware, n) for n in fitting}
@@ -87,3 +86,10 @@ class AutomaticPlacement(MeshPlacement):
             "\nUse more devices, a smaller model or batch, or a higher memory_limit."
         )
         return errors.ResourceExhaustedError(None, None, message)
+
+
+def _only_fills(segment: Segment) -> bool:
+    """Say whether a segment initializes or restores, so that its values lie as variables do."""
+    writers = {step.op.type for step in segment.steps if step.writes}
+    reads = any(isinstance(step, Read) and step.cell.initialized for step in segment.steps)
+    return bool(writers) and writers.issubset(ASSIGNMENTS) and not reads

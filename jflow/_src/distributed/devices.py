@@ -65,7 +65,10 @@ class Devices:
         import jax
 
         accelerators = [] if jax.default_backend() == "cpu" else jax.local_devices()
-        return jax.local_devices(backend="cpu"), accelerators
+        try:
+            return jax.local_devices(backend="cpu"), accelerators
+        except RuntimeError:  # JAX_PLATFORMS leaves the CPU out.
+            return accelerators[:1], accelerators
 
     @functools.cached_property
     def default(self) -> Name:

@@ -29,7 +29,7 @@ from jflow._src.runtime.segment import Segment
 from jflow._src.runtime.steps import Step
 from jflow._src.runtime.store import Cell
 
-_ASSIGNMENTS = ("Assign", "AssignVariableOp")
+ASSIGNMENTS = ("Assign", "AssignVariableOp")
 _LOOKUPS = ("Gather", "GatherV2", "GatherNd", "ResourceGather", "ResourceGatherNd")
 _SCANS = ("Cumsum", "Cumprod", "CumulativeLogsumexp")
 
@@ -112,7 +112,7 @@ class MeshLayout(Explicit):
         self._destinations = {
             step.inputs[0]: cell.op
             for step in segment.steps
-            if step.op.type in _ASSIGNMENTS
+            if step.op.type in ASSIGNMENTS
             for cell in step.writes
         }
         self.rewrite = self._rewrite

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from jflow._src.distributed import urgency
-from jflow._src.distributed.devices import Devices, Name, full_name, is_plain_machine, short_name
+from jflow._src.distributed.devices import Devices, Name, full_name, short_name
 from jflow._src.graph.context import Array
 from jflow._src.graph.operation import Operation
 from jflow._src.runtime.placement import Layout, Placement
@@ -54,14 +54,13 @@ class PinnedPlacement(Placement):
         return is_waiting and urgency.is_heavy(segment, values)
 
     def layout(self, segment: Segment, values: list[Array]) -> Layout:
-        if is_plain_machine():
+        name = self._sites.get(segment.steps[0], self._devices.default)
+        if (device := self._devices.by_name[name]) is None:
             return self._default
         import jax
 
         from jflow._src.distributed.layouts import OneDevice
 
-        name = self._sites.get(segment.steps[0], self._devices.default)
-        device = self._devices.by_name[name]
         # A nested plan has no sites of its own, but may be handed values from any device.
         if device is jax.local_devices()[0] and not self._sites:
             return self._default
