@@ -38,7 +38,7 @@ FAMILIES = {
 
 @pytest.fixture
 def run():
-    with tf.Graph().as_default(), tf.Session() as session:
+    with tf.Session() as session:
         yield session.run
 
 

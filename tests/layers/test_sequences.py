@@ -9,16 +9,39 @@ STEPS = np.random.RandomState(0).standard_normal((3, 2, 4)).astype(np.float32)
 LENGTHS = [3, 2]
 
 
-@pytest.fixture(autouse=True)
-def graph():
-    with tf.Graph().as_default():
-        yield
-
-
 def run(fetches):
     with tf.Session() as session:
         session.run(tf.global_variables_initializer())
         return session.run(fetches)
+
+
+def test_a_training_step_with_attention_compiles_whole(monkeypatch):
+    monkeypatch.setenv("JFLOW_TIER", "compile")
+    seq2seq = tf.contrib.seq2seq
+    x, lengths = tf.placeholder(tf.float32, [2, None, 3]), tf.placeholder(tf.int32, [2])
+    mechanism = seq2seq.LuongAttention(2, x, lengths)
+    cell = seq2seq.AttentionWrapper(tf.nn.rnn_cell.BasicRNNCell(2), mechanism, 2, True)
+    helper = seq2seq.TrainingHelper(x, lengths)
+    outputs, _, _ = seq2seq.dynamic_decode(
+        seq2seq.BasicDecoder(cell, helper, cell.zero_state(2, tf.float32))
+    )
+    train = tf.train.GradientDescentOptimizer(0.1).minimize(tf.reduce_sum(outputs.rnn_output))
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        feeds = {x: np.ones((2, 3, 3)), lengths: LENGTHS}
+        assert set(tf.explain(session, train, feeds).tiers) == {"compiled"}
+
+
+def test_buckets_may_share_one_cell():
+    legacy, ids = tf.nn.seq2seq, [tf.constant([0, 1])] * 2
+    cell = tf.nn.rnn_cell.MultiRNNCell([tf.nn.rnn_cell.GRUCell(2)])
+    outputs, _ = legacy.model_with_buckets(
+        *[ids] * 3,
+        [tf.ones([2])] * 2,
+        [(2, 1), (2, 2)],
+        lambda x, y: legacy.embedding_attention_seq2seq(x, y, cell, 3, 3, 2),
+    )
+    np.testing.assert_array_equal(*run([outputs[0][0], outputs[1][0]]))
 
 
 def test_lstm_is_a_stack_of_compatible_cells():

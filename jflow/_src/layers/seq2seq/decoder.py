@@ -15,11 +15,12 @@ from jflow._src.layers.base import Layer
 from jflow._src.layers.rnn import stepping
 from jflow._src.layers.rnn.cell import assert_like_rnncell, batched_shape, zeros_for
 from jflow._src.layers.rnn.dynamic import transpose_batch_time
-from jflow._src.layers.seq2seq.helpers import Helper
+from jflow._src.layers.seq2seq.helpers import TEACHERS, Helper
 from jflow._src.ops.arrays.filling import zeros_like
 from jflow._src.ops.control.loops import while_loop
 from jflow._src.ops.control.tensor_array import TensorArray
-from jflow._src.ops.maths.reductions import reduce_all
+from jflow._src.ops.maths.casts import cast
+from jflow._src.ops.maths.reductions import reduce_all, reduce_max
 from jflow._src.ops.variables.scope import variable_scope
 
 
@@ -146,8 +147,9 @@ def dynamic_decode(
         if maximum_iterations is not None:
             maximum_iterations = convert(maximum_iterations, dtypes.int32, "maximum_iterations")
         finished, inputs, state = decoder.initialize()
+        steps = _known_steps(decoder, maximum_iterations)
         sinks = nest.map_structure(
-            lambda size, dtype: _sink(decoder.batch_size, size, dtype),
+            lambda size, dtype: _sink(steps, decoder.batch_size, size, dtype),
             decoder.output_size,
             decoder.output_dtype,
         )
@@ -168,7 +170,7 @@ def dynamic_decode(
             )
 
         def is_running(time: Any, sinks: Any, state: Any, inputs: Any, done: Any, _: Any) -> Tensor:
-            return ~reduce_all(done)
+            return ~reduce_all(done) if steps is None else time < steps
 
         start = constant(0), sinks, state, inputs, finished, zeros_like(finished, dtypes.int32)
         _, sinks, state, _, _, lengths = while_loop(
@@ -182,6 +184,19 @@ def dynamic_decode(
     return outputs, state, lengths
 
 
+def _known_steps(decoder: Decoder, limit: Tensor | None) -> Tensor | None:
+    """Count the steps beforehand, if the decoder only follows the lengths of its inputs.
+
+    The outputs then have a fixed size, so the loop, the loss and the gradients compile as one
+    program. A subclass may stop in its own way, so only these exact classes qualify.
+    """
+    helper: Any = decoder._helper if type(decoder) is BasicDecoder else None
+    if type(helper) not in TEACHERS:
+        return None
+    longest = reduce_max(cast(helper.sequence_length, dtypes.int32))
+    return raw.Maximum(longest if limit is None else raw.Minimum(longest, limit), 0)
+
+
 def _keep_shapes(old: Any, new: Any) -> None:
     """Give the next values of the loop the static shapes of the first, which may be more exact."""
     nest.assert_same_structure(old, new, check_types=False)
@@ -190,7 +205,8 @@ def _keep_shapes(old: Any, new: Any) -> None:
             after.set_shape(before.shape)
 
 
-def _sink(batch_size: Any, size: Any, dtype: Any) -> TensorArray:
+def _sink(steps: Any, batch_size: Any, size: Any, dtype: Any) -> TensorArray:
     is_shaped = isinstance(size, TensorShape) and size.ndims
     shape = batched_shape(batch_size, size, static=True) if is_shaped else None
-    return TensorArray(dtype, 0, dynamic_size=True, clear_after_read=False, element_shape=shape)
+    grows = steps is None
+    return TensorArray(dtype, 0 if grows else steps, grows, False, element_shape=shape)

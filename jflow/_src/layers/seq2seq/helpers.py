@@ -243,6 +243,9 @@ class ScheduledOutputTrainingHelper(_ScheduledHelper):
         return self._mixed(time, cast(sample_ids, dtypes.bool), predicted, state)
 
 
+TEACHERS = TrainingHelper, ScheduledEmbeddingTrainingHelper, ScheduledOutputTrainingHelper
+
+
 class GreedyEmbeddingHelper(Helper):
     """Reads the embedding of the likeliest id, until that is `end_token`."""
 
