@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from jflow._src.graph import defaults, dtypes, nest, raw
+from jflow._src.graph import dtypes, nest, raw
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.defaults import get_default_graph
 from jflow._src.graph.graph import Graph
@@ -24,6 +24,7 @@ from jflow._src.graph.tensor import Tensor
 from jflow._src.layers import identifiers, naming
 from jflow._src.layers.holder import Holder
 from jflow._src.layers.input_spec import assert_input_compatibility
+from jflow._src.layers.keras import state
 from jflow._src.ops.maths.casts import cast
 from jflow._src.ops.variables import initializers
 from jflow._src.ops.variables.variable import (
@@ -141,7 +142,7 @@ class Layer(Holder):
         arguments = self._with_implied_arguments(inputs, args, kwargs)
         with name_scope(self._name_scope(), values=nest.flatten(inputs)):
             self._build_once(inputs)
-            outputs = self._call_within(inputs, args, arguments)
+            outputs = _distinct_from(inputs, self._call_within(inputs, args, arguments))
         self._record(Call(inputs, args, kwargs, outputs), arguments.get("mask", _masks(inputs)))
         return outputs
 
@@ -297,7 +298,7 @@ class Layer(Holder):
         if callable(initializer):
             initializer = functools.partial(initializer, TensorShape(shape).as_list(), dtype=dtype)
         options["use_resource"] = options["use_resource"] is not False
-        variable = Variable(initializer, name=name, dtype=dtype, **options)
+        variable = state.track_variable(Variable(initializer, name=name, dtype=dtype, **options))
         self._regularize(variable, regularizer)
         return variable
 
@@ -318,15 +319,12 @@ class Layer(Holder):
             raise ValueError(f"Layer {self.name} has weights of shapes {wanted}, not {given}.")
         return [(w, np.asarray(v, w.dtype.as_numpy_dtype)) for w, v in zip(self.weights, values)]
 
-    def _weights_session(self) -> Any:
-        return defaults.session_for(get_default_graph(), None, "reach the weights of a layer")
-
     def get_weights(self) -> list[np.ndarray]:
-        return self._weights_session().run(self.weights)
+        return state.get_session(self.weights).run(self.weights)
 
     def set_weights(self, weights: Any) -> None:
         for weight, value in self._paired_with_weights(weights):
-            weight.load(value, self._weights_session())
+            weight.load(value, state.get_session([weight]))
 
     def count_params(self) -> int:
         if not self.built:
@@ -354,6 +352,14 @@ class Layer(Holder):
 
 def _is_literal(value: Any) -> bool:
     return isinstance(value, np.ndarray | float | int)
+
+
+def _distinct_from(inputs: Any, outputs: Any) -> Any:
+    """Copy any output that is an input with a history, which recording the call would replace."""
+    traced = {id(x) for x in nest.flatten(inputs) if hasattr(x, "_keras_history")}
+    if not any(id(x) in traced for x in nest.flatten(outputs)):
+        return outputs
+    return nest.map_structure(lambda x: raw.Identity(x) if id(x) in traced else x, outputs)
 
 
 def _shape_tuple(x: Tensor) -> Any:

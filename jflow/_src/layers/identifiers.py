@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 from typing import Any
 
 from jflow._src.graph import raw
+from jflow._src.layers.keras import initializers as small
 from jflow._src.ops.maths import unary
 from jflow._src.ops.nn import activations, softmax
 from jflow._src.ops.variables import initializers
@@ -45,17 +45,12 @@ INITIALIZERS: dict[str, Any] = {
     "lecunnormal": initializers.lecun_normal,
     "lecununiform": initializers.lecun_uniform,
     "orthogonal": initializers.Orthogonal,
-    "truncatednormal": functools.partial(initializers.TruncatedNormal, stddev=0.05),
+    "truncatednormal": small.TruncatedNormal,
     "variancescaling": initializers.VarianceScaling,
     **dict.fromkeys(["one", "ones"], initializers.Ones),
     **dict.fromkeys(["zero", "zeros"], initializers.Zeros),
-    **dict.fromkeys(
-        ["normal", "randomnormal"], functools.partial(initializers.RandomNormal, stddev=0.05)
-    ),
-    **dict.fromkeys(
-        ["uniform", "randomuniform"],
-        functools.partial(initializers.RandomUniform, minval=-0.05, maxval=0.05),
-    ),
+    **dict.fromkeys(["normal", "randomnormal"], small.RandomNormal),
+    **dict.fromkeys(["uniform", "randomuniform"], small.RandomUniform),
 }
 
 

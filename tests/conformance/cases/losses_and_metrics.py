@@ -143,3 +143,55 @@ def case_top_k(tf):
         )
     )
     return streamed(tf, metrics)[0]
+
+
+def contrib_losses(tf, x):
+    old, rows = tf.contrib.losses, tf.constant(WEIGHTS[:, 0])
+    labels = tf.constant(FLAGS)
+    names = "absolute_difference log_loss mean_squared_error mean_pairwise_squared_error"
+    names += " sigmoid_cross_entropy softmax_cross_entropy"
+    return list(each(old, names, x, labels, rows).values()) + [
+        old.sparse_softmax_cross_entropy(x, tf.constant(CLASSES[:, None]), tf.constant(WEIGHTS)),
+        old.cosine_distance(x, labels, 1, rows),
+        old.hinge_loss(x, labels),
+        old.compute_weighted_loss(x, 2.0),
+        tf.contrib.slim.losses.get_total_loss(),
+    ]
+
+
+CASES["contrib losses"] = row(contrib_losses, CHANCES)
+
+
+def case_contrib_metrics(tf):
+    m = tf.contrib.metrics
+    labels, chances, classes = tf.constant(FLAGS), tf.constant(CHANCES), tf.constant(CLASSES)
+    guesses, best = tf.argmax(chances, 1), tf.nn.top_k(chances, 2)[1]
+    names = "streaming_mean_squared_error streaming_covariance streaming_pearson_correlation"
+    metrics = each(m, names, chances, labels, WEIGHTS)
+    metrics.update(
+        each(
+            m,
+            "streaming_precision streaming_false_positive_rate streaming_false_negative_rate",
+            chances > 0.5,
+            labels,
+        ),
+        accuracy=m.streaming_accuracy(guesses, classes),
+        auc=m.streaming_auc(chances, labels, num_thresholds=9),
+        at_thresholds=m.streaming_false_negative_rate_at_thresholds(chances, labels, [0.4]),
+        in_top=m.streaming_recall_at_k(chances, classes, 2),
+        sparse=m.streaming_sparse_recall_at_k(chances, classes, 2),
+        top_precision=m.streaming_sparse_precision_at_top_k(best, classes, class_id=1),
+        top_recall=m.sparse_recall_at_top_k(classes, best),
+        count=m.count(chances, WEIGHTS),
+        concat=m.streaming_concat(chances, 1, max_size=5),
+        kappa=m.cohen_kappa(classes, guesses, 3),
+        f1=m.f1_score(labels, chances, num_thresholds=9),
+        points=m.streaming_curve_points(labels, chances, num_thresholds=4),
+        at_recall=m.precision_at_recall(labels, chances, 0.6, num_thresholds=9),
+    )
+    values, updates = m.aggregate_metric_map(metrics)
+    with tf.Session() as session:
+        session.run(tf.local_variables_initializer())
+        session.run(updates)
+        session.run(updates)
+        return session.run([values, m.accuracy(guesses, classes, WEIGHTS[:, 0])])

@@ -1,0 +1,1 @@
+"""The image classifiers of slim, with the variable names of their published checkpoints."""

@@ -1,0 +1,84 @@
+"""Summaries of groups of tensors, and printed tables of a model's sizes."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import Any
+
+from jflow._src.graph.keys import GraphKeys
+from jflow._src.graph.scopes import get_collection
+from jflow._src.graph.tensor import Tensor
+from jflow._src.ops.maths.casts import to_float
+from jflow._src.ops.maths.reductions import reduce_mean
+from jflow._src.ops.summaries import builders
+
+
+def summarize_tensor(tensor: Any, tag: str | None = None) -> Tensor:
+    summarize = builders.scalar if tensor.shape.ndims == 0 else builders.histogram
+    return summarize(tag or f"{tensor.op.name}_summary", tensor)
+
+
+def summarize_activation(op: Tensor) -> Tensor:
+    name = op.op.name
+    if op.op.type in ("Relu", "Softplus", "Relu6"):
+        builders.scalar(f"{name}/zeros", reduce_mean(to_float(op <= 0)))
+    if op.op.type == "Relu6":
+        builders.scalar(f"{name}/sixes", reduce_mean(to_float(op >= 6)))
+    return builders.histogram(f"{name}/activation", op)
+
+
+def summarize_tensors(tensors: Any, summarizer: Any = summarize_tensor) -> list[Tensor]:
+    return list(map(summarizer, tensors))
+
+
+def summarize_collection(
+    collection: Any, name_filter: str | None = None, summarizer: Any = summarize_tensor
+) -> list[Tensor]:
+    chosen = [x for x in get_collection(collection) if re.match(name_filter or "", x.op.name)]
+    return summarize_tensors(chosen, summarizer)
+
+
+summarize_variables = functools.partial(summarize_collection, GraphKeys.GLOBAL_VARIABLES)
+summarize_weights = functools.partial(summarize_collection, GraphKeys.WEIGHTS)
+summarize_biases = functools.partial(summarize_collection, GraphKeys.BIASES)
+
+
+def summarize_activations(
+    name_filter: str | None = None, summarizer: Any = summarize_activation
+) -> list[Tensor]:
+    return summarize_collection(GraphKeys.ACTIVATIONS, name_filter, summarizer)
+
+
+def tensor_description(var: Any) -> str:
+    return f"({var.dtype.name} {'x'.join(map(str, var.shape))})"
+
+
+def _heading(title: str) -> None:
+    print("-" * 9, title, "-" * 9, sep="\n")
+
+
+def analyze_ops(graph: Any, print_info: bool = False) -> int:
+    """Count the elements in the outputs of every op, where their shapes are known."""
+    if print_info:
+        _heading("Operations: name -> (type shapes) [size]")
+    total = 0
+    for op in graph.get_operations():
+        size = sum(output.shape.num_elements() or 0 for output in op.outputs)
+        total += size
+        if print_info:
+            known = (x for x in op.outputs if x.shape.num_elements())
+            print(op.name, "\t->", ", ".join(map(tensor_description, known)), f"[{size}]")
+    return total
+
+
+def analyze_vars(variables: Any, print_info: bool = False) -> tuple[int, int]:
+    """Count the elements and the bytes of `variables`."""
+    rows = [(v, size := v.shape.num_elements() or 0, size * v.dtype.size) for v in variables]
+    total, total_bytes = sum(row[1] for row in rows), sum(row[2] for row in rows)
+    if print_info:
+        _heading("Variables: name (type shape) [size]")
+        for variable, size, size_in_bytes in rows:
+            print(variable.name, tensor_description(variable), f"[{size}, bytes: {size_in_bytes}]")
+        print(f"Total size of variables: {total}\nTotal bytes of variables: {total_bytes}")
+    return total, total_bytes

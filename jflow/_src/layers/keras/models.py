@@ -1,0 +1,240 @@
+"""`Input`, `Model` and `Sequential`, which build graph nodes for a session to run."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+import numpy as np
+
+from jflow._src.graph import nest
+from jflow._src.graph.tensor import Tensor
+from jflow._src.layers import naming
+from jflow._src.layers.base import Call, Layer
+from jflow._src.layers.keras import values
+from jflow._src.layers.keras.state import floatx, get_session
+from jflow._src.layers.keras.wiring import Wiring
+
+
+class InputLayer(Layer):
+    def __init__(
+        self,
+        input_shape: Any = None,
+        batch_size: int | None = None,
+        dtype: Any = None,
+        input_tensor: Any = None,
+        sparse: bool = False,
+        name: str | None = None,
+        ragged: bool = False,
+        batch_input_shape: Any = None,
+    ) -> None:
+        if batch_input_shape is not None and input_shape is not None:
+            raise ValueError("Give input_shape or batch_input_shape, but not both.")
+        if input_shape is not None:
+            batch_input_shape = (
+                batch_size,
+                *([input_shape] if isinstance(input_shape, int) else input_shape),
+            )
+        dtype = dtype or (floatx() if input_tensor is None else input_tensor.dtype)
+        super().__init__(name=name or naming.numbered("input", zero_based=False), dtype=dtype)
+        self.built, self.is_placeholder = True, input_tensor is None
+        if input_tensor is None:
+            input_tensor = values.placeholder(
+                batch_input_shape, None, dtype, sparse, self.name, ragged
+            )
+        self._record(Call(input_tensor, (), {}, input_tensor), None)
+
+
+def Input(
+    shape: Any = None,
+    batch_size: int | None = None,
+    name: str | None = None,
+    dtype: Any = None,
+    sparse: bool = False,
+    tensor: Any = None,
+    ragged: bool = False,
+    batch_shape: Any = None,
+) -> Tensor:
+    if shape is None and batch_shape is None and tensor is None:
+        raise ValueError("Input needs a shape, which leaves out the batch axis, or a tensor.")
+    return InputLayer(shape, batch_size, dtype, tensor, sparse, name, ragged, batch_shape).output
+
+
+def _unavailable(method: str, instead: str) -> Any:
+    def refuse(self: Model, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(
+            f"jflow's Keras models only build graph nodes, and lack {method}. {instead}"
+        )
+
+    return refuse
+
+
+_TRAIN = "Call the model on a tensor, and minimise a loss with a tf.train optimizer in a session."
+_SAVE = "Use tf.train.Saver or tf.train.Checkpoint, or get_weights and set_weights."
+
+
+class Model(Layer):
+    """Either give it `inputs` and `outputs`, or subclass it and define `call`."""
+
+    _wiring: Wiring | None = None
+    inputs: Any = None
+    outputs: Any = None
+
+    def __init__(
+        self, inputs: Any = None, outputs: Any = None, name: str | None = None, **kwargs: Any
+    ) -> None:
+        super().__init__(name=name, **kwargs)
+        if outputs is not None:
+            self._connect(inputs, outputs)
+
+    def _connect(self, inputs: Any, outputs: Any) -> None:
+        inputs, outputs = (
+            x[0] if isinstance(x, list) and len(x) == 1 else x for x in (inputs, outputs)
+        )
+        self.inputs, self.outputs = nest.flatten(inputs), nest.flatten(outputs)
+        self._wiring = Wiring(self.inputs, outputs)
+        self._layers = self._wiring.layers()
+        self._inbound_nodes[:1] = [Call(inputs, (), {}, outputs)]
+        self.built = True
+
+    def build(self, input_shape: Any) -> None:
+        """Make the variables by a call on placeholders, unless a real call is about to."""
+        if not self.built and not self._is_being_called:
+            shapes = input_shape if isinstance(input_shape, list) else [input_shape]
+            inputs = [values.placeholder(shape, dtype=self.dtype) for shape in shapes]
+            self.call(inputs if isinstance(input_shape, list) else inputs[0])
+        self.built = True
+
+    _is_being_called = False
+
+    def _build_once(self, inputs: Any) -> None:
+        self._is_being_called = True
+        super()._build_once(inputs)
+
+    def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Any:
+        if self._wiring is None:
+            raise NotImplementedError(f"{type(self).__name__} must define call.")
+        if len(tensors := nest.flatten(inputs)) != len(self.inputs):
+            raise ValueError(f"{self.name} takes {len(self.inputs)} inputs, not {len(tensors)}.")
+        return self._wiring.replay(_masked(tensors, mask))
+
+    @property
+    def layers(self) -> list[Layer]:
+        return self._members(Layer)
+
+    def get_layer(self, name: str | None = None, index: int | None = None) -> Layer:
+        for position, layer in enumerate(self.layers):
+            if (
+                layer.name == name
+                if index is None
+                else index in (position, position - len(self.layers))
+            ):
+                return layer
+        names = [layer.name for layer in self.layers]
+        raise ValueError(f"{self.name} has no layer {name or index!r}. Its layers are {names}.")
+
+    @property
+    def weights(self) -> list[Any]:
+        inner = [weight for layer in self.layers for weight in layer.weights]
+        return list(dict.fromkeys(inner + self._own_weights(True) + self._own_weights(False)))
+
+    @property
+    def state_updates(self) -> list[Any]:
+        return [update for layer in self.layers if layer.stateful for update in layer.updates]
+
+    def reset_states(self) -> None:
+        for layer in self.layers:
+            if layer.stateful:
+                layer.reset_states()  # type: ignore[attr-defined]
+
+    def predict_on_batch(self, x: Any) -> Any:
+        if self.inputs is None:
+            raise NotImplementedError(f"predict needs a model made from Input layers. {_TRAIN}")
+        feeds = dict(zip(self.inputs, self._listed(x)))
+        return get_session(self.inputs).run([self.output, self.state_updates], feeds)[0]
+
+    def _listed(self, x: Any) -> list[Any]:
+        if isinstance(x, dict):
+            return [x[tensor._keras_history.layer.name] for tensor in self.inputs]
+        return list(x) if isinstance(x, list | tuple) and isinstance(x[0], np.ndarray) else [x]
+
+    def predict(self, x: Any, batch_size: int | None = None, verbose: int = 0) -> Any:
+        arrays, size = [np.asarray(part) for part in self._listed(x)], batch_size or 32
+        starts = range(0, len(arrays[0]), size)
+        batches = [self.predict_on_batch([a[at : at + size] for a in arrays]) for at in starts]
+        return nest.map_structure(lambda *parts: np.concatenate(parts), *batches)
+
+    def summary(
+        self, line_length: int | None = None, positions: Any = None, print_fn: Any = None
+    ) -> None:
+        total, width = self.count_params(), line_length or 65
+        first, second = (int(p * width if p <= 1 else p) for p in (positions or (0.45, 0.85))[:2])
+        rows = [("Layer (type)", "Output Shape", "Param #")]
+        for layer in self.layers:
+            shape = layer.output_shape if layer._inbound_nodes else "?"
+            size = sum(weight.shape.num_elements() for weight in layer.weights)
+            rows.append((f"{layer.name} ({type(layer).__name__})", str(shape), str(size)))
+        head, *body = (f"{a:<{first - 1}} {b:<{second - first - 1}} {c}" for a, b, c in rows)
+        trained = sum(weight.shape.num_elements() for weight in self.trainable_weights)
+        counts = {"Total": total, "Trainable": trained, "Non-trainable": total - trained}
+        totals = [f"{kind} params: {count:,}" for kind, count in counts.items()]
+        for line in [f'Model: "{self.name}"', head, "=" * width, *body, "=" * width, *totals]:
+            (print_fn or print)(line)
+
+    compile = _unavailable("compile", _TRAIN)
+    fit = fit_generator = train_on_batch = _unavailable("fit", _TRAIN)
+    evaluate = evaluate_generator = test_on_batch = _unavailable("evaluate", _TRAIN)
+    save = save_weights = _unavailable("files of their own", _SAVE)
+    load_weights = _unavailable("load_weights", _SAVE)
+
+
+def _masked(inputs: list[Tensor], mask: Any) -> list[Tensor]:
+    for x, given in zip(inputs, nest.flatten(mask)):
+        if given is not None:
+            vars(x)["_keras_mask"] = given
+    return inputs
+
+
+class Sequential(Model):
+    """Builds as layers are added if the first knows its input's shape, and else when called."""
+
+    def __init__(self, layers: Any = None, name: str | None = None) -> None:
+        super().__init__(name=name)
+        self._layers = []
+        for layer in layers or ():
+            self.add(layer)
+
+    def add(self, layer: Any) -> None:
+        layer = layer._keras_history.layer if hasattr(layer, "_keras_history") else layer
+        if not isinstance(layer, Layer):
+            raise TypeError(f"Sequential holds layers, not {layer!r}. Use Lambda for a function.")
+        if isinstance(layer, InputLayer):
+            self.inputs = self.outputs = [layer.output]
+            return
+        if not self._layers and self.inputs is None and hasattr(layer, "_batch_input_shape"):
+            first = Input(
+                batch_shape=layer._batch_input_shape, dtype=layer.dtype, name=f"{layer.name}_input"
+            )
+            self.inputs = self.outputs = [first]
+        self._layers.append(layer)
+        if self.inputs is not None:
+            self._end_at(layer(self.outputs[0]))
+
+    def pop(self) -> None:
+        if not self._layers:
+            raise TypeError(f"{self.name} has no layers to pop.")
+        self._layers.pop()
+        if self.inputs is not None:
+            layer, index, _ = self.outputs[0]._keras_history
+            self._end_at(layer.get_input_at(index))
+
+    def _end_at(self, output: Any) -> None:
+        if nest.is_sequence(output):
+            raise TypeError("Each layer of a Sequential must give one tensor. Use Model instead.")
+        self.outputs, self.built = [output], True
+        self._inbound_nodes[:1] = [Call(self.inputs[0], (), {}, output)]
+
+    def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Any:
+        _masked(nest.flatten(inputs), mask)
+        for layer in self._layers:
+            inputs = layer(inputs)
+        return inputs

@@ -1,0 +1,108 @@
+"""Layers that apply another: at each time step, or in both directions."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+from jflow._src.graph import nest
+from jflow._src.graph.shapes import TensorShape
+from jflow._src.graph.tensor import Tensor
+from jflow._src.layers.configured import REQUIRED, Configured
+from jflow._src.layers.keras.arithmetic import concatenate, reverse, sizes
+from jflow._src.layers.keras.cells import build_cell
+from jflow._src.layers.keras.recurrent import RNN
+from jflow._src.ops.arrays.reshaping import reshape
+
+_MERGES = {
+    "concat": lambda a, b: [concatenate([a, b])],
+    "sum": lambda a, b: [a + b],
+    "mul": lambda a, b: [a * b],
+    "ave": lambda a, b: [(a + b) / 2],
+    None: lambda a, b: [a, b],
+}
+
+
+class Wrapper(Configured):
+    _settings = {"layer": REQUIRED}
+
+
+class TimeDistributed(Wrapper):
+    supports_masking = True
+
+    def build(self, input_shape: Any) -> None:
+        shape = TensorShape(input_shape).with_rank_at_least(3)
+        build_cell(self.layer, TensorShape([None]).concatenate(shape[2:]), self.dtype)
+        self.built = True
+
+    def call(self, inputs: Any, training: Any = None) -> Tensor:
+        batch, steps, *rest = sizes(inputs)
+        outputs = self.layer(reshape(inputs, [-1, *rest]))
+        return reshape(outputs, [batch, steps, *sizes(outputs)[1:]])
+
+
+class Bidirectional(Wrapper):
+    """The states, given or returned, are those of the forward layer and then the backward one."""
+
+    _settings = Wrapper._settings | {"merge_mode": "concat", "backward_layer": None}
+
+    def __init__(
+        self,
+        layer: Any,
+        merge_mode: Any = "concat",
+        weights: Any = None,
+        backward_layer: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        if not isinstance(layer, RNN) or merge_mode not in _MERGES:
+            raise ValueError(f"Bidirectional takes an RNN and a merge_mode among {list(_MERGES)}.")
+        # Set first, since the weights are listed in the order of the attributes.
+        self.forward_layer = _twin(layer, "forward", layer.go_backwards)
+        backward = backward_layer or layer
+        is_reversed = backward.go_backwards if backward_layer else not layer.go_backwards
+        if is_reversed == layer.go_backwards:
+            raise ValueError("layer and backward_layer must differ in go_backwards.")
+        backward = _twin(backward, "backward", is_reversed)
+        super().__init__(layer, merge_mode, backward, weights=weights, **kwargs)
+        self.return_sequences, self.return_state = layer.return_sequences, layer.return_state
+        self.stateful = layer.stateful
+
+    def __call__(
+        self, inputs: Any, initial_state: Any = None, constants: Any = None, **kwargs: Any
+    ) -> Any:  # type: ignore[override]
+        if isinstance(inputs, list):
+            inputs, initial_state = inputs[0], inputs[1:] or initial_state
+        return super().__call__(inputs, initial_state=initial_state, constants=constants, **kwargs)
+
+    def call(
+        self,
+        inputs: Any,
+        training: Any = None,
+        mask: Any = None,
+        initial_state: Any = None,
+        constants: Any = None,
+    ) -> Any:
+        given = [] if initial_state is None else list(initial_state)
+        halves = given[: len(given) // 2], given[len(given) // 2 :]
+        (forward, *forward_states), (backward, *backward_states) = (
+            nest.flatten(layer(inputs, half or None, constants, mask=mask))
+            for layer, half in zip((self.forward_layer, self.backward_layer), halves)
+        )
+        if self.return_sequences:
+            backward = reverse(backward, 0 if self.forward_layer.time_major else 1)
+        results = _MERGES[self.merge_mode](forward, backward) + forward_states + backward_states
+        return results if len(results) > 1 else results[0]
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        return [mask] * (1 + (self.merge_mode is None)) if self.return_sequences else None
+
+    def reset_states(self) -> None:
+        self.forward_layer.reset_states()
+        self.backward_layer.reset_states()
+
+
+def _twin(layer: RNN, direction: str, go_backwards: bool) -> RNN:
+    twin = copy.deepcopy(layer)
+    twin._name, twin.go_backwards = f"{direction}_{layer.name}", go_backwards
+    twin.zero_output_for_mask = twin.return_sequences
+    return twin
