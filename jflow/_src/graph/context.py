@@ -104,7 +104,7 @@ class Context:
         raise NotImplementedError
 
     def function(
-        self, region: Region, parameters: Sequence[Tensor], results: Sequence[Tensor]
+        self, region: Region | None, parameters: Sequence[Tensor], results: Sequence[Tensor]
     ) -> Callable[..., list[Array]]:
         """Return `call(cx, *values)`, which feeds `parameters` and computes `results`.
 

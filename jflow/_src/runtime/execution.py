@@ -91,7 +91,7 @@ class Execution(Context):
         return Execution(self.engine)
 
     def function(
-        self, region: Region, parameters: Sequence[Tensor], results: Sequence[Tensor]
+        self, region: Region | None, parameters: Sequence[Tensor], results: Sequence[Tensor]
     ) -> Callable[..., list[Array]]:
         plan = make_plan(self.engine.store, parameters, results, region=region)
 

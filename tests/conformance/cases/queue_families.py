@@ -318,3 +318,48 @@ def case_long_pipeline_keeps_its_order(tf):
         7,
     ]
     return drain(tf, tf.train.batch(example, 45, capacity=90, dynamic_pad=True))
+
+
+def case_feeding_queue_runner(tf):
+    queue, x, numbers = tf.FIFOQueue(2, tf.int32), tf.placeholder(tf.int32), [3, 2, 1]
+
+    def feed():
+        if not numbers:
+            raise tf.errors.OutOfRangeError(None, None, "done")
+        return {x: numbers.pop()}
+
+    runner = tf.contrib.training.FeedingQueueRunner(queue, [queue.enqueue(x)], feed_fns=[feed])
+    tf.train.add_queue_runner(runner)
+    return drain(tf, queue.dequeue())
+
+
+def case_rejection_sample(tf):
+    rows = tf.train.limit_epochs(tf.range(5), 2)
+    batch = tf.contrib.training.rejection_sample(
+        [rows, -rows], lambda row: tf.to_float(row[0] % 2), 2, enqueue_many=True, runtime_checks=True
+    )
+    return drain(tf, batch)
+
+
+def case_stratified_sample(tf):
+    seen = []
+    for present in ([0.75, 0.25], None):
+        with tf.Graph().as_default():
+            labels = tf.train.limit_epochs(tf.constant([0, 0, 0, 1]), 250)
+            (doubled,), label = tf.contrib.training.stratified_sample(
+                [labels * 2], labels, [0.5, 0.5], 10, present, enqueue_many=True
+            )
+            twice, once = np.hstack(drain(tf, [doubled, label]))
+            seen.append([np.array_equal(twice, once * 2), bool(0.4 < once.mean() < 0.62)])
+    return seen, static_shape(label)
+
+
+def case_resampling(tf):
+    training, rows = tf.contrib.training, tf.constant([10, 20, 30])
+    repeated = training.resample_at_rate([rows], [2.0, 0.0, 3.0], seed=1)
+    weights = tf.placeholder(tf.float32, [3])
+    _, rates = training.weighted_resample([rows], weights, 30.0, mean_decay=0.6)
+    with tf.Session() as session:
+        session.run([tf.global_variables_initializer(), tf.local_variables_initializer()])
+        seen = [np.unique(session.run(rates, {weights: [n, 0, 5]})) for n in (4, 9)]
+        return session.run(repeated), seen

@@ -31,6 +31,12 @@ NAMES = {
     "data.queued.runner": {
         """tf.train tf.train.queue_runner tf.python.training.queue_runner
         tf.python.training.queue_runner_impl""": "QueueRunner add_queue_runner start_queue_runners",
+        "tf.contrib.training": "FeedingQueueRunner",
+    },
+    "data.queued.sampling": {
+        "tf.contrib.training": """
+            rejection_sample resample_at_rate stratified_sample weighted_resample
+        """,
     },
     "data.queued.producers": {
         "tf.train tf.python.training.input": """

@@ -66,7 +66,7 @@ class BlockFeeder:
         *reader, queue = self._origin
         if reader:
             records = reader[0].read(self._cx, queue, most)
-            return Block(np.array(records, object).T, len(records))
+            return Block(list(np.array(records, object).T), len(records))
         elements = queue.take_ready(self._cx, most)
         if queue.layout.is_uniform:
             return Block(queue.layout.batch(elements), len(elements))

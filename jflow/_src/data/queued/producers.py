@@ -22,7 +22,7 @@ from jflow._src.ops.variables.variable import Variable
 _NO_STRINGS = "string_input_producer requires a non-null input tensor: check that its files exist."
 
 
-def _local_variable(value: Tensor, name: str, **options: Any) -> Any:
+def local_variable(value: Tensor, name: str, **options: Any) -> Any:
     local = [GraphKeys.LOCAL_VARIABLES]
     return Variable(value, trainable=False, collections=local, name=name, **options)
 
@@ -30,7 +30,7 @@ def _local_variable(value: Tensor, name: str, **options: Any) -> Any:
 def match_filenames_once(pattern: Any, name: str | None = None) -> Any:
     """Keep the names that match in a local variable, so that they are listed only once."""
     with name_scope(name, "matching_filenames", [pattern]) as scope:
-        return _local_variable(raw.MatchingFiles(pattern), scope, validate_shape=False)
+        return local_variable(raw.MatchingFiles(pattern), scope, validate_shape=False)
 
 
 def limit_epochs(tensor: Any, num_epochs: int | None = None, name: str | None = None) -> Any:
@@ -40,7 +40,7 @@ def limit_epochs(tensor: Any, num_epochs: int | None = None, name: str | None = 
     if num_epochs <= 0:
         raise ValueError(f"num_epochs must be positive or None, not {num_epochs}.")
     with name_scope(name, "limit_epochs", [tensor]) as scope:
-        epochs = _local_variable(constant(0, dtypes.int64), "epochs")
+        epochs = local_variable(constant(0, dtypes.int64), "epochs")
         with control_dependencies([epochs.count_up_to(num_epochs)]):
             return identity(tensor, scope)
 

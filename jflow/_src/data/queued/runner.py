@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -99,10 +100,8 @@ class QueueRunner:
             buffer.is_served = True
         prefix = f"QueueRunnerThread-{self.name}"
         threads = [
-            feeding.background_thread(
-                f"{prefix}-{getattr(op, 'name', op)}", self._run, sess, op, coord
-            )
-            for op in self._enqueue_ops
+            feeding.background_thread(f"{prefix}-{number}", self._run, sess, job, coord)
+            for number, job in enumerate(self._jobs())
         ]
         if coord is not None:
             name = f"{prefix}-close_on_stop"
@@ -116,12 +115,19 @@ class QueueRunner:
                 thread.start()
         return threads
 
-    def _run(self, sess: Any, enqueue_op: Any, coord: Any = None) -> None:
+    def _jobs(self) -> list[Any]:
+        """Describe the work of each thread to `_feeder`."""
+        return list(self._enqueue_ops)
+
+    def _feeder(self, sess: Any, job: Any) -> Callable[[], Any]:
+        return feeding.feeder(sess, job)
+
+    def _run(self, sess: Any, job: Any, coord: Any = None) -> None:
         has_run_out = False
         try:
-            feed = feeding.feeder(sess, enqueue_op)
+            feed = self._feeder(sess, job)
             with np.errstate(all="ignore"):
-                while not (self._exceptions_raised if coord is None else coord.should_stop()):
+                while not self._should_stop(coord):
                     feed()
         except self._queue_closed_exception_types:
             has_run_out = True
@@ -133,6 +139,10 @@ class QueueRunner:
                 is_last = not self._runs_per_session[sess]
         if is_last and has_run_out:
             _run_quietly(sess, self._close_op)
+
+    def _should_stop(self, coord: Any) -> bool:
+        is_asked = self._exceptions_raised if coord is None else coord.should_stop()
+        return bool(is_asked) or feeding.exiting.is_set()
 
     def _report(self, sess: Any, error: Exception, coord: Any) -> None:
         if _has_ended(sess):
@@ -175,6 +185,36 @@ class QueueRunner:
     @staticmethod
     def from_proto(queue_runner_def: Any, import_scope: str | None = None) -> QueueRunner:
         return QueueRunner(queue_runner_def=queue_runner_def, import_scope=import_scope)
+
+
+class FeedingQueueRunner(QueueRunner):
+    """Runs each enqueue op with the feeds that its function in `feed_fns` returns."""
+
+    def __init__(
+        self,
+        queue: Any = None,
+        enqueue_ops: Any = None,
+        close_op: Any = None,
+        cancel_op: Any = None,
+        feed_fns: Any = None,
+        queue_closed_exception_types: Any = None,
+    ) -> None:
+        end_types = queue_closed_exception_types or (errors.OutOfRangeError, errors.CancelledError)
+        feed_fns = [None] * len(enqueue_ops or ()) if feed_fns is None else feed_fns
+        if len(feed_fns) != len(enqueue_ops or ()):
+            raise ValueError("feed_fns needs one item for each of enqueue_ops.")
+        super().__init__(queue, enqueue_ops, close_op, cancel_op, end_types)
+        self._feed_fns = feed_fns
+
+    def _jobs(self) -> list[Any]:
+        return list(zip(self._enqueue_ops, self._feed_fns))
+
+    def _feeder(self, sess: Any, job: Any) -> Callable[[], Any]:
+        enqueue_op, feed_fn = job
+        return lambda: sess.run(enqueue_op, feed_fn and feed_fn())
+
+    def to_proto(self, export_scope: str | None = None) -> None:
+        """Give nothing, since Python functions have no stored form."""
 
 
 def _elements(proto: Any, scope: str | None) -> list[Any]:
