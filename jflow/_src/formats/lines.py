@@ -17,13 +17,16 @@ from jflow._src.platform.paths import file_errors
 _SNIFFED_BYTES = 4096
 
 
-def read_lines(path: Any, compression: Any = None) -> Iterator[bytes]:
-    """Give the same lines whatever mark, line ends or UTF form the file was saved with."""
+def read_lines(path: Any, compression: Any = None, keep_returns: bool = False) -> Iterator[bytes]:
+    """Give the same lines whatever mark, line ends or UTF form the file was saved with.
+
+    TensorFlow's datasets drop a carriage return within a line, and its readers `keep_returns`.
+    """
     with open_compressed(path, compression) as file, file_errors(path), inflating(path):
-        yield from _lines(file)
+        yield from _lines(file, keep_returns)
 
 
-def _lines(file: IO[bytes]) -> Iterator[bytes]:
+def _lines(file: IO[bytes], keep_returns: bool) -> Iterator[bytes]:
     start = file.peek(_SNIFFED_BYTES)  # type: ignore[attr-defined]
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = io.TextIOWrapper(file, "utf-16", "replace")
@@ -33,7 +36,8 @@ def _lines(file: IO[bytes]) -> Iterator[bytes]:
     if b"\r" in start[:-1] and b"\n" not in start:
         text = io.TextIOWrapper(file, "latin-1")
         return (line.removesuffix("\n").encode("latin-1") for line in text)
-    # TensorFlow drops a carriage return wherever it is.
+    if keep_returns:
+        return (line.removesuffix(b"\n").removesuffix(b"\r") for line in file)
     return (line.translate(None, b"\r\n") for line in file if line != b"\r")
 
 

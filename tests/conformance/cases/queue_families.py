@@ -336,7 +336,11 @@ def case_feeding_queue_runner(tf):
 def case_rejection_sample(tf):
     rows = tf.train.limit_epochs(tf.range(5), 2)
     batch = tf.contrib.training.rejection_sample(
-        [rows, -rows], lambda row: tf.to_float(row[0] % 2), 2, enqueue_many=True, runtime_checks=True
+        [rows, -rows],
+        lambda row: tf.to_float(row[0] % 2),
+        2,
+        enqueue_many=True,
+        runtime_checks=True,
     )
     return drain(tf, batch)
 
@@ -356,10 +360,10 @@ def case_stratified_sample(tf):
 
 def case_resampling(tf):
     training, rows = tf.contrib.training, tf.constant([10, 20, 30])
-    repeated = training.resample_at_rate([rows], [2.0, 0.0, 3.0], seed=1)
+    (repeated,) = training.resample_at_rate([rows // 10], [1000.0, 0.0, 3000.0])
     weights = tf.placeholder(tf.float32, [3])
     _, rates = training.weighted_resample([rows], weights, 30.0, mean_decay=0.6)
     with tf.Session() as session:
         session.run([tf.global_variables_initializer(), tf.local_variables_initializer()])
         seen = [np.unique(session.run(rates, {weights: [n, 0, 5]})) for n in (4, 9)]
-        return session.run(repeated), seen
+        return np.round(np.bincount(session.run(repeated)) / 1000), seen

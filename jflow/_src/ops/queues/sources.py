@@ -25,7 +25,8 @@ def whole_file(path: bytes) -> Records:
 
 
 def text_lines(path: bytes, *, skip_header_lines: int) -> Records:
-    for number, line in itertools.islice(enumerate(read_lines(path), 1), skip_header_lines, None):
+    lines = read_lines(path, keep_returns=True)
+    for number, line in itertools.islice(enumerate(lines, 1), skip_header_lines, None):
         yield b"%s:%d" % (path, number), line
 
 
