@@ -331,3 +331,52 @@ def case_names_and_specs(tf):
         dataset.options().experimental_optimization.map_fusion,
         [iterator.get_next()["x"].name, iterator.initializer.name, iterator.string_handle().name],
     )
+
+
+def case_iterators_in_control_flow(tf):
+    first, second = (tf.data.Dataset.range(n, 99).make_one_shot_iterator() for n in (0, 50))
+    flag = tf.placeholder(tf.bool, [])
+    chosen = tf.cond(flag, first.get_next, second.get_next)
+    start = [0, np.int64(0)]
+    total = tf.while_loop(lambda i, _: i < 3, lambda i, s: (i + 1, s + first.get_next()), start)[1]
+    with tf.Session() as session:
+        seen = [session.run(chosen, {flag: value}) for value in (True, False, True)]
+        return seen, session.run(total), session.run(total)
+
+
+def case_captured_tensors_are_computed_by_the_initializer(tf):
+    scale, table = tf.placeholder(tf.float32, []), tf.Variable(sample(5, 2))
+    dataset = tf.data.Dataset.from_tensor_slices(table).map(lambda row: (row * scale, scale))
+    iterator = dataset.batch(5).make_initializable_iterator()
+    element = iterator.get_next()
+    with tf.Session() as session:
+        session.run(table.initializer)
+        session.run(iterator.initializer, {scale: 2})
+        return session.run(element, {scale: 3})
+
+
+def case_a_function_runs_its_unused_assertions(tf):
+    def check(n):
+        tf.assert_less(n, np.int64(2))
+        return n
+
+    return read(tf, tf.data.Dataset.range(4).map(check))
+
+
+def case_empty_inputs(tf):
+    empty = tf.data.Dataset.from_tensor_slices(np.zeros([0, 2]))
+    lines = tf.data.TextLineDataset(write("a", b""))
+    return [read(tf, d.shuffle(2).repeat().batch(2).prefetch(1)) for d in (empty, lines)]
+
+
+def case_words_to_padded_ids(tf):
+    lines = tf.data.TextLineDataset(write("a", b"a b\nb\nc a a\n\nb b\n"))
+    words = lines.map(lambda line: tf.string_split([line]).values, num_parallel_calls=2)
+    lookup = table(tf).lookup
+    ids = words.filter(lambda w: tf.size(w) > 0).map(lambda w: (lookup(w), tf.size(w)))
+    return read(tf, ids.padded_batch(3, ([None], []), (9, 0)))
+
+
+def case_lines_decoded_as_csv(tf):
+    lines = tf.data.TextLineDataset(write("a", b"h\n" + b"1,2\n3,\n" * 3 + b"5\n7,8\n"))
+    return read(tf, lines.skip(1).map(lambda x: tf.stack(tf.decode_csv(x, [0, 9]))).batch(5))

@@ -108,15 +108,20 @@ class _Sample:
     def header(self) -> list[str]:
         headers = [next(self._rows(path), (0, []))[1] for path in self._paths]
         for path, header in zip(self._paths, headers):
-            if not header or header != headers[0]:
-                raise ValueError(f"{path} lacks a header, or has another than {self._paths[0]}.")
+            if not header:
+                raise ValueError(f"{path} is empty, so it has no header.")
+            if header != headers[0]:
+                raise ValueError(f"{path} and {self._paths[0]} have different headers.")
         return [name.decode(errors="replace") for name in headers[0]]
 
     def rows(self, width: int, has_header: bool) -> Iterator[list[bytes]]:
         for path in self._paths:
             for number, row in itertools.islice(self._rows(path), int(has_header), None):
                 if len(row) != width:
-                    raise ValueError(f"Line {number} of {path} has {len(row)} fields, not {width}.")
+                    raise ValueError(
+                        f"Line {number} of {path} has {len(row)} fields, not {width}. Check "
+                        "field_delim, and remove blank lines and any above the header."
+                    )
                 yield row
 
 

@@ -9,25 +9,47 @@ import numpy as np
 
 from jflow._src.data.blocks import END, Block, Column, Element, boxed, rows, stacked
 from jflow._src.data.kernels.sources import in_memory, sliced
-from jflow._src.data.streams import Source, Stream, dataset_kernel, require_positive
+from jflow._src.data.streams import INTERRUPTIONS, Source, Stream, dataset_kernel, require_positive
 from jflow._src.graph import errors
 from jflow._src.graph.context import Array, Context
 
 Join = Callable[[Block], Element]
 
+_MAPS = ("MapDataset", "ParallelMapDataset")
+
 
 class Batch(Stream):
+    """An error takes the place of the elements before it in its batch.
+
+    TensorFlow fuses a plain batch with a map just before it, and then loses those after it too.
+    """
+
     def __init__(self, source: Source, size: int, drop_remainder: bool, join: Join) -> None:
+        follows_map = source.op is not None and source.op.type in _MAPS
+        self._is_fused = follows_map and join is _stack
         self.input = source.open()
         self._size, self._drop_remainder, self._join = size, drop_remainder, join
 
     def next(self, cx: Context) -> Element | None:
-        block = self.input.gather(cx, self._size)
-        if block.size < self._size:
-            self.input.read(cx, 1)  # If an error cut the batch short, this raises it.
-            if self._drop_remainder or not block:
-                return None
+        block = END
+        try:
+            block = self.input.gather(cx, self._size)
+            if block.size < self._size:
+                self.input.read(cx, 1)  # If an error cut the batch short, this raises it.
+        except errors.OpError as error:
+            if self._is_fused and not isinstance(error, INTERRUPTIONS):
+                self._discard(cx, self._size - block.size - 1)
+            raise
+        if not block or (self._drop_remainder and block.size < self._size):
+            return None
         return self._join(block)
+
+    def _discard(self, cx: Context, count: int) -> None:
+        while count > 0:
+            try:
+                count -= self.input.read(cx, count).size or count
+            except errors.OpError:
+                count -= 1
 
 
 def _batched(source: Source, size: int, drop_remainder: bool, join: Join) -> Source:

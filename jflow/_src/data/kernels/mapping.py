@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from jflow._src.data.blocks import END, Block, Element, rows, stacked
@@ -23,7 +21,7 @@ class Map(Stream):
         self._call = call
         self._each = ParallelMap(threads) if threads > 1 else map
         self._arguments = END
-        self._outcomes: Iterator[Outcome] = iter(())
+        self._outcomes: list[Outcome] = []
 
     def read(self, cx: Context, count: int) -> Block:
         return self._next_pair(cx, count)[1]
@@ -34,8 +32,9 @@ class Map(Stream):
             self._arguments = self._take(cx, min(count, MAX_BLOCK))
             if not self._arguments:
                 return END, END
-            self._outcomes = iter(self._call.over(cx, self._arguments, self._each))
-        outcome = next(self._outcomes)
+        if not self._outcomes:  # After Ctrl-C, the arguments are still here to try again.
+            self._outcomes = self._call.over(cx, self._arguments, self._each)
+        outcome = self._outcomes.pop(0)
         size = outcome.size if isinstance(outcome, Block) else 1
         arguments, self._arguments = self._arguments[:size], self._arguments[size:]
         if isinstance(outcome, Block):

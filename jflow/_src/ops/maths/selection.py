@@ -39,6 +39,8 @@ def _select_shape(condition: Operand, x: Operand, y: Operand) -> Shape:
 
 @kernel("Select", shape=_select_shape)
 def _select(cx: Context, condition: Array, x: Array, y: Array) -> Array:
+    if not cx.traced and condition.ndim == 0:
+        return x if condition else y
     if condition.ndim == 1:
         condition = condition.reshape(condition.shape + (1,) * (x.ndim - 1))
     return cx.xp.where(condition, x, y)
