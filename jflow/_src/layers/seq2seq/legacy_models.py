@@ -11,11 +11,20 @@ from jflow._src.graph import dtypes, nest
 from jflow._src.graph.scopes import name_scope
 from jflow._src.layers.rnn.static import static_rnn
 from jflow._src.layers.rnn.wrappers import EmbeddingWrapper, OutputProjectionWrapper
+from jflow._src.layers.scoped import ScopedLayer
 from jflow._src.layers.seq2seq import legacy_decoders, losses
 from jflow._src.layers.seq2seq.legacy_decoders import Decoded, embedding_rnn_decoder, rnn_decoder
 from jflow._src.ops.arrays.joining import stack
 from jflow._src.ops.control.conditionals import cond
 from jflow._src.ops.variables.scope import get_variable_scope, variable_scope
+
+
+def _fresh_copy(cell: Any) -> Any:
+    """Copy a cell without its variables, which are the decoder's once a bucket has been built."""
+    twin = copy.deepcopy(cell)
+    for layer in twin._family() if isinstance(twin, ScopedLayer) else []:
+        vars(layer).update(built=False, _scope=None)
+    return twin
 
 
 def basic_rnn_seq2seq(
@@ -26,7 +35,7 @@ def basic_rnn_seq2seq(
     scope: Any = None,
 ) -> Decoded:
     with variable_scope(scope or "basic_rnn_seq2seq"):
-        _, state = static_rnn(copy.deepcopy(cell), encoder_inputs, dtype=dtype)
+        _, state = static_rnn(_fresh_copy(cell), encoder_inputs, dtype=dtype)
         return rnn_decoder(decoder_inputs, state, cell)
 
 
@@ -80,7 +89,7 @@ def embedding_rnn_seq2seq(
     scope: Any = None,
 ) -> Decoded:
     with variable_scope(scope or "embedding_rnn_seq2seq", dtype=dtype):
-        _, state = _encode(copy.deepcopy(cell), encoder_inputs, num_encoder_symbols, embedding_size)
+        _, state = _encode(_fresh_copy(cell), encoder_inputs, num_encoder_symbols, embedding_size)
         cell = _projected(cell, num_decoder_symbols, output_projection)
         arguments = decoder_inputs, state, cell, num_decoder_symbols, embedding_size
         decode = functools.partial(embedding_rnn_decoder, *arguments, output_projection)
@@ -129,7 +138,7 @@ def embedding_attention_seq2seq(
     initial_state_attention: bool = False,
 ) -> Decoded:
     with variable_scope(scope or "embedding_attention_seq2seq", dtype=dtype):
-        encoder = copy.deepcopy(cell)
+        encoder = _fresh_copy(cell)
         outputs, state = _encode(encoder, encoder_inputs, num_encoder_symbols, embedding_size)
         decode = functools.partial(
             legacy_decoders.embedding_attention_decoder,
@@ -148,7 +157,8 @@ def embedding_attention_seq2seq(
 
 def _decode_task(arguments: Any, feed_previous: bool, **_: Any) -> Decoded:
     # Unlike the other models, this one trains the embeddings of fed symbols even under a tensor.
-    return functools.partial(embedding_rnn_decoder, *arguments)(feed_previous=feed_previous)
+    inputs, state, cell, vocabulary, size = arguments
+    return embedding_rnn_decoder(inputs, state, cell, vocabulary, size, None, feed_previous)
 
 
 def one2many_rnn_seq2seq(
