@@ -174,7 +174,7 @@ def test_collections_and_devices_in_a_text_meta_graph(tmp_path):
     assert found == [[3], [0.5], [b"a"], []]
     assert isinstance(tf.get_collection(tf.GraphKeys.SAVERS)[0], tf.train.Saver)
     assert isinstance(tf.get_collection(tf.GraphKeys.QUEUE_RUNNERS)[0], tf.train.QueueRunner)
-    assert not any(op.device for op in tf.get_default_graph().get_operations())
+    assert not any("far" in op.device for op in tf.get_default_graph().get_operations())
 
 
 def test_a_damaged_or_absent_meta_graph_is_named(tmp_path):

@@ -63,7 +63,7 @@ def test_own_ops_are_left_out_unless_a_signature_needs_them(tmp_path):
     (second,) = tf.gradients(tf.gradients(y, x), x)
     with tf.Session() as session:
         tf.saved_model.simple_save(session, tmp_path / "plain", {"x": x}, {"y": y})
-        with pytest.raises(ValueError, match="needs HistoryWrite"):
+        with pytest.raises(ValueError, match=r"needs \w*History\w* 'gradients"):
             tf.saved_model.simple_save(session, tmp_path / "own", {"x": x}, {"y": second})
     assert b"HistoryWrite\x1a" not in (tmp_path / "plain" / "saved_model.pb").read_bytes()
     assert tf.contrib.predictor.from_saved_model(tmp_path / "plain")({"x": 2}) == {"y": 16}

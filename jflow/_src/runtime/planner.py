@@ -57,6 +57,7 @@ class Planner:
         # As in TensorFlow, to wait for an op whose outputs are all fed is to wait for nothing.
         replaced = [t.op for t in self.fed if all(output in self.fed for output in t.op.outputs)]
         self.subgraph = Subgraph(results, {*self.fed, *replaced, *done}, root)
+        _check_kernels(self.subgraph.ops)
         self.origins = Origins(self.fed)
         self.flows = _flows(self.subgraph.ops)
         self.has_switches = any(op.type in ("Switch", "RefSwitch") for op in self.subgraph.ops)
@@ -191,6 +192,16 @@ class Draft:
         results = [self.slot(tensor) for tensor in fetches]
         steps = ordering.with_reads(list(self.steps.values()), self.reads, self._new_reads)
         return Plan(self.frame, steps, results, spread_demand(steps, self.foldable))
+
+
+def _check_kernels(ops: Collection[Operation]) -> None:
+    """Name at once every op type that a run needs and jflow lacks."""
+    lacking = [op for op in ops if op._owner is None and op.type not in registry.KERNELS]
+    if lacking:
+        lacking.sort(key=lambda op: op._id)
+        types = ", ".join(dict.fromkeys(op.type for op in lacking))
+        problem = f"cannot run: jflow has no kernel for {types}.\nFeed their outputs to skip them."
+        raise blamed(errors.NotFoundError(None, None, problem), lacking[0])
 
 
 def _host_reason(step: KernelStep, has_text: bool) -> str:

@@ -154,9 +154,7 @@ class Raising:
 
     @contextlib.contextmanager
     def _within(self, region: Region | None, controls: Iterable[Operation] = ()) -> Iterator[None]:
-        reachable = [
-            op for op in controls if regions.encloses(regions.enclosing_loop(op._region), region)
-        ]
+        reachable = [op for op in controls if _is_visible(op, region)]
         ambient = self._ambient if region is self._base else ()
         with self._graph._scopes.changed(region=region, control_inputs=(*ambient, *reachable)):
             yield
@@ -222,8 +220,16 @@ class Raising:
 
     def _stack(self, node: Node) -> None:
         """A pop is the pushed tensor, which a gradient loop reads from that tensor's history."""
-        port = self._structure.pushed.get(node.name, node.inputs[1] if node.inputs[1:] else None)
-        self.outputs[node.name] = [None if port is None else self.tensor(port, node)]
+        if node.name in self._structure.pushed:
+            self.outputs[node.name] = self.outputs[self._structure.pushed[node.name]]
+            return
+        tensor = self.tensor(node.inputs[1], node) if node.op.startswith("StackPush") else None
+        region = self._region(self._structure.contexts[node.name])
+        # What a gradient loop pushes may itself have been popped.
+        if tensor is not None and not _is_visible(tensor.op, region):
+            with self._within(region):
+                tensor = self._graph._reach(tensor, node.name)
+        self.outputs[node.name] = [tensor]
 
     def _switch(self, node: Node) -> None:
         predicate = self._structure.predicate(node)
@@ -314,6 +320,10 @@ class Raising:
             raise node.refusal("its input is not the Switch of a loop variable.")
         op_type = "LoopResult" if node.op == "Exit" else node.op
         self._record(node, loops.output(loop, op_type, inside, self._scope(node)).op)
+
+
+def _is_visible(op: Operation, region: Region | None) -> bool:
+    return regions.encloses(regions.enclosing_loop(op._region), region)
 
 
 def _has_fixed_size(op: Operation) -> bool:

@@ -57,7 +57,7 @@ class Structure:
       contexts: for each node, the context in which it runs.
       frames: for each node, the frame of its outputs.
       members: for each frame, the nodes whose outputs are in it.
-      pushed: for each pop that a gradient loop makes, the output that was pushed.
+      pushed: for each pop that a gradient loop makes, its push.
       forward: for each gradient loop's frame, the frame that pushed.
       stack_nodes: the stacks and pushes that those pops stand for.
       stray: the predicates whose Switches stay as they are, to be run with dead values.
@@ -67,7 +67,7 @@ class Structure:
         self.nodes = dict(nodes)
         self.frames: dict[str, FramePath] = {}
         self.members: dict[FramePath, list[Node]] = collections.defaultdict(list)
-        self.pushed: dict[str, Port] = {}
+        self.pushed: dict[str, str] = {}
         self.forward: dict[FramePath, FramePath] = {}
         self.stack_nodes: set[str] = set()
         self.stray: set[Port] = set()
@@ -141,7 +141,7 @@ class Structure:
             self.stack_nodes.update([stack, pushes[0].name])
             for pop in nodes:
                 if pop is not pushes[0]:
-                    self.pushed[pop.name] = pushes[0].inputs[1]
+                    self.pushed[pop.name] = pushes[0].name
                     self.forward[self.frames[pop.name]] = self.frames[pushes[0].name]
 
     def _enclose_frames(self) -> None:

@@ -20,6 +20,16 @@ def _is_own(op: Operation) -> bool:
     return not foreign.is_unknown(op.type)
 
 
+def _own_ops(ops: list[Operation]) -> dict[Operation, Operation]:
+    """Map each op that cannot be exported to the op of jflow's own that is the reason."""
+    causes = {op: op for op in ops if _is_own(op)}
+    # A history becomes a stack, which can be read but is not a value to compute with.
+    for history in (op for op in ops if op.type == "LoopHistory"):
+        users = history.outputs[0].consumers()
+        causes |= {user: history for user in users if user.type not in (*_LOWERED, "LoopHistory")}
+    return causes
+
+
 def _needs(op: Operation) -> list[Operation]:
     needs = [*(tensor.op for tensor in op.inputs), *op.control_inputs]
     around = (getattr(region, "conditional", region) for region in regions.lineage(op._region))
@@ -33,7 +43,7 @@ def _needs(op: Operation) -> list[Operation]:
 def portable_ops(graph: Graph, wanted: Iterable[Operation]) -> list[Operation]:
     """List the ops that depend on none of jflow's own, which must include those `wanted`."""
     ops = graph.get_operations()
-    causes = {op: op for op in ops if _is_own(op)}
+    causes = _own_ops(ops)
     users: dict[Operation, list[Operation]] = collections.defaultdict(list)
     for op in ops if causes else ():
         for need in _needs(op):
