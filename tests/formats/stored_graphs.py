@@ -119,6 +119,16 @@ def check(tf, folder, name):
         np.testing.assert_allclose(value, wanted, 1e-4, 1e-5)
 
 
+def write_pipeline(tf, path):
+    with tf.Graph().as_default():
+        scale, numbers = tf.placeholder(tf.int64, (), "scale"), tf.data.Dataset.range(6)
+        odd = numbers.filter(lambda n: tf.equal(n % 2, 1)).map(lambda n: n * scale).batch(2)
+        tf.add_to_collection("batches", odd.make_initializable_iterator().get_next())
+        nested = numbers.flat_map(lambda n: tf.data.Dataset.range(2).map(lambda m: m + n))
+        tf.add_to_collection("batches", nested.batch(2).make_one_shot_iterator().get_next())
+        tf.train.export_meta_graph(str(path))
+
+
 if __name__ == "__main__":
     action, library, root = sys.argv[1:4]
     for program in sys.argv[4:] or PROGRAMS:

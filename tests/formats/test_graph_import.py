@@ -1,7 +1,7 @@
 """Importing old, partial and damaged graphs, and the tools that rewrite a GraphDef."""
 
-import numpy as np
 import pytest
+import stored_graphs
 from google.protobuf import text_format
 from jflow.python.framework import function, meta_graph
 from jflow.python.tools import freeze_graph, optimize_for_inference_lib
@@ -236,11 +236,12 @@ def test_inspect_names_missing_ops_and_files(tmp_path, capsys):
     assert "lacks: MyBlur, MyWarp" in printed.out and "absent" in printed.err
 
 
-def test_a_meta_graph_that_reads_a_dataset(tmp_path):
-    with tf.Graph().as_default():
-        numbers = tf.data.Dataset.range(4).map(lambda n: n * 2).batch(2)
-        tf.identity(numbers.make_one_shot_iterator().get_next(), "batch")
-        tf.add(tf.get_default_graph().get_tensor_by_name("batch:0"), 1, "y")
-        stored = tf.train.export_meta_graph()
-    tf.train.import_meta_graph(stored)
-    np.testing.assert_array_equal(tf.Session().run("y:0", {"batch:0": [5, 6]}), [6, 7])
+@pytest.mark.parametrize("writer", ["jflow", "tensorflow"])
+def test_a_stored_input_pipeline_runs(tmp_path, writer):
+    path = HERE / "graphs" / "tensorflow" / "pipeline.meta"
+    if writer == "jflow":
+        stored_graphs.write_pipeline(tf, path := tmp_path / "pipeline.meta")
+    tf.train.import_meta_graph(path, import_scope="in")
+    with tf.Session() as session:
+        session.run("in/MakeIterator", {"in/scale:0": 10})
+        assert [a.tolist() for a in session.run(tf.get_collection("batches"))] == [[10, 30], [0, 1]]

@@ -11,6 +11,8 @@ _MODULES = {
     "graph_def": "jflow._src.serialization.export",
     "node_def": "jflow._src.serialization.export",
     "op_def": "jflow._src.serialization.export",
+    "Function": "jflow._src.data.function",
+    "register_all": "jflow._src.data.kernels",
     "shape_proto": "jflow._src.formats.tensor_proto",
     "make_placement": "jflow._src.distributed.strategy",
     "session_devices": "jflow._src.distributed.listing",

@@ -23,6 +23,9 @@ _KINDS_BY_CLASS = {
     np.ndarray: "tensor",
 }
 
+FUNCTION_PARTS = ("parameters", "results", "effects", "captured")
+"""A dataset's function is stored among the graph's nodes, and its attribute names these tensors."""
+
 
 def _tensor(array: np.ndarray) -> Any:
     if array.size > 1 and not any(array.strides):
@@ -33,7 +36,10 @@ def _tensor(array: np.ndarray) -> Any:
 def _function(value: Any) -> Any:
     if isinstance(value, protos.NameAttrList):
         return value
-    return protos.NameAttrList(name=str(getattr(value, "name", type(value).__name__)))
+    proto = protos.NameAttrList(name=str(getattr(value, "name", type(value).__name__)))
+    for part in FUNCTION_PARTS if hasattr(value, "results") else ():
+        write(proto.attr[f"_{part}"], "list(string)", [t.name for t in getattr(value, part)])
+    return proto
 
 
 _WRITERS: dict[str, Any] = {

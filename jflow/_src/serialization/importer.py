@@ -49,7 +49,7 @@ def import_graph_def(
     with name_scope(name, "import", list(mapping.values())) as prefix:
         graph = get_default_graph()
         start = graph.version
-        built = Raising(nodes, _bind(nodes, mapping), prefix, library.inliners)
+        built = library.build(nodes, _bind(nodes, mapping), prefix)
     if missing := foreign.missing(graph.get_operations()[start:]):
         logging.warning(
             "jflow has no kernel for these ops of the imported graph: %s. Only a run that needs "

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from jflow._src.formats import protos
-from jflow._src.graph import dtypes, raw, registry, signatures
+from jflow._src.graph import dtypes, hooks, raw, registry, signatures
 from jflow._src.graph.conversion import constant
 from jflow._src.graph.defaults import get_default_graph
 from jflow._src.graph.operation import Operation
-from jflow._src.graph.regions import Loop
+from jflow._src.graph.regions import Loop, Region
 from jflow._src.graph.tensor import Tensor
 from jflow._src.ops.control import loops
 from jflow._src.ops.control.conditionals import conditional_result, new_conditional
 from jflow._src.ops.gradients.backprop import gradients
-from jflow._src.serialization import foreign, upgrades
+from jflow._src.serialization import attributes, foreign, upgrades
 from jflow._src.serialization.nodes import Node, Port, read_nodes
 from jflow._src.serialization.raising import Inliner, Raising
 
@@ -27,7 +27,7 @@ class Library:
         self._functions = {f.signature.name: f for f in graph_def.library.function}
         self._producer = graph_def.versions.producer
         self._active: list[str] = []
-        self.inliners: dict[str, Inliner] = {
+        self._inliners: dict[str, Inliner] = {
             **dict.fromkeys(["PartitionedCall", "StatefulPartitionedCall"], self._call),
             **dict.fromkeys(["If", "StatelessIf", "Case"], self._choose),
             **dict.fromkeys(["While", "StatelessWhile"], self._loop),
@@ -40,6 +40,39 @@ class Library:
 
     def upgrade(self, nodes: dict[str, Node]) -> None:
         upgrades.upgrade(nodes, self._producer)
+
+    def build(self, nodes: dict[str, Node], bound: Mapping[str, Any], prefix: str) -> Raising:
+        """Add nodes to the default graph, and give the datasets among them their functions."""
+        if any("Dataset" in node.op or "Iterator" in node.op for node in nodes.values()):
+            hooks.call("register_all")
+        built = Raising(nodes, bound, prefix, self._inliners)
+        for name, op in built.ops.items():
+            for key, value in op._attrs.items() if name in nodes else ():
+                if not isinstance(value, protos.NameAttrList) or op.type not in registry.KERNELS:
+                    continue
+                if "_results" in value.attr:
+                    op._attrs[key] = _among_nodes(value, built)
+                elif value.name in self._functions:
+                    op._attrs[key] = self._function(nodes[name], op, key)
+        return built
+
+    def _function(self, node: Node, op: Operation, key: str) -> Any:
+        """Build a dataset's function as a region. Its last arguments are inputs of `op`."""
+        reference, name = op._attrs[key], f"{op.name}/{key}"
+        inputs = dict(zip((a.name for a in op._signature.inputs), op._arguments(op.inputs)))
+        lists = (f"{key}_other_arguments", f"{key}_other_args", "other_arguments")
+        captured = next((list(inputs[each]) for each in lists if each in inputs), [])
+        declared = self._find(node, reference).signature.input_arg
+        region = Region(name, op._region)
+        with op.graph._inside(region):
+            parameters = [
+                raw.Placeholder(dtype=dtypes.as_dtype(argument.type), shape=None, name="args")
+                for argument in declared[: len(declared) - len(captured)]
+            ]
+            *results, done = self._finished(node, reference, parameters + captured, name)
+        function = hooks.call("Function", name, region, parameters, results, [done])
+        function.captured = captured
+        return function
 
     def _as_call(self, node_def: Any) -> Any:
         call = protos.NodeDef(name=node_def.name, op="PartitionedCall", input=node_def.input)
@@ -104,7 +137,7 @@ class Library:
         ):
             raise caller.refusal(f"the inputs or results of '{reference.name}' do not match it.")
         self._active.append(reference.name)
-        built = Raising(nodes, dict(zip(parameters, inputs)), f"{name}/", self.inliners)
+        built = self.build(nodes, dict(zip(parameters, inputs)), f"{name}/")
         self._active.pop()
         # A function runs its stateful ops even when no result needs them.
         marked = set(function.control_ret.values())
@@ -180,3 +213,17 @@ class Library:
             if port.node == parameter.name:
                 found.add(index)
         return found
+
+
+def _among_nodes(reference: Any, built: Raising) -> Any:
+    """Find a function that jflow stored. If its nodes were pruned, it stays a bare name."""
+    parts = []
+    for part in attributes.FUNCTION_PARTS:
+        names = attributes.read(reference.attr[f"_{part}"], "list(string)")
+        ports = list(map(Port.parse, names))
+        if any(port.output >= len(built.outputs.get(port.node, ())) for port in ports):
+            return reference
+        parts.append([built.outputs[port.node][port.output] for port in ports])
+    function = hooks.call("Function", reference.name, None, *parts[:-1])
+    function.captured = parts[-1]
+    return function

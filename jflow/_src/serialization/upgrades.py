@@ -30,6 +30,7 @@ _ARRAY_OPS = {
     for verb in _ARRAY_VERBS
     for version in ("", "V2")
 }
+_TUNING = ("ModelDataset", "OptimizeDataset")
 _PASSING = ("Enter", "Exit", "Identity", "Merge", "Switch")
 _ARRAY_UPDATES = ("TensorArrayWriteV3", "TensorArrayScatterV3", "TensorArraySplitV3")
 
@@ -40,6 +41,8 @@ _LAST_WITHOUT_UNKNOWN_RANK = 21
 def upgrade(nodes: Nodes, producer: int) -> None:
     for node in nodes.values():
         node.op = _REFERENCE_FORMS.get(node.op, node.op)
+        if node.op in _TUNING:
+            _become(node, "Identity", node.inputs[:1], T=dtypes.variant)
         is_old = node.op == "Placeholder" and producer <= _LAST_WITHOUT_UNKNOWN_RANK
         if (is_old or node.op == "Variable") and node.attrs["shape"] == ():
             node.attrs["shape"] = node.shapes[0] if node.shapes else None
