@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from jflow._src.formats.lines import read_lines
 from jflow._src.graph import dtypes, errors, raw
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.conversion import convert
@@ -20,7 +21,6 @@ from jflow._src.ops.basic import group
 from jflow._src.ops.lookup.storage import Table, table_kernel
 from jflow._src.ops.strings.elements import encoded, quoted, strings
 from jflow._src.ops.strings.numbers import read_numbers
-from jflow._src.platform.paths import file_errors
 from jflow._src.platform.text import path_to_str
 
 
@@ -154,9 +154,7 @@ class TextFileStringTableInitializer(TextFileInitializer):
 
 def read_vocabulary(path: str, size: int = -1) -> list[bytes]:
     """Read the first `size` lines of a file, or all. Blank lines may only come last."""
-    with file_errors(path) as local, open(local, "rb") as file:
-        lines = file.read().removeprefix(b"\xef\xbb\xbf").splitlines()
-    lines = list(itertools.islice(lines, None if size < 0 else size))
+    lines = list(itertools.islice(read_lines(path), None if size < 0 else size))
     while lines and not lines[-1]:
         lines.pop()
     if b"" in lines:

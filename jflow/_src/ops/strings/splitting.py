@@ -91,7 +91,7 @@ def _split_at_any(cx: Context, source: Array, delimiter: Array, *, skip_empty: b
     if len(marks) > 1:
         table = bytes.maketrans(marks, mark * len(marks))
         items = [item.translate(table) for item in items]
-    rows = [item.split(mark) if item else [] for item in items]
+    rows: list[list[bytes]] = [item.split(mark) if item else [] for item in items]
     return _as_sparse([list(filter(None, row)) for row in rows] if skip_empty else rows)
 
 

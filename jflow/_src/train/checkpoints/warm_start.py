@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jflow._src.formats.checkpoints.reader import CheckpointReader
+from jflow._src.formats.lines import read_lines
 from jflow._src.graph import errors, raw
 from jflow._src.graph.keys import GraphKeys
 from jflow._src.graph.scopes import get_collection, init_scope, name_scope
 from jflow._src.ops.variables.variable import Variable
 from jflow._src.platform import logging
-from jflow._src.platform.paths import file_errors
 from jflow._src.train.checkpoints import loading, saveables
 
 
@@ -80,10 +80,7 @@ def _select(wanted: Any) -> list[Any]:
 
 
 def _words(path: str, count: int) -> list[bytes]:
-    with file_errors(path) as local, open(local, "rb") as file:
-        words = [
-            line.rstrip(b"\r\n") for line in itertools.islice(file, None if count < 0 else count)
-        ]
+    words = list(itertools.islice(read_lines(path), None if count < 0 else count))
     if len(words) < count:
         raise errors.invalid(f"{path} has {len(words)} words, but VocabInfo says {count}.")
     return words

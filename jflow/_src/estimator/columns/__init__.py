@@ -1,0 +1,1 @@
+"""Feature columns: descriptions of how raw features become the inputs of a model."""

@@ -1,0 +1,174 @@
+"""`train_and_evaluate`, and hooks that stop training by the results of evaluation."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from jflow._src.estimator.estimator import Estimator
+from jflow._src.estimator.export import Exporter
+from jflow._src.estimator.results import recorded_metrics
+from jflow._src.platform import logging
+from jflow._src.train.managed.hooks import GlobalStepHook
+from jflow._src.train.managed.run_hook import SessionRunContext, SessionRunValues
+from jflow._src.train.managed.saving_hooks import CheckpointSaverListener
+from jflow._src.train.managed.timers import SecondOrStepTimer
+
+
+class TrainSpec(NamedTuple):
+    input_fn: Callable[..., Any]
+    max_steps: int | None = None
+    hooks: Any = ()
+
+
+class EvalSpec(NamedTuple):
+    input_fn: Callable[..., Any]
+    steps: int | None = 100
+    name: str | None = None
+    hooks: Any = ()
+    exporters: Any = ()
+    start_delay_secs: float = 120
+    """Matters only to an evaluator in a process of its own."""
+    throttle_secs: float = 600
+
+
+class _Evaluator(CheckpointSaverListener):
+    """Evaluates and exports new checkpoints: the first, the last, and others if it is time."""
+
+    def __init__(self, estimator: Estimator, spec: EvalSpec, max_steps: int | None) -> None:
+        self._estimator, self._spec, self._max_steps = estimator, spec, max_steps
+        given = spec.exporters or ()
+        self._exporters = [given] if isinstance(given, Exporter) else list(given)
+        if len({exporter.name for exporter in self._exporters}) < len(self._exporters):
+            raise ValueError("Each exporter needs a name of its own.")
+        self._timer = SecondOrStepTimer(every_secs=spec.throttle_secs)
+        self._has_trained = False
+        self.results: tuple[Any, Any] = None, None
+
+    def after_save(self, session: Any, global_step_value: int) -> None:
+        # The first checkpoint is written before any training.
+        if self._has_trained and self._timer.should_trigger_for_step(global_step_value):
+            self._evaluate(global_step_value)
+        self._has_trained = True
+
+    def end(self, session: Any, global_step_value: int) -> None:
+        if global_step_value != self._timer.last_triggered_step():
+            self._evaluate(global_step_value)
+
+    def _evaluate(self, step: int) -> None:
+        self._timer.update_last_triggered_step(step)
+        estimator, spec = self._estimator, self._spec
+        checkpoint: Any = estimator.latest_checkpoint()
+        metrics = estimator.evaluate(spec.input_fn, spec.steps, spec.hooks, checkpoint, spec.name)
+        is_final = self._max_steps is not None and step >= self._max_steps
+        base = os.path.join(estimator.model_dir, "export")
+        exports = [
+            each.export(estimator, os.path.join(base, each.name), checkpoint, metrics, is_final)
+            for each in self._exporters
+        ]
+        self.results = metrics, exports
+
+
+def train_and_evaluate(
+    estimator: Estimator, train_spec: TrainSpec, eval_spec: EvalSpec
+) -> tuple[Any, Any]:
+    """Train, and return the metrics and exported folders of the last evaluation."""
+    if not (isinstance(train_spec, TrainSpec) and isinstance(eval_spec, EvalSpec)):
+        raise TypeError("train_and_evaluate takes an Estimator, a TrainSpec and an EvalSpec.")
+    if not (callable(train_spec.input_fn) and callable(eval_spec.input_fn)):
+        raise TypeError("An input_fn must be a function. Pass it without calling it.")
+    if eval_spec.steps is not None and eval_spec.steps <= 0:
+        raise ValueError(f"The steps of an EvalSpec must be positive or None: {eval_spec.steps}.")
+    evaluator = _Evaluator(estimator, eval_spec, train_spec.max_steps)
+    estimator.train(
+        input_fn=train_spec.input_fn,
+        hooks=train_spec.hooks,
+        max_steps=train_spec.max_steps,
+        saving_listeners=[evaluator],
+    )
+    return evaluator.results
+
+
+class _EarlyStoppingHook(GlobalStepHook):
+    def __init__(self, should_stop: Callable[[], bool], timer: SecondOrStepTimer) -> None:
+        self._should_stop, self._timer = should_stop, timer
+
+    def after_run(self, run_context: SessionRunContext, run_values: SessionRunValues) -> None:
+        if self._timer.should_trigger_for_step(step := run_values.results):
+            self._timer.update_last_triggered_step(step)
+            if self._should_stop():
+                logging.info("Requesting early stopping at global step %d", step)
+                run_context.request_stop()
+
+
+def make_early_stopping_hook(
+    estimator: Estimator,
+    should_stop_fn: Callable[[], bool],
+    run_every_secs: float | None = 60,
+    run_every_steps: int | None = None,
+) -> GlobalStepHook:
+    return _EarlyStoppingHook(should_stop_fn, SecondOrStepTimer(run_every_secs, run_every_steps))
+
+
+def _stop_if(
+    is_done: Callable[[dict[int, float]], bool],
+    estimator: Estimator,
+    metric_name: str,
+    eval_dir: str | None = None,
+    min_steps: int = 0,
+    run_every_secs: float | None = 60,
+    run_every_steps: int | None = None,
+) -> GlobalStepHook:
+    def should_stop() -> bool:
+        history = recorded_metrics(eval_dir or estimator.eval_dir()).items()
+        values = {step: metrics[metric_name] for step, metrics in history if step >= min_steps}
+        return bool(values) and is_done(values)
+
+    return make_early_stopping_hook(estimator, should_stop, run_every_secs, run_every_steps)
+
+
+def _stop_if_past(
+    is_past: Any,
+    estimator: Estimator,
+    metric_name: str,
+    threshold: float,
+    *args: Any,
+    **kwargs: Any,
+) -> GlobalStepHook:
+    def has_passed(values: dict[int, float]) -> bool:
+        return any(is_past(value, threshold) for value in values.values())
+
+    return _stop_if(has_passed, estimator, metric_name, *args, **kwargs)
+
+
+stop_if_higher_hook = functools.partial(_stop_if_past, operator.gt)
+stop_if_lower_hook = functools.partial(_stop_if_past, operator.lt)
+
+
+def _has_stalled(best_of: Any, patience: int, values: dict[int, float]) -> bool:
+    return max(values) - best_of(values, key=values.get) >= patience
+
+
+def stop_if_no_increase_hook(
+    estimator: Estimator,
+    metric_name: str,
+    max_steps_without_increase: int,
+    *args: Any,
+    **kwargs: Any,
+) -> GlobalStepHook:
+    is_done = functools.partial(_has_stalled, max, max_steps_without_increase)
+    return _stop_if(is_done, estimator, metric_name, *args, **kwargs)
+
+
+def stop_if_no_decrease_hook(
+    estimator: Estimator,
+    metric_name: str,
+    max_steps_without_decrease: int,
+    *args: Any,
+    **kwargs: Any,
+) -> GlobalStepHook:
+    is_done = functools.partial(_has_stalled, min, max_steps_without_decrease)
+    return _stop_if(is_done, estimator, metric_name, *args, **kwargs)
