@@ -113,6 +113,7 @@ def test_optax_step_for_step(session, make):
 
 def test_optax_resumes_from_a_checkpoint(tmp_path):
     optimizer, train, params = regression(optax.adam(0.1))
+    assert not [op for op in tf.get_default_graph().get_operations() if op.name.startswith("cond")]
     assert optimizer.get_slot_names() == ["0/mu", "0/nu"]
     assert [variable.op.name for variable in optimizer.variables()] == [
         "Optax/0/count",

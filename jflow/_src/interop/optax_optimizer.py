@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import optax
 
+from jflow._src.graph import scopes
 from jflow._src.graph.context import Array
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.tensor import Tensor
@@ -56,8 +57,9 @@ class OptaxOptimizer(Optimizer):
         def initial(params: dict[str, Array]) -> Any:
             return jax.tree.map(leaves.to_storage, self._transformation.init(params))
 
-        firsts = {name: variable.initialized_value() for name, variable in trained.items()}
-        state = jax_op(initial, f"{self._name}/initial_state")(firsts)
+        with scopes.name_scope(f"{self._name}/initial_state", values=var_list) as scope:
+            firsts = {name: variable.initialized_value() for name, variable in trained.items()}
+            state = jax_op(initial, scope)(firsts)
         self._states[frozenset(var_list)] = [
             self._state_variable(path, value, trained)
             for path, value in jax.tree.leaves_with_path(state)

@@ -51,7 +51,9 @@ def check(step: Step, effects: Effects) -> None:
             "that comes after it as an input, or one that comes before it as an output.",
         )
     if step.counters and not effects.draws:
-        raise Refusal(op, "draws random numbers.\nPass a JAX key, as in key=jax.random.key(0).")
+        raise Refusal(
+            op, "draws random numbers.\nPass key=jax.random.key(0), or --seed 0 to `jflow export`."
+        )
     changed = [cell.op for cell in step.writes if cell.op.type != "TemporaryVariable"]
     if changed and not effects.writes:
         raise Refusal(
@@ -96,8 +98,8 @@ class PureTrace(Trace):
             return step.evaluate(Context(), inputs)
         check(step, self._effects)
         if isinstance(step, KernelStep):
-            for slot, value in zip(step.inputs, inputs):
-                if slot in step.concrete and not step.folds and not is_concrete(value):
+            for value, is_needed in zip(inputs, sizes.needs_concrete(step)):
+                if is_needed and not is_concrete(value):
                     raise Refusal(step.op, _SHAPE_FROM_VALUES)
             if is_symbolic:
                 return sizes.compute(self, step, inputs)
@@ -126,8 +128,6 @@ def _refusal(step: Step, inputs: list[Array], error: Exception) -> Refusal:
             "cannot be compiled for a size that is unknown.\nGive every size of the inputs, as in "
             f"shapes={{x: [64, 28, 28]}}, or --shape x=64,28,28.\n({reason})",
         )
-    if step.folds:
-        return Refusal(step.op, _SHAPE_FROM_VALUES)
     return Refusal(step.op, f"cannot be traced by JAX.\n({type(error).__name__}: {reason})")
 
 

@@ -18,7 +18,8 @@ from jax.export import is_symbolic_dim
 
 from jflow._src.graph.context import Array, Context, is_concrete
 from jflow._src.graph.tensor import Tensor
-from jflow._src.runtime.steps import KernelStep
+from jflow._src.ops.control._buffers import Buffer
+from jflow._src.runtime.steps import KernelStep, concrete_names
 
 
 class Sizes(np.ndarray):
@@ -30,7 +31,7 @@ class Sizes(np.ndarray):
 
 def is_symbolic(value: Any) -> bool:
     """Say whether a value holds a symbolic size, or has one in its shape."""
-    shape = getattr(value, "shape", None) or ()
+    shape = [value.capacity] if isinstance(value, Buffer) else getattr(value, "shape", None) or ()
     return isinstance(value, Sizes) or any(map(is_symbolic_dim, shape))
 
 
@@ -46,6 +47,8 @@ def compute(cx: Context, step: KernelStep, values: list[Array]) -> Sequence[Arra
     op = step.op
     if op.type in _MEASURES:
         return [_array(_MEASURES[op.type](v.shape), t) for v, t in zip(values, op.outputs)]
+    if op.type == "TensorArraySizeV3":
+        return [_array(values[0].capacity, op.outputs[0])]
     if all(map(is_concrete, values)) and all(tensor.dtype.is_integer for tensor in op.outputs):
         if op.type in _ARITHMETIC:
             operands = [np.asarray(value).astype(object) for value in values]
@@ -58,9 +61,20 @@ def compute(cx: Context, step: KernelStep, values: list[Array]) -> Sequence[Arra
         if op.type in _MOVES and sum(map(is_symbolic, values[_MOVES[op.type]])) == count:
             return _moved(step, values)
     if op.type == "Range":
-        return [jnp.arange(*(value.item() for value in values), dtype=op.outputs[0].dtype._numpy)]
-    inputs = zip(step.inputs, values)
-    return step.compute(cx, [v if slot in step.concrete else as_data(v) for slot, v in inputs])
+        start, limit, delta = (value.item() for value in values)
+        return [jnp.arange(start, limit, delta, op.outputs[0].dtype._numpy)]
+    pairs = zip(values, needs_concrete(step))
+    return step.compute(cx, [value if is_needed else as_data(value) for value, is_needed in pairs])
+
+
+def needs_concrete(step: KernelStep) -> list[bool]:
+    """Say of each input whether the kernel itself needs its value, as it does that of a shape."""
+    if not step.folds:
+        return [slot in step.concrete for slot in step.inputs]
+    names = concrete_names(step.op, step.kernel)
+    arguments = zip(step.op._signature.inputs, step.arguments(None, step.inputs))
+    slots = jax.tree.leaves([slots for argument, slots in arguments if argument.name in names])
+    return [slot in slots for slot in step.inputs]
 
 
 def _array(sizes: Any, tensor: Tensor) -> Array:

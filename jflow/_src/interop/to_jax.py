@@ -74,15 +74,14 @@ class Extract:
         listed = tuple(inputs) if type(inputs) in (list, tuple) else (inputs,)
         keys, self.arguments = jax.tree.flatten(listed)
         fetches, self.results = jax.tree.flatten(outputs)
-        tensors = Feeds(graph, [_tensor(graph, key) for key in keys]).tensors
-        fixed = Feeds(graph, feed_dict or {})
-        constants = dict(
-            zip(fixed.tensors, map(np.array, fixed.arrays((feed_dict or {}).values())))
-        )
+        tensors = Feeds(graph, [find_tensor(graph, key) for key in keys]).tensors
+        feed_dict = feed_dict or {}
+        fixed = Feeds(graph, map(_with_index, feed_dict))
+        constants = dict(zip(fixed.tensors, map(np.array, fixed.arrays(feed_dict.values()))))
         for position, tensor in enumerate(tensors):
             if tensor in constants or tensor in tensors[:position]:
                 raise ValueError(f"'{tensor.name}' is fed twice. Keep one of its places.")
-        results = [_tensor(graph, fetch) for fetch in fetches]
+        results = [find_tensor(graph, fetch) for fetch in fetches]
         for tensor in results:
             if not graph.is_fetchable(tensor):
                 problem = "is inside a loop or branch.\nUse what tf.while_loop or tf.cond returns."
@@ -106,12 +105,14 @@ class Extract:
             ) from None
 
 
-def _tensor(graph: Graph, item: Any) -> Tensor:
+def find_tensor(graph: Graph, item: Any) -> Tensor:
     if isinstance(item, IndexedSlices):
         raise TypeError(f"'{item.name}' is sparse. Pass it through tf.convert_to_tensor.")
-    if isinstance(item, str) and ":" not in item:
-        item += ":0"
-    return graph.as_graph_element(item, allow_operation=False)
+    return graph.as_graph_element(_with_index(item), allow_operation=False)
+
+
+def _with_index(item: Any) -> Any:
+    return f"{item}:0" if isinstance(item, str) and ":" not in item else item
 
 
 def _fitted(tensor: Tensor, value: Any) -> Array:

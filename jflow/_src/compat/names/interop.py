@@ -6,4 +6,8 @@ NAMES = {
     "interop.flax_layer": {"tf.interop": "flax_layer"},
     "interop.to_jax": {"tf.interop": "to_jax"},
     "interop.to_flax": {"tf.interop": "to_flax"},
+    "interop.export": {"tf.interop": "export"},
+    "interop.artifact": {"tf.interop": "load"},
+    "interop.sql": {"tf.interop": "to_duckdb to_spark"},
+    "compat.ipython": {"tf": "load_ipython_extension"},
 }

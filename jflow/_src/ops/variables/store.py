@@ -160,7 +160,8 @@ def _reused(found: Any, request: _Request) -> Any:
         raise ValueError(
             f"Variable {name} already exists, disallowed.{source.describe(first.op._line)}\n"
             "  To share it, set reuse=True or reuse=tf.AUTO_REUSE in the variable scope. To get a "
-            "new one, use another name or scope."
+            "new one, use another name or scope. A notebook's cell that builds a model can start "
+            "with tf.reset_default_graph()."
         )
     shape = as_shape(request.shape)
     if not shape.is_compatible_with(found.shape):

@@ -1,0 +1,54 @@
+"""The file that `export` writes: a serialized `jax.export.Exported`, and then a trailer.
+
+A flatbuffer's reader ignores whatever follows it, so JAX opens the file as it is. The trailer holds
+the format's version, a CRC32C of all that comes before the checksum, and a signature.
+"""
+
+from __future__ import annotations
+
+import struct
+from typing import Any
+
+import jax.export
+
+from jflow._src.formats.checkpoints import files
+from jflow._src.formats.crc import crc32c
+from jflow._src.graph import errors
+from jflow._src.platform.paths import file_errors
+
+VERSION = 1
+
+_SIGNATURE = b"jflowAOT"
+_NUMBER = struct.Struct("<I")
+_SEAL_SIZE = _NUMBER.size + len(_SIGNATURE)
+
+
+def save(exported: jax.export.Exported, path: Any) -> None:
+    contents = bytes(exported.serialize()) + _NUMBER.pack(VERSION)
+    with file_errors(path) as local, files.replacing(local) as file:
+        file.write(contents)
+        file.write(_NUMBER.pack(crc32c(contents)) + _SIGNATURE)
+
+
+def load(path: Any) -> jax.export.Exported:
+    """Open what `export` wrote, checking that it is whole. Run it with `.call(*inputs)`."""
+    with file_errors(path) as local, open(local, "rb") as file:
+        data = file.read()
+    contents, seal = data[:-_SEAL_SIZE], data[-_SEAL_SIZE:]
+    if len(contents) < _NUMBER.size or not seal.endswith(_SIGNATURE):
+        raise _damaged(f"{local} is cut short, or was not written by `jflow export`.")
+    if _NUMBER.unpack_from(seal)[0] != crc32c(contents):
+        raise _damaged(f"{local} is damaged: its checksum does not match.")
+    (version,) = _NUMBER.unpack(contents[-_NUMBER.size :])
+    if version > VERSION:
+        message = f"{local} has format {version}, and this jflow reads up to {VERSION}. Upgrade it."
+        raise errors.UnimplementedError(None, None, message)
+    try:
+        return jax.export.deserialize(bytearray(contents[: -_NUMBER.size]))
+    except (NotImplementedError, ValueError, KeyError) as error:
+        message = f"JAX {jax.__version__} cannot read {local}: {error}\nUse the JAX that wrote it."
+        raise errors.UnimplementedError(None, None, message) from None
+
+
+def _damaged(problem: str) -> errors.OpError:
+    return errors.DataLossError(None, None, f"{problem} Copy or export it again.")
