@@ -29,6 +29,22 @@ def test_round_trip(tmp_path, name):
     stored_graphs.check(tf, tmp_path, name)
 
 
+def test_an_imported_graph_exports_no_name_that_it_lost():
+    tf.saved_model.load(tf.Session(), ["serve"], HERE / "graphs" / "tensorflow" / "recurrent")
+    graph = tf.get_default_graph()
+    groups = {group for op in graph.get_operations() for group in op.colocation_groups()}
+    assert groups <= {f"loc:@{node.name}".encode() for node in graph.as_graph_def().node}
+
+
+def test_an_imported_recurrent_step_is_one_program(monkeypatch):
+    monkeypatch.setenv("JFLOW_TIER", "compile")
+    options, metadata = tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE), tf.RunMetadata()
+    with tf.Session() as session:
+        tf.saved_model.load(session, ["serve"], HERE / "graphs" / "tensorflow" / "recurrent")
+        session.run(tf.get_collection("train_op"), stored_graphs.FEED, options, metadata)
+    assert sum(len(device.node_stats) for device in metadata.step_stats.dev_stats) == 1
+
+
 def train_and_save(prefix):
     x = tf.placeholder(tf.float32, [2, None, 2], name="x")
     loss = tf.identity(stored_graphs.recurrent(tf, x)[0], "loss")

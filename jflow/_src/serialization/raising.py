@@ -20,6 +20,8 @@ from jflow._src.serialization.lowering import PADDING
 from jflow._src.serialization.nodes import Node, Port
 from jflow._src.serialization.structure import Context, FramePath, Side, Structure
 
+_PASSING = ("Enter", "LoopCond", "NextIteration", "Switch")
+
 Inliner = Callable[[Node, list[Tensor], str], tuple[list[Tensor], list[Operation]]]
 """Builds a call under a name, and gives its results and the ops that it must wait for."""
 
@@ -62,9 +64,7 @@ class Raising:
         rules = {
             structure.OPENING: self._open_loop,
             structure.CLOSING: self._close_loop,
-            "Enter": self._pass_on,
-            "LoopCond": self._pass_on,
-            "NextIteration": self._pass_on,
+            **dict.fromkeys(_PASSING, self._pass_on),
             "Switch": self._switch,
             "Merge": self._merge,
             "Exit": self._exit,
@@ -185,9 +185,8 @@ class Raising:
             attrs[foreign.INPUT_TYPES] = tuple(tensor.dtype.base_dtype for tensor in inputs)
         else:
             _check_dtypes(node, inputs)
-        if "_class" in attrs:
-            found = (str(group).removeprefix("loc:@") for group in attrs["_class"])
-            attrs["_class"] = tuple(f"loc:@{self._names.get(n, self._prefix + n)}" for n in found)
+        if groups := self._colocation(attrs.pop("_class", ())):
+            attrs["_class"] = groups
         if op_type == "Vjp":
             attrs["forward"] = self._names.get(attrs["forward"], attrs["forward"])
         if op_type == "TensorArraySizeV3" and _has_fixed_size(inputs[0].op):
@@ -201,6 +200,13 @@ class Raising:
                 self._call(node, inputs, name)
             else:
                 self._record(node, self._graph._add_op(op_type, inputs, attrs, name))
+
+    def _colocation(self, groups: Iterable[Any]) -> tuple[str, ...]:
+        """Rename colocation groups, without those of nodes that become no operation."""
+        names = (str(group).removeprefix("loc:@") for group in groups)
+        kept = (n for n in names if n in self._names and n not in self._structure.stack_nodes)
+        nodes = self._structure.nodes
+        return tuple(f"loc:@{self._names[n]}" for n in kept if nodes[n].op not in _PASSING)
 
     def _call(self, node: Node, inputs: list[Tensor], name: str) -> None:
         results, effects = self._inliners[node.op](node, inputs, name)
