@@ -31,9 +31,9 @@ def test_round_trip(tmp_path, name):
 
 def test_an_imported_graph_exports_no_name_that_it_lost():
     tf.saved_model.load(tf.Session(), ["serve"], HERE / "graphs" / "tensorflow" / "recurrent")
-    graph = tf.get_default_graph()
-    groups = {group for op in graph.get_operations() for group in op.colocation_groups()}
-    assert groups <= {f"loc:@{node.name}".encode() for node in graph.as_graph_def().node}
+    nodes = tf.get_default_graph().as_graph_def().node
+    groups = {group for node in nodes for group in node.attr["_class"].list.s}
+    assert groups and groups <= {f"loc:@{node.name}".encode() for node in nodes}
 
 
 def test_an_imported_recurrent_step_is_one_program(monkeypatch):
