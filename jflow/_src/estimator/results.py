@@ -36,7 +36,7 @@ def metric_ops(spec: EstimatorSpec) -> tuple[dict[str, Any], Operation]:
 def record_metrics(folder: str, metrics: dict[str, Any], checkpoint: Any, graph: Graph) -> None:
     """Write the results of an evaluation for TensorBoard."""
     step, summary = metrics["global_step"], protos.Summary()
-    shown = (f"{name} = {x}" for name, x in sorted(metrics.items()) if not isinstance(x, bytes))
+    shown = (f"{name} = {x!s}" for name, x in sorted(metrics.items()) if not isinstance(x, bytes))
     logging.info("Saving dict for global step %d: %s", step, ", ".join(shown))
     for name, value in metrics.items():
         if isinstance(value, bytes):

@@ -82,6 +82,8 @@ def spread_demand(steps: Sequence[Step], foldable: Collection[Step]) -> set[int]
     """Mark the `foldable` steps whose results must be concrete, and return all such slots."""
     demanded: set[int] = set()
     for step in reversed(steps):
+        if step.shape_only and step.host:
+            continue  # Strings cannot enter a program, even to be measured.
         if step.folds or (step in foldable and not demanded.isdisjoint(step.outputs)):
             step.folds, step.host = True, None
             step.concrete = () if step.shape_only else step.inputs

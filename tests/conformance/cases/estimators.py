@@ -60,6 +60,13 @@ def case_input_layer(tf):
     return observe_model(tf, [fc.input_layer(FEATURES, layer) for layer in layers])
 
 
+def case_dense_features(tf):
+    c = columns(tf)
+    layer = tf.keras.layers.DenseFeatures([c.size, tf.feature_column.embedding_column(c.colour, 2)])
+    features = {key: tf.constant(FEATURES[key]) for key in ("size", "colour")}
+    return observe_model(tf, [layer(features), layer(features)])
+
+
 def case_linear_model(tf):
     fc, c, made = tf.feature_column, columns(tf), {}
     outputs = [

@@ -36,6 +36,7 @@ NAMES = {
     "estimator.columns.models": {
         _COLUMNS: "input_layer linear_model",
         "tf.contrib.feature_column": "sequence_input_layer",
+        "tf.keras.layers": "DenseFeatures",
     },
     "estimator.config": {f"tf.estimator {_HOME}.run_config": "RunConfig"},
     "estimator.specs": {

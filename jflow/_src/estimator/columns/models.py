@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -19,6 +20,7 @@ from jflow._src.graph.composite import SparseTensor
 from jflow._src.graph.keys import GraphKeys
 from jflow._src.graph.scopes import control_dependencies
 from jflow._src.graph.tensor import Tensor
+from jflow._src.layers.base import Layer
 from jflow._src.ops.sparse.reshaping import sparse_reshape
 from jflow._src.ops.variables.initializers import Zeros
 from jflow._src.ops.variables.scope import variable_scope
@@ -89,6 +91,36 @@ def input_layer(
                 outputs[column] = _flattened(column.dense(inputs, weights), column)
             if cols_to_vars is not None:
                 cols_to_vars[column] = weights.made
+        if cols_to_output_tensors is not None:
+            cols_to_output_tensors.update(outputs)
+        return _side_by_side(list(outputs.values()))
+
+
+class DenseFeatures(Layer):
+    """`input_layer` as a Keras layer, which uses the same variables in every call."""
+
+    def __init__(
+        self, feature_columns: Any, trainable: bool = True, name: str | None = None, **kwargs: Any
+    ) -> None:
+        super().__init__(trainable=trainable, name=name, **kwargs)
+        self._columns = _dense_columns(feature_columns)
+        self._made: dict[str, Any] = {}
+
+    def _weight(
+        self, scope: str, name: str, shape: Any, initializer: Any, trainable: bool = True
+    ) -> Any:
+        if (path := f"{scope}/{name}") not in self._made:
+            self._made[path] = self.add_weight(
+                path, shape, dtypes.float32, initializer, trainable=trainable and self.trainable
+            )
+        return self._made[path]
+
+    def call(self, features: Any, cols_to_output_tensors: dict[Any, Any] | None = None) -> Tensor:
+        inputs, outputs = Features(features), {}
+        for column in self._columns:
+            _refuse_sequences(column, inputs)
+            make_variable = functools.partial(self._weight, column.scope_name)
+            outputs[column] = _flattened(column.dense(inputs, make_variable), column)
         if cols_to_output_tensors is not None:
             cols_to_output_tensors.update(outputs)
         return _side_by_side(list(outputs.values()))
