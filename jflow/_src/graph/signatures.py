@@ -186,6 +186,7 @@ TENSORFLOW_OPS = frozenset(_LINES)
 def declare(line: str) -> None:
     """Add an op type of jflow's own, in the table's notation."""
     _LINES[line.partition(" ")[0]] = line
+    signature.cache_clear()
 
 
 def exists(op_type: str) -> bool:

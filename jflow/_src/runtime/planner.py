@@ -10,7 +10,7 @@ from jflow._src.graph.operation import VARIABLE_OPS, Operation
 from jflow._src.graph.regions import Conditional, Loop, Region
 from jflow._src.graph.subgraph import Item, Node, Subgraph
 from jflow._src.graph.tensor import Tensor
-from jflow._src.runtime import ordering
+from jflow._src.runtime import ordering, overlap
 from jflow._src.runtime.concreteness import Origin, Origins, spread_demand
 from jflow._src.runtime.conditional_step import ConditionalStep
 from jflow._src.runtime.evaluator import blamed
@@ -190,7 +190,9 @@ class Draft:
 
     def finish(self, fetches: Sequence[Tensor]) -> Plan:
         results = [self.slot(tensor) for tensor in fetches]
-        steps = ordering.with_reads(list(self.steps.values()), self.reads, self._new_reads)
+        steps = list(self.steps.values())
+        steps = overlap.with_overlapping_enqueues(steps, self.reads, lambda: self.define([None]))
+        steps = ordering.with_reads(steps, self.reads, self._new_reads)
         return Plan(self.frame, steps, results, spread_demand(steps, self.foldable))
 
 

@@ -267,3 +267,12 @@ def case_smart_cond_builds_one_branch(tf):
         smart_cond(p, branch(1), branch(2)) for p in [True, tf.constant(False), fed(tf, True)]
     ]
     return built, np.array(evaluate(tf, chosen))
+
+
+def case_one_run_fills_a_queue_and_takes_from_it(tf):
+    x, queue = tf.placeholder(tf.float32, []), tf.FIFOQueue(1, tf.float32, [[]])
+    taken, put = queue.dequeue() + 1, queue.enqueue(x * 2)
+    with tf.Session() as session:
+        from_empty = session.run([taken, put], {x: 1})
+        session.run(put, {x: 2})
+        return from_empty, session.run([put, taken], {x: 3}), session.run(taken)

@@ -53,8 +53,8 @@ class Buffer(ArrayValue):
         given = array.sums() if array.is_gradient else dict(enumerate(array.items))
         given = {at: item for at, item in given.items() if item is not None and item is not DEAD}
         items = for_tracing(given.values())
-        if len({layout(item) for item in items}) > 1 or array.traits.is_dynamic:
-            raise Untraceable("takes a TensorArray that grows, or whose elements differ in shape")
+        if len({layout(item) for item in items}) > 1:
+            raise Untraceable("takes a TensorArray whose elements differ in shape")
 
         def stacked(*leaves: Array) -> Array:
             data = np.zeros((size, *leaves[0].shape), leaves[0].dtype)
