@@ -22,7 +22,9 @@ _NOT_TRANSPOSED = ("output_padding", "dilation_rate")
 
 def _scoped(layer: type[Configured], changes: Settings, dropped: tuple[str, ...] = ()) -> Any:
     kept = without(layer._settings, *dropped)
-    settings = {name: _INITIALIZERS.get(default, default) for name, default in kept.items()}
+    settings: Settings = {
+        name: _INITIALIZERS.get(default, default) for name, default in kept.items()
+    }
     if "data_format" in settings:
         settings["data_format"] = "channels_last"
     members = {"_settings": settings | changes, "__module__": __name__}

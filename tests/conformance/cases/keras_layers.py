@@ -128,6 +128,12 @@ CASES = {
         ),
         IDS,
     ),
+    "masks within time steps": model(
+        lambda L, ids: L.TimeDistributed(L.GlobalAvgPool1D())(
+            L.TimeDistributed(L.Embedding(3, 1, mask_zero=True))(ids)
+        ),
+        IDS[None],
+    ),
     "masks": model(
         lambda L, x: [
             L.GlobalAvgPool1D()(L.Dense(1)(L.Masking()(x))),

@@ -37,7 +37,7 @@ def build_cell(cell: Any, input_shape: Any, dtype: Any) -> None:
 
 def step_cell(cell: Any, inputs: Any, states: Any, **kwargs: Any) -> tuple[Any, Any]:
     """Call a cell with its states in a list, which a cell of tf.nn.rnn_cell does not expect."""
-    is_bare = isinstance(cell, ScopedLayer) and not nest.is_sequence(cell.state_size)
+    is_bare = not nest.is_sequence(cell.state_size) and isinstance(cell, ScopedLayer)
     return (cell if callable(cell) else cell.call)(
         inputs, states[0] if is_bare else states, **kwargs
     )
@@ -85,7 +85,7 @@ class SimpleRNNCell(Configured):
         self.recurrent_kernel = self._weight(
             "recurrent_kernel", [self.units, width], prefix="recurrent"
         )
-        self.bias = self._add_bias(width) if self.use_bias else None
+        self.bias: Any = self._add_bias(width) if self.use_bias else None
         self.built = True
 
     def _add_bias(self, width: int) -> Any:

@@ -152,6 +152,7 @@ class LayerNormalization(_Elementwise):
         | weight_settings(activity=False, beta="zeros", gamma="ones")
         | {"trainable": True, "name": None}
     )
+    axis: Any
 
     def build(self, input_shape: Any) -> None:
         rank = len(TensorShape(input_shape))

@@ -89,6 +89,7 @@ _RARE_FLAGS = {"time_major": False, "zero_output_for_mask": False}
 
 class RNN(Configured):
     _settings = {"cell": REQUIRED} | _FLAGS | _RARE_FLAGS
+    cell: Any
 
     def _configure(self) -> None:
         if isinstance(self.cell, list | tuple):

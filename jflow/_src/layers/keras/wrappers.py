@@ -13,6 +13,7 @@ from jflow._src.layers.keras.arithmetic import concatenate, reverse, sizes
 from jflow._src.layers.keras.cells import build_cell
 from jflow._src.layers.keras.recurrent import RNN
 from jflow._src.ops.arrays.reshaping import reshape
+from jflow._src.ops.maths.reductions import reduce_any
 
 _MERGES = {
     "concat": lambda a, b: [concatenate([a, b])],
@@ -28,17 +29,33 @@ class Wrapper(Configured):
 
 
 class TimeDistributed(Wrapper):
-    supports_masking = True
+    _output_mask: Any = None
 
     def build(self, input_shape: Any) -> None:
         shape = TensorShape(input_shape).with_rank_at_least(3)
         build_cell(self.layer, TensorShape([None]).concatenate(shape[2:]), self.dtype)
         self.built = True
 
-    def call(self, inputs: Any, training: Any = None) -> Tensor:
+    def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Tensor:
         batch, steps, *rest = sizes(inputs)
-        outputs = self.layer(reshape(inputs, [-1, *rest]))
-        return reshape(outputs, [batch, steps, *sizes(outputs)[1:]])
+        folded = reshape(inputs, [-1, *rest])
+        if mask is not None and len(mask.shape) > 2:
+            vars(folded)["_keras_mask"] = reshape(mask, [-1, *sizes(mask)[2:]])
+
+        def unfolded(x: Tensor) -> Tensor:
+            return reshape(x, [batch, steps, *sizes(x)[1:]])
+
+        outputs = self.layer(folded)
+        self._output_mask = mask
+        if (inner := getattr(outputs, "_keras_mask", None)) is not None:
+            self._output_mask = unfolded(inner)
+        elif mask is not None and len(mask.shape) > 2:
+            self._output_mask = reduce_any(mask, list(range(2, len(mask.shape))))
+        return unfolded(outputs)
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        """Give the mask of the latest call: the layer's own, or else one flag for each step."""
+        return self._output_mask
 
 
 class Bidirectional(Wrapper):

@@ -134,10 +134,11 @@ _HEIGHTS = {
 
 
 def curve_points(
-    curve: str, tp: Tensor, fn: Tensor, tn: Tensor, fp: Tensor, slack: float = 1e-6
+    curve: str, tp: Tensor, fn: Tensor, tn: Tensor, fp: Tensor
 ) -> tuple[Tensor, Tensor]:
     if curve not in ("ROC", "PR"):
         raise ValueError(f"curve must be 'ROC' or 'PR', not {curve!r}.")
+    slack = 1e-6
     found = (tp + slack) / (tp + fn + slack)
     if curve == "ROC":
         return fp / (fp + tn + slack), found

@@ -63,6 +63,8 @@ class BatchNormalization(Configured):
         "name": None,
     }
     supports_masking = True
+    axis: Any
+    fused: bool | None
     _parameter_order = ("gamma", "beta")
 
     def _configure(self) -> None:

@@ -31,6 +31,7 @@ def last_axis_product(x: Any, kernel: Any) -> Tensor:
 class Dense(Configured):
     _settings = {"units": REQUIRED, **AFFINE}
     supports_masking = True
+    units: int
 
     def _configure(self) -> None:
         self.units = int(self.units)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 from jflow._src.graph import raw
 from jflow._src.graph.tensor import Tensor
@@ -19,6 +19,8 @@ def _window(rank: int) -> Settings:
 
 
 class _Pooling(Spatial):
+    strides: Any
+
     def _configure(self) -> None:
         if self.strides is None:
             self.strides = self.pool_size
@@ -55,7 +57,7 @@ class AveragePooling3D(_Pooling):
 
 
 class GlobalMaxPooling2D(Spatial):
-    _settings: Settings = {"data_format": None}  # type: ignore[misc]
+    _settings: ClassVar[Settings] = {"data_format": None}
 
     def call(self, inputs: Any) -> Tensor:
         return reduce_max(inputs, self._spatial_axes)

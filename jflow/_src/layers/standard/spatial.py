@@ -20,6 +20,7 @@ def op_format(rank: int, data_format: str) -> str:
 class Spatial(Configured):
     rank = 2
     data_format = "channels_last"
+    padding: Any
 
     def _configure(self) -> None:
         self.input_spec = InputSpec(ndim=self.rank + 2)
