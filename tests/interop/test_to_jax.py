@@ -122,6 +122,8 @@ def test_a_key_decides_the_draws_and_the_gradient_sees_the_same():
     assert not np.array_equal(function({}, ones, key=jax.random.key(2)), dropped)
     with pytest.raises(ValueError, match=r"(?s)RandomUniform .* draws random.*key="):
         function({}, ones)
+    with pytest.raises(TypeError, match="not a seed"):
+        function({}, ones, key=1)
 
 
 def test_a_training_step_returns_the_new_variables():

@@ -16,6 +16,7 @@ from jflow._src.graph.conversion import convert
 from jflow._src.graph.graph import Graph
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.tensor import Tensor
+from jflow._src.interop.leaves import is_key
 from jflow._src.interop.pure_trace import Effects, PureTrace, Refusal, check
 from jflow._src.ops.basic import placeholder
 from jflow._src.ops.gradients.accumulation import value_dtype
@@ -59,6 +60,8 @@ class GraphFunction:
 
     def trace(self, values: Sequence[Array], key: Any, platform: str) -> list[Array]:
         """Compute in the graph's own dtypes, which needs 64-bit types to be enabled."""
+        if key is not None and jnp.ndim(key) == 0 and not is_key(key):
+            raise TypeError("key must be a JAX key, and not a seed. Use jax.random.key(seed).")
         count = len(self.inputs)
         state: dict[Any, Any] = dict.fromkeys(self._cells.values())
         state.update(zip(map(self._cells.get, self.variables), values[count:]))

@@ -20,16 +20,16 @@ def name_of(path: Iterable[Any]) -> str:
     return "/".join(re.sub(r"[^\w./-]", "_", part, flags=re.ASCII) for part in parts)
 
 
-def _is_key(leaf: Any) -> bool:
+def is_key(leaf: Any) -> bool:
     return jax.dtypes.issubdtype(getattr(leaf, "dtype", float), jax.dtypes.prng_key)
 
 
 def to_storage(leaf: Array) -> Array:
-    return jax.random.key_data(leaf) if _is_key(leaf) else leaf
+    return jax.random.key_data(leaf) if is_key(leaf) else leaf
 
 
 def from_storage(stored: Array, model: Any) -> Array:
     """Undo `to_storage` for a leaf that was like `model`."""
-    if not _is_key(model):
+    if not is_key(model):
         return stored
     return jax.random.wrap_key_data(stored, impl=jax.random.key_impl(model))

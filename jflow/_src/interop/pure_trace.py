@@ -121,7 +121,11 @@ def _refusal(step: Step, inputs: list[Array], error: Exception) -> Refusal:
     if isinstance(error, Untraceable):
         if isinstance(step, LoopStep) and "not known in advance" in reason:
             return _unbounded(step)
-        return Refusal(step.op, f"cannot be part of a JAX function: it {reason}.")
+        return Refusal(
+            step.op,
+            f"cannot be part of a JAX function: it {reason}.\nJAX needs fixed shapes: give each "
+            "TensorArray its size, and pad whatever grows or differs between branches.",
+        )
     if any(map(sizes.is_symbolic, inputs)):
         return Refusal(
             step.op,
