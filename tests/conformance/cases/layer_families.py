@@ -1,5 +1,6 @@
 """The less common forms of tf.layers, and tf.contrib.layers, framework and slim."""
 
+import hashlib
 import importlib
 
 import numpy as np
@@ -309,6 +310,21 @@ def case_vgg_and_alexnet_have_the_published_names(tf):
             logits, ends = build(x, 10)
         seen += [logits.name, [(key, static_shape(end)) for key, end in ends.items()]]
     return seen, names_and_shapes(tf.model_variables()), len(tf.losses.get_regularization_losses())
+
+
+def case_inception_v3_has_the_published_names(tf):
+    inception, x = net(tf, "inception"), tf.placeholder(tf.float32, [None, 299, 299, 3])
+    with tf.contrib.slim.arg_scope(inception.inception_v3_arg_scope()):
+        _, ends = inception.inception_v3(x, 10, is_training=False)
+    listing = repr(sorted(names_and_shapes(tf.global_variables()).items()))
+    shapes = {key: static_shape(end) for key, end in ends.items()}
+    names = [ends[key].name for key in ("Mixed_7c", "Logits", "Predictions")]
+    return (
+        shapes,
+        names,
+        len(tf.get_collection("moving_vars")),
+        hashlib.sha1(listing.encode()).hexdigest(),
+    )
 
 
 def small_resnet(version):

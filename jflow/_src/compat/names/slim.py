@@ -160,6 +160,11 @@ NAMES = {
         f"{_NETS}.vgg": "vgg_a vgg_16 vgg_19 vgg_d=vgg_16 vgg_e=vgg_19 vgg_arg_scope",
         f"{_NETS}.alexnet": "alexnet_v2 alexnet_v2_arg_scope",
     },
+    "layers.contrib.nets.inception": {
+        f"{_NETS}.inception {_NETS}.inception_v3": """
+            inception_v3 inception_v3_arg_scope inception_v3_base
+        """,
+    },
     "layers.contrib.nets.resnet": {
         f"{_NETS}.resnet_utils": "Block conv2d_same resnet_arg_scope stack_blocks_dense subsample",
         f"{_NETS}.resnet_v1": _resnet(1),
