@@ -10,7 +10,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import Sharding, SingleDeviceSharding
+from jax.sharding import Sharding
 
 from jflow._src.graph.context import Array
 from jflow._src.runtime.placement import Layout, Owner
@@ -106,7 +106,9 @@ def _from_host(value: np.ndarray, sharding: Sharding) -> Array:
 class OneDevice(Explicit):
     def __init__(self, device: Any, name: str) -> None:
         super().__init__(device.platform)
-        self._sharding = SingleDeviceSharding(device)
+        # JAX 0.12 deprecates the class in favour of this function.
+        make = getattr(jax.sharding, "make_single_device_sharding", None)
+        self._sharding = (make or jax.sharding.SingleDeviceSharding)(device)
         self._name = name
 
     def sharding(self, owner: Owner, shape: tuple[int, ...]) -> Sharding:
