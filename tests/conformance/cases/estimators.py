@@ -155,7 +155,7 @@ KERNELS = {"dnn/hiddenlayer_0/kernel": (2, 3), "dnn/logits/kernel": (3, 3)}
 def case_linear_classifier(tf):
     c = columns(tf)
     estimator = tf.estimator.LinearClassifier(
-        [c.size, c.tags, c.cross], "model", weight_column="weight", label_vocabulary=["no", "yes"]
+        [c.size, c.tags, c.buckets], "model", weight_column="weight", label_vocabulary=["no", "yes"]
     )
     return exercise(tf, estimator, np.array(["no", "yes", "yes", "no"]))
 
