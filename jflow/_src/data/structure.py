@@ -31,12 +31,15 @@ def flatten_up_to(shallow_tree: Any, input_tree: Any) -> list[Any]:
     """List the parts of `input_tree` that lie where `shallow_tree` has leaves."""
     if not is_sequence(shallow_tree):
         return [input_tree]
-    problem = f"The two structures don't match: {input_tree!r} is not nested as {shallow_tree!r}."
+
+    def problem() -> str:
+        return f"The two structures don't match: {input_tree!r} is not nested as {shallow_tree!r}."
+
     is_mapping = isinstance(shallow_tree, Mapping)
     if not is_sequence(input_tree) or is_mapping != isinstance(input_tree, Mapping):
-        raise TypeError(f"{problem} Elements nest in tuples and dictionaries, not in lists.")
+        raise TypeError(f"{problem()} Elements nest in tuples and dictionaries, not in lists.")
     if len(shallow_tree) != len(input_tree) or (is_mapping and {*shallow_tree} != {*input_tree}):
-        raise ValueError(problem)
+        raise ValueError(problem())
     pairs = zip(_children(shallow_tree), _children(input_tree))
     return [leaf for pair in pairs for leaf in flatten_up_to(*pair)]
 
