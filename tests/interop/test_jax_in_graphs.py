@@ -102,8 +102,10 @@ def plain_steps(transformation, count):
 
 
 @pytest.mark.parametrize("make", TRANSFORMATIONS.values(), ids=TRANSFORMATIONS)
-def test_optax_step_for_step(session, make):
+def test_optax_step_for_step(monkeypatch, make):
+    monkeypatch.setenv("JFLOW_TIER", "compile")  # The tests below it run in the interpreter.
     _, train, params = regression(make())
+    session = tf.Session()
     session.run(tf.global_variables_initializer())
     for expected in plain_steps(make(), 4):
         session.run(train)

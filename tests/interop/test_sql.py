@@ -24,7 +24,8 @@ def classifier():
 @pytest.fixture(scope="module")
 def connection():
     with duckdb.connect() as connection:
-        tf.interop.to_duckdb(connection, "model", *classifier())
+        with tf.Graph().as_default():
+            tf.interop.to_duckdb(connection, "model", *classifier())
         yield connection
 
 
