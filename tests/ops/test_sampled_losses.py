@@ -16,4 +16,8 @@ def test_no_host_op_and_no_dense_gradient(loss, use_resource):
     losses = loss(*tables[1:], labels, inputs, 8, 100, remove_accidental_hits=True)
     assert all(isinstance(x, tf.IndexedSlices) for x in tf.gradients(losses, tables))
     types = {op.type for op in tf.get_default_graph().get_operations()}
-    assert not {name for name in types if KERNELS[name].host} - {"Placeholder", "VarHandleOp", "VariableV2"}
+    assert not {name for name in types if KERNELS[name].host} - {
+        "Placeholder",
+        "VarHandleOp",
+        "VariableV2",
+    }

@@ -124,7 +124,7 @@ def _build_classes() -> dict[str, Any]:
             _add_field(file, messages[path], *field.split())
     pool = descriptor_pool.Default()
     pool.AddSerializedFile(file.SerializeToString())
-    classes = {}
+    classes: dict[str, Any] = {}
     for path in _MESSAGES:
         found = message_factory.GetMessageClass(pool.FindMessageTypeByName(f"{_PACKAGE}.{path}"))
         found.__module__, found.__qualname__ = __name__, path  # So that pickle finds the class.

@@ -37,12 +37,16 @@ class ClusterSpec:
             cluster = cluster._jobs
         elif not isinstance(cluster, dict):
             if not isinstance(cluster, protos.ClusterDef):
-                raise TypeError(f"A cluster is a dictionary of jobs or a ClusterDef, not {cluster!r}.")
+                raise TypeError(
+                    f"A cluster is a dictionary of jobs or a ClusterDef, not {cluster!r}."
+                )
             cluster = {job.name: dict(job.tasks) for job in cluster.job}
         self._jobs: dict[str, dict[int, str]] = {}
         for job, tasks in cluster.items():
             if not isinstance(tasks, list | tuple | dict):
-                raise TypeError(f"The job {job!r} needs a list or dictionary of addresses, not {tasks!r}.")
+                raise TypeError(
+                    f"The job {job!r} needs a list or dictionary of addresses, not {tasks!r}."
+                )
             numbered = sorted(tasks.items()) if isinstance(tasks, dict) else enumerate(tasks)
             self._jobs[as_text(job)] = {index: as_text(address) for index, address in numbered}
 
@@ -67,7 +71,9 @@ class ClusterSpec:
         }
 
     def as_cluster_def(self) -> Any:
-        return protos.ClusterDef(job=[{"name": j, "tasks": t} for j, t in sorted(self._jobs.items())])
+        return protos.ClusterDef(
+            job=[{"name": j, "tasks": t} for j, t in sorted(self._jobs.items())]
+        )
 
     def num_tasks(self, job_name: str) -> int:
         return len(self._tasks(job_name))
@@ -106,8 +112,13 @@ class Server:
     """
 
     def __init__(
-        self, server_or_cluster_def: Any, job_name: str | None = None, task_index: int | None = None,
-        protocol: str | None = None, config: Any = None, start: bool = True,
+        self,
+        server_or_cluster_def: Any,
+        job_name: str | None = None,
+        task_index: int | None = None,
+        protocol: str | None = None,
+        config: Any = None,
+        start: bool = True,
     ) -> None:
         given = server_or_cluster_def
         if isinstance(given, protos.ServerDef):
@@ -128,8 +139,11 @@ class Server:
         if not port.isdigit():
             raise errors.invalid(f"Each address of {cluster} must be of the form host:port.")
         self.server_def = protos.ServerDef(
-            cluster=cluster.as_cluster_def(), job_name=job_name, task_index=task_index,
-            protocol=protocol or "grpc", default_session_config=config,
+            cluster=cluster.as_cluster_def(),
+            job_name=job_name,
+            task_index=task_index,
+            protocol=protocol or "grpc",
+            default_session_config=config,
         )
         self.target = f"grpc://localhost:{int(port) or next(_spare_ports)}"
         if self.target in TARGETS:
@@ -151,8 +165,12 @@ class Server:
 
 
 def replica_device_setter(
-    ps_tasks: int = 0, ps_device: str = "/job:ps", worker_device: str = "/job:worker",
-    merge_devices: bool = True, cluster: Any = None, ps_ops: Any = None,
+    ps_tasks: int = 0,
+    ps_device: str = "/job:ps",
+    worker_device: str = "/job:worker",
+    merge_devices: bool = True,
+    cluster: Any = None,
+    ps_ops: Any = None,
     ps_strategy: Callable[[Operation], int] | None = None,
 ) -> Callable[[Operation], str] | None:
     """Make a function for `tf.device` that gives variables to the ps tasks in turn."""

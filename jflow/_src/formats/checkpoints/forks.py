@@ -72,7 +72,7 @@ def _send(pipe: Any, message: Any) -> None:
 
 def _serve() -> None:
     requests, replies, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
-    while requests.peek(1):  # type: ignore[attr-defined]
+    while requests.peek(1):  # type: ignore[union-attr]
         function, arguments = pickle.load(requests)
         try:
             reply: Any = function(*arguments), None

@@ -57,7 +57,8 @@ class Directory:
         import tensorstore
 
         try:
-            array = tensorstore.open({"driver": "zarr"}, kvstore=self._store / f"{key}/").result()
+            opening = tensorstore.open({"driver": "zarr"}, kvstore=self._store / f"{key}/")
+            array: Any = opening.result()
             if array.size * array.dtype.numpy_dtype.itemsize > self._size:
                 raise ValueError("it is larger than all the files together")
             value = np.empty(array.shape, array.dtype.numpy_dtype)

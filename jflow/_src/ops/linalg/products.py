@@ -249,7 +249,7 @@ def _paired_axes(a: Tensor, axes: Any) -> tuple[Any, Any]:
 
 
 def _as_matrix(x: Tensor, axes: Any, contracted_first: bool) -> tuple[Tensor, Any, Shape]:
-    """Flatten `x` to (free, contracted) or the reverse; and give its actual and static free sizes."""
+    """Flatten `x` to (free, contracted) or the reverse, and give its real and static free sizes."""
     order = slice(None, None, -1 if contracted_first else 1)
     known = None
     if x._shape is not None and isinstance(axes, list):

@@ -24,10 +24,14 @@ def _parsed(name: str, kind: type, text: str) -> Any:
             return _BOOLEANS[text] if text in _BOOLEANS else bool(int(text))
         return kind(text)
     except ValueError:
-        raise ValueError(f"Could not parse hparam '{name}' of type {kind.__name__}: {text!r}.") from None
+        raise ValueError(
+            f"Could not parse hparam '{name}' of type {kind.__name__}: {text!r}."
+        ) from None
 
 
-def parse_values(values: str, type_map: Mapping[str, type], ignore_unknown: bool = False) -> dict[str, Any]:
+def parse_values(
+    values: str, type_map: Mapping[str, type], ignore_unknown: bool = False
+) -> dict[str, Any]:
     """Read text such as `rate=0.1,sizes=[3,4],ids[2]=7`. The last gives `{"ids": {2: 7}}`."""
     results: dict[str, Any] = {}
     position = 0

@@ -10,7 +10,12 @@ from jflow._src.graph import raw
 from jflow._src.graph.composite import IndexedSlices
 from jflow._src.graph.conversion import convert_to_tensor
 from jflow._src.graph.keys import GraphKeys
-from jflow._src.graph.scopes import control_dependencies, get_collection, get_collection_ref, name_scope
+from jflow._src.graph.scopes import (
+    control_dependencies,
+    get_collection,
+    get_collection_ref,
+    name_scope,
+)
 from jflow._src.graph.tensor import Tensor
 from jflow._src.ops import basic
 from jflow._src.ops.maths.clipping import clip_by_norm, global_norm
@@ -74,10 +79,17 @@ def multiply_gradients(grads_and_vars: Pairs, gradient_multipliers: dict[Any, An
 
 
 def create_train_op(
-    total_loss: Tensor, optimizer: Any, global_step: Any = _USE_GLOBAL_STEP, update_ops: Any = None,
-    variables_to_train: Any = None, transform_grads_fn: Callable[[Pairs], Pairs] | None = None,
-    summarize_gradients: bool = False, gate_gradients: int = 1, aggregation_method: Any = None,
-    colocate_gradients_with_ops: bool = False, check_numerics: bool = True,
+    total_loss: Tensor,
+    optimizer: Any,
+    global_step: Any = _USE_GLOBAL_STEP,
+    update_ops: Any = None,
+    variables_to_train: Any = None,
+    transform_grads_fn: Callable[[Pairs], Pairs] | None = None,
+    summarize_gradients: bool = False,
+    gate_gradients: int = 1,
+    aggregation_method: Any = None,
+    colocate_gradients_with_ops: bool = False,
+    check_numerics: bool = True,
 ) -> Tensor:
     """Make a tensor that runs the update ops, applies the gradients, and gives the loss."""
     if global_step is _USE_GLOBAL_STEP:
@@ -91,8 +103,10 @@ def create_train_op(
             barrier = basic.no_op("update_barrier")
         total_loss = basic.with_dependencies([barrier], total_loss)
     grads = optimizer.compute_gradients(
-        total_loss, trainable_variables() if variables_to_train is None else variables_to_train,
-        gate_gradients=gate_gradients, aggregation_method=aggregation_method,
+        total_loss,
+        trainable_variables() if variables_to_train is None else variables_to_train,
+        gate_gradients=gate_gradients,
+        aggregation_method=aggregation_method,
         colocate_gradients_with_ops=colocate_gradients_with_ops,
     )
     if transform_grads_fn is not None:
@@ -110,18 +124,36 @@ def create_train_op(
 
 
 def train(
-    train_op: Any, logdir: Any, master: Any = "", is_chief: bool = True, scaffold: Any = None,
-    hooks: Any = None, chief_only_hooks: Any = None, save_checkpoint_secs: float | None = 600,
-    save_summaries_steps: int | None = 100, config: Any = None, max_wait_secs: float = 7200,
+    train_op: Any,
+    logdir: Any,
+    master: Any = "",
+    is_chief: bool = True,
+    scaffold: Any = None,
+    hooks: Any = None,
+    chief_only_hooks: Any = None,
+    save_checkpoint_secs: float | None = 600,
+    save_summaries_steps: int | None = 100,
+    config: Any = None,
+    max_wait_secs: float = 7200,
     run_metadata: Any = None,
 ) -> Any:
     """Run `train_op` until a hook or the end of input stops it, and return its last value."""
     if logdir is None and is_chief and (save_summaries_steps or save_checkpoint_secs):
-        raise ValueError("Give a logdir, or turn off save_summaries_steps and save_checkpoint_secs.")
+        raise ValueError(
+            "Give a logdir, or turn off save_summaries_steps and save_checkpoint_secs."
+        )
     loss = None
     with MonitoredTrainingSession(
-        master, is_chief, logdir, scaffold, hooks, chief_only_hooks, save_checkpoint_secs,
-        save_summaries_steps, config=config, max_wait_secs=max_wait_secs,
+        master,
+        is_chief,
+        logdir,
+        scaffold,
+        hooks,
+        chief_only_hooks,
+        save_checkpoint_secs,
+        save_summaries_steps,
+        config=config,
+        max_wait_secs=max_wait_secs,
     ) as session:
         while not session.should_stop():
             loss = session.run(train_op, run_metadata=run_metadata)
