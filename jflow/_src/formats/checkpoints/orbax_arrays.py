@@ -112,11 +112,20 @@ def _quiet() -> Iterator[None]:
 def _save(path: str, arrays: dict[str, np.ndarray]) -> None:
     import jax
     import orbax.checkpoint as ocp
+    import tensorstore
+
+    class Unsynced(ocp.type_handlers.NumpyHandler):
+        """Like TensorFlow, leaves it to the system to bring the data to the disk."""
+
+        async def serialize(self, values: Any, infos: Any, args: Any = None) -> Any:
+            context = tensorstore.Context({"file_io_sync": False}, parent=infos[0].ts_context)
+            infos = [info.replace(ts_context=context) for info in infos]
+            return await super().serialize(values, infos, args)
 
     # Unless told that it is alone, a process waits for the others or leaves the work to the first.
     me = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
-    uncopied = ocp.type_handlers.NumpyHandler(deepcopy_host_arrays=False)
+    uncopied = Unsynced(deepcopy_host_arrays=False)
     registry = ocp.type_handlers.create_type_handler_registry((np.ndarray, uncopied))
     handler = ocp.PyTreeCheckpointHandler(
         use_compression=False, multiprocessing_options=alone, type_handler_registry=registry
