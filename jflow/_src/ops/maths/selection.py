@@ -11,6 +11,7 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import gradient, kernel
 from jflow._src.graph.shape_rules import Operand, Shape, compatible, merge, show
 from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.ops.maths.blending import blend
 from jflow._src.ops.maths.broadcasting import sum_like
 
 
@@ -43,7 +44,7 @@ def _select(cx: Context, condition: Array, x: Array, y: Array) -> Array:
         return x if condition else y
     if condition.ndim == 1:
         condition = condition.reshape(condition.shape + (1,) * (x.ndim - 1))
-    return cx.xp.where(condition, x, y)
+    return blend(cx, condition, x, y)
 
 
 @gradient("Select")
@@ -55,7 +56,7 @@ def _select_gradient(op: Operation, grad: Any) -> tuple[None, Tensor, Tensor]:
 
 @kernel("SelectV2", shape=shape_rules.broadcasting)
 def _select_v2(cx: Context, condition: Array, x: Array, y: Array) -> Array:
-    return cx.xp.where(condition, x, y)
+    return blend(cx, condition, x, y)
 
 
 @gradient("SelectV2")

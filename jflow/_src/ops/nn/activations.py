@@ -14,6 +14,7 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import gradient, kernel
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.ops.maths.blending import blend
 
 # From Klambauer et al., "Self-Normalizing Neural Networks" (2017).
 _SELU_SCALE = 1.0507009873554804934193349852946
@@ -71,7 +72,7 @@ def _leaky_relu(cx: Context, x: Array, *, alpha: float) -> Array:
 
 @_backward("LeakyReluGrad")
 def _leaky_relu_grad(cx: Context, grad: Array, x: Array, *, alpha: float) -> Array:
-    return cx.xp.where(x > 0, grad, grad * x.dtype.type(alpha))
+    return blend(cx, x > 0, grad, grad * x.dtype.type(alpha))
 
 
 def elu(features: TensorLike, name: str | None = None) -> Tensor:
@@ -80,12 +81,12 @@ def elu(features: TensorLike, name: str | None = None) -> Tensor:
 
 @_forward("Elu")
 def _elu(cx: Context, x: Array) -> Array:
-    return cx.xp.where(x < 0, cx.xp.expm1(x), x)
+    return blend(cx, x < 0, cx.xp.expm1(x), x)
 
 
 @_backward("EluGrad")
 def _elu_grad(cx: Context, grad: Array, y: Array) -> Array:
-    return cx.xp.where(y < 0, grad * (y + y.dtype.type(1)), grad)
+    return blend(cx, y < 0, grad * (y + y.dtype.type(1)), grad)
 
 
 def selu(features: TensorLike, name: str | None = None) -> Tensor:
@@ -95,13 +96,13 @@ def selu(features: TensorLike, name: str | None = None) -> Tensor:
 @_forward("Selu")
 def _selu(cx: Context, x: Array) -> Array:
     number = x.dtype.type
-    return cx.xp.where(x < 0, cx.xp.expm1(x) * number(_SELU_FLOOR), x * number(_SELU_SCALE))
+    return blend(cx, x < 0, cx.xp.expm1(x) * number(_SELU_FLOOR), x * number(_SELU_SCALE))
 
 
 @_backward("SeluGrad")
 def _selu_grad(cx: Context, grad: Array, y: Array) -> Array:
     number = y.dtype.type
-    return grad * cx.xp.where(y < 0, y + number(_SELU_FLOOR), number(_SELU_SCALE))
+    return grad * blend(cx, y < 0, y + number(_SELU_FLOOR), number(_SELU_SCALE))
 
 
 def softplus(features: TensorLike, name: str | None = None) -> Tensor:

@@ -23,6 +23,7 @@ _PATCH_ELEMENTS = 1 << 19
 _MOST_UNROLLED_TAPS = 81
 # The float32 lanes of the widest vector registers.
 _FEW_CHANNELS = 16
+_COLOUR_CHANNELS = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -174,13 +175,23 @@ class _ByPatches(Convolution):
 
     def to_input(self, w: Array, grad: Array) -> Array:
         x = np.empty(self.input_shape, grad.dtype)
-        taps = w.reshape(-1, *w.shape[-2:]).transpose(0, 2, 1)
+        taps = w.reshape(-1, *w.shape[-2:])
+        spread = self._spread_planes if w.shape[-2] <= _COLOUR_CHANNELS else self._spread_pixels
         for images, inputs, outputs in self._portions():
-            part = grad[images, ..., outputs]
-            products = part.reshape(-1, part.shape[-1]) @ taps[:, outputs]
-            products = products.reshape(len(taps), *part.shape[:-1], -1)
-            x[images, ..., inputs] = self.window.overlap_add(self.cx, products.__getitem__)
+            x[images, ..., inputs] = spread(taps[..., outputs], grad[images, ..., outputs])
         return x
+
+    def _spread_pixels(self, taps: Array, grad: Array) -> Array:
+        products = grad.reshape(-1, grad.shape[-1]) @ taps.transpose(0, 2, 1)
+        products = products.reshape(len(taps), *grad.shape[:-1], -1)
+        return self.window.overlap_add(self.cx, products.__getitem__)
+
+    def _spread_planes(self, taps: Array, grad: Array) -> Array:
+        """Treat each of a few channels as an image, so that the inner loops run along its rows."""
+        products = taps.reshape(-1, grad.shape[-1]) @ grad.reshape(-1, grad.shape[-1]).T
+        products = products.reshape(len(taps), -1, *self.window.counts, 1)
+        planes = self.window.overlap_add(self.cx, products.__getitem__)
+        return np.moveaxis(planes.reshape(-1, len(grad), *self.window.extents), 0, -1)
 
     def to_filter(self, x: Array, grad: Array) -> Array:
         w = np.zeros((math.prod(self.filter_shape[:-1]), grad.shape[-1]), x.dtype)

@@ -19,6 +19,7 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import gradient, kernel
 from jflow._src.graph.shape_rules import Operand, Shape, show
 from jflow._src.graph.tensor import Tensor
+from jflow._src.ops.maths.blending import blend
 from jflow._src.ops.maths.broadcasting import shape_of
 from jflow._src.ops.maths.precision import lowest, widen
 from jflow._src.ops.nn import windows
@@ -192,7 +193,7 @@ def _to_winners(cx: Context, window: Window, x: Array, grad: Array) -> Array:
         return _scatter(cx, grad, _winning_places(cx, window, x), x.shape)
 
     def share(tap: Array, winners: Array, grad: Array) -> Array:
-        return cx.xp.where(winners == tap, grad, grad.dtype.type(0))
+        return blend(cx, winners == tap, grad, grad.dtype.type(0))
 
     winners = _winning_taps(cx, window, x)
     if window.is_tiling:

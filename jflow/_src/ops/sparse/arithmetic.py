@@ -67,7 +67,7 @@ def _add(cx: Context, *inputs: Array) -> list[Array]:
     rows, a, b, shared = _aligned(cx, *inputs[:6])
     total = a + b
     kept = ~(shared & (abs(total) < inputs[6]))
-    return [rows[kept], total[kept], inputs[2]]
+    return [rows.compress(kept, axis=0), total[kept], inputs[2]]
 
 
 @gradient("SparseAdd")

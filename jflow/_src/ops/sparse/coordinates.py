@@ -99,15 +99,26 @@ def check_order(cx: Context, indices: Array) -> None:
 
 def canonical_order(cx: Context, indices: Array) -> Array:
     """Find the stable permutation that puts rows of coordinates in row-major order."""
-    if not indices.size or (not cx.traced and (_directions(cx, indices) >= 0).all()):
+    if not indices.size:
         return cx.xp.arange(len(indices))
+    if not cx.traced and (keys := _sort_keys(indices)) is not None:
+        # A stable sort of integers merges the runs that are in order already.
+        return np.argsort(keys, kind="stable")
     return cx.xp.lexsort(indices.T[::-1])
+
+
+def _sort_keys(indices: np.ndarray) -> np.ndarray | None:
+    """Give an integer for each row that compares as the row does, if 64 bits are enough."""
+    sizes = [int(column.max()) + 1 for column in indices.T]
+    if indices.min() < 0 or math.prod(sizes) >= 2**63:
+        return None
+    return flat_positions(Context(), indices, sizes)
 
 
 def group_numbers(cx: Context, indices: Array) -> Array:
     """Number the distinct rows in row-major order, and give the number of each row."""
     order = canonical_order(cx, indices)
-    changes = _directions(cx, cx.xp.asarray(indices)[order]) != 0
+    changes = _directions(cx, cx.xp.take(indices, order, axis=0)) != 0
     return scatter(cx, cx.xp.zeros(len(indices), np.int64), order[1:], changes.cumsum())
 
 
@@ -115,14 +126,15 @@ def distinct_rows(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give the distinct rows in row-major order, and where each row is among them."""
     groups = group_numbers(Context(), indices)
     rows = np.empty((groups.max(initial=-1) + 1, indices.shape[1]), indices.dtype)
-    rows[groups] = indices
+    for target, column in zip(rows.T, indices.T):
+        target[groups] = column
     return rows, groups
 
 
 def values_at(wanted: np.ndarray, indices: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Read a sparse tensor at the coordinates `wanted`, giving 0 where it has no element."""
-    rows, groups = distinct_rows(np.concatenate([indices, wanted]))
-    table = np.zeros(len(rows), values.dtype)
+    groups = group_numbers(Context(), np.concatenate([indices, wanted]))
+    table = np.zeros(len(groups), values.dtype)
     table[groups[: len(indices)]] = values
     return table[groups[len(indices) :]]
 
