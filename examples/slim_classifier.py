@@ -21,6 +21,7 @@ flags.DEFINE_integer("steps", 200, "The step at which training ends.")
 flags.DEFINE_integer("batch_size", 32, "How many images make a batch.")
 flags.DEFINE_integer("eval_batches", 20, "How many batches of test images to evaluate on.")
 flags.DEFINE_integer("log_every", 20, "How many steps lie between reports.")
+flags.DEFINE_float("learning_rate", 0.1, "The first rate; a fifth of it is used after step 150.")
 flags.DEFINE_float("keep_prob", 0.8, "The share of features that dropout keeps.")
 flags.DEFINE_float("weight_decay", 1e-4, "The strength of the L2 penalty.")
 FLAGS = flags.FLAGS
@@ -110,7 +111,7 @@ def train(examples, train_dir):
         tf.summary.scalar("sparsity/" + name, tf.nn.zero_fraction(activation))
 
     global_step = tf.train.get_or_create_global_step()
-    rate = tf.train.piecewise_constant(global_step, [150], [0.1, 0.02])
+    rate = FLAGS.learning_rate * tf.train.piecewise_constant(global_step, [150], [1.0, 0.2])
     optimizer = tf.train.MomentumOptimizer(rate, 0.9, use_nesterov=True)
     train_op = slim.learning.create_train_op(total_loss, optimizer, clip_gradient_norm=4.0)
     for variable in slim.get_variables_to_restore():
