@@ -10,11 +10,11 @@ import argparse
 import importlib.metadata
 import sys
 
-from jflow._src.cli import convert, export, inspect, run
+from jflow._src.cli import check, convert, export, inspect, run
 from jflow._src.graph import errors
 from jflow._src.platform import versions
 
-_COMMANDS = {"run": run, "convert": convert, "inspect": inspect, "export": export}
+_COMMANDS = {"run": run, "check": check, "convert": convert, "inspect": inspect, "export": export}
 
 
 def _version() -> str:

@@ -10,6 +10,9 @@ Each table is a dictionary `NAMES` from an implementation module to the names th
 An optional `ALIASES` maps a namespace to others whose names it also offers. For names that cannot
 be listed in advance, an optional `COMPUTED` maps a function that returns them in a dictionary to
 its namespaces. A module is imported only when one of its names is first used.
+
+An optional `REFUSED` maps a reason to dotted paths. Whatever no table provides at or under such a
+path is a stand-in from `refusals.py`, and is not listed.
 """
 
 from __future__ import annotations
@@ -24,13 +27,14 @@ import sys
 import types
 from typing import Any
 
-from jflow._src.compat import names
+from jflow._src.compat import names, refusals
 
 _SOURCE = "jflow._src."
 _members: dict[str, dict[str, tuple[str, str]]] = collections.defaultdict(dict)
 _children: dict[str, set[str]] = collections.defaultdict(set)
 _aliases: dict[str, list[str]] = collections.defaultdict(list)
 _providers: dict[str, str] = {}
+_refused: dict[str, tuple[str, str]] = {}
 
 # TensorFlow 2 keeps the whole of TensorFlow 1 here, and so does TensorFlow 1.15.
 _SELF = "tf.compat.v1"
@@ -60,6 +64,10 @@ def _load_tables() -> None:
             for path in paths.split():
                 _declare(path)
                 _providers[path] = function
+        for reason, paths in getattr(table, "REFUSED", {}).items():
+            for path in paths.split():
+                _declare(path.rpartition(".")[0])
+                _refused[path] = reason
     _declare(_SELF)
 
 
@@ -85,8 +93,14 @@ def _computed(provider: str | None) -> dict[str, Any]:
     return getattr(importlib.import_module(_SOURCE + module), function)()
 
 
+def _refusal_reason(path: str) -> tuple[str, str] | None:
+    while path and path not in _refused:
+        path = path.rpartition(".")[0]
+    return _refused.get(path)
+
+
 def is_namespace(path: str) -> bool:
-    """Say whether a dotted path that starts with `tf` can be imported."""
+    """Say whether a dotted path that starts with `tf` is a module that the tables provide."""
     parent, _, child = _canonical(path).rpartition(".")
     return not parent or any(child in _children.get(source, ()) for source in _sources(parent))
 
@@ -114,6 +128,8 @@ def resolve(path: str, name: str) -> Any:
         return importlib.import_module(f"jflow{path[2:]}.{name}")
     if name == "__all__":
         return [public for public in listing(path) if not public.startswith("_")]
+    if not name.startswith("_") and (reason := _refusal_reason(f"{path}.{name}")):
+        return refusals.stand_in(f"{path}.{name}", reason)
     raise AttributeError(f"jflow lacks {path}.{name}", name=name)
 
 
@@ -137,7 +153,8 @@ class NamespaceFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         package, dot, rest = fullname.partition(".")
         if package != self.package or fullname.startswith("jflow._"):
             return None
-        if not is_namespace("tf" + dot + rest):
+        wanted = _canonical("tf" + dot + rest)
+        if not (is_namespace(wanted) or _refusal_reason(wanted)):
             # `from a import b` would replace the message if the error's name were `fullname`.
             missing = "tensorflow" + dot + rest
             raise ModuleNotFoundError(f"jflow lacks {missing}", name=missing)

@@ -98,6 +98,25 @@ class Graph:
             tensor._consumers.append(op)
         return op
 
+    def create_op(
+        self,
+        op_type: str,
+        inputs: Sequence[Tensor],
+        dtypes: Any = None,
+        input_types: Any = None,
+        name: str | None = None,
+        attrs: Mapping[str, Any] | None = None,
+        op_def: Any = None,
+        compute_shapes: bool = True,
+        compute_device: bool = True,
+    ) -> Operation:
+        """Add an op whose attributes are `AttrValue`s. Its signature decides every dtype."""
+        with self.as_default():
+            return hooks.call("create_op", op_type, list(inputs), attrs or {}, name)
+
+    def _get_control_flow_context(self) -> regions.Region | None:
+        return self._scopes.region
+
     def _reach(self, tensor: Tensor, consumer: str) -> Tensor:
         """Return the form of `tensor` that the current region can use."""
         here = self._scopes.region

@@ -90,6 +90,9 @@ class Operation:
         """Group one item for each input tensor into one for each argument of the signature."""
         return [items[span] for span in signatures.spans(self._signature.inputs, self._attrs)]
 
+    def _get_control_flow_context(self) -> Region | None:
+        return self._region
+
     def _set_device(self, device: Any) -> None:
         self.device = devices.canonical_name(device)
 

@@ -77,12 +77,23 @@ def sizes_per_axis(value: Any, rank: int, name: str) -> tuple[int, ...]:
     return sizes
 
 
+def _described_constructor(cls: Any) -> Any:
+    """Make an `__init__` that only passes its arguments on, but shows `inspect` their names."""
+
+    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        super(cls, self).__init__(*args, **kwargs)
+
+    first = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    signature = inspect.Signature([first, *cls._signature.parameters.values()])
+    __init__.__signature__ = signature  # type: ignore[attr-defined]
+    return __init__
+
+
 class Configured(Layer):
     """Each entry of `_settings` is a parameter, an attribute and an item of `get_config`."""
 
     _settings: ClassVar[Settings] = {}
     _signature: ClassVar[inspect.Signature]
-    __signature__: ClassVar[inspect.Signature | None]
 
     if TYPE_CHECKING:
 
@@ -93,7 +104,10 @@ class Configured(Layer):
         named = signature_of(cls._settings).parameters.values()
         rest = inspect.Parameter("kwargs", inspect.Parameter.VAR_KEYWORD)
         cls._signature = inspect.Signature([*named, rest])
-        cls.__signature__ = cls._signature if cls.__init__ is Configured.__init__ else None
+        owners = cls.__mro__[: cls.__mro__.index(Configured)]
+        constructors = [vars(owner)["__init__"] for owner in owners if "__init__" in vars(owner)]
+        if all(hasattr(constructor, "__signature__") for constructor in constructors):
+            cls.__init__ = _described_constructor(cls)  # type: ignore[method-assign]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         settings = bind(type(self).__name__, self._signature, args, kwargs)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jflow._src.formats import protos, tensor_proto
-from jflow._src.graph import signatures
+from jflow._src.graph import errors, raw, signatures
 from jflow._src.graph.dtypes import DType, as_dtype
 
 _FIELDS = {"string": "s", "int": "i", "float": "f", "bool": "b"}
@@ -122,3 +122,15 @@ def op_def(op_type: str) -> Any:
         if attribute.minimum is not None:
             entry.has_minimum, entry.minimum = True, attribute.minimum
     return proto
+
+
+def create_op(op_type: str, inputs: list[Any], attrs: Any, name: str | None) -> Any:
+    if not signatures.exists(op_type):
+        raise errors.NotFoundError(None, None, f"Op type not registered '{op_type}'.")
+    signature = signatures.signature(op_type)
+    declared = {key: attribute.kind for key, attribute in signature.attributes.items()}
+    values = {key: read(attrs[key], declared[key]) for key in attrs if key in declared}
+    grouped = [inputs[span] for span in signatures.spans(signature.inputs, values)]
+    op = raw.build_op(op_type, *grouped, name=name, **values)
+    op._attrs.update({key: read_undeclared(attrs[key]) for key in attrs if key not in declared})
+    return op

@@ -16,7 +16,10 @@ NAMES = {
             _best_effort_input_batch_size=best_effort_input_batch_size _concat=batched_shape
         """,
     },
-    "layers.rnn.linear": {f"{_IMPL} {_CORE}": "_Linear=Linear _linear=linear"},
+    "layers.rnn.linear": {
+        f"{_IMPL} {_CORE}": "_Linear=Linear _linear=linear",
+        "tf.nn.rnn_cell": "_linear=linear",
+    },
     "layers.rnn.cells": {_CELLS: "BasicLSTMCell BasicRNNCell GRUCell LSTMCell"},
     "layers.rnn.dropout": {_CELLS: "DropoutWrapper"},
     "layers.rnn.wrappers": {

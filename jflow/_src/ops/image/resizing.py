@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from jflow._src.graph import dtypes, raw, static
 from jflow._src.graph.conversion import convert
@@ -74,6 +77,27 @@ def _extents(batch: Tensor, dtype: Any) -> Tensor:
     return cast(convert(layout.sizes_of(batch, 1, 2)), dtype)
 
 
+def _is_scalar(value: Any) -> bool:
+    if isinstance(value, Tensor):
+        return value.shape.ndims == 0
+    return isinstance(value, int | np.integer)
+
+
+def _accepting_height_and_width(resize: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Accept TensorFlow 0's two arguments in the place of `size`."""
+
+    @functools.wraps(resize)
+    def wrapper(images: TensorLike, *args: Any, **kwargs: Any) -> Tensor:
+        if "new_height" in kwargs and "new_width" in kwargs:
+            kwargs["size"] = [kwargs.pop("new_height"), kwargs.pop("new_width")]
+        elif len(args) > 1 and _is_scalar(args[0]):
+            args = (list(args[:2]), *args[2:])
+        return resize(images, *args, **kwargs)
+
+    return wrapper
+
+
+@_accepting_height_and_width
 def resize_images(
     images: TensorLike,
     size: TensorLike,

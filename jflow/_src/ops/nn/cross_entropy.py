@@ -9,7 +9,7 @@ import numpy as np
 from jflow._src.graph import arguments, raw, shape_rules
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.conversion import convert
-from jflow._src.graph.operation import Operation
+from jflow._src.graph.operation import VARIABLE_OPS, Operation
 from jflow._src.graph.registry import gradient, kernel
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape, show
@@ -18,9 +18,28 @@ from jflow._src.ops.maths import casts
 from jflow._src.ops.nn import softmax
 
 
-def _require_keywords(function: str, sentinel: Any, labels: Any, logits: Any) -> None:
-    if sentinel is not None or labels is None or logits is None:
-        raise ValueError(f"Only call `{function}` with named arguments (labels=..., logits=...).")
+def _is_learnt(value: Any) -> bool:
+    """Say whether a floating-point variable affects `value`, other than through a shape."""
+    pending, seen = [value], set()
+    while pending:
+        tensor = pending.pop()
+        if not hasattr(tensor, "op") or tensor.op in seen:
+            continue
+        seen.add(tensor.op)
+        if tensor.op.type in VARIABLE_OPS:
+            return True
+        if tensor.op.type not in ("OnesLike", "StopGradient", "ZerosLike"):
+            pending += [x for x in tensor.op.inputs if not x.dtype.is_integer]
+    return False
+
+
+def _logits(function: str, sentinel: Any, labels: Any, logits: Any) -> Any:
+    """Find the logits, accepting TensorFlow 0's order `(logits, labels)` where it is evident."""
+    if labels is not None and sentinel is None and logits is not None:
+        return logits
+    if labels is not None and logits is None and _is_learnt(sentinel) and not _is_learnt(labels):
+        return sentinel
+    raise ValueError(f"Only call `{function}` with named arguments (labels=..., logits=...).")
 
 
 def softmax_cross_entropy_with_logits(
@@ -32,7 +51,7 @@ def softmax_cross_entropy_with_logits(
     axis: Any = None,
 ) -> Tensor:
     """Like `softmax_cross_entropy_with_logits_v2`, but no gradient reaches `labels`."""
-    _require_keywords("softmax_cross_entropy_with_logits", _sentinel, labels, logits)
+    logits = _logits("softmax_cross_entropy_with_logits", _sentinel, labels, logits)
     with name_scope(name, "softmax_cross_entropy_with_logits_sg", [logits, labels]) as scope:
         labels = raw.StopGradient(labels, name="labels_stop_gradient")
     return softmax_cross_entropy_with_logits_v2(
@@ -119,7 +138,7 @@ def sparse_softmax_cross_entropy_with_logits(
     name: str | None = None,
 ) -> Tensor:
     """Compute `-log_softmax(logits)` at each label. A label that is not a class is an error."""
-    _require_keywords("sparse_softmax_cross_entropy_with_logits", _sentinel, labels, logits)
+    logits = _logits("sparse_softmax_cross_entropy_with_logits", _sentinel, labels, logits)
     with name_scope(name, "SparseSoftmaxCrossEntropyWithLogits", [labels, logits]):
         labels, logits = convert(labels), convert(logits)
         leading = None if logits._shape is None else logits._shape[:-1]
@@ -196,9 +215,11 @@ def sigmoid_cross_entropy_with_logits(
     labels: TensorLike = None,
     logits: TensorLike = None,
     name: str | None = None,
+    targets: TensorLike = None,
 ) -> Tensor:
     """Compute `softplus(logits) - logits * labels` without overflow or cancellation."""
-    _require_keywords("sigmoid_cross_entropy_with_logits", _sentinel, labels, logits)
+    labels = arguments.renamed("labels", labels, "targets", targets)
+    logits = _logits("sigmoid_cross_entropy_with_logits", _sentinel, labels, logits)
     with name_scope(name, "logistic_loss", [logits, labels]) as scope:
         x, labels = convert_matching(logits=logits, labels=labels)
         # Relu and Abs have no slope at 0, where this loss has one; a constant mask keeps it.

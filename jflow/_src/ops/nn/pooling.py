@@ -60,12 +60,30 @@ def _pool_of(kind: str, rank: int | None, default_name: str) -> Callable[..., Te
     return pool
 
 
-max_pool = _pool_of("MaxPool", 2, "MaxPool")
+def _planar_pool(kind: str) -> Callable[..., Tensor]:
+    """Make one of the two oldest pools, whose first parameter is still called `value`."""
+    general = _pool_of(kind, 2, kind)
+
+    def pool(
+        value: TensorLike = None,
+        ksize: Any = None,
+        strides: Any = None,
+        padding: Any = None,
+        data_format: str = "NHWC",
+        name: str | None = None,
+        input: TensorLike = None,
+    ) -> Tensor:
+        return general(input, ksize, strides, padding, data_format, name, value)
+
+    return pool
+
+
+max_pool = _planar_pool("MaxPool")
 max_pool1d = _pool_of("MaxPool", 1, "MaxPool1d")
 max_pool2d = _pool_of("MaxPool", 2, "MaxPool2d")
 max_pool3d = _pool_of("MaxPool", 3, "MaxPool3D")
 max_pool_v2 = _pool_of("MaxPool", None, "MaxPool")
-avg_pool = _pool_of("AvgPool", 2, "AvgPool")
+avg_pool = _planar_pool("AvgPool")
 avg_pool1d = _pool_of("AvgPool", 1, "AvgPool1D")
 avg_pool3d = _pool_of("AvgPool", 3, "AvgPool3D")
 avg_pool_v2 = _pool_of("AvgPool", None, "AvgPool")

@@ -78,6 +78,13 @@ class VariableScope:
     set_dtype = _setter("dtype")
     set_use_resource = _setter("use_resource")
 
+    def get_variable(self, var_store: Any, name: str, *args: Any, **kwargs: Any) -> Any:
+        """Call `tf.get_variable` in this scope. A graph has one store, whatever `var_store` is."""
+        from jflow._src.ops.variables import store  # It imports this module.
+
+        with variable_scope(self, reuse=kwargs.pop("reuse", None), auxiliary_name_scope=False):
+            return store.get_variable(name, *args, **kwargs)
+
     def get_collection(self, name: Any) -> list[Any]:
         return scopes.get_collection(name, self._name + "/")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -65,9 +66,16 @@ class Arguments:
     shape: Any = None
 
 
+def _takes_arguments(method: Any) -> Any:
+    """Have `help` and `inspect` show the fields of `Arguments` as a method's parameters."""
+    method.__signature__ = inspect.signature(Arguments.__init__)
+    return method
+
+
 class _Dispatch(type):
     """Sends `tf.Variable(...)` through the variable creators, which choose the subclass."""
 
+    @_takes_arguments
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         if cls is not Variable:
             return super().__call__(*args, **kwargs)
@@ -105,6 +113,7 @@ class Variable(Operators, metaclass=_Dispatch):
     _initializer_op: Operation
     _initial_value: Any
 
+    @_takes_arguments
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         given = Arguments(*args, **kwargs)
         self._constraint = given.constraint

@@ -1,0 +1,1 @@
+"""Helpers that programs import from `tensorflow.python`, and that jflow itself never needs."""

@@ -1,0 +1,107 @@
+"""Questions about graphs, names and shapes."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from typing import Any
+
+from jflow._src.graph import defaults, regions, registry
+from jflow._src.graph.composite import SparseTensor, SparseTensorValue
+from jflow._src.graph.graph import Graph
+from jflow._src.graph.operation import Operation
+from jflow._src.graph.scopes import graph_of
+from jflow._src.graph.shapes import TensorShape
+from jflow._src.graph.tensor import Operators, Tensor
+from jflow._src.ops.arrays.measuring import broadcast_static_shape
+
+_ids = itertools.count(1)
+_NAME = re.compile(r"(\^|loc:@|)(.*)")
+
+
+def uid() -> int:
+    return next(_ids)
+
+
+def graph_from_inputs(op_input_list: Any, graph: Graph | None = None) -> Graph:
+    inputs = list(op_input_list)
+    found = graph_of(inputs)
+    if graph not in (None, found) and any(hasattr(value, "graph") for value in inputs):
+        raise ValueError("The inputs are not from the given graph.")
+    return graph or found
+
+
+def has_default_graph() -> bool:
+    return bool(defaults.stacks.graphs)
+
+
+def default_session(session: Any) -> Any:
+    return defaults.pushed(defaults.stacks.sessions, session)
+
+
+def get_gradient_function(op: Operation) -> Any:
+    return registry.GRADIENTS[op._attrs.get("_gradient_op_type", op.type)] if op.inputs else None
+
+
+def is_dense_tensor_like(t: Any) -> bool:
+    return isinstance(t, Operators)
+
+
+def is_sparse(x: Any) -> bool:
+    return isinstance(x, SparseTensor | SparseTensorValue)
+
+
+def is_constant(tensor_or_op: Any) -> bool:
+    return getattr(tensor_or_op, "op", tensor_or_op).type == "Const"
+
+
+def name_from_scope_name(name: str) -> str:
+    return name and name.removesuffix("/")
+
+
+def prepend_name_scope(name: str, import_scope: str | None) -> str:
+    if not import_scope:
+        return name
+    return _NAME.sub(rf"\g<1>{import_scope.removesuffix('/')}/\2", name, count=1)
+
+
+def strip_name_scope(name: str, export_scope: str | None) -> str:
+    if not export_scope:
+        return name
+    return re.sub(rf"^(\^|loc:@|){export_scope.removesuffix('/')}/+", r"\1", name)
+
+
+def containing_loop(ctxt: regions.Region | None, stop_ctxt: Any = None) -> regions.Region | None:
+    around = regions.lineage(ctxt)
+    return next((r for r in around if isinstance(r, regions.Loop) or r is stop_ctxt), None)
+
+
+def containing_branch(ctxt: regions.Region | None) -> regions.Region | None:
+    return next((r for r in regions.lineage(ctxt) if isinstance(r, regions.Branch)), None)
+
+
+def is_in_loop(op: Operation) -> bool:
+    return containing_loop(op._region) is not None
+
+
+def is_in_branch(op: Operation) -> bool:
+    return containing_branch(op._region) is not None
+
+
+def is_broadcast_compatible(shape_x: TensorShape, shape_y: TensorShape) -> bool:
+    try:
+        return broadcast_static_shape(shape_x, shape_y).ndims is not None
+    except ValueError:
+        return False
+
+
+def static_rank(tensor: Tensor) -> int | None:
+    return tensor.shape.ndims
+
+
+def has_fully_defined_shape(tensor: Tensor) -> bool:
+    return tensor.shape.is_fully_defined()
+
+
+def shape_proto_to_list(shape: Any) -> list[int]:
+    return [dim.size for dim in shape.dim]

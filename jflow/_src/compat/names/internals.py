@@ -1,0 +1,66 @@
+"""The corners of `tensorflow.python` that programs reach into."""
+
+_FRAMEWORK = "tf.python.framework"
+_OPS = "tf.python.ops"
+_UTIL = "tf.python.util"
+
+NAMES = {
+    "compat.internals.framework": {
+        f"{_FRAMEWORK}.ops": """
+            _get_graph_from_inputs=graph_from_inputs default_session get_gradient_function
+            has_default_graph is_dense_tensor_like name_from_scope_name prepend_name_scope
+            strip_name_scope uid
+        """,
+        f"{_FRAMEWORK}.common_shapes": """
+            has_fully_defined_shape is_broadcast_compatible rank=static_rank
+        """,
+        f"{_FRAMEWORK}.constant_op": "is_constant",
+        f"{_FRAMEWORK}.sparse_tensor": "is_sparse",
+        f"{_FRAMEWORK}.tensor_util": "TensorShapeProtoToList=shape_proto_to_list",
+        f"{_OPS}.control_flow_util": """
+            GetContainingCondContext=containing_branch GetContainingWhileContext=containing_loop
+            IsInCond=is_in_branch IsInWhileLoop=is_in_loop
+        """,
+    },
+    "compat.internals.introspection": {
+        f"{_UTIL}.function_utils": "fn_args has_kwargs",
+        f"{_UTIL}.lazy_loader": "LazyLoader",
+        f"{_UTIL}.tf_contextlib": "contextmanager",
+        f"{_UTIL}.tf_decorator": "make_decorator",
+        f"{_UTIL}.tf_export": "estimator_export=tf_export keras_export=tf_export tf_export",
+        f"{_UTIL}.tf_inspect": "ArgSpec getargspec getfullargspec",
+    },
+    "compat.internals.events_writer": {"tf.python.pywrap_tensorflow": "EventsWriter"},
+    "graph.conversion": {
+        f"{_FRAMEWORK}.ops": "internal_convert_n_to_tensor=convert_n_to_tensor",
+        f"{_FRAMEWORK}.tensor_util": "shape_tensor",
+        f"{_FRAMEWORK}.constant_op": "constant_v1=constant",
+        f"{_OPS}.constant_op": "constant",
+    },
+    "graph.composite": {f"{_FRAMEWORK}.ops": "SparseTensor SparseTensorValue"},
+    "graph.regions": {f"{_OPS}.control_flow_ops": "CondContext=Branch WhileContext=Loop"},
+    "graph.static": {"tf.contrib.util": "constant_value"},
+    "graph.tensor": {f"{_FRAMEWORK}.ops": "_TensorLike=Operators"},
+    "ops.arrays.measuring": {
+        f"{_FRAMEWORK}.common_shapes": "broadcast_shape=broadcast_static_shape",
+    },
+    "ops.basic": {f"{_OPS}.check_ops": "ensure_shape"},
+    "runtime.session": {
+        "tf.python.client.session": "BaseSession=Session SessionInterface=Session",
+    },
+}
+
+# Each of these modules also offers the generated function of every op in its family.
+_FAMILIES = """
+    array control_flow data_flow io linalg logging lookup nn parsing random resource_variable sparse
+    state string
+"""
+
+ALIASES = {
+    **{f"{_OPS}.{family}_ops": f"{_OPS}.gen_{family}_ops" for family in _FAMILIES.split()},
+    f"{_OPS}.nn": "tf.nn",
+    f"{_OPS}.standard_ops": "tf",
+    "tf.models.rnn.rnn_cell": "tf.nn.rnn_cell",
+}
+
+COMPUTED = {"compat.internals.introspection.inspect_names": f"{_UTIL}.tf_inspect"}

@@ -1,0 +1,50 @@
+"""What jflow cannot do, and what to do instead."""
+
+NAMES: dict[str, dict[str, str]] = {}
+
+REFUSED = {
+    ("eager execution", "Build a graph, and get each value from tf.Session().run."): """
+        tf.enable_eager_execution tf.enable_v2_behavior tf.contrib.eager tf.python.eager
+        tf.python.framework.ops.enable_eager_execution tf.python.framework.ops.EagerTensor
+        tf.config.experimental_run_functions_eagerly
+    """,
+    ("TensorFlow 2's shapes", "Read sizes with shape.as_list()."): "tf.enable_v2_tensorshape",
+    ("elementwise == on tensors", "Use tf.equal."): "tf.enable_tensor_equality",
+    ("AutoGraph", "Write control flow on tensors with tf.cond and tf.while_loop."): """
+        tf.autograph tf.contrib.autograph tf.python.autograph
+    """,
+    ("TensorFlow 2's SavedModels", "Use tf.saved_model.simple_save and tf.saved_model.load."): """
+        tf.saved_model.save tf.saved_model.load_v2 tf.saved_model.experimental tf.wrap_function
+    """,
+    ("compiled op libraries", "Write the op with tf functions, in JAX, or with tf.py_func."): """
+        tf.load_op_library tf.load_library tf.load_file_system_library tf.sysconfig tf.user_ops
+        tf.python.framework.load_library tf.contrib.util.loader
+    """,
+    ("ragged tensors", "Pad the rows and keep their lengths, or use a tf.SparseTensor."): """
+        tf.ragged tf.RaggedTensor tf.RaggedTensorSpec tf.python.ops.ragged
+    """,
+    ("distribution strategies", "Write for one device, and run with `jflow run --mesh`."): """
+        tf.distribute tf.contrib.distribute tf.python.distribute
+    """,
+    ("the debugger", "Use tf.Print or tf.add_check_numerics_ops, or fetch the tensor."): """
+        tf.python.debug
+    """,
+    ("TensorFlow Lite or TensorRT", "Write a SavedModel, and convert it with TensorFlow."): """
+        tf.lite tf.contrib.lite tf.contrib.tensorrt tf.python.compiler.tensorrt
+    """,
+    ("rewriting a graph for lower precision", "Cast, or add tf.fake_quant_* ops yourself."): """
+        tf.contrib.quantize tf.train.do_quantize_training_on_graphdef
+        tf.train.experimental.enable_mixed_precision_graph_rewrite
+    """,
+    ("session handles", "Keep the value in a variable, or use session.partial_run."): """
+        tf.get_session_handle tf.get_session_tensor tf.delete_session_tensor
+    """,
+    ("TensorFlow's timing profiler", "Run with `jflow run --profile`."): """
+        tf.profiler.Profiler tf.profiler.advise
+        tf.contrib.tfprof.ProfileContext tf.contrib.memory_stats
+    """,
+    ("choosing devices from Python", "Set CUDA_VISIBLE_DEVICES before the program starts."): """
+        tf.config.experimental.set_visible_devices tf.config.experimental.VirtualDeviceConfiguration
+        tf.config.experimental.set_virtual_device_configuration
+    """,
+}

@@ -1,0 +1,45 @@
+import importlib
+
+import pytest
+
+import jflow as tf
+
+CALLS = {
+    "tf.py_func": lambda: tf.load_op_library("ops.so"),
+    "tf.Session": lambda: tf.contrib.eager.Iterator(None),
+    "tf.SparseTensor": lambda: tf.ragged.constant([[1], []]),
+    "--mesh": lambda: tf.distribute.MirroredStrategy(),
+    "tf.Print": lambda: tf.python.debug.LocalCLIDebugWrapperSession(None),
+    "SavedModel": lambda: tf.compat.v1.lite.TFLiteConverter.from_session(None),
+    "tf.cond": lambda: tf.autograph.to_graph(len),
+    "--profile": lambda: tf.profiler.profile(options={"select": ["micros"]}),
+}
+
+
+@pytest.mark.parametrize("advice, call", CALLS.items(), ids=CALLS)
+def test_a_call_says_what_to_do_instead(advice, call):
+    with pytest.raises(NotImplementedError, match=advice):
+        call()
+
+
+def test_importing_subclassing_and_isinstance_work():
+    module = importlib.import_module("jflow.python.debug.wrappers.framework")
+
+    class Wrapper(module.BaseDebugWrapperSession):
+        pass
+
+    assert not isinstance(tf.constant(1), tf.RaggedTensor)
+    with pytest.raises(NotImplementedError, match="the debugger"):
+        Wrapper()
+
+
+def test_names_that_work_are_not_refused_with_their_module():
+    assert tf.distribute.Server is tf.train.Server
+    assert "MirroredStrategy" not in dir(tf.distribute)
+
+
+def test_a_function_refuses_an_effect_that_would_be_lost():
+    v = tf.Variable(1)
+    assert tf.function(lambda: v.assign_add(1))().op.type == "AssignAdd"
+    with pytest.raises(NotImplementedError, match="control_dependencies"):
+        tf.function(lambda: [v.assign_add(1), v + 1][1])()
