@@ -141,7 +141,7 @@ def main(_):
     with tempfile.TemporaryDirectory() as log_dir, tf.summary.FileWriter(log_dir) as writer:
         with tf.device("/cpu:0"):
             episodes = tf.Variable(0, dtype=tf.int32, name="global_episodes", trainable=False)
-            optimizer = tf.train.RMSPropOptimizer(7e-3, decay=0.99, epsilon=0.01)
+            optimizer = tf.train.RMSPropOptimizer(0.02, decay=0.9, epsilon=0.01)
             master = Network("global")
             workers = [Worker(i, master, optimizer, episodes, writer) for i in range(FLAGS.workers)]
         for variable in tf.global_variables():
