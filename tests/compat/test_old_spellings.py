@@ -42,6 +42,11 @@ def test_constructors_show_their_parameters(kind, first):
     assert next(iter(inspect.signature(kind).parameters)) == first
 
 
+def test_batch_matmul(session):
+    product = tf.batch_matmul([[[1.0, 2.0]]], [[[3.0, 4.0]]], adj_y=True)
+    assert session.run(product).tolist() == [[[11.0]]]
+
+
 def test_all_sum_gives_every_tower_the_total(session):
     assert session.run(tf.contrib.nccl.all_sum([tf.constant(1), tf.constant(2)])) == [3, 3]
 

@@ -46,6 +46,11 @@ def assign_moving_average(
             return assignment.assign_sub(variable, (variable - value) * rate, name=op_name)
 
 
+def moving_average_update(x: Any, value: TensorLike, momentum: TensorLike) -> Tensor:
+    """Keras's name for `assign_moving_average`, which debiases there too."""
+    return assign_moving_average(x, value, momentum)
+
+
 def _assign_debiased(variable: Any, value: TensorLike, rate: Tensor) -> Tensor:
     with scope.variable_scope(variable.name[: -len(":0")]), colocate_with(variable):
         biased = _zeros(_unused_name("biased"), variable.shape, variable.dtype)

@@ -3,18 +3,13 @@
 import collections
 import functools
 import glob
-import importlib
 import unittest
 
 import numpy as np
 from probes import row
-from support import evaluate, raised, sample
+from support import evaluate, internal, raised, sample
 
 Pair = collections.namedtuple("Pair", "a b")
-
-
-def internal(tf, path):
-    return importlib.import_module(tf.__name__.split(".")[0].replace("_core", "") + "." + path)
 
 
 def case_assertions(tf):

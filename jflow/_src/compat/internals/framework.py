@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import re
 from typing import Any
 
 from jflow._src.graph import defaults, regions, registry
 from jflow._src.graph.composite import SparseTensor, SparseTensorValue
+from jflow._src.graph.conversion import convert
 from jflow._src.graph.graph import Graph
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.scopes import graph_of
@@ -29,6 +31,33 @@ def graph_from_inputs(op_input_list: Any, graph: Graph | None = None) -> Graph:
     if graph not in (None, found) and any(hasattr(value, "graph") for value in inputs):
         raise ValueError("The inputs are not from the given graph.")
     return graph or found
+
+
+def internal_convert_to_tensor(
+    value: Any,
+    dtype: Any = None,
+    name: str | None = None,
+    as_ref: bool = False,
+    preferred_dtype: Any = None,
+    ctx: Any = None,
+) -> Tensor:
+    return convert(value, dtype, name, preferred_dtype, as_ref)
+
+
+def graph_mode() -> contextlib.AbstractContextManager[None]:
+    return contextlib.nullcontext()
+
+
+def jit_scope(
+    compile_ops: Any = True, separate_compiled_gradients: bool = False
+) -> contextlib.AbstractContextManager[None]:
+    """Change nothing: the runtime chooses what to compile."""
+    return contextlib.nullcontext()
+
+
+def inside_function() -> bool:
+    around = regions.lineage(defaults.get_default_graph()._scopes.region)
+    return any(type(region) is regions.Region for region in around)
 
 
 def has_default_graph() -> bool:

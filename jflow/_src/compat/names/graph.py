@@ -55,7 +55,7 @@ NAMES = {
     "graph.conversion": {
         _OPS: "convert_to_tensor register_tensor_conversion_function",
         "tf tf.python.framework.constant_op": "constant",
-        "tf.python.framework.ops": "convert_n_to_tensor internal_convert_to_tensor=convert",
+        "tf.python.framework.ops": "convert_n_to_tensor",
     },
     "graph.static": {
         "tf": "get_static_value=constant_value",

@@ -9,8 +9,11 @@ NAMES = {
         f"{_FRAMEWORK}.ops": """
             _get_graph_from_inputs=graph_from_inputs default_session get_gradient_function
             has_default_graph is_dense_tensor_like name_from_scope_name prepend_name_scope
-            strip_name_scope uid
+            inside_function internal_convert_to_tensor strip_name_scope uid
         """,
+        "tf.python.eager.context": "graph_mode",
+        "tf.xla.experimental": "jit_scope",
+        "tf.contrib.compiler.jit": "experimental_jit_scope=jit_scope",
         f"{_FRAMEWORK}.common_shapes": """
             has_fully_defined_shape is_broadcast_compatible rank=static_rank
         """,

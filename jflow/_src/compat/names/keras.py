@@ -96,10 +96,11 @@ NAMES = {
             stack std temporal_padding tile to_dense var
         """,
     },
+    "train.moving_averages": {_K: "moving_average_update"},
     "layers.keras.values": {
         _K: """
             backend batch_get_value batch_set_value cast_to_floatx constant eval=get_value eye
-            function get_uid get_value gradients in_test_phase in_train_phase moving_average_update
+            function get_uid get_value gradients in_test_phase in_train_phase
             ones placeholder random_binomial random_normal random_uniform set_value stop_gradient
             switch truncated_normal variable zeros
         """,

@@ -24,7 +24,11 @@ from jflow._src.ops.random.seeds import DEFAULT_GRAPH_SEED
 from jflow._src.runtime.session import Session
 
 mock = unittest.mock
-main = absltest.main
+
+
+def main(argv: list[str] | None = None) -> None:
+    """Run the tests of `__main__`, and exit."""
+    absltest.main(**({} if argv is None else {"argv": argv}))
 
 
 @functools.cache
@@ -70,8 +74,10 @@ def _as_default(session: Session, use_gpu: bool, force_gpu: bool) -> Iterator[Se
 
 
 class TestCase(Assertions):
-    _cached: tuple[Session, tuple[Any, ...]] | None = None
-    _temp_dir: str | None = None
+    def __init__(self, methodName: str = "runTest") -> None:
+        super().__init__(methodName)
+        self._cached: tuple[Session, tuple[Any, ...]] | None = None
+        self._temp_dir: str | None = None
 
     def setUp(self) -> None:
         super().setUp()

@@ -120,10 +120,6 @@ def batch_set_value(tuples: Any) -> None:
         set_value(x, value)
 
 
-def moving_average_update(x: Variable, value: Any, momentum: Any) -> Tensor:
-    return assignment.assign_sub(x, (x - value) * (1 - momentum))
-
-
 def gradients(loss: Any, variables: Any) -> list[Any]:
     return backprop.gradients(loss, variables, colocate_gradients_with_ops=True)
 

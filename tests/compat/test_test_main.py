@@ -1,0 +1,24 @@
+import subprocess
+import sys
+
+SCRIPT = """
+import tensorflow as tf
+
+class Tests(tf.test.TestCase):
+    def test_right(self):
+        self.assertAllEqual(tf.range(2), [0, 1])
+
+    def test_wrong(self):
+        self.assertAllClose(tf.ones([2]), 1.0)
+
+tf.test.main()
+"""
+
+
+def test_a_test_file_runs_as_a_script(tmp_path):
+    script = tmp_path / "model_test.py"
+    script.write_text(SCRIPT)
+    command = [sys.executable, "-m", "jflow", "run", script]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert "FAILED (failures=1, skipped=1)" in result.stderr
