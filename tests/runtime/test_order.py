@@ -76,3 +76,30 @@ def test_a_deep_chain_needs_no_recursion():
     for _ in range(3000):
         y = -y
     assert tf.Session().run([y, *tf.gradients(y, x)]) == [1, 1]
+
+
+def test_a_chain_of_initial_values_is_computed_in_one_run(session):
+    first = tf.Variable(2.0)
+    second = tf.Variable(first * 3)
+    third = tf.Variable(second + 1)
+    fourth = tf.Variable(third.initialized_value() * 2)
+    session.run(tf.global_variables_initializer())
+    assert session.run([second, third, fourth]) == [6, 7, 14]
+
+
+def test_a_draw_shared_by_a_condition_and_a_body_is_refused(session):
+    draws = []
+
+    def goes_on(total):
+        draws.append(tf.random_uniform([]))
+        return draws[0] < 0.5
+
+    total = tf.while_loop(goes_on, lambda total: total + draws[0], [0.0])
+    with pytest.raises(tf.errors.UnimplementedError, match=r"(?s)random_uniform.*loop variable"):
+        session.run(total)
+
+
+def test_branches_nested_too_deeply_to_trace_still_run(session):
+    index, x = tf.placeholder(tf.int32, []), tf.constant(2.0)
+    pairs = [(tf.equal(index, i), lambda i=i: x * i) for i in range(80)]
+    assert session.run(tf.case(pairs, lambda: x), {index: 1}) == 2

@@ -165,6 +165,10 @@ class UnauthenticatedError(_CodedError):
     _code = UNAUTHENTICATED
 
 
+class InaccessibleTensorError(ValueError):
+    """A fetch is inside a branch or a loop."""
+
+
 class OperatorNotAllowedInGraphError(TypeError):
     """Python asked a symbolic tensor for something that only a value has."""
 

@@ -45,7 +45,7 @@ class Graph:
 
     def __init__(self) -> None:
         self.seed: int | None = None
-        self.finalized = False
+        self._finalized = False
         self._ops: dict[str, Operation] = {}
         self._name_counts: dict[str, int] = {}
         self._collections: dict[Any, list[Any]] = {}
@@ -85,6 +85,8 @@ class Graph:
         if scopes.control_inputs:
             producers = {tensor.op for tensor in inputs}
             op.control_inputs = [c for c in scopes.control_inputs if c not in producers]
+            for control in op.control_inputs:
+                regions.note_use(control._region, region)
         static.infer_shapes(op)
         if scopes.devices or scopes.colocated:
             self._place(op)
@@ -130,11 +132,7 @@ class Graph:
                 f"'{home.name}', where it has a new value each time round. Return it from the "
                 "loop or function instead."
             )
-        if tensor.op._region is not home:
-            taken = [r.origin for r in regions.lineage(here) if isinstance(r, regions.Branch)]
-            for region in regions.lineage(tensor.op._region):
-                if isinstance(region, regions.Branch) and region.origin not in taken:
-                    region.conditional.leaks = True
+        regions.note_use(tensor.op._region, here)
         return tensor
 
     def _place(self, op: Operation) -> None:
@@ -207,17 +205,25 @@ class Graph:
         return op.outputs[int(index)] if colon else op
 
     @property
+    def _nodes_by_name(self) -> dict[str, Operation]:
+        return self._ops
+
+    @property
     def version(self) -> int:
         return len(self._ops)
 
+    @property
+    def finalized(self) -> bool:
+        return self._finalized
+
     def finalize(self) -> None:
-        self.finalized = True
+        self._finalized = True
 
     def _unsafe_unfinalize(self) -> None:
-        self.finalized = False
+        self._finalized = False
 
     def _check_not_finalized(self) -> None:
-        if self.finalized:
+        if self._finalized:
             raise RuntimeError(
                 "Graph is finalized and cannot be modified. Build every op before finalize(), "
                 "which Supervisor and MonitoredSession also call."
@@ -234,7 +240,10 @@ class Graph:
 
     def is_fetchable(self, tensor_or_op: Tensor | Operation) -> bool:
         op = tensor_or_op.op if isinstance(tensor_or_op, Tensor) else tensor_or_op
-        return op not in self._unfetchable and op._region is None
+        # TensorFlow builds the gradient of a conditional outside any branch.
+        around = regions.lineage(op._region)
+        is_outside = all(isinstance(r, regions.Branch) and r.origin is not r for r in around)
+        return is_outside and op not in self._unfetchable
 
     def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
         return hooks.call("graph_def", self, from_version, add_shapes)
@@ -365,6 +374,9 @@ class Graph:
         overrides = {**self._scopes.gradient_overrides, **op_type_map}
         with self._scopes.changed(gradient_overrides=overrides):
             yield
+
+    def _get_control_flow_context(self) -> regions.Region | None:
+        return self._scopes.region
 
     def _inside(self, region: regions.Region | None) -> contextlib.AbstractContextManager[None]:
         """Build in `region`. Outer control dependencies belong to its owner, not to its ops."""

@@ -107,6 +107,7 @@ class Operation:
         self.inputs[index]._consumers.remove(self)
         self.inputs = (*self.inputs[:index], tensor, *self.inputs[index + 1 :])
         tensor._consumers.append(self)
+        self.graph._folded.clear()
         self.graph._edits += 1
 
     def _explain(self, problem: str) -> str:

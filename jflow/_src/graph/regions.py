@@ -40,7 +40,7 @@ class Conditional:
         self.selector = selector
         self.branches = [Branch(self, index) for index in range(count)]
         self.control_inputs: Sequence[Operation] = ()
-        # Whether an op outside uses a tensor of a branch, which is dead unless that is taken.
+        # Whether an op outside uses or waits for one in a branch, and is dead unless that is taken.
         self.leaks = False
 
 
@@ -90,6 +90,16 @@ def encloses(outer: Region | None, inner: Region | None) -> bool:
 def enclosing_loop(region: Region | None) -> Region | None:
     """Find the innermost loop or function, whose tensors have many values in one run."""
     return next((r for r in lineage(region) if not isinstance(r, Branch)), None)
+
+
+def note_use(home: Region | None, user: Region | None) -> None:
+    """Mark each conditional around `home` whose branch may not be taken when `user` runs."""
+    if home is None or home is user:
+        return
+    taken = [region.origin for region in lineage(user) if isinstance(region, Branch)]
+    for region in lineage(home):
+        if isinstance(region, Branch) and region.origin not in taken:
+            region.conditional.leaks = True
 
 
 def captured(region: Region, results: Iterable[Tensor]) -> list[Tensor]:

@@ -71,6 +71,17 @@ class Tensor(Operators):
     def get_shape(self) -> TensorShape:
         return self.shape
 
+    # Programs that copied parts of TensorFlow call these three.
+
+    def _rank(self) -> int | None:
+        return self.shape.ndims
+
+    def _shape_tuple(self) -> tuple[int | None, ...] | None:
+        return self._shape
+
+    def _shape_as_list(self) -> list[int | None] | None:
+        return None if self._shape is None else list(self._shape)
+
     def set_shape(self, shape: Any) -> None:
         """Add to what is known of the shape. Ops that were built earlier do not learn of it."""
         given = shapes.to_shape(shape)

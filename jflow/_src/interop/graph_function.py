@@ -130,7 +130,7 @@ class GraphFunction:
         graph: Graph = self.outputs[0].graph
         ys, xs = [self.outputs[at] for at in seeded], [self.sources[at] for at in varied]
         with graph._lock, graph.as_default(), graph.name_scope(None):
-            was_finalized, graph.finalized = graph.finalized, False
+            was_finalized, graph._finalized = graph.finalized, False
             try:
                 with graph.control_dependencies(None), graph.name_scope("to_jax"):
                     seeds = [placeholder(y.dtype.base_dtype, y._shape, "cotangent") for y in ys]
@@ -138,7 +138,7 @@ class GraphFunction:
                     grads = gradients(ys, xs, seeds, stop_gradients=stops)
                     found = {at: convert(g) for at, g in zip(varied, grads) if g is not None}
             finally:
-                graph.finalized = was_finalized
+                graph._finalized = was_finalized
         inputs = [*self.inputs, *seeds]
         return GraphFunction(inputs, list(found.values()), self._constants, []), list(found)
 

@@ -86,7 +86,7 @@ def spread_demand(steps: Sequence[Step], foldable: Collection[Step]) -> set[int]
             continue  # Strings cannot enter a program, even to be measured.
         if step.folds or (step in foldable and not demanded.isdisjoint(step.outputs)):
             step.folds, step.host = True, None
-            step.concrete = () if step.shape_only else step.inputs
+            step.concrete = () if step.shape_only else step.operands
         if not step.host:
             demanded.update(step.concrete)
     return demanded

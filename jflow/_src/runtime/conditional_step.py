@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 
 class ConditionalStep(ControlStep):
-    """Its outputs are the results, then for each branch the tensors that are used outside it."""
+    """Its outputs are the results, then for each branch the tensors that are used outside it.
+
+    One that leaks ends with a guard for each branch, which is dead unless that branch is taken.
+    """
 
     def __init__(self, draft: Draft, conditional: Conditional) -> None:
         planner, subgraph = draft.planner, draft.planner.subgraph
@@ -34,7 +37,12 @@ class ConditionalStep(ControlStep):
             outputs += escaped
         selector = conditional.selector
         op = results[0] if results else selector.op
-        super().__init__(draft, op, self.plans, [selector], captured, outputs, 0)
+        self._guarded = conditional.branches if conditional.leaks else []
+        guards = [None] * len(self._guarded)
+        super().__init__(draft, op, self.plans, [selector], captured, [*outputs, *guards], 0)
+        for branch, guard in zip(self._guarded, self.outputs[len(outputs) :]):
+            awaited = (item for item in subgraph.escapes[branch] if not isinstance(item, Tensor))
+            draft.guards.update({item: [guard] for item in awaited})
         if conditional.leaks or planner.origins.is_flag(selector):
             self.concrete.append(self.inputs[0])
 
@@ -50,11 +58,12 @@ class ConditionalStep(ControlStep):
             return traced_control.conditional(cx, self, selector.reshape(()), captured)
         index = int(np.reshape(selector, ()))
         taken = self.plans[index if 0 <= index < len(self.plans) else -1]
-        found = (
-            taken.trace(cx, captured) if cx.traced else list(map(to_host, taken.run(cx, captured)))
-        )
+        if cx.traced:
+            found = taken.trace(cx, captured)
+        else:
+            found = [to_host(value) for value in taken.run(cx, captured)]
         outputs = found[: self.result_count]
         for plan in self.plans:
             escaped = found if plan is taken else [DEAD] * len(plan.fetches)
             outputs += escaped[self.result_count :]
-        return outputs
+        return outputs + [np.True_ if self.plans[b.index] is taken else DEAD for b in self._guarded]

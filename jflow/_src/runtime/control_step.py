@@ -35,7 +35,7 @@ class ControlStep(Step):
         plans: Sequence[Plan],
         own: Sequence[Tensor],
         captured: Sequence[Tensor],
-        outputs: Sequence[Tensor],
+        outputs: Sequence[Tensor | None],
         first_captured: int,
     ) -> None:
         inputs = [draft.slot(tensor) for tensor in (*own, *captured)]
@@ -54,5 +54,5 @@ class ControlStep(Step):
         for plan in plans:
             if plan.obstacle:
                 self.host = f"is control flow in which {plan.obstacle}"
-        if any(map(draft.planner.is_text, (*own, *captured, *outputs))):
+        if any(t is not None and draft.planner.is_text(t) for t in (*own, *captured, *outputs)):
             self.host = self.host or "is control flow that carries strings"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
@@ -87,13 +88,28 @@ def _convert(tensor: Tensor, value: Any) -> np.ndarray:
     try:
         if dtype.name == "string":
             return literals.to_strings(value)
-        return np.asarray(value, dtype._numpy)
+        return _numbers(value, dtype._numpy)
     except (TypeError, ValueError, OverflowError, NotImplementedError) as error:
         kind = TypeError if isinstance(error, TypeError | OverflowError) else ValueError
         raise kind(
             f"Cannot feed this {type(value).__name__} to '{tensor.name}', which is {dtype.name}: "
             f"{error}{source.describe(tensor.op._line)}"
         ) from None
+
+
+def _numbers(value: Any, dtype: np.dtype[Any]) -> np.ndarray:
+    try:
+        return np.asarray(value, dtype)
+    except ValueError:
+        # The NumPy of TensorFlow 1 took an array of one element for a number, as in a list of
+        # rewards of which some came from a model.
+        return np.asarray(_unboxed(value), dtype)
+
+
+def _unboxed(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.item() if value.size == 1 else value
+    return list(map(_unboxed, value)) if isinstance(value, list | tuple | deque) else value
 
 
 def _check_shape(tensor: Tensor, shape: tuple[int, ...]) -> None:

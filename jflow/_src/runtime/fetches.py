@@ -99,7 +99,7 @@ def _element(graph: Graph, fetch: Any) -> Any:
 
 def _check_fetchable(graph: Graph, op: Operation) -> None:
     if not graph.is_fetchable(graph.as_graph_element(op)):
-        raise ValueError(
+        raise errors.InaccessibleTensorError(
             op._explain(
                 "has been marked as not fetchable.\nA tensor inside tf.cond or tf.while_loop has "
                 "no single value: return it from there, and fetch the result."

@@ -16,6 +16,7 @@ from jflow._src.graph.regions import Loop
 from jflow._src.ops.control.array_values import Elements, Traits
 from jflow._src.runtime import hoisting, trip_counts
 from jflow._src.runtime.control_step import ControlStep, captures
+from jflow._src.runtime.plan import Plan
 from jflow._src.runtime.segment import Frame, Segment, to_host
 from jflow._src.runtime.steps import Step
 
@@ -32,6 +33,7 @@ class LoopStep(ControlStep):
     Attributes:
       test: computes the condition, and then the limit of each counter.
       body: computes each variable's next value, and then each tensor whose history is kept.
+      is_counted: the counters and their limits alone decide the number of trips.
       places: where each output is among the last values, the histories and the count of trips.
     """
 
@@ -46,14 +48,17 @@ class LoopStep(ControlStep):
         terms = trip_counts.counters(loop, planner.fed)
         self.loop, self.width = loop, len(variables)
         self.counters_at = [(c, variables.index(c.variable)) for c in terms if c is not None]
-        self.is_counted = None not in terms
 
         tests = [loop.predicate, *(counter.limit for counter, _ in self.counters_at)]
         nexts = [v if v in products else v.op.inputs[1] for v in variables] + recorded
         feeds = variables + captured
-        self.test = planner.plan(loop, feeds, tests, subgraph.ancestors(loop, tests))
+        tested = subgraph.ancestors(loop, tests)
+        # A counted loop is traced without its condition, which must then wait for no other op.
+        self.is_counted = None not in terms and not any(node.control_inputs for node in tested)
+        self.test = planner.plan(loop, feeds, tests, tested)
         needed = subgraph.ancestors(loop, [*nexts, *subgraph.escapes[loop]])
         self.body = planner.plan(loop, feeds, nexts, needed)
+        _refuse_shared_effects(self.test, self.body)
 
         keys = [*(("LoopResult", t) for t in variables), *(("LoopHistory", t) for t in recorded)]
         places = {key: place for place, key in enumerate([*keys, ("LoopTrips",)])}
@@ -139,6 +144,18 @@ class LoopStep(ControlStep):
         frame = Frame(self.body.frame.store, is_nested=True)
         frame.values = [None] * step.outputs.stop
         return Segment(frame, [step], step.outputs)
+
+
+def _refuse_shared_effects(test: Plan, body: Plan) -> None:
+    """An op that both plans need runs in each, which would show if it draws or assigns."""
+    effects = {step.op for step in test.steps if step.writes or step.counters}
+    for step in body.steps:
+        if step.op in effects:
+            problem = (
+                "is built in a loop's condition and also used by its body, so it would run twice."
+                "\nBuild it in the body, and pass its result to the condition as a loop variable."
+            )
+            raise errors.UnimplementedError(None, step.op, step.op._explain(problem))
 
 
 class _SliceStep(Step):

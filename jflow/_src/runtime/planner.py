@@ -7,7 +7,7 @@ from typing import Any
 
 from jflow._src.graph import collector, errors, registry
 from jflow._src.graph.operation import VARIABLE_OPS, Operation
-from jflow._src.graph.regions import Conditional, Loop, Region
+from jflow._src.graph.regions import Branch, Conditional, Loop, Region
 from jflow._src.graph.subgraph import Item, Node, Subgraph
 from jflow._src.graph.tensor import Tensor
 from jflow._src.runtime import ordering, overlap
@@ -24,6 +24,7 @@ from jflow._src.runtime.store import Store
 _ALIASES = ("Identity", "StopGradient", "Snapshot", "RefIdentity", "ReadVariableOp")
 _PASS_FLOWS = {*_ALIASES, "Add", "AddV2", "AddN", "ZerosLike", "Switch", "Merge"}
 _PASS_FLOWS |= {"CondResult", "LoopVariable", "LoopResult"}
+_ARRAY_WRITES = ("TensorArrayWriteV3", "TensorArrayScatterV3", "TensorArraySplitV3")
 _FLOW_NAMES = ("flow", "flow_in", "flow_out", "handle", "grad_handle", "history")
 
 
@@ -34,7 +35,7 @@ def make_plan(
     fetches: Sequence[Tensor],
     targets: Sequence[Operation] = (),
     region: Region | None = None,
-    done: Collection[Operation] = (),
+    done: Collection[Item] = (),
 ) -> Plan:
     """Plan to compute `fetches` and run `targets`, without running again what is `done`."""
     planner = Planner(store, feeds, [*fetches, *targets], region, done)
@@ -50,7 +51,7 @@ class Planner:
         feeds: Sequence[Tensor],
         results: Sequence[Item],
         root: Region | None,
-        done: Collection[Operation],
+        done: Collection[Item],
     ) -> None:
         self.store = store
         self.fed = _with_aliases(feeds)
@@ -60,7 +61,7 @@ class Planner:
         _check_kernels(self.subgraph.ops)
         self.origins = Origins(self.fed)
         self.flows = _flows(self.subgraph.ops)
-        self.has_switches = any(op.type in ("Switch", "RefSwitch") for op in self.subgraph.ops)
+        self.needs_guards = _may_wait_for_dead_ops(self.subgraph)
 
     def is_variable(self, tensor: Tensor) -> bool:
         return tensor._variable is not None and tensor not in self.fed
@@ -70,6 +71,11 @@ class Planner:
         if tensor.dtype._numpy.kind != "O" or tensor in self.flows:
             return False
         return not self.is_variable(tensor) or tensor._variable._attrs["dtype"].name == "string"  # type: ignore[union-attr]
+
+    def is_stray_write(self, op: Operation) -> bool:
+        """Say whether `op` writes a TensorArray that is then read through an earlier flow."""
+        needed = self.subgraph.ops
+        return op.type in _ARRAY_WRITES and not any(u in needed for u in op.outputs[0]._consumers)
 
     def plan(
         self,
@@ -85,7 +91,11 @@ class Planner:
 
 
 class Draft:
-    """One plan while its steps are being made."""
+    """One plan while its steps are being made.
+
+    Attributes:
+      guards: for an op with no value of its own, the slots that are dead if the op is.
+    """
 
     def __init__(self, planner: Planner, feeds: Sequence[Tensor], is_nested: bool) -> None:
         self.planner = planner
@@ -137,7 +147,7 @@ class Draft:
             self.reads[step], self._new_reads = self._new_reads, []
 
     def _op_step(self, op: Operation) -> Step:
-        guards = self._guards(op) if self.planner.has_switches else []
+        guards = self._guards(op) if self.planner.needs_guards else []
         if op.type in VARIABLE_OPS or op.type == "NoOp" or (op.type == "Const" and not guards):
             return Step(op)
         if op.type in _ALIASES and not guards and AXES not in op._attrs:
@@ -158,6 +168,7 @@ class Draft:
         slots = [*inputs.values(), *guards]
         step = KernelStep(op, kernel, refs, slots, self.define(op.outputs), self.planner.store)
         self._classify(step, inputs)
+        self.guards[op] = slots
         return step
 
     def _classify(self, step: KernelStep, inputs: dict[int, int]) -> None:
@@ -173,6 +184,8 @@ class Draft:
         if has_text or kernel.host:
             step.host = _host_reason(step, has_text)
             step.folds = origin <= Origin.SHAPES and not step.shape_only
+        elif planner.is_stray_write(op):
+            step.host = "writes a TensorArray whose new flow is not used"
         if names := concrete_names(op, kernel):
             for argument, place in zip(op._signature.inputs, op._arguments(range(len(op.inputs)))):
                 if argument.name in names:
@@ -183,10 +196,13 @@ class Draft:
         """Find the slots that tell whether a control input of `op` is dead."""
         guards: list[int] = []
         for control in op.control_inputs:
-            own = [self.slots[tensor] for tensor in control.outputs[:1] if tensor in self.slots]
-            guards += own if own and control.type != "Switch" else self.guards.get(control, ())
-        self.guards[op] = guards
-        return guards
+            values = [t for t in control.outputs[:1] if t in self.slots and t._variable is None]
+            if values and control.type != "Switch":
+                guards.append(self.slots[values[0]])
+            else:
+                guards += self.guards.get(control, ())
+        self.guards[op] = list(dict.fromkeys(guards))
+        return self.guards[op]
 
     def finish(self, fetches: Sequence[Tensor]) -> Plan:
         results = [self.slot(tensor) for tensor in fetches]
@@ -204,6 +220,15 @@ def _check_kernels(ops: Collection[Operation]) -> None:
         types = ", ".join(dict.fromkeys(op.type for op in lacking))
         problem = f"cannot run: jflow has no kernel for {types}.\nFeed their outputs to skip them."
         raise blamed(errors.NotFoundError(None, None, problem), lacking[0])
+
+
+def _may_wait_for_dead_ops(subgraph: Subgraph) -> bool:
+    """Say whether a control input can be behind a Switch, or in a branch that is not taken."""
+    for region, items in subgraph.escapes.items():
+        is_leaky = isinstance(region, Branch) and region.conditional.leaks
+        if is_leaky and any(isinstance(item, Operation) for item in items):
+            return True
+    return any(op.type in ("Switch", "RefSwitch") for op in subgraph.ops)
 
 
 def _host_reason(step: KernelStep, has_text: bool) -> str:

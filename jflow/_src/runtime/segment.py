@@ -210,6 +210,8 @@ class Segment(Part):
                 cx.placement.has_started = True
             except (Untraceable, errors.OpError) as refusal:
                 variant.refusal = str(refusal.args[0]).partition("\n")[0]
+            except RecursionError:
+                variant.refusal = "its branches or loops are nested too deeply to trace"
             except Exception as error:
                 variant.refusal = f"{type(error).__name__}: {error}"
                 message = f"jflow runs '{self.steps[-1].op.name}' in NumPy, after {variant.refusal}"

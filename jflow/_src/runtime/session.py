@@ -34,6 +34,10 @@ class Call:
     def __init__(
         self, graph: Graph, engine: Engine, fetches: list[Any], keys: Iterable[Any]
     ) -> None:
+        if not graph.version:
+            raise RuntimeError(
+                "The Session graph is empty. Build ops in it first, or pass graph= to tf.Session."
+            )
         self.edits = graph._edits
         self.last_use = 0
         self.feeds = Feeds(graph, keys)

@@ -51,6 +51,11 @@ class Step:
         self.outputs = outputs
         self.after: list[Step] = []
 
+    @property
+    def operands(self) -> list[int]:
+        """The inputs whose values are used."""
+        return self.inputs
+
     def evaluate(self, cx: Any, values: list[Array]) -> Sequence[Array]:
         """Check the inputs and compute the outputs, in either tier."""
         return ()
@@ -94,7 +99,7 @@ def ref_positions(op: Operation, kernel: registry.Kernel) -> dict[int, bool]:
 class KernelStep(Step):
     """Runs one op's kernel. Its slots hold the inputs that are not `Ref`s, then any guards.
 
-    A guard is an output of a control input; the step is dead if that is.
+    A guard stands for a control input: the step is dead if that is.
     """
 
     size = 1
@@ -127,12 +132,16 @@ class KernelStep(Step):
         self._is_single = len(declared) == 1 and not declared[0].is_list
         self._converts = False
 
+    @property
+    def operands(self) -> list[int]:
+        return self.inputs[: len(self.op.inputs) - len(self._refs)]
+
     def evaluate(self, cx: Any, values: list[Array]) -> Sequence[Array]:
         if any(value is DEAD for value in values) and self._is_dead(values):
             return [DEAD] * len(self.outputs)
         shapes = self._check(cx, values)
         if cx.traced and self.pure and (self.folds or _are_small(shapes)):  # noqa: SIM102
-            if self.shape_only or all(map(is_concrete, values)):
+            if self.shape_only or all(map(is_concrete, values[: len(self.operands)])):
                 cx = _CONSTANTS
         return self.compute(cx, values)
 

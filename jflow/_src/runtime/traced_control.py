@@ -108,10 +108,12 @@ def loop(cx: Trace, step: LoopStep, carry: list[Array], captured: list[Array]) -
     # With the variables traced, a limit that comes out concrete is the same on every trip.
     hidden = jax.tree.map(jnp.asarray, for_tracing(carry))
     going, *limits = step.test.trace(cx, hidden + captured)
+    if np.shape(going) != ():
+        raise Untraceable("has a condition that is not a scalar")
     bounds = [
         counter.trips(carry[place], limit)
         for (counter, place), limit in zip(step.counters_at, limits)
-        if is_concrete(limit) and is_concrete(carry[place]) and limit.shape == ()
+        if is_concrete(limit) and is_concrete(carry[place])
     ]
     bound, is_exact = min(bounds, default=None), step.is_counted and len(bounds) == len(limits)
     limit = (
@@ -154,8 +156,6 @@ def advance(
         results = for_tracing(step.body.trace(inner, carry + captured))
         nexts = _widened(results[: step.width], carry)
         going = True if is_exact else step.test.trace(inner, nexts + captured)[0]
-        if np.shape(going) != ():
-            raise Untraceable("has a condition that is not a scalar")
         return nexts, results[step.width :], going
 
     body = _Nested(cx, step, trip)

@@ -16,6 +16,7 @@ NAMES = {
             DeadlineExceededError FailedPreconditionError InternalError InvalidArgumentError
             NotFoundError OutOfRangeError PermissionDeniedError ResourceExhaustedError
             UnauthenticatedError UnavailableError UnimplementedError UnknownError
+            InaccessibleTensorError
             OperatorNotAllowedInGraphError OK ABORTED ALREADY_EXISTS CANCELLED DATA_LOSS
             DEADLINE_EXCEEDED FAILED_PRECONDITION INTERNAL INVALID_ARGUMENT NOT_FOUND OUT_OF_RANGE
             PERMISSION_DENIED RESOURCE_EXHAUSTED UNAUTHENTICATED UNAVAILABLE UNIMPLEMENTED UNKNOWN

@@ -173,9 +173,8 @@ def concatenated(cx: Context, array: ArrayValue, rest: Shape, dtype: DType) -> t
         return joined, np.full(count, rows.shape[1], np.int64)
     items = [array.read(cx, index) for index in range(count)]
     if not items:
-        return np.zeros((0, *(size or 0 for size in rest or ())), dtype._numpy), np.zeros(
-            0, np.int64
-        )
+        shape = (0, *(size or 0 for size in rest or ()))
+        return np.zeros(shape, dtype._numpy), np.zeros(0, np.int64)
     return np.concatenate(items), np.array([len(item) for item in items], np.int64)
 
 

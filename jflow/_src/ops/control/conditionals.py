@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -163,18 +164,18 @@ def _case(choose: Any, given: Any, default: Any, exclusive: bool, name: str, **o
     if not isinstance(given, list | tuple) or any(len(pair) != 2 for pair in given):
         raise TypeError("pred_fn_pairs must be a list or dictionary of (predicate, function).")
     pairs = list(given)
+    if not pairs and default is None:
+        raise ValueError("tf.case needs a default or at least one predicate.")
     if not all(callable(function) for _, function in pairs):
         raise TypeError("Each predicate needs a callable. Write `lambda: tensor`.")
     predicates = [predicate for predicate, _ in pairs]
     with name_scope(name, "case", predicates):
         checks = []
-        if exclusive or default is None:
+        if exclusive:
             count = raw.AddN([raw.Cast(predicate, DstT=dtypes.int32) for predicate in predicates])
-            if exclusive:
-                checks.append(raw.Assert(count <= 1, ["More than one predicate is true:", count]))
-            if default is None:
-                checks.append(raw.Assert(count > 0, ["No predicate is true, with no default."]))
-                default = pairs.pop()[1]
+            checks.append(raw.Assert(count <= 1, ["More than one predicate is true:", count]))
+        if default is None:
+            default = functools.partial(_last_resort, *pairs.pop())
 
         def chain(index: int) -> Any:
             if index == len(pairs):
@@ -183,6 +184,13 @@ def _case(choose: Any, given: Any, default: Any, exclusive: bool, name: str, **o
 
         with control_dependencies(checks):
             return chain(0)
+
+
+def _last_resort(predicate: Any, builder: Builder) -> Any:
+    # As in TensorFlow, a branch that builds no op escapes the check.
+    check = raw.Assert(predicate, ["No predicate of tf.case is true, and it has no default."])
+    with control_dependencies([check]):
+        return builder()
 
 
 def switch_case(

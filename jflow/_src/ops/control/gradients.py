@@ -15,7 +15,7 @@ from jflow._src.graph.regions import Branch, Conditional, Loop, Region
 from jflow._src.graph.tensor import Tensor
 from jflow._src.ops.control import histories, loops
 from jflow._src.ops.control.conditionals import conditional_result, new_conditional
-from jflow._src.ops.gradients.accumulation import Gradient, as_slices, zeros_for
+from jflow._src.ops.gradients.accumulation import Gradient, zeros_for
 from jflow._src.ops.gradients.backprop import OWNER_RULES, Backprop
 
 
@@ -133,14 +133,14 @@ def _differentiate_conditional(walk: Backprop, forward: Conditional) -> None:
 
 def _merged(conditional: Conditional, tensor: Tensor, grads: list[Gradient]) -> Gradient:
     """Make one gradient from those of the branches, with zeros for each branch that has none."""
-    is_sparse = any(isinstance(grad, IndexedSlices) for grad in grads)
+    is_sparse = all(isinstance(grad, IndexedSlices | None) for grad in grads)
     parts = []
     for branch, grad in zip(conditional.branches, grads):
         with get_default_graph()._inside(branch):
             if not is_sparse:
-                parts.append([zeros_for(tensor) if grad is None else grad])
+                parts.append([zeros_for(tensor) if grad is None else convert(grad)])
                 continue
-            slices = _no_rows(tensor) if grad is None else as_slices(grad)
+            slices = _no_rows(tensor) if grad is None else grad
             parts.append([slices.values, *(_int32(part) for part in slices._components()[1:])])
     merged = [conditional_result(conditional, values) for values in zip(*parts)]
     return IndexedSlices(*merged) if is_sparse else merged[0]

@@ -46,11 +46,9 @@ def output(loop: Loop, op_type: str, inside: Tensor | None, name: str) -> Tensor
     graph = get_default_graph()
     inputs, attrs = ([], {}) if inside is None else ([inside], {"T": inside.dtype.base_dtype})
     with graph._inside(loop.parent):
-        tensor = graph._add_op(op_type, inputs, attrs, graph._scope_for(name), owner=loop).outputs[
-            0
-        ]
-    tensor._shape = inputs[0]._shape if op_type == "LoopResult" else ()
-    return tensor
+        op = graph._add_op(op_type, inputs, attrs, graph._scope_for(name), owner=loop)
+    op.outputs[0]._shape = inputs[0]._shape if op_type == "LoopResult" else ()
+    return op.outputs[0]
 
 
 def while_loop(
@@ -100,7 +98,7 @@ def while_loop(
     final = carried.rebuild(result, leaves, lasts)
     if maximum_iterations is not None:
         return final[0] if len(loop_vars) == 1 else final
-    return final[0] if len(leaves) == 1 and not return_same_structure else final
+    return final[0] if len(lasts) == 1 and not return_same_structure else final
 
 
 def _invariants(loop_vars: Any, leaves: list[Any], given: Any) -> list[Shape]:

@@ -27,21 +27,13 @@ def zeros_for(tensor: Tensor) -> Tensor:
 
 
 def total(parts: Sequence[Gradient]) -> Gradient:
-    """Sum gradients. As in TensorFlow, the sum is sparse if any part is."""
+    """Sum gradients. As in TensorFlow, the sum is sparse only if every part is."""
     if len(parts) == 1:
         return parts[0]
-    if not any(isinstance(part, IndexedSlices) for part in parts):
-        return raw.AddN(parts)
-    slices = [as_slices(part) for part in parts]
-    indices = [convert(part.indices) for part in slices]
+    if not all(isinstance(part, IndexedSlices) for part in parts):
+        return raw.AddN([convert(part) for part in parts])
+    indices = [convert(part.indices) for part in parts]
     if len({index.dtype.base_dtype for index in indices}) > 1:
         indices = [raw.Cast(index, DstT=int64) for index in indices]
-    values = raw.ConcatV2([part.values for part in slices], 0)
-    return IndexedSlices(values, raw.ConcatV2(indices, 0), slices[0].dense_shape)
-
-
-def as_slices(gradient: Gradient) -> IndexedSlices:
-    if isinstance(gradient, IndexedSlices):
-        return gradient
-    shape = raw.Shape(gradient)
-    return IndexedSlices(gradient, raw.Range(0, shape[0], 1), shape)
+    values = raw.ConcatV2([part.values for part in parts], 0)
+    return IndexedSlices(values, raw.ConcatV2(indices, 0), parts[0].dense_shape)

@@ -293,7 +293,8 @@ class Variable(Operators, metaclass=_Dispatch):
         """Give the value, or the initial value if the variable has none yet."""
         with self.graph.as_default(), init_scope():
             ready = assignment.is_variable_initialized(self)
-            return cond(ready, self.read_value, lambda: self.initial_value)
+            # Unlike `initial_value`, this does not race with the initializers of other variables.
+            return cond(ready, self.read_value, lambda: self.initializer.inputs[1])
 
     def sparse_read(self, indices: TensorLike, name: str | None = None) -> Tensor:
         return raw.GatherV2(self, indices, 0, name=name)
