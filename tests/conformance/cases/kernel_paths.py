@@ -23,6 +23,25 @@ def case_activations_and_pooling_of_many_elements(tf):
     return evaluate(tf, [sums, fingerprints(tf, gradients)])
 
 
+def case_reductions_of_many_short_rows(tf):
+    x = tf.placeholder_with_default(FEATURES, FEATURES.shape)
+    reductions = [tf.reduce_sum, tf.reduce_prod, tf.reduce_max, tf.reduce_min]
+    outputs = [tf.nn.softmax(x), tf.nn.log_softmax(x), tf.reduce_sum(x, -1, keepdims=True)]
+    outputs += [reduce(x, 3) for reduce in reductions]
+    outputs += [tf.to_float(reduce(tf.to_int32(3 * x), 3)) for reduce in reductions]
+    return evaluate(tf, fingerprints(tf, outputs))
+
+
+def case_scattering_many_slices_that_collide(tf):
+    updates, places = sample(600, 64), np.arange(1200).reshape(600, 2) ** 2 % 5
+    base = tf.constant(sample(5, 5, 64, seed=1))
+    outputs = [
+        tf.scatter_nd(places, updates, base.shape),
+        tf.tensor_scatter_sub(base, places, updates),
+    ]
+    return evaluate(tf, fingerprints(tf, outputs))
+
+
 def case_selection_among_many_elements_keeps_special_values(tf):
     condition = sample(*SPECIAL.shape) > 0
     found = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from jflow._src.graph.registry import gradient, kernel
 from jflow._src.graph.shape_rules import Operand, Shape, show
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.arrays import filling, gathering, measuring
+from jflow._src.ops.maths import segments
 
 
 def scatter_nd(
@@ -49,6 +51,12 @@ def _scatter(cx: Context, x: Array, key: tuple[Array, ...], updates: Array, mode
     if cx.traced:
         mode = "max" if mode == "add" and x.dtype == bool else mode  # XLA cannot add booleans.
         return getattr(cx.xp.asarray(x).at[key], mode)(updates, mode="drop")
+    if mode != "set" and x.dtype.kind == "f" and updates.ndim > 1:
+        # `ufunc.at` is slow on slices.
+        sizes = x.shape[: len(key)]
+        places = np.ravel_multi_index(key, sizes)
+        totals = segments.reduce_rows(cx, "Sum", updates, places, math.prod(sizes))
+        return getattr(np, mode)(x, totals.reshape(x.shape))
     result = np.array(x)
     if mode == "set":
         result[key] = updates

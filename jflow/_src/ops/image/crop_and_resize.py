@@ -17,6 +17,7 @@ from jflow._src.graph.registry import gradient, kernel
 from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.image.layout import output_size
+from jflow._src.ops.maths import segments
 from jflow._src.ops.maths.broadcasting import shape_of
 
 # XLA may round a position differently, which must not push the edge of a box out of the image.
@@ -135,7 +136,8 @@ def _crop_and_resize_grad_image(
         if cx.traced:
             total = total.at[corner].add(part)
         else:
-            np.add.at(total, corner, part)
+            rows = part.reshape(corner.size, shape[3])
+            total += segments.reduce_rows(cx, "Sum", rows, corner.ravel(), len(total))
     return total.reshape(shape).astype(T._numpy)
 
 

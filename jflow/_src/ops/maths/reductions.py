@@ -17,7 +17,7 @@ from jflow._src.graph.registry import gradient, kernel, no_gradient
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape, positive_axis, show
 from jflow._src.graph.tensor import Tensor, TensorLike
-from jflow._src.ops.maths import casts, precision
+from jflow._src.ops.maths import casts, precision, short_rows
 from jflow._src.ops.maths.broadcasting import shape_of
 from jflow._src.ops.maths.elementwise import conjugate, named
 
@@ -135,13 +135,18 @@ def _reduced_shape(x: Operand, axis: Operand, *, keep_dims: bool) -> Shape:
     return tuple(size for index, size in enumerate(shape) if index not in axes)
 
 
-def _reducer(op_type: str, body: Callable[[Context, Array, Axes, bool], Array]) -> None:
+def _reducer(
+    op_type: str, body: Callable[[Context, Array, Axes, bool], Array], ufunc: np.ufunc | None = None
+) -> None:
     @kernel(op_type, shape=_reduced_shape, concrete=["reduction_indices"])
     def compute(cx: Context, x: Array, axis: Array, *, keep_dims: bool) -> Array:
         if not axis.size and op_type != "EuclideanNorm":
             return x
         axes = tuple({item % x.ndim for item in axis.ravel().tolist()})
-        return precision.restore(body(cx, precision.widen(x), axes, keep_dims), x.dtype)
+        wide = precision.widen(x)
+        if ufunc and not cx.traced and axes == (x.ndim - 1,) and short_rows.applies(x):
+            wide = short_rows.reduce_last(ufunc, wide)
+        return precision.restore(body(cx, wide, axes, keep_dims), x.dtype)
 
 
 # These call methods, which NumPy arrays and tracers both have, and which cost less than `np.sum`.
@@ -176,10 +181,10 @@ def _euclidean_norm(cx: Context, x: Array, axes: Axes, keep: bool) -> Array:
     return cx.xp.sqrt(_sum(cx, x * x.conj(), axes, keep)).astype(x.dtype)
 
 
-_reducer("Sum", _sum)
-_reducer("Prod", _prod)
-_reducer("Max", _max)
-_reducer("Min", _min)
+_reducer("Sum", _sum, np.add)
+_reducer("Prod", _prod, np.multiply)
+_reducer("Max", _max, np.maximum)
+_reducer("Min", _min, np.minimum)
 _reducer("Mean", _mean)
 _reducer("EuclideanNorm", _euclidean_norm)
 _reducer("All", lambda cx, x, axes, keep: x.all(axes, keepdims=keep))

@@ -13,6 +13,7 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import gradient, kernel
 from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.ops.maths import short_rows
 
 
 def softmax(
@@ -68,9 +69,9 @@ def exponentiate(cx: Context, logits: Array) -> tuple[Array, Array, Array]:
         shifted = logits - cx.xp.max(logits, -1, keepdims=True, initial=-np.inf)
         powers = cx.xp.exp(shifted)
         return shifted, powers, powers.sum(-1, keepdims=True)
-    shifted = logits - np.maximum.reduce(logits, -1, keepdims=True, initial=-np.inf)
+    shifted = logits - short_rows.reduce_last(np.maximum, logits, initial=-np.inf)
     powers = np.exp(shifted)
-    return shifted, powers, np.add.reduce(powers, -1, keepdims=True)
+    return shifted, powers, short_rows.reduce_last(np.add, powers)
 
 
 def _logits_shape(logits: Operand) -> Shape:
