@@ -85,5 +85,7 @@ def _optional(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        message = f"to_{extra} needs {error.name}. Install it with: pip install 'jflow[{extra}]'"
+        message = (
+            f"to_{extra} needs {error.name}. In a clone of jflow, run: pip install '.[{extra}]'"
+        )
         raise ModuleNotFoundError(message, name=error.name) from None
