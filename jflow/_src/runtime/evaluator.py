@@ -50,6 +50,11 @@ def with_spent_slots(
     return paired[::-1]
 
 
+def was_skipped(inputs: Sequence[Array], outputs: Sequence[Array]) -> bool:
+    """Say whether a step did nothing, because an input was dead."""
+    return any(value is DEAD for value in inputs) and all(value is DEAD for value in outputs)
+
+
 def blamed(error: Exception, op: Any, traced: bool = False) -> Exception:
     """Turn what a step raised into a TensorFlow error that names the op and the user's line."""
     if isinstance(error, errors.OpError):
@@ -90,8 +95,7 @@ class Shortcut:
         """Learn from a step that has run, and say whether it must run next time too."""
         is_small = all(getattr(value, "size", 0) <= FOLD_LIMIT for value in outputs)
         is_known = step.pure and (step.shape_only or self._known.issuperset(step.inputs))
-        is_dead = any(value is DEAD for value in inputs) and all(v is DEAD for v in outputs)
-        if (is_small and is_known) or is_dead:
+        if (is_small and is_known) or was_skipped(inputs, outputs):
             self._known.update(step.outputs)
             for slot, value in zip(step.outputs, outputs):
                 self._remembered[slot] = kept(value) if isinstance(value, np.ndarray) else value

@@ -10,7 +10,7 @@ import numpy as np
 
 from jflow._src.graph.context import Array, Context, Untraceable, is_concrete
 from jflow._src.runtime import costs
-from jflow._src.runtime.evaluator import evaluate, with_spent_slots
+from jflow._src.runtime.evaluator import evaluate, was_skipped, with_spent_slots
 from jflow._src.runtime.steps import Step
 from jflow._src.runtime.store import Cell, uninitialized
 
@@ -121,6 +121,8 @@ class Trace(Context):
         evaluate(self, with_spent_slots(steps, live), values, self.observe)
 
     def observe(self, step: Step, inputs: list[Array], outputs: Sequence[Array]) -> None:
+        if was_skipped(inputs, outputs):
+            return
         if not outputs or not all(map(is_concrete, outputs)):
             self.ops += step.size
             self.saving += costs.saving(step, self, inputs, outputs)

@@ -64,6 +64,7 @@ def case_update_ops_made_inside_a_branch(tf):
         return tf.layers.batch_normalization(x, training=is_training, name="bn", reuse=reuse)
 
     y = tf.cond(training, lambda: norm(True, None), lambda: norm(False, True))
+    y = tf.matmul(y, tf.Variable(sample(2, 2)))
     updates = tf.get_collection(tf.GraphKeys.UPDATE_OPS)
     with tf.control_dependencies(updates):
         train = tf.train.GradientDescentOptimizer(0.1).minimize(tf.reduce_sum(y[0] ** 2))
