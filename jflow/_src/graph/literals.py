@@ -11,6 +11,7 @@ import numpy as np
 from jflow._src.graph import dtypes
 from jflow._src.graph.dtypes import DType
 from jflow._src.graph.shapes import Dimension, TensorShape, show, to_shape
+from jflow._src.graph.tensor import Tensor
 
 
 def to_array(value: Any, dtype: DType | None = None) -> np.ndarray:
@@ -22,7 +23,7 @@ def to_array(value: Any, dtype: DType | None = None) -> np.ndarray:
         raise ValueError("None values not supported: there is no tensor for None.")
     if isinstance(value, TensorShape | Dimension):
         value, dtype = _sizes(value), dtype or dtypes.int32
-    elif hasattr(value, "__array__"):
+    elif hasattr(value, "__array__") and not isinstance(value, Tensor):
         return _from_numpy(np.asarray(value), dtype)
     leaves = list(_leaves(value))
     if dtype is None and leaves and isinstance(leaves[0], str | bytes):

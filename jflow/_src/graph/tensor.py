@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from jflow._src.graph import defaults, shapes
 from jflow._src.graph.dtypes import DType
 from jflow._src.graph.errors import OperatorNotAllowedInGraphError
@@ -113,8 +115,23 @@ class Tensor(Operators):
     def __len__(self) -> int:
         raise TypeError(f"'{self.name}' has no len(). Use tensor.shape or tf.shape(tensor).")
 
-    def __array__(self, *_: Any, **__: Any) -> Any:
-        raise NotImplementedError(
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        """Be one object, so that `np.sum(losses)` and `np.array(outputs)` take lists of tensors.
+
+        NumPy asks in the same way for an item of a list as for the argument of `np.asarray`.
+        """
+        if (dtype is None and copy) or dtype not in (None, object):
+            raise self._not_an_array()
+        return np.fromiter([self], object).reshape(())
+
+    def __array_function__(self, function: Any, *_: Any) -> TensorShape:
+        # Given one object, `np.sum(tensor)` would return the tensor itself.
+        if function is not np.shape:
+            raise self._not_an_array()
+        return self.shape
+
+    def _not_an_array(self) -> Exception:
+        return NotImplementedError(
             f"Cannot convert the symbolic tensor '{self.name}' to a NumPy array. "
             "Use the tf function of the same name, or fetch the value with session.run."
         )

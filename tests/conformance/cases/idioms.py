@@ -41,6 +41,19 @@ def phases(x, training):
     return [{x: sample(4, 2, seed=i), training: i != 2} for i in range(4)]
 
 
+def case_numpy_holds_and_adds_lists_of_tensors(tf):
+    x, y = tf.constant([1.0, 2.0]), tf.constant([3.0, 4.0])
+    grid = np.array([[x, y], [y, y]])
+    held = grid.shape, grid[0, 1] is y, np.shape(x).as_list()
+    totals = [np.sum([x, y]), np.prod([tf.size(x), 3]), list(grid.sum(0))]
+    refusals = [raised(lambda: f(x)) for f in (np.array, np.sum, np.mean, np.argmax)]
+    return held, evaluate(tf, totals), refusals
+
+
+def case_a_tensor_is_no_value_for_a_proto(tf):
+    return raised(lambda: tf.make_tensor_proto(tf.constant([1.0, 2.0])))
+
+
 def case_batch_norm_with_a_moving_average_in_cond(tf):
     x, training = tf.placeholder(tf.float32, [None, 2]), tf.placeholder(tf.bool)
     w = tf.Variable(sample(2, 2))
