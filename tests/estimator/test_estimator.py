@@ -106,7 +106,7 @@ def test_distribution_is_refused_by_name(monkeypatch):
     with pytest.raises(NotImplementedError, match="train_distribute"):
         tf.estimator.RunConfig(train_distribute=object())
     monkeypatch.setenv("TF_CONFIG", json.dumps({"cluster": {"chief": ["a"], "worker": ["b"]}}))
-    with pytest.raises(NotImplementedError, match="TF_CONFIG"):
+    with pytest.raises(ValueError, match="TF_CONFIG"):
         tf.estimator.RunConfig()
 
 

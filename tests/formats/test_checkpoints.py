@@ -193,7 +193,7 @@ def test_a_huge_length_allocates_nothing(tmp_path, field):
 @pytest.mark.parametrize(
     "change, error, message",
     [
-        ({"version": 2}, tf.errors.UnimplementedError, "Upgrade jflow"),
+        ({"version": 3}, tf.errors.UnimplementedError, "Upgrade jflow"),
         ({"data": "/../../other"}, tf.errors.DataLossError, "not the suffix"),
         ({"data": ".orbax-000000000000"}, tf.errors.NotFoundError, "cp -r"),
     ],

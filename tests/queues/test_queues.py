@@ -234,8 +234,3 @@ def test_memory_is_the_same_for_ten_times_the_data(tmp_path):
 
     small = peak(100)
     assert peak(1000) < 1.5 * small
-
-
-def test_a_cluster_of_several_processes_is_refused():
-    with pytest.raises(tf.errors.UnimplementedError, match="not supported yet"):
-        tf.train.Server({"ps": ["localhost:1"], "worker": ["localhost:2"]}, "worker", 0)

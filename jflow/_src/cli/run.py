@@ -3,6 +3,7 @@
 This process becomes a plain `python PROGRAM`, so the arguments, `sys.path`, signals, tracebacks
 and exit status are Python's own, and the program can still set OMP_NUM_THREADS before NumPy loads.
 The alias comes from `startup/sitecustomize.py` on PYTHONPATH, which child processes inherit.
+Only a job of several processes, or one that may restart, keeps a launcher above it.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from jflow._src.cli import mesh_options
+from jflow._src.cli import host_options, mesh_options
 from jflow._src.compat import numpy_aliases
 from jflow._src.formats.checkpoints import store
 
@@ -40,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="end with the time spent in each tier, and what was compiled and why",
     )
     mesh_options.add_arguments(parser)
+    host_options.add_arguments(parser)
     parser.add_argument("-m", dest="module", action="store_true", help="run a module, by its name")
     parser.add_argument("program", nargs=argparse.REMAINDER, help="the script and its arguments")
 
@@ -62,6 +64,8 @@ def main(arguments: argparse.Namespace) -> int:
         "-m" if arguments.module else "--",
         *program,
     ]
+    if host_options.is_wanted(arguments):
+        return host_options.launch(arguments, command, environment)
     if os.name != "posix":
         return subprocess.call(command, env=environment)
     os.execve(sys.executable, command, environment)

@@ -13,6 +13,7 @@ from typing import Any
 
 from jflow._src.graph import errors
 from jflow._src.graph.devices import DeviceSpec
+from jflow._src.platform import peers
 
 COUNT_SWITCH = "JAX_NUM_CPU_DEVICES"
 
@@ -27,6 +28,8 @@ def _has_plugin() -> bool:
 
 def is_plain_machine() -> bool:
     """Say whether JAX is sure to find one CPU device and nothing else."""
+    if peers.job is not None:
+        return False
     if _has_plugin() and os.environ.get("JAX_PLATFORMS") != "cpu":
         return False
     if os.environ.get(COUNT_SWITCH) or "device_count" in os.environ.get("XLA_FLAGS", ""):

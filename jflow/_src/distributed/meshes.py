@@ -75,7 +75,7 @@ class MeshPlacement(Placement):
         return any(any(self.shardings.axes(cell.op)) for cell in segment.cells)
 
     def layout(self, segment: Segment, values: list[Array]) -> Layout:
-        if _is_input_pipeline(segment) and not self.has_sharded_variable(segment):
+        if is_input_pipeline(segment) and not self.has_sharded_variable(segment):
             return self.one_device()
         return self._mesh_layout(segment, values)
 
@@ -86,7 +86,7 @@ class MeshPlacement(Placement):
         return OneDevice(self.mesh.local_devices[0], f"one device{remark}")
 
 
-def _is_input_pipeline(segment: Segment) -> bool:
+def is_input_pipeline(segment: Segment) -> bool:
     """Say whether a segment is in a function, which other threads call at their own pace."""
     region = segment.steps[-1].op._region
     while isinstance(region, Branch | Loop):

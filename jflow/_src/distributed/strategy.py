@@ -12,6 +12,7 @@ from typing import Any
 from jflow._src.distributed.devices import Devices
 from jflow._src.distributed.pinning import PinnedPlacement
 from jflow._src.graph.graph import Graph
+from jflow._src.platform import peers
 from jflow._src.runtime.placement import Placement
 
 SWITCH = "JFLOW_MESH"
@@ -102,6 +103,13 @@ def make_placement(graph: Graph, mesh: Any, config: Any) -> Placement:
     else:
         strategy = mesh if isinstance(mesh, Strategy) else Strategy(mesh)
     devices = Devices(config)
+    if peers.job is not None:
+        from jflow._src.distributed.hosts import lockstep
+
+        strategy = strategy or Strategy({"data": len(devices.for_mesh())})
+        if strategy.mesh == AUTO:
+            return lockstep.AutomaticLockstepPlacement(graph, strategy, devices)
+        return lockstep.LockstepPlacement(graph, strategy, devices)
     if strategy is None:
         return PinnedPlacement(devices)
     # These import JAX.

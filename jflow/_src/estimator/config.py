@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from jflow._src.graph.arguments import unsupported
 from jflow._src.platform.text import path_to_str
-from jflow._src.train.cluster import ClusterSpec
+from jflow._src.train.cluster import ClusterSpec, replica_device_setter
 
 _DEFAULT: Any = object()
 DEFAULT_SAVE_SECS = 600
@@ -25,11 +25,12 @@ _STRATEGIES = ("train_distribute", "eval_distribute", "experimental_distribute")
 
 
 class RunConfig:
-    """Describes one process, which is the chief. JFLOW_MESH spreads its work over devices."""
+    """Describes one process, which is the chief unless TF_CONFIG gives it another part."""
 
     master = evaluation_master = ""
     cluster_spec, service = ClusterSpec({}), None
-    is_chief, task_type, task_id, global_id_in_cluster = True, "worker", 0, 0
+    is_chief, task_type, task_id = True, "worker", 0
+    global_id_in_cluster: int | None = 0
     num_ps_replicas, num_worker_replicas = 0, 1
 
     def __init__(
@@ -72,6 +73,8 @@ class RunConfig:
         self.experimental_distribute = experimental_distribute
         self.experimental_max_worker_delay_secs = experimental_max_worker_delay_secs
         self.session_creation_timeout_secs = session_creation_timeout_secs
+        if cluster := _environment().get("cluster"):
+            self._take_place(ClusterSpec(cluster), _environment().get("task", {}))
         self._check()
 
     def _check(self) -> None:
@@ -84,12 +87,40 @@ class RunConfig:
             if (getattr(self, name) or 0) < 0:
                 raise ValueError(f"{name} cannot be negative, as {getattr(self, name)} is.")
         unsupported("RunConfig", **{name: getattr(self, name) for name in _STRATEGIES})
-        tasks = [task for job in _environment().get("cluster", {}).values() for task in job]
-        if len(tasks) > 1:
-            raise NotImplementedError(
-                f"TF_CONFIG describes a cluster of {len(tasks)} tasks, but jflow's Estimator runs "
-                "in one process. Unset TF_CONFIG, and set JFLOW_MESH to use several devices."
+
+    def _take_place(self, cluster: ClusterSpec, task: dict[str, Any]) -> None:
+        """Describe this process as the task that TF_CONFIG says it is."""
+        chief = "master" if "master" in cluster.jobs else "chief"
+        if (
+            cluster.as_dict().keys() >= {"chief", "master"}
+            or len(cluster.as_dict().get(chief, ())) != 1
+        ):
+            raise ValueError(
+                f"The cluster in TF_CONFIG needs exactly one chief or master: {cluster}."
             )
+        if "type" not in task or "index" not in task:
+            raise ValueError(
+                f"TF_CONFIG has a cluster, so its task needs a type and an index: {task}."
+            )
+        self.task_type, self.task_id = task["type"], int(task["index"])
+        self.is_chief = self.task_type == chief
+        if self.task_type == "evaluator":
+            self.num_worker_replicas, self.global_id_in_cluster = 0, None
+            return
+        address = cluster.task_address(self.task_type, self.task_id)
+        jobs = sorted(cluster.jobs, key=lambda job: (job != chief, job == "ps", job))
+        tasks = [(job, index) for job in jobs for index in cluster.task_indices(job)]
+        self.cluster_spec = cluster
+        self.master = f"grpc://{address}" if len(tasks) > 1 else ""
+        self.global_id_in_cluster = tasks.index((self.task_type, self.task_id))
+        self.num_ps_replicas = sum(job == "ps" for job, _ in tasks)
+        self.num_worker_replicas = sum(job in (chief, "worker") for job, _ in tasks)
+
+    def _training_device(self) -> Any:
+        if self.device_fn is not None or not self.num_ps_replicas:
+            return self.device_fn
+        worker = f"/job:{self.task_type}/task:{self.task_id}"
+        return replica_device_setter(worker_device=worker, cluster=self.cluster_spec)
 
     def replace(self, **kwargs: Any) -> Self:
         if unknown := sorted(kwargs.keys() - vars(self).keys()):

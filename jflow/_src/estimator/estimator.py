@@ -23,7 +23,7 @@ from jflow._src.estimator.specs import (
 from jflow._src.graph.graph import Graph
 from jflow._src.graph.scopes import device
 from jflow._src.ops.random.seeds import set_random_seed
-from jflow._src.platform import logging
+from jflow._src.platform import logging, peers
 from jflow._src.platform.text import path_to_str
 from jflow._src.train.checkpoints import loading
 from jflow._src.train.checkpoints.management import latest_checkpoint
@@ -73,7 +73,7 @@ class Estimator:
         if model_dir and config.model_dir not in (None, model_dir):
             raise ValueError(f"model_dir is {model_dir}, but the config's is {config.model_dir}.")
         if not (model_dir := model_dir or config.model_dir):
-            model_dir = tempfile.mkdtemp()
+            model_dir = peers.first("a new Estimator", peers.is_first() and tempfile.mkdtemp())
             logging.warning("Using temporary folder as model directory: %s", model_dir)
         if isinstance(warm_start_from, str | bytes | os.PathLike):
             warm_start_from = WarmStartSettings(os.fsdecode(warm_start_from))
@@ -137,8 +137,8 @@ class Estimator:
         return self._as_spec(result)
 
     @contextlib.contextmanager
-    def _new_graph(self) -> Iterator[Graph]:
-        with Graph().as_default() as graph, graph.device(self._config.device_fn):
+    def _new_graph(self, device_fn: Any = None) -> Iterator[Graph]:
+        with Graph().as_default() as graph, graph.device(device_fn or self._config.device_fn):
             set_random_seed(self._config.tf_random_seed)
             create_global_step()
             yield graph
@@ -180,7 +180,7 @@ class Estimator:
                 return self
         stop = [StopAtStepHook(steps, max_steps)] if steps or max_steps else []
         given = [*checked_hooks(hooks), *stop]
-        with self._new_graph():
+        with self._new_graph(self._config._training_device()):
             get_or_create_global_step_read()
             spec, input_hooks = self._build(input_fn, ModeKeys.TRAIN)
             self._warm_start()

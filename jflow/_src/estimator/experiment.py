@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 import os
+import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from jflow._src.estimator.estimator import Estimator
 from jflow._src.estimator.export import Exporter
 from jflow._src.estimator.results import recorded_metrics
 from jflow._src.platform import logging
+from jflow._src.train.checkpoints.loading import load_variable
+from jflow._src.train.cluster import Server
 from jflow._src.train.managed.hooks import GlobalStepHook
 from jflow._src.train.managed.run_hook import SessionRunContext, SessionRunValues
 from jflow._src.train.managed.saving_hooks import CheckpointSaverListener
@@ -58,10 +61,23 @@ class _Evaluator(CheckpointSaverListener):
         if global_step_value != self._timer.last_triggered_step():
             self._evaluate(global_step_value)
 
-    def _evaluate(self, step: int) -> None:
+    def follow_checkpoints(self) -> None:
+        """Evaluate what other processes save, until they have trained for `max_steps`."""
+        time.sleep(self._spec.start_delay_secs)
+        latest = None
+        while True:
+            due = time.monotonic() + max(self._spec.throttle_secs, 1)
+            if (path := self._estimator.latest_checkpoint()) not in (None, latest):
+                latest, step = path, int(load_variable(path, "global_step"))
+                self._evaluate(step, path)
+                if self._max_steps is not None and step >= self._max_steps:
+                    return
+            time.sleep(max(due - time.monotonic(), 0))
+
+    def _evaluate(self, step: int, path: str | None = None) -> None:
         self._timer.update_last_triggered_step(step)
         estimator, spec = self._estimator, self._spec
-        checkpoint: Any = estimator.latest_checkpoint()
+        checkpoint: Any = path or estimator.latest_checkpoint()
         metrics = estimator.evaluate(spec.input_fn, spec.steps, spec.hooks, checkpoint, spec.name)
         is_final = self._max_steps is not None and step >= self._max_steps
         base = os.path.join(estimator.model_dir, "export")
@@ -83,11 +99,21 @@ def train_and_evaluate(
     if eval_spec.steps is not None and eval_spec.steps <= 0:
         raise ValueError(f"The steps of an EvalSpec must be positive or None: {eval_spec.steps}.")
     evaluator = _Evaluator(estimator, eval_spec, train_spec.max_steps)
+    config = estimator.config
+    if config.task_type == "evaluator":
+        evaluator.follow_checkpoints()
+        return evaluator.results
+    if config.cluster_spec and config.master:
+        server = Server(config.cluster_spec, config.task_type, config.task_id)
+        if config.task_type == "ps":
+            server.join()
+    # In a cluster only a "master" both trains and evaluates.
+    evaluates = not config.cluster_spec or config.task_type == "master"
     estimator.train(
         input_fn=train_spec.input_fn,
         hooks=train_spec.hooks,
         max_steps=train_spec.max_steps,
-        saving_listeners=[evaluator],
+        saving_listeners=[evaluator] if evaluates else None,
     )
     return evaluator.results
 

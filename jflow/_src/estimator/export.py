@@ -16,7 +16,7 @@ from jflow._src.estimator.specs import EstimatorSpec
 from jflow._src.graph import errors
 from jflow._src.graph.keys import GraphKeys
 from jflow._src.graph.scopes import get_collection
-from jflow._src.platform import file_io
+from jflow._src.platform import file_io, peers
 from jflow._src.platform.paths import local_path
 from jflow._src.runtime.session import Session
 from jflow._src.train.managed.scaffold import default_local_init_op
@@ -34,14 +34,15 @@ def new_version(base: Any, assets_extra: dict[str, str] | None) -> Iterator[tupl
     base = local_path(base)
     file_io.makedirs(base)
     version = max([int(time.time()), *(taken + 1 for taken in _versions(base))])
+    version = peers.first("an export", version)
     draft, final = os.path.join(base, f"temp-{version}"), os.path.join(base, str(version))
     try:
         yield draft, final
         for name, source in (assets_extra or {}).items():
             target = os.path.join(draft, "assets.extra", name)
             file_io.makedirs(os.path.dirname(target))
-            file_io.copy(source, target)
-        file_io.rename(draft, final)
+            peers.once(file_io.copy)(source, target)
+        peers.once(file_io.rename)(draft, final)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 

@@ -62,7 +62,7 @@ class RunConfig(config.RunConfig):
             protocol=protocol,
             session_creation_timeout_secs=session_creation_timeout_secs,
         )
-        self.master, self.evaluation_master = master or "", evaluation_master
+        self.master, self.evaluation_master = master or self.master, evaluation_master
 
 
 def _rows(filename: Any) -> list[tuple[int, list[str]]]:

@@ -35,6 +35,7 @@ def run(
     loss = None
     with MonitoredTrainingSession(
         config.master,
+        config.is_chief,
         checkpoint_dir=config.model_dir,
         scaffold=spec.scaffold,
         hooks=hooks,
@@ -42,6 +43,7 @@ def run(
         save_checkpoint_secs=0,
         save_summaries_steps=config.save_summary_steps,
         config=config.session_config,
+        max_wait_secs=config.session_creation_timeout_secs,
         log_step_count_steps=config.log_step_count_steps,
     ) as session:
         while not session.should_stop():

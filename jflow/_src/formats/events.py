@@ -13,7 +13,7 @@ from typing import Any
 from jflow._src.formats import protos
 from jflow._src.formats.records import TFRecordWriter, tf_record_iterator
 from jflow._src.graph import errors
-from jflow._src.platform import file_io
+from jflow._src.platform import file_io, peers
 from jflow._src.platform.paths import file_errors, local_path
 
 
@@ -36,7 +36,9 @@ class EventFile:
 
     def __init__(self, logdir: Any, suffix: str = "") -> None:
         file_io.makedirs(logdir)
-        self._records = TFRecordWriter(_claim_name(local_path(logdir), suffix))
+        # When many hosts run one script, they all have the same events.
+        path = _claim_name(local_path(logdir), suffix) if peers.is_first() else os.devnull
+        self._records = TFRecordWriter(path)
         self._lock = threading.Lock()
         self.write(protos.Event(wall_time=time.time(), file_version="brain.Event:2"))
 

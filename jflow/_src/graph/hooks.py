@@ -16,6 +16,7 @@ _MODULES = {
     "register_all": "jflow._src.data.kernels",
     "shape_proto": "jflow._src.formats.tensor_proto",
     "make_placement": "jflow._src.distributed.strategy",
+    "gather_array": "jflow._src.distributed.hosts.whole",
     "session_devices": "jflow._src.distributed.listing",
     "make_tensor_proto": "jflow._src.formats.tensor_proto",
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
 import os
@@ -103,8 +104,26 @@ def _save(
     cx: Context, path: Array, names: Array, specs: Any, values: list[Array], *, op: Operation
 ) -> tuple[()]:
     write = store.save if op.type == "SaveV2" else store.save_v1
-    _reported(write, _text(path), _pieces(op, names, specs, values))
+    stored = _pieces(op, names, specs, values)
+    # On many hosts, a sharded variable arrives as a device array.
+    spread = {piece: v for piece, v in zip(stored, values) if hasattr(v, "addressable_shards")}
+    if spread:
+        shards = [shard for piece, value in spread.items() for shard in _shards(piece, value)]
+        _reported(store.save_together, _text(path), [p for p in stored if p not in spread], shards)
+    else:
+        _reported(write, _text(path), stored)
     return ()
+
+
+def _shards(piece: pieces.Piece, value: Array) -> Iterator[pieces.Piece]:
+    """Give the parts of a piece of which this host has the first copy."""
+    for shard in value.addressable_shards:
+        if shard.replica_id == 0:
+            starts = (origin + (at.start or 0) for (origin, _), at in zip(piece.box, shard.index))
+            box = tuple(zip(starts, shard.data.shape))
+            yield dataclasses.replace(
+                piece, box=box, load=functools.partial(np.asarray, shard.data)
+            )
 
 
 @kernel("Save", shape=_save_shape, host=True)

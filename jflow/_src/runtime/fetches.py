@@ -14,6 +14,7 @@ from jflow._src.graph.graph import Graph
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.tensor import Tensor
 from jflow._src.ops.control.array_values import ArrayValue
+from jflow._src.runtime.store import as_numpy
 
 
 def _items(structure: Any) -> Any:
@@ -114,5 +115,5 @@ def _own(tensor: Tensor, value: Any) -> Any:
             raise errors.InvalidArgumentError(None, tensor.op, tensor.op._explain(problem))
         if isinstance(value, ArrayValue):
             return np.float32(0)
-        value = np.asarray(value)
+        value = as_numpy(value)
     return value.copy() if value.ndim else value[()]

@@ -209,6 +209,7 @@ class Draft:
         steps = list(self.steps.values())
         steps = overlap.with_overlapping_enqueues(steps, self.reads, lambda: self.define([None]))
         steps = ordering.with_reads(steps, self.reads, self._new_reads)
+        steps = self.planner.store.route(steps, self.frame, results)
         return Plan(self.frame, steps, results, spread_demand(steps, self.foldable))
 
 

@@ -18,7 +18,7 @@ from jflow._src.ops.control.array_values import ArrayValue
 from jflow._src.runtime import costs, forks, staging
 from jflow._src.runtime.evaluator import Shortcut, evaluate, with_spent_slots
 from jflow._src.runtime.steps import Step
-from jflow._src.runtime.store import Store
+from jflow._src.runtime.store import Store, as_numpy
 
 _MAX_VARIANTS = 128
 
@@ -49,7 +49,7 @@ def to_host(value: Any) -> Any:
     """Bring a value that compiled code may have left on the device to the interpreter."""
     if isinstance(value, ArrayValue):
         return value.on_host()
-    return np.asarray(value) if hasattr(value, "sharding") else value
+    return as_numpy(value) if hasattr(value, "sharding") else value
 
 
 class Part:

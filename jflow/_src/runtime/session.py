@@ -45,6 +45,7 @@ class Call:
         results = self.fetches.tensors, self.fetches.targets
         self.plan = make_plan(engine.store, self.feeds.tensors, *results)
         engine.placement.prepare(self.plan)
+        engine.store.prepare(self.plan)
 
 
 class Session:
@@ -254,6 +255,10 @@ def _target_name(target: Any) -> str:
 def _shared_store(target: str) -> Store | None:
     if target and target not in TARGETS:
         raise errors.NotFoundError(
-            None, None, f"No tf.train.Server of this process has the target '{target}'."
+            None,
+            None,
+            f"No tf.train.Server of this process has the target '{target}'.\njflow does not "
+            "support a session from outside a cluster. Make this process a task, and pass its "
+            "server.target.",
         )
     return TARGETS.get(target)

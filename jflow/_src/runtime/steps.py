@@ -83,6 +83,16 @@ class Read(Step):
         return (lambda cx: read()), self.outputs[0]
 
 
+def replaced(steps: list[Step], substitutes: dict[Step, Step]) -> list[Step]:
+    """Give each substitute the place in the order of the step that it stands for."""
+    for old, new in substitutes.items():
+        new.after += old.after
+    steps = [substitutes.get(step, step) for step in steps]
+    for step in steps if substitutes else ():
+        step.after = [substitutes.get(earlier, earlier) for earlier in step.after]
+    return steps
+
+
 def ref_positions(op: Operation, kernel: registry.Kernel) -> dict[int, bool]:
     """Find the inputs that a kernel gets as `Ref`s, and say of each whether it is written."""
     if all(tensor._variable is None for tensor in op.inputs):

@@ -6,13 +6,18 @@ import contextlib
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jflow._src.graph import errors
+from jflow._src.graph import errors, hooks
 from jflow._src.graph.context import Array, kept
 from jflow._src.graph.operation import Operation
+
+if TYPE_CHECKING:
+    from jflow._src.runtime.plan import Plan
+    from jflow._src.runtime.segment import Frame
+    from jflow._src.runtime.steps import Step
 
 _UFUNCS = {
     "add": np.add,
@@ -22,6 +27,15 @@ _UFUNCS = {
     "min": np.minimum,
     "max": np.maximum,
 }
+
+
+def is_scattered(value: Any) -> bool:
+    """Say whether parts of a value lie only on other hosts."""
+    return not (getattr(value, "is_fully_addressable", True) or value.is_fully_replicated)
+
+
+def as_numpy(value: Array) -> np.ndarray:
+    return hooks.call("gather_array", value) if is_scattered(value) else np.asarray(value)
 
 
 class Cell:
@@ -50,7 +64,7 @@ class Cell:
                 if self.shape is None:
                     raise uninitialized(self.op)
                 if self.host is None:
-                    self.host = np.asarray(self.device)
+                    self.host = as_numpy(self.device)
                 host = self.host
         return host
 
@@ -125,7 +139,7 @@ class Store:
         self._creating = threading.RLock()
 
     def cell(self, variable: Operation) -> Cell:
-        key = _key(variable)
+        key = key_of(variable)
         return self.cells.get(key) or self.cells.setdefault(key, Cell(self, variable))
 
     def counter(self, op: Operation, first_value: Callable[[Operation], Array]) -> Cell:
@@ -137,12 +151,19 @@ class Store:
             return self.cells[op]
 
     def resource(self, op: Operation, create: Callable[[], Any]) -> Any:
-        key = _key(op)
+        key = key_of(op)
         if key not in self._resources:
             with self._creating:
                 if key not in self._resources:
                     self._resources[key] = create()
         return self._resources[key]
+
+    def route(self, steps: list[Step], frame: Frame, results: list[int]) -> list[Step]:
+        """Replace the steps of a new plan that use state which another process holds."""
+        return steps
+
+    def prepare(self, plan: Plan) -> None:
+        """Group those steps, so that few messages serve a run."""
 
     def scratch(self) -> Store:
         """Make a store whose variables start with these values, and which has no resources."""
@@ -185,5 +206,5 @@ class Store:
                     cell.replace(None, None)
 
 
-def _key(op: Operation) -> tuple[str, str]:
+def key_of(op: Operation) -> tuple[str, str]:
     return op._attrs.get("container", ""), op._attrs.get("shared_name") or op.name

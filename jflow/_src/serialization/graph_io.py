@@ -9,12 +9,13 @@ from typing import Any
 from jflow._src.formats import protos
 from jflow._src.graph import errors
 from jflow._src.graph.graph import Graph
-from jflow._src.platform import file_io
+from jflow._src.platform import file_io, peers
 
 # The binary form has control characters among its first field numbers and lengths.
 _TEXT = re.compile(rb"[^\x00-\x08\x0e-\x1f]*")
 
 
+@peers.once
 def write_message(message: Any, path: Any, as_text: bool) -> None:
     from google.protobuf import text_format
 

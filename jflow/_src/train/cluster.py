@@ -1,4 +1,4 @@
-"""Describing a cluster, serving sessions within one process, and spreading variables on tasks."""
+"""Describing a cluster, serving its sessions, and spreading variables on tasks."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from jflow._src.formats import protos
 from jflow._src.graph import errors
 from jflow._src.graph.devices import DeviceSpec, merge_names
 from jflow._src.graph.operation import VARIABLE_OPS, Operation
+from jflow._src.platform import peers
 from jflow._src.platform.text import as_text
 from jflow._src.runtime.session import TARGETS
 from jflow._src.runtime.store import Store
@@ -25,7 +26,7 @@ STANDARD_PS_OPS = (
     "ResourceConditionalAccumulator",
 )
 
-# A server listens on no port, so one that asks for any free port gets a number as its name.
+# A cluster of one task listens on no port, so if it asks for any it gets a number as its name.
 _spare_ports = itertools.count(49152)
 
 
@@ -105,6 +106,8 @@ def _only(choices: list[Any], given: Any, argument: str) -> Any:
 class Server:
     """Variables and queues that every session of this process made with its `target` shares.
 
+    In a cluster of several tasks, those that are placed on another task are that task's.
+
     >>> server, v = tf.train.Server.create_local_server(), tf.Variable(3)
     >>> tf.Session(server.target).run(v.initializer)
     >>> print(tf.Session(server.target).run(v))
@@ -129,13 +132,6 @@ class Server:
         job_name = _only(cluster.jobs, job_name, "job_name")
         task_index = _only(cluster.task_indices(job_name), task_index, "task_index")
         port = cluster.task_address(job_name, task_index).rpartition(":")[2]
-        if (tasks := sum(map(cluster.num_tasks, cluster.jobs))) > 1:
-            message = (
-                f"A cluster of several processes is not supported yet, and {cluster} has {tasks} "
-                "tasks. Train in one process, with tf.train.Server.create_local_server() if "
-                "sessions must share variables."
-            )
-            raise errors.UnimplementedError(None, None, message)
         if not port.isdigit():
             raise errors.invalid(f"Each address of {cluster} must be of the form host:port.")
         self.server_def = protos.ServerDef(
@@ -148,6 +144,15 @@ class Server:
         self.target = f"grpc://localhost:{int(port) or next(_spare_ports)}"
         if self.target in TARGETS:
             raise errors.UnknownError(None, None, f"There is a server at {self.target} already.")
+        self._name: Any = job_name, task_index
+        self._store: Any = None
+        # An evaluator reads checkpoints, and is no member even if it is listed.
+        self._tasks = {
+            (job, index): cluster.task_address(job, index)
+            for job in cluster.jobs
+            for index in cluster.task_indices(job)
+            if job != "evaluator" or job_name == job
+        }
         if start:
             self.start()
 
@@ -156,11 +161,29 @@ class Server:
         return Server({"local": ["localhost:0"]}, config=config, start=start)
 
     def start(self) -> None:
-        TARGETS.setdefault(self.target, Store())
+        if self._store is None:
+            self._store = TARGETS[self.target] = self._new_store()
+            if len(self._tasks) > 1:
+                TARGETS[f"grpc://{self._tasks[self._name]}"] = self._store
+
+    def _new_store(self) -> Store:
+        if len(self._tasks) == 1:
+            return Store()
+        if peers.job is not None:
+            message = (
+                "jflow does not support a ps/worker cluster within a job of --processes. Start "
+                "each task with a plain `jflow run`."
+            )
+            raise errors.UnimplementedError(None, None, message)
+        from jflow._src.distributed.tasks.routing import ClusterStore
+
+        return ClusterStore(self._tasks, self._name)
 
     def join(self) -> None:
-        """Block for as long as the server runs, which is until the process ends."""
-        if self.target in TARGETS:
+        """Serve until this process ends, or raise UnavailableError when another task dies."""
+        if self._store is not None and len(self._tasks) > 1:
+            self._store.task.join()
+        elif self._store is not None:
             threading.Event().wait()
 
 

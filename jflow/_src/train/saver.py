@@ -15,7 +15,7 @@ from jflow._src.graph import errors
 from jflow._src.graph.keys import GraphKeys
 from jflow._src.graph.scopes import get_collection
 from jflow._src.ops.variables.slice_info import in_scope, out_of_scope
-from jflow._src.platform import logging
+from jflow._src.platform import logging, peers
 from jflow._src.platform.paths import local_path
 from jflow._src.train.checkpoints import management, object_graph, saveables
 from jflow._src.train.checkpoints.builder import V2, BulkSaverBuilder
@@ -200,7 +200,7 @@ class Saver:
         state.update_checkpoint_state_internal(
             directory, path, self.last_checkpoints, latest_filename, self._save_relative_paths
         )
-        if oldest is None:
+        if oldest is None or not peers.is_first():
             return
         if oldest.time > self._next_checkpoint_time:
             self._next_checkpoint_time += self._seconds_between_keepers()

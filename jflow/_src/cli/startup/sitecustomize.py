@@ -78,3 +78,5 @@ if sys.version_info >= (3, 11):  # noqa: UP036
     if importlib.util.find_spec("jflow"):
         sys.meta_path.insert(0, _Watcher())
 _run_hidden_sitecustomize()
+if os.environ.get("JFLOW_JOB"):  # Before the script can draw a random number.
+    importlib.import_module("jflow._src.distributed.hosts.job").initialize_from_environment()

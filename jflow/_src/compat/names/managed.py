@@ -56,6 +56,10 @@ NAMES = {
             GreedyLoadBalancingStrategy byte_size_load_fn
         """,
     },
+    "train.sync_replicas": {
+        f"tf.train {_HOME}.sync_replicas_optimizer": "SyncReplicasOptimizer",
+        f"{_HOME}.sync_replicas_optimizer": "_SyncReplicasOptimizerHook",
+    },
     "train.contrib.hparams": {f"tf.contrib.training {_CONTRIB}.hparam": "HParams parse_values"},
     "train.contrib.training": {
         f"tf.contrib.training {_CONTRIB}.training": """

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from jflow._src.data.streams import (
 )
 from jflow._src.graph.context import Context, kept
 from jflow._src.ops.random.streams import PhiloxStream
+from jflow._src.platform import peers
 
 _WORDS_AT_ONCE = 4096
 
@@ -29,7 +29,7 @@ class Words:
     def __init__(self, seed: int, seed2: int) -> None:
         self.seeds = seed, seed2
         if not (seed or seed2):
-            self.seeds = tuple(np.frombuffer(os.urandom(16), "<i8").tolist())
+            self.seeds = tuple(np.frombuffer(peers.entropy("shuffle", 16), "<i8").tolist())
         state = np.array([self.seeds[0], 0, self.seeds[1]], "<i8").view("<u4")
         self._stream = PhiloxStream(Context(), state[:2], state[2:])
         self._made = 0

@@ -20,9 +20,12 @@ from jflow._src.formats.checkpoints import files, orbax_arrays, pieces
 from jflow._src.formats.checkpoints.pieces import Piece
 from jflow._src.graph import dtypes, errors
 
-VERSION = 1
+VERSION = 2
+"""Version 2 adds "part", and is written only when many hosts each save their own shards."""
+
 _MAGIC = b"jflow checkpoint "
 _SUFFIX = re.compile(r"\.orbax-[0-9a-f]{12}")
+_PART = re.compile(r"(host-\d+)?")
 _PLAIN_KEY = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
 
 
@@ -52,8 +55,11 @@ def read(prefix: str) -> Iterator[Piece]:
         )
     if not _SUFFIX.fullmatch(index["data"]):
         raise ValueError(f"'{index['data']}' is not the suffix of a data directory")
-    arrays = orbax_arrays.Directory(prefix + index["data"])
+    directory = functools.cache(orbax_arrays.Directory)
     for entry in index["tensors"]:
+        if not _PART.fullmatch(part := entry.get("part", "")):
+            raise ValueError(f"'{part}' is not the name of a host's part")
+        arrays = directory(prefix + index["data"] + (part and f"/{part}"))
         dtype, shape = dtypes.as_dtype(entry["dtype"]), tuple(entry["shape"])
         box = tuple(map(tuple, entry["slice"])) if "slice" in entry else pieces.whole(shape)
         load = functools.partial(_load, arrays, entry, dtype, pieces.lengths(box))
@@ -85,8 +91,22 @@ def _key(piece: Piece) -> str:
     return key if piece.is_whole else key + "@" + ",".join(f"{i}+{n}" for i, n in piece.box)
 
 
+def new_suffix() -> str:
+    return f".orbax-{files.unique_suffix()}"
+
+
 def write(prefix: str, stored: list[Piece]) -> str:
     """Write a checkpoint, and return the path of its data."""
+    suffix = new_suffix()
+    return write_index(prefix, suffix, _write_arrays(prefix + suffix, stored))
+
+
+def write_part(data: str, part: str, stored: list[Piece]) -> list[Any]:
+    """Write one host's pieces within the directory `data`, and return their entries."""
+    return [entry | {"part": part} for entry in _write_arrays(f"{data}/{part}", stored)]
+
+
+def _write_arrays(path: str, stored: list[Piece]) -> list[Any]:
     arrays, entries = {}, []
     for piece in stored:
         entry: dict[str, Any] = {"name": piece.name, "dtype": piece.dtype.name}
@@ -100,10 +120,15 @@ def write(prefix: str, stored: list[Piece]) -> str:
             entry |= {"key": _key(piece), "crc32c": crc.crc32c(value)}
             arrays[entry["key"]] = value
         entries.append(entry)
-    suffix = f".orbax-{files.unique_suffix()}"
     if arrays:
-        orbax_arrays.write(prefix + suffix, arrays)
-    index = {"version": VERSION, "data": suffix, "tensors": entries}
+        orbax_arrays.write(path, arrays)
+    return entries
+
+
+def write_index(prefix: str, suffix: str, entries: list[Any]) -> str:
+    """Make the data that has been written a checkpoint, and return its path."""
+    version = 2 if any("part" in entry for entry in entries) else 1
+    index = {"version": version, "data": suffix, "tensors": entries}
     body = json.dumps(index).encode() + b"\n"
     try:
         with files.replacing(files.index_of(prefix)) as file:

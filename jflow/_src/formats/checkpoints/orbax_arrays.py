@@ -23,6 +23,7 @@ from jflow._src.graph import errors
 # Bounds the buffers that a large array needs on its way to and from the disk.
 _CHUNK_BYTES = 16 << 20
 _CACHE_BYTES = 4 << 20
+_UNCOMPRESSED = {"metadata": {"compressor": None}, "store_data_equal_to_fill_value": True}
 
 
 class Directory:
@@ -120,7 +121,12 @@ def _save(path: str, arrays: dict[str, np.ndarray]) -> None:
         async def serialize(self, values: Any, infos: Any, args: Any = None) -> Any:
             context = tensorstore.Context({"file_io_sync": False}, parent=infos[0].ts_context)
             infos = [info.replace(ts_context=context) for info in infos]
-            return await super().serialize(values, infos, args)
+            if me == 0:
+                return await super().serialize(values, infos, args)
+            # Orbax takes a NumPy array to be replicated, and would leave it to process 0.
+            for value, info in zip(values, infos):
+                await _write_array(value, info, me)
+            return []
 
     # Unless told that it is alone, a process waits for the others or leaves the work to the first.
     me = jax.process_index()
@@ -140,6 +146,23 @@ def _save(path: str, arrays: dict[str, np.ndarray]) -> None:
         for name in os.listdir(part):
             os.rename(os.path.join(part, name), os.path.join(path, name))
         os.rmdir(part)
+
+
+async def _write_array(value: np.ndarray, info: Any, process: int) -> None:
+    import tensorstore
+
+    await info.await_path_creation()
+    base = {"driver": "file", "path": f"{info.parent_dir}/ocdbt.process_{process}/"}
+    store = {"driver": "ocdbt", "base": base, "path": f"{info.name}/"}
+    array = await tensorstore.open(
+        {"driver": "zarr", "kvstore": store, **_UNCOMPRESSED},
+        create=True,
+        dtype=value.dtype,
+        shape=value.shape,
+        chunk_layout=tensorstore.ChunkLayout(chunk_elements=_CHUNK_BYTES // value.itemsize),
+        context=info.ts_context,
+    )
+    await array.write(value)
 
 
 def _summary(error: Exception) -> str:

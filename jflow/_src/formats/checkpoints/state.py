@@ -11,7 +11,7 @@ from typing import Any
 
 from jflow._src.formats import protos
 from jflow._src.formats.checkpoints import files
-from jflow._src.platform import logging
+from jflow._src.platform import logging, peers
 from jflow._src.platform.paths import file_errors, local_path
 
 # Protobuf's writer escapes only these in a path. Any other backslash was typed as a separator.
@@ -70,6 +70,7 @@ def update_checkpoint_state(
     )
 
 
+@peers.once
 def update_checkpoint_state_internal(
     save_dir: Any,
     model_checkpoint_path: Any,

@@ -13,6 +13,7 @@ from jflow._src.formats.checkpoints import bundle, files, native, pieces, v1
 from jflow._src.formats.checkpoints.pieces import Piece
 from jflow._src.formats.checkpoints.reader import CheckpointReader
 from jflow._src.graph import errors
+from jflow._src.platform import peers
 from jflow._src.platform.paths import file_errors, local_path
 
 SWITCH = "JFLOW_CHECKPOINT_FORMAT"
@@ -85,6 +86,7 @@ def _saving(path: Any, stored: list[Piece]) -> Iterator[str]:
             yield local
 
 
+@peers.once
 def save(prefix: Any, stored: list[Piece]) -> None:
     """Write a checkpoint. At every moment, either it or the one that it replaces is loadable."""
     write = WRITERS[_chosen_format()]
@@ -92,6 +94,44 @@ def save(prefix: Any, stored: list[Piece]) -> None:
         files.remove_data(local, keep=write(local, stored))
 
 
+def takes_shards() -> bool:
+    return _chosen_format() == "jflow"
+
+
+def save_together(prefix: Any, stored: list[Piece], shards: list[Piece]) -> None:
+    """Write one checkpoint from many hosts. All have the same `stored`, and their own `shards`."""
+    suffix = peers.first("saving shards", native.new_suffix())
+    peers.once(_make_data_directory)(prefix, suffix)
+    entries, failure = [], None
+    try:
+        with file_errors(prefix) as local:
+            own = stored + shards if peers.is_first() else shards
+            entries = native.write_part(local + suffix, f"host-{peers.job.index}", own)
+    except errors.OpError as error:
+        failure = error.error_code, f"process {peers.job.index}: {error.message}"
+    reports = peers.gathered("the end of saving shards", [entries, failure])
+    for code, message in filter(None, (failure for _, failure in reports)):
+        raise errors.exception_type_from_error_code(code)(None, None, message, code)
+    peers.once(_commit)(prefix, suffix, [entry for entries, _ in reports for entry in entries])
+
+
+def _make_data_directory(prefix: Any, suffix: str) -> None:
+    with _saving(prefix, []) as local:
+        os.mkdir(local + suffix)
+
+
+def _commit(prefix: Any, suffix: str, entries: list[Any]) -> None:
+    with _saving(prefix, []) as local:
+        for part in {entry["part"] for entry in entries if "key" in entry}:
+            if not os.path.isdir(os.path.join(local + suffix, part)):
+                message = (
+                    f"The shards of {part} are not in {local}{suffix}. Save to shared storage."
+                )
+                raise errors.NotFoundError(None, None, message)
+        files.remove_data(local, keep=native.write_index(local, suffix, entries))
+
+
+@peers.once
 def save_v1(path: Any, stored: list[Piece]) -> None:
     with _saving(path, stored) as local:
         v1.write(local, stored)
@@ -99,6 +139,7 @@ def save_v1(path: Any, stored: list[Piece]) -> None:
         files.remove_data(local)
 
 
+@peers.once
 def merge(prefixes: list[str], destination: str, delete_old_dirs: bool) -> None:
     """Replace several checkpoints by one that holds all their tensors."""
     save(destination, [p for prefix in prefixes for p in open_checkpoint(prefix).all_pieces()])

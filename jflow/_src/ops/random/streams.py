@@ -9,7 +9,6 @@ from __future__ import annotations
 import abc
 import hashlib
 import math
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +16,7 @@ import numpy as np
 
 from jflow._src.graph.context import Array, Context, Ref
 from jflow._src.graph.operation import Operation
+from jflow._src.platform import peers
 
 DERIVED_SEED = "_derived_seed"
 """Marks an op whose second seed came from its place in the graph and not from the program."""
@@ -134,7 +134,7 @@ def initial_state(op: Operation) -> np.ndarray:
     """Make an op's state for a new session: a hash key, or a Philox key and counter."""
     seeds = np.array([op._attrs["seed"], 0, op._attrs["seed2"]], "<i8")
     if not seeds.any():
-        return np.frombuffer(os.urandom(8), "<u4").copy()
+        return np.frombuffer(peers.entropy(op.name, 8), "<u4").copy()
     if op._attrs.get(DERIVED_SEED):
         return np.frombuffer(hashlib.blake2s(seeds.tobytes(), digest_size=8).digest(), "<u4").copy()
     return seeds.view("<u4")

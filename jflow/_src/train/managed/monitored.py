@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import signal
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -23,6 +24,7 @@ from jflow._src.train.managed.scaffold import (
     SessionCreator,
     WorkerSessionCreator,
 )
+from jflow._src.train.managed.termination import Termination
 
 USE_DEFAULT: Any = object()
 
@@ -82,6 +84,8 @@ class _MonitoredSession:
         )
         create = self._coordinated_creator.create_session
         self._sess: Any = wrappers.RecoverableSession(create) if should_recover else create()
+        self._savers = [hook for hook in self._hooks if isinstance(hook, CheckpointSaverHook)]
+        self._termination = Termination() if self._savers else None
 
     @property
     def graph(self) -> Any:
@@ -91,9 +95,17 @@ class _MonitoredSession:
         self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None
     ) -> Any:
         self._check_open()
-        return self._sess.run(
+        results = self._sess.run(
             fetches, feed_dict=feed_dict, options=options, run_metadata=run_metadata
         )
+        self._exit_if_terminated()
+        return results
+
+    def _exit_if_terminated(self) -> None:
+        if self._termination is not None and self._termination.is_due():
+            for hook in self._savers:
+                hook.save_if_new(self._tf_sess())
+            raise SystemExit(128 + signal.SIGTERM)
 
     def run_step_fn(self, step_fn: Callable[[Any], Any]) -> Any:
         """Call `step_fn(step_context)`, and again from its start after any recovery."""
@@ -106,7 +118,9 @@ class _MonitoredSession:
             inner = outer._sess if isinstance(outer, wrappers.RecoverableSession) else outer
             return step_fn(self.StepContext(self._tf_sess(), inner.run))
 
-        return outer.retrying(step)
+        results = outer.retrying(step)
+        self._exit_if_terminated()
+        return results
 
     def should_stop(self) -> bool:
         return self._sess is None or self._sess.should_stop()
@@ -134,7 +148,11 @@ class _MonitoredSession:
             self._coordinated_creator.tf_sess = self._coordinated_creator.coord = None
             if not self._graph_was_finalized:
                 graph._unsafe_unfinalize()
-            session.close()
+            try:
+                session.close()
+            finally:
+                if self._termination is not None:
+                    self._termination.restore()
 
     def _check_open(self) -> None:
         if self._sess is None:

@@ -75,10 +75,15 @@ class CheckpointSaverHook(GlobalStepHook):
             if self._save(run_context.session, step):
                 run_context.request_stop()
 
-    def end(self, session: Any) -> None:
+    def save_if_new(self, session: Any) -> int:
+        """Save unless this step has been saved, and return the step."""
         step = self._step(session)
         if step != self._timer.last_triggered_step():
             self._save(session, step)
+        return step
+
+    def end(self, session: Any) -> None:
+        step = self.save_if_new(session)
         for listener in self._listeners:
             listener.end(session, step)
 

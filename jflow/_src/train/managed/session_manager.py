@@ -15,6 +15,9 @@ from jflow._src.platform import logging
 from jflow._src.platform.text import as_text
 from jflow._src.runtime.session import Session
 
+# Asking is cheap, and a worker that slept for the default 30 seconds would hold up the others.
+_READY_POLL_SECONDS = 0.5
+
 
 class SessionManager:
     """Makes sessions. A ready op gives the names of the variables that still lack a value."""
@@ -98,14 +101,17 @@ class SessionManager:
         """Wait until another session of the same server has made the model ready."""
         end = time.monotonic() + (math.inf if max_wait_secs is None else max_wait_secs)
         with self._new_session(master, config) as session:
+            next_report = 0.0
             while problem := self._finish(session):
                 if time.monotonic() + self._recovery_wait_secs > end:
                     message = (
                         f"Session was not ready after waiting {max_wait_secs} secs. {problem}."
                     )
                     raise errors.DeadlineExceededError(None, None, message)
-                logging.info("Waiting for model to be ready. %s", problem)
-                time.sleep(self._recovery_wait_secs)
+                if time.monotonic() >= next_report:
+                    logging.info("Waiting for model to be ready. %s", problem)
+                    next_report = time.monotonic() + self._recovery_wait_secs
+                time.sleep(min(self._recovery_wait_secs, _READY_POLL_SECONDS))
             return session
 
     @contextlib.contextmanager

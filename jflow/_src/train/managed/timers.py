@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import time
 
+from jflow._src.platform import peers
+
 
 class SecondOrStepTimer:
     """Is due at first, and then after each interval of seconds or of steps."""
@@ -24,7 +26,8 @@ class SecondOrStepTimer:
             return self._last_step is None
         if self._every_steps is not None:
             return bool(step >= self._last_step + self._every_steps)
-        return time.time() >= self._last_time + (self._every_secs or 0)
+        is_time = time.time() >= self._last_time + (self._every_secs or 0)
+        return peers.first("a hook's timer", is_time)
 
     def update_last_triggered_step(self, step: int) -> tuple[float | None, int | None]:
         """Start a new interval, and return the seconds and steps of the last one."""

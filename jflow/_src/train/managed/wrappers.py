@@ -12,7 +12,7 @@ from typing import Any
 from jflow._src.data.queued.coordinator import Coordinator
 from jflow._src.formats import protos
 from jflow._src.graph import errors
-from jflow._src.platform import logging
+from jflow._src.platform import logging, peers
 from jflow._src.train.managed.run_hook import (
     SessionRunArgs,
     SessionRunContext,
@@ -67,6 +67,8 @@ class RecoverableSession(WrappedSession):
             try:
                 self._sess = self._sess or self._create()
                 return action()
+            except peers.FINAL:
+                raise
             except PREEMPTIONS as error:
                 logging.info("A new session will take over, after %s", error)
                 self.close()

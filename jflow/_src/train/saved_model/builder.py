@@ -17,7 +17,7 @@ from jflow._src.graph.tensor import Tensor
 from jflow._src.ops.basic import group
 from jflow._src.ops.lookup.initializers import tables_initializer
 from jflow._src.ops.variables import collections_
-from jflow._src.platform import file_io
+from jflow._src.platform import file_io, peers
 from jflow._src.serialization import graph_io, meta_export
 from jflow._src.train.saved_model import constants, portable, signatures
 from jflow._src.train.saver import Saver
@@ -31,7 +31,7 @@ class SavedModelBuilder:
 
     def __init__(self, export_dir: Any) -> None:
         self._export_dir = os.fsdecode(export_dir)
-        if file_io.exists(export_dir) and file_io.listdir(export_dir):
+        if peers.first("an export", file_io.exists(export_dir) and file_io.listdir(export_dir)):
             raise AssertionError(
                 f"Export directory already exists, and isn't empty: {self._export_dir}. "
                 "Remove it, or choose another."
@@ -130,7 +130,7 @@ class SavedModelBuilder:
         if name not in self._assets:
             folder = os.path.join(self._export_dir, constants.ASSETS_DIRECTORY)
             file_io.makedirs(folder)
-            file_io.copy(source, os.path.join(folder, name))
+            peers.once(file_io.copy)(source, os.path.join(folder, name))
             self._assets[name] = source
         return protos.AssetFileDef(filename=name, tensor_info={"name": tensor.name})
 

@@ -1,0 +1,1 @@
+"""Joining processes, and running one script on all of them."""
