@@ -168,6 +168,8 @@ def _old_concat(cx: Context, axis: Array, values: list[Array]) -> Array:
 )
 def _concat_offset(cx: Context, axis: Array, shapes: list[Array]) -> list[Array]:
     chosen = np.arange(len(shapes[0]), dtype=np.int32) == axis.item() % len(shapes[0])
+    for shape in shapes[1:]:
+        cx.require((shape == shapes[0]) | chosen, "needs shapes that differ only along the axis.")
     steps = (shape * chosen for shape in shapes[:-1])
     return list(itertools.accumulate(steps, initial=np.zeros(len(chosen), np.int32)))
 

@@ -64,6 +64,11 @@ def _scaled_step(cx: Context, low: Array, high: Array, levels: Any) -> Array:
     return cx.xp.maximum(low / float(levels.min), step) if levels.min else step
 
 
+def _scale_to(cx: Context, level: int, limit: Array) -> Array:
+    """Give the factor that takes `limit` to `level`, or the largest float if either is zero."""
+    return cx.xp.where(float(level) * limit > 0, float(level) / limit, np.finfo(np.float32).max)
+
+
 @kernel("QuantizeV2", shape=_shapes)
 def _quantize(
     cx: Context, x: Array, low: Array, high: Array, *, T: DType, mode: str, round_mode: str
@@ -77,9 +82,9 @@ def _quantize(
     high = xp.maximum(xp.maximum(high, low + least_width), 0)
     scale = float(levels.max - levels.min) / (high - low)
     if mode == "SCALED":
-        step = _scaled_step(cx, low, high, levels)
-        low, high = float(levels.min) * step, float(levels.max) * step
-        result = xp.clip(x, low, high) / step
+        scale = xp.minimum(_scale_to(cx, levels.min, low), _scale_to(cx, levels.max, high))
+        low, high = float(levels.min) / scale, float(levels.max) / scale
+        result = xp.clip(x, low, high) * scale
     elif mode == "MIN_FIRST":
         result = _round_away(cx, x * scale) - _round_away(cx, low * scale) + levels.min
     else:

@@ -223,5 +223,8 @@ def _bounds(cx: Context, sequences: Array, values: Array, *, op: Operation) -> A
     if cx.traced:
         import jax
 
-        return jax.vmap(search)(sequences, values).astype(dtype)
-    return np.array(list(map(search, sequences, values)), dtype).reshape(values.shape)
+        found = jax.vmap(search)(sequences, values).astype(dtype)
+    else:
+        found = np.array(list(map(search, sequences, values)), dtype).reshape(values.shape)
+    # No element is less than NaN, which both libraries sort last.
+    return cx.xp.where(values != values, 0, found) if op.type == "LowerBound" else found

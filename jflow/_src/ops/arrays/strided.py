@@ -48,6 +48,8 @@ def _subscript(op: Operation, rank: int, begin: Any, end: Any, strides: Any) -> 
         elif step == 0:
             raise ValueError("cannot take a stride of 0.")
         elif shrink & bit:
+            if step is not None and step < 0:
+                raise ValueError(f"cannot take a single index with a stride of {step}.")
             entries.append(_Index(start))
         elif (
             step is None

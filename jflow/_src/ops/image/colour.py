@@ -14,13 +14,15 @@ from jflow._src.graph.registry import kernel, no_gradient
 from jflow._src.graph.scopes import control_dependencies, name_scope
 from jflow._src.graph.shape_rules import Operand, Shape, show
 from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.ops.gradients.vjp import gradient_by_vjp
 from jflow._src.ops.image import layout
 from jflow._src.ops.image.depths import convert_image_dtype, in_floats
 from jflow._src.ops.linalg.products import tensordot
 from jflow._src.ops.maths.casts import cast
 from jflow._src.ops.maths.precision import widened
 
-no_gradient("RGBToHSV", "HSVToRGB")
+gradient_by_vjp("RGBToHSV")
+no_gradient("HSVToRGB")
 
 # A row for each output channel.
 _GRAY = [[0.2989, 0.587, 0.114]]

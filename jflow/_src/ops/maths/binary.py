@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -238,7 +239,18 @@ def _pow(cx: Context, x: Array, y: Array) -> Array:
         cx.require(y >= 0, "cannot raise integers to a negative power. Cast to a float type first.")
     if is_concrete(y) and y.ndim == 0 and y.item() in _UNROLLED_POWERS:
         return functools.reduce(operator.mul, [x] * int(y.real))
+    if cx.traced and precision.is_integer(x):
+        return _traced_integer_power(cx.xp, x, y)
     return cx.xp.power(x, y)
+
+
+def _traced_integer_power(xp: Any, x: Array, y: Array) -> Array:
+    """Multiply by repeated squaring. JAX's own `power` reads only six bits of the exponent."""
+    result, square = xp.ones(np.broadcast_shapes(x.shape, y.shape), x.dtype), xp.asarray(x)
+    for bit in range(int(y.max(initial=0)).bit_length() if is_concrete(y) else 8 * y.itemsize - 1):
+        result = xp.where(y >> bit & 1, result * square, result)
+        square = square * square
+    return result
 
 
 def _pow_partials(grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> tuple[Tensor, Any]:
@@ -252,9 +264,31 @@ def _pow_partials(grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> tuple[Tensor
 pow = binary_op("pow", "Pow", _pow, _pow_partials)
 
 
+def _choosing(ufunc: np.ufunc, is_beaten: Callable[[Array, Array], Array]) -> Any:
+    """Make a kernel that gives `x` unless `y` beats it, so `maximum(0.0, nan)` is zero."""
+
+    def compute(cx: Context, x: Array, y: Array) -> Array:
+        # The ufunc, which spreads NaN from either side, is several times faster than `where`.
+        if cx.traced or _has_nan(y):
+            return cx.xp.where(is_beaten(x, y), y, x)
+        return ufunc(x, y)
+
+    return compute
+
+
+def _has_nan(x: Array) -> bool:
+    if not x.size or precision.is_integer(x):
+        return False
+    return math.isnan(x.flat[x.argmax()] if x.ndim else x)
+
+
 # At a tie, the whole gradient goes to `x`.
-maximum = binary_op("maximum", "Maximum", "maximum", lambda grad, x, y, z: route(x >= y, grad))
-minimum = binary_op("minimum", "Minimum", "minimum", lambda grad, x, y, z: route(x <= y, grad))
+maximum = binary_op(
+    "maximum", "Maximum", _choosing(np.maximum, operator.lt), lambda g, x, y, z: route(x >= y, g)
+)
+minimum = binary_op(
+    "minimum", "Minimum", _choosing(np.minimum, operator.gt), lambda g, x, y, z: route(x <= y, g)
+)
 
 
 def _squared_difference(cx: Context, x: Array, y: Array) -> Array:

@@ -34,7 +34,7 @@ def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
 
 
 @kernel("Cast", shape=shape_rules.unchanged)
-def _cast(cx: Context, x: Array, *, SrcT: DType, DstT: DType) -> Array:
+def _cast(cx: Context, x: Array, *, SrcT: DType, DstT: DType, Truncate: bool) -> Array:
     if SrcT is DstT:
         return x
     if SrcT is dtypes.string or DstT is dtypes.string:
@@ -48,7 +48,16 @@ def _cast(cx: Context, x: Array, *, SrcT: DType, DstT: DType) -> Array:
     if DstT.is_integer and SrcT.is_floating and DstT.size < 4:
         # A float beyond a small integer type wraps in TensorFlow, but saturates in XLA.
         x = x.astype(np.int32)
+    if Truncate and SrcT.is_floating and DstT.is_floating and DstT.size < SrcT.size:
+        x = _truncated(cx, x, dtypes.finfo(DstT._numpy).nmant)
     return x.astype(DstT._numpy)
+
+
+def _truncated(cx: Context, x: Array, digits: int) -> Array:
+    """Clear all but the first `digits` bits of each mantissa."""
+    spare = dtypes.finfo(x.dtype).nmant - digits
+    cleared = (x.view(f"i{x.dtype.itemsize}") >> spare << spare).view(x.dtype)
+    return cx.xp.where(cx.xp.isnan(x), x, cleared)
 
 
 @gradient("Cast")

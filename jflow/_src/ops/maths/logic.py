@@ -4,16 +4,45 @@ from __future__ import annotations
 
 import numpy as np
 
-from jflow._src.graph import shape_rules
+from jflow._src.graph import raw, shape_rules
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.registry import kernel, no_gradient
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Tensor, TensorLike
-from jflow._src.ops.maths.elementwise import binary_op, unary_op
+from jflow._src.ops.maths.elementwise import Builder, binary_op, named, unary_op
 
-equal = binary_op("equal", "Equal", "equal")
-not_equal = binary_op("not_equal", "NotEqual", "not_equal")
+
+def _equality_shape(x: Operand, y: Operand, *, incompatible_shape_error: bool) -> Shape:
+    try:
+        shape = shape_rules.broadcasting(x, y)
+    except ValueError:
+        if incompatible_shape_error:
+            raise
+        return ()
+    is_settled = shape_rules.is_known(x.shape) and shape_rules.is_known(y.shape)
+    return shape if incompatible_shape_error or is_settled else None
+
+
+def _equality(name: str, op_type: str, if_incompatible: bool) -> Builder:
+    """Register Equal or NotEqual, which may answer with one scalar for shapes that clash."""
+
+    @kernel(op_type, shape=_equality_shape)
+    def compute(cx: Context, x: Array, y: Array, *, incompatible_shape_error: bool) -> Array:
+        if not incompatible_shape_error:
+            sizes = zip(x.shape[::-1], y.shape[::-1])
+            if any(a != b and 1 not in (a, b) for a, b in sizes):
+                return np.bool_(if_incompatible)
+        return getattr(cx.xp, name)(x, y)
+
+    def build(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+        return raw.build(op_type, x, y, name=name)
+
+    return named(build, name)
+
+
+equal = _equality("equal", "Equal", if_incompatible=False)
+not_equal = _equality("not_equal", "NotEqual", if_incompatible=True)
 less = binary_op("less", "Less", "less")
 less_equal = binary_op("less_equal", "LessEqual", "less_equal")
 greater = binary_op("greater", "Greater", "greater")

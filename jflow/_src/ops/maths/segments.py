@@ -115,7 +115,10 @@ def _sorted_op(kind: str) -> Callable[..., Tensor]:
         count = implied_count(ids)
         if kind == "Mean":
             total = reduce_rows(cx, "Sum", precision.widen(data), ids, count)
-            return (total / segment_sizes(cx, ids, count, data)).astype(data.dtype)
+            sizes = segment_sizes(cx, ids, count, data)
+            if precision.is_integer(data):
+                return ((total - np.fmod(total, sizes)) // sizes).astype(data.dtype)
+            return (total / sizes).astype(data.dtype)
         if kind in ("Sum", "Prod"):
             return reduce_rows(cx, kind, data, ids, count)
         # Here, unlike in the unsorted ops, the extreme of an empty segment is zero.

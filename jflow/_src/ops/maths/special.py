@@ -46,15 +46,28 @@ erf = unary_op("erf", "Erf", _scipy("erf"), lambda x, y: _erf_slope(x), sparse=T
 erfc = unary_op("erfc", "Erfc", _scipy("erfc"), lambda x, y: -_erf_slope(x))
 
 
+def _is_pole(cx: Context, x: Array) -> Array:
+    return (x <= 0) & (x == cx.xp.floor(x))
+
+
+def _lgamma(cx: Context, x: Array) -> Array:
+    return cx.xp.where(cx.xp.isinf(x), x.dtype.type(np.inf), _scipy("gammaln")(cx, x))
+
+
 def _digamma(cx: Context, x: Array) -> Array:
-    is_pole = (x <= 0) & (x == cx.xp.floor(x))
-    return cx.xp.where(is_pole, x.dtype.type(np.inf), _scipy("digamma")(cx, x))
+    return cx.xp.where(_is_pole(cx, x), x.dtype.type(np.inf), _scipy("digamma")(cx, x))
+
+
+def _zeta(cx: Context, x: Array, q: Array) -> Array:
+    # SciPy and JAX disagree outside the domain.
+    is_infinite = (x == 1) | _is_pole(cx, q)
+    return cx.xp.where(x < 1, np.nan, cx.xp.where(is_infinite, np.inf, _scipy("zeta")(cx, x, q)))
 
 
 def _polygamma(cx: Context, n: Array, x: Array) -> Array:
     xp = cx.xp
     factorial = xp.exp(_scipy("gammaln")(cx, n + 1))
-    derivative = xp.where(n % 2 == 1, factorial, -factorial) * _scipy("zeta")(cx, n + 1, x)
+    derivative = xp.where(n % 2 == 1, factorial, -factorial) * _zeta(cx, n + 1, x)
     return xp.where(n == xp.floor(n), xp.where(n == 0, _digamma(cx, x), derivative), np.nan)
 
 
@@ -68,10 +81,10 @@ def zeta(x: TensorLike, q: TensorLike, name: str | None = None) -> Tensor:
     return raw.Zeta(x, q, name=name)
 
 
-lgamma = unary_op("lgamma", "Lgamma", _scipy("gammaln"), lambda x, y: digamma(x))
+lgamma = unary_op("lgamma", "Lgamma", _lgamma, lambda x, y: digamma(x))
 digamma: Builder = unary_op("digamma", "Digamma", _digamma, lambda x, y: polygamma(1, x))
 register_binary("Polygamma", _polygamma, lambda g, n, x, z: (None, g * polygamma(n + 1, x)))
-register_binary("Zeta", _scipy("zeta"), lambda g, x, q, z: (None, -x * g * zeta(x + 1, q)))
+register_binary("Zeta", _zeta, lambda g, x, q, z: (None, -x * g * zeta(x + 1, q)))
 
 
 def igamma(a: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
@@ -104,7 +117,7 @@ register_binary("Igammac", _igammac, lambda grad, a, x, z: _igamma_partials(-gra
 def _igamma_grad_a(cx: Context, a: Array, x: Array) -> Array:
     from jax import lax
 
-    return lax.igamma_grad_a(*cx.xp.broadcast_arrays(a, x))
+    return cx.xp.where(x == 0, 0, lax.igamma_grad_a(*cx.xp.broadcast_arrays(a, x)))
 
 
 def betainc(a: TensorLike, b: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
@@ -117,7 +130,9 @@ def _betainc_shape(*operands: Operand) -> Shape:
     return shape_rules.merge_all(shapes) if shapes else ()
 
 
-kernel("Betainc", shape=_betainc_shape)(_scipy("betainc"))
+@kernel("Betainc", shape=_betainc_shape)
+def _betainc(cx: Context, a: Array, b: Array, x: Array) -> Array:
+    return cx.xp.where((a > 0) & (b > 0), _scipy("betainc")(cx, a, b, x), np.nan)
 
 
 @gradient("Betainc")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -81,20 +82,33 @@ def round(x: TensorLike, name: str | None = None) -> Tensor:
 
 
 def _backward_op(
-    op_types: str, body: Callable[[Array, Array], Array], curvature: Callable[..., Tensor]
+    op_types: str,
+    body: Callable[[Array, Array], Array],
+    curvature: Callable[..., Tensor],
+    singular: bool = False,
 ) -> None:
-    """Register `body(y, dy)` as the gradient of `op_types`; `curvature` is its own slope in `y`."""
+    """Register `body(y, dy)` as the gradient of `op_types`; `curvature` is its own slope in `y`.
+
+    A `singular` slope can be infinite. Where nothing flows back it still gives zero and not NaN,
+    as masked distances and quotients rely on. TensorFlow's kernels for those also conjugate `y`,
+    and its others expect that done already.
+    """
 
     @precision.widened
     def compute(cx: Context, y: Array, dy: Array) -> Array:
-        return body(y.conj() if y.dtype.kind == "c" else y, dy)
+        if not singular:
+            return body(y, dy)
+        result = body(y.conj() if y.dtype.kind == "c" else y, dy)
+        return result if not cx.traced and dy.all() else cx.xp.where(dy == 0, dy, result)
 
     def first_order(op: Operation, grad: Any) -> Tensor:
-        return raw.build(op.type + "Grad", op.outputs[0], grad)
+        y = op.outputs[0]
+        return raw.build(op.type + "Grad", y if singular else conjugate(y), grad)
 
     def second_order(op: Operation, grad: Any) -> tuple[Tensor, Tensor]:
-        y, dy = op.inputs
-        return raw.Mul(grad, curvature(conjugate(y), dy)), raw.build(op.type, y, grad)
+        y, dy, grad = conjugate(op.inputs[0]), op.inputs[1], convert(grad)
+        factors = (conjugate(grad), dy) if singular else (grad, conjugate(dy))
+        return factors[0] * curvature(y, factors[1]), raw.build(op.type, y, grad)
 
     for op_type in op_types.split():
         kernel(op_type + "Grad", shape=shape_rules.unchanged)(compute)
@@ -130,10 +144,10 @@ rsqrt: Builder = unary_op("rsqrt", "Rsqrt", _rsqrt)
 tanh = unary_op("tanh", "Tanh", "tanh", sparse=True)
 sigmoid = unary_op("sigmoid", "Sigmoid", _sigmoid)
 
-_backward_op("Reciprocal Inv", lambda y, dy: -dy * y * y, lambda y, dy: -2 * dy * y)
-# Where nothing flows back, a root of zero gives zero and not NaN, as masked distances rely on.
-_backward_op("Sqrt", lambda y, dy: 0.5 * dy / (y + (dy == 0)), lambda y, dy: -0.5 * dy / square(y))
-_backward_op("Rsqrt", lambda y, dy: -0.5 * (dy * y) * (y * y), lambda y, dy: -1.5 * dy * square(y))
+_singular = functools.partial(_backward_op, singular=True)
+_singular("Reciprocal Inv", lambda y, dy: -dy * y * y, lambda y, dy: -2 * dy * y)
+_singular("Sqrt", lambda y, dy: 0.5 * dy / y, lambda y, dy: -0.5 * dy / square(y))
+_singular("Rsqrt", lambda y, dy: -0.5 * (dy * y) * (y * y), lambda y, dy: -1.5 * dy * square(y))
 _backward_op("Tanh", lambda y, dy: dy * (1 - y * y), lambda y, dy: -2 * dy * y)
 _backward_op("Sigmoid", lambda y, dy: dy * y * (1 - y), lambda y, dy: dy * (1 - 2 * y))
 

@@ -33,9 +33,14 @@ def _relu(cx: Context, x: Array) -> Array:
     return cx.xp.maximum(x, x.dtype.type(0))
 
 
+def _masked(cx: Context, grad: Array, mask: Array) -> Array:
+    # XLA turns a product with booleans into a select, which would hide a NaN in `grad`.
+    return cx.xp.where(mask, grad, grad * grad.dtype.type(0)) if cx.traced else grad * mask
+
+
 @_backward("ReluGrad")
 def _relu_grad(cx: Context, grad: Array, x: Array) -> Array:
-    return grad * (x > 0)
+    return _masked(cx, grad, x > 0)
 
 
 def relu6(features: TensorLike, name: str | None = None) -> Tensor:
@@ -49,7 +54,7 @@ def _relu6(cx: Context, x: Array) -> Array:
 
 @_backward("Relu6Grad")
 def _relu6_grad(cx: Context, grad: Array, x: Array) -> Array:
-    return grad * ((x > 0) & (x < 6))
+    return _masked(cx, grad, (x > 0) & (x < 6))
 
 
 def leaky_relu(features: TensorLike, alpha: Any = 0.2, name: str | None = None) -> Tensor:

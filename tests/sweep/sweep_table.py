@@ -1,0 +1,8 @@
+"""Every row of the sweep."""
+
+import sweep_arrays
+import sweep_maths
+import sweep_networks
+import sweep_sizes
+
+ROWS = sweep_maths.ROWS + sweep_arrays.ROWS + sweep_networks.ROWS + sweep_sizes.ROWS

@@ -1,0 +1,67 @@
+"""Each op gives TensorFlow 1.15.5's recorded answers, in every dtype and on awkward values.
+
+By default the interpreter tries every answer and the compiler a sample. With SWEEP=all, both try
+every answer, with each mixture of fed and constant inputs.
+"""
+
+import collections
+import os
+
+import pytest
+from sweep_checks import find_faults
+from sweep_table import ROWS
+from sweep_trials import FEEDINGS, load_answers
+
+from jflow._src.runtime.steps import KernelStep
+
+IS_FULL = os.environ.get("SWEEP") == "all"
+ANSWERS = load_answers()
+TRIALS = [(row, *pair) for row in ROWS for pair in ANSWERS.get(row.name, {}).items()]
+PROGRAM_SIZE = 50
+
+# XLA's own forms of these differ from NumPy's, so their kernels take care to make the tiers agree.
+DELICATE = {"Pow": "int64", "ReluGrad": "float32", "Relu6Grad": "float32", "Maximum": "float32"}
+DELICATE |= {"Zeta": "float32", "RsqrtGrad": "float32", "LowerBound": "float32"}
+
+
+def batches():
+    plans = [("interpret", "data fed", TRIALS)]
+    if IS_FULL:
+        plans = [(tier, way, TRIALS) for tier in ("interpret", "compile") for way in FEEDINGS]
+    else:
+        delicate = [trial for trial in TRIALS if DELICATE.get(trial[0].op_type) == trial[1]]
+        plans.append(("compile", "data fed", delicate + TRIALS[::100]))
+    for tier, feeding, trials in plans:
+        for start in range(0, len(trials), PROGRAM_SIZE):
+            batch = trials[start : start + PROGRAM_SIZE]
+            name = f"{tier}, {feeding}, {start}: {batch[0][0].op_type} to {batch[-1][0].op_type}"
+            yield pytest.param(tier, feeding, batch, id=name)
+
+
+@pytest.fixture
+def converted(monkeypatch):
+    """Collect the ops whose kernels give a dtype that the runtime has to put right."""
+    found, compute = set(), KernelStep.compute
+
+    def watched(step, cx, values):
+        results = compute(step, cx, values)
+        if step._converts:
+            found.add((step.op.type, *(tensor.dtype.name for tensor in step.op.outputs)))
+        return results
+
+    monkeypatch.setattr(KernelStep, "compute", watched)
+    return found
+
+
+@pytest.mark.parametrize("tier_name, feeding, trials", list(batches()))
+def test_answers(monkeypatch, converted, tier_name, feeding, trials):
+    monkeypatch.setenv("JFLOW_TIER", tier_name)
+    faults = find_faults(trials, feeding)
+    assert not faults, "\n".join(faults)
+    assert not converted
+
+
+def test_each_row_has_its_own_answers():
+    counts = collections.Counter(row.name for row in ROWS)
+    assert [name for name, count in counts.items() if count > 1] == []
+    assert [name for name in counts if not ANSWERS.get(name)] == [], "run tests/sweep/record.py"
