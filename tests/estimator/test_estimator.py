@@ -123,3 +123,23 @@ def test_the_example_learns(tmp_path):
     command = ["-m", "jflow", "run", EXAMPLE, f"--work_dir={tmp_path}", "--steps=40"]
     output = subprocess.check_output([sys.executable, *command], text=True)
     assert float(re.search(r"at step 40: (.*)", output)[1]) > 0.8
+
+
+@pytest.mark.parametrize(("patience", "last_step"), [(2, 1), (3, 5)])
+def test_training_stops_once_a_metric_has_not_risen(tmp_path, patience, last_step):
+    estimator = tf.estimator.Estimator(_valley, tmp_path)
+    with tf.summary.FileWriter(estimator.eval_dir()) as writer:
+        for step, score in enumerate([0.1, 0.9, 0.5, 0.7]):
+            value = tf.Summary.Value(tag="score", simple_value=score)
+            writer.add_summary(tf.Summary(value=[value]), step)
+    stop = tf.contrib.estimator.stop_if_no_increase_hook(
+        estimator, "score", patience, run_every_secs=None, run_every_steps=1
+    )
+    estimator.train(_ones, [stop], steps=5)
+    assert estimator.get_variable_value("global_step") == last_step
+
+
+def test_the_sum_over_one_replica_is_its_value(session):
+    assert session.run(tf.tpu.cross_replica_sum([1.0, 2.0])).tolist() == [1.0, 2.0]
+    with pytest.raises(NotImplementedError, match="group_assignment"):
+        tf.tpu.cross_replica_sum([1.0], [[0, 1]])

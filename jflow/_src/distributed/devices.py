@@ -20,6 +20,18 @@ COUNT_SWITCH = "JAX_NUM_CPU_DEVICES"
 Name = tuple[str, int]
 """A device's type and index, such as `("GPU", 1)`."""
 
+_logs_by_default = False
+
+
+def set_log_device_placement(enabled: bool) -> None:
+    """Say whether later sessions that are given no config print each op's device."""
+    global _logs_by_default
+    _logs_by_default = enabled
+
+
+def get_log_device_placement() -> bool:
+    return _logs_by_default
+
 
 @functools.cache
 def _has_plugin() -> bool:
@@ -42,7 +54,7 @@ class Devices:
     """What a ConfigProto leaves of this process's devices."""
 
     def __init__(self, config: Any = None) -> None:
-        self.logs_placement = config is not None and config.log_device_placement
+        self.logs_placement = _logs_by_default if config is None else config.log_device_placement
         self._limits = {} if config is None else dict(config.device_count)
         self._visible = "" if config is None else config.gpu_options.visible_device_list
         if config is not None and not is_plain_machine():

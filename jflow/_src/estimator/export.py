@@ -70,7 +70,7 @@ def write(
         builder.save(as_text)
 
 
-class Exporter(abc.ABC):
+class Exporter:
     @property
     @abc.abstractmethod
     def name(self) -> str:

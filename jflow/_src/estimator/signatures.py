@@ -25,7 +25,7 @@ def _named(what: str, tensors: Any, default_name: str) -> dict[Any, Any]:
     return named
 
 
-class ExportOutput(abc.ABC):
+class ExportOutput:
     @abc.abstractmethod
     def as_signature_def(self, receiver_tensors: dict[str, Any]) -> Any:
         """Describe this output with those inputs, or raise ValueError if they do not suit it."""

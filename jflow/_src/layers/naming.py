@@ -20,6 +20,11 @@ def snake_case(class_name: str) -> str:
     return f"private{name}" if name.startswith("_") else name
 
 
+def reset_uids() -> None:
+    """Start the numbering of layers again, in every graph."""
+    _counts.clear()
+
+
 def numbered(name: str, zero_based: bool = True) -> str:
     """Number `name` by how often the default graph has been asked for it."""
     counts = _counts.setdefault(get_default_graph(), collections.Counter())

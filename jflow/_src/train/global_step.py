@@ -65,6 +65,13 @@ def assert_global_step(global_step_tensor: Any) -> None:
         raise TypeError(f"The global step must be an integer scalar, not {step!r}.")
 
 
+def assert_or_get_global_step(graph: Graph | None = None, global_step_tensor: Any = None) -> Any:
+    if global_step_tensor is None:
+        return get_global_step(graph)
+    assert_global_step(global_step_tensor)
+    return global_step_tensor
+
+
 def get_or_create_global_step_read(graph: Graph | None = None) -> Tensor | None:
     """Return a tensor for the step as a run begins, which hooks can fetch beside a training op."""
     graph = graph or get_default_graph()

@@ -25,6 +25,11 @@ def uid() -> int:
     return next(_ids)
 
 
+def raise_exception_on_not_ok_status() -> contextlib.AbstractContextManager[None]:
+    """Give None for a status: jflow's functions raise their errors, and leave none to check."""
+    return contextlib.nullcontext()
+
+
 def graph_from_inputs(op_input_list: Any, graph: Graph | None = None) -> Graph:
     inputs = list(op_input_list)
     found = graph_of(inputs)

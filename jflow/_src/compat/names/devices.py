@@ -4,6 +4,7 @@ NAMES = {
     "distributed.annotations": {"tf.distributed": "shard"},
     "distributed.strategy": {"tf.distributed": "Strategy"},
     "distributed.hosts.job": {"tf.distributed": "initialize process_count process_index"},
+    "distributed.devices": {"tf.debugging": "get_log_device_placement set_log_device_placement"},
     "distributed.listing": {
         "tf.python.client.device_lib": "list_local_devices",
         "tf.test tf.python.platform.test": """

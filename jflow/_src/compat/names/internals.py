@@ -6,6 +6,10 @@ _UTIL = "tf.python.util"
 
 NAMES = {
     "compat.internals.framework": {
+        "tf.contrib.framework": "get_graph_from_inputs=graph_from_inputs",
+        f"tf.errors {_FRAMEWORK}.errors {_FRAMEWORK}.errors_impl": """
+            raise_exception_on_not_ok_status
+        """,
         f"{_FRAMEWORK}.ops": """
             _get_graph_from_inputs=graph_from_inputs default_session get_gradient_function
             has_default_graph is_dense_tensor_like name_from_scope_name prepend_name_scope

@@ -102,16 +102,19 @@ NAMES = {
             backend batch_get_value batch_set_value cast_to_floatx constant eval=get_value eye
             function get_uid get_value gradients in_test_phase in_train_phase
             ones placeholder random_binomial random_normal random_uniform set_value stop_gradient
-            switch truncated_normal variable zeros
+            random_normal_variable random_uniform_variable switch truncated_normal variable zeros
         """,
     },
     "layers.keras.neural": {
         _K: """
             batch_normalization bias_add binary_crossentropy categorical_crossentropy conv1d=conv
-            conv2d=conv conv3d=conv dropout pool2d pool3d sparse_categorical_crossentropy
+            conv2d=conv conv2d_transpose conv3d=conv dropout pool2d pool3d
+            sparse_categorical_crossentropy
         """,
         f"{_K} tf.keras.activations": "elu relu softmax",
     },
+    "layers.keras.ctc": {_K: "ctc_batch_cost ctc_decode ctc_label_dense_to_sparse"},
+    "layers.naming": {_K: "reset_uids"},
     "graph.scopes": {_K: "name_scope"},
     "ops.arrays.filling": {_K: "ones_like zeros_like"},
     "ops.arrays.gathering": {_K: "gather"},

@@ -37,7 +37,8 @@ NAMES = {
     },
     "train.global_step": {
         _VARIABLES: """
-            assert_global_step create_global_step get_global_step get_or_create_global_step
+            assert_global_step assert_or_get_global_step create_global_step get_global_step
+            get_or_create_global_step
         """,
     },
     "train.contrib.restoring": {

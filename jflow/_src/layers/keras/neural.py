@@ -83,6 +83,24 @@ def conv(
     )
 
 
+def conv2d_transpose(
+    x: Any,
+    kernel: Any,
+    output_shape: Any,
+    strides: Any = (1, 1),
+    padding: str = "valid",
+    data_format: str | None = None,
+    dilation_rate: Any = (1, 1),
+) -> Tensor:
+    x = convert(x)
+    if isinstance(output_shape, list | tuple) and output_shape[0] is None:
+        output_shape = [raw.Shape(x)[0], *output_shape[1:]]
+    layout = op_format(2, resolve_data_format(data_format))
+    return convolutions.conv_transpose(
+        x, kernel, output_shape, list(strides), padding.upper(), layout, list(dilation_rate)
+    )
+
+
 def _pool(maximum: Any, average: Any) -> Any:
     def pool(
         x: Any,

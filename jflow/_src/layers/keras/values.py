@@ -99,6 +99,18 @@ def truncated_normal(
     return distributions.truncated_normal(shape, mean, stddev, dtype or floatx(), _seed(seed))
 
 
+def random_uniform_variable(
+    shape: Any, low: Any, high: Any, dtype: Any = None, name: Any = None, seed: Any = None
+) -> Variable:
+    return variable(random_uniform(shape, low, high, dtype, seed), dtype, name)
+
+
+def random_normal_variable(
+    shape: Any, mean: Any, scale: Any, dtype: Any = None, name: Any = None, seed: Any = None
+) -> Variable:
+    return variable(random_normal(shape, mean, scale, dtype, seed), dtype, name)
+
+
 def random_binomial(shape: Any, p: Any = 0.0, dtype: Any = None, seed: Any = None) -> Tensor:
     return cast(random_uniform(shape, dtype=dtype, seed=seed) <= p, dtype or floatx())
 
