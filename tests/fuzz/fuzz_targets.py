@@ -21,6 +21,16 @@ SEPARATOR = b"|~|"
 
 TARGETS = {}
 
+# What the pieces of each target's input are, between separators.
+MESSAGES = {
+    "v1_checkpoint": protos.SavedTensorSlices,
+    "bundle": protos.BundleEntryProto,
+    "example": tf.train.Example,
+    "sequence_example": tf.train.SequenceExample,
+    "tensor": protos.TensorProto,
+    "graph_def": protos.GraphDef,
+}
+
 
 def target(*seeds):
     def register(function):
@@ -31,7 +41,7 @@ def target(*seeds):
 
 
 def attempt(name, data):
-    """Say whether the input was read. A refusal must be deliberate, and not a caught accident."""
+    """Say whether the input was read. An InternalError is a crash, and no refusal."""
     try:
         TARGETS[name][0](data)
     except tf.errors.OpError as error:

@@ -244,3 +244,22 @@ for bounds in [(1, 8, 3), (5, -2, -2), (2, 2, 1), (0, 3, 0), (3, 0, 1)]:
 every("Range", of(0), of(1), of(0.1), dtypes="float32 float64")
 for count in (4, 1, 0):
     every("LinSpace", of(-1), of(2.5), count)
+
+# The gradients of reductions where their inputs are infinite, or masked by a zero.
+SINGULAR = of([[0, INF, 1], [-INF, -INF, -INF], [NAN, 1, 2], [0, 0, 0]])
+for weights in (other, of(0)):
+    once("Sum Mean Prod Cumsum Cumprod", SINGULAR, 1, gradient=weights)
+    once("Max Min", SINGULAR(2, 3), 1, gradient=weights)
+    once(SORTED, SINGULAR(6), [0, 0, 0, 1, 1, 1], gradient=weights)
+    # The product is left out: beside an infinity, TensorFlow gives even a dropped row NaN.
+    once(
+        "UnsortedSegmentSum UnsortedSegmentMax UnsortedSegmentMin",
+        SINGULAR(6),
+        [0, 0, -1, 1, 1, 1],
+        3,
+        gradient=weights,
+    )
+    once("Softmax LogSoftmax", SINGULAR, gradient=weights)
+    once("ClipByValue", SINGULAR, of(0), of(1), gradient=weights)
+    once(ARITHMETIC + GUARDED + "RealDiv Pow", edges.without(HUGE), of(2), gradient=weights)
+    once(ARITHMETIC + GUARDED + "RealDiv Pow", of([2] * 12), edges.without(HUGE), gradient=weights)

@@ -141,6 +141,8 @@ class Node:
             raise self.refusal(f"its value is not of its dtype, {self.attrs['dtype'].name}.")
 
     def _add_undeclared(self, name: str, value: Any) -> None:
+        if name == "_class" and not isinstance(value, tuple):
+            raise ValueError("It must be a list of strings.")
         if name.startswith("_") or self.op not in signatures.TENSORFLOW_OPS:
             self.attrs[name] = value
         # Later releases added attributes whose default, which changes nothing, is empty or false.

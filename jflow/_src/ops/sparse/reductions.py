@@ -63,15 +63,22 @@ def _kept(axes: Array, rank: int) -> np.ndarray:
     return kept
 
 
-def _reduced_shape(*operands: Operand) -> Shape:
-    # TensorFlow knows nothing of this shape while building, and programs may `set_shape` freely.
-    coordinates.count_and_rank(*operands[:3])
-    return None
+def _reduced_shape(
+    indices: Operand, values: Operand, shape: Operand, axes: Operand, *, keep_dims: bool
+) -> Shape:
+    coordinates.count_and_rank(indices, values, shape)
+    sizes = shape.value
+    if sizes is None or axes.value is None or (sizes < 0).any():
+        return None
+    if not all(-len(sizes) <= axis < len(sizes) for axis in axes.value.flat):
+        return None  # TensorFlow refuses a bad axis only when it runs.
+    kept = _kept(axes.value, len(sizes))
+    return tuple((np.where(kept, sizes, 1) if keep_dims else sizes[kept]).tolist())
 
 
 def _register(op_type: str, reducer: _Reducer) -> None:
     def sparse_rule(*operands: Operand) -> list[Shape]:
-        _reduced_shape(*operands)
+        coordinates.count_and_rank(*operands[:3])
         return coordinates.sparse_shapes(None, None)
 
     @kernel(op_type, shape=_reduced_shape, concrete=["input_shape", "reduction_axes"])
