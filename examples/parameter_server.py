@@ -54,7 +54,8 @@ def run_task(job_name, index):
     )
 
     supervisor = tf.train.Supervisor(is_chief=is_chief, recovery_wait_secs=1, **options)
-    with supervisor.prepare_or_wait_for_session(server.target) as session:
+    config = tf.ConfigProto(device_filters=["/job:ps", f"/job:worker/task:{index}"])
+    with supervisor.prepare_or_wait_for_session(server.target, config) as session:
         if FLAGS.sync and is_chief:
             supervisor.start_queue_runners(session, [optimizer.get_chief_queue_runner()])
         pause = FLAGS.pause * (FLAGS.slowdown if index == count - 1 else 1)

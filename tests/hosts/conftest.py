@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 SCRIPTS = Path(__file__).with_name("scripts")
-TIMEOUT = 200
+TIMEOUT = 120
 
 
 class Run(subprocess.Popen):

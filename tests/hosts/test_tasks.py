@@ -41,7 +41,7 @@ def test_cluster_specs_that_differ(start, addresses):
         for task in TASKS
     ]
     for run in runs:
-        assert re.search(r"InvalidArgumentError: /job:\S+ was given", run.finish(1))
+        assert re.search(r"DisagreementError: /job:\S+ was given", run.finish(1))
 
 
 @slow
@@ -121,3 +121,11 @@ def test_sync_replicas_in_a_monitored_session_of_one_process(tier):
     with tf.train.MonitoredTrainingSession(hooks=hooks) as session:
         assert [session.run(train) for _ in range(3)] == [1, 2, 3]
         assert session.run(weight) == 3
+
+
+@slow
+def test_loops_branches_and_partitions_train_alike_alone_on_hosts_and_on_two_ps(start, addresses):
+    runs = [start("", "variety.py"), start("--processes 2", "variety.py")]
+    runs.append(start("", "variety.py", *addresses[:3]))
+    alone, *others = (result["losses"] for run in runs for result in run.results())
+    assert others == [pytest.approx(alone, rel=1e-3)] * 3

@@ -24,7 +24,11 @@ class OutOfStepError(errors.AbortedError):
     """Processes that should do the same thing do not."""
 
 
-FINAL = (LostPeerError, OutOfStepError)
+class DisagreementError(errors.InvalidArgumentError):
+    """Processes were given different descriptions of their job."""
+
+
+FINAL = (LostPeerError, OutOfStepError, DisagreementError)
 """A new session cannot recover from these. The whole job has to start again."""
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from jflow._src.graph import errors
 from jflow._src.graph.context import DEAD, Array, Untraceable, kept
+from jflow._src.platform import peers
 from jflow._src.runtime.steps import FOLD_LIMIT, Read, Step
 
 Observer = Callable[[Step, list[Array], Sequence[Array]], None]
@@ -58,7 +59,7 @@ def was_skipped(inputs: Sequence[Array], outputs: Sequence[Array]) -> bool:
 def blamed(error: Exception, op: Any, traced: bool = False) -> Exception:
     """Turn what a step raised into a TensorFlow error that names the op and the user's line."""
     if isinstance(error, errors.OpError):
-        if error.op is not None:
+        if error.op is not None or isinstance(error, peers.FINAL):
             return error
         return type(error)(None, op, op._explain(error.message), error.error_code)
     if isinstance(error, Untraceable):

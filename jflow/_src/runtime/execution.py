@@ -82,6 +82,7 @@ class Execution(Context):
             condition.wait(_POLL_SECONDS)
 
     def check_cancelled(self) -> None:
+        self.engine.store.check()
         if self.engine.closed:
             raise errors.CancelledError(None, None, "was cancelled: the session has been closed.")
         if self.deadline is not None and time.monotonic() > self.deadline:

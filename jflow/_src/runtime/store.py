@@ -165,6 +165,9 @@ class Store:
     def prepare(self, plan: Plan) -> None:
         """Group those steps, so that few messages serve a run."""
 
+    def check(self) -> None:
+        """Raise if a process has gone for which a blocked run may be waiting."""
+
     def scratch(self) -> Store:
         """Make a store whose variables start with these values, and which has no resources."""
         other = Store()

@@ -29,10 +29,11 @@ _LINGER_SECONDS = HEARTBEAT_SECONDS + 4
 class Keeper:
     """The service's process, which outlives its parent only while others may need it."""
 
-    def __init__(self, address: str, size: int) -> None:
+    def __init__(self, address: str, size: int, timeout: float) -> None:
+        numbers = map(str, [size, os.getpid(), max(round(timeout), 1)])
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process: Any = subprocess.Popen(
-            [sys.executable, "-P", __file__, address, str(size), str(os.getpid())],
+            [sys.executable, "-P", __file__, address, *numbers],
             stdin=subprocess.PIPE,
             stdout=self._log,
             stderr=self._log,
@@ -43,7 +44,7 @@ class Keeper:
     def stragglers(self) -> list[int]:
         """List some processes that had not connected, as only the service's log tells."""
         self._log.seek(0)
-        reports = self._log.read().decode(errors="replace").split("stragglers:")[1:]
+        reports = self._log.read().decode(errors="replace").split("timed out task names:")[1:]
         lines = reports[-1].splitlines()[1:] if reports else []
         found = (re.fullmatch(r"(?:/job:\S+:)?(\d+)", line.strip()) for line in lines)
         return sorted({int(match[1]) for match in found if match})
@@ -57,14 +58,18 @@ class Keeper:
         self._process.wait()
 
 
-def _keep(address: str, size: int, parent: int) -> None:
+def _keep(address: str, size: int, parent: int, timeout: int) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)  # The job may still want to save.
     from jaxlib import _jax
 
     # "Recoverable" means that the service reports a death only to those who ask.
     _service = _jax.get_distributed_runtime_service(
-        address, size, heartbeat_timeout=HEARTBEAT_SECONDS, recoverable=True
+        address,
+        size,
+        heartbeat_timeout=HEARTBEAT_SECONDS,
+        cluster_register_timeout=timeout,
+        recoverable=True,
     )
     while os.getppid() == parent:
         time.sleep(0.1)
@@ -136,4 +141,4 @@ def detect(method: str, timeout: float) -> tuple[Any, Any, Any]:
 
 
 if __name__ == "__main__":
-    _keep(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
+    _keep(sys.argv[1], *map(int, sys.argv[2:]))

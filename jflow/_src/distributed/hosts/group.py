@@ -18,12 +18,14 @@ from typing import Any
 
 from jflow._src.distributed.hosts import addresses, coordination, messages
 from jflow._src.graph import errors
-from jflow._src.platform.peers import FINAL, LostPeerError
+from jflow._src.platform.peers import FINAL, DisagreementError, LostPeerError
 
 TIMEOUT_SWITCH = "JFLOW_PEER_TIMEOUT"
 _DEFAULT_TIMEOUT = 300
 _POLL_SECONDS = 0.2
-_KINDS = {kind.__name__: kind for kind in (*FINAL, errors.InvalidArgumentError)}
+_KINDS = {kind.__name__: kind for kind in FINAL}
+
+_groups: list[Group] = []
 
 
 def timeout() -> float:
@@ -60,7 +62,7 @@ class Group:
         addresses.split(address)
         if index == 0:
             addresses.reserve(address, names[0]).close()
-            self._keeper = coordination.Keeper(address, len(names))
+            self._keeper = coordination.Keeper(address, len(names), self.timeout)
 
     def join(self, terms: Any, find_absent: Callable[[], list[int]] = list) -> None:
         """Wait for every member, and check that all were given the same `terms`."""
@@ -74,7 +76,7 @@ class Group:
             theirs = messages.unpack(self.wait(f"member/{index}", index))[0]
             if theirs != terms:
                 message = f"{name} was given {theirs}, but {self.names[self.index]} {terms}."
-                raise self.fail(errors.InvalidArgumentError, message)
+                raise self.fail(DisagreementError, message)
 
     def _connect(self, end: float, terms: Any) -> bool:
         self.own_host = addresses.route_to(self.address)
@@ -208,9 +210,10 @@ class Group:
                 self.fail(LostPeerError, f"{self.names[index]} has died: {silence}.")
 
     def leave_at_exit(self) -> None:
-        atexit.register(self._leave)
+        _groups.append(self)
+        atexit.register(_leave_all)
         # A child of `multiprocessing` ends without running what `atexit` has.
-        multiprocessing.util.Finalize(None, self._leave, exitpriority=0)
+        multiprocessing.util.Finalize(None, _leave_all, exitpriority=0)
 
     def _leave(self) -> None:
         if os.getpid() != self._pid or self._leaving.is_set():
@@ -228,3 +231,9 @@ class Group:
             self._watcher.join()
         elif self._keeper and self.client is None:
             self._keeper.release()
+
+
+def _leave_all() -> None:
+    # One process may hold several members, and member 0 waits for the rest.
+    for group in sorted(_groups, key=lambda group: -group.index):
+        group._leave()

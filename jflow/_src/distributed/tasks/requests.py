@@ -27,7 +27,7 @@ RESOURCES = (
     "MutableDenseHashTable",
 )
 _USES = ("Queue", "Accumulator", "ResourceAccumulator", "SparseAccumulator", "LookupTable")
-_PLAIN = {*VARIABLE_OPS, "Placeholder", "Identity", "ReadVariableOp", "InitializeTableV2"}
+_PLAIN = {*VARIABLE_OPS, "NoOp", "Placeholder", "Identity", "ReadVariableOp", "InitializeTableV2"}
 
 
 def is_served(op_type: str) -> bool:
@@ -98,8 +98,12 @@ class Request:
         )
 
     def finish(self) -> None:
+        self.graph_def.node.add(name="request/end", op="NoOp", input=self._last)
         check_served(self.graph_def)
         self.serialized = self.graph_def.SerializeToString(deterministic=True)
-        self.description = {"feeds": self.feeds, "fetches": self.fetches}
-        self.description["targets"] = [name[1:] for name in self._last]
+        self.description = {
+            "feeds": self.feeds,
+            "fetches": self.fetches,
+            "targets": ["request/end"],
+        }
         self.key = hashlib.blake2s(self.serialized + str(self.description).encode()).hexdigest()

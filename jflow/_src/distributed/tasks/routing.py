@@ -63,6 +63,9 @@ class ClusterStore(Store):
             raise _unsupported(op)
         return super().resource(op, create)
 
+    def check(self) -> None:
+        self.task.group.check()
+
     def clear(self, containers: Any = None) -> None:
         message = "jflow does not support Session.reset on a cluster. Start the tasks again."
         raise errors.UnimplementedError(None, None, message)

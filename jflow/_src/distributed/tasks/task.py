@@ -201,7 +201,7 @@ class _Answering(Execution):
 def _start(target: Any, *arguments: Any) -> None:
     def run() -> None:
         # The group remembers a failure, and raises it in whichever thread uses the cluster.
-        with contextlib.suppress(errors.CancelledError, errors.InvalidArgumentError, *peers.FINAL):
+        with contextlib.suppress(errors.CancelledError, *peers.FINAL):
             target(*arguments)
 
     threading.Thread(target=run, name="jflow-task", daemon=True).start()
