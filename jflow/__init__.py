@@ -7,7 +7,9 @@ import sys as _sys
 
 from jflow._src import ops as _ops
 from jflow._src.compat import namespaces as _namespaces
+from jflow._src.platform import random_state as _random_state
 
 _ops.register_all()
 _namespaces.populate(_sys.modules[__name__], "tf")
 _sys.meta_path.insert(0, _namespaces.NamespaceFinder(__name__))
+_sys.meta_path.insert(0, _random_state.RestoringFinder())

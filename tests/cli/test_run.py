@@ -150,3 +150,21 @@ def test_the_profile_tells_what_was_recompiled_and_why(python):
     report = python("-m", "jflow", "run", "--profile", "program.py", source=source).stderr
     assert float(re.search(r"compiling +([\d.]+) s", report)[1]) > 0
     assert "up to 'y', recompiled: 'x:0' has shape [2]" in report
+
+
+def test_compiling_and_saving_draw_none_of_the_programs_random_numbers(python):
+    source = """
+        import os, random
+        os.environ["JFLOW_TIER"] = "compile"
+        import numpy as np
+        import tensorflow as tf
+
+        random.seed(0)
+        np.random.seed(0)
+        v, session = tf.Variable(tf.random_normal([2])), tf.Session()
+        session.run(v.initializer)
+        tf.train.Saver().save(session, "./model")
+        assert random.random() == random.Random(0).random()
+        assert np.random.rand() == np.random.RandomState(0).rand()
+    """
+    assert python("-m", "jflow", "run", "program.py", source=source).returncode == 0

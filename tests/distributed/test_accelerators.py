@@ -12,8 +12,8 @@ from jflow._src.runtime.placement import Layout, Placement
 
 WORKLOADS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/workloads.py"))["WORKLOADS"]
 
-# These three repeat the steps of `softmax` and `lstm`.
-REPEATS = ("queue", "dataset", "ragged")
+# These repeat the steps of other workloads, on other input.
+REPEATS = ("queue", "dataset", "ragged", "jpeg")
 
 
 class Elsewhere(Placement):

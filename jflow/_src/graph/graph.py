@@ -116,9 +116,6 @@ class Graph:
         with self.as_default():
             return hooks.call("create_op", op_type, list(inputs), attrs or {}, name)
 
-    def _get_control_flow_context(self) -> regions.Region | None:
-        return self._scopes.region
-
     def _reach(self, tensor: Tensor, consumer: str) -> Tensor:
         """Return the form of `tensor` that the current region can use."""
         here = self._scopes.region

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -99,6 +100,12 @@ class Cell:
                 table[indices] = updates
             elif len(indices) == 1 and np.unique(indices[0]).size == np.size(indices[0]):
                 table[indices] = _UFUNCS[mode](table[indices], updates)  # Faster than `at`.
+            elif len(indices) == 1 and table.flags.c_contiguous:
+                # `at` is fast only on a vector, so every element gets an index of its own.
+                row = np.arange(math.prod(table.shape[1:])).reshape(table.shape[1:])
+                places = np.add.outer(np.asarray(indices[0], np.intp) * row.size, row)
+                updates = np.broadcast_to(updates, places.shape)
+                _UFUNCS[mode].at(table.reshape(-1), places.ravel(), updates.ravel())
             else:
                 _UFUNCS[mode].at(table, indices, updates)
 
