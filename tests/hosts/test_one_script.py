@@ -157,3 +157,21 @@ def test_messages_carry_every_kind_of_array():
     assert header == {"a": "\n"}
     for given, got in zip(arrays, found, strict=True):
         np.testing.assert_array_equal(got, given, strict=True)
+
+
+@slow
+def test_detection_reads_slurms_variables(start, addresses):
+    host, port = addresses[0].split(":")
+    job = {"SLURM_JOB_ID": "1", "SLURM_STEP_NODELIST": host, "SLURM_NTASKS": "2"}
+    job |= {"SLURM_LOCALID": "0", "JAX_COORDINATOR_PORT": port}
+    runs = [start("--detect slurm", "mistakes.py", "none", SLURM_PROCID=i, **job) for i in "01"]
+    # Each process adds its own row of the batch that it was fed.
+    assert [run.results()[0]["total"] for run in runs] == [11, 11]
+
+
+@slow
+def test_an_estimator_on_two_hosts_writes_its_files_once(start, tmp_path):
+    start("--processes 2", "estimator.py", tmp_path / "model").finish()
+    assert tf.train.load_variable(tmp_path / "model", "weight") == pytest.approx(3, abs=0.01)
+    assert len(list(tmp_path.glob("model/events.*"))) == 1
+    assert len(list(tmp_path.glob("model/eval/events.*"))) == 1

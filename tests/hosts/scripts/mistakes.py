@@ -24,6 +24,7 @@ with tf.Session() as session:
         add = tf.assign_sub(total, rate, name="other")
     feed = {x: [1.0 + index, 10.0], rate: 1.0 + index * (mistake == "feed")}
     found = {"total": float(session.run(add, feed)), "seed": np.random.rand()}
-    rows = tf.data.Dataset.range(8).shard(2, index).batch(2).make_one_shot_iterator().get_next()
+    share = index * (mistake == "own_data")
+    rows = tf.data.Dataset.range(8).shard(2, share).batch(2).make_one_shot_iterator().get_next()
     found["rows"] = session.run(tf.cast(rows, tf.float32) + 0 * total).tolist()
 print(json.dumps(found))
