@@ -75,6 +75,12 @@ def test_version_1_stays_readable(fixture):
     assert_holds(HERE / "golden" / "version_1" / fixture, fixture)
 
 
+def test_a_checkpoint_that_two_hosts_wrote_in_version_2_opens():
+    reader = tf.train.load_checkpoint(str(HERE / "golden" / "version_2" / "two_hosts"))
+    np.testing.assert_array_equal(reader.get_tensor("table"), np.arange(24).reshape(6, 4))
+    assert reader.get_tensor("step") == 7
+
+
 def test_a_bundle_has_the_bytes_that_tensorflow_writes(tmp_path):
     source = HERE / "files" / "checkpoint_partitioned"
     save(tmp_path / "model", "tensorflow", store.open_checkpoint(source / "model").all_pieces())
