@@ -1,9 +1,16 @@
 """Fixtures for the tests and for the examples in docstrings."""
 
+import signal
+
 import numpy as np
 import pytest
 
 import jflow as tf
+
+
+def pytest_configure():
+    # A background job inherits an ignored SIGINT, and some tests press Ctrl-C.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

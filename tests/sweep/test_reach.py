@@ -48,7 +48,9 @@ def computed(monkeypatch):
 
 
 def test_every_stateless_op_is_compared_with_tensorflow(computed):
-    wanted = set(filter(is_stateless, KERNELS)) - {row.op_type for row in ROWS} - set(UNCOMPARED)
+    # The ops of `interop/` are registered on first use, and tests/interop compares them with JAX.
+    ours = [name for name, found in KERNELS.items() if ".interop." not in found.function.__module__]
+    wanted = set(filter(is_stateless, ours)) - {row.op_type for row in ROWS} - set(UNCOMPARED)
     for area in AREAS:
         for name, case in load_cases(area).items():
             if not wanted <= computed and name in load_expected(area):

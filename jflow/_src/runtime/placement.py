@@ -92,10 +92,15 @@ class Layout:
         return value
 
     def compiler_options(self, segment: Segment) -> dict[str, Any]:
-        if self.platform == "cpu" and any(map(is_sparse, segment.steps)):
+        if self.platform != "cpu":
+            return {}
+        # Convolutions are left to Eigen, which takes a third less time over them than YNNPACK.
+        by_ynnpack = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"
+        options: dict[str, Any] = {"xla_cpu_experimental_ynn_fusion_type": by_ynnpack}
+        if any(map(is_sparse, segment.steps)):
             # Without this, XLA copies a table whose reads it cannot order before the scatter.
-            return {"xla_cpu_copy_insertion_use_region_analysis": True}
-        return {}
+            options["xla_cpu_copy_insertion_use_region_analysis"] = True
+        return options
 
     def caller(
         self, jitted: Callable[..., Any], executable: Any, owners: list[Owner]

@@ -147,7 +147,9 @@ class Draft:
             self.reads[step], self._new_reads = self._new_reads, []
 
     def _op_step(self, op: Operation) -> Step:
-        guards = self._guards(op) if self.planner.needs_guards else []
+        # A ControlTrigger runs whether or not what it waits for is dead.
+        is_guarded = self.planner.needs_guards and op.type != "ControlTrigger"
+        guards = self._guards(op) if is_guarded else []
         if op.type in VARIABLE_OPS or op.type == "NoOp" or (op.type == "Const" and not guards):
             return Step(op)
         if op.type in _ALIASES and not guards and AXES not in op._attrs:

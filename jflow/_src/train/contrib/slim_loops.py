@@ -124,8 +124,11 @@ def train(
         except errors.OutOfRangeError:
             logging.info("Stopping training at the end of input.")
         if is_chief and logdir:
-            supervisor.saver.save(sess, supervisor.save_path, global_step=global_step)
-            supervisor.stop(threads, ignore_live_threads=ignore_live_threads)
+            try:
+                # First, or a timed save that is under way could end up as the latest checkpoint.
+                supervisor.stop(threads, ignore_live_threads=ignore_live_threads)
+            finally:
+                supervisor.saver.save(sess, supervisor.save_path, global_step=global_step)
     return loss
 
 
