@@ -94,9 +94,13 @@ class Layout:
     def compiler_options(self, segment: Segment) -> dict[str, Any]:
         if self.platform != "cpu":
             return {}
-        # Convolutions are left to Eigen, which takes a third less time over them than YNNPACK.
-        by_ynnpack = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"
-        options: dict[str, Any] = {"xla_cpu_experimental_ynn_fusion_type": by_ynnpack}
+        import jax
+
+        options: dict[str, Any] = {}
+        if jax.__version_info__ < (0, 11):
+            # Convolutions are left to Eigen: this version's YNNPACK takes half as long again.
+            by_ynnpack = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"
+            options["xla_cpu_experimental_ynn_fusion_type"] = by_ynnpack
         if any(map(is_sparse, segment.steps)):
             # Without this, XLA copies a table whose reads it cannot order before the scatter.
             options["xla_cpu_copy_insertion_use_region_analysis"] = True
