@@ -1,5 +1,8 @@
 import subprocess
 import sys
+from unittest import mock
+
+import jflow as tf
 
 SCRIPT = """
 import tensorflow as tf
@@ -22,3 +25,9 @@ def test_a_test_file_runs_as_a_script(tmp_path):
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 1
     assert "FAILED (failures=1, skipped=1)" in result.stderr
+
+
+def test_arguments_reach_the_test_runner():
+    with mock.patch("absl.testing.absltest.main") as runner:
+        tf.test.main(["model_test.py", "Tests.test_right"])
+    runner.assert_called_once_with(argv=["model_test.py", "Tests.test_right"])

@@ -56,7 +56,9 @@ def _load_tables() -> None:
                 entries = {name: (module, source or name) for name, _, source in pairs}
                 for path in paths.split():
                     _declare(path)
-                    _members[path].update(entries)
+                    for name, entry in entries.items():
+                        known = _members[path].setdefault(name, entry)
+                        assert known == entry, f"{path}.{name} has two implementations"
         for path, others in getattr(table, "ALIASES", {}).items():
             _declare(path)
             _aliases[path] += others.split()

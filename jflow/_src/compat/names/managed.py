@@ -61,12 +61,6 @@ NAMES = {
         f"{_HOME}.sync_replicas_optimizer": "_SyncReplicasOptimizerHook",
     },
     "train.contrib.hparams": {f"tf.contrib.training {_CONTRIB}.hparam": "HParams parse_values"},
-    "train.contrib.training": {
-        f"tf.contrib.training {_CONTRIB}.training": """
-            add_gradients_summaries clip_gradient_norms clip_gradient_norms_fn create_train_op
-            multiply_gradients train
-        """,
-    },
     "train.managed.evaluation": {
         f"tf.contrib.training {_CONTRIB}.evaluation": """
             StopAfterNEvalsHook SummaryAtEndHook evaluate_once evaluate_repeatedly
