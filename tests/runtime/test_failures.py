@@ -1,5 +1,7 @@
 """A run that fails, times out or is interrupted names its cause and damages nothing."""
 
+import contextlib
+import itertools
 import multiprocessing
 import random
 import signal
@@ -103,16 +105,30 @@ def test_closing_the_session_ends_an_endless_loop(session):
         session.run(endless())
 
 
-def interrupt_after(seconds):
-    timer = threading.Timer(seconds, signal.raise_signal, [signal.SIGINT])
-    timer.start()
-    return timer
+@contextlib.contextmanager
+def ended_by_ctrl_c(seconds):
+    """Press again now and then, since Python drops an interrupt that lands in a GC callback."""
+    begun, ended = threading.Lock(), threading.Event()
+
+    def press():
+        begun.acquire()
+        for delay in itertools.chain([seconds], itertools.repeat(5)):
+            if ended.wait(delay):
+                return
+            signal.raise_signal(signal.SIGINT)
+
+    begun.acquire()
+    threading.Thread(target=press, daemon=True).start()
+    try:
+        yield begun.release
+    finally:
+        ended.set()
 
 
 def test_ctrl_c_ends_an_endless_loop(session):
     loop = endless()
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_after(0.5)
+    with ended_by_ctrl_c(0.5) as start, pytest.raises(KeyboardInterrupt):
+        start()
         session.run(loop)
 
 
@@ -130,8 +146,8 @@ def test_ctrl_c_leaves_the_variables_as_after_a_whole_step(session):
     session.run(step)
     moments = random.Random(0)
     for _ in range(100):
-        with pytest.raises(KeyboardInterrupt):
-            interrupt_after(moments.uniform(0, 0.002))
+        with ended_by_ctrl_c(moments.uniform(0, 0.002)) as start, pytest.raises(KeyboardInterrupt):
+            start()
             while True:
                 session.run(step)
         assert len(set(session.run(counts))) == 1
