@@ -1,6 +1,7 @@
 """The notebooks, the displays, and how a real kernel takes reruns and interrupts."""
 
 import re
+import threading
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -38,6 +39,8 @@ def kernel(private_profile):
 
     def run(code):
         shown = {}
+        # Python drops an interrupt that lands in a finalizer, so a user presses again.
+        again = threading.Timer(20, manager.interrupt_kernel)
 
         def watch(message):
             content = message["content"]
@@ -46,8 +49,10 @@ def kernel(private_profile):
             )
             if "stop" in content.get("text", ""):
                 manager.interrupt_kernel()
+                again.start()
 
         client.execute_interactive(code, output_hook=watch, stop_on_error=False, timeout=200)
+        again.cancel()
         return shown
 
     yield run

@@ -107,7 +107,7 @@ def test_closing_the_session_ends_an_endless_loop(session):
 
 @contextlib.contextmanager
 def ended_by_ctrl_c(seconds):
-    """Press again now and then, since Python drops an interrupt that lands in a GC callback."""
+    """Press again now and then, since Python drops an interrupt that lands in a finalizer."""
     begun, ended = threading.Lock(), threading.Event()
 
     def press():
