@@ -1,6 +1,7 @@
 """Threads, memory and messages of tf.data, which recorded answers cannot show."""
 
 import codecs
+import math
 import queue
 import subprocess
 import sys
@@ -11,6 +12,8 @@ import numpy as np
 import pytest
 
 import jflow as tf
+from jflow._src.data import streams
+from jflow._src.data.kernels import prefetching
 
 Dataset = tf.data.Dataset
 PATIENCE = 60
@@ -97,24 +100,34 @@ def test_a_script_exits_without_closing_anything():
     assert (done.returncode, done.stdout, done.stderr) == (0, b"[1 1 1 1]\n", b"")
 
 
-def test_memory_is_the_same_for_ten_times_the_data(tmp_path):
-    def peak(count):
-        path = tmp_path / str(count)
-        with tf.python_io.TFRecordWriter(path) as writer:
-            for _ in range(count):
-                writer.write(bytes(2000))
-        dataset = tf.data.TFRecordDataset(str(path)).shuffle(200)
-        dataset = dataset.map(lambda r: tf.decode_raw(r, tf.uint8)).batch(50).prefetch(1)
-        total = dataset.reduce(0, lambda seen, batch: seen + tf.shape(batch)[0])
-        with tf.Session() as session:
-            tracemalloc.start()
-            try:
-                assert session.run(total) == count
-                return tracemalloc.get_traced_memory()[1]
-            finally:
-                tracemalloc.stop()
+def peak_bytes(path, count):
+    """Measure the memory that a pass over `count` records of 2,000 bytes takes, in all threads."""
+    with tf.python_io.TFRecordWriter(path) as writer:
+        for _ in range(count):
+            writer.write(bytes(2000))
+    dataset = tf.data.TFRecordDataset(str(path)).shuffle(200)
+    dataset = dataset.map(lambda r: tf.decode_raw(r, tf.uint8)).batch(50).prefetch(1)
+    total = dataset.reduce(0, lambda seen, batch: seen + tf.shape(batch)[0])
+    with tf.Session() as session:
+        tracemalloc.start()
+        try:
+            assert session.run(total) == count
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
 
-    assert peak(10_000) < 1.5 * peak(1000)
+
+def test_memory_is_the_same_for_ten_times_the_data(tmp_path, monkeypatch):
+    # Whether a thread starts, and how far it reads ahead, would depend on the machine's load.
+    monkeypatch.setattr(prefetching, "_SLOW_READS", math.inf)
+    small = peak_bytes(tmp_path / "small", 1000)
+    assert peak_bytes(tmp_path / "large", 10_000) < 1.5 * small
+
+
+def test_a_thread_reads_only_so_far_ahead(tmp_path, monkeypatch):
+    """A slow consumer lets the thread get furthest, and even then the peak is 1.7 MB."""
+    monkeypatch.setattr(prefetching, "_SLOW_READS", 0)
+    assert peak_bytes(tmp_path / "twenty megabytes", 10_000) < 5 * streams.READ_AHEAD_BYTES
 
 
 def test_changing_a_feed_or_a_result_leaves_the_dataset_alone(session):
