@@ -78,15 +78,40 @@ def decode_jpeg(
     accurate: bool = False,
     recover: bool = False,
 ) -> np.ndarray:
-    """Decode at `1 / ratio` of the size; `smooth` interpolates subsampled colour.
+    """Decode at `1 / ratio` of the size; `smooth` interpolates subsampled colour."""
+    if channels not in (0, 1, 3):
+        raise errors.invalid(f"can decode a JPEG to 1 or 3 channels, not {channels}.")
+    try:
+        return _decode_plain_jpeg(data, channels, ratio, smooth, accurate)
+    except (ValueError, KeyError):
+        return _decode_any_jpeg(data, channels, ratio, smooth, accurate, recover)
 
-    Pillow offers libjpeg's fast DCT, which is TensorFlow's default, only without that smoothing.
+
+def _decode_plain_jpeg(
+    data: bytes, channels: int, ratio: int, smooth: bool, accurate: bool
+) -> np.ndarray:
+    """Decode straight into an array, without the GIL. This refuses the slightest damage."""
+    import simplejpeg
+
+    height, width, space, _ = simplejpeg.decode_jpeg_header(data)
+    if space in ("CMYK", "YCCK") or (ratio > 1 and max(height, width) < 8):
+        raise ValueError("it has inks, or is too small for its size to tell the scale")
+    channels = channels or (1 if space == "Gray" else 3)
+    _check_size(height, width, channels)
+    size = (-(-height // ratio), -(-width // ratio)) if ratio > 1 else ()
+    mode = "RGB" if channels == 3 else "GRAY"
+    return simplejpeg.decode_jpeg(data, mode, not accurate, not smooth, *size)
+
+
+def _decode_any_jpeg(
+    data: bytes, channels: int, ratio: int, smooth: bool, accurate: bool, recover: bool
+) -> np.ndarray:
+    """Pillow offers libjpeg's fast DCT, which is TensorFlow's default, only without smoothing.
+
     Where smoothing matters it is kept, and pixels may differ from TensorFlow's by a few levels.
     """
     from PIL import Image
 
-    if channels not in (0, 1, 3):
-        raise errors.invalid(f"can decode a JPEG to 1 or 3 channels, not {channels}.")
     with _reading("JPEG", data):
         header = _open_jpeg(data)
         channels = channels or min(header.layers, 3)

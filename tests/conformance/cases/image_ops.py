@@ -269,7 +269,7 @@ def case_gif_and_bmp(tf):
     return [static_shape(image) for image in decoded], evaluate(tf, decoded)
 
 
-def case_jpeg_is_exact_unless_it_needs_smoothing_with_the_fast_dct(tf):
+def case_jpeg_options(tf):
     data = tf.image.encode_jpeg(SMOOTH, quality=80)
     decoded = [
         tf.image.decode_jpeg(data, dct_method="INTEGER_ACCURATE"),
@@ -287,9 +287,13 @@ def case_jpeg_is_exact_unless_it_needs_smoothing_with_the_fast_dct(tf):
     return [static_shape(image) for image in decoded], evaluate(tf, decoded + facts)
 
 
-@tolerance(0, 8)
-def case_jpeg_by_default_is_within_eight_levels(tf):
-    return evaluate(tf, tf.to_float(tf.image.decode_jpeg(tf.image.encode_jpeg(SMOOTH))))
+def case_jpeg_with_subsampled_colour_is_exact(tf):
+    data = tf.image.encode_jpeg(SMOOTH)
+    decoded = [tf.image.decode_jpeg(data, ratio=ratio) for ratio in (1, 2, 8)]
+    rough = tf.image.decode_jpeg(data, fancy_upscaling=False, dct_method="INTEGER_ACCURATE")
+    tiny = tf.image.decode_jpeg(tf.image.encode_jpeg(SMOOTH[:3, :2, :1]), ratio=2)
+    progressive = tf.image.decode_jpeg(tf.image.encode_jpeg(SMOOTH, progressive=True))
+    return evaluate(tf, [*decoded, rough, tiny, progressive])
 
 
 @tolerance(1e-3, 1e-4)
