@@ -92,3 +92,15 @@ def test_an_index_never_has_to_be_concrete(build):
         assert not dependent & {tensor for declared, tensor in arguments if declared.name in names}
         if not kernel.shape_only and dependent & set(op.inputs):
             dependent.update(op.outputs)
+
+
+@pytest.mark.parametrize("axes", [[1], [-2, 0], [0], [1, 2]], ids=str)
+def test_reversing_an_image_of_many_pixels(axes):
+    image = np.random.default_rng(0).integers(0, 256, (24, 32, 3), np.uint8)
+    x, chosen = tf.placeholder(tf.uint8, image.shape), tf.placeholder(tf.bool, [])
+    flips = [tf.reverse(x, axes), tf.where(chosen, tf.reverse(x, axes), x)]
+    with tf.Session() as session:
+        for choice, expected in [(True, np.flip(image, axes)), (False, image)]:
+            always, sometimes = session.run(flips, {x: image, chosen: choice})
+            np.testing.assert_array_equal(always, np.flip(image, axes), strict=True)
+            np.testing.assert_array_equal(sometimes, expected, strict=True)

@@ -35,6 +35,8 @@ def saving(step: Step, cx: Any, inputs: list[Array], outputs: Sequence[Array]) -
         return 0.0
     kernel = step.kernel
     touched = outputs if kernel.peeks or kernel.flops or step.composite else [*inputs, *outputs]
+    if _is_view(step.op.type, inputs):
+        touched = ()
     elements = sum(math.prod(getattr(value, "shape", None) or ()) for value in touched)
     passes = 1 + _PASSES_PER_UPDATE * (len(step.writes) + len(step.counters))
     seconds = passes * (_SAVED_PER_OP + elements * _SAVED_PER_ELEMENT)
@@ -42,6 +44,11 @@ def saving(step: Step, cx: Any, inputs: list[Array], outputs: Sequence[Array]) -
         flops = registry.bind(kernel.flops, step.op)(*step.arguments(cx, inputs), outputs)
         seconds += flops * SAVED_PER_FLOP
     return seconds + 4 * _CALL * kernel.jax_only
+
+
+def _is_view(op_type: str, inputs: list[Array]) -> bool:
+    """Say whether NumPy only makes a view, as for an image's crop and flip, where XLA copies."""
+    return op_type in ("Slice", "ReverseV2") or (op_type == "Select" and inputs[0].shape == ())
 
 
 def call(arrays: int) -> float:

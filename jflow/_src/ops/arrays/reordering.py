@@ -14,6 +14,7 @@ from jflow._src.graph.registry import gradient, kernel
 from jflow._src.graph.shape_rules import Operand, Shape, positive_axis, show
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.arrays import gathering, joining
+from jflow._src.ops.maths import short_rows
 
 
 def reverse(
@@ -37,8 +38,16 @@ def _reversed_shape(x: Operand, axis: Operand) -> Shape:
 
 
 @kernel("ReverseV2", shape=_reversed_shape, concrete=["axis"])
-def _reverse(cx: Context, x: Array, axis: Array) -> Array:
-    return cx.xp.flip(x, tuple(axis.tolist())) if axis.size else x
+def _reverse(cx: Context, x: Array, axis: Array, *, op: Operation) -> Array:
+    if not axis.size:
+        return x
+    if cx.traced:
+        return cx.xp.flip(x, tuple(axis.tolist()))
+    axes = {at % x.ndim for at in axis.tolist()}
+    view = x[tuple(slice(None, None, -1 if at in axes else 1) for at in range(x.ndim))]
+    if [user.type for user in op.outputs[0].consumers()] == ["Select"]:
+        return view  # A random flip copies it only if it is chosen.
+    return short_rows.forwards(view)
 
 
 def _flagged_shape(x: Operand, flags: Operand) -> Shape:
@@ -47,8 +56,8 @@ def _flagged_shape(x: Operand, flags: Operand) -> Shape:
 
 
 @kernel("Reverse", shape=_flagged_shape, concrete=["dims"])
-def _reverse_flagged(cx: Context, x: Array, flags: Array) -> Array:
-    return _reverse(cx, x, np.flatnonzero(flags))
+def _reverse_flagged(cx: Context, x: Array, flags: Array, *, op: Operation) -> Array:
+    return _reverse(cx, x, np.flatnonzero(flags), op=op)
 
 
 @gradient("Reverse", "ReverseV2", "ReverseSequence")

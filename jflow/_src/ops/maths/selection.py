@@ -11,6 +11,7 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import gradient, kernel
 from jflow._src.graph.shape_rules import Operand, Shape, compatible, merge, show
 from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.ops.maths import short_rows
 from jflow._src.ops.maths.blending import blend
 from jflow._src.ops.maths.broadcasting import sum_like
 
@@ -41,7 +42,7 @@ def _select_shape(condition: Operand, x: Operand, y: Operand) -> Shape:
 @kernel("Select", shape=_select_shape)
 def _select(cx: Context, condition: Array, x: Array, y: Array) -> Array:
     if not cx.traced and condition.ndim == 0:
-        return x if condition else y
+        return short_rows.forwards(x if condition else y)
     if condition.ndim == 1:
         condition = condition.reshape(condition.shape + (1,) * (x.ndim - 1))
     return blend(cx, condition, x, y)

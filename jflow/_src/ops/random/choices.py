@@ -14,6 +14,7 @@ from jflow._src.graph.registry import kernel, no_gradient
 from jflow._src.graph.scopes import control_dependencies, name_scope
 from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.ops.arrays import measuring
 from jflow._src.ops.random import deviates, distributions, seeds, streams
 from jflow._src.ops.random.seeds import random_kernel
 from jflow._src.ops.random.streams import Stream
@@ -160,5 +161,7 @@ def random_crop(
         problem = ["Need value.shape >= size, got ", shape, size]
         with control_dependencies([raw.Assert(raw.All(shape >= size, 0), problem, summarize=1000)]):
             places = shape - size + 1
-        draws = distributions.random_uniform(raw.Shape(shape), 0, 2**31 - 1, dtypes.int32, seed)
+        draws = distributions.random_uniform(
+            measuring.shape(shape), 0, 2**31 - 1, dtypes.int32, seed
+        )
         return raw.Slice(value, draws % places, size, name=scope)
