@@ -8,10 +8,8 @@ import multiprocessing
 import os
 import resource
 import shutil
-import signal
 import struct
 import subprocess
-import sys
 
 import cramjam
 import numpy as np
@@ -246,32 +244,6 @@ def test_every_moment_of_a_save_leaves_a_checkpoint(tmp_path, monkeypatch, old, 
         save(folder / "model", new, filled(3))
         assert distinct_values(folder / "model") == {3}
         assert len(os.listdir(folder)) == len(os.listdir(live))
-
-
-def test_a_killed_process_leaves_a_checkpoint(tmp_path):
-    program = """if True:
-        import itertools, sys
-        import numpy as np
-        import jflow as tf
-        w = tf.Variable(np.zeros(10**6, np.float32), name="w")
-        step = w.assign_add(np.ones(10**6, np.float32))
-        saver, session = tf.train.Saver(), tf.Session()
-        session.run(w.initializer)
-        for count in itertools.count(1):
-            session.run(step.op)
-            saver.save(session, sys.argv[1] + "/model", write_meta_graph=False)
-            print(count, flush=True)
-    """
-    with subprocess.Popen(
-        [sys.executable, "-c", program, tmp_path], stdout=subprocess.PIPE
-    ) as child:
-        assert child.stdout.readline() == b"1\n"
-        while len(list(tmp_path.glob("model.orbax-*"))) < 2 and child.poll() is None:
-            pass
-        child.kill()
-    assert child.returncode == -signal.SIGKILL
-    (value,) = np.unique(tf.train.load_variable(tmp_path, "w"))
-    assert value >= 1
 
 
 @pytest.mark.parametrize("format_name", FORMATS)

@@ -1,4 +1,6 @@
-"""Changing one field of a protocol buffer. Changing its bytes mostly just stops it parsing."""
+"""Changing one field of a protocol buffer or of JSON. Changing bytes mostly stops it parsing."""
+
+import json
 
 from google.protobuf.message import DecodeError
 
@@ -7,6 +9,8 @@ _INTEGERS = [0, 1, 2, 3, 7, 19, 101, -1, -2, 2**20, 2**31 - 1, -(2**31), 2**40, 
 
 def mutated(data, message_type, generator):
     """Return `data` with one field changed, or None if it is not such a message."""
+    if message_type is dict:
+        return _mutated_json(data, generator)
     try:
         root = message_type.FromString(data)
     except DecodeError:
@@ -52,3 +56,25 @@ def _change(message, field, generator, texts):
             value.insert(generator.randint(0, len(value)), drawn)
         else:
             setattr(message, field.name, drawn)
+
+
+def _mutated_json(data, generator):
+    try:
+        root = [json.loads(data)]
+    except (ValueError, RecursionError):
+        return None
+    places = list(_places(root))
+    (parent, key), (source, other) = generator.choice(places), generator.choice(places)
+    odd = [None, True, 1.5, float("inf"), "", "../x", "\0", "\ud800", [], {}, [parent[key]] * 70]
+    drawn = generator.choice([source[other], generator.choice(_INTEGERS), generator.choice(odd)])
+    parent[key] = json.loads(json.dumps(drawn))
+    if parent is not root and generator.random() < 0.2:
+        del parent[key]
+    return json.dumps(root[0]).encode()
+
+
+def _places(container):
+    for key, value in container.items() if isinstance(container, dict) else enumerate(container):
+        yield container, key
+        if isinstance(value, dict | list):
+            yield from _places(value)

@@ -5,15 +5,19 @@ A target supplies correct checksums itself, since no search would get past them.
 
 import functools
 import os
+import shutil
 import struct
 import tempfile
+import zlib
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
+from google.protobuf import text_format
 
 import jflow as tf
-from jflow._src.formats import protos, sstable, varint
+from jflow._src.formats import images, png, protos, sstable, varint
+from jflow._src.formats.checkpoints import native
 
 _scratch = tempfile.TemporaryDirectory()
 SCRATCH = Path(_scratch.name)
@@ -29,6 +33,7 @@ MESSAGES = {
     "sequence_example": tf.train.SequenceExample,
     "tensor": protos.TensorProto,
     "graph_def": protos.GraphDef,
+    "jflow_index": dict,
 }
 
 
@@ -96,6 +101,19 @@ def bundle(data):
     (SCRATCH / f"v2{SHARD}").write_bytes(values)
     _write_table(SCRATCH / "v2.index", parts)
     _read_checkpoint(SCRATCH / "v2")
+
+
+GOLDEN = Path(__file__).parents[1] / "formats" / "golden"
+_INDEXES = sorted(GOLDEN.glob("version_*/*.index"))
+for _data in GOLDEN.glob("version_*/*.orbax-*"):
+    shutil.copytree(_data, SCRATCH / f"own{_data.suffix}")
+
+
+@target(*(path.read_bytes().partition(b"\n")[2] for path in _INDEXES))
+def jflow_index(data):
+    """The input is the index's JSON. Beside it lies the data of each golden checkpoint."""
+    (SCRATCH / "own.index").write_bytes(native._first_line(data) + b"\n" + data)
+    _read_checkpoint(SCRATCH / "own")
 
 
 def _first_block(path):
@@ -188,6 +206,31 @@ def wav(text):
     return tf.audio.decode_wav(text), tf.audio.decode_wav(text, 3, 5)
 
 
+def _png_chunks(pixels):
+    chunks = png._chunks(png.encode(pixels, 0))
+    return SEPARATOR.join(kind + body for kind, body in chunks.items())
+
+
+_PIXELS = np.arange(12, dtype=np.uint8).reshape(2, 2, 3)
+_PALETTE = b"PLTE" + bytes(range(6)) + SEPARATOR + b"tRNS\1" + SEPARATOR
+
+
+@target(
+    _png_chunks(_PIXELS),
+    b"tRNS\0\3" + SEPARATOR + _png_chunks(_PIXELS[..., :1].astype(np.uint16)),
+    _PALETTE + _png_chunks(_PIXELS[..., :1]).replace(b"\x08\0\0\0\0", b"\x08\3\0\0\0"),
+)
+def png_chunks(data):
+    """Each piece of the input is a chunk's type and contents."""
+    file = png.SIGNATURE + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in (piece.ljust(4) for piece in data.split(SEPARATOR))
+    )
+    with mock.patch.object(images, "MAX_DECODED_BYTES", 1 << 20):
+        for channels in range(5):
+            assert images.decode_png(file, channels).shape[2] == channels or not channels
+
+
 @op_target(
     tf.make_tensor_proto([[1.0, 2.0]]).SerializeToString(),
     tf.make_tensor_proto(1.0, shape=[3]).SerializeToString(),
@@ -212,13 +255,16 @@ def _small_graph_def():
     return graph.as_graph_def().SerializeToString()
 
 
-@target(_graph_def(), _small_graph_def())
-def graph_def(data):
-    from google.protobuf.message import DecodeError
+def _library_graph_def():
+    text = Path(__file__).with_name("functions.pbtxt").read_text()
+    return text_format.Parse(text, protos.GraphDef()).SerializeToString()
 
+
+@target(_graph_def(), _small_graph_def(), _library_graph_def())
+def graph_def(data):
     try:
         with tf.Graph().as_default():
             tf.import_graph_def(protos.GraphDef.FromString(data))
-    except (DecodeError, ValueError) as error:
+    except (protos.DecodeError, ValueError) as error:
         # These are how protobuf and TensorFlow's importer refuse a graph.
         raise tf.errors.InvalidArgumentError(None, None, str(error)) from None

@@ -2,8 +2,6 @@
 
 import contextlib
 import itertools
-import multiprocessing
-import random
 import signal
 import threading
 import traceback
@@ -132,60 +130,8 @@ def test_ctrl_c_ends_an_endless_loop(session):
         session.run(loop)
 
 
-def counters():
-    """Variables that are all equal after any whole step."""
-    dense = [tf.Variable(tf.zeros([300])) for _ in range(6)]
-    table = tf.Variable(tf.zeros([2000]))
-    updates = [v.assign_add(tf.ones([300])) for v in dense] + [tf.scatter_add(table, [0], [1.0])]
-    return tf.group(*updates), [v[0] for v in [*dense, table]]
-
-
-def test_ctrl_c_leaves_the_variables_as_after_a_whole_step(session):
-    step, counts = counters()
-    session.run(tf.global_variables_initializer())
-    session.run(step)
-    moments = random.Random(0)
-    for _ in range(100):
-        with ended_by_ctrl_c(moments.uniform(0, 0.002)) as start, pytest.raises(KeyboardInterrupt):
-            start()
-            while True:
-                session.run(step)
-        assert len(set(session.run(counts))) == 1
-
-
-def test_threads_lose_no_update(session):
-    step, counts = counters()
-    session.run(tf.global_variables_initializer())
-
-    def work():
-        for number in range(50):
-            session.run(step)
-            session.run(counts if number % 25 else tf.constant(number))
-
-    threads = [threading.Thread(target=work) for _ in range(8)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    assert session.run(counts) == [400] * 7
-
-
 def test_running_out_of_memory_is_an_op_error(session):
     x = tf.placeholder(tf.float32, [])
     with pytest.raises(tf.errors.ResourceExhaustedError):
         session.run(tf.tile([[x]], [1 << 24, 1 << 24]) + x, {x: 1})
     assert session.run(x + 1, {x: 1}) == 2
-
-
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_child_goes_on_in_the_interpreter(session):
-    v = tf.Variable(tf.ones([200, 200]))
-    step = tf.reduce_max(v.assign(tf.matmul(v, v) / 100))
-    session.run(v.initializer)
-    assert session.run(step) == 2
-    context = multiprocessing.get_context("fork")
-    results = context.Queue()
-    child = context.Process(target=lambda: results.put(session.run([step, step + 1])), daemon=True)
-    child.start()
-    assert results.get(timeout=60) == [8, 9]
-    assert session.run(step) == 8

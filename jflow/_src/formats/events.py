@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
 import socket
 import threading
 import time
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
 from jflow._src.formats import protos
-from jflow._src.formats.records import TFRecordWriter, tf_record_iterator
+from jflow._src.formats.records import framed, tf_record_iterator
 from jflow._src.graph import errors
 from jflow._src.platform import file_io, peers
 from jflow._src.platform.paths import file_errors, local_path
@@ -38,18 +40,31 @@ class EventFile:
         file_io.makedirs(logdir)
         # When many hosts run one script, they all have the same events.
         path = _claim_name(local_path(logdir), suffix) if peers.is_first() else os.devnull
-        self._records = TFRecordWriter(path)
+        with file_errors(path):
+            self._file = open(path, "ab", buffering=0)  # noqa: SIM115
+        # Programs seldom close their writers. One may still be used by an exit handler.
+        weakref.finalize(self, self._file.close).atexit = False
         self._lock = threading.Lock()
         self.write(protos.Event(wall_time=time.time(), file_version="brain.Event:2"))
 
     def write(self, event: Any) -> None:
-        with self._lock:
-            self._records.write(event.SerializeToString())
-            self._records.flush()
+        record = memoryview(framed(event.SerializeToString()))
+        with self._lock, file_errors(self._file.name):
+            if self._file.closed:  # By another thread, a moment ago.
+                return
+            written = 0
+            try:
+                while written < len(record):
+                    written += self._file.write(record[written:])
+            except OSError:
+                # TensorBoard would read nothing that came after a part of a record.
+                with contextlib.suppress(OSError):
+                    self._file.truncate(self._file.seek(0, os.SEEK_END) - written)
+                raise
 
     def close(self) -> None:
         with self._lock:
-            self._records.close()
+            self._file.close()
 
 
 def summary_iterator(path: Any) -> Iterator[Any]:

@@ -175,6 +175,15 @@ def tf_record_iterator(path: Any, options: Any = None) -> Iterator[bytes]:
             yield record
 
 
+def framed(data: bytes) -> bytes:
+    if len(data) > MAX_RECORD_BYTES:
+        raise errors.invalid(
+            f"A record holds at most {MAX_RECORD_BYTES} bytes, not {len(data)}. Split the data."
+        )
+    header = _HEADER.pack(len(data), masked_crc32c(len(data).to_bytes(8, "little")))
+    return b"".join([header, data, _CHECKSUM.pack(masked_crc32c(data))])
+
+
 def _compressor(options: TFRecordOptions) -> Any:
     if (window_bits := _window_bits(options)) is None:
         return None
@@ -209,19 +218,17 @@ class TFRecordWriter:
 
     def write(self, record: Any) -> None:
         self._check_open()
-        data = as_bytes(record)
-        if len(data) > MAX_RECORD_BYTES:
-            raise errors.invalid(f"A record holds {MAX_RECORD_BYTES} bytes, not {len(data)}.")
-        header = _HEADER.pack(len(data), masked_crc32c(len(data).to_bytes(8, "little")))
-        framed = b"".join([header, data, _CHECKSUM.pack(masked_crc32c(data))])
+        parts = [framed(as_bytes(record))]
         with file_errors(self._path):
-            self._file.write(self._compressor.compress(framed) if self._compressor else framed)
+            # No bytecode runs between compressing and writing, so Ctrl-C cannot drop the output.
+            compressor = self._compressor
+            self._file.writelines(map(compressor.compress, parts) if compressor else parts)
 
     def flush(self) -> None:
         self._check_open()
         with file_errors(self._path):
             if self._compressor:
-                self._file.write(self._compressor.flush(zlib.Z_SYNC_FLUSH))
+                self._file.writelines(map(self._compressor.flush, [zlib.Z_SYNC_FLUSH]))
             self._file.flush()
 
     def close(self) -> None:

@@ -64,13 +64,16 @@ def _suggest(setting: str, value: object, jax_default: object) -> None:
 
 
 def _trim(folder: Path) -> None:
-    """Remove the entries that were used longest ago, until the rest fit the limit."""
+    """Remove the entries that were used longest ago, until the rest fit the limit.
+
+    An empty one, which a full disk leaves, goes too: JAX would never replace it.
+    """
     entries = [(path.stat(), path) for path in folder.iterdir()]
     size = 0
     for status, path in sorted(entries, key=lambda entry: -entry[0].st_atime):
         size += status.st_size
-        if size > _CACHE_LIMIT:
-            path.unlink()
+        if size > _CACHE_LIMIT or not status.st_size:
+            path.unlink(missing_ok=True)
 
 
 def _keep_freed_memory() -> None:

@@ -15,7 +15,7 @@ from jflow._src.graph.context import Array, Context
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.regions import Region
 from jflow._src.graph.tensor import Tensor
-from jflow._src.runtime import costs
+from jflow._src.runtime import costs, interrupts
 from jflow._src.runtime.placement import Placement
 from jflow._src.runtime.planner import make_plan
 from jflow._src.runtime.segment import Variant, to_host
@@ -82,6 +82,7 @@ class Execution(Context):
             condition.wait(_POLL_SECONDS)
 
     def check_cancelled(self) -> None:
+        interrupts.deliver_overdue()
         self.engine.store.check()
         if self.engine.closed:
             raise errors.CancelledError(None, None, "was cancelled: the session has been closed.")

@@ -6,10 +6,6 @@ ok flag. When a check fails, the values that it returns are the old ones.
 
 from __future__ import annotations
 
-import contextlib
-import signal
-import threading
-from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -19,6 +15,7 @@ from jflow._src.graph import errors
 from jflow._src.graph.context import DEAD, Array, is_concrete
 from jflow._src.ops.control.array_values import for_tracing
 from jflow._src.runtime.evaluator import evaluate
+from jflow._src.runtime.interrupts import Deferral
 from jflow._src.runtime.placement import Layout, Owner
 from jflow._src.runtime.segment import Segment
 from jflow._src.runtime.steps import FOLD_LIMIT
@@ -105,7 +102,7 @@ class Program:
             if self._is_direct:
                 _, results, ok = self._call(inputs)
             else:
-                with _interrupts_deferred():
+                with Deferral(strict=True):  # A first call returns through Python code.
                     _, results, ok = self._call(inputs)
                 self._is_direct = self._function is self._jitted
             if ok is not None and not np.asarray(ok):
@@ -176,20 +173,3 @@ class Program:
 
 def _is_known(value: Any) -> bool:
     return value is DEAD or is_concrete(value)
-
-
-@contextlib.contextmanager
-def _interrupts_deferred() -> Iterator[None]:
-    """Hold Ctrl-C back, for a call that returns through Python code, as every first one does."""
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield
-        return
-    held: list[Any] = []
-    signal.signal(signal.SIGINT, lambda *arguments: held.append(arguments))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if held:
-            handler(*held[0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import math
@@ -17,6 +18,7 @@ from jflow._src.graph.context import DEAD, Array, Untraceable
 from jflow._src.ops.control.array_values import ArrayValue
 from jflow._src.runtime import costs, forks, staging
 from jflow._src.runtime.evaluator import Shortcut, evaluate, with_spent_slots
+from jflow._src.runtime.interrupts import Deferral
 from jflow._src.runtime.steps import Step
 from jflow._src.runtime.store import Store, as_numpy
 
@@ -222,7 +224,8 @@ class Segment(Part):
             if type(values[slot]) is not np.ndarray:
                 values[slot] = to_host(values[slot])
         if self._set_apart:
-            self._run_parts(cx, variant, values)
+            with Deferral() if self._locks else contextlib.nullcontext():
+                self._run_parts(cx, variant, values)
             return
         store = self.frame.store
         if self._locks:

@@ -13,6 +13,7 @@ import numpy as np
 from jflow._src.graph import defaults, errors, hooks
 from jflow._src.graph.graph import Graph
 from jflow._src.graph.tensor import Tensor
+from jflow._src.runtime import forks
 from jflow._src.runtime import run_metadata as metadata
 from jflow._src.runtime.execution import Engine, Execution
 from jflow._src.runtime.feeds import Feeds
@@ -73,6 +74,7 @@ class Session:
         self._timeout_ms = config.operation_timeout_in_ms if config is not None else 0
         placement = hooks.call("make_placement", self._graph, mesh, config)
         self._engine = Engine(_shared_store(self._target) or Store(), placement)
+        forks.watch(self._graph, self._engine.store)
         self._calls: dict[Any, Call] = {}
         self._partial_runs: dict[str, PartialRun] = {}
         self._entered: contextlib.ExitStack | None = None
@@ -166,6 +168,9 @@ class Session:
                 return call.fetches.values(metadata.run_timed(call.plan, cx, arrays, run_metadata))
             return call.fetches.values(call.plan.run(cx, arrays))
         except errors.OpError as error:
+            if self._engine.closed and isinstance(error, errors.FailedPreconditionError):
+                message = "The run was cancelled: the session has been closed."
+                raise errors.CancelledError(None, None, message) from None
             # The message has the line that built the op, and jflow's own frames would bury it.
             error.__traceback__ = None
             raise

@@ -164,7 +164,10 @@ class Library:
         count = len(node.attrs["Tout"])
         xs = [raw.Identity(x) for x in inputs[:count]]
         ys, _ = self._inline(node, node.attrs["f"], xs, name)
-        found = gradients(ys, xs, inputs[count:], f"{name}/", unconnected_gradients="zero")
+        try:
+            found = gradients(ys, xs, inputs[count:], f"{name}/", unconnected_gradients="zero")
+        except (LookupError, TypeError) as error:
+            raise node.refusal(f"its function cannot be differentiated. {error}") from None
         return [raw.Identity(gradient) for gradient in found], []
 
     def _choose(self, node: Node, inputs: list[Tensor], name: str) -> Inlined:

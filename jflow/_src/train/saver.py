@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import numbers
 import os
+import threading
 import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -21,6 +22,16 @@ from jflow._src.train.checkpoints import management, object_graph, saveables
 from jflow._src.train.checkpoints.builder import V2, BulkSaverBuilder
 
 _NODE_FIELDS = ("filename_tensor_name", "save_tensor_name", "restore_op_name")
+
+# Without it a thread could list, as the latest, a checkpoint that another has just removed. It is
+# not an attribute, since programs copy and pickle objects that hold a Saver.
+_recording = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_recording.acquire,
+        after_in_parent=_recording.release,
+        after_in_child=_recording.release,
+    )
 
 
 class _Kept(NamedTuple):
@@ -244,7 +255,8 @@ class Saver:
                     save_debug_info=save_debug_info,
                 )
         if path is not None and write_state:
-            self._record(path, directory, latest_filename, meta_graph_suffix)
+            with _recording:
+                self._record(path, directory, latest_filename, meta_graph_suffix)
         return path
 
     def _step_suffix(self, sess: Any, global_step: Any) -> str:

@@ -6,6 +6,7 @@ docs/checkpoints.md specifies the format. Every version that was ever written mu
 from __future__ import annotations
 
 import functools
+import itertools
 import json
 import math
 import re
@@ -57,6 +58,7 @@ def read(prefix: str) -> Iterator[Piece]:
         raise ValueError(f"'{index['data']}' is not the suffix of a data directory")
     directory = functools.cache(orbax_arrays.Directory)
     for entry in index["tensors"]:
+        _check_entry(entry)
         if not _PART.fullmatch(part := entry.get("part", "")):
             raise ValueError(f"'{part}' is not the name of a host's part")
         arrays = directory(prefix + index["data"] + (part and f"/{part}"))
@@ -66,13 +68,22 @@ def read(prefix: str) -> Iterator[Piece]:
         yield Piece(entry["name"], dtype, shape, box, load)
 
 
+def _check_entry(entry: Any) -> None:
+    name, shape, dtype = entry["name"], entry["shape"], entry["dtype"]
+    sizes = [*shape, *itertools.chain(*entry.get("slice", ()))]
+    if {type(name), type(dtype), type(entry.get("key", ""))} != {str}:
+        raise ValueError("a name, dtype or key is not a string")
+    if not all(type(size) is int for size in sizes):
+        raise ValueError(f"a size of '{name}' is not an integer")
+
+
 def _load(
     arrays: orbax_arrays.Directory, entry: Any, dtype: dtypes.DType, shape: pieces.Sizes
 ) -> np.ndarray:
     count = math.prod(shape)
-    if not count:
-        return np.empty(shape, dtype._numpy)
     with pieces.reading(arrays.path):
+        if not count:
+            return np.empty(shape, dtype._numpy)
         stored = arrays.read(entry["key"])
         if crc.crc32c(stored) != entry["crc32c"]:
             raise ValueError(f"'{entry['name']}' does not match its checksum")

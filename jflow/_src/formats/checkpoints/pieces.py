@@ -24,6 +24,7 @@ Box = tuple[tuple[int, int], ...]
 """A start and a length for each axis."""
 
 _WHOLE_AXIS = -1
+_SIGNS_OF_DAMAGE = (ValueError, TypeError, KeyError, OverflowError, RecursionError)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -148,7 +149,7 @@ def reading(path: str) -> Iterator[None]:
     with file_errors(path):
         try:
             yield
-        except (ValueError, TypeError, KeyError, OverflowError, protos.DecodeError) as error:
+        except (*_SIGNS_OF_DAMAGE, protos.DecodeError) as error:
             raise damaged(path, str(error)) from None
 
 

@@ -1,0 +1,153 @@
+"""Ctrl-C at any moment loses nothing, and the program can go on."""
+
+import contextlib
+import itertools
+import random
+import signal
+
+import numpy as np
+import pytest
+
+import jflow as tf
+from jflow._src.runtime import interrupts
+
+# Python drops an interrupt that lands in a finalizer, so it is pressed until one gets through.
+pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+
+
+def repeat_until_ctrl_c(action, cpu_seconds):
+    """A timer's signal lands between any two bytecodes. A thread's would wait for the GIL."""
+    before = signal.signal(signal.SIGPROF, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        with contextlib.suppress(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_PROF, cpu_seconds, 2)
+            while True:
+                action()
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, before)
+
+
+def dense(x):
+    return tf.layers.dense(x, 3, tf.tanh)
+
+
+def embedding(x):
+    return x * tf.gather(tf.get_variable("table", [2000, 3]), [0, 7, 7, 1])
+
+
+def loop(x):
+    w = tf.get_variable("w", [3, 3])
+    return tf.while_loop(lambda i, h: i < 3, lambda i, h: (i + 1, tf.tanh(h @ w)), (0, x))[1]
+
+
+def write_in_a_branch(x):
+    training = tf.placeholder_with_default(True, [])
+    return tf.contrib.layers.batch_norm(dense(x), is_training=training, updates_collections=None)
+
+
+def write_before_a_host_op(x):
+    with tf.control_dependencies([tf.Variable(0, trainable=False).assign_add(1)]):
+        scale = tf.py_func(lambda: np.float32(2), [], tf.float32)
+    return dense(x) * scale
+
+
+@pytest.mark.parametrize(
+    "model", [dense, embedding, loop, write_in_a_branch, write_before_a_host_op]
+)
+def test_training_stops_after_a_whole_step(session, model, trials):
+    x = tf.placeholder(tf.float32, [4, 3])
+    loss, step = tf.reduce_mean(tf.sin(model(x) + x)), tf.train.create_global_step()
+    train = tf.train.AdamOptimizer(0.01).minimize(loss, step)
+    batches, variables = np.random.default_rng(0).normal(size=(7, 4, 3)), tf.global_variables()
+    session.run(tf.global_variables_initializer())
+    undisturbed, moments = tf.Session(), random.Random(0)
+    for variable in variables:
+        variable.load(session.run(variable), undisturbed)
+
+    def steps(session):
+        numbers = itertools.count(session.run(step))
+        return lambda: session.run([train, loss], {x: batches[next(numbers) % 7]})
+
+    steps(session)()
+    for _ in range(trials(4, 100)):
+        repeat_until_ctrl_c(steps(session), moments.uniform(0.0001, 0.01))
+        catch_up = steps(undisturbed)
+        for _ in range(session.run(step) - undisturbed.run(step)):
+            catch_up()
+        np.testing.assert_equal(session.run(variables), undisturbed.run(variables))
+
+
+def counted_then(action):
+    """Make a step that has written one variable, and not yet another, when `action` runs."""
+    first, second = tf.Variable(0), tf.Variable(0)
+    with tf.control_dependencies([first.assign_add(1)]):
+        return second.assign_add(action()), [first, second]
+
+
+def presses(count):
+    def press():
+        for _ in range(count):
+            signal.raise_signal(signal.SIGINT)
+        return np.int32(1)
+
+    return tf.py_func(press, [], tf.int32)
+
+
+def press_and_block():
+    with tf.control_dependencies([presses(1)]):
+        return tf.FIFOQueue(1, tf.int32, []).dequeue()
+
+
+HALF_WAY = {
+    "one press waits for the step": (lambda: presses(1), [1, 1]),
+    "a second press does not": (lambda: presses(2), [1, 0]),
+    "nor does one when the step is stuck": (press_and_block, [1, 0]),
+}
+
+
+@pytest.mark.parametrize("action, expected", HALF_WAY.values(), ids=HALF_WAY)
+def test_ctrl_c_between_two_writes(session, monkeypatch, action, expected):
+    monkeypatch.setattr(interrupts, "_PATIENCE_SECONDS", 0)
+    step, variables = counted_then(action)
+    session.run(tf.global_variables_initializer())
+    with pytest.raises(KeyboardInterrupt):
+        session.run(step)
+    assert session.run(variables) == expected
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.parametrize("format_name", ["jflow", "tensorflow"])
+def test_an_interrupted_save_can_be_read_and_repeated(tmp_path, monkeypatch, format_name, trials):
+    monkeypatch.setenv("JFLOW_CHECKPOINT_FORMAT", format_name)
+    variables = [tf.Variable(tf.zeros([1000]), name=name) for name in "ab"]
+    count = tf.group([variable.assign_add(tf.ones([1000])) for variable in variables])
+    saver, session, moments = tf.train.Saver(), tf.Session(), random.Random(0)
+    session.run(tf.global_variables_initializer())
+
+    def save():
+        session.run(count)
+        saver.save(session, tmp_path / "model")
+
+    def saved():
+        reader = tf.train.load_checkpoint(tmp_path)
+        (value,) = np.unique([reader.get_tensor(name) for name in "ab"])
+        return value
+
+    save()
+    for _ in range(trials(3, 100)):
+        before = saved()
+        repeat_until_ctrl_c(save, moments.uniform(0.0001, 0.03))
+        assert saved() >= max(before, session.run(variables[0])[0] - 1)
+        save()
+        assert saved() == session.run(variables[0])[0]
+
+
+@pytest.mark.parametrize("compression", ["", "GZIP"])
+def test_an_interrupted_writer_leaves_whole_records(tmp_path, compression, trials):
+    record, path = random.Random(0).randbytes(100_000), tmp_path / "records"
+    for _ in range(trials(3, 50)):
+        with tf.io.TFRecordWriter(path, compression) as writer:
+            writer.write(record)
+            repeat_until_ctrl_c(lambda: writer.write(record), 0.005)
+        assert set(tf.io.tf_record_iterator(path, compression)) == {record}
