@@ -42,6 +42,7 @@ class Kernel:
 
 KERNELS: dict[str, Kernel] = {}
 GRADIENTS: dict[str, Callable[..., Any] | None] = {}
+SPECIALIZERS: dict[str, Callable[..., Any]] = {}
 
 
 def kernel(
@@ -83,6 +84,26 @@ def kernel(
         return function
 
     return register
+
+
+def specialize(*op_types: str) -> Callable[[Function], Function]:
+    """Register a way for the interpreter to repeat a pure op without the kernel's overhead.
+
+    `rule(*inputs, **attributes)` sees the inputs of one run. For others of the same shapes and
+    concrete values, it returns a function of only the inputs that are not concrete, in a flat
+    list, which gives the kernel's result bit for bit. It may also return `passed_on`, or None.
+    """
+
+    def register(rule: Function) -> Function:
+        SPECIALIZERS.update(dict.fromkeys(op_types, rule))
+        return rule
+
+    return register
+
+
+def passed_on(value: Any) -> Any:
+    """The specialized form of an op that changes nothing, which the interpreter then skips."""
+    return value
 
 
 def gradient(*op_types: str) -> Callable[[Function], Function]:

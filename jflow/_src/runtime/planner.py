@@ -18,7 +18,7 @@ from jflow._src.runtime.loop_step import LoopStep
 from jflow._src.runtime.placement import AXES
 from jflow._src.runtime.plan import Plan
 from jflow._src.runtime.segment import Frame
-from jflow._src.runtime.steps import KernelStep, Read, Step, concrete_names, ref_positions
+from jflow._src.runtime.steps import KernelStep, Read, Step, concrete_positions, ref_positions
 from jflow._src.runtime.store import Store
 
 _ALIASES = ("Identity", "StopGradient", "Snapshot", "RefIdentity", "ReadVariableOp")
@@ -188,10 +188,7 @@ class Draft:
             step.folds = origin <= Origin.SHAPES and not step.shape_only
         elif planner.is_stray_write(op):
             step.host = "writes a TensorArray whose new flow is not used"
-        if names := concrete_names(op, kernel):
-            for argument, place in zip(op._signature.inputs, op._arguments(range(len(op.inputs)))):
-                if argument.name in names:
-                    concrete += place if argument.is_list else [place]
+        concrete += concrete_positions(op, kernel)
         step.concrete = [inputs[at] for at in concrete if at in inputs]
 
     def _guards(self, op: Operation) -> list[int]:

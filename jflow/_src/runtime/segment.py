@@ -17,8 +17,9 @@ from jflow._src.graph import errors
 from jflow._src.graph.context import DEAD, Array, Untraceable
 from jflow._src.ops.control.array_values import ArrayValue
 from jflow._src.runtime import costs, forks, staging
-from jflow._src.runtime.evaluator import Shortcut, evaluate, with_spent_slots
+from jflow._src.runtime.evaluator import evaluate, with_spent_slots
 from jflow._src.runtime.interrupts import Deferral
+from jflow._src.runtime.shortcut import Shortcut
 from jflow._src.runtime.steps import Step
 from jflow._src.runtime.store import Store, as_numpy
 
@@ -28,6 +29,8 @@ _MAX_VARIANTS = 128
 _PATIENCE = 5
 _HOPEFUL_VARIANTS = 3
 _RESTLESS_VARIANTS = 16
+
+_ON_HOST = (np.ndarray, np.generic)
 
 _clock = itertools.count()
 
@@ -49,6 +52,8 @@ class Frame:
 
 def to_host(value: Any) -> Any:
     """Bring a value that compiled code may have left on the device to the interpreter."""
+    if isinstance(value, _ON_HOST):
+        return value
     if isinstance(value, ArrayValue):
         return value.on_host()
     return as_numpy(value) if hasattr(value, "sharding") else value
@@ -255,7 +260,7 @@ class Segment(Part):
         if variant.shortcut is not None:
             variant.shortcut.run(cx, values)
             return
-        shortcut = Shortcut([*self.constants, *self.keyed])
+        shortcut = Shortcut([*self.constants, *self.keyed], self.live)
         savings = []
 
         def observe(step: Step, inputs: list[Array], outputs: Sequence[Array]) -> None:
@@ -263,7 +268,7 @@ class Segment(Part):
                 savings.append(costs.saving(step, cx, inputs, outputs))
 
         evaluate(cx, self.ordered, values, observe)
-        shortcut.finish(self.live)
+        shortcut.finish()
         variant.saving = sum(savings) - self.call_cost
         variant.price = costs.compiling(len(savings))
         variant.shortcut = shortcut

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,15 @@ FOLD_LIMIT = 1024
 """A value with more elements is computed by the program, and not built into it."""
 
 _CONSTANTS = Context()
+
+
+class Repeat(NamedTuple):
+    """A step without its checks: `values[place] = function(*inputs)`, perhaps with `cx` first."""
+
+    function: Callable[..., Any]
+    inputs: Sequence[int]
+    place: int | slice
+    takes_context: bool = False
 
 
 class Step:
@@ -60,8 +69,8 @@ class Step:
         """Check the inputs and compute the outputs, in either tier."""
         return ()
 
-    def unchecked(self) -> tuple[Callable[..., Any], int | slice]:
-        """Return `function(cx, *inputs)` for shapes that have passed, and where its result goes."""
+    def repeated(self, values: list[Array], known: Collection[int]) -> Repeat:
+        """Say how to run again on shapes like those of `values`, where the slots `known` recur."""
         raise NotImplementedError
 
 
@@ -78,9 +87,8 @@ class Read(Step):
     def evaluate(self, cx: Any, values: list[Array]) -> Sequence[Array]:
         return (cx.ref(self.cell).read(),)
 
-    def unchecked(self) -> tuple[Callable[..., Any], int | slice]:
-        read = self.cell.read
-        return (lambda cx: read()), self.outputs[0]
+    def repeated(self, values: list[Array], known: Collection[int]) -> Repeat:
+        return Repeat(self.cell.read, [], self.outputs[0])
 
 
 def replaced(steps: list[Step], substitutes: dict[Step, Step]) -> list[Step]:
@@ -141,12 +149,34 @@ class KernelStep(Step):
         declared = op._signature.outputs
         self._is_single = len(declared) == 1 and not declared[0].is_list
         self._converts = False
+        self._is_plain = not (refs or self.counters or self._spans or kernel.jax_only)
+        self._is_plain &= len(inputs) == len(op.inputs)
+        self._passed_shapes: list[Any] | None = None
 
     @property
     def operands(self) -> list[int]:
         return self.inputs[: len(self.op.inputs) - len(self._refs)]
 
     def evaluate(self, cx: Any, values: list[Array]) -> Sequence[Array]:
+        if (
+            self.composite
+            and self._is_plain
+            and not (cx.traced or self.concrete or self.kernel.host)
+        ):
+            return self._on_flows(cx, values)
+        return self._checked(cx, values)
+
+    def _on_flows(self, cx: Any, values: list[Array]) -> Sequence[Array]:
+        """Spare the checks on each trip of a loop, where no `Shortcut` can: shapes may change."""
+        shapes = [value.shape for value in values]
+        if shapes == self._passed_shapes:
+            result = self._function(cx, *values)
+            return (result,) if self._is_single else result
+        results = self._checked(cx, values)
+        self._passed_shapes = None if self._converts or None in shapes else shapes
+        return results
+
+    def _checked(self, cx: Any, values: list[Array]) -> Sequence[Array]:
         if any(value is DEAD for value in values) and self._is_dead(values):
             return [DEAD] * len(self.outputs)
         shapes = self._check(cx, values)
@@ -160,13 +190,26 @@ class KernelStep(Step):
         result = self._call(cx, *values)
         return self._as_declared([result] if self._is_single else result if self.outputs else ())
 
-    def unchecked(self) -> tuple[Callable[..., Any], int | slice]:
-        place = slice(self.outputs.start, self.outputs.stop)
+    def repeated(self, values: list[Array], known: Collection[int]) -> Repeat:
+        every = slice(self.outputs.start, self.outputs.stop)
         if self._converts or not self.outputs:
-            return (lambda cx, *values: self.evaluate(cx, list(values))), place
-        is_plain = not (self._refs or self.counters or self._spans or self.kernel.jax_only)
-        is_plain = is_plain and len(self.inputs) == len(self.op.inputs)
-        return self._function if is_plain else self._call, place.start if self._is_single else place
+            body = self.compute if self.outputs else self._call_only
+            return Repeat(lambda cx, *values: body(cx, values), self.inputs, every, True)
+        place = every.start if self._is_single else every
+        rule = registry.SPECIALIZERS.get(self.op.type)
+        if rule is not None and self.pure and len(self.inputs) == len(self.op.inputs):
+            fixed = concrete_positions(self.op, self.kernel)
+            if all(self.inputs[at] in known for at in fixed):  # noqa: SIM102
+                if function := registry.bind(rule, self.op)(*self._grouped(values)):
+                    varying = [slot for at, slot in enumerate(self.inputs) if at not in fixed]
+                    return Repeat(function, varying, place)
+        if self._is_plain and self.pure:
+            return Repeat(functools.partial(self._function, _CONSTANTS), self.inputs, place)
+        return Repeat(self._function if self._is_plain else self._call, self.inputs, place, True)
+
+    def _call_only(self, cx: Any, values: Sequence[Array]) -> tuple[()]:
+        self._call(cx, *values)
+        return ()
 
     def arguments(self, cx: Any, values: Sequence[Any]) -> list[Any]:
         """Arrange values as the kernel takes them."""
@@ -246,6 +289,15 @@ _OPAQUE = ("resource", "variant", "string_ref")
 
 def concrete_names(op: Operation, kernel: registry.Kernel) -> Collection[str]:
     return kernel.concrete(op) if callable(kernel.concrete) else kernel.concrete
+
+
+def concrete_positions(op: Operation, kernel: registry.Kernel) -> list[int]:
+    found: list[int] = []
+    if names := concrete_names(op, kernel):
+        for argument, place in zip(op._signature.inputs, op._arguments(range(len(op.inputs)))):
+            if argument.name in names:
+                found += place if argument.is_list else [place]
+    return found
 
 
 class _RunningOperand(Operand):

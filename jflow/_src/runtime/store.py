@@ -93,13 +93,14 @@ class Cell:
                 self.write(self.read().copy())
                 self._store.copied_bytes += self.host.nbytes
             table = self.host
+            rows = table[indices] if indices and np.ndim(indices[0]) else np.copy(table[indices])
             if self._store.journal is not None:
-                self._store.journal.append((table.__setitem__, indices, np.copy(table[indices])))
+                self._store.journal.append((table.__setitem__, indices, rows))
             self.device = None
             if mode == "set":
                 table[indices] = updates
-            elif len(indices) == 1 and np.unique(indices[0]).size == np.size(indices[0]):
-                table[indices] = _UFUNCS[mode](table[indices], updates)  # Faster than `at`.
+            elif len(indices) == 1 and _are_distinct(indices[0]):
+                table[indices] = _UFUNCS[mode](rows, updates)  # Faster than `at`.
             elif len(indices) == 1 and table.flags.c_contiguous:
                 # `at` is fast only on a vector, so every element gets an index of its own.
                 row = np.arange(math.prod(table.shape[1:])).reshape(table.shape[1:])
@@ -114,6 +115,11 @@ class Cell:
         if self.host is None or self.host.base is not None or not self.host.flags.writeable:
             return False
         return sys.getrefcount(self.host) == 2  # This cell, and the argument.
+
+
+def _are_distinct(indices: Array) -> bool:
+    ordered = np.sort(indices, None)
+    return not (ordered[1:] == ordered[:-1]).any()
 
 
 def uninitialized(variable: Operation) -> errors.OpError:

@@ -13,7 +13,7 @@ from jflow._src.graph.composite import IndexedSlices
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.operation import Operation
-from jflow._src.graph.registry import gradient, kernel, no_gradient
+from jflow._src.graph.registry import gradient, kernel, no_gradient, specialize
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape, positive_axis, show
 from jflow._src.graph.tensor import Operators, Tensor, TensorLike
@@ -158,6 +158,12 @@ def _concat(cx: Context, values: list[Array], axis: Array) -> Array:
     return cx.xp.concatenate(values, axis.item())
 
 
+@specialize("ConcatV2")
+def _repeated_concat(values: list[Array], axis: Array) -> Any:
+    number = axis.item()
+    return lambda *values: np.concatenate(values, number)
+
+
 @kernel("Concat", shape=lambda axis, values: _concatenated(values, axis), concrete=["concat_dim"])
 def _old_concat(cx: Context, axis: Array, values: list[Array]) -> Array:
     return _concat(cx, values, axis)
@@ -263,13 +269,19 @@ def _equal_parts(axis: Operand, x: Operand, *, num_split: int) -> Shape:
 
 @kernel("Split", shape=_equal_parts, concrete=["split_dim"])
 def _split(cx: Context, axis: Array, x: Array, *, num_split: int) -> list[Array]:
-    return _cut(x, [x.shape[axis.item()] // num_split] * num_split, axis.item())
+    return _equal_cutter(axis, x, num_split=num_split)(x)
 
 
-def _cut(x: Array, sizes: list[int], axis: int) -> list[Array]:
+@specialize("Split")
+def _equal_cutter(axis: Array, x: Array, *, num_split: int) -> Any:
+    return _cutter(x, [x.shape[axis.item()] // num_split] * num_split, axis.item())
+
+
+def _cutter(x: Array, sizes: list[int], axis: int) -> Any:
     edges = [0, *itertools.accumulate(sizes)]
     before = (slice(None),) * (axis % x.ndim)
-    return [x[(*before, slice(*bounds))] for bounds in itertools.pairwise(edges)]
+    keys = [(*before, slice(*bounds)) for bounds in itertools.pairwise(edges)]
+    return lambda x: list(map(x.__getitem__, keys))
 
 
 def _resolve_sizes(sizes: list[Any], total: int | None) -> list[Any]:
@@ -297,7 +309,12 @@ def _sized_parts(x: Operand, sizes: Operand, axis: Operand, *, num_split: int) -
 
 @kernel("SplitV", shape=_sized_parts, concrete=["size_splits", "split_dim"])
 def _split_v(cx: Context, x: Array, sizes: Array, axis: Array) -> list[Array]:
-    return _cut(x, _resolve_sizes(sizes.tolist(), x.shape[axis.item()]), axis.item())
+    return _sized_cutter(x, sizes, axis)(x)
+
+
+@specialize("SplitV")
+def _sized_cutter(x: Array, sizes: Array, axis: Array) -> Any:
+    return _cutter(x, _resolve_sizes(sizes.tolist(), x.shape[axis.item()]), axis.item())
 
 
 @gradient("Split")

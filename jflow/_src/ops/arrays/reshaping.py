@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from jflow._src.graph.arguments import renamed
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.conversion import constant, convert
 from jflow._src.graph.operation import Operation
-from jflow._src.graph.registry import gradient, kernel, no_gradient
+from jflow._src.graph.registry import gradient, kernel, no_gradient, passed_on, specialize
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape, positive_axis, show
 from jflow._src.graph.tensor import Tensor, TensorLike
@@ -157,6 +158,18 @@ def _transposed(x: Operand, perm: Operand) -> Shape:
         raise ValueError(f"needs each axis once in perm, but got {axes}.")
     sizes = shape_rules.with_rank(x, count)
     return tuple(sizes[axis] for axis in axes)
+
+
+def _same_reshape(body: Any, x: Array, *others: Array, **attrs: Any) -> Any:
+    shape = body(Context(), x, *others, **attrs).shape
+    return passed_on if shape == x.shape else operator.methodcaller("reshape", shape)
+
+
+specialize("Reshape")(lambda x, shape: _same_reshape(_reshape, x, shape))
+specialize("ExpandDims")(lambda x, dim: _same_reshape(_expand_dims, x, dim))
+specialize("Squeeze")(
+    lambda x, *, squeeze_dims: _same_reshape(_squeeze, x, squeeze_dims=squeeze_dims)
+)
 
 
 @kernel("Transpose", shape=_transposed, concrete=["perm"])

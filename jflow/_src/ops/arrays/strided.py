@@ -6,6 +6,7 @@ they decide the shape of the result.
 
 from __future__ import annotations
 
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from jflow._src.graph import raw, shape_rules, static
 from jflow._src.graph.context import Array, Context, is_concrete
 from jflow._src.graph.operation import Operation
-from jflow._src.graph.registry import gradient, kernel
+from jflow._src.graph.registry import gradient, kernel, specialize
 from jflow._src.graph.shape_rules import Operand, Shape, show
 from jflow._src.graph.tensor import Tensor
 from jflow._src.ops.arrays import measuring
@@ -166,6 +167,13 @@ def _strided_slice(cx: Context, x: Array, *bounds: Array, op: Operation) -> Arra
         starts, sizes, key = _window(key, x.shape)
         x = lax.dynamic_slice(x, starts, sizes, allow_negative_indices=False)
     return x[(*key, ...)]
+
+
+@specialize("StridedSlice")
+def _repeated_slice(x: Array, *bounds: Array, op: Operation) -> Any:
+    if len(concrete_bounds(op)) < len(bounds):
+        return None
+    return operator.itemgetter((*numpy_key(Context(), op, x.shape, *bounds), ...))
 
 
 def _masks(op: Operation) -> dict[str, int]:

@@ -11,10 +11,11 @@ from jflow._src.graph import dtypes, raw, shape_rules, static
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.conversion import constant, convert
 from jflow._src.graph.operation import Operation
-from jflow._src.graph.registry import gradient, kernel
+from jflow._src.graph.registry import gradient, kernel, specialize
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape, is_known, show
 from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.ops.maths import blas
 
 _SPARSE_DTYPES = (dtypes.bfloat16, dtypes.float32)
 
@@ -106,7 +107,15 @@ def _flops(a: Any, b: Any, outputs: Any, *, transpose_a: bool = False, adj_x: bo
 def _matmul(cx: Context, a: Array, b: Array, *, transpose_a: bool, transpose_b: bool) -> Array:
     if cx.traced:
         return _dot_general(a, b, transpose_a, transpose_b)
-    return _host_product(a.T if transpose_a else a, b.T if transpose_b else b)
+    return _host_matmul(a, b, transpose_a=transpose_a, transpose_b=transpose_b)(a, b)
+
+
+@specialize("MatMul")
+def _host_matmul(a: Array, b: Array, *, transpose_a: bool, transpose_b: bool) -> blas.Product:
+    multiply = blas.multiplier(a.T if transpose_a else a, b.T if transpose_b else b)
+    if transpose_a or transpose_b:
+        return lambda a, b: multiply(a.T if transpose_a else a, b.T if transpose_b else b)
+    return multiply
 
 
 @kernel("SparseMatMul", shape=_product_shape, flops=_flops, ignores=["a_is_sparse", "b_is_sparse"])
@@ -129,18 +138,12 @@ def _batch_matmul(cx: Context, a: Array, b: Array, *, adj_x: bool, adj_y: bool) 
         return cx.xp.matmul(a, b, preferred_element_type=_accumulator(a)).astype(a.dtype)
     if b.ndim == 2 and a.size:
         # NumPy would call BLAS once for each matrix of the batch.
-        return _host_product(a.reshape(-1, a.shape[-1]), b).reshape(*a.shape[:-1], b.shape[1])
-    return _host_product(a, b)
+        return blas.product(a.reshape(-1, a.shape[-1]), b).reshape(*a.shape[:-1], b.shape[1])
+    return blas.product(a, b)
 
 
 def _accumulator(x: Array) -> Any:
     return np.float32 if x.dtype.itemsize == 2 else x.dtype
-
-
-def _host_product(a: Array, b: Array) -> Array:
-    if a.itemsize == 2:
-        return (a.astype(np.float32) @ b.astype(np.float32)).astype(a.dtype)
-    return a @ b
 
 
 def _dot_general(a: Array, b: Array, flip_a: bool, flip_b: bool) -> Array:

@@ -15,7 +15,7 @@ from jflow._src.graph.composite import IndexedSlices
 from jflow._src.graph.context import Array, Context, is_concrete
 from jflow._src.graph.conversion import convert, convert_n_to_tensor
 from jflow._src.graph.operation import Operation
-from jflow._src.graph.registry import gradient, kernel, no_gradient
+from jflow._src.graph.registry import gradient, kernel, no_gradient, specialize
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Operators, Tensor, TensorLike
@@ -35,9 +35,10 @@ def _add(cx: Context, x: Array, y: Array) -> Array:
 
 
 add = binary_op("add", "Add", _add)
-register_binary("AddV2", lambda cx, x, y: x + y)
-subtract = binary_op("subtract", "Sub", lambda cx, x, y: x - y)
-multiply = binary_op("multiply", "Mul", lambda cx, x, y: x * y, lambda g, x, y, z: (g * y, x * g))
+specialize("Add")(lambda x, y: None if x.dtype.hasobject else operator.add)
+register_binary("AddV2", "+")
+subtract = binary_op("subtract", "Sub", "-")
+multiply = binary_op("multiply", "Mul", "*", lambda g, x, y, z: (g * y, x * g))
 
 
 @gradient("Add", "AddV2", "Sub")
@@ -86,7 +87,17 @@ def _add_n(cx: Context, inputs: list[Array]) -> Array:
     dtype = getattr(inputs[0], "dtype", None)
     if dtype is not None and precision.is_narrow(dtype):
         return _add_n(cx, [precision.widen(x) for x in inputs]).astype(dtype)
-    return functools.reduce(operator.add, inputs)
+    if len(inputs) == 1:
+        return inputs[0]
+    total = inputs[0] + inputs[1]
+    for term in inputs[2:]:
+        total += term
+    return total
+
+
+specialize("AddN")(
+    lambda inputs: operator.add if len(inputs) == 2 and inputs[0].itemsize > 2 else None
+)
 
 
 @gradient("AddN", "AccumulateNV2")
@@ -143,6 +154,7 @@ _remainder = functools.partial(_dividing, _truncated_remainder, _truncated_remai
 register_binary("Div", _quotient(), _quotient_partials)
 register_binary("Mod", _remainder())
 realdiv = binary_op("realdiv", "RealDiv", _quotient(), _quotient_partials)
+specialize("RealDiv")(lambda x, y: None if precision.is_integer(x) else operator.truediv)
 # These two alone report a zero divisor as an InternalError in TensorFlow.
 truncatediv = binary_op("truncatediv", "TruncateDiv", _quotient(errors.InternalError))
 truncatemod = binary_op("truncatemod", "TruncateMod", _remainder(errors.InternalError))

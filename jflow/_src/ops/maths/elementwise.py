@@ -2,21 +2,24 @@
 
     sin = unary_op("sin", "Sin", "sin", slope=lambda x, y: cos(x))
 
-A body is a kernel, or the name of a function that NumPy and `jax.numpy` both have.
+A body is a kernel, an operator such as "+", or the name of a function of NumPy and `jax.numpy`.
 """
 
 from __future__ import annotations
 
+import operator
 import sys
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from jflow._src.graph import raw, shape_rules
 from jflow._src.graph.composite import SparseTensor
 from jflow._src.graph.context import Array
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.operation import Operation
-from jflow._src.graph.registry import gradient, kernel
+from jflow._src.graph.registry import gradient, kernel, specialize
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.maths import broadcasting
 
@@ -24,6 +27,18 @@ Body = str | Callable[..., Array]
 Builder = Callable[..., Tensor]
 Slope = Callable[[Tensor, Tensor], TensorLike]
 Partials = Callable[[Tensor, Tensor, Tensor, Tensor], tuple[Any, Any]]
+
+_OPERATORS = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "&": operator.and_,
+    "|": operator.or_,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
 
 
 def unary_op(
@@ -33,7 +48,7 @@ def unary_op(
 
     `slope(x, y)` builds dy/dx. With `sparse`, the builder also maps the values of a SparseTensor.
     """
-    kernel(op_type, shape=shape_rules.unchanged)(_as_kernel(body))
+    _register(op_type, body, shape_rules.unchanged)
     if slope is not None:
 
         @gradient(op_type)
@@ -64,7 +79,7 @@ def register_binary(op_type: str, body: Body, partials: Partials | None = None) 
     `partials(grad, x, y, z)` builds both gradients in the shape of `z`. Complex `x`, `y` and `z`
     reach it conjugated, which is right for any holomorphic function.
     """
-    kernel(op_type, shape=shape_rules.broadcasting)(_as_kernel(body))
+    _register(op_type, body, shape_rules.broadcasting)
     if partials is not None:
 
         @gradient(op_type)
@@ -77,10 +92,14 @@ def conjugate(x: Tensor) -> Tensor:
     return raw.Conj(x) if x.dtype.is_complex else x
 
 
-def _as_kernel(body: Body) -> Callable[..., Array]:
-    if isinstance(body, str):
-        return lambda cx, *inputs: getattr(cx.xp, body)(*inputs)
-    return body
+def _register(op_type: str, body: Body, shape: Callable[..., Any]) -> None:
+    if not isinstance(body, str):
+        kernel(op_type, shape=shape)(body)
+        return
+    # On scalars, such as a loop's counters, an operator is ten times as quick as a ufunc.
+    function = _OPERATORS.get(body)
+    kernel(op_type, shape=shape)(lambda cx, *inputs: (function or getattr(cx.xp, body))(*inputs))
+    specialize(op_type)(lambda *_: function or getattr(np, body))
 
 
 def named(builder: Builder, name: str) -> Builder:

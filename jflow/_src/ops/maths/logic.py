@@ -43,10 +43,10 @@ def _equality(name: str, op_type: str, if_incompatible: bool) -> Builder:
 
 equal = _equality("equal", "Equal", if_incompatible=False)
 not_equal = _equality("not_equal", "NotEqual", if_incompatible=True)
-less = binary_op("less", "Less", "less")
-less_equal = binary_op("less_equal", "LessEqual", "less_equal")
-greater = binary_op("greater", "Greater", "greater")
-greater_equal = binary_op("greater_equal", "GreaterEqual", "greater_equal")
+less = binary_op("less", "Less", "<")
+less_equal = binary_op("less_equal", "LessEqual", "<=")
+greater = binary_op("greater", "Greater", ">")
+greater_equal = binary_op("greater_equal", "GreaterEqual", ">=")
 no_gradient("Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual")
 
 
@@ -61,8 +61,8 @@ is_nan = unary_op("is_nan", "IsNan", "isnan")
 no_gradient("ApproximateEqual", "IsFinite", "IsInf", "IsNan")
 
 logical_not = unary_op("logical_not", "LogicalNot", "logical_not")
-logical_and = binary_op("logical_and", "LogicalAnd", "logical_and")
-logical_or = binary_op("logical_or", "LogicalOr", "logical_or")
+logical_and = binary_op("logical_and", "LogicalAnd", "&")
+logical_or = binary_op("logical_or", "LogicalOr", "|")
 no_gradient("LogicalNot", "LogicalAnd", "LogicalOr")
 
 

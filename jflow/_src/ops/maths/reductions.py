@@ -13,11 +13,11 @@ from jflow._src.graph.arguments import renamed
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.conversion import constant, convert
 from jflow._src.graph.operation import Operation
-from jflow._src.graph.registry import gradient, kernel, no_gradient
+from jflow._src.graph.registry import gradient, kernel, no_gradient, passed_on, specialize
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape, positive_axis, show
 from jflow._src.graph.tensor import Tensor, TensorLike
-from jflow._src.ops.maths import casts, precision, short_rows
+from jflow._src.ops.maths import casts, host_reductions, precision
 from jflow._src.ops.maths.broadcasting import shape_of
 from jflow._src.ops.maths.elementwise import conjugate, named
 
@@ -138,15 +138,28 @@ def _reduced_shape(x: Operand, axis: Operand, *, keep_dims: bool) -> Shape:
 def _reducer(
     op_type: str, body: Callable[[Context, Array, Axes, bool], Array], ufunc: np.ufunc | None = None
 ) -> None:
+    @specialize(op_type)
+    def on_host(x: Array, axis: Array, *, keep_dims: bool) -> Callable[[Array], Array] | None:
+        if not axis.size and op_type != "EuclideanNorm":
+            return passed_on
+        if ufunc is None or not x.size or x.dtype.char not in "fd":
+            return None
+        reduce = host_reductions.reducer(ufunc, x.shape, x.dtype, _axes(x, axis), keep_dims)
+        if op_type != "Mean":
+            return reduce
+        count = math.prod(x.shape[at] for at in _axes(x, axis))
+        return lambda x: reduce(x) / count
+
     @kernel(op_type, shape=_reduced_shape, concrete=["reduction_indices"])
     def compute(cx: Context, x: Array, axis: Array, *, keep_dims: bool) -> Array:
-        if not axis.size and op_type != "EuclideanNorm":
-            return x
-        axes = tuple({item % x.ndim for item in axis.ravel().tolist()})
-        wide = precision.widen(x)
-        if ufunc and not cx.traced and axes == (x.ndim - 1,) and short_rows.applies(x):
-            wide = short_rows.reduce_last(ufunc, wide)
-        return precision.restore(body(cx, wide, axes, keep_dims), x.dtype)
+        function = on_host(x, axis, keep_dims=keep_dims)
+        if function is passed_on or (function and not cx.traced):
+            return function(x)
+        return precision.restore(body(cx, precision.widen(x), _axes(x, axis), keep_dims), x.dtype)
+
+
+def _axes(x: Array, axis: Array) -> Axes:
+    return tuple(sorted({item % x.ndim for item in axis.ravel().tolist()}))
 
 
 # These call methods, which NumPy arrays and tracers both have, and which cost less than `np.sum`.
@@ -185,7 +198,7 @@ _reducer("Sum", _sum, np.add)
 _reducer("Prod", _prod, np.multiply)
 _reducer("Max", _max, np.maximum)
 _reducer("Min", _min, np.minimum)
-_reducer("Mean", _mean)
+_reducer("Mean", _mean, np.add)
 _reducer("EuclideanNorm", _euclidean_norm)
 _reducer("All", lambda cx, x, axes, keep: x.all(axes, keepdims=keep))
 _reducer("Any", lambda cx, x, axes, keep: x.any(axes, keepdims=keep))

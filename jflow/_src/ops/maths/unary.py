@@ -13,7 +13,7 @@ from jflow._src.graph.composite import SparseTensor
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.operation import Operation
-from jflow._src.graph.registry import gradient, kernel, no_gradient
+from jflow._src.graph.registry import gradient, kernel, no_gradient, specialize
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.maths import precision
@@ -112,6 +112,7 @@ def _backward_op(
 
     for op_type in op_types.split():
         kernel(op_type + "Grad", shape=shape_rules.unchanged)(compute)
+        specialize(op_type + "Grad")(lambda y, dy: None if singular or y.itemsize == 2 else body)
         gradient(op_type)(first_order)
         gradient(op_type + "Grad")(second_order)
 
@@ -134,7 +135,11 @@ def _rsqrt(cx: Context, x: Array) -> Array:
 
 @precision.widened
 def _sigmoid(cx: Context, x: Array) -> Array:
-    return 1 / (1 + cx.xp.exp(-x))
+    return _logistic(x, cx.xp)
+
+
+def _logistic(x: Array, xp: Any = np) -> Array:
+    return 1 / (1 + xp.exp(-x))
 
 
 reciprocal: Builder = unary_op("reciprocal", "Reciprocal", _reciprocal)
@@ -143,6 +148,7 @@ sqrt = unary_op("sqrt", "Sqrt", "sqrt", sparse=True)
 rsqrt: Builder = unary_op("rsqrt", "Rsqrt", _rsqrt)
 tanh = unary_op("tanh", "Tanh", "tanh", sparse=True)
 sigmoid = unary_op("sigmoid", "Sigmoid", _sigmoid)
+specialize("Sigmoid")(lambda x: None if x.itemsize == 2 else _logistic)
 
 _singular = functools.partial(_backward_op, singular=True)
 _singular("Reciprocal Inv", lambda y, dy: -dy * y * y, lambda y, dy: -2 * dy * y)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ from jflow._src.graph import raw, shape_rules
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.operation import Operation
-from jflow._src.graph.registry import gradient, kernel
+from jflow._src.graph.registry import gradient, kernel, specialize
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape, show
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.linalg import products
+from jflow._src.ops.maths import host_reductions
 
 
 def bias_add(
@@ -56,6 +58,9 @@ def _bias_add(cx: Context, value: Array, bias: Array, *, data_format: str = "NHW
     return value + bias
 
 
+specialize("BiasAdd")(lambda *_, data_format: operator.add if data_format == "NHWC" else None)
+
+
 @gradient("BiasAdd", "BiasAddV1")
 def _bias_add_gradient(op: Operation, grad: Tensor) -> Any:
     return grad, raw.BiasAddGrad(grad, data_format=op._attrs.get("data_format"))
@@ -72,7 +77,9 @@ def _bias_add_grad(cx: Context, grad: Array, *, data_format: str) -> Array:
     axes = tuple(axis for axis in range(grad.ndim) if axis != channel)
     if grad.dtype.itemsize == 2:
         return grad.sum(axes, np.float32).astype(grad.dtype)
-    return grad.sum(axes, grad.dtype)
+    if cx.traced:
+        return grad.sum(axes, grad.dtype)
+    return host_reductions.reducer(np.add, grad.shape, grad.dtype, axes, False)(grad)
 
 
 @gradient("BiasAddGrad")

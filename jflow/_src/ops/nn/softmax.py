@@ -10,10 +10,10 @@ from jflow._src.graph import arguments, dtypes, errors, raw, shape_rules, static
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.operation import Operation
-from jflow._src.graph.registry import gradient, kernel
+from jflow._src.graph.registry import gradient, kernel, specialize
 from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Tensor, TensorLike
-from jflow._src.ops.maths import short_rows
+from jflow._src.ops.maths import host_reductions
 
 
 def softmax(
@@ -69,9 +69,9 @@ def exponentiate(cx: Context, logits: Array) -> tuple[Array, Array, Array]:
         shifted = logits - cx.xp.max(logits, -1, keepdims=True, initial=-np.inf)
         powers = cx.xp.exp(shifted)
         return shifted, powers, powers.sum(-1, keepdims=True)
-    shifted = logits - short_rows.reduce_last(np.maximum, logits, initial=-np.inf)
+    shifted = logits - (host_reductions.last_axis(np.maximum, logits) if logits.size else 0)
     powers = np.exp(shifted)
-    return shifted, powers, short_rows.reduce_last(np.add, powers)
+    return shifted, powers, host_reductions.last_axis(np.add, powers)
 
 
 def _logits_shape(logits: Operand) -> Shape:
@@ -83,6 +83,19 @@ def _softmax(cx: Context, logits: Array) -> Array:
     _, powers, total = exponentiate(cx, logits)
     powers /= total
     return powers.astype(logits.dtype, copy=False)
+
+
+@specialize("Softmax")
+def _repeated_softmax(logits: Array) -> Any:
+    rows = logits.shape, logits.dtype, (logits.ndim - 1,), True
+    largest, total = (host_reductions.reducer(ufunc, *rows) for ufunc in (np.maximum, np.add))
+
+    def compute(logits: Array) -> Array:
+        powers = np.exp(logits - largest(logits))
+        powers /= total(powers)
+        return powers
+
+    return compute if logits.size and logits.itemsize > 2 else None
 
 
 @gradient("Softmax")

@@ -20,6 +20,9 @@ once, instead of one after another. It stands in for Unique, which would cut a c
 
 _SIGNS = {"positive": operator.gt, "non-negative": operator.ge, "non-positive": operator.le}
 
+# So many elements of each of a formula's arrays, and of its temporaries, stay in the cache.
+_BLOCK = 1 << 15
+
 Formula = Callable[..., Sequence[Array]]
 Step = Callable[[Sequence[Array], Array], Sequence[Array]]
 
@@ -94,7 +97,11 @@ class _Update:
         if self.is_sparse:
             _update_rows(cx, step, refs, grad, inputs[self.grad + 1], SUM_DUPLICATES in op._attrs)
         else:
-            for ref, value in zip(refs, step([ref.read() for ref in refs], grad)):
+            values = [ref.read() for ref in refs]
+            is_large = not cx.traced and grad.size > 2 * _BLOCK and values[0].shape == grad.shape
+            for ref, value in zip(
+                refs, _in_blocks(step, values, grad) if is_large else step(values, grad)
+            ):
                 ref.write(value)
         return refs[0] if self.is_ref else ()
 
@@ -109,6 +116,16 @@ def _mismatch(variable: Shape, grad: Shape) -> str:
 def _in_float32(formula: Formula, *inputs: Array) -> list[Array]:
     results = formula(*(value.astype(np.float32) for value in inputs))
     return [value.astype(inputs[0].dtype) for value in results]
+
+
+def _in_blocks(step: Step, values: Sequence[Array], grad: Array) -> list[Array]:
+    results = [np.empty(value.shape, value.dtype) for value in values]
+    values, grad = [value.reshape(-1) for value in values], grad.reshape(-1)
+    for start in range(0, len(grad), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        for result, part in zip(results, step([value[block] for value in values], grad[block])):
+            result.reshape(-1)[block] = part
+    return results
 
 
 def _update_rows(
