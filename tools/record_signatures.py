@@ -10,6 +10,7 @@ from pathlib import Path
 import tensorflow as tf
 from tensorflow.core.framework import op_def_pb2
 from tensorflow.python import pywrap_tensorflow
+from tensorflow.python.framework import ops
 
 TABLE = Path(__file__).resolve().parents[1] / "jflow/_src/graph/signatures.txt"
 
@@ -62,12 +63,13 @@ def attribute(attr):
 
 
 def line(op):
+    flags = {"stateful": op.is_stateful, "gradient": op.name in ops._gradient_registry.list()}
     fields = [
         op.name,
         ", ".join(map(argument, op.input_arg)),
         ", ".join(map(argument, op.output_arg)),
         "; ".join(map(attribute, op.attr)),
-        "stateful" if op.is_stateful else "",
+        " ".join(flag for flag, is_set in flags.items() if is_set),
     ]
     return " | ".join(fields).rstrip()
 
@@ -76,8 +78,8 @@ def main():
     # These contrib modules register their ops when imported.
     _ = tf.contrib.rnn, tf.contrib.seq2seq, tf.contrib.image
     listing = pywrap_tensorflow.TF_GetBuffer(pywrap_tensorflow.TF_GetAllOpList())
-    ops = sorted(op_def_pb2.OpList.FromString(listing).op, key=lambda op: op.name)
-    TABLE.write_text("".join(line(op) + "\n" for op in ops))
+    declared = sorted(op_def_pb2.OpList.FromString(listing).op, key=lambda op: op.name)
+    TABLE.write_text("".join(line(op) + "\n" for op in declared))
 
 
 if __name__ == "__main__":

@@ -23,6 +23,16 @@ def test_training_and_saving_say_what_to_use_instead(model, method, advice):
         getattr(model, method)()
 
 
+def test_a_model_of_wired_layers_has_no_configuration(model):
+    with pytest.raises(NotImplementedError, match="Run the code that built the model"):
+        tf.keras.Model(model.input, model.output).get_config()
+
+
+def test_predict_refuses_steps(model):
+    with pytest.raises(NotImplementedError, match="steps=2"):
+        model.predict(np.ones([4, 2]), steps=2)
+
+
 def test_summary_counts_parameters(model):
     lines = []
     model.summary(print_fn=lines.append)

@@ -1,10 +1,13 @@
+import ast
 import importlib
 import logging
+import runpy
+from pathlib import Path
 
 import pytest
 
 import jflow as tf
-from jflow._src.compat import namespaces
+from jflow._src.compat import names, namespaces
 
 
 def test_every_listed_name_resolves():
@@ -16,6 +19,15 @@ def test_every_listed_name_resolves():
             except (AttributeError, ImportError) as error:
                 broken.append(f"{path}.{name}: {error}")
     assert broken == []
+
+
+def test_no_table_of_names_loses_a_row_to_a_repeated_key():
+    for path in Path(names.__file__).parent.glob("*.py"):
+        constants = runpy.run_path(str(path))
+        for table in ast.walk(ast.parse(path.read_text())):
+            if isinstance(table, ast.Dict):
+                keys = [eval(ast.unparse(key), constants) for key in table.keys if key]
+                assert len(set(keys)) == len(keys), f"{path.name}:{table.lineno}"
 
 
 def test_a_missing_module_is_named_as_the_program_spells_it():

@@ -35,10 +35,15 @@ def _hint(value: Any) -> tuple[Callable[[], Any], Callable[[Any], None]]:
     return lambda: value, remember
 
 
+def _thread_count() -> tuple[Callable[[], Any], Callable[[Any], None]]:
+    get, remember = _hint(0)
+    return get, lambda num_threads: remember(num_threads)
+
+
 get_jit, set_jit = _hint(False)
 get_soft_device_placement, set_soft_device_placement = _hint(False)
-get_inter_op_parallelism_threads, set_inter_op_parallelism_threads = _hint(0)
-get_intra_op_parallelism_threads, set_intra_op_parallelism_threads = _hint(0)
+get_inter_op_parallelism_threads, set_inter_op_parallelism_threads = _thread_count()
+get_intra_op_parallelism_threads, set_intra_op_parallelism_threads = _thread_count()
 _memory_growth: dict[Device, bool] = {}
 
 

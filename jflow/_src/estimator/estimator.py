@@ -20,6 +20,7 @@ from jflow._src.estimator.specs import (
     checked_hooks,
     parameters_of,
 )
+from jflow._src.formats import protos
 from jflow._src.graph.graph import Graph
 from jflow._src.graph.scopes import device
 from jflow._src.ops.random.seeds import set_random_seed
@@ -79,6 +80,8 @@ class Estimator:
             warm_start_from = WarmStartSettings(os.fsdecode(warm_start_from))
         if not isinstance(warm_start_from, WarmStartSettings | None):
             raise ValueError("warm_start_from must be a checkpoint's path or a WarmStartSettings.")
+        if config.session_config is None:
+            config = config.replace(session_config=protos.ConfigProto(allow_soft_placement=True))
         # Programs and subclasses read these private names.
         self._config, self._model_dir = config.replace(model_dir=model_dir), model_dir
         self._model_fn, self._params = model_fn, copy.deepcopy(params or {})

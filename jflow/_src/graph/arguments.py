@@ -1,5 +1,7 @@
-"""Handling arguments that TensorFlow 1 renamed, and those that jflow cannot honour."""
+"""Arguments: those that TensorFlow renamed, that jflow cannot honour, or that a callback takes."""
 
+import inspect
+from collections.abc import Callable
 from typing import Any
 
 
@@ -17,3 +19,8 @@ def unsupported(function: str, **arguments: Any) -> None:
     for name, value in arguments.items():
         if value is not None and value is not False:
             raise NotImplementedError(f"jflow's {function} does not support {name}={value!r}.")
+
+
+def accepts(function: Callable[..., Any], keyword: str) -> bool:
+    parameters = inspect.signature(function).parameters.values()
+    return any(p.name == keyword or p.kind is p.VAR_KEYWORD for p in parameters)

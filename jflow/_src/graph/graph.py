@@ -206,6 +206,10 @@ class Graph:
         return self._ops
 
     @property
+    def _name_stack(self) -> str:
+        return self._scopes.name
+
+    @property
     def version(self) -> int:
         return len(self._ops)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+from array import array as PythonArray
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,7 +24,7 @@ def to_array(value: Any, dtype: DType | None = None) -> np.ndarray:
         raise ValueError("None values not supported: there is no tensor for None.")
     if isinstance(value, TensorShape | Dimension):
         value, dtype = _sizes(value), dtype or dtypes.int32
-    elif hasattr(value, "__array__") and not isinstance(value, Tensor):
+    elif _is_array_like(value):
         return _from_numpy(np.asarray(value), dtype)
     leaves = list(_leaves(value))
     if dtype is None and leaves and isinstance(leaves[0], str | bytes):
@@ -46,6 +47,14 @@ def to_array(value: Any, dtype: DType | None = None) -> np.ndarray:
             f"Cannot make a tensor from rows of unequal length: {value!r:.200}"
         ) from None
     return _cast(array, dtype or _python_dtype(array))
+
+
+def _is_array_like(value: Any) -> bool:
+    """Recognise NumPy's values and those that it can read whole, such as a Pillow image."""
+    if isinstance(value, Tensor | list | tuple):
+        return False
+    protocols = hasattr(value, "__array__") or hasattr(value, "__array_interface__")
+    return protocols or isinstance(value, PythonArray)
 
 
 def _python_dtype(array: np.ndarray) -> DType:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import functools
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from jflow._src.graph import errors, shape_rules
-from jflow._src.graph.signatures import signature
+from jflow._src.graph.signatures import exists, signature
 
 if TYPE_CHECKING:
     from jflow._src.graph.operation import Operation
@@ -41,8 +42,10 @@ class Kernel:
 
 
 KERNELS: dict[str, Kernel] = {}
-GRADIENTS: dict[str, Callable[..., Any] | None] = {}
 SPECIALIZERS: dict[str, Callable[..., Any]] = {}
+_OWN_GRADIENTS: dict[str, Callable[..., Any] | None] = {}
+_PROGRAM_GRADIENTS: dict[str, Callable[..., Any] | None] = {}
+GRADIENTS = collections.ChainMap(_PROGRAM_GRADIENTS, _OWN_GRADIENTS)
 
 
 def kernel(
@@ -124,25 +127,36 @@ def no_gradient(*op_types: str) -> None:
 
 
 def _add_gradient(op_type: str, rule: Callable[..., Any] | None) -> None:
-    if not isinstance(op_type, str):
-        raise TypeError(f"A gradient is registered under a string, not {op_type!r}.")
-    if op_type in GRADIENTS:
-        raise KeyError(f"A gradient named '{op_type}' is registered already. Choose a new name.")
-    GRADIENTS[op_type] = rule
+    assert op_type not in _OWN_GRADIENTS, f"{op_type} has two gradients"
+    _OWN_GRADIENTS[op_type] = rule
+
+
+def gradient_name(op: Operation) -> str:
+    """Give the key of an op's rule in `GRADIENTS`, which `gradient_override_map` may have set."""
+    return op._attrs.get("_gradient_op_type", op.type)
 
 
 class RegisterGradient:
-    """A decorator that names a gradient rule, for `Graph.gradient_override_map`."""
+    """A decorator that names a program's gradient rule, for `Graph.gradient_override_map`.
+
+    The name may also be that of an op for which TensorFlow has no rule, even if jflow has one.
+    """
 
     def __init__(self, op_type: str) -> None:
-        self._register = gradient(op_type)
+        if not isinstance(op_type, str):
+            raise TypeError(f"A gradient is registered under a string, not {op_type!r}.")
+        self._name = op_type
 
-    def __call__(self, f: Function) -> Function:
-        return self._register(f)
+    def __call__(self, f: Any) -> Any:
+        name = self._name
+        if name in _PROGRAM_GRADIENTS or (exists(name) and signature(name).has_gradient):
+            raise KeyError(f"A gradient named '{name}' is registered already. Choose a new name.")
+        _PROGRAM_GRADIENTS[name] = f
+        return f
 
 
 def not_differentiable(op_type: str) -> None:
-    no_gradient(op_type)
+    RegisterGradient(op_type)(None)
 
 
 def is_stateful(op: Operation) -> bool:

@@ -2,7 +2,7 @@
 
 `signatures.txt` has a line for each op of TensorFlow 1.15, written by `tools/record_signatures.py`:
 
-    NAME | INPUTS | OUTPUTS | ATTRIBUTES | stateful
+    NAME | INPUTS | OUTPUTS | ATTRIBUTES | stateful gradient
     AddN | inputs: N * T | sum: T | N: int >= 1; T: type {float32,int32} |
 
 So dtype checks, defaults and the attributes of an exported node are TensorFlow's by construction,
@@ -74,6 +74,8 @@ class Signature:
     outputs: tuple[Argument, ...]
     attributes: dict[str, Attribute]
     stateful: bool
+    has_gradient: bool
+    """Whether TensorFlow registers a gradient for the op, or says that it has none."""
     inferred: frozenset[str]
     """The attributes that follow from the inputs, such as `T` and `N`."""
 
@@ -173,7 +175,8 @@ def _parse(line: str) -> Signature:
         arguments,
         _parse_arguments(outputs, attributes),
         attributes,
-        stateful=flags == "stateful",
+        stateful="stateful" in flags,
+        has_gradient="gradient" in flags,
         inferred=frozenset(filter(None, named)),
     )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import inspect
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from jflow._src.graph import dtypes, nest, raw
 from jflow._src.graph.graph import Graph
@@ -13,6 +13,7 @@ from jflow._src.layers import constraints, identifiers, regularizers
 from jflow._src.layers.base import Layer
 from jflow._src.layers.holder import Holder
 from jflow._src.layers.keras import state
+from jflow._src.layers.keras.objects import CustomObjectScope
 
 REQUIRED = inspect.Parameter.empty
 Settings = dict[str, Any]
@@ -36,6 +37,8 @@ _READERS = {
     "regularizer": regularizers.get,
     "interpolation": _one_of("nearest", "bilinear"),
 }
+
+_SUBLAYERS = ("backward_layer", "cell", "cells", "layer")
 
 
 def _read(name: str, value: Any) -> Any:
@@ -141,6 +144,14 @@ class Configured(Layer):
     def get_config(self) -> dict[str, Any]:
         settings = {name: identifiers.describe(getattr(self, name)) for name in self._settings}
         return super().get_config() | settings
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        from jflow._src.layers.keras.catalogue import deserialize  # It imports every layer.
+
+        with CustomObjectScope(custom_objects or {}):
+            inner = {key: deserialize(config[key]) for key in _SUBLAYERS if key in config}
+            return cls(**config | inner)
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         """Find the shape by calling a new copy of the layer in a scratch graph."""

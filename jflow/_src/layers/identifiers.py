@@ -7,6 +7,7 @@ from typing import Any
 
 from jflow._src.graph import raw
 from jflow._src.layers.keras import initializers as small
+from jflow._src.layers.keras.objects import deserialize_keras_object
 from jflow._src.ops.maths import unary
 from jflow._src.ops.nn import activations, softmax
 from jflow._src.ops.variables import initializers
@@ -54,31 +55,26 @@ INITIALIZERS: dict[str, Any] = {
 }
 
 
-def _look_up(table: dict[str, Any], key: Any, kind: str) -> Any:
-    if not isinstance(key, str) or key not in table:
-        raise ValueError(f"Unknown {kind} {key!r}. Pass a function or one of {', '.join(table)}.")
-    return table[key]
+def get_activation(identifier: Any, custom_objects: Any = None) -> Any:
+    identifier = "linear" if identifier is None else identifier
+    return deserialize_keras_object(identifier, ACTIVATIONS, custom_objects, "activation")
 
 
-def get_activation(identifier: Any) -> Any:
-    if callable(identifier):
-        return identifier
-    return _look_up(ACTIVATIONS, "linear" if identifier is None else identifier, "activation")
-
-
-def get_initializer(identifier: Any) -> Any:
+def get_initializer(identifier: Any, custom_objects: Any = None) -> Any:
     """Take None, a function, a class, a name or what `describe` returned."""
-    if identifier is None or callable(identifier):
-        return identifier() if inspect.isclass(identifier) else identifier
-    config = {}
-    if isinstance(identifier, dict):
-        identifier, config = identifier["class_name"], identifier["config"]
-    key = identifier.lower().replace("_", "") if isinstance(identifier, str) else identifier
-    return _look_up(INITIALIZERS, key, "initializer")(**config)
+    if inspect.isclass(identifier):
+        return identifier()
+    name = identifier.get("class_name") if isinstance(identifier, dict) else identifier
+    make = INITIALIZERS.get(name.lower().replace("_", "")) if isinstance(name, str) else None
+    if make is None:
+        return deserialize_keras_object(identifier, None, custom_objects, "initializer")
+    return make(**identifier["config"]) if isinstance(identifier, dict) else make()
 
 
 def describe(setting: Any) -> Any:
     """Give the form in which `get_config` reports an initializer, an activation or the like."""
+    if isinstance(setting, list) and any(hasattr(item, "get_config") for item in setting):
+        return list(map(describe, setting))
     if hasattr(setting, "get_config"):
         return {"class_name": type(setting).__name__, "config": setting.get_config()}
     return getattr(setting, "__name__", setting)

@@ -15,6 +15,7 @@ from jflow._src.layers.base import Call, Layer
 from jflow._src.ops.variables.partitioned import PartitionedVariable
 from jflow._src.ops.variables.scope import VariableScope, variable_scope
 from jflow._src.ops.variables.store import get_variable
+from jflow._src.ops.variables.variable import VariableAggregation, VariableSynchronization
 
 _IN_GRAPH = (Call, Operation, Operators, PartitionedVariable, VariableScope)
 
@@ -75,6 +76,27 @@ class ScopedLayer(Layer):
             if update not in update.graph.get_collection_ref(GraphKeys.UPDATE_OPS):
                 update.graph.add_to_collection(GraphKeys.UPDATE_OPS, update)
         return outputs
+
+    def add_weight(  # type: ignore[override]
+        self,
+        name: str,
+        shape: Any,
+        dtype: Any = None,
+        initializer: Any = None,
+        regularizer: Any = None,
+        trainable: bool | None = None,
+        constraint: Any = None,
+        use_resource: bool | None = None,
+        synchronization: Any = VariableSynchronization.AUTO,
+        aggregation: Any = VariableAggregation.NONE,
+        partitioner: Any = None,
+        **kwargs: Any,
+    ) -> Any:
+        """Differs from the method of Keras only in where `partitioner` stands."""
+        leading = name, shape, dtype, initializer, regularizer, trainable, constraint
+        return super().add_weight(
+            *leading, partitioner, use_resource, synchronization, aggregation, **kwargs
+        )
 
     def _make_variable(
         self, name: Any, shape: Any, dtype: Any, initializer: Any, regularizer: Any, **options: Any

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from jflow._src.graph import errors, raw, shape_rules
+from jflow._src.graph import errors, nest, raw, shape_rules
 from jflow._src.graph.composite import CompositeTensor, convert_to_tensor_or_indexed_slices
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.defaults import get_default_graph
@@ -124,20 +124,12 @@ def group(*inputs: Any, **kwargs: Any) -> Operation:
     name = kwargs.pop("name", None)
     if kwargs:
         raise ValueError(f"Unknown keyword arguments: {', '.join(kwargs)}")
-    members = _members(inputs)
+    members = nest.flatten(inputs)
     for member in members:
         if not hasattr(member, "graph"):
             raise TypeError(f"tf.group takes tensors and operations, not {member!r}.")
     with name_scope(name, "group_deps", members) as scope, control_dependencies(members):
         return no_op(scope)
-
-
-def _members(nested: Any) -> list[Any]:
-    if isinstance(nested, dict):
-        nested = list(nested.values())
-    if isinstance(nested, list | tuple):
-        return [member for item in nested for member in _members(item)]
-    return [nested]
 
 
 def with_dependencies(dependencies: Any, output_tensor: Any, name: str | None = None) -> Any:

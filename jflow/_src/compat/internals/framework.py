@@ -7,7 +7,7 @@ import itertools
 import re
 from typing import Any
 
-from jflow._src.graph import defaults, regions, registry
+from jflow._src.graph import defaults, regions
 from jflow._src.graph.composite import SparseTensor, SparseTensorValue
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.graph import Graph
@@ -71,10 +71,6 @@ def has_default_graph() -> bool:
 
 def default_session(session: Any) -> Any:
     return defaults.pushed(defaults.stacks.sessions, session)
-
-
-def get_gradient_function(op: Operation) -> Any:
-    return registry.GRADIENTS[op._attrs.get("_gradient_op_type", op.type)] if op.inputs else None
 
 
 def is_dense_tensor_like(t: Any) -> bool:

@@ -1,8 +1,8 @@
 """Ops that measure, create, rearrange and index tensors."""
 
-_INTERNAL = "tf.python.ops.array_ops tf.python.ops.gen_array_ops"
+_INTERNAL = "tf.python.ops.array_ops"
 _ARRAYS = f"tf {_INTERNAL}"
-_DATA_FLOW = "tf.python.ops.data_flow_ops tf.python.ops.gen_data_flow_ops"
+_DATA_FLOW = "tf.python.ops.data_flow_ops"
 
 NAMES = {
     "ops.arrays.measuring": {
@@ -22,8 +22,9 @@ NAMES = {
         "tf.linalg": "matrix_transpose transpose=matrix_transpose",
     },
     "ops.arrays.joining": {
-        _ARRAYS: "concat parallel_stack split stack unstack",
-        "tf tf.python.ops.array_ops": "concat_v2=concat pack=stack unpack=unstack",
+        _ARRAYS: """
+            concat parallel_stack split stack unstack concat_v2=concat pack=stack unpack=unstack
+        """,
     },
     "ops.arrays.slicing": {_ARRAYS: "slice=slice_"},
     "ops.arrays.subscripts": {_ARRAYS: "newaxis strided_slice"},

@@ -21,7 +21,7 @@ NAMES = {
         _MANAGEMENT: "update_checkpoint_state_internal",
     },
     "ops.checkpoints": {
-        "tf.python.ops.io_ops tf.python.ops.gen_io_ops": "merge_v2_checkpoints restore_v2 save_v2",
+        "tf.python.ops.io_ops": "merge_v2_checkpoints restore_v2 save_v2",
     },
     "train.saver": {"tf.train tf.python.training.saver": "Saver"},
     "train.checkpoints.builder": {"tf.python.training.saver": "BaseSaverBuilder BulkSaverBuilder"},

@@ -2,7 +2,6 @@
 
 _OPS = "tf.nn tf.python.ops.nn tf.python.ops.nn_ops"
 _IMPL = "tf.nn tf.python.ops.nn tf.python.ops.nn_impl"
-_GENERATED = "tf.python.ops.gen_nn_ops"
 
 NAMES = {
     "ops.nn.convolutions": {
@@ -10,9 +9,7 @@ NAMES = {
             conv1d conv2d conv3d convolution atrous_conv2d atrous_conv2d_transpose conv_transpose
             conv1d_transpose conv2d_transpose conv3d_transpose deconv2d=conv2d_transpose
             depthwise_conv2d_backprop_filter depthwise_conv2d_backprop_input conv3d_backprop_filter
-        """,
-        f"{_OPS} {_GENERATED}": """
-            conv2d conv3d conv2d_backprop_filter conv2d_backprop_input depthwise_conv2d_native
+            conv2d_backprop_filter conv2d_backprop_input depthwise_conv2d_native
             conv3d_backprop_filter_v2=conv3d_backprop_filter
             depthwise_conv2d_native_backprop_filter=depthwise_conv2d_backprop_filter
             depthwise_conv2d_native_backprop_input=depthwise_conv2d_backprop_input
@@ -24,8 +21,8 @@ NAMES = {
     "ops.nn.pooling": {
         _OPS: """
             pool max_pool1d max_pool2d max_pool_v2 avg_pool1d avg_pool2d=avg_pool avg_pool_v2
+            max_pool max_pool3d avg_pool avg_pool3d max_pool_with_argmax
         """,
-        f"{_OPS} {_GENERATED}": "max_pool max_pool3d avg_pool avg_pool3d max_pool_with_argmax",
     },
     "ops.nn.fractional_pooling": {_OPS: "fractional_avg_pool fractional_max_pool"},
     "ops.nn.morphology": {_OPS: "dilation2d erosion2d"},
@@ -42,6 +39,6 @@ NAMES = {
     },
     "ops.nn.batch_norm": {_IMPL: "fused_batch_norm"},
     "ops.nn.local_response": {
-        f"{_OPS} {_GENERATED}": "local_response_normalization lrn=local_response_normalization"
+        _OPS: "local_response_normalization lrn=local_response_normalization"
     },
 }

@@ -11,7 +11,7 @@ NAMES = {
             raise_exception_on_not_ok_status
         """,
         f"{_FRAMEWORK}.ops": """
-            _get_graph_from_inputs=graph_from_inputs default_session get_gradient_function
+            _get_graph_from_inputs=graph_from_inputs default_session
             has_default_graph is_dense_tensor_like name_from_scope_name prepend_name_scope
             inside_function internal_convert_to_tensor strip_name_scope uid
         """,
@@ -28,6 +28,9 @@ NAMES = {
             GetContainingCondContext=containing_branch GetContainingWhileContext=containing_loop
             IsInCond=is_in_branch IsInWhileLoop=is_in_loop
         """,
+    },
+    "compat.internals.gradient_rules": {
+        f"{_FRAMEWORK}.ops": "_gradient_registry=gradient_registry get_gradient_function",
     },
     "compat.internals.introspection": {
         f"{_UTIL}.function_utils": "fn_args has_kwargs",
@@ -70,4 +73,9 @@ ALIASES = {
     "tf.models.rnn.rnn_cell": "tf.nn.rnn_cell",
 }
 
-COMPUTED = {"compat.internals.introspection.inspect_names": f"{_UTIL}.tf_inspect"}
+COMPUTED = {
+    "compat.internals.introspection.inspect_names": f"{_UTIL}.tf_inspect",
+    "compat.internals.gradient_rules.by_function_name": " ".join(
+        f"{_OPS}.{family}_grad" for family in ("array", "image", "linalg", "math", "nn")
+    ),
+}

@@ -80,6 +80,7 @@ NAMES = {
         f"{_LAYERS} tf.python.keras.engine.input_layer": "InputLayer",
         "tf.python.keras.engine.training": "Model",
     },
+    "layers.keras.catalogue": {_LAYERS: "deserialize"},
     "layers.keras.state": {
         _K: """
             clear_session epsilon floatx get_session image_data_format learning_phase
@@ -93,7 +94,7 @@ NAMES = {
             batch_flatten clip concatenate count_params dot dtype expand_dims flatten int_shape
             is_sparse mean ndim one_hot permute_dimensions prod repeat repeat_elements reshape
             resize_images resize_volumes reverse spatial_2d_padding spatial_3d_padding sqrt squeeze
-            stack std temporal_padding tile to_dense var
+            stack std temporal_padding tile to_dense var gather ones_like shape transpose zeros_like
         """,
     },
     "train.moving_averages": {_K: "moving_average_update"},
@@ -103,6 +104,7 @@ NAMES = {
             function get_uid get_value gradients in_test_phase in_train_phase
             ones placeholder random_binomial random_normal random_uniform set_value stop_gradient
             random_normal_variable random_uniform_variable switch truncated_normal variable zeros
+            foldl foldr map_fn update update_add update_sub
         """,
     },
     "layers.keras.neural": {
@@ -111,17 +113,13 @@ NAMES = {
             conv2d=conv conv2d_transpose conv3d=conv dropout pool2d pool3d
             sparse_categorical_crossentropy
         """,
-        f"{_K} tf.keras.activations": "elu relu softmax",
+        f"{_K} tf.keras.activations": "elu relu softmax softplus softsign",
+        "tf.keras.activations": "selu",
     },
     "layers.keras.ctc": {_K: "ctc_batch_cost ctc_decode ctc_label_dense_to_sparse"},
     "layers.naming": {_K: "reset_uids"},
     "graph.scopes": {_K: "name_scope"},
-    "ops.arrays.filling": {_K: "ones_like zeros_like"},
-    "ops.arrays.gathering": {_K: "gather"},
-    "ops.arrays.measuring": {_K: "shape"},
-    "ops.arrays.reshaping": {_K: "transpose"},
     "ops.arrays.sorting": {_K: "in_top_k"},
-    "ops.control.functional": {_K: "foldl foldr map_fn"},
     "ops.maths.binary": {_K: "maximum minimum"},
     "ops.maths.casts": {_K: "cast"},
     "ops.maths.cumulative": {_K: "cumprod cumsum"},
@@ -131,19 +129,14 @@ NAMES = {
         f"{_K} tf.keras.activations": "sigmoid tanh",
         "tf.keras.activations": "exponential=exp",
     },
-    "ops.nn.activations": {
-        f"{_K} tf.keras.activations": "softplus softsign",
-        "tf.keras.activations": "selu",
-    },
     "ops.nn.moments": {_K: "l2_normalize"},
-    "ops.variables.assignment": {_K: "update=assign update_add=assign_add update_sub=assign_sub"},
     "layers.identifiers": {
         _K: "hard_sigmoid",
         "tf.keras.activations": "deserialize=get_activation get=get_activation hard_sigmoid linear",
         "tf.keras.initializers": "deserialize=get_initializer get=get_initializer",
         """
         tf.keras.activations tf.keras.constraints tf.keras.initializers tf.keras.losses
-        tf.keras.regularizers
+        tf.keras.regularizers tf.keras.layers
         """: "serialize=describe",
         "tf.keras.utils": "serialize_keras_object=describe",
     },

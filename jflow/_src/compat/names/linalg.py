@@ -2,7 +2,6 @@
 
 _MATH = "tf.python.ops.math_ops"
 _OPS = "tf.python.ops.linalg_ops"
-_GENERATED = "tf.python.ops.gen_linalg_ops"
 # Before 1.15 the operators were in contrib, and before 1.0 an op on batches had its own name.
 _OPERATORS = "tf.linalg tf.contrib.linalg"
 
@@ -20,7 +19,7 @@ NAMES = {
     },
     "ops.linalg.norms": {f"tf tf.linalg {_OPS}": "norm", "tf.linalg": "normalize"},
     "ops.linalg.solvers": {
-        f"tf {_OPS} {_GENERATED}": """
+        f"tf {_OPS}": """
             matrix_inverse matrix_solve matrix_triangular_solve batch_matrix_inverse=matrix_inverse
             batch_matrix_solve=matrix_solve batch_matrix_triangular_solve=matrix_triangular_solve
         """,
@@ -31,13 +30,13 @@ NAMES = {
         """,
     },
     "ops.linalg.determinants": {
-        f"tf {_OPS} {_GENERATED}": "matrix_determinant batch_matrix_determinant=matrix_determinant",
-        f"{_OPS} {_GENERATED}": "log_matrix_determinant",
+        f"tf {_OPS}": "matrix_determinant batch_matrix_determinant=matrix_determinant",
+        _OPS: "log_matrix_determinant",
         "tf.linalg": "det=matrix_determinant logdet slogdet=log_matrix_determinant",
     },
     "ops.linalg.factorizations": {
-        f"tf tf.linalg {_OPS} {_GENERATED}": "cholesky qr",
-        f"tf.linalg {_OPS} {_GENERATED}": "lu",
+        f"tf tf.linalg {_OPS}": "cholesky qr",
+        f"tf.linalg {_OPS}": "lu",
         f"tf {_OPS}": "batch_cholesky=cholesky",
     },
     "ops.linalg.spectra": {
@@ -52,7 +51,7 @@ NAMES = {
         "tf.linalg": "lstsq=matrix_solve_ls matrix_rank pinv",
     },
     "ops.linalg.matrix_functions": {
-        f"{_OPS} {_GENERATED}": "matrix_exponential matrix_logarithm matrix_square_root",
+        _OPS: "matrix_exponential matrix_logarithm matrix_square_root",
         "tf": "matrix_square_root",
         "tf.linalg": "expm=matrix_exponential logm=matrix_logarithm sqrtm=matrix_square_root",
     },

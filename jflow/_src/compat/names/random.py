@@ -54,8 +54,7 @@ NAMES = {
     "ops.nn.dropout": {_NN_OPS: "dropout", "tf.python.ops.nn_ops": "dropout_v2"},
     "ops.maths.unary": {_NN: "sigmoid tanh"},
     "ops.nn.activations": {
-        f"{_NN_OPS} tf.python.ops.gen_nn_ops": "elu leaky_relu relu relu6 selu softplus softsign",
-        _NN_OPS: "crelu",
+        _NN_OPS: "crelu elu leaky_relu relu relu6 selu softplus softsign",
         _NN_IMPL: "swish",
         "tf.math": "softplus softsign",
     },

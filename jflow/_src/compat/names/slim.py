@@ -156,6 +156,7 @@ NAMES = {
         "tf.contrib.slim.dataset_data_provider": "DatasetDataProvider",
         "tf.contrib.slim.parallel_reader": "get_data_files parallel_read single_pass_read",
         "tf.contrib.slim.prefetch_queue": "prefetch_queue",
+        "tf.contrib.slim.queues": "QueueRunners",
     },
     "layers.contrib.nets.vgg": {
         f"{_NETS}.vgg": "vgg_a vgg_16 vgg_19 vgg_d=vgg_16 vgg_e=vgg_19 vgg_arg_scope",

@@ -1,6 +1,6 @@
 """Strings, parsing and lookup tables."""
 
-_STRING_OPS = "tf.python.ops.string_ops tf.python.ops.gen_string_ops"
+_STRING_OPS = "tf.python.ops.string_ops"
 _PARSING = "tf tf.io tf.python.ops.parsing_ops"
 _LOOKUP = "tf.contrib.lookup tf.python.ops.lookup_ops"
 _HASHES = "string_to_hash_bucket string_to_hash_bucket_fast string_to_hash_bucket_strong"
@@ -83,7 +83,7 @@ NAMES = {
         "tf.contrib.lookup": """
             index_table_from_tensor=index_table_from_mapping index_to_string string_to_index
             index_to_string_table_from_tensor=index_to_string_table_from_mapping
-            string_to_index_table_from_file=index_table_from_file
+            string_to_index_table_from_file
             string_to_index_table_from_tensor=index_table_from_mapping
         """,
     },

@@ -8,13 +8,11 @@ from jflow._src.graph import raw
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.scopes import device, name_scope
 from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.layers.standard.noise import SELU_FLOOR
 from jflow._src.ops.arrays.filling import ones_like
 from jflow._src.ops.arrays.sorting import sort
 from jflow._src.ops.maths.casts import cast
 from jflow._src.ops.random.distributions import random_uniform
-
-# What SELU tends to for very negative inputs.
-_SATURATION = -1.7580993408473766
 
 
 def alpha_dropout(
@@ -32,8 +30,8 @@ def alpha_dropout(
         keep = convert(keep_prob, x.dtype, "keep_prob")
         shape = raw.Shape(x) if noise_shape is None else noise_shape
         kept = raw.Floor(keep + random_uniform(shape, dtype=x.dtype, seed=seed))
-        scale = raw.Rsqrt(keep + keep * (1 - keep) * _SATURATION**2)
-        return scale * (x * kept + _SATURATION * (keep - kept))
+        scale = raw.Rsqrt(keep + keep * (1 - keep) * SELU_FLOOR**2)
+        return scale * (x * kept + SELU_FLOOR * (keep - kept))
 
 
 def scaled_softplus(

@@ -11,6 +11,7 @@ from jflow._src.layers.contrib.arg_scopes import add_arg_scope
 from jflow._src.layers.contrib.arguments import channel_dimension
 from jflow._src.layers.contrib.variables import get_variable_collections, model_variable
 from jflow._src.layers.contrib.weighted import finished, layout
+from jflow._src.ops.arrays import measuring
 from jflow._src.ops.arrays.reshaping import reshape
 from jflow._src.ops.maths.reductions import reduce_sum
 from jflow._src.ops.nn import biases
@@ -147,15 +148,14 @@ def group_norm(
     if not all(-rank <= axis < rank for axis in [channels_axis, *reduction_axes]):
         raise ValueError(f"channels_axis and reduction_axes must lie within shape {x.shape}.")
     where, reduced = channels_axis % rank, [axis % rank for axis in reduction_axes]
-    sizes = x.shape.as_list()
-    channels = sizes[where]
+    channels = x.shape.as_list()[where]
     if where in reduced or channels is None or channels % groups:
         raise ValueError(
             f"group_norm cannot split axis {channels_axis} of shape {x.shape} into {groups} "
             "groups. Its size must be a known multiple, and it cannot be in reduction_axes."
         )
     with variable_scope(scope, "GroupNorm", [x], reuse=reuse) as scope:
-        sizes = [raw.Shape(x)[axis] if n is None else n for axis, n in enumerate(sizes)]
+        sizes = measuring.sizes(x)
         split = [groups, channels // groups]
         grouped = reshape(x, [*sizes[:where], *split, *sizes[where + 1 :]])
         parameters = _offset_and_scale(

@@ -15,6 +15,7 @@ from jflow._src.layers.contrib.arguments import last_dimension, n_positive_integ
 from jflow._src.layers.contrib.end_points import collect_named_outputs
 from jflow._src.layers.contrib.weighted import layout
 from jflow._src.layers.standard import pooling as pools
+from jflow._src.ops.arrays import measuring
 from jflow._src.ops.arrays.expanding import one_hot
 from jflow._src.ops.arrays.masking import where
 from jflow._src.ops.arrays.reshaping import reshape, transpose
@@ -107,11 +108,10 @@ def softmax(logits: Any, scope: Any = None) -> Tensor:
 def maxout(inputs: Any, num_units: int, axis: int = -1, scope: Any = None) -> Tensor:
     with variable_scope(scope, "MaxOut", [inputs]):
         x = convert(inputs)
-        sizes = x.shape.as_list()
-        if sizes[axis] is None or sizes[axis] % num_units:
+        sizes = measuring.sizes(x)
+        if not isinstance(sizes[axis], int) or sizes[axis] % num_units:
             raise ValueError(f"Axis {axis} of shape {x.shape} is not a multiple of {num_units}.")
         pieces, sizes[axis] = sizes[axis] // num_units, num_units
-        sizes = [raw.Shape(x)[index] if n is None else n for index, n in enumerate(sizes)]
         return reduce_max(reshape(x, [*sizes, pieces]), -1)
 
 

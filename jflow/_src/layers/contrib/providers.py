@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
+from jflow._src.data.queued.coordinator import Coordinator
 from jflow._src.data.queued.producers import string_input_producer
-from jflow._src.data.queued.runner import QueueRunner, add_queue_runner
+from jflow._src.data.queued.runner import QueueRunner, add_queue_runner, start_queue_runners
 from jflow._src.graph import dtypes
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.tensor import Tensor
@@ -156,3 +159,15 @@ def prefetch_queue(
         add_queue_runner(QueueRunner(queue, [queue.enqueue(tensors)] * num_threads))
         _summarize_fullness(queue, capacity)
         return queue
+
+
+@contextlib.contextmanager
+def QueueRunners(session: Any) -> Iterator[None]:
+    """Run the graph's queue runners for the length of a block."""
+    coordinator = Coordinator()
+    threads = start_queue_runners(session, coordinator)
+    try:
+        yield
+    finally:
+        coordinator.request_stop()
+        coordinator.join(threads, ignore_live_threads=True)

@@ -12,7 +12,16 @@ from jflow._src.graph.conversion import convert
 from jflow._src.graph.tensor import Tensor
 from jflow._src.layers.keras.state import floatx, resolve_data_format
 from jflow._src.layers.standard.dense import last_axis_product
-from jflow._src.ops.arrays import expanding, joining, reordering, reshaping
+from jflow._src.ops.arrays import (
+    expanding,
+    filling,
+    gathering,
+    joining,
+    measuring,
+    reordering,
+    reshaping,
+)
+from jflow._src.ops.arrays.measuring import sizes
 from jflow._src.ops.arrays.padding import pad
 from jflow._src.ops.image import resizing
 from jflow._src.ops.linalg.products import matmul, tensordot
@@ -35,11 +44,6 @@ def dtype(x: Any) -> str:
 
 def count_params(x: Any) -> int:
     return math.prod(x.shape.as_list())
-
-
-def sizes(x: Tensor) -> list[Any]:
-    """List the size of each axis: an integer if it is known, and else a tensor."""
-    return [raw.Shape(x)[axis] if n is None else n for axis, n in enumerate(x.shape.as_list())]
 
 
 def is_sparse(tensor: Any) -> bool:
@@ -229,3 +233,23 @@ def spatial_3d_padding(x: Any, padding: Any = ((1, 1),) * 3, data_format: Any = 
 
 def temporal_padding(x: Any, padding: Any = (1, 1)) -> Tensor:
     return spatial_2d_padding(x, [padding], "channels_last")
+
+
+def shape(x: Any) -> Tensor:
+    return measuring.shape(x)
+
+
+def transpose(x: Any) -> Tensor:
+    return reshaping.transpose(x)
+
+
+def gather(reference: Any, indices: Any) -> Tensor:
+    return gathering.gather(reference, indices)
+
+
+def zeros_like(x: Any, dtype: Any = None, name: str | None = None) -> Tensor:
+    return filling.zeros_like(x, dtype, name)
+
+
+def ones_like(x: Any, dtype: Any = None, name: str | None = None) -> Tensor:
+    return filling.ones_like(x, dtype, name)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from jflow._src.graph import nest
+from jflow._src.graph.arguments import renamed, unsupported
 from jflow._src.graph.tensor import Tensor
 from jflow._src.layers import naming
 from jflow._src.layers.base import Call, Layer
+from jflow._src.layers.identifiers import describe
 from jflow._src.layers.keras import values
 from jflow._src.layers.keras.state import floatx, get_session
 from jflow._src.layers.keras.wiring import Wiring
@@ -53,7 +55,9 @@ def Input(
     tensor: Any = None,
     ragged: bool = False,
     batch_shape: Any = None,
+    batch_input_shape: Any = None,
 ) -> Tensor:
+    batch_shape = renamed("batch_shape", batch_shape, "batch_input_shape", batch_input_shape)
     if shape is None and batch_shape is None and tensor is None:
         raise ValueError("Input needs a shape, which leaves out the batch axis, or a tensor.")
     return InputLayer(shape, batch_size, dtype, tensor, sparse, name, ragged, batch_shape).output
@@ -70,6 +74,7 @@ def _unavailable(method: str, instead: str) -> Any:
 
 _TRAIN = "Call the model on a tensor, and minimise a loss with a tf.train optimizer in a session."
 _SAVE = "Use tf.train.Saver or tf.train.Checkpoint, or get_weights and set_weights."
+_REBUILD = "Run the code that built the model again."
 
 
 class Model(Layer):
@@ -138,6 +143,19 @@ class Model(Layer):
         return list(dict.fromkeys(inner + self._own_weights(True) + self._own_weights(False)))
 
     @property
+    def trainable_weights(self) -> list[Any]:
+        trained = set(super().trainable_weights)
+        return [weight for weight in self.weights if weight in trained]
+
+    @property
+    def input_names(self) -> list[str]:
+        return [_layer_name(x) for x in self.inputs]
+
+    @property
+    def output_names(self) -> list[str]:
+        return [_layer_name(x) for x in self.outputs]
+
+    @property
     def state_updates(self) -> list[Any]:
         return [update for layer in self.layers if layer.stateful for update in layer.updates]
 
@@ -147,18 +165,39 @@ class Model(Layer):
                 layer.reset_states()  # type: ignore[attr-defined]
 
     def predict_on_batch(self, x: Any) -> Any:
+        arrays = self._arrays(x)
         if self.inputs is None:
-            raise NotImplementedError(f"predict needs a model made from Input layers. {_TRAIN}")
-        feeds = dict(zip(self.inputs, self._listed(x)))
-        return get_session(self.inputs).run([self.output, self.state_updates], feeds)[0]
+            self._call_on_inputs_like(arrays)
+        outputs = self.outputs if len(self.outputs) > 1 else self.outputs[0]
+        feeds = dict(zip(self.inputs, arrays))
+        return get_session(self.inputs).run([outputs, self.state_updates], feeds)[0]
 
-    def _listed(self, x: Any) -> list[Any]:
+    def _call_on_inputs_like(self, arrays: list[np.ndarray]) -> None:
+        kinds = (floatx() if array.dtype.kind == "f" else array.dtype for array in arrays)
+        inputs = [Input(array.shape[1:], dtype=kind) for array, kind in zip(arrays, kinds)]
+        self.outputs = nest.flatten(self(inputs if len(inputs) > 1 else inputs[0]))
+        self.inputs = inputs
+
+    def _arrays(self, x: Any) -> list[np.ndarray]:
         if isinstance(x, dict):
-            return [x[tensor._keras_history.layer.name] for tensor in self.inputs]
-        return list(x) if isinstance(x, list | tuple) and isinstance(x[0], np.ndarray) else [x]
+            x = [np.asarray(x[name]) for name in self.input_names]
+        is_many = isinstance(x, list | tuple) and isinstance(x[0], np.ndarray)
+        return list(map(np.asarray, x if is_many else [x]))
 
-    def predict(self, x: Any, batch_size: int | None = None, verbose: int = 0) -> Any:
-        arrays, size = [np.asarray(part) for part in self._listed(x)], batch_size or 32
+    def predict(
+        self,
+        x: Any,
+        batch_size: int | None = None,
+        verbose: int = 0,
+        steps: int | None = None,
+        callbacks: Any = None,
+        max_queue_size: int = 10,
+        workers: int = 1,
+        use_multiprocessing: bool = False,
+    ) -> Any:
+        """Take arrays. The last three parameters are for generators, which are not supported."""
+        unsupported("Model.predict", steps=steps, callbacks=callbacks or None)
+        arrays, size = self._arrays(x), batch_size or 32
         starts = range(0, len(arrays[0]), size)
         batches = [self.predict_on_batch([a[at : at + size] for a in arrays]) for at in starts]
         return nest.map_structure(lambda *parts: np.concatenate(parts), *batches)
@@ -185,6 +224,11 @@ class Model(Layer):
     evaluate = evaluate_generator = test_on_batch = _unavailable("evaluate", _TRAIN)
     save = save_weights = _unavailable("files of their own", _SAVE)
     load_weights = _unavailable("load_weights", _SAVE)
+    get_config = to_json = to_yaml = _unavailable("a description of their wiring", _REBUILD)
+
+
+def _layer_name(x: Tensor) -> str:
+    return x._keras_history.layer.name if hasattr(x, "_keras_history") else x.op.name
 
 
 def _masked(inputs: list[Tensor], mask: Any) -> list[Tensor]:
@@ -210,10 +254,7 @@ class Sequential(Model):
         if isinstance(layer, InputLayer):
             self.inputs = self.outputs = [layer.output]
             return
-        if not self._layers and self.inputs is None and hasattr(layer, "_batch_input_shape"):
-            first = Input(
-                batch_shape=layer._batch_input_shape, dtype=layer.dtype, name=f"{layer.name}_input"
-            )
+        if not self._layers and self.inputs is None and (first := _input_for(layer)) is not None:
             self.inputs = self.outputs = [first]
         self._layers.append(layer)
         if self.inputs is not None:
@@ -238,3 +279,36 @@ class Sequential(Model):
         for layer in self._layers:
             inputs = layer(inputs)
         return inputs
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        for layer in self._layers:
+            input_shape = layer.compute_output_shape(input_shape)
+        return input_shape
+
+    def predict_proba(self, x: Any, batch_size: int = 32, verbose: int = 0) -> np.ndarray:
+        return self.predict(x, batch_size, verbose)
+
+    def predict_classes(self, x: Any, batch_size: int = 32, verbose: int = 0) -> np.ndarray:
+        scores = self.predict(x, batch_size, verbose)
+        return scores.argmax(-1) if scores.shape[-1] > 1 else (scores > 0.5).astype(np.int32)
+
+    def get_config(self) -> dict[str, Any]:
+        layers = describe(self._layers)
+        if self.inputs is not None and layers:
+            layers[0]["config"].setdefault("batch_input_shape", self.inputs[0]._shape)
+        return {"name": self.name, "layers": layers}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        from jflow._src.layers.keras.catalogue import deserialize  # It imports this module.
+
+        return cls(deserialize(config["layers"], custom_objects), config.get("name"))
+
+
+def _input_for(layer: Any) -> Tensor | None:
+    """Make the input of a layer or a model that knows its shape."""
+    if isinstance(layer, Model) and layer.inputs is not None:
+        shape, dtype = layer.inputs[0]._shape, layer.inputs[0].dtype
+    else:
+        shape, dtype = getattr(layer, "_batch_input_shape", None), layer.dtype
+    return shape and Input(batch_shape=shape, dtype=dtype, name=f"{layer.name}_input")

@@ -8,10 +8,11 @@ from jflow._src.graph import raw
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.tensor import Tensor
 from jflow._src.layers.configured import sizes_per_axis
-from jflow._src.layers.keras.arithmetic import clip, sizes, spatial_2d_padding
+from jflow._src.layers.keras.arithmetic import clip, spatial_2d_padding
 from jflow._src.layers.keras.state import epsilon, resolve_data_format
 from jflow._src.layers.standard import pooling
 from jflow._src.layers.standard.spatial import op_format
+from jflow._src.ops.arrays.measuring import sizes
 from jflow._src.ops.arrays.reshaping import reshape, transpose
 from jflow._src.ops.maths.casts import cast
 from jflow._src.ops.maths.reductions import reduce_sum
@@ -33,6 +34,18 @@ def relu(x: Any, alpha: float = 0.0, max_value: Any = None, threshold: float = 0
 def elu(x: Any, alpha: float = 1.0) -> Tensor:
     y = activations.elu(x)
     return y if alpha == 1 else raw.Select(convert(x) > 0, y, alpha * y)
+
+
+def selu(x: Any) -> Tensor:
+    return activations.selu(x)
+
+
+def softplus(x: Any) -> Tensor:
+    return activations.softplus(x)
+
+
+def softsign(x: Any) -> Tensor:
+    return activations.softsign(x)
 
 
 def softmax(x: Any, axis: int = -1) -> Tensor:

@@ -10,6 +10,7 @@ from jflow._src.layers.configured import REQUIRED, Configured, sizes_per_axis
 from jflow._src.layers.input_spec import InputSpec
 from jflow._src.layers.keras import arithmetic
 from jflow._src.layers.standard.spatial import Spatial
+from jflow._src.ops.arrays.measuring import sizes
 from jflow._src.ops.arrays.reshaping import reshape, transpose
 
 
@@ -17,7 +18,7 @@ class Reshape(Configured):
     _settings = {"target_shape": REQUIRED}
 
     def call(self, inputs: Any) -> Tensor:
-        batch, *rest = arithmetic.sizes(inputs)
+        batch, *rest = sizes(inputs)
         target = list(self.target_shape)
         if all(isinstance(size, int) for size in rest):
             given = math.prod(size for size in target if size != -1)

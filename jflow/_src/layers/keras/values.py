@@ -14,6 +14,7 @@ from jflow._src.layers import naming
 from jflow._src.layers.keras.state import floatx, get_session, track_variable, training_flag
 from jflow._src.ops import basic
 from jflow._src.ops.arrays import filling
+from jflow._src.ops.control import functional
 from jflow._src.ops.control.conditionals import smart_cond
 from jflow._src.ops.gradients import backprop
 from jflow._src.ops.linalg import matrices
@@ -179,3 +180,27 @@ def in_train_phase(x: Any, alt: Any, training: Any = None) -> Tensor:
 
 def in_test_phase(x: Any, alt: Any, training: Any = None) -> Tensor:
     return in_train_phase(alt, x, training)
+
+
+def update(x: Variable, new_x: Any) -> Any:
+    return assignment.assign(x, new_x)
+
+
+def update_add(x: Variable, increment: Any) -> Any:
+    return assignment.assign_add(x, increment)
+
+
+def update_sub(x: Variable, decrement: Any) -> Any:
+    return assignment.assign_sub(x, decrement)
+
+
+def map_fn(fn: Any, elems: Any, name: str | None = None, dtype: Any = None) -> Any:
+    return functional.map_fn(fn, elems, dtype, name=name)
+
+
+def foldl(fn: Any, elems: Any, initializer: Any = None, name: str | None = None) -> Any:
+    return functional.foldl(fn, elems, initializer, name=name)
+
+
+def foldr(fn: Any, elems: Any, initializer: Any = None, name: str | None = None) -> Any:
+    return functional.foldr(fn, elems, initializer, name=name)

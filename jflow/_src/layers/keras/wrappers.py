@@ -9,9 +9,11 @@ from jflow._src.graph import nest
 from jflow._src.graph.shapes import TensorShape
 from jflow._src.graph.tensor import Tensor
 from jflow._src.layers.configured import REQUIRED, Configured
-from jflow._src.layers.keras.arithmetic import concatenate, reverse, sizes
+from jflow._src.layers.identifiers import describe
+from jflow._src.layers.keras.arithmetic import concatenate, reverse
 from jflow._src.layers.keras.cells import build_cell
 from jflow._src.layers.keras.recurrent import RNN
+from jflow._src.ops.arrays.measuring import sizes
 from jflow._src.ops.arrays.reshaping import reshape
 from jflow._src.ops.maths.reductions import reduce_any
 
@@ -79,6 +81,7 @@ class Bidirectional(Wrapper):
         is_reversed = backward.go_backwards if backward_layer else not layer.go_backwards
         if is_reversed == layer.go_backwards:
             raise ValueError("layer and backward_layer must differ in go_backwards.")
+        self._given_backward = backward_layer and describe(backward_layer)
         backward = _twin(backward, "backward", is_reversed)
         super().__init__(layer, merge_mode, backward, weights=weights, **kwargs)
         self.return_sequences, self.return_state = layer.return_sequences, layer.return_state
@@ -112,6 +115,11 @@ class Bidirectional(Wrapper):
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
         return [mask] * (1 + (self.merge_mode is None)) if self.return_sequences else None
+
+    def get_config(self) -> dict[str, Any]:
+        config = super().get_config()
+        del config["backward_layer"]
+        return config | ({"backward_layer": self._given_backward} if self._given_backward else {})
 
     def reset_states(self) -> None:
         self.forward_layer.reset_states()

@@ -21,6 +21,7 @@ from jflow._src.ops.arrays.expanding import one_hot
 from jflow._src.ops.arrays.filling import tile, zeros_like
 from jflow._src.ops.arrays.gathering import gather
 from jflow._src.ops.arrays.masking import sequence_mask
+from jflow._src.ops.arrays.measuring import sizes
 from jflow._src.ops.arrays.reshaping import reshape, transpose
 from jflow._src.ops.arrays.sorting import top_k
 from jflow._src.ops.control.tensor_array import TensorArray
@@ -52,13 +53,6 @@ class FinalBeamSearchDecoderOutput(NamedTuple):
     beam_search_decoder_output: Any
 
 
-def _sizes(x: Tensor) -> list[Any]:
-    """List the sizes of `x`: integers where they are known, and tensors elsewhere."""
-    if x._shape is None:
-        raise ValueError(f"Beam search needs to know the rank of '{x.name}'. Use set_shape.")
-    return [measuring.shape(x)[axis] if n is None else n for axis, n in enumerate(x._shape)]
-
-
 def tile_batch(t: Any, multiplier: Any, name: str | None = None) -> Any:
     """Repeat each row of every tensor in `t`, keeping its copies next to each other."""
 
@@ -66,7 +60,7 @@ def tile_batch(t: Any, multiplier: Any, name: str | None = None) -> Any:
         x = convert(x, name="t")
         if not x.shape.ndims:
             raise ValueError(f"tile_batch needs a known rank of 1 or more, not shape {x.shape}.")
-        batch, *rest = _sizes(x)
+        batch, *rest = sizes(x)
         copies = tile(x[:, None], [1, multiplier] + [1] * len(rest))
         return reshape(copies, [batch * multiplier, *rest])
 
@@ -75,21 +69,21 @@ def tile_batch(t: Any, multiplier: Any, name: str | None = None) -> Any:
 
 
 def _has_rows(x: Any) -> bool:
-    return not isinstance(x, TensorArray) and bool(_sizes(convert(x)))
+    return not isinstance(x, TensorArray) and bool(sizes(convert(x)))
 
 
 def _take_beams(x: Tensor, beams: Tensor) -> Tensor:
     """Give `x[..., beams[..., i], ...]`, where the leading axes of `x` are those of `beams`."""
-    groups = _sizes(beams)[:-1]
-    leading = _sizes(x)[: len(groups) + 1]
+    groups = sizes(beams)[:-1]
+    leading = sizes(x)[: len(groups) + 1]
     starts = reshape(raw.Range(0, math.prod(groups), 1) * leading[-1], [*groups, 1])
-    return gather(reshape(x, [math.prod(leading), *_sizes(x)[len(leading) :]]), starts + beams)
+    return gather(reshape(x, [math.prod(leading), *sizes(x)[len(leading) :]]), starts + beams)
 
 
 def gather_tree_from_array(t: Any, parent_ids: Any, sequence_length: Any) -> Tensor:
     """Reorder what was recorded at each step, so that it follows the final beams."""
     t, parent_ids = convert(t), convert(parent_ids)
-    steps, batch, width = _sizes(parent_ids)
+    steps, batch, width = sizes(parent_ids)
     own = zeros_like(parent_ids) + raw.Range(0, width, 1)
     longest = cast(reduce_max(sequence_length, 1), dtypes.int32)
     is_inside = transpose(sequence_mask(sequence_length, steps), [2, 0, 1])
@@ -109,7 +103,7 @@ def length_penalty(sequence_lengths: Any, penalty_factor: Any) -> Any:
 
 def mask_probs(probs: Tensor, eos_token: Any, finished: Tensor) -> Tensor:
     """Let a finished beam go on only with `eos_token`, at no cost."""
-    ending = one_hot(eos_token, _sizes(probs)[2], 0.0, probs.dtype.min, dtype=probs.dtype)
+    ending = one_hot(eos_token, sizes(probs)[2], 0.0, probs.dtype.min, dtype=probs.dtype)
     return raw.SelectV2(finished[..., None], ending, probs)
 
 
@@ -149,7 +143,7 @@ class BeamSearchDecoder(CellDecoder):
         self._embedding_fn = embedding_function(embedding)
         start_tokens = of_rank(start_tokens, "start_tokens", 1)
         self._end_token = of_rank(end_token, "end_token", 0)
-        self._batch_size, self._beam_width = _sizes(start_tokens)[0], beam_width
+        self._batch_size, self._beam_width = sizes(start_tokens)[0], beam_width
         self._length_penalty_weight = length_penalty_weight
         self._coverage_penalty_weight = coverage_penalty_weight
         self._reorder_tensor_arrays = reorder_tensor_arrays
@@ -180,12 +174,12 @@ class BeamSearchDecoder(CellDecoder):
     def _merge_batch_beams(self, t: Any, s: Any = None) -> Any:
         if not _has_rows(t):
             return t
-        return reshape(t, [self._batch_size * self._beam_width, *_sizes(t)[2:]])
+        return reshape(t, [self._batch_size * self._beam_width, *sizes(t)[2:]])
 
     def _split_batch_beams(self, t: Any, s: Any = None) -> Any:
         if not _has_rows(t):
             return t
-        rows, *rest = _sizes(convert(t))
+        rows, *rest = sizes(convert(t))
         beams = [self._batch_size, self._beam_width]
         if all(isinstance(n, int) for n in [rows, *beams]) and rows != math.prod(beams):
             raise ValueError(
@@ -216,7 +210,7 @@ class BeamSearchDecoder(CellDecoder):
 
     def _choose(self, logits: Tensor, cell_state: Any, state: Any) -> tuple[Any, Any]:
         """Keep the best continuations of all the beams."""
-        vocabulary = _sizes(logits)[2]
+        vocabulary = sizes(logits)[2]
         is_open = cast(~state.finished, dtypes.int64)
         steps = mask_probs(log_softmax(logits), self._end_token, state.finished)
         scores = log_probs = state.log_probs[..., None] + steps

@@ -16,7 +16,7 @@ from jflow._src.ops.nn.dropout import dropout_v2
 from jflow._src.ops.random.distributions import random_normal, random_uniform
 
 # What SELU tends to for large negative inputs.
-_SELU_FLOOR = -1.7580993408473766
+SELU_FLOOR = -1.7580993408473766
 
 
 class _Noise(Configured):
@@ -66,8 +66,8 @@ class AlphaDropout(Dropout):
     def _noisy(self, x: Tensor) -> Tensor:
         shape = raw.Shape(x) if self.noise_shape is None else self._noise_shape(x)
         kept = cast(random_uniform(shape, seed=self.seed) >= self.rate, x.dtype)
-        scale = ((1 - self.rate) * (1 + self.rate * _SELU_FLOOR**2)) ** -0.5
-        return scale * (x * kept + _SELU_FLOOR * (1 - kept - self.rate))
+        scale = ((1 - self.rate) * (1 + self.rate * SELU_FLOOR**2)) ** -0.5
+        return scale * (x * kept + SELU_FLOOR * (1 - kept - self.rate))
 
 
 class GaussianNoise(_Noise):

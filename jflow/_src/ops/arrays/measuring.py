@@ -31,6 +31,13 @@ def shape(input: TensorLike, name: str | None = None, out_type: Any = dtypes.int
     return shape_internal(input, name, True, out_type)
 
 
+def sizes(x: Tensor) -> list[Any]:
+    """List the size of each axis: an integer if it is known, and else a tensor."""
+    if x._shape is None:
+        raise ValueError(f"The rank of '{x.name}' must be known here. Give it one with set_shape.")
+    return [raw.Shape(x)[axis] if n is None else n for axis, n in enumerate(x._shape)]
+
+
 def shape_v2(input: TensorLike, out_type: Any = dtypes.int32, name: str | None = None) -> Tensor:
     return shape(input, name, out_type)
 

@@ -202,7 +202,7 @@ def _dependants(xs: Iterable[Tensor], ops: Collection[Operation]) -> set[Tensor]
 
 
 def _rule(op: Operation) -> Callable[..., Any] | None:
-    name = op._attrs.get("_gradient_op_type", op.type)
+    name = registry.gradient_name(op)
     if name not in registry.GRADIENTS:
         raise LookupError(
             f"No gradient defined for operation '{op.name}' (op type: {name}). "

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import itertools
 from collections.abc import Callable
 from typing import Any
 
 from jflow._src.graph import nest, raw, registry
+from jflow._src.graph.arguments import accepts
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.defaults import get_default_graph
 from jflow._src.graph.operation import Operation
@@ -37,32 +37,36 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
         result, grad = f(*inputs)
         outputs = [convert(output) for output in nest.flatten(result)]
         variables = _variables_used(name, outputs, start)
-        if variables and not _takes_variables(grad):
+        if variables and not accepts(grad, "variables"):
             raise TypeError(
                 f"'{name}' uses the variable '{variables[0].name}', so its gradient function "
                 "must take a keyword argument named `variables`."
             )
-        rule_name = f"CustomGradient-{next(_numbers)}"
-        registry.gradient(rule_name)(functools.partial(_backward, grad, len(outputs), variables))
-        with graph.gradient_override_map({"IdentityN": rule_name}):
-            tied = raw.IdentityN([*outputs, *inputs, *variables])
-        return nest.pack_sequence_as(result, tied[: len(outputs)])
+        rule = functools.partial(_call_grad, name, grad, variables)
+        return nest.pack_sequence_as(result, with_gradient(outputs, [*inputs, *variables], rule))
 
     return decorated
 
 
-def _backward(grad: Any, count: int, variables: list[Any], op: Operation, *grads: Any) -> list[Any]:
+def with_gradient(outputs: list[Tensor], inputs: list[Any], rule: Callable[..., Any]) -> list[Any]:
+    """Copy `outputs`, so that `rule(*their_gradients)` gives the gradients of `inputs`."""
+    name, count = f"CustomGradient-{next(_numbers)}", len(outputs)
+
+    @registry.gradient(name)
+    def _backward(op: Operation, *grads: Any) -> list[Any]:
+        return [None] * count + nest.flatten(rule(*grads[:count]))
+
+    with get_default_graph().gradient_override_map({"IdentityN": name}):
+        return raw.IdentityN([*outputs, *inputs])[:count]
+
+
+def _call_grad(name: str, grad: Any, variables: list[Any], *grads: Any) -> Any:
     if not variables:
-        return [None] * count + nest.flatten(grad(*grads[:count]))
-    for_inputs, for_variables = grad(*grads[:count], variables=variables)
+        return grad(*grads)
+    for_inputs, for_variables = grad(*grads, variables=variables)
     if len(for_variables) != len(variables):
-        raise ValueError(op._explain(f"needs a gradient for each of {len(variables)} variables."))
-    return [None] * count + nest.flatten(for_inputs) + list(for_variables)
-
-
-def _takes_variables(grad: Callable[..., Any]) -> bool:
-    parameters = inspect.signature(grad).parameters.values()
-    return any(p.name == "variables" or p.kind is p.VAR_KEYWORD for p in parameters)
+        raise ValueError(f"'{name}' needs a gradient for each of {len(variables)} variables.")
+    return for_inputs, for_variables
 
 
 def _variables_used(name: str, outputs: list[Tensor], start: int) -> list[Any]:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from jflow._src.graph import nest, raw, registry
+from jflow._src.graph import nest, raw
 from jflow._src.graph.conversion import convert
-from jflow._src.graph.defaults import get_default_graph
 from jflow._src.graph.dtypes import as_dtype
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.scopes import name_scope
+from jflow._src.ops.gradients.custom import with_gradient
 
 # These say how TensorFlow compiles, names or infers shapes for a function, and change no result.
 _HINTS = ("out_names", "shape_func", "noinline", "compiled", "separate_compiled_gradients")
@@ -60,23 +61,12 @@ class DefinedFunction:
             if result is None or isinstance(result, Operation):
                 return result or raw.NoOp()
             outputs = [convert(output) for output in nest.flatten(result)]
-            if self.grad_func or self.python_grad_func:
-                outputs = self._with_gradient(inputs, outputs)
-        return outputs[0] if len(outputs) == 1 else tuple(outputs)
-
-    def _with_gradient(self, inputs: list[Any], outputs: list[Any]) -> list[Any]:
-        call = _Call(inputs, outputs)
-
-        def rule(op: Operation, *grads: Any) -> list[Any]:
-            grads = grads[: len(outputs)]
             if self.python_grad_func:
-                return [None] * len(outputs) + nest.flatten(self.python_grad_func(call, *grads))
-            return [None] * len(outputs) + nest.flatten(self.grad_func(*inputs, *grads))
-
-        rule_name = f"Defun-{len(registry.GRADIENTS)}"
-        registry.gradient(rule_name)(rule)
-        with get_default_graph().gradient_override_map({"IdentityN": rule_name}):
-            return raw.IdentityN([*outputs, *inputs])[: len(outputs)]
+                rule = functools.partial(self.python_grad_func, _Call(inputs, outputs))
+                outputs = with_gradient(outputs, inputs, rule)
+            elif self.grad_func:
+                outputs = with_gradient(outputs, inputs, functools.partial(self.grad_func, *inputs))
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
 
 class _Call(NamedTuple):

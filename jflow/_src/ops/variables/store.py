@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jflow._src.graph import dtypes, raw, scopes, source
+from jflow._src.graph.arguments import accepts
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.dtypes import DType
 from jflow._src.graph.keys import GraphKeys
@@ -196,7 +197,7 @@ def _initial_value(request: _Request, partition: PartitionInfo | None) -> tuple[
         initializer = initializer()
     parameters = inspect.signature(initializer).parameters
     if shape.is_fully_defined() and parameters:
-        extra = {"partition_info": partition} if "partition_info" in parameters else {}
+        extra = {"partition_info": partition} if accepts(initializer, "partition_info") else {}
         call = functools.partial(initializer, shape.as_list(), dtype=request.dtype, **extra)
         return call, request.dtype
     if any(parameter.default is parameter.empty for parameter in parameters.values()):
@@ -286,8 +287,7 @@ def _call_custom_getter(getter: Any, arguments: dict[str, Any]) -> Any:
     if not callable(getter):
         raise ValueError(f"custom_getter must be a function, not {getter!r}.")
     # Getters that list their parameters were often written before `constraint` existed.
-    parameters = inspect.signature(getter).parameters.values()
-    if not any(p.name == "constraint" or p.kind is p.VAR_KEYWORD for p in parameters):
+    if not accepts(getter, "constraint"):
         del arguments["constraint"]
     return getter(getter=default_store().get, **arguments)
 

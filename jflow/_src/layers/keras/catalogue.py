@@ -1,0 +1,24 @@
+"""Making a Keras layer from its class's name and its configuration."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jflow._src.layers.base import Layer
+from jflow._src.layers.keras import cells, core, merging, models, recurrent, reshaping, wrappers
+from jflow._src.layers.keras.objects import deserialize_keras_object
+from jflow._src.layers.standard import batch_norm, convolutional, dense, noise, pooling
+
+_STANDARD = batch_norm, convolutional, dense, noise, pooling
+_LAYERS = {
+    name: value
+    for module in (*_STANDARD, cells, core, merging, models, recurrent, reshaping, wrappers)
+    for name, value in vars(module).items()
+    if isinstance(value, type) and issubclass(value, Layer)
+}
+
+
+def deserialize(config: Any, custom_objects: Any = None) -> Any:
+    if isinstance(config, list):
+        return [deserialize(item, custom_objects) for item in config]
+    return deserialize_keras_object(config, _LAYERS, custom_objects, "layer")
