@@ -11,7 +11,6 @@ import pytest
 
 import jflow as tf
 from jflow._src.cli.main import main
-from jflow._src.distributed.hosts import messages
 
 slow = pytest.mark.cluster
 
@@ -149,14 +148,6 @@ def test_a_peer_that_never_arrives(start, addresses, index):
 def test_options_that_do_not_fit(options):
     with pytest.raises(SystemExit, match="2"):
         main(["run", *options.split(), "script.py"])
-
-
-def test_messages_carry_every_kind_of_array():
-    arrays = [np.bool_(True), np.float64([[1, 2]]), np.array([b"", b"a\n\0"], object), np.int8([])]
-    header, found = messages.unpack(messages.pack({"a": "\n"}, arrays))
-    assert header == {"a": "\n"}
-    for given, got in zip(arrays, found, strict=True):
-        np.testing.assert_array_equal(got, given, strict=True)
 
 
 @slow

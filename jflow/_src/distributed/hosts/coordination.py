@@ -25,6 +25,12 @@ HEARTBEAT_SECONDS = 6
 
 _LINGER_SECONDS = HEARTBEAT_SECONDS + 4
 
+# Otherwise glibc returns erased messages to the kernel, and faults the next ones in again.
+_KEEP_FREED_MEMORY = {
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 26),
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
+}
+
 
 class Keeper:
     """The service's process, which outlives its parent only while others may need it."""
@@ -38,7 +44,7 @@ class Keeper:
             stdout=self._log,
             stderr=self._log,
             bufsize=0,
-            env=dict(os.environ, TF_CPP_MIN_LOG_LEVEL="0"),
+            env={**_KEEP_FREED_MEMORY, **os.environ, "TF_CPP_MIN_LOG_LEVEL": "0"},
         )
 
     def stragglers(self) -> list[int]:
@@ -76,6 +82,11 @@ def _keep(address: str, size: int, parent: int, timeout: int) -> None:
     is_released = select.select([0], [], [], 0)[0] and os.read(0, 1)
     time.sleep(0 if is_released else _LINGER_SECONDS)
     os._exit(0)
+
+
+def quieten() -> None:
+    """Hide jaxlib's notes as importing JAX would, which a task may never do."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1")
 
 
 def connect(address: str, index: int, timeout: float) -> Any:

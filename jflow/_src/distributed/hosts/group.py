@@ -60,6 +60,7 @@ class Group:
         self._watcher = threading.Thread(target=self._watch, name="jflow-watcher", daemon=True)
         self._keeper = None
         addresses.split(address)
+        coordination.quieten()
         if index == 0:
             addresses.reserve(address, names[0]).close()
             self._keeper = coordination.Keeper(address, len(names), self.timeout)
@@ -193,6 +194,11 @@ class Group:
         with self._changed:
             self._is_closed = True
             self._changed.wait_for(lambda: not self._calls)
+        if self._failure is None and not self._keeper:
+            # A roll call waits `HEARTBEAT_SECONDS` for one who disconnects after all the others
+            # have entered it. Just after a roll call, member 0 is asleep and cannot have.
+            with contextlib.suppress(RuntimeError):
+                self.client.get_live_nodes(everyone)
         coordination.forget(self.client)
         with contextlib.suppress(RuntimeError):
             self.client.shutdown()

@@ -12,19 +12,28 @@ import numpy as np
 from jflow._src.graph import dtypes
 from jflow._src.graph.context import Array
 
+# Each array starts at a multiple of this, so that it can be used without a copy.
+_ALIGNMENT = 16
+
 
 def pack(header: Any, arrays: Iterable[Array] = ()) -> bytes:
     layouts: list[Any] = []
-    chunks: list[bytes] = []
+    chunks: list[Any] = []
     for array in arrays:
         array = np.asarray(array, object if isinstance(array, bytes) else None)
         if array.dtype.hasobject:
-            layouts.append(["string", array.shape, [len(text) for text in array.flat]])
-            chunks.extend(array.flat)
+            lengths = [len(text) for text in array.flat]
+            layouts.append(["string", array.shape, lengths])
+            chunks += [*array.flat, _padding(sum(lengths))]
         else:
             layouts.append([dtypes.as_dtype(array.dtype).name, array.shape, None])
-            chunks.append(array.tobytes())
-    return b"".join([json.dumps([header, layouts]).encode(), b"\n", *chunks])
+            chunks += [array.ravel().view(np.uint8), _padding(array.nbytes)]
+    line = json.dumps([header, layouts]).encode()
+    return b"".join([line, _padding(len(line) + 1), b"\n", *chunks])
+
+
+def _padding(size: int) -> bytes:
+    return b" " * (-size % _ALIGNMENT)
 
 
 def unpack(message: bytes) -> tuple[Any, list[np.ndarray]]:
@@ -42,6 +51,6 @@ def unpack(message: bytes) -> tuple[Any, list[np.ndarray]]:
             dtype = dtypes.as_dtype(name)._numpy
             array = np.frombuffer(message, dtype, math.prod(shape), position)
             position += array.nbytes
-            array = array if array.flags.aligned else array.copy()
+        position += -position % _ALIGNMENT
         arrays.append(array.reshape(shape))
     return header, arrays

@@ -36,11 +36,29 @@ Name = tuple[str, int]
 
 _CANCEL_POLL_SECONDS = 0.1
 
+# Erasing costs as much as sending, so a lane's exchanges are erased a page at a time.
+_PAGE_BYTES = 1 << 22
+_PAGE_EXCHANGES = 64
+
 
 @dataclasses.dataclass
 class _Lane:
-    key: str
-    sent: int = 0
+    """Both ends see the same messages, and so turn to a new page at the same exchange."""
+
+    name: str
+    page: int = 0
+    exchanges: int = 0
+    size: int = 0
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}/{self.page}/{self.exchanges}"
+
+    def advance(self, request: bytes, answer: bytes) -> None:
+        self.exchanges += 1
+        self.size += len(request) + len(answer)
+        if self.exchanges == _PAGE_EXCHANGES or self.size > _PAGE_BYTES:
+            self.page, self.exchanges, self.size = self.page + 1, 0, 0
 
 
 class Task:
@@ -99,9 +117,8 @@ class Task:
             lane = self._idle[callee].pop()
         except IndexError:
             lane = _Lane(f"lane/{callee}/{group.count(f'lanes/{callee}')}")
-            group.post(f"{lane.key}/caller", b"%d" % self.index)
-        lane.sent += 1
-        key, cancellations = f"{lane.key}/{lane.sent}", []
+            group.post(f"{lane.name}/caller", b"%d" % self.index)
+        key, cancellations = lane.key, []
 
         def pass_on_cancellation() -> None:
             # The answer still counts: it may hold an element that has left its queue.
@@ -117,6 +134,7 @@ class Task:
         except KeyboardInterrupt:
             group.post(f"{key}/cancel", b"cancel")
             raise
+        lane.advance(message, answer)
         self._idle[callee].append(lane)
         if cancellations and "error" in messages.unpack(answer)[0]:
             raise cancellations[0]
@@ -137,19 +155,21 @@ class Task:
         self.group.join(terms, self._absent)
         self._has_joined.set()
         for number in itertools.count(1):
-            lane = f"lane/{self.index}/{number}"
-            _start(self._serve_lane, lane, int(self.group.wait(f"{lane}/caller", None)))
+            lane = _Lane(f"lane/{self.index}/{number}")
+            _start(self._serve_lane, lane, int(self.group.wait(f"{lane.name}/caller", None)))
 
     def _absent(self) -> list[int]:
         return [i for i, address in enumerate(self._addresses) if not addresses.route_to(address)]
 
-    def _serve_lane(self, lane: str, caller: int) -> None:
-        for number in itertools.count(1):
-            key = f"{lane}/{number}"
+    def _serve_lane(self, lane: _Lane, caller: int) -> None:
+        while True:
+            key = lane.key
             message = self.group.wait(f"{key}/request", caller)
             cx = _Answering(self._engine, self.group, caller, f"{key}/cancel")
-            self.group.post(f"{key}/answer", self._answer(cx, message))
-            self.group.erase(f"{lane}/{number - 1}")
+            self.group.post(f"{key}/answer", answer := self._answer(cx, message))
+            if lane.page and not lane.exchanges:  # The caller has read all of the page before.
+                self.group.erase(f"{lane.name}/{lane.page - 1}")
+            lane.advance(message, answer)
 
     @np.errstate(all="ignore")
     def _answer(self, cx: Execution, message: bytes) -> bytes:
