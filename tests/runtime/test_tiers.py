@@ -58,6 +58,39 @@ def test_heavy_work_compiles_once_it_is_hot_and_light_work_never(auto, compiles)
     assert len(compiles) == 1
 
 
+def test_a_training_step_compiles_sooner_than_the_same_work_without_an_update(auto, compiles):
+    x = tf.placeholder(tf.float32, [None, 512])
+    w = tf.Variable(tf.zeros([512, 512]))
+    slope = tf.gradients(tf.reduce_sum(tf.tanh(tf.matmul(x, w))), w)[0]
+    train, feed = w.assign_sub(slope).op, {x: np.ones([512, 512], np.float32)}
+    auto.run(w.initializer)
+    for _ in range(50):
+        auto.run(slope, feed)
+    assert not compiles
+    for _ in range(50):
+        auto.run(train, feed)
+    assert len(compiles) == 1
+
+
+@pytest.mark.parametrize("activation", [tf.tanh, tf.nn.relu, tf.nn.softmax, tf.nn.softplus])
+def test_tall_narrow_matrices_give_the_interpreter_s_results(monkeypatch, activation):
+    random = np.random.RandomState(0)
+    h = x = tf.placeholder(tf.float32, [None, 3])
+    weights = [tf.constant(random.randn(*shape), tf.float32) for shape in [(3, 5), (5, 5), (2, 5)]]
+    h = activation(tf.nn.bias_add(tf.matmul(h, weights[0]), weights[1][0]))
+    h = activation(tf.matmul(h, weights[1]) * x[:, :1] + weights[2][0]) + h
+    y = tf.matmul(h, weights[2], transpose_b=True)
+    (slope,) = tf.gradients(y * y, x)
+    fetches = [h, y, slope, *tf.gradients(tf.reduce_mean(tf.square(slope)), weights)]
+    feed, found = {x: random.randn(300, 3)}, []
+    for tier in ("interpret", "compile"):
+        monkeypatch.setenv("JFLOW_TIER", tier)
+        found.append(tf.Session().run(fetches, feed))
+    assert "f32[5,300]" in tf.explain(tf.Session(), fetches, feed).hlo
+    for expected, value in zip(*found):
+        np.testing.assert_allclose(value, expected, rtol=1e-4, atol=1e-5 * abs(expected).max())
+
+
 def test_shapes_that_never_repeat_never_compile_and_fill_no_cache(auto, compiles):
     x = tf.placeholder(tf.float32, [None, 64])
     y = tf.reduce_sum(tf.tanh(x) * x)

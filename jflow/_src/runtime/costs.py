@@ -18,15 +18,22 @@ _SAVED_PER_OP = 1.2e-6
 _SAVED_PER_ELEMENT = 0.35e-9
 SAVED_PER_FLOP = 0.8e-11
 _PASSES_PER_UPDATE = 4
-_CALL = 25e-6
+_CALL = 50e-6
 _CALL_PER_ARRAY = 0.4e-6
-_COMPILE = 0.04
+_COMPILE = 0.1
 _COMPILE_PER_OP = 5e-3
 
 START_UP = 0.5
 """Importing JAX and starting its backend, which a session's first compile also pays for."""
 
 SECONDS_PER_COPIED_BYTE = 2e-10
+
+ENTRY = 5e-6
+"""The interpreter's time to enter a segment, which a loop that it drives pays on each trip."""
+
+TRAINING_SHARE = 0.25
+"""How much of its price a training step must have earned. One that has run n times at the same
+shapes usually has several times n runs to go, where anything else is taken to have n."""
 
 
 def saving(step: Step, cx: Any, inputs: list[Array], outputs: Sequence[Array]) -> float:
@@ -43,7 +50,7 @@ def saving(step: Step, cx: Any, inputs: list[Array], outputs: Sequence[Array]) -
     if kernel.flops is not None:
         flops = registry.bind(kernel.flops, step.op)(*step.arguments(cx, inputs), outputs)
         seconds += flops * SAVED_PER_FLOP
-    return seconds + 4 * _CALL * kernel.jax_only
+    return seconds + 2 * _CALL * kernel.jax_only
 
 
 def _is_view(op_type: str, inputs: list[Array]) -> bool:
@@ -56,5 +63,6 @@ def call(arrays: int) -> float:
     return _CALL + _CALL_PER_ARRAY * arrays
 
 
-def compiling(ops: int) -> float:
-    return _COMPILE + _COMPILE_PER_OP * ops
+def compiling(ops: int, written: int) -> float:
+    """Estimate the time to compile so many ops, which change so many variables."""
+    return _COMPILE + _COMPILE_PER_OP * (ops + _PASSES_PER_UPDATE * written)

@@ -63,9 +63,10 @@ class Execution(Context):
 
     def wants_compiled(self, variant: Variant) -> bool:
         tier = self.engine.tier
-        if tier == "auto" and variant.saved >= variant.price:
+        if tier == "auto" and variant.saved >= variant.price * variant.share:
             start_up = 0 if self.placement.has_started else costs.START_UP
-            return variant.saved >= variant.price * self.patience + start_up and not variant.refusal
+            factor = variant.share if self.patience == 1 else self.patience
+            return variant.saved >= (variant.price + start_up) * factor and not variant.refusal
         return tier == "compile" and not variant.refusal
 
     def reached(self, key: Any, length: int) -> None:

@@ -184,8 +184,9 @@ class _Rehearsal:
         elif saving <= 0:
             section.remark = ": so small that NumPy ends sooner than a call to XLA"
         else:
-            price = costs.compiling(section.program.ops) - (variant.saved if variant else 0)
+            price = segment.price(section.program.ops)
             price += 0 if placement.has_started else costs.START_UP
+            price = price * variant.share - variant.saved if variant else price * segment.share
             runs = max(math.ceil(price / saving), 1)
             section.tier, section.remark = "compiled", f" once hot, in about {runs} more runs"
         if section.tier == "compiled":

@@ -14,6 +14,7 @@ import numpy as np
 from jflow._src.graph import errors
 from jflow._src.graph.context import DEAD, Array, is_concrete
 from jflow._src.ops.control.array_values import for_tracing
+from jflow._src.runtime import narrow
 from jflow._src.runtime.evaluator import evaluate
 from jflow._src.runtime.interrupts import Deferral
 from jflow._src.runtime.placement import Layout, Owner
@@ -64,7 +65,7 @@ class Program:
         for slot, value in self._built_in.items():
             values[slot] = value
         cx = Trace(variables, layout.platform, self._store.lengths)
-        cx.rewrite = layout.rewrite
+        cx.rewrite = layout.rewrite or (narrow.rewrite if layout.platform == "cpu" else None)
         evaluate(cx, segment.ordered, values, cx.observe)
 
         self.saving = cx.saving - segment.call_cost

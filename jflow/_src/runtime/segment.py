@@ -101,15 +101,17 @@ class Variant:
     Attributes:
       saving: the seconds that compiling would save on each run.
       saved: what it would have saved so far.
+      price: the seconds that compiling takes.
+      share: how much of that it must have saved before it is compiled.
       refusal: why it cannot be compiled, once that is known.
     """
 
-    def __init__(self, ops: int) -> None:
+    def __init__(self, price: float, share: float) -> None:
         self.shortcut: Shortcut | None = None
         self.program: Any = None
         self.refusal: str | None = None
         self.saving = self.saved = 0.0
-        self.price = costs.compiling(ops)
+        self.price, self.share = price, share
         self.last_use = 0
 
 
@@ -159,6 +161,14 @@ class Segment(Part):
             if not program.is_outgrown():
                 variant.refusal = "a check fails in compiled code and passes in the interpreter"
 
+    @property
+    def share(self) -> float:
+        is_steady = len(self.variants) < _HOPEFUL_VARIANTS and not self.frame.is_nested
+        return costs.TRAINING_SHARE if self._locks and is_steady else 1.0
+
+    def price(self, ops: int) -> float:
+        return costs.compiling(ops, len(self.written))
+
     def signature(self, values: list[Array]) -> tuple[Any, ...]:
         store = self.frame.store
         if self._layout[0] != store.layout:
@@ -177,7 +187,7 @@ class Segment(Part):
             self.variants = dict(by_age[_MAX_VARIANTS // 4 :])
         if self.keyed and len(self.variants) == _RESTLESS_VARIANTS:
             self._isolate_restless_steps()
-        variant = Variant(self.size)
+        variant = Variant(self.price(self.size), self.share)
         if cx.engine.tier == "auto" and cx.placement.is_urgent(self, values):
             variant.saved = math.inf
         return self.variants.setdefault(key, variant)
@@ -240,7 +250,7 @@ class Segment(Part):
                 variant.saved += (store.copied_bytes - copied) * costs.SECONDS_PER_COPIED_BYTE
         else:
             self._run_steps(cx, variant, values)
-        cx.saved += variant.saving + self.call_cost
+        cx.saved += variant.saving + self.call_cost + costs.ENTRY
         if variant.saving > 0:
             variant.saved += variant.saving
 
@@ -270,5 +280,5 @@ class Segment(Part):
         evaluate(cx, self.ordered, values, observe)
         shortcut.finish()
         variant.saving = sum(savings) - self.call_cost
-        variant.price = costs.compiling(len(savings))
+        variant.price = self.price(len(savings))
         variant.shortcut = shortcut

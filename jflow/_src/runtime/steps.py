@@ -179,7 +179,7 @@ class KernelStep(Step):
     def _checked(self, cx: Any, values: list[Array]) -> Sequence[Array]:
         if any(value is DEAD for value in values) and self._is_dead(values):
             return [DEAD] * len(self.outputs)
-        shapes = self._check(cx, values)
+        shapes = self.check(cx, values)
         if cx.traced and self.pure and (self.folds or _are_small(shapes)):  # noqa: SIM102
             if self.shape_only or all(map(is_concrete, values[: len(self.operands)])):
                 cx = _CONSTANTS
@@ -256,7 +256,7 @@ class KernelStep(Step):
             return None
         return registry.bind(self.kernel.shape, self.op)
 
-    def _check(self, cx: Any, values: list[Array]) -> Any:
+    def check(self, cx: Any, values: list[Array]) -> Any:
         """Run the op's shape rule on the real shapes."""
         if self._rule is None:
             return None

@@ -78,6 +78,7 @@ class Trace(Context):
       capacities: the guesses that the program relies on.
       saving: the estimated seconds that compiling saves on a run.
       ops: how many ops have been traced, and not folded away.
+      transposes: see `narrow.py`.
     """
 
     xp = jnp
@@ -94,6 +95,7 @@ class Trace(Context):
         self.lengths = lengths
         self.capacities: dict[Any, int] = {}
         self.saving, self.ops = 0.0, 0
+        self.transposes: dict[int, tuple[Array, Array]] = {}
         self._refs = {cell: TracedRef(cell, value) for cell, value in variables.items()}
 
     def ref(self, cell: Cell) -> TracedRef:

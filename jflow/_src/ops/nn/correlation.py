@@ -39,7 +39,7 @@ class Convolution:
 
 
 class _ByXla(Convolution):
-    """Even on the CPU this beats im2col, shifted products and splitting strides by phase."""
+    """Even on the CPU this beats im2col and shifted products, unless channels are few."""
 
     def forward(self, x: Array, w: Array) -> Array:
         from jax import lax
@@ -67,6 +67,13 @@ def transposed(linear: Any, shape: Shape, grad: Array) -> Array:
     import jax
 
     return jax.linear_transpose(linear, jax.ShapeDtypeStruct(shape, grad.dtype))(grad)[0]
+
+
+class _ByXlaWithOneTap(_ByXla):
+    """With strides, XLA's CPU code for the transpose spends most of its time on zeros."""
+
+    def to_input(self, w: Array, grad: Array) -> Array:
+        return _spread_pixels(self, w.reshape(1, *w.shape[-2:]), grad)
 
 
 class _ByXlaWithFewChannels(Convolution):
@@ -100,6 +107,8 @@ class _ByXlaWithFewChannels(Convolution):
         return y.reshape(x.shape[0], *window.counts, w.shape[-1])
 
     def to_input(self, w: Array, grad: Array) -> Array:
+        if w.shape[-2] <= _COLOUR_CHANNELS and self.window.volume <= _MOST_UNROLLED_TAPS:
+            return _spread_planes(self, w.reshape(-1, *w.shape[-2:]), grad)
         w = self._mirrored(w)
         return type(self)(self.cx, self._backward, grad.shape, w.shape).forward(grad, w)
 
@@ -176,22 +185,10 @@ class _ByPatches(Convolution):
     def to_input(self, w: Array, grad: Array) -> Array:
         x = np.empty(self.input_shape, grad.dtype)
         taps = w.reshape(-1, *w.shape[-2:])
-        spread = self._spread_planes if w.shape[-2] <= _COLOUR_CHANNELS else self._spread_pixels
+        spread = _spread_planes if w.shape[-2] <= _COLOUR_CHANNELS else _spread_pixels
         for images, inputs, outputs in self._portions():
-            x[images, ..., inputs] = spread(taps[..., outputs], grad[images, ..., outputs])
+            x[images, ..., inputs] = spread(self, taps[..., outputs], grad[images, ..., outputs])
         return x
-
-    def _spread_pixels(self, taps: Array, grad: Array) -> Array:
-        products = grad.reshape(-1, grad.shape[-1]) @ taps.transpose(0, 2, 1)
-        products = products.reshape(len(taps), *grad.shape[:-1], -1)
-        return self.window.overlap_add(self.cx, products.__getitem__)
-
-    def _spread_planes(self, taps: Array, grad: Array) -> Array:
-        """Treat each of a few channels as an image, so that the inner loops run along its rows."""
-        products = taps.reshape(-1, grad.shape[-1]) @ grad.reshape(-1, grad.shape[-1]).T
-        products = products.reshape(len(taps), -1, *self.window.counts, 1)
-        planes = self.window.overlap_add(self.cx, products.__getitem__)
-        return np.moveaxis(planes.reshape(-1, len(grad), *self.window.extents), 0, -1)
 
     def to_filter(self, x: Array, grad: Array) -> Array:
         w = np.zeros((math.prod(self.filter_shape[:-1]), grad.shape[-1]), x.dtype)
@@ -218,6 +215,21 @@ class _ByPatches(Convolution):
             yield images, outputs, patches.reshape(-1, columns)
 
 
+def _spread_pixels(method: Convolution, taps: Array, grad: Array) -> Array:
+    products = grad.reshape(-1, grad.shape[-1]) @ taps.transpose(0, 2, 1)
+    products = products.reshape(len(taps), *grad.shape[:-1], -1)
+    return method.window.overlap_add(method.cx, products.__getitem__)
+
+
+def _spread_planes(method: Convolution, taps: Array, grad: Array) -> Array:
+    """Treat each of a few channels as an image, so that the inner loops run along its rows."""
+    cx, window = method.cx, method.window
+    products = taps.reshape(-1, grad.shape[-1]) @ grad.reshape(-1, grad.shape[-1]).T
+    products = products.reshape(len(taps), -1, *window.counts, 1)
+    planes = window.overlap_add(cx, products.__getitem__)
+    return cx.xp.moveaxis(planes.reshape(-1, grad.shape[0], *window.extents), 0, -1)
+
+
 def method_for(cx: Context, window: Window, input_shape: Shape, filter_shape: Shape) -> Any:
     problem = window, input_shape, filter_shape
     depthwise = filter_shape[-2] == 1 and input_shape[-1] > 1
@@ -227,4 +239,6 @@ def method_for(cx: Context, window: Window, input_shape: Shape, filter_shape: Sh
         return _BySlices(cx, *problem)
     if cx.platform == "cpu" and _ByXlaWithFewChannels.applies(*problem):
         return _ByXlaWithFewChannels(cx, *problem)
+    if cx.platform == "cpu" and window.volume == 1 and filter_shape[-2] == input_shape[-1]:
+        return _ByXlaWithOneTap(cx, *problem)
     return _ByXla(cx, *problem)
