@@ -1,9 +1,11 @@
-"""The manual's whole programs run, and its links lead somewhere."""
+"""The manual's examples run, and its links lead somewhere."""
 
 import re
 from pathlib import Path
 
 import pytest
+
+import jflow
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -11,20 +13,28 @@ PAGES = {
     for pattern in ("*.md", "docs/*.md", "examples/*.md")
     for path in ROOT.glob(pattern)
 }
-PROGRAMS = [
-    pytest.param(source, id=name)
+BLOCKS = {
+    name: re.findall(r"^```python\n(.*?)^```", path.read_text("utf-8"), re.S | re.M)
     for name, path in PAGES.items()
-    for source in re.findall(r"```python\n(import jflow.*?)```", path.read_text("utf-8"), re.S)
-]
+}
+PROGRAMS = {name: blocks for name, blocks in BLOCKS.items() if "import jflow" in "".join(blocks)}
 
 
-@pytest.mark.parametrize("source", PROGRAMS)
-def test_a_program_runs_and_prints(source, capsys):
-    exec(source, {})
-    assert capsys.readouterr().out
+@pytest.mark.parametrize("blocks", PROGRAMS.values(), ids=PROGRAMS)
+def test_the_examples_of_a_page_run_in_order(blocks, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks), {})
+    assert jflow.get_default_graph().get_operations()
+
+
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
 @pytest.mark.parametrize("path", PAGES.values(), ids=PAGES)
-def test_links_lead_to_files(path):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", path.read_text("utf-8"))
-    assert [target for target in targets if not (path.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(path):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", path.read_text("utf-8")):
+        target = path.parent / name if name else path
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
