@@ -1,55 +1,25 @@
 """Programs that nobody wrote give the same results in every way of running them.
 
-Set PROGRAMS to a larger number for the long search.
+PROGRAMS sets how many. search.py is the long search.
 """
 
 import json
 import os
 import random
 import subprocess
+import sys
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import programs
 import pytest
+from comparison import assert_agree, check, results
 from hypothesis import HealthCheck, given, settings, strategies
 
 import jflow as tf
 
 COUNT = int(os.environ.get("PROGRAMS", 12))
 pytestmark = pytest.mark.timeout(300 + 20 * COUNT)
-
-
-def results(program, initializer, tier, graph=None, mesh=None):
-    with (
-        mock.patch.dict(os.environ, JFLOW_TIER=tier),
-        tf.Session(graph=graph, mesh=mesh) as session,
-    ):
-        return programs.run(session, program, initializer)
-
-
-def reimported(program, initializer):
-    """Take the graph through a GraphDef, and name the program's tensors."""
-    with tf.Graph().as_default() as graph:
-        tf.import_graph_def(initializer.graph.as_graph_def(), name="")
-    fetches, variables = ([t.name for t in group] for group in (program.fetches, program.variables))
-    feeds = {tensor.name: value for tensor, value in program.feeds.items()}
-    return programs.Program(fetches, feeds, variables), initializer.name, "interpret", graph
-
-
-def assert_agree(found, expected):
-    assert [value.shape for value in found] == [value.shape for value in expected]
-    for value, wanted in zip(found, expected):
-        np.testing.assert_allclose(value, wanted, rtol=1e-6, atol=1e-8)
-
-
-def check(choices):
-    with tf.Graph().as_default():
-        program = programs.build(tf, choices), tf.global_variables_initializer()
-        expected = results(*program, "interpret")
-        assert_agree(results(*program, "compile"), expected)
-        assert_agree(results(*reimported(*program)), expected)
 
 
 @settings(
@@ -62,6 +32,13 @@ def check(choices):
 @given(strategies.randoms(use_true_random=False))
 def test_the_tiers_and_a_round_trip_agree(choices):
     check(choices)
+
+
+def test_a_mesh_agrees():
+    # JAX fixes its count of devices at start-up, so this takes a process of its own.
+    command = [sys.executable, Path(__file__).with_name("search.py"), "0", "4"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.stdout == "0 failures up to seed 4\n", done.stderr
 
 
 @pytest.mark.tensorflow
