@@ -245,3 +245,12 @@ def test_a_stored_input_pipeline_runs(tmp_path, writer):
     with tf.Session() as session:
         session.run("in/MakeIterator", {"in/scale:0": 10})
         assert [a.tolist() for a in session.run(tf.get_collection("batches"))] == [[10, 30], [0, 1]]
+
+
+def test_a_text_meta_graph_saved_by_a_windows_editor(tmp_path):
+    tf.constant(3, name="three")
+    text = text_format.MessageToString(tf.train.export_meta_graph())
+    (tmp_path / "graph.meta").write_text(text, "utf-8-sig", newline="\r\n")
+    with tf.Graph().as_default():
+        tf.train.import_meta_graph(tmp_path / "graph.meta")
+        assert tf.Session().run("three:0") == 3

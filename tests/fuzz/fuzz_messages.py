@@ -13,9 +13,9 @@ def mutated(data, message_type, generator):
         return _mutated_json(data, generator)
     try:
         root = message_type.FromString(data)
-    except DecodeError:
+        messages = list(_walk(root))
+    except (DecodeError, UnicodeError):  # A map's keys are decoded only when they are read.
         return None
-    messages = list(_walk(root))
     message = generator.choice(messages)
     present = [field for field, _ in message.ListFields()]
     field = generator.choice(present * 8 + list(message.DESCRIPTOR.fields))

@@ -19,8 +19,9 @@ from pathlib import Path
 
 import atheris
 from fuzz_messages import mutated
+from fuzz_nodes import OP_TYPES, graph_of
 
-from jflow._src.formats import tensor_proto
+from jflow._src.formats import protos, tensor_proto
 from jflow._src.graph.errors import InternalError
 
 HANG_SECONDS = 10
@@ -97,6 +98,8 @@ def mutate(message_type, data, limit, seed):
     from fuzz_targets import SEPARATOR
 
     generator, parts = random.Random(seed), data.split(SEPARATOR)
+    if message_type is protos.GraphDef and generator.random() < 0.2:
+        return graph_of(generator.choice(OP_TYPES), generator)[:limit]
     if message_type is not None and generator.random() < 0.8:
         at = generator.randrange(len(parts))
         if changed := mutated(parts[at], message_type, generator):

@@ -7,6 +7,8 @@ most of the messages, and `declared_protos.py` declares the others.
 import importlib
 from typing import Any
 
+MAX_MESSAGE_BYTES = 2**31 - 1
+
 _FROM_TENSORBOARD = {
     "allocation_description": "AllocationDescription",
     "attr_value": "AttrValue NameAttrList",

@@ -27,7 +27,6 @@ _FIELDS: dict[str, tuple[str, Any]] = {
     "string": ("string_val", object),
 }
 _ALWAYS_LISTED = frozenset("float16 bfloat16 complex64 complex128 uint16 bool string".split())  # noqa: SIM905
-_MESSAGE_LIMIT = 2**31
 _EXPANSION_LIMIT = 2**32
 
 
@@ -72,7 +71,7 @@ def make_tensor_proto(
         raise ValueError(f"Too many elements provided: {array.size} for the shape {show(sizes)}.")
     proto = protos.TensorProto(dtype=dtype.as_datatype_enum, tensor_shape=shape_proto(sizes))
     if array.size == count > 1 and dtype.name not in _ALWAYS_LISTED:
-        if array.nbytes >= _MESSAGE_LIMIT:
+        if array.nbytes > protos.MAX_MESSAGE_BYTES:
             raise ValueError("A TensorProto holds under 2 GB. Feed this value or use a variable.")
         proto.tensor_content = array.tobytes()
     else:

@@ -63,12 +63,22 @@ def blamed(error: Exception, op: Any, traced: bool = False) -> Exception:
         return error if len(error.args) > 1 else Untraceable(f"'{op.name}' {error}", op)
     if traced:
         return error
+    if isinstance(error, RecursionError):
+        return too_deep(op)
     kind: Any = errors.InternalError
     if isinstance(error, MemoryError):
         kind = errors.ResourceExhaustedError
     elif isinstance(error, ValueError | IndexError | ArithmeticError):
         kind = errors.InvalidArgumentError
     return kind(None, op, op._explain(f"failed with {type(error).__name__}: {error}"))
+
+
+def too_deep(op: Any = None) -> Exception:
+    message = (
+        "The graph's loops and branches are nested past Python's recursion limit. Each clause of a "
+        "tf.case is a level: use tf.switch_case, or call sys.setrecursionlimit."
+    )
+    return errors.ResourceExhaustedError(None, op, message)
 
 
 def cause(error: Exception) -> Exception | None:

@@ -13,7 +13,7 @@ from jflow._src.graph.tensor import Tensor
 from jflow._src.runtime import ordering, overlap
 from jflow._src.runtime.concreteness import Origin, Origins, spread_demand
 from jflow._src.runtime.conditional_step import ConditionalStep
-from jflow._src.runtime.evaluator import blamed
+from jflow._src.runtime.evaluator import blamed, too_deep
 from jflow._src.runtime.loop_step import LoopStep
 from jflow._src.runtime.placement import AXES
 from jflow._src.runtime.plan import Plan
@@ -38,8 +38,11 @@ def make_plan(
     done: Collection[Item] = (),
 ) -> Plan:
     """Plan to compute `fetches` and run `targets`, without running again what is `done`."""
-    planner = Planner(store, feeds, [*fetches, *targets], region, done)
-    return planner.plan(region, feeds, fetches, planner.subgraph.nodes[region])
+    try:
+        planner = Planner(store, feeds, [*fetches, *targets], region, done)
+        return planner.plan(region, feeds, fetches, planner.subgraph.nodes[region])
+    except RecursionError:
+        raise too_deep() from None
 
 
 class Planner:

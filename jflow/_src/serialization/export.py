@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from jflow._src.formats import protos
 from jflow._src.graph.graph import Graph
 from jflow._src.graph.operation import Operation
@@ -23,10 +25,23 @@ def graph_def(graph: Graph, from_version: int | None = None, add_shapes: bool = 
 
 def write_nodes(proto: Any, nodes: Iterable[Node], add_shapes: bool) -> Any:
     """Fill in an empty GraphDef."""
+    nodes = list(nodes)
+    if sum(map(_constant_bytes, nodes)) > protos.MAX_MESSAGE_BYTES:
+        raise ValueError(
+            f"GraphDef cannot be larger than 2GB. Its largest constant is "
+            f"'{max(nodes, key=_constant_bytes).name}': feed such values, or load them into "
+            "variables with Variable.load."
+        )
     for node in nodes:
         node.write(proto.node.add(), add_shapes)
     proto.versions.producer = versions.GRAPH_DEF_VERSION
     return proto
+
+
+def _constant_bytes(node: Node) -> int:
+    """One value that is repeated is written once."""
+    value = node.attrs.get("value")
+    return value.nbytes if isinstance(value, np.ndarray) and any(value.strides) else 0
 
 
 def node_def(op: Operation) -> Any:

@@ -40,10 +40,16 @@ def read_message(kind: Any, path: Any) -> Any:
     """Read a message of class `kind` in either form, or raise DataLossError."""
     from google.protobuf import text_format
 
+    if (size := file_io.stat(path).length) > protos.MAX_MESSAGE_BYTES:
+        message = (
+            f"{os.fsdecode(path)} has {size} bytes, and the limit for a {kind.DESCRIPTOR.name} is "
+            "2 GiB. It is probably another kind of file."
+        )
+        raise errors.DataLossError(None, None, message)
     contents = file_io.read_file_to_string(path, binary_mode=True)
     try:
         if _TEXT.fullmatch(contents, 0, 256):
-            return text_format.Parse(contents.decode(), kind())
+            return text_format.Parse(contents.decode("utf-8-sig"), kind())
         return kind.FromString(contents)
     except (protos.DecodeError, text_format.ParseError, UnicodeError, RecursionError) as error:
         message = (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from jflow._src.formats import protos
@@ -21,18 +21,37 @@ from jflow._src.serialization.raising import Inliner, Raising
 
 Inlined = tuple[list[Tensor], list[Operation]]
 
+MAX_CALL_DEPTH = 64
+MAX_INLINED_NODES = 1 << 21
+
 
 class Library:
     def __init__(self, graph_def: Any) -> None:
         self._functions = {f.signature.name: f for f in graph_def.library.function}
         self._producer = graph_def.versions.producer
         self._active: list[str] = []
+        self._sizes: dict[str, int] = {}
+        if self._functions and self._inlined(graph_def.node, 0) > MAX_INLINED_NODES:
+            raise ValueError(
+                "Cannot import the graph: with each function built where it is called, it would "
+                f"gain more than the limit of {MAX_INLINED_NODES} nodes."
+            )
         self._inliners: dict[str, Inliner] = {
             **dict.fromkeys(["PartitionedCall", "StatefulPartitionedCall"], self._call),
             **dict.fromkeys(["If", "StatelessIf", "Case"], self._choose),
             **dict.fromkeys(["While", "StatelessWhile"], self._loop),
             "SymbolicGradient": self._differentiate,
         }
+
+    def _inlined(self, node_defs: Iterable[Any], depth: int) -> int:
+        """Count the nodes that inlining adds. A few small functions can stand for billions."""
+        total = 0
+        for name in (name for node in node_defs for name in _callees(node)):
+            if name in self._functions and name not in self._sizes and depth < MAX_CALL_DEPTH:
+                body, self._sizes[name] = self._functions[name].node_def, 0
+                self._sizes[name] = 1 + len(body) + self._inlined(body, depth + 1)
+            total += self._sizes.get(name, 0)
+        return total
 
     def read(self, node_defs: Iterable[Any]) -> dict[str, Node]:
         """Read nodes, and make a PartitionedCall of each whose op is a function's name."""
@@ -89,6 +108,8 @@ class Library:
             raise caller.refusal(f"the graph's library lacks the function '{reference.name}'.")
         if reference.name in self._active:
             raise caller.refusal(f"jflow cannot inline the recursive function '{reference.name}'.")
+        if len(self._active) == MAX_CALL_DEPTH:
+            raise caller.refusal(f"its calls are nested past the limit of {MAX_CALL_DEPTH}.")
         return self._functions[reference.name]
 
     def _body(self, caller: Node, reference: Any) -> tuple[dict[str, Node], list[Port]]:
@@ -183,6 +204,7 @@ class Library:
                 values.append(
                     self._finished(node, reference, arguments, f"{name}/branch_{branch.index}")
                 )
+            _check_alike(node, "the results of its branches", values[-1], values[0])
         *results, done = (conditional_result(conditional, each) for each in zip(*values))
         return results, [done.op]
 
@@ -191,15 +213,20 @@ class Library:
         loop = Loop(name, graph._scopes.region)
         loop.control_inputs = graph._scopes.control_inputs
         shapes = node.attrs["output_shapes"] or [None] * len(inputs)
+        if len(shapes) != len(inputs):
+            raise node.refusal(f"it has {len(inputs)} inputs, and {len(shapes)} output_shapes.")
         unchanged = self._unchanged(node)
         values = [
             first if index in unchanged else loops.add_variable(loop, first, shape)
             for index, (first, shape) in enumerate(zip([*inputs, constant(True)], [*shapes, ()]))
         ]
         with graph._inside(loop):
-            predicate = self._inline(node, node.attrs["cond"], values[:-1], f"{name}/cond")[0][0]
-            loop.predicate = graph._reach(predicate, name)
+            tests, _ = self._inline(node, node.attrs["cond"], values[:-1], f"{name}/cond")
+            if len(tests) != 1:
+                raise node.refusal(f"its condition has {len(tests)} results, not one.")
+            loop.predicate = graph._reach(tests[0], name)
             nexts = self._finished(node, node.attrs["body"], values[:-1], f"{name}/body")
+        _check_alike(node, "its body's results", nexts, values)
         for index, (variable, value) in enumerate(zip(list(values), nexts)):
             if index not in unchanged:
                 loops.set_next(variable, value)
@@ -216,6 +243,19 @@ class Library:
             if port.node == parameter.name:
                 found.add(index)
         return found
+
+
+def _check_alike(node: Node, what: str, found: Sequence[Tensor], wanted: Sequence[Tensor]) -> None:
+    """Both lists end with the flag that `_finished` adds."""
+    have, want = ([t.dtype.base_dtype.name for t in each[:-1]] for each in (found, wanted))
+    if have != want:
+        raise node.refusal(f"{what} are [{', '.join(have)}], and must be [{', '.join(want)}].")
+
+
+def _callees(node_def: Any) -> Iterator[str]:
+    yield node_def.op
+    for value in node_def.attr.values():
+        yield from (function.name for function in (value.func, *value.list.func) if function.name)
 
 
 def _among_nodes(reference: Any, built: Raising) -> Any:

@@ -44,6 +44,7 @@ class Lowering:
         self._frames: dict[Loop, Frame] = {}
         self._tests: dict[Loop, Any] = {}
         self._arms: dict[tuple[Scope, Tensor], list[tuple[Arm, Arm]]] = {}
+        self._pairs: dict[Conditional, list[tuple[Arm, Arm]]] = {}
         self._counters: dict[Loop, _Counter] = {}
         self._exits: set[Operation] = set()
         self._rules = {
@@ -84,6 +85,11 @@ class Lowering:
 
         A gradient has the selector of its forward conditional, and so shares its arms.
         """
+        if conditional not in self._pairs:
+            self._pairs[conditional] = self._shared_arms(conditional)
+        return self._pairs[conditional]
+
+    def _shared_arms(self, conditional: Conditional) -> list[tuple[Arm, Arm]]:
         scope, selector = self._scope(conditional.parent), self._value(conditional.selector)
         key, name = (scope, conditional.selector), conditional.name
         if key in self._arms:

@@ -135,6 +135,10 @@ class Node:
             choices = attribute.allowed if attribute.kind == "string" else None
             if choices and self.attrs[name] not in choices:
                 raise self.refusal(f"its '{name}' must be one of {', '.join(choices)}.")
+            if attribute.minimum is not None:
+                value = self.attrs[name]
+                if (len(value) if isinstance(value, tuple) else value) < attribute.minimum:
+                    raise self.refusal(f"its '{name}' is below the minimum of {attribute.minimum}.")
         if len(self.inputs) != (count := len(self.input_dtypes())):
             raise self.refusal(f"it has {len(self.inputs)} inputs, but the op takes {count}.")
         if self.op == "Const" and self.attrs["value"].dtype != self.attrs["dtype"]._numpy:

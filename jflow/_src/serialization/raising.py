@@ -197,9 +197,13 @@ class Raising:
         device = self._graph.device(node.device) if node.device else contextlib.nullcontext()
         with self._within(region, controls), device:
             if op_type in self._inliners:
-                self._call(node, inputs, name)
-            else:
-                self._record(node, self._graph._add_op(op_type, inputs, attrs, name))
+                return self._call(node, inputs, name)
+            try:
+                op = self._graph._add_op(op_type, inputs, attrs, name)
+            except (TypeError, IndexError, ArithmeticError) as error:
+                # A shape rule counts on the checks of the op's builder, which a file has not met.
+                raise node.refusal(f"its inputs or attributes do not suit it ({error}).") from error
+            self._record(node, op)
 
     def _colocation(self, groups: Iterable[Any]) -> tuple[str, ...]:
         """Rename colocation groups, without those of nodes that become no operation."""

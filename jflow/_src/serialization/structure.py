@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sized
 from typing import NamedTuple
 
 from jflow._src.serialization.nodes import Node, Port
 
 OPENING, CLOSING = "$Opening", "$Closing"
 """The ops of the two nodes that are added for each frame, around all the nodes in it."""
+
+MAX_NESTING = 256
 
 _LEAVING = ("Exit", "LoopHistory")
 _STACKS = ("Stack", "StackV2")
@@ -119,6 +121,7 @@ class Structure:
             frame = self._frame_around(node)
             if node.op == "Enter":
                 frame += (node.attrs["frame_name"],)
+                _check_nesting(node, frame)
             elif not frame and node.op in (*_LEAVING, "NextIteration", "LoopCond"):
                 raise node.refusal("it is outside every loop. An Enter node is missing.")
             self.frames[name] = frame[:-1] if node.op in _LEAVING else frame
@@ -172,6 +175,7 @@ class Structure:
         unmerged: dict[Port, bool] = {}
         for node in self.order:
             context = self.contexts[node.name] = self._context(node)
+            _check_nesting(node, context)
             if node.op == OPENING:
                 self._inside[self.frames[node.name]] = (*context, self.frames[node.name])
             elif (sides := self.sides(node)) is not None:
@@ -223,6 +227,11 @@ class Structure:
             return None
         other = Side(side.predicate, 1 - side.taken)
         return [side, other] if second == (*first[:-1], other) else None
+
+
+def _check_nesting(node: Node, around: Sized) -> None:
+    if len(around) > MAX_NESTING:
+        raise node.refusal(f"its loops and branches are nested past the limit of {MAX_NESTING}.")
 
 
 def _predicates_apart(a: Context, b: Context) -> list[Port]:

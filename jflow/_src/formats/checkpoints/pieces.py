@@ -77,14 +77,25 @@ def by_name(pieces: Iterable[Piece]) -> dict[str, list[Piece]]:
     """Group pieces into tensors. Raises ValueError if those of one name do not fit together."""
     tensors: dict[str, list[Piece]] = {}
     for piece in pieces:
-        others = tensors.setdefault(piece.name, [])
-        for other in others:
-            if (other.dtype, other.shape) != (piece.dtype, piece.shape):
-                raise ValueError(f"'{piece.name}' is given two different shapes or dtypes")
-            if volume(overlap(other.box, piece.box)):
-                raise ValueError(f"'{piece.name}', or a part of it, is given twice")
-        others.append(piece)
+        parts = tensors.setdefault(piece.name, [])
+        if parts and (parts[0].dtype, parts[0].shape) != (piece.dtype, piece.shape):
+            raise ValueError(f"'{piece.name}' is given two different shapes or dtypes")
+        parts.append(piece)
+    for name, parts in tensors.items():
+        if len(parts) > 1 and _any_overlap([part.box for part in parts]):
+            raise ValueError(f"'{name}', or a part of it, is given twice")
     return tensors
+
+
+def _any_overlap(boxes: list[Box]) -> bool:
+    """Sweep along the first axis, since a table may have thousands of parts."""
+    reached: list[Box] = []
+    for box in sorted(boxes):
+        reached = [other for other in reached if not box or sum(other[0]) > box[0][0]]
+        if any(volume(overlap(other, box)) for other in reached):
+            return True
+        reached.append(box)
+    return False
 
 
 def parse_slice(spec: str) -> tuple[Sizes, Box]:
