@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from jflow._src.graph.context import Array
+from jflow._src.platform import aligned
 
 Element = Sequence[Array]
 """An array for each component. Sparse tensors and nested datasets are one object array each."""
@@ -80,7 +81,7 @@ def stacked(column: Column) -> np.ndarray | None:
         return np.asarray(first)[None]
     if any(row.shape != first.shape for row in column):
         return None
-    return np.stack(column) if first.dtype.hasobject else np.array(column)
+    return np.stack(column) if first.dtype.hasobject else aligned.stack(column, first.dtype)
 
 
 def boxed(value: Any) -> np.ndarray:
@@ -92,7 +93,7 @@ def boxed(value: Any) -> np.ndarray:
 
 def _joined(parts: Sequence[Column]) -> Column:
     if all(type(p) is not list and p.shape[1:] == parts[0].shape[1:] for p in parts):
-        return np.concatenate(parts)
+        return aligned.concatenate(parts)
     return [row for part in parts for row in rows(part)]
 
 

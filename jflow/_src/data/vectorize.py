@@ -9,6 +9,7 @@ exact one and belongs to the exact example.
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ import numpy as np
 
 from jflow._src.data.block_rules import Rule, Site, find_rule
 from jflow._src.data.blocks import Block, Element, stacked
+from jflow._src.data.in_place import Batches, Ending, static_bytes
 from jflow._src.graph import errors, registry
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.operation import Operation
@@ -45,7 +47,8 @@ class _Unsuitable(Exception):
 class BlockFunction:
     """Computes `results` from `parameters`, which each example gives, and `shared` tensors.
 
-    Arguments are as for `Context.function`, and an instance belongs to one session.
+    Arguments are as for `Context.function`, and an instance belongs to one session. With
+    `for_batches`, the tail writes its large results into one array for the block.
     """
 
     def __init__(
@@ -55,16 +58,22 @@ class BlockFunction:
         parameters: Sequence[Tensor],
         shared: Sequence[Tensor],
         results: Sequence[Tensor],
+        for_batches: bool = False,
     ) -> None:
         self._region, self._parameters, self._shared = region, parameters, shared
         self._results = results
-        self.whole = cx.function(region, [*parameters, *shared], results)
         self._failures = 0
         self._varies = dict.fromkeys(shared, False) | dict.fromkeys(parameters, True)
         rules = self._find_head()
+        has_tail = not all(map(self._is_in_head, results))
+        self._endings = [Ending.of(cx, t, self._is_in_head) for t in results if for_batches]
+        if any(self._endings):
+            inputs = (e.inputs if e else [t] for e, t in zip(self._endings, results))
+            self._results = results = list(itertools.chain.from_iterable(inputs))
+        self.whole = cx.function(region, [*parameters, *shared], results)
         self._tail: Callable[..., list[Array]] | None = None
         self._outputs = list(results)
-        if not all(map(self._is_in_head, results)):
+        if has_tail:
             self._outputs = self._needed_by_tail()
             self._tail = cx.function(region, [*self._outputs, *shared], results)
         needed = Subgraph(self._outputs, {*parameters, *shared}, region).ops
@@ -92,6 +101,8 @@ class BlockFunction:
         is_pure = kernel.state is None and not registry.is_stateful(op)
         if is_pure and (kernel.shape_only or not any(vary)):
             return _SHARED
+        if any(static_bytes(tensor) > _LARGEST_EXAMPLE_BYTES for tensor in op.outputs):
+            return None
         return find_rule(op, vary)
 
     def _needed_by_tail(self) -> list[Tensor]:
@@ -123,8 +134,27 @@ class BlockFunction:
                 if self._tail is None:
                     return [block]
                 function = self._tail
+        if any(self._endings):
+            return self._into_batches(cx, function, block, shared, each)
         attempt = functools.partial(_attempt, cx, function, shared)
         return _grouped(list(each(attempt, list(block))))
+
+    def _into_batches(
+        self, cx: Context, function: Any, block: Block, shared: Sequence[Array], each: Any
+    ) -> list[Outcome]:
+        batches = Batches(self._endings, block.size)
+
+        def attempt(index: int) -> Any:
+            try:
+                return batches.finish(cx, index, function(cx, *block.element(index), *shared))
+            except errors.OpError as error:
+                return error
+
+        first, *rest = _grouped(list(each(attempt, range(block.size))))
+        if isinstance(first, Block) and batches.are_filled and not rest:
+            pairs = zip(first.columns, batches.arrays)
+            first = Block([rows if array is None else array for rows, array in pairs], first.size)
+        return [first, *rest]
 
     def _run_head(self, cx: Context, block: Block, shared: Sequence[Array]) -> Block:
         values = dict(zip([*self._parameters, *self._shared], [*block.columns, *shared]))

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Callable
 
 import numpy as np
 
 from jflow._src.data.blocks import END, Block, Column, Element, boxed, rows, stacked
+from jflow._src.data.kernels.prefetching import prefetched, unbuffered
 from jflow._src.data.kernels.sources import in_memory, sliced
 from jflow._src.data.streams import INTERRUPTIONS, Source, Stream, dataset_kernel, require_positive
 from jflow._src.graph import errors
 from jflow._src.graph.context import Array, Context
+from jflow._src.graph.operation import Operation
 
 Join = Callable[[Block], Element]
 
@@ -74,8 +77,14 @@ def _stack(block: Block) -> Element:
 
 
 @dataset_kernel("BatchDataset", "BatchDatasetV2")
-def _batch(cx: Context, source: Source, size: int, drop_remainder: bool = False) -> Source:
-    return _batched(source, size, drop_remainder, _stack)
+def _batch(
+    cx: Context, source: Source, size: int, drop_remainder: bool = False, *, op: Operation
+) -> Source:
+    if source.op is None or source.op.type not in _MAPS or unbuffered(source) is source:
+        return _batched(source, size, drop_remainder, _stack)
+    # A parallel map reads ahead by whole batches, so that each of its blocks is one.
+    batches = _batched(unbuffered(source), size, drop_remainder, _stack)
+    return prefetched(dataclasses.replace(batches, op=op), 1)
 
 
 def _padded(column: Column, shape: Array, padding: Array) -> Array:

@@ -21,12 +21,18 @@ class Call:
     """A function of `op`, with the values that it captured. A session plans it only once."""
 
     def __init__(
-        self, cx: Context, op: Operation, attribute: str, captured: Sequence[Array]
+        self,
+        cx: Context,
+        op: Operation,
+        attribute: str,
+        captured: Sequence[Array],
+        for_batches: bool = False,
     ) -> None:
         f = function_of(op, attribute)
         plans: dict[Function, BlockFunction] = cx.resource(op, dict)
         if f not in plans:
-            plans[f] = BlockFunction(cx, f.region, f.parameters, f.captured, f.results + f.effects)
+            results = f.results + f.effects
+            plans[f] = BlockFunction(cx, f.region, f.parameters, f.captured, results, for_batches)
         self._function = plans[f]
         self._width = len(f.results)
         self._captured = captured

@@ -44,15 +44,22 @@ class Map(Stream):
         raise outcome
 
     def _take(self, cx: Context, count: int) -> Block:
+        if self.input.pure and self._call.pure:
+            return self.input.gather(cx, count)  # Results in one block need no joining.
         if self.input.pure or self._each is not map:
             return self.input.read(cx, count)
         # The effects of two impure stages must take turns.
         return self.input.gather(cx, count if self._call.pure else 1)
 
 
+def _is_batched(op: Operation) -> bool:
+    """Say whether the elements of `op` go straight into `batch`, and nowhere else."""
+    return {user.type for user in op.outputs[0].consumers()} == {"BatchDatasetV2"}
+
+
 @dataset_kernel("MapDataset")
 def _map(cx: Context, source: Source, captured: list[Array], *, op: Operation) -> Source:
-    call = Call(cx, op, "f", captured)
+    call = Call(cx, op, "f", captured, _is_batched(op))
     return Source(lambda: Map(source, call), source.cardinality, call.pure)
 
 
@@ -60,7 +67,7 @@ def _map(cx: Context, source: Source, captured: list[Array], *, op: Operation) -
 def _parallel_map(
     cx: Context, source: Source, captured: list[Array], calls: int, *, op: Operation
 ) -> Source:
-    call, threads = Call(cx, op, "f", captured), parallelism(calls)
+    call, threads = Call(cx, op, "f", captured, _is_batched(op)), parallelism(calls)
     # With one thread before and one after, a slow input never holds back finished results.
     feed = source if source.pure or threads == 1 else prefetched(source, threads)
     pure = call.pure and source.pure

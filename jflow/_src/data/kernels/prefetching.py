@@ -140,8 +140,26 @@ def _stop_all() -> None:
         stream.close()
 
 
+@dataclasses.dataclass
+class _Buffered:
+    source: Source
+    size: int
+    at_once: int
+
+    def __call__(self) -> Prefetch:
+        return Prefetch(self.source, self.size, self.at_once)
+
+
+def unbuffered(source: Source) -> Source:
+    """Give what a pure source prefetches, for a stage that will prefetch in its place."""
+    return source.stream.source if source.pure and isinstance(source.stream, _Buffered) else source
+
+
 def prefetched(source: Source, size: int, at_once: int = 1) -> Source:
-    return dataclasses.replace(source, stream=lambda: Prefetch(source, size, at_once))
+    if source.pure and isinstance(inner := source.stream, _Buffered):
+        # One thread serves both buffers.
+        source, size, at_once = inner.source, inner.size + size, inner.at_once
+    return dataclasses.replace(source, stream=_Buffered(source, size, at_once))
 
 
 @dataset_kernel("PrefetchDataset")

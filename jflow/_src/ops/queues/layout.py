@@ -14,6 +14,7 @@ from jflow._src.graph.dtypes import DType, int64
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.shape_rules import Shape, compatible, is_known, show
 from jflow._src.ops.queues.orders import Element
+from jflow._src.platform import aligned
 
 
 def boxed(item: Any) -> np.ndarray:
@@ -81,7 +82,7 @@ class Layout:
 
 def _stack(values: Sequence[Any], dtype: DType, shape: Shape) -> np.ndarray:
     if values and None not in shape:
-        return np.array(values, dtype._numpy)
+        return aligned.stack(values, dtype._numpy)
     largest = [
         max((value.shape[axis] for value in values), default=size or 0)
         for axis, size in enumerate(shape)
