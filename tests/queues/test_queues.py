@@ -1,6 +1,7 @@
 """What queues promise beyond TensorFlow's recorded answers: no loss, no hang, clear errors."""
 
 import codecs
+import math
 import subprocess
 import sys
 import threading
@@ -114,8 +115,12 @@ def test_a_runners_error_reaches_the_training_thread_without_a_coordinator(sessi
         session.run(batch)
 
 
-def test_the_end_of_input_names_the_error_that_stopped_the_coordinator(session, tmp_path):
+@pytest.mark.parametrize("closer", ["either thread", "the runner that runs out"])
+def test_the_end_of_input_names_the_error_that_stopped_the_coordinator(session, tmp_path, closer):
     batch, coordinator = damaged_pipeline(tmp_path), tf.train.Coordinator()
+    if closer != "either thread":
+        last = tf.get_collection(tf.GraphKeys.QUEUE_RUNNERS)[-1]
+        last._close_on_stop, last._should_stop = lambda *_: None, lambda _: False
     started(session, coordinator)
     with pytest.raises(tf.errors.OutOfRangeError, match=DAMAGE):
         while True:
@@ -146,7 +151,8 @@ def test_a_runner_reads_no_further_ahead_than_its_queue_holds(session):
     assert session.run(left) == 89
 
 
-def test_a_timeout_says_that_the_runners_were_not_started(session):
+def test_a_timeout_says_that_the_runners_were_not_started(session, monkeypatch):
+    monkeypatch.setattr("jflow._src.ops.queues.buffer._PATIENCE_SECONDS", math.inf)
     with pytest.raises(tf.errors.DeadlineExceededError, match="start_queue_runners"):
         session.run(tf.train.batch([1], 2), options=SOON)
 
@@ -163,7 +169,7 @@ def test_runners_that_start_late_get_a_warning_and_then_serve(monkeypatch):
 
 
 PIPELINE = """
-import os, signal, threading, jflow as tf
+import signal, jflow as tf
 batch, session = tf.train.batch([1], 2), tf.Session()
 """
 SCRIPTS = {
@@ -175,7 +181,9 @@ SCRIPTS = {
     "is interrupted": (
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "tf.train.start_queue_runners(session, tf.train.Coordinator())\n"
-        "threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()\n"
+        # Python drops an interrupt that lands in a finalizer, so it is pressed again.
+        "signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))\n"
+        "signal.setitimer(signal.ITIMER_REAL, 0.1, 20)\n"
         "session.run(tf.FIFOQueue(1, tf.int32).dequeue())",
         "KeyboardInterrupt",
     ),

@@ -98,8 +98,9 @@ def test_a_timeout_ends_an_endless_loop(session, build):
 
 
 def test_closing_the_session_ends_an_endless_loop(session):
-    threading.Timer(0.3, session.close).start()
-    with pytest.raises(tf.errors.CancelledError):
+    # The run itself starts the timer, so the session cannot close before it has begun.
+    begun = tf.py_func(threading.Timer(0.3, session.close).start, [], [])
+    with tf.control_dependencies([begun]), pytest.raises(tf.errors.CancelledError):
         session.run(endless())
 
 

@@ -138,7 +138,7 @@ class QueueRunner:
                 self._runs_per_session[sess] -= 1
                 is_last = not self._runs_per_session[sess]
         if is_last and has_run_out:
-            _run_quietly(sess, self._close_op)
+            self._close(sess, self._close_op, coord)
 
     def _should_stop(self, coord: Any) -> bool:
         is_asked = self._exceptions_raised if coord is None else coord.should_stop()
@@ -164,9 +164,13 @@ class QueueRunner:
         while not coord.wait_for_stop(_POLL_SECONDS):
             if _has_ended(sess):
                 return
+        self._close(sess, cancel_op, coord)
+
+    def _close(self, sess: Any, close_op: Any, coord: Any) -> None:
+        """Input may also run out because an error has closed a queue upstream."""
         if not _has_ended(sess) and (buffer := feeding.buffer_of(sess, self._queue)) is not None:
             buffer.cause = getattr(coord, "_error", None)
-        _run_quietly(sess, cancel_op)
+        _run_quietly(sess, close_op)
 
     def to_proto(self, export_scope: str | None = None) -> Any:
         if not self.name.startswith(export_scope or ""):
