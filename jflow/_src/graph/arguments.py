@@ -1,4 +1,4 @@
-"""Arguments: those that TensorFlow renamed, that jflow cannot honour, or that a callback takes."""
+"""Reading the arguments that programs pass, in each form that TensorFlow 1 took."""
 
 import inspect
 from collections.abc import Callable
@@ -24,3 +24,8 @@ def unsupported(function: str, **arguments: Any) -> None:
 def accepts(function: Callable[..., Any], keyword: str) -> bool:
     parameters = inspect.signature(function).parameters.values()
     return any(p.name == keyword or p.kind is p.VAR_KEYWORD for p in parameters)
+
+
+def listed(value: Any) -> list[Any]:
+    """Take one item, or a list or tuple of them."""
+    return list(value) if isinstance(value, list | tuple) else [value]

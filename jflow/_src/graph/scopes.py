@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from jflow._src.graph import defaults
+from jflow._src.graph.arguments import listed
 from jflow._src.graph.defaults import get_default_graph
 from jflow._src.graph.graph import Graph
 
@@ -46,7 +47,7 @@ class name_scope:
     def __enter__(self) -> str:
         if self.name is None and self._values is not None:
             raise ValueError("At least one of name and default_name must be given.")
-        graph = graph_of(() if self._values is None else _listed(self._values))
+        graph = graph_of(() if self._values is None else listed(self._values))
         scope = graph._scope_for(self.name)
         self._entered.append((graph, graph._scopes.name))
         graph._scopes.name = scope
@@ -57,10 +58,6 @@ class name_scope:
         graph, outer = self._entered.pop()
         graph._scopes.name = outer
         defaults.leave(defaults.stacks.graphs, graph)
-
-
-def _listed(values: Any) -> Iterable[Any]:
-    return values if isinstance(values, list | tuple) else [values]
 
 
 def op_scope(values: Any, name: str | None, default_name: str | None = None) -> name_scope:

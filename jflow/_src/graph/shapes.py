@@ -16,29 +16,25 @@ Shape = tuple[int | None, ...] | None
 """None for an unknown rank, else a tuple with None for each unknown dimension."""
 
 
-def _arithmetic(function: Callable[[int, int], int], reflected: bool = False) -> Any:
+def _on_sizes(function: Callable[[int, int], Any]) -> Any:
+    """Make a method that gives None if either size is unknown."""
+
     def method(self: Dimension, other: Any) -> Any:
         try:
-            other = as_dimension(other)
+            size = _size(other)
         except (TypeError, ValueError):
             return NotImplemented
-        if self.value is None or other.value is None:
-            return Dimension(None)
-        left, right = (other, self) if reflected else (self, other)
-        return Dimension(function(left.value, right.value))
+        return None if self.value is None or size is None else function(self.value, size)
 
     return method
 
 
-def _comparison(function: Callable[[int, int], bool]) -> Any:
+def _arithmetic(function: Callable[[int, int], int], reflected: bool = False) -> Any:
+    plain = _on_sizes((lambda m, n: function(n, m)) if reflected else function)
+
     def method(self: Dimension, other: Any) -> Any:
-        try:
-            other = as_dimension(other)
-        except (TypeError, ValueError):
-            return NotImplemented
-        if self.value is None or other.value is None:
-            return None
-        return function(self.value, other.value)
+        size = plain(self, other)
+        return size if size is NotImplemented else Dimension(size)
 
     return method
 
@@ -70,9 +66,9 @@ class Dimension:
     __mod__, __rmod__ = _arithmetic(operator.mod), _arithmetic(operator.mod, True)
     __floordiv__ = _arithmetic(operator.floordiv)
     __rfloordiv__ = _arithmetic(operator.floordiv, True)
-    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
-    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
-    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+    __eq__, __ne__ = _on_sizes(operator.eq), _on_sizes(operator.ne)
+    __lt__, __le__ = _on_sizes(operator.lt), _on_sizes(operator.le)
+    __gt__, __ge__ = _on_sizes(operator.gt), _on_sizes(operator.ge)
 
     def __truediv__(self, other: Any) -> Any:
         raise TypeError("A Dimension cannot be divided with '/'. Use '//', or int(dimension).")

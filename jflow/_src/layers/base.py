@@ -5,11 +5,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import inspect
 import math
 import threading
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -68,6 +70,17 @@ class _Running(threading.local):
 
 
 _running = _Running()
+
+
+@contextlib.contextmanager
+def passing_down(training: Any) -> Iterator[None]:
+    """Give `training`, unless it is None, to the layers called in a block that set none."""
+    outer = _running.training
+    _running.training = outer if training is None else training
+    try:
+        yield
+    finally:
+        _running.training = outer
 
 
 class Layer(Holder):
@@ -180,18 +193,18 @@ class Layer(Holder):
                     weight.initializer._update_input(1, convert(value, weight.dtype))
 
     def _call_within(self, inputs: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        outer = _running.inputs, _running.training
+        outer, _running.inputs = _running.inputs, inputs
         given = dict(zip(self._call_parameters[1:], args)) | kwargs
-        _running.inputs, _running.training = inputs, given.get("training", _running.training)
         try:
-            outputs = self.call(inputs, *args, **kwargs)
+            with passing_down(given.get("training")):
+                outputs = self.call(inputs, *args, **kwargs)
             if outputs is None:
                 raise ValueError(f"The call method of layer {self.name} must return a tensor.")
             if self.activity_regularizer:
                 self._regularize_activity(outputs)
             return outputs
         finally:
-            _running.inputs, _running.training = outer
+            _running.inputs = outer
 
     def _regularize_activity(self, outputs: Any) -> None:
         with name_scope("ActivityRegularizer"):

@@ -7,11 +7,11 @@ from support import evaluate, sample
 X = sample(2, 3)
 
 
-def fixed_prediction(tf, model, x, method="predict"):
+def fixed_prediction(tf, model, x):
     with tf.Session() as session:
         model.predict(x)
         load_fixed(tf, session)
-        return getattr(model, method)(x)
+        return model.predict(x)
 
 
 def case_a_model_as_the_first_layer(tf):
@@ -25,12 +25,12 @@ def case_a_model_as_the_first_layer(tf):
 
 
 def case_predictions_of_a_model_without_inputs(tf):
-    layers = tf.keras.layers
-    return [
-        fixed_prediction(tf, tf.keras.Sequential([layers.Dense(units, "sigmoid")]), X, method)
-        for units in (1, 3)
-        for method in ("predict_proba", "predict_classes")
-    ]
+    models = [tf.keras.Sequential([tf.keras.layers.Dense(units, "sigmoid")]) for units in (1, 3)]
+    with tf.Session() as session:
+        for model in models:
+            model.predict(X)
+        load_fixed(tf, session)
+        return [(model.predict_proba(X), model.predict_classes(X)) for model in models]
 
 
 def case_a_subclassed_model_lists_its_own_variables_last(tf):
@@ -90,3 +90,25 @@ def case_backend_functions_have_their_own_parameters(tf):
     unary = K.shape, K.transpose, K.zeros_like, K.ones_like, K.softplus, K.softsign
     results += [function(x=x) for function in (*unary, tf.keras.activations.selu)]
     return list(map(np.asarray, evaluate(tf, results)))
+
+
+def case_calling_call_itself_passes_training_down(tf):
+    keras, seen = tf.keras, []
+
+    class Cell(keras.layers.Layer):
+        state_size = 3
+
+        def call(self, x, states=None, training=None):
+            seen.append(training)
+            return x if states is None else (x, states)
+
+    def modes(layer):
+        x = tf.constant(sample(2, 4, 3))
+        layer(x, training=False)
+        seen.clear()
+        layer.call(x, training=True)
+        return sorted(set(map(str, seen)))
+
+    x = keras.Input([4, 3])
+    layers = [keras.Sequential([Cell()]), keras.Model(x, Cell()(x)), keras.layers.RNN(Cell())]
+    return [modes(layer) for layer in [*layers, keras.layers.TimeDistributed(Cell())]]

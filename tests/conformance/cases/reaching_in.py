@@ -101,3 +101,27 @@ def case_the_oldest_name_of_a_vocabulary_table(tf):
 def case_an_estimator_has_a_session_config(tf):
     estimator = tf.estimator.Estimator(lambda features: None, "model")
     return estimator.config.session_config.allow_soft_placement
+
+
+def case_a_constraint_does_not_reach_inner_scopes(tf):
+    with tf.variable_scope("outer", constraint=tf.abs) as outer:
+        tf.get_variable("direct", [])
+        tf.layers.dense(tf.constant(X), 1, bias_constraint=tf.square)
+        with tf.variable_scope("inner"):
+            tf.get_variable("nested", [])
+        tf.get_variable("afterwards", [])
+    with tf.variable_scope(outer):
+        tf.get_variable("reopened", [])
+    store = internal(tf, "python.ops.variable_scope")._get_default_variable_store()
+    outer.get_variable(store, "by_method", [])
+    return {v.name: v.constraint is not None for v in tf.global_variables()}
+
+
+def case_a_defined_function_refuses_unknown_keywords(tf):
+    function = internal(tf, "python.framework.function")
+
+    @function.Defun(tf.float32)
+    def twice(x):
+        return 2 * x
+
+    return [raised(lambda: twice(1.0, **{key: True})) for key in ("noinline", "other")]

@@ -63,6 +63,8 @@ NAMES = {
     ),
     "layers.distributions.transformed": {
         f"{_CONTRIB} {_CORE}.transformed_distribution": "TransformedDistribution",
+    },
+    "layers.distributions.bijector": {
         f"{_BIJECTORS} {_CORE}.bijector": "Bijector",
         f"{_BIJECTORS} {_CORE}.identity_bijector": "Identity",
     },

@@ -60,11 +60,13 @@ NAMES = {
             build_raw_serving_input_receiver_fn
         """,
     },
-    "estimator.export": {
+    "estimator.exporters": {
         f"tf.estimator {_HOME}.exporter": "BestExporter Exporter FinalExporter LatestExporter"
     },
     "estimator.experiment": {
         f"tf.estimator {_HOME}.training": "EvalSpec TrainSpec train_and_evaluate",
+    },
+    "estimator.early_stopping": {
         "tf.estimator.experimental tf.contrib.estimator": """
             make_early_stopping_hook stop_if_higher_hook stop_if_lower_hook stop_if_no_decrease_hook
             stop_if_no_increase_hook

@@ -74,11 +74,11 @@ NAMES = {
     "layers.keras.wrappers": {
         f"{_LAYERS} {_LAYERS}.wrappers": "Bidirectional TimeDistributed Wrapper"
     },
-    "layers.keras.models": {
-        "tf.keras tf.keras.models": "Model Sequential",
+    "layers.keras.models": {"tf.keras tf.keras.models tf.python.keras.engine.training": "Model"},
+    "layers.keras.sequential": {"tf.keras tf.keras.models": "Sequential"},
+    "layers.keras.inputs": {
         f"tf.keras {_LAYERS} tf.python.keras.engine.input_layer": "Input",
         f"{_LAYERS} tf.python.keras.engine.input_layer": "InputLayer",
-        "tf.python.keras.engine.training": "Model",
     },
     "layers.keras.catalogue": {_LAYERS: "deserialize"},
     "layers.keras.state": {

@@ -26,12 +26,17 @@ NAMES = {
             has_arg_scope
         """,
     },
+    "layers.contrib.selection": {
+        _VARIABLES: """
+            filter_variables get_local_variables get_model_variables get_trainable_variables
+            get_unique_variable get_variable_full_name get_variables get_variables_by_name
+            get_variables_by_suffix get_variables_to_restore
+        """,
+    },
     "layers.contrib.variables": {
         _VARIABLES: """
-            VariableDeviceChooser add_model_variable filter_variables get_local_variables
-            get_model_variables get_trainable_variables get_unique_variable get_variable_full_name
-            get_variables get_variables_by_name get_variables_by_suffix get_variables_to_restore
-            global_variable local_variable model_variable variable
+            VariableDeviceChooser add_model_variable global_variable local_variable model_variable
+            variable
         """,
         f"{_LAYERS}.utils": "get_variable_collections",
     },
@@ -88,20 +93,22 @@ NAMES = {
     "layers.contrib.plain": {
         _CORE: """
             avg_pool2d avg_pool3d dense_to_sparse dropout flatten images_to_sequence max_pool2d
-            max_pool3d maxout one_hot_encoding pool repeat scale_gradient sequence_to_images softmax
-            stack
+            max_pool3d maxout one_hot_encoding pool scale_gradient sequence_to_images softmax
         """,
     },
+    "layers.contrib.chains": {_CORE: "repeat stack"},
     "layers.contrib.encoders": {
         _CORE: "spatial_softmax",
         f"tf.contrib.layers {_LAYERS}.encoders": "bow_encoder embed_sequence",
         f"tf.contrib.layers {_LAYERS}.embedding_ops": "embedding_lookup_unique",
     },
-    "layers.contrib.reports": {
+    "layers.contrib.summaries": {
         f"tf.contrib.layers {_LAYERS}.summaries": """
             summarize_activation summarize_activations summarize_biases summarize_collection
             summarize_tensor summarize_tensors summarize_variables summarize_weights
         """,
+    },
+    "layers.contrib.reports": {
         "tf.contrib.slim.model_analyzer": "analyze_ops analyze_vars tensor_description",
     },
     "train.contrib.train_ops": {

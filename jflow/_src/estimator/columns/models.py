@@ -87,13 +87,10 @@ def input_layer(
         for column in columns:
             weights = _Weights(weight_collections, trainable)
             with variable_scope(None, column.scope_name):
-                _refuse_sequences(column, inputs)
-                outputs[column] = _flattened(column.dense(inputs, weights), column)
+                outputs[column] = _rows_of(column, inputs, weights)
             if cols_to_vars is not None:
                 cols_to_vars[column] = weights.made
-        if cols_to_output_tensors is not None:
-            cols_to_output_tensors.update(outputs)
-        return _side_by_side(list(outputs.values()))
+        return _joined(outputs, cols_to_output_tensors)
 
 
 class DenseFeatures(Layer):
@@ -118,12 +115,20 @@ class DenseFeatures(Layer):
     def call(self, features: Any, cols_to_output_tensors: dict[Any, Any] | None = None) -> Tensor:
         inputs, outputs = Features(features), {}
         for column in self._columns:
-            _refuse_sequences(column, inputs)
             make_variable = functools.partial(self._weight, column.scope_name)
-            outputs[column] = _flattened(column.dense(inputs, make_variable), column)
-        if cols_to_output_tensors is not None:
-            cols_to_output_tensors.update(outputs)
-        return _side_by_side(list(outputs.values()))
+            outputs[column] = _rows_of(column, inputs, make_variable)
+        return _joined(outputs, cols_to_output_tensors)
+
+
+def _rows_of(column: DenseColumn, features: Features, make_variable: Any) -> Tensor:
+    _refuse_sequences(column, features)
+    return _flattened(column.dense(features, make_variable), column)
+
+
+def _joined(outputs: dict[Any, Tensor], report: dict[Any, Any] | None) -> Tensor:
+    if report is not None:
+        report.update(outputs)
+    return _side_by_side(list(outputs.values()))
 
 
 def _side_by_side(tensors: list[Tensor]) -> Tensor:

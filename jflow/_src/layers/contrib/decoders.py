@@ -6,6 +6,7 @@ import dataclasses
 from typing import Any
 
 from jflow._src.graph import dtypes, raw
+from jflow._src.graph.arguments import listed
 from jflow._src.graph.composite import SparseTensor
 from jflow._src.graph.tensor import Tensor
 from jflow._src.layers.keras.arithmetic import to_dense
@@ -19,15 +20,11 @@ from jflow._src.ops.parsing.features import parse_single_example
 from jflow._src.ops.sparse.construction import sparse_tensor_to_dense
 
 
-def _listed(keys: Any) -> list[str]:
-    return [] if keys is None else list(keys) if isinstance(keys, list | tuple) else [keys]
-
-
 class ItemHandler:
     """Makes one item from the features named by `keys`."""
 
     def __init__(self, keys: Any) -> None:
-        self.keys = _listed(keys)
+        self.keys = listed(keys)
 
     def tensors_to_item(self, keys_to_tensors: dict[str, Any]) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define tensors_to_item.")
@@ -59,7 +56,7 @@ class TensorHandler(ItemHandler):
     ) -> None:
         if shape_keys and shape is not None:
             raise ValueError("Give shape_keys or shape, but not both.")
-        super().__init__([tensor_key, *_listed(shape_keys)])
+        super().__init__([tensor_key, *listed(shape_keys or [])])
         self._shape, self._default_value = shape, default_value
 
     def tensors_to_item(self, keys_to_tensors: dict[str, Any]) -> Tensor:

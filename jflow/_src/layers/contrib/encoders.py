@@ -35,9 +35,17 @@ def embedding_lookup_unique(
     return raw.GatherV2(rows, places, 0, name=name or "EmbeddingLookupUnique")
 
 
-def _table(vocab_size: Any, embed_dim: Any, **options: Any) -> Any:
+def _table(
+    vocab_size: Any, embed_dim: Any, initializer: Any, regularizer: Any, trainable: bool
+) -> Any:
     shape = [vocab_size, embed_dim] if vocab_size and embed_dim else None
-    return model_variable("embeddings", shape=shape, **options)
+    return model_variable(
+        "embeddings",
+        shape=shape,
+        initializer=initializer,
+        regularizer=regularizer,
+        trainable=trainable,
+    )
 
 
 def embed_sequence(
@@ -54,13 +62,7 @@ def embed_sequence(
     if not (reuse or (vocab_size and embed_dim)):
         raise ValueError("embed_sequence needs vocab_size and embed_dim, unless it reuses.")
     with variable_scope(scope, "EmbedSequence", [ids], reuse=reuse):
-        table = _table(
-            vocab_size,
-            embed_dim,
-            initializer=initializer,
-            regularizer=regularizer,
-            trainable=trainable,
-        )
+        table = _table(vocab_size, embed_dim, initializer, regularizer, trainable)
         return embedding_lookup_unique(table, ids) if unique else embedding_lookup(table, ids)
 
 
@@ -82,13 +84,7 @@ def bow_encoder(
     if is_sparse and not sparse_lookup:
         raise TypeError("bow_encoder needs sparse_lookup=True for ids in a SparseTensor.")
     with variable_scope(scope, "bow_encoder", [ids], reuse=reuse):
-        table = _table(
-            vocab_size,
-            embed_dim,
-            initializer=initializer,
-            regularizer=regularizer,
-            trainable=trainable,
-        )
+        table = _table(vocab_size, embed_dim, initializer, regularizer, trainable)
         if not sparse_lookup:
             return reduce_mean(embedding_lookup(table, ids), 1)
         ids = ids if is_sparse else dense_to_sparse(ids)

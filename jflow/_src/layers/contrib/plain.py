@@ -1,4 +1,4 @@
-"""The layers of contrib that have no variables, and the functions that chain layers."""
+"""The layers of contrib that have no variables."""
 
 from __future__ import annotations
 
@@ -176,24 +176,3 @@ def sequence_to_images(
 def scale_gradient(inputs: Any, gradient_multiplier: Any) -> Tensor:
     scaled = custom_gradient(lambda x: (raw.Identity(x), lambda grad: grad * gradient_multiplier))
     return scaled(convert(inputs))
-
-
-def _chain(label: str, inputs: Any, layer: Any, arguments: Any, kwargs: dict[str, Any]) -> Any:
-    scope = kwargs.pop("scope", None)
-    with variable_scope(scope, label, [inputs]):
-        prefix = scope or getattr(getattr(layer, "func", layer), "__name__", label.lower())
-        outputs = convert(inputs)
-        for number, args in enumerate(arguments, 1):
-            outputs = layer(outputs, *args, scope=f"{prefix}_{number}", **kwargs)
-        return outputs
-
-
-def repeat(inputs: Any, repetitions: int, layer: Any, *args: Any, **kwargs: Any) -> Any:
-    return _chain("Repeat", inputs, layer, [args] * repetitions, kwargs)
-
-
-def stack(inputs: Any, layer: Any, stack_args: Any, **kwargs: Any) -> Any:
-    if not isinstance(stack_args, list | tuple):
-        raise ValueError(f"stack_args must be a list with an item for each layer: {stack_args!r}")
-    arguments = [args if isinstance(args, list | tuple) else [args] for args in stack_args]
-    return _chain("Stack", inputs, layer, arguments, kwargs)

@@ -10,9 +10,9 @@ from jflow._src.graph.arguments import unsupported
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.tensor import Tensor
 from jflow._src.layers.distributions import special
+from jflow._src.layers.distributions.bijector import Bijector
 from jflow._src.layers.distributions.family import checked
 from jflow._src.layers.distributions.multivariate import diagonal_scale
-from jflow._src.layers.distributions.transformed import Bijector
 from jflow._src.ops.arrays.filling import zeros
 from jflow._src.ops.arrays.gathering import gather
 from jflow._src.ops.linalg.operators import LinearOperatorDiag, LinearOperatorLowerTriangular

@@ -1,4 +1,4 @@
-"""Distributions over a coin's sides or a few classes, and their continuous relaxations."""
+"""Distributions over a coin's sides or a few classes."""
 
 from __future__ import annotations
 

@@ -5,14 +5,24 @@ from __future__ import annotations
 from typing import Any
 
 from jflow._src.layers.base import Layer
-from jflow._src.layers.keras import cells, core, merging, models, recurrent, reshaping, wrappers
+from jflow._src.layers.keras import (
+    cells,
+    core,
+    inputs,
+    merging,
+    recurrent,
+    reshaping,
+    sequential,
+    wrappers,
+)
 from jflow._src.layers.keras.objects import deserialize_keras_object
 from jflow._src.layers.standard import batch_norm, convolutional, dense, noise, pooling
 
 _STANDARD = batch_norm, convolutional, dense, noise, pooling
+_KERAS = cells, core, inputs, merging, recurrent, reshaping, sequential, wrappers
 _LAYERS = {
     name: value
-    for module in (*_STANDARD, cells, core, merging, models, recurrent, reshaping, wrappers)
+    for module in (*_STANDARD, *_KERAS)
     for name, value in vars(module).items()
     if isinstance(value, type) and issubclass(value, Layer)
 }

@@ -10,6 +10,7 @@ from jflow._src.graph import nest, raw
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.shapes import TensorShape
 from jflow._src.graph.tensor import Tensor
+from jflow._src.layers.base import passing_down
 from jflow._src.layers.configured import REQUIRED, Configured, Settings
 from jflow._src.layers.keras import cells, values
 from jflow._src.layers.keras.arithmetic import reverse
@@ -156,7 +157,8 @@ class RNN(Configured):
         extra = {} if constants is None else {"constants": nest.flatten(constants)}
 
         def step(x: Any, states: Any) -> Any:
-            return cells.step_cell(self.cell, x, states, **extra)
+            with passing_down(training):
+                return cells.step_cell(self.cell, x, states, **extra)
 
         last, outputs, states = rnn(
             step,

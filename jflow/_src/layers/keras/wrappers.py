@@ -8,6 +8,7 @@ from typing import Any
 from jflow._src.graph import nest
 from jflow._src.graph.shapes import TensorShape
 from jflow._src.graph.tensor import Tensor
+from jflow._src.layers.base import passing_down
 from jflow._src.layers.configured import REQUIRED, Configured
 from jflow._src.layers.identifiers import describe
 from jflow._src.layers.keras.arithmetic import concatenate, reverse
@@ -47,7 +48,8 @@ class TimeDistributed(Wrapper):
         def unfolded(x: Tensor) -> Tensor:
             return reshape(x, [batch, steps, *sizes(x)[1:]])
 
-        outputs = self.layer(folded)
+        with passing_down(training):
+            outputs = self.layer(folded)
         self._output_mask = mask
         if (inner := getattr(outputs, "_keras_mask", None)) is not None:
             self._output_mask = unfolded(inner)
@@ -105,7 +107,7 @@ class Bidirectional(Wrapper):
         given = [] if initial_state is None else list(initial_state)
         halves = given[: len(given) // 2], given[len(given) // 2 :]
         (forward, *forward_states), (backward, *backward_states) = (
-            nest.flatten(layer(inputs, half or None, constants, mask=mask))
+            nest.flatten(layer(inputs, half or None, constants, mask=mask, training=training))
             for layer, half in zip((self.forward_layer, self.backward_layer), halves)
         )
         if self.return_sequences:

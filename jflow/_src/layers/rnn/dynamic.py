@@ -86,7 +86,11 @@ def scan_cell(
         else:
             output, new_state = lengths.step(cell, x, state, time)
         written = zip(sinks, nest.flatten(output), strict=True)
-        return time + 1, [sink.write(time, y) for sink, y in written], _like(state, new_state)
+        return (
+            time + 1,
+            [sink.write(time, y) for sink, y in written],
+            stepping.like(state, new_state),
+        )
 
     start = constant(0, name="time"), sinks, state
     # The bound is implied, but its counter gives the last state TensorFlow's name, `Exit_3`.
@@ -112,16 +116,6 @@ def _time_and_batch(sequences: list[Tensor]) -> TensorShape:
 
 def _as_tensors(structure: Any) -> Any:
     return nest.map_structure(lambda x: x if isinstance(x, TensorArray) else convert(x), structure)
-
-
-def _like(old: Any, new: Any) -> Any:
-    """Give a loop variable's next value the structure and static shapes of its last."""
-    nest.assert_same_structure(old, new, check_types=False)
-    parts = nest.flatten(new)
-    for before, after in zip(nest.flatten(old), parts):
-        if isinstance(after, Tensor):
-            after.set_shape(before.shape)
-    return nest.pack_sequence_as(old, parts)
 
 
 def raw_rnn(
@@ -157,10 +151,10 @@ def raw_rnn(
             emitted = nest.flatten(stepping.hold(finished, blank, emitted))
             return (
                 time + 1,
-                _like(finished, finished | ends),
+                stepping.like(finished, finished | ends),
                 inputs,
                 [sink.write(time, y) for sink, y in zip(sinks, emitted)],
-                _like(state, stepping.hold(finished, state, new_state)),
+                stepping.like(state, stepping.hold(finished, state, new_state)),
                 kept if new_kept is None else new_kept,
             )
 

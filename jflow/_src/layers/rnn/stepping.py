@@ -68,3 +68,13 @@ class Lengths:
         all_finished = self.longest <= time if has_scalar else None
         output = hold(finished, nest.map_structure(zeros_like, output), output)
         return output, hold(finished, state, new_state, all_finished)
+
+
+def like(old: Any, new: Any) -> Any:
+    """Give a loop variable's next value the structure and static shapes of its last."""
+    nest.assert_same_structure(old, new, check_types=False)
+    parts = nest.flatten(new)
+    for before, after in zip(nest.flatten(old), parts):
+        if isinstance(before, Tensor) and isinstance(after, Tensor):
+            after.set_shape(before.shape)
+    return nest.pack_sequence_as(old, parts)

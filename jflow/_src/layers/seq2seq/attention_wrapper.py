@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from jflow._src.graph import dtypes, nest, raw
+from jflow._src.graph.arguments import listed
 from jflow._src.graph.conversion import constant, convert
 from jflow._src.graph.scopes import control_dependencies
 from jflow._src.graph.shapes import TensorShape
@@ -64,10 +65,6 @@ def compute_attention(
     return attention, alignments, attention_state
 
 
-def _as_tuple(value: Any) -> tuple[Any, ...]:
-    return tuple(value) if isinstance(value, list | tuple) else (value,)
-
-
 class AttentionWrapper(RNNCell):
     """Feeds the cell its input beside the last attention, then queries with the cell's output."""
 
@@ -88,7 +85,7 @@ class AttentionWrapper(RNNCell):
         super().__init__(name=name, dtype=dtype)
         assert_like_rnncell("cell", cell)
         self._is_multi = isinstance(attention_mechanism, list | tuple)
-        self._attention_mechanisms = _as_tuple(attention_mechanism)
+        self._attention_mechanisms = tuple(listed(attention_mechanism))
         for mechanism in self._attention_mechanisms:
             if not isinstance(mechanism, AttentionMechanism):
                 raise TypeError(f"{mechanism!r} is not an AttentionMechanism.")
@@ -111,10 +108,10 @@ class AttentionWrapper(RNNCell):
             if layers is not None:
                 raise ValueError("Give either attention_layer_size or attention_layer, not both.")
             dtype = self._attention_mechanisms[0].dtype
-            layers = [projection(size, "attention_layer", dtype) for size in _as_tuple(sizes)]
-        if layers is not None and len(_as_tuple(layers)) != self._count:
+            layers = [projection(size, "attention_layer", dtype) for size in listed(sizes)]
+        if layers is not None and len(listed(layers)) != self._count:
             raise ValueError(f"Give one attention layer for each of the {self._count} mechanisms.")
-        return None if layers is None else _as_tuple(layers)
+        return None if layers is None else tuple(listed(layers))
 
     def _attention_size(self, index: int) -> int:
         depth = input_depth(self._attention_mechanisms[index].values.shape, "AttentionWrapper")

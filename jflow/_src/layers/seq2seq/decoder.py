@@ -156,7 +156,7 @@ def dynamic_decode(
 
         def body(time: Any, sinks: Any, state: Any, inputs: Any, done: Any, lengths: Any) -> Any:
             outputs, new_state, new_inputs, ends = decoder.step(time, inputs, state)
-            _keep_shapes([state, inputs, done], [new_state, new_inputs, ends])
+            stepping.like([state, inputs, done], [new_state, new_inputs, ends])
             if impute_finished:
                 outputs = stepping.hold(done, nest.map_structure(zeros_like, outputs), outputs)
                 new_state = stepping.hold(done, state, new_state)
@@ -195,14 +195,6 @@ def _known_steps(decoder: Decoder, limit: Tensor | None) -> Tensor | None:
         return None
     longest = reduce_max(cast(helper.sequence_length, dtypes.int32))
     return raw.Maximum(longest if limit is None else raw.Minimum(longest, limit), 0)
-
-
-def _keep_shapes(old: Any, new: Any) -> None:
-    """Give the next values of the loop the static shapes of the first, which may be more exact."""
-    nest.assert_same_structure(old, new, check_types=False)
-    for before, after in zip(nest.flatten(old), nest.flatten(new)):
-        if isinstance(before, Tensor) and isinstance(after, Tensor):
-            after.set_shape(before.shape)
 
 
 def _sink(steps: Any, batch_size: Any, size: Any, dtype: Any) -> TensorArray:

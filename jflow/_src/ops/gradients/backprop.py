@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from jflow._src.graph import collector, raw, registry, shapes
+from jflow._src.graph.arguments import listed
 from jflow._src.graph.composite import IndexedSlices, convert_to_tensor_or_indexed_slices
 from jflow._src.graph.conversion import constant, convert
 from jflow._src.graph.defaults import get_default_graph
@@ -59,11 +60,11 @@ def gradients(
     wants_zeros = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
     if aggregation_method not in (None, 0, 1, 2):
         raise ValueError(f"Invalid aggregation_method: {aggregation_method!r}.")
-    ys, xs = _listed(ys), _listed(xs)
-    weights = [None] * len(ys) if grad_ys is None else _listed(grad_ys)
+    ys, xs = listed(ys), listed(xs)
+    weights = [None] * len(ys) if grad_ys is None else listed(grad_ys)
     if len(weights) != len(ys):
         raise ValueError(f"Passed {len(weights)} grad_ys for {len(ys)} ys.")
-    stops = [] if stop_gradients is None else _listed(stop_gradients)
+    stops = [] if stop_gradients is None else listed(stop_gradients)
     with name_scope(name, "gradients", [*ys, *xs, *stops, *weights]) as scope:
         ys = [convert(y.values if isinstance(y, IndexedSlices) else y, name="y") for y in ys]
         xs = [_target(x) for x in xs]
@@ -76,10 +77,6 @@ def gradients(
             walk.through(region)
         found = [walk.total(x) for x in xs]
         return [zeros_for(x) if g is None and wants_zeros else g for x, g in zip(xs, found)]
-
-
-def _listed(values: Any) -> list[Any]:
-    return list(values) if isinstance(values, list | tuple) else [values]
 
 
 def _target(x: Any) -> Tensor:
@@ -179,7 +176,7 @@ class Backprop:
                 for index, tensor in enumerate(op.outputs):
                     if grads[index] is None and is_differentiable(tensor):
                         grads[index] = zeros_for(tensor)
-                results = _listed(rule(op, *grads))
+                results = listed(rule(op, *grads))
         if len(results) != len(op.inputs):
             raise ValueError(
                 op._explain(f"has {len(op.inputs)} inputs, but got {len(results)} gradients.")
@@ -235,7 +232,7 @@ def hessians(
 
     options = (name, colocate_gradients_with_ops, gate_gradients, aggregation_method)
     found = []
-    for x, first in zip(_listed(xs), gradients(ys, xs, None, *options)):
+    for x, first in zip(listed(xs), gradients(ys, xs, None, *options)):
         flat = raw.Reshape(convert(first), [-1])
 
         def row(index: Tensor, x: Any = x, flat: Tensor = flat) -> Tensor:

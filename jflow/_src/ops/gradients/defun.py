@@ -17,6 +17,11 @@ from jflow._src.ops.gradients.custom import with_gradient
 _HINTS = ("out_names", "shape_func", "noinline", "compiled", "separate_compiled_gradients")
 
 
+def _check_hints(hints: dict[str, Any]) -> None:
+    if unknown := [key for key in hints if key not in _HINTS]:
+        raise ValueError(f"Defun has no argument named {', '.join(unknown)}.")
+
+
 class Defun:
     """A decorator. `grad_func(*inputs, *grads)` or `python_grad_func(op, *grads)` sets a gradient.
 
@@ -45,13 +50,13 @@ class DefinedFunction:
         python_grad_func: Any = None,
         **hints: Any,
     ) -> None:
-        if unknown := [key for key in hints if key not in _HINTS]:
-            raise ValueError(f"Defun has no argument named {', '.join(unknown)}.")
+        _check_hints(hints)
         self._func, self._input_types = func, tuple(map(as_dtype, input_types))
         self.name = func_name or getattr(func, "__name__", "function").strip("_<>") or "function"
         self.grad_func, self.python_grad_func = grad_func, python_grad_func
 
     def __call__(self, *args: Any, name: str | None = None, **hints: Any) -> Any:
+        _check_hints(hints)
         types = self._input_types or (None,) * len(args)
         if len(args) != len(types):
             raise ValueError(f"'{self.name}' takes {len(types)} arguments, not {len(args)}.")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from jflow._src.graph import dtypes, errors, nest, raw, shape_rules
-from jflow._src.graph.composite import CompositeTensor
+from jflow._src.graph.composite import CompositeTensor, is_tensor
 from jflow._src.graph.context import Array, Context, Ref
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.operation import Operation
@@ -81,15 +81,11 @@ class _Slot:
         return self._text
 
 
-def _is_tensor(value: Any) -> bool:
-    return isinstance(value, Operators | CompositeTensor)
-
-
 def _layout(value: Any, tensors: list[Any]) -> str:
     if isinstance(value, str):
         return value
-    if any(map(_is_tensor, nest.flatten(value))):
-        value = nest.map_structure(lambda x: _Slot(x, tensors) if _is_tensor(x) else x, value)
+    if any(map(is_tensor, nest.flatten(value))):
+        value = nest.map_structure(lambda x: _Slot(x, tensors) if is_tensor(x) else x, value)
     return pprint.pformat(value)
 
 
@@ -164,7 +160,7 @@ def string_format(
     name: str | None = None,
 ) -> Tensor:
     """Put the text of each tensor in place of a `placeholder` in `template`."""
-    inputs = [inputs] if _is_tensor(inputs) else inputs
+    inputs = [inputs] if is_tensor(inputs) else inputs
     settings = {"template": template, "placeholder": placeholder, "summarize": summarize}
     return raw.StringFormat(inputs, name=name, **settings)
 

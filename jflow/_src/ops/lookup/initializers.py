@@ -33,7 +33,9 @@ def tables_initializer(name: str = "init_all_tables") -> Operation:
     return group(*get_collection(GraphKeys.TABLE_INITIALIZERS), name=name)
 
 
-class TableInitializerBase:
+class Typed:
+    """A table, or what fills one."""
+
     def __init__(self, key_dtype: Any, value_dtype: Any) -> None:
         self._key_dtype, self._value_dtype = as_dtype(key_dtype), as_dtype(value_dtype)
 
@@ -45,6 +47,8 @@ class TableInitializerBase:
     def value_dtype(self) -> DType:
         return self._value_dtype
 
+
+class TableInitializerBase(Typed):
     def initialize(self, table: Any) -> Operation:
         """Build the op that fills `table`, and list it for `tables_initializer`."""
         if (table.key_dtype, table.value_dtype) != (self.key_dtype, self.value_dtype):

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from jflow._src.graph import raw
 from jflow._src.graph.composite import SparseTensor
 from jflow._src.graph.conversion import convert
-from jflow._src.graph.dtypes import DType, as_dtype
+from jflow._src.graph.dtypes import DType
 from jflow._src.graph.keys import GraphKeys
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.scopes import add_to_collection, init_scope, name_scope
 from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.ops.lookup.initializers import Typed
 
 
 def on_values(function: Callable[[Any], Tensor], keys: Any) -> Any:
@@ -22,19 +23,8 @@ def on_values(function: Callable[[Any], Tensor], keys: Any) -> Any:
     return function(keys)
 
 
-class LookupInterface:
+class LookupInterface(Typed):
     resource_handle: Any = None
-
-    def __init__(self, key_dtype: Any, value_dtype: Any) -> None:
-        self._key_dtype, self._value_dtype = as_dtype(key_dtype), as_dtype(value_dtype)
-
-    @property
-    def key_dtype(self) -> DType:
-        return self._key_dtype
-
-    @property
-    def value_dtype(self) -> DType:
-        return self._value_dtype
 
     @property
     def name(self) -> str:

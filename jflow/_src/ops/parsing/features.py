@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from jflow._src.graph import dtypes, raw, shape_rules
+from jflow._src.graph.arguments import listed
 from jflow._src.graph.composite import SparseTensor
 from jflow._src.graph.conversion import constant, convert
 from jflow._src.graph.scopes import name_scope
@@ -44,10 +45,6 @@ class SparseFeature(NamedTuple):
 _EXAMPLE_KINDS = (FixedLenFeature, FixedLenSequenceFeature, VarLenFeature, SparseFeature)
 
 
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
 class _Request:
     """A dictionary of features, sorted into the sparse and dense keys that the ops take."""
 
@@ -69,7 +66,7 @@ class _Request:
         if isinstance(feature, VarLenFeature):
             self._add_sparse(key, feature.dtype)
         elif isinstance(feature, SparseFeature):
-            for index_key in _listed(feature.index_key):
+            for index_key in listed(feature.index_key):
                 self._add_sparse(index_key, dtypes.int64)
             self._add_sparse(feature.value_key, feature.dtype)
         elif shape_rules.is_known(to_shape(feature.shape)):
@@ -106,8 +103,8 @@ class _Request:
         results = {key: tensor for key, tensor in found.items() if key in self.features}
         for key, feature in self.features.items():
             if isinstance(feature, SparseFeature):
-                ids = [found[index_key] for index_key in _listed(feature.index_key)]
-                values, sizes = found[feature.value_key], _listed(feature.size)
+                ids = [found[index_key] for index_key in listed(feature.index_key)]
+                values, sizes = found[feature.value_key], listed(feature.size)
                 results[key] = sparse_merge(ids, values, sizes, None, feature.already_sorted)
         return results
 

@@ -82,7 +82,8 @@ class VariableScope:
         """Call `tf.get_variable` in this scope. A graph has one store, whatever `var_store` is."""
         from jflow._src.ops.variables import store  # It imports this module.
 
-        with variable_scope(self, reuse=kwargs.pop("reuse", None), auxiliary_name_scope=False):
+        kept = {"reuse": kwargs.pop("reuse", None), "constraint": self.constraint}
+        with variable_scope(self, auxiliary_name_scope=False, **kept):
             return store.get_variable(name, *args, **kwargs)
 
     def get_collection(self, name: Any) -> list[Any]:
@@ -167,9 +168,10 @@ class variable_scope:
             "partitioner": partitioner,
             "dtype": dtype,
             "use_resource": use_resource,
-            "constraint": constraint,
         }
         self._settings = {key: value for key, value in settings.items() if value is not None}
+        # Unlike the other settings, a constraint does not reach inner scopes.
+        self._settings["constraint"] = constraint
         self._target, self._default_name = name_or_scope, default_name
         self._reuse, self._custom_getter = reuse, custom_getter
         self._names_ops = auxiliary_name_scope

@@ -10,7 +10,7 @@ import numpy as np
 from jflow._src.graph.keys import GraphKeys
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.scopes import get_collection
-from jflow._src.layers.contrib.variables import get_variable_full_name
+from jflow._src.layers.contrib.selection import get_variable_full_name
 from jflow._src.ops.basic import group, placeholder
 from jflow._src.ops.variables.partitioned import PartitionedVariable
 from jflow._src.platform import logging

@@ -9,8 +9,9 @@ from typing import Any
 from jflow._src.graph import raw
 from jflow._src.graph.tensor import Tensor
 from jflow._src.layers.contrib.arg_scopes import Scope, arg_scope
+from jflow._src.layers.contrib.chains import repeat
 from jflow._src.layers.contrib.end_points import convert_collection_to_dict
-from jflow._src.layers.contrib.plain import dropout, max_pool2d, repeat
+from jflow._src.layers.contrib.plain import dropout, max_pool2d
 from jflow._src.layers.contrib.weighted import convolution2d, fully_connected
 from jflow._src.layers.regularizers import l2_regularizer
 from jflow._src.ops.nn.activations import relu
@@ -57,8 +58,10 @@ def _classify(
     num_classes: int,
     squeeze: bool,
     names: tuple[str, str],
-    **dropping: Any,
+    keep_prob: Any,
+    is_training: Any,
 ) -> Network:
+    dropping = {"keep_prob": keep_prob, "is_training": is_training}
     net = convolution2d(net, 4096, window, padding="VALID", scope="fc6")
     net = convolution2d(dropout(net, scope="dropout6", **dropping), 4096, 1, scope="fc7")
     net = dropout(net, scope="dropout7", **dropping)
@@ -95,13 +98,7 @@ def _vgg(label: str, *repeats: int) -> Any:
                 net = repeat(net, count, convolution2d, depth, 3, scope=f"conv{stage}")
                 net = max_pool2d(net, 2, scope=f"pool{stage}")
             return _classify(
-                net,
-                7,
-                num_classes,
-                spatial_squeeze,
-                names,
-                keep_prob=dropout_keep_prob,
-                is_training=is_training,
+                net, 7, num_classes, spatial_squeeze, names, dropout_keep_prob, is_training
             )
 
     vars(network)["default_image_size"] = 224
@@ -134,11 +131,5 @@ def alexnet_v2(
             biases_initializer=Constant(0.1),
         ):
             return _classify(
-                net,
-                5,
-                num_classes,
-                spatial_squeeze,
-                names,
-                keep_prob=dropout_keep_prob,
-                is_training=is_training,
+                net, 5, num_classes, spatial_squeeze, names, dropout_keep_prob, is_training
             )
