@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from jflow._src.graph import errors
+from jflow._src.graph import collector, errors
 from jflow._src.graph.context import DEAD, Array, Untraceable
 from jflow._src.ops.control.array_values import ArrayValue
 from jflow._src.runtime import costs, forks, staging
@@ -277,8 +277,9 @@ class Segment(Part):
             if shortcut.observe(step, inputs, outputs) and step.size:
                 savings.append(costs.saving(step, cx, inputs, outputs))
 
-        evaluate(cx, self.ordered, values, observe)
-        shortcut.finish()
+        with collector.paused():
+            evaluate(cx, self.ordered, values, observe)
+            shortcut.finish()
         variant.saving = sum(savings) - self.call_cost
         variant.price = self.price(len(savings))
         variant.shortcut = shortcut

@@ -21,6 +21,8 @@ from jflow._src.ops.nn.windows import Window, pad_spatial
 _PATCH_ELEMENTS = 1 << 19
 # Each tap is a few more instructions for XLA to compile.
 _MOST_UNROLLED_TAPS = 81
+# A product for each tap takes this many times the memory of the images.
+_MOST_OVERLAP = 16
 # The float32 lanes of the widest vector registers.
 _FEW_CHANNELS = 16
 _COLOUR_CHANNELS = 4
@@ -69,11 +71,23 @@ def transposed(linear: Any, shape: Shape, grad: Array) -> Array:
     return jax.linear_transpose(linear, jax.ShapeDtypeStruct(shape, grad.dtype))(grad)[0]
 
 
-class _ByXlaWithOneTap(_ByXla):
-    """With strides, XLA's CPU code for the transpose spends most of its time on zeros."""
+class _ByXlaWithStrides(_ByXla):
+    """To transpose a strided convolution, XLA's CPU code spends most of its time on zeros."""
+
+    @staticmethod
+    def applies(window: Window, input_shape: Shape, filter_shape: Shape) -> bool:
+        tile = math.prod(window.strides)
+        most_taps = min(_MOST_UNROLLED_TAPS, _MOST_OVERLAP * tile)
+        return filter_shape[-2] == input_shape[-1] and tile > 1 and window.volume <= most_taps
 
     def to_input(self, w: Array, grad: Array) -> Array:
-        return _spread_pixels(self, w.reshape(1, *w.shape[-2:]), grad)
+        channels, depth = w.shape[-2:]
+        if channels <= _COLOUR_CHANNELS:
+            return _spread_planes(self, w.reshape(-1, channels, depth), grad)
+        products = grad @ w.reshape(-1, depth).T
+        return self.window.overlap_add(
+            self.cx, lambda tap: products[..., tap * channels : (tap + 1) * channels]
+        )
 
 
 class _ByXlaWithFewChannels(Convolution):
@@ -239,6 +253,6 @@ def method_for(cx: Context, window: Window, input_shape: Shape, filter_shape: Sh
         return _BySlices(cx, *problem)
     if cx.platform == "cpu" and _ByXlaWithFewChannels.applies(*problem):
         return _ByXlaWithFewChannels(cx, *problem)
-    if cx.platform == "cpu" and window.volume == 1 and filter_shape[-2] == input_shape[-1]:
-        return _ByXlaWithOneTap(cx, *problem)
+    if cx.platform == "cpu" and _ByXlaWithStrides.applies(*problem):
+        return _ByXlaWithStrides(cx, *problem)
     return _ByXla(cx, *problem)
