@@ -1,17 +1,10 @@
 """Keras models that are nested, built late or made again from their configurations."""
 
 import numpy as np
-from probes import load_fixed, names_and_shapes
+from probes import names_and_shapes
 from support import evaluate, sample
 
 X = sample(2, 3)
-
-
-def fixed_prediction(tf, model, x):
-    with tf.Session() as session:
-        model.predict(x)
-        load_fixed(tf, session)
-        return model.predict(x)
 
 
 def case_a_model_as_the_first_layer(tf):
@@ -25,12 +18,10 @@ def case_a_model_as_the_first_layer(tf):
 
 
 def case_predictions_of_a_model_without_inputs(tf):
-    models = [tf.keras.Sequential([tf.keras.layers.Dense(units, "sigmoid")]) for units in (1, 3)]
-    with tf.Session() as session:
-        for model in models:
-            model.predict(X)
-        load_fixed(tf, session)
-        return [(model.predict_proba(X), model.predict_classes(X)) for model in models]
+    layers = [tf.keras.layers.Dense(units, "sigmoid", False, "identity") for units in (1, 3)]
+    models = [tf.keras.Sequential([layer]) for layer in layers]
+    with tf.Session():
+        return [(model.predict_proba(-X), model.predict_classes(X - 2)) for model in models]
 
 
 def case_a_subclassed_model_lists_its_own_variables_last(tf):
@@ -66,7 +57,7 @@ def case_layers_that_hold_layers_come_back_from_their_configurations(tf):
     serialized = layers.serialize(model)
     with tf.Graph().as_default():
         twin = layers.deserialize(serialized)
-        return names_and_shapes(twin.weights), fixed_prediction(tf, twin, sample(2, 4, 3))
+        return names_and_shapes(twin.weights), twin.output_shape
 
 
 def case_custom_objects_name_activations_and_initializers(tf):

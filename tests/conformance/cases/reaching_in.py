@@ -125,3 +125,9 @@ def case_a_defined_function_refuses_unknown_keywords(tf):
         return 2 * x
 
     return [raised(lambda: twice(1.0, **{key: True})) for key in ("noinline", "other")]
+
+
+def case_setting_a_thread_count_to_what_it_is(tf):
+    threading = tf.config.threading
+    threading.set_inter_op_parallelism_threads(num_threads=0)
+    return threading.get_inter_op_parallelism_threads()
