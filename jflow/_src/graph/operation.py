@@ -51,7 +51,8 @@ class Operation:
         elif inputs and dtypes and (variable := inputs[0]._variable) is not None:
             is_read = name == variable.name + _READS.get(self.type, "")
             if dtypes[0]._is_ref_dtype or dtypes[0].name == "resource" or is_read:
-                self.outputs[0]._variable = variable
+                for output in self.outputs[: 2 if self.type == "Switch" else 1]:
+                    output._variable = variable
 
     def values(self) -> tuple[Tensor, ...]:
         return tuple(self.outputs)

@@ -195,8 +195,13 @@ class Draft:
         step.concrete = [inputs[at] for at in concrete if at in inputs]
 
     def _guards(self, op: Operation) -> list[int]:
-        """Find the slots that tell whether a control input of `op` is dead."""
+        """Find the slots that tell whether a control input of `op`, or a variable, is dead."""
         guards: list[int] = []
+        for tensor in filter(self.planner.is_variable, op.inputs):
+            if tensor.op.type == "Switch" and tensor in self.slots:
+                guards.append(self.slots[tensor])
+            elif tensor.op.type in _ALIASES:
+                guards += self.guards.get(tensor.op, ())
         for control in op.control_inputs:
             values = [t for t in control.outputs[:1] if t in self.slots and t._variable is None]
             if values and control.type != "Switch":
