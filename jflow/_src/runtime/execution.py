@@ -15,7 +15,8 @@ from jflow._src.graph.context import Array, Context
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.regions import Region
 from jflow._src.graph.tensor import Tensor
-from jflow._src.runtime import costs, interrupts
+from jflow._src.platform import interrupts
+from jflow._src.runtime import costs
 from jflow._src.runtime.placement import Placement
 from jflow._src.runtime.planner import make_plan
 from jflow._src.runtime.segment import Variant, to_host

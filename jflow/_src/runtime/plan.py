@@ -8,8 +8,8 @@ from typing import Any
 
 from jflow._src.graph import collector
 from jflow._src.graph.context import Array
+from jflow._src.platform.interrupts import Deferral
 from jflow._src.runtime import staging
-from jflow._src.runtime.interrupts import Deferral
 from jflow._src.runtime.segment import Frame, Part, Segment, divide
 from jflow._src.runtime.steps import Step
 

@@ -14,9 +14,9 @@ import numpy as np
 from jflow._src.graph import errors
 from jflow._src.graph.context import DEAD, Array, is_concrete
 from jflow._src.ops.control.array_values import for_tracing
+from jflow._src.platform.interrupts import Deferral
 from jflow._src.runtime import narrow
 from jflow._src.runtime.evaluator import evaluate
-from jflow._src.runtime.interrupts import Deferral
 from jflow._src.runtime.placement import Layout, Owner
 from jflow._src.runtime.segment import Segment
 from jflow._src.runtime.steps import FOLD_LIMIT

@@ -16,9 +16,9 @@ import numpy as np
 from jflow._src.graph import collector, errors
 from jflow._src.graph.context import DEAD, Array, Untraceable
 from jflow._src.ops.control.array_values import ArrayValue
+from jflow._src.platform.interrupts import Deferral
 from jflow._src.runtime import costs, forks, staging
 from jflow._src.runtime.evaluator import evaluate, with_spent_slots
-from jflow._src.runtime.interrupts import Deferral
 from jflow._src.runtime.shortcut import Shortcut
 from jflow._src.runtime.steps import Step
 from jflow._src.runtime.store import Store, as_numpy

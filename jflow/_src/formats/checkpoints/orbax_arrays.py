@@ -19,6 +19,7 @@ import numpy as np
 
 from jflow._src.formats.checkpoints import files, forks
 from jflow._src.graph import errors
+from jflow._src.platform.interrupts import Deferral
 
 # Bounds the buffers that a large array needs on its way to and from the disk.
 _CHUNK_BYTES = 16 << 20
@@ -79,7 +80,8 @@ def write(path: str, arrays: dict[str, np.ndarray]) -> None:
     """Make the directory `path`, or raise OSError and leave nothing behind."""
     path = os.path.abspath(path)
     try:
-        forks.call(_save, path, arrays)
+        with Deferral():  # Orbax's event loop and threads do not expect Ctrl-C.
+            forks.call(_save, path, arrays)
     except (ValueError, OSError) as error:
         files.discard(path + ".orbax-checkpoint-tmp")
         files.discard(path)

@@ -152,8 +152,8 @@ def _reducer(
 
     @kernel(op_type, shape=_reduced_shape, concrete=["reduction_indices"])
     def compute(cx: Context, x: Array, axis: Array, *, keep_dims: bool) -> Array:
-        function = on_host(x, axis, keep_dims=keep_dims)
-        if function is passed_on or (function and not cx.traced):
+        # A traced size may be symbolic, and the host's rules compare sizes.
+        if not (cx.traced and axis.size) and (function := on_host(x, axis, keep_dims=keep_dims)):
             return function(x)
         return precision.restore(body(cx, precision.widen(x), _axes(x, axis), keep_dims), x.dtype)
 

@@ -1,4 +1,4 @@
-"""Holding Ctrl-C back from code that would leave a step's writes half made."""
+"""Holding Ctrl-C back from code that would leave its work half done."""
 
 from __future__ import annotations
 
