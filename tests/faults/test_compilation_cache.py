@@ -37,8 +37,6 @@ assert entry.read_bytes()
 """
 
 UNWRITABLE = """
-check()
-(entry,) = folder.iterdir()
 folder.chmod(0o500)
 tf.configure()
 check()
@@ -61,15 +59,14 @@ def obey_permissions():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.parametrize("trouble", [DAMAGE, UNWRITABLE], ids=["damaged", "unwritable"])
-def test_answers_are_right_and_nothing_is_said(tmp_path, trouble):
+def test_answers_are_right_and_nothing_is_said(tmp_path):
     environment = {k: v for k, v in os.environ.items() if not k.startswith("JAX_")} | {
         "JAX_PLATFORMS": "cpu",
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
         "JFLOW_TIER": "compile",
         "XDG_CACHE_HOME": str(tmp_path),
     }
-    command = [sys.executable, "-B", "-c", PROGRAM + trouble, tmp_path]
+    command = [sys.executable, "-B", "-c", PROGRAM + DAMAGE + UNWRITABLE, tmp_path]
     done = subprocess.run(
         command, env=environment, capture_output=True, text=True, preexec_fn=obey_permissions
     )

@@ -26,6 +26,7 @@ def room_for(size):
 def test_a_saver_keeps_its_last_checkpoint(tmp_path, monkeypatch, format_name, numbered):
     monkeypatch.setenv("JFLOW_CHECKPOINT_FORMAT", format_name)
     w, session = tf.Variable(tf.zeros([5000]), name="w"), tf.Session()
+    session.run([tf.Variable(tf.zeros([5000])).initializer for _ in range(20)])
     saver = tf.train.Saver(max_to_keep=1)
 
     def save(number):

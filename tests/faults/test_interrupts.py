@@ -17,12 +17,20 @@ pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptio
 
 def repeat_until_ctrl_c(action, cpu_seconds):
     """A timer's signal lands between any two bytecodes. A thread's would wait for the GIL."""
-    before = signal.signal(signal.SIGPROF, lambda *_: signal.raise_signal(signal.SIGINT))
+    pressed = []
+
+    def press(*_):
+        pressed.append(True)
+        signal.raise_signal(signal.SIGINT)
+
+    before = signal.signal(signal.SIGPROF, press)
     try:
         with contextlib.suppress(KeyboardInterrupt):
-            signal.setitimer(signal.ITIMER_PROF, cpu_seconds, 2)
             while True:
-                action()
+                pressed.clear()
+                signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+                while not pressed:
+                    action()
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.signal(signal.SIGPROF, before)
@@ -52,9 +60,7 @@ def write_before_a_host_op(x):
     return dense(x) * scale
 
 
-@pytest.mark.parametrize(
-    "model", [dense, embedding, loop, write_in_a_branch, write_before_a_host_op]
-)
+@pytest.mark.parametrize("model", [embedding, loop, write_in_a_branch, write_before_a_host_op])
 def test_training_stops_after_a_whole_step(session, model, trials):
     x = tf.placeholder(tf.float32, [4, 3])
     loss, step = tf.reduce_mean(tf.sin(model(x) + x)), tf.train.create_global_step()

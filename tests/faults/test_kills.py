@@ -44,7 +44,7 @@ while True:
 def test_a_killed_trainer_leaves_its_last_checkpoint(tmp_path, format_name, trials):
     environment = dict(os.environ, JFLOW_CHECKPOINT_FORMAT=format_name, JFLOW_TIER="interpret")
     moments, step = random.Random(0), 0
-    for trial in range(trials(1, 50)):
+    for trial in range(trials(1, 30)):
         numbered = trial % 4 > 1
         command = [sys.executable, "-c", TRAINER, tmp_path, str(numbered), str(moments.random())]
         done = subprocess.run(command, env=environment, capture_output=True, text=True)

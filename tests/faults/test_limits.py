@@ -48,6 +48,14 @@ def test_a_small_message_that_stands_for_a_huge_tensor(values):
         tf.Session().run(tf.io.parse_tensor(proto.SerializeToString(), tf.float32))
 
 
+def test_shape_rules_do_not_expand_a_repeated_constant():
+    tf.reduce_sum(tf.placeholder(tf.float32, [2]), [0], name="sum")
+    graph_def = tf.get_default_graph().as_graph_def()
+    graph_def.node[1].attr["value"].tensor.tensor_shape.dim[0].size = 2**40
+    (total,) = tf.import_graph_def(graph_def, return_elements=["sum:0"])
+    assert total.shape.ndims is None
+
+
 def nested_attributes(depth):
     """Serialize a meta graph in which each level is a function, a map entry and an attribute."""
     data = b""

@@ -15,6 +15,8 @@ from jflow._src.graph.tensor import Tensor
 
 # Shapes, axes and paddings are small. Anything larger is left for the session to compute.
 _FOLD_LIMIT = 4096
+# A few bytes of a GraphDef can repeat one value more often than memory could hold.
+_MOST_REPEATS = 1 << 24
 _OPAQUE = frozenset(["Placeholder", "PlaceholderWithDefault", "Switch", "Merge"])
 _CONSTANTS = Context()
 
@@ -82,7 +84,8 @@ def fold(tensor: Tensor) -> Any:
 def _needed_inputs(op: Operation) -> tuple[Tensor, ...] | None:
     kernel = registry.KERNELS.get(op.type)
     if op.type == "Const":
-        return ()
+        value = op._attrs["value"]
+        return () if value.size <= _MOST_REPEATS or any(value.strides) else None
     if kernel is None or op.type in _OPAQUE or op._owner is not None:
         return None
     if kernel.jax_only or registry.is_stateful(op):

@@ -130,6 +130,14 @@ def _save(path: str, arrays: dict[str, np.ndarray]) -> None:
                 await _write_array(value, info, me)
             return []
 
+        async def _open_and_write(self, *args: Any, **kwargs: Any) -> None:
+            # Orbax would stop at the first failure, while other writes still make files.
+            try:
+                await super()._open_and_write(*args, **kwargs)
+            except ValueError as error:
+                failures.append(error)
+
+    failures: list[ValueError] = []
     # Unless told that it is alone, a process waits for the others or leaves the work to the first.
     me = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
@@ -139,8 +147,12 @@ def _save(path: str, arrays: dict[str, np.ndarray]) -> None:
         use_compression=False, multiprocessing_options=alone, type_handler_registry=registry
     )
     chunks = dict.fromkeys(arrays, ocp.SaveArgs(chunk_byte_size=_CHUNK_BYTES))
-    with ocp.Checkpointer(handler, multiprocessing_options=alone) as checkpointer:
-        checkpointer.save(path, args=ocp.args.PyTreeSave(arrays, save_args=chunks))
+    try:
+        with ocp.Checkpointer(handler, multiprocessing_options=alone) as checkpointer:
+            checkpointer.save(path, args=ocp.args.PyTreeSave(arrays, save_args=chunks))
+    finally:
+        if failures:
+            raise failures[0]
     # Orbax finds each process's part by a glob, which matches nothing if `path` has brackets. It
     # then skips the merge and reports success. The only part is the whole, so move it up.
     if not os.path.exists(os.path.join(path, "manifest.ocdbt")):
