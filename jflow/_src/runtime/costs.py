@@ -55,7 +55,8 @@ def saving(step: Step, cx: Any, inputs: list[Array], outputs: Sequence[Array]) -
 
 def _is_view(op_type: str, inputs: list[Array]) -> bool:
     """Say whether NumPy only makes a view, as for an image's crop and flip, where XLA copies."""
-    return op_type in ("Slice", "ReverseV2") or (op_type == "Select" and inputs[0].shape == ())
+    is_choice = op_type == "Select" and inputs[0].shape == ()
+    return is_choice or op_type in ("Slice", "StridedSlice", "ReverseV2")
 
 
 def call(arrays: int) -> float:

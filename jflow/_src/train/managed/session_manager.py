@@ -16,7 +16,8 @@ from jflow._src.platform.text import as_text
 from jflow._src.runtime.session import Session
 
 # Asking is cheap, and a worker that slept for the default 30 seconds would hold up the others.
-_READY_POLL_SECONDS = 0.5
+_FIRST_PAUSE_SECONDS = 0.02
+_LONGEST_PAUSE_SECONDS = 0.5
 
 
 class SessionManager:
@@ -101,7 +102,7 @@ class SessionManager:
         """Wait until another session of the same server has made the model ready."""
         end = time.monotonic() + (math.inf if max_wait_secs is None else max_wait_secs)
         with self._new_session(master, config) as session:
-            next_report = 0.0
+            next_report, pause = 0.0, _FIRST_PAUSE_SECONDS
             while problem := self._finish(session):
                 if time.monotonic() + self._recovery_wait_secs > end:
                     message = (
@@ -111,7 +112,8 @@ class SessionManager:
                 if time.monotonic() >= next_report:
                     logging.info("Waiting for model to be ready. %s", problem)
                     next_report = time.monotonic() + self._recovery_wait_secs
-                time.sleep(min(self._recovery_wait_secs, _READY_POLL_SECONDS))
+                time.sleep(min(self._recovery_wait_secs, pause))
+                pause = min(1.5 * pause, _LONGEST_PAUSE_SECONDS)
             return session
 
     @contextlib.contextmanager
