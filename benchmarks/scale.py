@@ -3,6 +3,7 @@
 python benchmarks/scale.py --tf1 TF1_PYTHON
 
 Each measurement is a new process. A graph's size counts its ops before the gradients are added.
+TensorFlow takes minutes over the chain.
 """
 
 import argparse
@@ -69,6 +70,18 @@ def memory(tf, steps, shapes):
     return sizes
 
 
+def memory_of_programs(tf):
+    """Give the resident megabytes after each fifth of 1,000 shapes that are all compiled."""
+    os.environ["JFLOW_TIER"] = "compile"
+    x = tf.placeholder(tf.float32, [None, 4])
+    y, session, sizes = tf.tanh(x) * x, tf.Session(), []
+    for rows in range(1, 1001):
+        session.run(y, {x: np.ones([rows, 4], np.float32)})
+        if rows % 200 == 0:
+            sizes.append(resident_megabytes())
+    return sizes
+
+
 def launch(python, module, *arguments):
     command = [python, __file__, "--measure", module, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True)
@@ -97,6 +110,8 @@ def main():
     for steps, shapes in [(100_000, 1), (5_000, 1_000)]:
         sizes = launch(sys.executable, "jflow", "memory", steps, shapes)
         print(f"  {steps} steps on {shapes} shapes:", *(f"{size:.1f}" for size in sizes))
+    sizes = launch(sys.executable, "jflow", "memory_of_programs")
+    print("  1000 shapes, each compiled:", *(f"{size:.1f}" for size in sizes))
 
 
 if __name__ == "__main__":
