@@ -91,6 +91,28 @@ def test_tall_narrow_matrices_give_the_interpreter_s_results(monkeypatch, activa
         np.testing.assert_allclose(value, expected, rtol=1e-4, atol=1e-5 * abs(expected).max())
 
 
+LARGEST = {
+    "reduce_max": lambda x: tf.reduce_max(x, 1),
+    "reduce_min": lambda x: -tf.reduce_min(-x, 1),
+    "nth_element": lambda x: tf.contrib.nn.nth_element(x, 0, reverse=True),
+    "top_k": lambda x: tf.nn.top_k(x).values[:, 0],
+    "segment_max": lambda x: tf.unsorted_segment_max(
+        x, np.arange(512).repeat(300).reshape(512, 300), 512
+    ),
+}
+
+
+@pytest.mark.parametrize("largest", LARGEST.values(), ids=LARGEST)
+def test_a_compiled_maximum_equals_an_element_however_that_is_rounded(eager, largest):
+    values = np.random.RandomState(0).randn(3, 512, 300).astype(np.float32)
+    a, b, c = (tf.placeholder(tf.float32, [512, 300]) for _ in values)
+    x = a * b[0] + c[0]
+    winners = tf.to_float(tf.equal(x, largest(x)[:, None])) * (a * b[0]) * (a * a)
+    (slope,) = tf.gradients(largest(x), x)
+    found = eager.run([winners, slope * (a * b[0])], dict(zip([a, b, c], values)))
+    assert [set(np.count_nonzero(rows, 1)) for rows in found] == [{1}, {1}]
+
+
 def test_shapes_that_never_repeat_never_compile_and_fill_no_cache(auto, compiles):
     x = tf.placeholder(tf.float32, [None, 64])
     y = tf.reduce_sum(tf.tanh(x) * x)

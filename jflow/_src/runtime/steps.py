@@ -15,6 +15,7 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.shape_rules import Operand
 from jflow._src.graph.tensor import Tensor
 from jflow._src.ops.control.array_values import ArrayValue
+from jflow._src.runtime import settling
 from jflow._src.runtime.store import Cell, Store
 
 FOLD_LIMIT = 1024
@@ -118,9 +119,13 @@ class KernelStep(Step):
     """Runs one op's kernel. Its slots hold the inputs that are not `Ref`s, then any guards.
 
     A guard stands for a control input: the step is dead if that is.
+
+    Attributes:
+      settles: the outputs that a program must compute only once: see `settling.py`.
     """
 
     size = 1
+    settles: Collection[int] = ()
 
     def __init__(
         self,
@@ -188,7 +193,10 @@ class KernelStep(Step):
     def compute(self, cx: Any, values: Sequence[Array]) -> list[Array]:
         """Call the kernel, without its shape rule."""
         result = self._call(cx, *values)
-        return self._as_declared([result] if self._is_single else result if self.outputs else ())
+        results = self._as_declared([result] if self._is_single else result if self.outputs else ())
+        for index in self.settles if cx.traced else ():
+            results[index] = settling.settled(cx, results[index])
+        return results
 
     def repeated(self, values: list[Array], known: Collection[int]) -> Repeat:
         every = slice(self.outputs.start, self.outputs.stop)
