@@ -18,7 +18,7 @@ _SAVED_PER_OP = 1.2e-6
 _SAVED_PER_ELEMENT = 0.35e-9
 SAVED_PER_FLOP = 0.8e-11
 _PASSES_PER_UPDATE = 4
-_CALL = 50e-6
+_CALL = 90e-6
 _CALL_PER_ARRAY = 0.4e-6
 _COMPILE = 0.1
 _COMPILE_PER_OP = 5e-3
@@ -50,7 +50,7 @@ def saving(step: Step, cx: Any, inputs: list[Array], outputs: Sequence[Array]) -
     if kernel.flops is not None:
         flops = registry.bind(kernel.flops, step.op)(*step.arguments(cx, inputs), outputs)
         seconds += flops * SAVED_PER_FLOP
-    return seconds + 2 * _CALL * kernel.jax_only
+    return seconds + _CALL * kernel.jax_only
 
 
 def _is_view(op_type: str, inputs: list[Array]) -> bool:
