@@ -131,3 +131,8 @@ def case_setting_a_thread_count_to_what_it_is(tf):
     threading = tf.config.threading
     threading.set_inter_op_parallelism_threads(num_threads=0)
     return threading.get_inter_op_parallelism_threads()
+
+
+def case_as_dimension(tf):
+    convert = internal(tf, "python.framework.tensor_shape").as_dimension
+    return [convert(size).value for size in (3, None, tf.Dimension(2))], raised(lambda: convert(-2))

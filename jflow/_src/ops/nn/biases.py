@@ -77,7 +77,7 @@ def _bias_add_grad(cx: Context, grad: Array, *, data_format: str) -> Array:
     axes = tuple(axis for axis in range(grad.ndim) if axis != channel)
     if grad.dtype.itemsize == 2:
         return grad.sum(axes, np.float32).astype(grad.dtype)
-    if cx.traced:
+    if cx.traced or grad.dtype.kind != "f":
         return grad.sum(axes, grad.dtype)
     return host_reductions.reducer(np.add, grad.shape, grad.dtype, axes, False)(grad)
 
