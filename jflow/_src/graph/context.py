@@ -20,6 +20,8 @@ Array = Any
 
 Resource = TypeVar("Resource")
 
+_NUMPY_VALUES = (np.ndarray, np.generic)
+
 
 class Ref(Protocol):
     """A variable, as an op that changes it receives it."""
@@ -116,7 +118,7 @@ class Context:
 
 def is_concrete(value: Any) -> bool:
     """Say whether a kernel's input is a NumPy value, as some are even while tracing."""
-    return isinstance(value, np.ndarray | np.generic)
+    return isinstance(value, _NUMPY_VALUES)
 
 
 def kept(value: Array) -> Array:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from jflow._src.graph import collector, errors
-from jflow._src.graph.context import DEAD, Array, Untraceable
+from jflow._src.graph.context import DEAD, Array, Untraceable, is_concrete
 from jflow._src.ops.control.array_values import ArrayValue
 from jflow._src.platform.interrupts import Deferral
 from jflow._src.runtime import costs, forks, staging
@@ -29,8 +29,6 @@ _MAX_VARIANTS = 128
 _PATIENCE = 5
 _HOPEFUL_VARIANTS = 3
 _RESTLESS_VARIANTS = 16
-
-_ON_HOST = (np.ndarray, np.generic)
 
 _clock = itertools.count()
 
@@ -52,7 +50,7 @@ class Frame:
 
 def to_host(value: Any) -> Any:
     """Bring a value that compiled code may have left on the device to the interpreter."""
-    if isinstance(value, _ON_HOST):
+    if is_concrete(value):
         return value
     if isinstance(value, ArrayValue):
         return value.on_host()

@@ -201,8 +201,7 @@ class KernelStep(Step):
     def repeated(self, values: list[Array], known: Collection[int]) -> Repeat:
         every = slice(self.outputs.start, self.outputs.stop)
         if self._converts or not self.outputs:
-            body = self.compute if self.outputs else self._call_only
-            return Repeat(lambda cx, *values: body(cx, values), self.inputs, every, True)
+            return Repeat(lambda cx, *values: self.compute(cx, values), self.inputs, every, True)
         place = every.start if self._is_single else every
         rule = registry.SPECIALIZERS.get(self.op.type)
         if rule is not None and self.pure and len(self.inputs) == len(self.op.inputs):
@@ -214,10 +213,6 @@ class KernelStep(Step):
         if self._is_plain and self.pure:
             return Repeat(functools.partial(self._function, _CONSTANTS), self.inputs, place)
         return Repeat(self._function if self._is_plain else self._call, self.inputs, place, True)
-
-    def _call_only(self, cx: Any, values: Sequence[Array]) -> tuple[()]:
-        self._call(cx, *values)
-        return ()
 
     def arguments(self, cx: Any, values: Sequence[Any]) -> list[Any]:
         """Arrange values as the kernel takes them."""

@@ -1,4 +1,4 @@
-"""Products and sums of NumPy arrays through BLAS, on one thread unless they are large.
+"""Products of NumPy arrays through BLAS, on one thread unless they are large.
 
 OpenBLAS shares even a small product among its threads, and waits for them by spinning. That gains
 nothing on an idle machine, and on a busy one turns 30 microseconds into 10 milliseconds.

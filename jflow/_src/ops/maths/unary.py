@@ -112,7 +112,9 @@ def _backward_op(
 
     for op_type in op_types.split():
         kernel(op_type + "Grad", shape=shape_rules.unchanged)(compute)
-        specialize(op_type + "Grad")(lambda y, dy: None if singular or y.itemsize == 2 else body)
+        specialize(op_type + "Grad")(
+            lambda y, dy: None if singular or precision.is_narrow(y.dtype) else body
+        )
         gradient(op_type)(first_order)
         gradient(op_type + "Grad")(second_order)
 
@@ -148,7 +150,7 @@ sqrt = unary_op("sqrt", "Sqrt", "sqrt", sparse=True)
 rsqrt: Builder = unary_op("rsqrt", "Rsqrt", _rsqrt)
 tanh = unary_op("tanh", "Tanh", "tanh", sparse=True)
 sigmoid = unary_op("sigmoid", "Sigmoid", _sigmoid)
-specialize("Sigmoid")(lambda x: None if x.itemsize == 2 else _logistic)
+specialize("Sigmoid")(lambda x: None if precision.is_narrow(x.dtype) else _logistic)
 
 _singular = functools.partial(_backward_op, singular=True)
 _singular("Reciprocal Inv", lambda y, dy: -dy * y * y, lambda y, dy: -2 * dy * y)
