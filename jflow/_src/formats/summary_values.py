@@ -5,12 +5,11 @@ from __future__ import annotations
 import functools
 import io
 import sys
-import wave
 from typing import Any
 
 import numpy as np
 
-from jflow._src.formats import protos
+from jflow._src.formats import protos, wav
 
 _LARGEST = sys.float_info.max
 
@@ -70,16 +69,10 @@ def image(pixels: np.ndarray, bad_color: np.ndarray) -> Any:
 def audio(samples: np.ndarray, sample_rate: float) -> Any:
     """Encode `[frames, channels]`, with values in [-1, 1], as 16-bit WAV."""
     frames, channels = samples.shape
-    scaled = np.nan_to_num(samples.astype(np.float64)) * 32768
-    levels = np.clip(np.trunc(scaled + np.copysign(0.5, scaled)), -32768, 32767).astype("<i2")
-    encoded = io.BytesIO()
-    with wave.open(encoded, "wb") as file:
-        file.setparams((channels, 2, max(1, round(sample_rate)), frames, "NONE", ""))
-        file.writeframes(levels.tobytes())
     return protos.Summary.Audio(
         sample_rate=sample_rate,
         num_channels=channels,
         length_frames=frames,
-        encoded_audio_string=encoded.getvalue(),
+        encoded_audio_string=wav.encode(samples, max(1, round(sample_rate))),
         content_type="audio/wav",
     )

@@ -11,16 +11,19 @@ _CHUNK = struct.Struct("<4sI")
 # Encoding, channels, sample rate, bytes a second, bytes a frame, bits a sample.
 _FORMAT = struct.Struct("<HHIIHH")
 _PCM = 1
+FULL_SCALE = 32768
 
 
 def encode(samples: np.ndarray, rate: int) -> bytes:
-    """Make a file from int16 [frames, channels]."""
+    """Make a file from [frames, channels], clipped to [-1, 1]. NaN becomes silence."""
     if not samples.size or rate <= 0:
         raise ValueError("it needs at least one sample and a positive sample rate.")
     channels = samples.shape[1]
+    scaled = np.nan_to_num(samples).astype(np.float64) * FULL_SCALE
+    levels = np.trunc(scaled + np.copysign(0.5, scaled)).clip(-FULL_SCALE, FULL_SCALE - 1)
     try:
         layout = _FORMAT.pack(_PCM, channels, rate, 2 * channels * rate, 2 * channels, 16)
-        data = samples.astype("<i2").tobytes()
+        data = levels.astype("<i2").tobytes()
         return _chunk(b"RIFF", b"WAVE" + _chunk(b"fmt ", layout) + _chunk(b"data", data))
     except struct.error:
         raise ValueError(

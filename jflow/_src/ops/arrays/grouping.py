@@ -12,9 +12,10 @@ from jflow._src.graph.conversion import convert
 from jflow._src.graph.dtypes import DType
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import gradient, kernel, no_gradient
-from jflow._src.graph.shape_rules import Operand, Shape, positive_axis, show
+from jflow._src.graph.shape_rules import Operand, Shape, positive_axis
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.arrays import filling, gathering, joining, measuring
+from jflow._src.ops.maths.segments import row_shape
 
 no_gradient("ListDiff")
 
@@ -88,20 +89,8 @@ def dynamic_partition(
     return raw.DynamicPartition(data, partitions, num_partitions=num_partitions, name=name)
 
 
-def _row_shape(data: Operand, indices: Operand) -> Shape:
-    """Give the shape of what each of `indices` stands for in `data`."""
-    if data.shape is None or indices.shape is None:
-        return None
-    if not shape_rules.compatible(data.shape[: indices.rank], indices.shape):
-        raise ValueError(
-            f"needs the shape of '{data.name}', {show(data.shape)}, to start with that of "
-            f"'{indices.name}', {show(indices.shape)}."
-        )
-    return data.shape[indices.rank :]
-
-
 def _partitioned_shape(data: Operand, partitions: Operand) -> Shape:
-    row = _row_shape(data, partitions)
+    row = row_shape(data, partitions)
     return None if row is None else (None, *row)
 
 
@@ -135,7 +124,7 @@ def _row_count(indices: list[Array]) -> int:
 
 
 def _stitched_shape(indices: list[Operand], data: list[Operand]) -> Shape:
-    row = shape_rules.merge_all(map(_row_shape, data, indices))
+    row = shape_rules.merge_all(map(row_shape, data, indices))
     if row is None:
         return None
     values = [part.value for part in indices]

@@ -12,8 +12,8 @@ from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.linalg.batches import cubic_flops, square_sizes
-from jflow._src.ops.linalg.products import conjugate
 from jflow._src.ops.maths import complex_numbers
+from jflow._src.ops.maths.elementwise import conjugate
 from jflow._src.ops.maths.precision import widen
 
 

@@ -10,9 +10,9 @@ from jflow._src.graph.arguments import renamed
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.tensor import Tensor, TensorLike
-from jflow._src.ops.linalg.products import conjugate
 from jflow._src.ops.linalg.spectra import svd
 from jflow._src.ops.maths import casts, unary
+from jflow._src.ops.maths.elementwise import conjugate
 from jflow._src.ops.maths.reductions import reduce_max, reduce_sum
 
 _MATRIX_ORDERS = ("euclidean", "fro", 1, 2, math.inf)

@@ -11,9 +11,10 @@ from jflow._src.graph import dtypes, raw, shape_rules
 from jflow._src.graph.conversion import convert, shape_tensor
 from jflow._src.graph.shapes import TensorShape
 from jflow._src.graph.tensor import Tensor, TensorLike
-from jflow._src.ops.linalg import matrices, products, solvers
+from jflow._src.ops.linalg import matrices, solvers
 from jflow._src.ops.linalg.linear_operator import Hint, LinearOperator, same_batch
 from jflow._src.ops.maths import casts, unary
+from jflow._src.ops.maths.elementwise import conjugate
 
 
 class LinearOperatorFullMatrix(LinearOperator):
@@ -106,7 +107,7 @@ class LinearOperatorDiag(_Triangular):
         return raw.ConcatV2([shape, shape[-1:]], 0)
 
     def _column(self, adjoint: bool) -> Tensor:
-        return raw.ExpandDims(products.conjugate(self.diag) if adjoint else self.diag, -1)
+        return raw.ExpandDims(conjugate(self.diag) if adjoint else self.diag, -1)
 
     def _matmul(self, x: Tensor, adjoint: bool = False, adjoint_arg: bool = False) -> Tensor:
         return _oriented(x, adjoint_arg) * self._column(adjoint)
@@ -207,7 +208,7 @@ class LinearOperatorAdjoint(_Derived):
         return self.operator.solve(rhs, not adjoint, adjoint_arg)
 
     def _determinant(self) -> Tensor:
-        return products.conjugate(self.operator.determinant())
+        return conjugate(self.operator.determinant())
 
     def _log_abs_determinant(self) -> Tensor:
         return self.operator.log_abs_determinant()

@@ -16,6 +16,8 @@ from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape, is_known, show
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.maths import blas
+from jflow._src.ops.maths.broadcasting import shape_of
+from jflow._src.ops.maths.elementwise import conjugate
 
 _SPARSE_DTYPES = (dtypes.bfloat16, dtypes.float32)
 
@@ -68,10 +70,6 @@ def batch_matmul(
     x: TensorLike, y: TensorLike, adj_x: bool = False, adj_y: bool = False, name: str | None = None
 ) -> Tensor:
     return raw.BatchMatMul(x, y, adj_x=adj_x, adj_y=adj_y, name=name)
-
-
-def conjugate(x: Tensor) -> Tensor:
-    return raw.Conj(x) if x.dtype.is_complex else x
 
 
 def _batch_product_shape(a: Operand, b: Operand, *, adj_x: bool, adj_y: bool) -> Shape:
@@ -187,14 +185,10 @@ def _batch_matmul_gradient(op: Operation, grad: Tensor) -> tuple[Tensor, Tensor]
     batches = [x._shape and x._shape[:-2] for x in (a, b)]
     if op.type == "BatchMatMul" or (is_known(batches[0]) and batches[0] == batches[1]):
         return for_a, for_b
-    shape_a, shape_b = _shape(a), _shape(b)
+    shape_a, shape_b = shape_of(a), shape_of(b)
     axes_a, axes_b = raw.BroadcastGradientArgs(shape_a[:-2], shape_b[:-2])
     for_a, for_b = raw.Sum(for_a, axes_a), raw.Sum(for_b, axes_b)
     return raw.Reshape(for_a, shape_a), raw.Reshape(for_b, shape_b)
-
-
-def _shape(x: Tensor) -> Tensor:
-    return constant(x._shape, dtypes.int32, name="Shape") if is_known(x._shape) else raw.Shape(x)
 
 
 def matvec(

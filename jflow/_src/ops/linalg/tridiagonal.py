@@ -17,8 +17,8 @@ from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.arrays.reshaping import matrix_transpose
 from jflow._src.ops.linalg import batches
 from jflow._src.ops.linalg.axes import length_of, pad_to
-from jflow._src.ops.linalg.products import conjugate
 from jflow._src.ops.linalg.solvers import SINGULAR
+from jflow._src.ops.maths.elementwise import conjugate
 
 
 def tridiagonal_matmul(

@@ -100,13 +100,9 @@ def histogram_fixed_width_bins(
         return casts.cast(bins, dtypes.int32)
 
 
-def bucketize(input: TensorLike, boundaries: Sequence[float], name: str | None = None) -> Tensor:
-    """Count the boundaries that each value has reached."""
-    return raw.Bucketize(input, boundaries=boundaries, name=name)
-
-
 @kernel("Bucketize", shape=shape_rules.unchanged)
 def _bucketize(cx: Context, x: Array, *, boundaries: Sequence[float]) -> Array:
+    """Count the boundaries that each value has reached."""
     edges = np.array(boundaries, np.float32)
     cx.require(edges[1:] >= edges[:-1], f"needs sorted boundaries, but got {list(boundaries)}.")
     return cx.xp.searchsorted(edges, x, side="right").astype(np.int32)

@@ -140,16 +140,21 @@ segment_max = _sorted_op("Max")
 segment_min = _sorted_op("Min")
 
 
-def _unsorted_shape(data: Operand, ids: Operand, num_segments: Operand) -> Shape:
-    count = given_count(num_segments)
-    if data.shape is None or ids.shape is None:
+def row_shape(data: Operand, indices: Operand) -> Shape:
+    """Give the shape of what each of `indices` stands for in `data`."""
+    if data.shape is None or indices.shape is None:
         return None
-    if not shape_rules.compatible(data.shape[: ids.rank], ids.shape):
+    if not shape_rules.compatible(data.shape[: indices.rank], indices.shape):
         raise ValueError(
-            f"needs the shape of the data, {show(data.shape)}, to start with that of the segment "
-            f"ids, {show(ids.shape)}."
+            f"needs the shape of '{data.name}', {show(data.shape)}, to start with that of "
+            f"'{indices.name}', {show(indices.shape)}."
         )
-    return (count, *data.shape[ids.rank :])
+    return data.shape[indices.rank :]
+
+
+def _unsorted_shape(data: Operand, ids: Operand, num_segments: Operand) -> Shape:
+    count, row = given_count(num_segments), row_shape(data, ids)
+    return None if row is None else (count, *row)
 
 
 def _unsorted_op(kind: str) -> Callable[..., Tensor]:

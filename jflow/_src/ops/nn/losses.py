@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from jflow._src.graph import dtypes, raw, shape_rules
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.conversion import convert
@@ -13,7 +11,7 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import gradient, kernel
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.tensor import Tensor, TensorLike
-from jflow._src.ops.maths import reductions
+from jflow._src.ops.maths import precision, reductions
 from jflow._src.ops.nn import cross_entropy
 
 
@@ -24,7 +22,7 @@ def l2_loss(t: TensorLike, name: str | None = None) -> Tensor:
 
 @kernel("L2Loss", shape=shape_rules.scalar)
 def _l2_loss(cx: Context, t: Array) -> Array:
-    wide = t.astype(np.float32) if t.dtype.itemsize == 2 else t
+    wide = precision.widen(t)
     return ((wide * wide).sum() / 2).astype(t.dtype)
 
 

@@ -13,7 +13,7 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import gradient, kernel, specialize
 from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Tensor, TensorLike
-from jflow._src.ops.maths import host_reductions
+from jflow._src.ops.maths import host_reductions, precision
 
 
 def softmax(
@@ -63,8 +63,7 @@ def exponentiate(cx: Context, logits: Array) -> tuple[Array, Array, Array]:
 
     All three have at least 32 bits.
     """
-    if logits.dtype.itemsize == 2:
-        logits = logits.astype(np.float32)
+    logits = precision.widen(logits)
     if cx.traced:
         shifted = logits - cx.xp.max(logits, -1, keepdims=True, initial=-np.inf)
         powers = cx.xp.exp(shifted)

@@ -13,8 +13,6 @@ from jflow._src.graph.registry import kernel
 from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Tensor, TensorLike
 
-_FULL_SCALE = 32768
-
 
 def decode_wav(
     contents: TensorLike,
@@ -53,7 +51,7 @@ def _decode(
         samples = np.pad(samples, [(0, desired_samples - len(samples)), (0, 0)])
     if desired_channels >= 0:
         samples = samples.take(np.arange(desired_channels), axis=1, mode="clip")
-    return [samples.astype(np.float32) / _FULL_SCALE, np.int32(rate)]
+    return [samples.astype(np.float32) / wav.FULL_SCALE, np.int32(rate)]
 
 
 def encode_wav(audio: TensorLike, sample_rate: TensorLike, name: str | None = None) -> Tensor:
@@ -67,9 +65,7 @@ def _encoded_shape(audio: Operand, sample_rate: Operand) -> Shape:
 
 @kernel("EncodeWav", shape=_encoded_shape)
 def _encode(cx: Context, audio: Array, sample_rate: Array) -> Array:
-    scaled = np.nan_to_num(audio).astype(np.float64) * _FULL_SCALE
-    samples = np.trunc(scaled + np.copysign(0.5, scaled)).clip(-_FULL_SCALE, _FULL_SCALE - 1)
     try:
-        return np.array(wav.encode(samples.astype(np.int16), int(sample_rate)), object)
+        return np.array(wav.encode(audio, int(sample_rate)), object)
     except ValueError as error:
         raise errors.invalid(f"cannot encode this audio: {error}") from None

@@ -60,10 +60,8 @@ def _decoded_shapes(logits: Operand, lengths: Operand, *, top_paths: int = 1) ->
 
 
 def _as_sparse(sequences: Sequence[Any]) -> list[Array]:
-    lengths = np.array([len(sequence) for sequence in sequences], np.int64)
-    columns = np.arange(len(lengths)).repeat(lengths), coordinates.places_in_runs(lengths)
-    values = np.fromiter(itertools.chain.from_iterable(sequences), np.int64)
-    return [np.stack(columns, 1), values, np.array([len(lengths), lengths.max(initial=0)])]
+    indices, shape = coordinates.left_aligned(list(map(len, sequences)))
+    return [indices, np.fromiter(itertools.chain.from_iterable(sequences), np.int64), shape]
 
 
 @kernel("CTCGreedyDecoder", shape=_decoded_shapes, host=True)

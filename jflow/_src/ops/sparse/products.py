@@ -14,8 +14,8 @@ from jflow._src.graph.registry import gradient, kernel
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape, show
 from jflow._src.graph.tensor import Tensor, TensorLike
-from jflow._src.ops.linalg.products import conjugate
 from jflow._src.ops.maths import precision
+from jflow._src.ops.maths.elementwise import conjugate
 from jflow._src.ops.sparse import coordinates
 
 

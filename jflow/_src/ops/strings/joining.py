@@ -16,6 +16,7 @@ from jflow._src.graph.registry import kernel, no_gradient
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.ops.maths.segments import row_shape
 from jflow._src.ops.strings.elements import encoded, strings
 
 no_gradient("StringJoin", "ReduceJoin")
@@ -91,10 +92,8 @@ def unsorted_segment_join(
 
 
 def _segments_shape(x: Operand, ids: Operand, count: Operand) -> Shape:
-    if x.shape is None or ids.shape is None:
-        return None
-    shape_rules.merge(x.shape[: ids.rank], ids.shape)
-    return (*shape_rules.shape_from(count), *x.shape[ids.rank :])
+    row = row_shape(x, ids)
+    return None if row is None else (*shape_rules.shape_from(count), *row)
 
 
 @kernel("UnsortedSegmentJoin", shape=_segments_shape, concrete=["num_segments"])

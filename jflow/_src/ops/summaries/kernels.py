@@ -95,10 +95,13 @@ def _audio(cx: Context, tag: Array, clips: Array, rate: Array, *, max_outputs: i
         )
     if not 0 < (rate := only(rate, "sample rate")) < 1 << 24:
         raise errors.invalid(f"needs a positive sample_rate in hertz, not {rate}.")
-    return _serialize(
-        {"tag": name, "audio": summary_values.audio(clip, rate)}
-        for name, clip in _examples(f"{_tag(tag)}/audio", np.atleast_3d(clips), max_outputs)
-    )
+    try:
+        return _serialize(
+            {"tag": name, "audio": summary_values.audio(clip, rate)}
+            for name, clip in _examples(f"{_tag(tag)}/audio", np.atleast_3d(clips), max_outputs)
+        )
+    except ValueError as error:
+        raise errors.invalid(f"cannot encode this audio: {error}") from None
 
 
 @kernel("AudioSummary", shape=scalar, host=True)
