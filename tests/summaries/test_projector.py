@@ -3,9 +3,12 @@ import sys
 import types
 
 import numpy as np
+from jflow.contrib.tensorboard.plugins import projector
 from tensorboard.plugins.base_plugin import TBContext
 from tensorboard.plugins.projector.projector_plugin import ProjectorPlugin
 from werkzeug.test import Client
+
+import jflow as tf
 
 PROGRAM = """
 import sys
@@ -22,10 +25,25 @@ with tf.Session() as session:
 """
 
 
+def served(logdir, route, name):
+    runs = types.SimpleNamespace(list_runs=lambda *_, **__: [types.SimpleNamespace(run_name=".")])
+    plugin = ProjectorPlugin(TBContext(logdir=str(logdir), data_provider=runs))
+    return Client(plugin.get_plugin_apps()[route]).get(f"{route}?run=.&name={name}").data
+
+
 def test_tensorboard_serves_an_embedding_that_was_saved_after_the_call(tmp_path):
     subprocess.run([sys.executable, "-c", PROGRAM, tmp_path], check=True)
-    runs = types.SimpleNamespace(list_runs=lambda *_, **__: [types.SimpleNamespace(run_name=".")])
-    plugin = ProjectorPlugin(TBContext(logdir=str(tmp_path), data_provider=runs))
-    reply = Client(plugin.get_plugin_apps()["/tensor"]).get("/tensor?run=.&name=words:0")
-    served = np.frombuffer(reply.data, np.float32)
-    np.testing.assert_array_equal(served, np.float32([0.1, 2, 3, 4, 5, -6e-7]))
+    values = np.frombuffer(served(tmp_path, "/tensor", "words:0"), np.float32)
+    np.testing.assert_array_equal(values, np.float32([0.1, 2, 3, 4, 5, -6e-7]))
+
+
+def test_an_unnamed_entry_shows_each_matrix_with_files_from_outside_the_folder(tmp_path):
+    (tmp_path / "words.tsv").write_text("cat\ndog\n")
+    words = tf.Variable([[1.0], [2.0]], name="words")
+    with tf.Session() as session:
+        session.run(words.initializer)
+        tf.train.Saver().save(session, str(tmp_path / "model"), write_meta_graph=False)
+    config = projector.ProjectorConfig(embeddings=[{"metadata_path": str(tmp_path / "words.tsv")}])
+    projector.visualize_embeddings(tmp_path / "train", config)
+    assert served(tmp_path / "train", "/tensor", "words") == np.float32([1, 2]).tobytes()
+    assert served(tmp_path / "train", "/metadata", "words") == b"cat\ndog\n"

@@ -11,8 +11,9 @@ def steps(folder):
     return [[event.step for event in tf.train.summary_iterator(path)][1:] for path in paths]
 
 
-def test_writers_made_together_keep_their_own_files_and_need_no_flush(tmp_path):
-    writers = [tf.summary.FileWriter(tmp_path) for _ in range(2)]
+@pytest.mark.parametrize("suffix", ["", ".v2"])
+def test_writers_made_together_keep_their_own_files_in_order_without_a_flush(tmp_path, suffix):
+    writers = [tf.summary.FileWriter(tmp_path, filename_suffix=suffix) for _ in range(2)]
     for step, writer in enumerate(writers, 1):
         writer.add_summary(tf.Summary(), step)
     assert steps(tmp_path) == [[1], [2]]

@@ -20,11 +20,14 @@ from jflow._src.platform.paths import file_errors, local_path
 
 
 def _claim_name(logdir: str, suffix: str) -> str:
-    """Create an empty file, under a name that no writer in any process has taken."""
-    stem = os.path.join(logdir, f"events.out.tfevents.{int(time.time())}.{socket.gethostname()}")
+    """Create an empty file, under a name that no writer in any process has taken.
+
+    TensorBoard reads a folder's files in the order of their names, and never goes back.
+    """
     with file_errors(logdir):
-        for attempt in itertools.count():
-            path = f"{stem}.{attempt:04}{suffix}" if attempt else stem + suffix
+        for second in itertools.count(int(time.time())):
+            name = f"events.out.tfevents.{second}.{socket.gethostname()}{suffix}"
+            path = os.path.join(logdir, name)
             try:
                 open(path, "x").close()
             except FileExistsError:

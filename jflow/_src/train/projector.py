@@ -8,6 +8,7 @@ from __future__ import annotations
 import atexit
 import io
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -49,11 +50,18 @@ def visualize_embeddings(summary_writer: Any, config: Any) -> None:
 def _export(logdir: str) -> list[str]:
     """Write the folder's files, and name the tensors that no checkpoint holds."""
     config = ProjectorConfig.FromString(_configs[logdir].SerializeToString())
-    prefix = config.model_checkpoint_path or management.latest_checkpoint(logdir)
+    prefix = (
+        config.model_checkpoint_path
+        or management.latest_checkpoint(logdir)
+        or management.latest_checkpoint(os.path.dirname(logdir))
+    )
     saved = prefix and management.checkpoint_exists(prefix)
     reader = loading.load_checkpoint(prefix) if saved else None
+    if reader is not None:
+        _add_every_matrix_if_asked(config, reader)
     missing = []
     for index, embedding in enumerate(config.embeddings):
+        _bring_files_inside(logdir, embedding, index)
         if embedding.tensor_path:
             continue
         key = embedding.tensor_name.removesuffix(":0")
@@ -66,6 +74,30 @@ def _export(logdir: str) -> list[str]:
     text = text_format.MessageToString(config)
     file_io.atomic_write_string_to_file(os.path.join(logdir, _CONFIG_FILE), text)
     return missing
+
+
+def _add_every_matrix_if_asked(config: Any, reader: Any) -> None:
+    """An empty config asks for them, and so does a first entry that names no tensor."""
+    entries = config.embeddings
+    if entries and (entries[0].tensor_name or entries[0].tensor_path):
+        return
+    common = entries.pop(0) if entries else EmbeddingInfo()
+    named = {entry.tensor_name.removesuffix(":0") for entry in entries}
+    for key, shape in sorted(reader.get_variable_to_shape_map().items()):
+        is_matrix = len(shape) == 2 and all(shape)
+        if is_matrix and key not in named and reader.describe(key)[0].is_floating:
+            entries.add(tensor_name=key).MergeFrom(common)
+
+
+def _bring_files_inside(logdir: str, embedding: Any, index: int) -> None:
+    """TensorBoard refuses a file outside the config's folder, even through a link."""
+    fields = [(embedding, f"{kind}_path") for kind in ("tensor", "metadata", "bookmarks")]
+    for message, field in [*fields, (embedding.sprite, "image_path")]:
+        path = Path(logdir, os.path.expanduser(getattr(message, field))).resolve()
+        if path.is_file() and not path.is_relative_to(Path(logdir).resolve()):
+            name = f"embedding_{index}.{field.removesuffix('_path')}{path.suffix}"
+            file_io.copy(path, os.path.join(logdir, name), overwrite=True)
+            setattr(message, field, name)
 
 
 def _write_table(path: str, values: Any) -> tuple[int, ...]:
