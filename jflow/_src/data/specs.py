@@ -114,6 +114,9 @@ class TensorSpec(_ArraySpec):
             raise ValueError(f"TensorSpec.from_tensor needs a tensor, not {tensor!r}.")
         return cls(tensor.shape, tensor.dtype, name or tensor.op.name)
 
+    def is_compatible_with(self, spec_or_tensor: Any) -> bool:
+        return super().is_compatible_with(spec_or_tensor)
+
     def _encode(self, value: Any) -> Tensor:
         return value
 

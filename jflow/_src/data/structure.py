@@ -45,6 +45,8 @@ def flatten_up_to(shallow_tree: Any, input_tree: Any) -> list[Any]:
 
 
 def pack_sequence_as(structure: Any, flat_sequence: Sequence[Any]) -> Any:
+    if len(flat_sequence) != (wanted := len(flatten(structure))):
+        raise ValueError(f"Could not pack {len(flat_sequence)} items as {wanted} leaves.")
     leaves = iter(flat_sequence)
 
     def fill(node: Any) -> Any:
@@ -61,12 +63,9 @@ def map_structure(func: Callable[..., Any], *structure: Any) -> Any:
     return pack_sequence_as(structure[0], list(map(func, *flat)))
 
 
-def assert_same_structure(nest1: Any, nest2: Any) -> None:
-    try:
-        flatten_up_to(nest1, nest2)
-        flatten_up_to(nest2, nest1)
-    except TypeError as error:
-        raise ValueError(str(error)) from None
+def assert_same_structure(nest1: Any, nest2: Any, check_types: bool = True) -> None:
+    first, second = (map_structure(lambda _: None, structure) for structure in (nest1, nest2))
+    nest.assert_same_structure(first, second, check_types)
 
 
 def normalize(element: Any) -> Any:
@@ -125,7 +124,7 @@ def from_legacy(types: Any, shapes: Any = None, classes: Any = None) -> Any:
 def relaxed(spec: Any, other: Any) -> Any:
     """Find the spec that covers both, or raise TypeError if only their shapes could differ."""
     try:
-        assert_same_structure(spec, other)
+        assert_same_structure(spec, other, check_types=False)
         return map_structure(lambda a, b: a.most_specific_compatible_type(b), spec, other)
     except ValueError:
         raise TypeError(f"Elements need the same types and nesting: {spec} and {other}.") from None

@@ -91,7 +91,7 @@ def repeat(
         if counts._shape not in ((), (1,)) and not shape_rules.compatible(counts._shape, (size,)):
             raise ValueError(f"tf.repeat needs one count, or {size} of them, but got {counts!r}.")
         count = measuring.shape(x)[axis] if size is None else size
-        counts = raw.BroadcastTo(measuring.as_type(counts, dtypes.int32), [count])
+        counts = raw.BroadcastTo(raw.Maximum(measuring.as_type(counts, dtypes.int32), 0), [count])
         ends = raw.ExpandDims(raw.Cumsum(counts, 0), 0)
         places = raw.ExpandDims(raw.Range(0, raw.Sum(counts, 0), 1), 0)
         return raw.GatherV2(x, raw.UpperBound(ends, places)[0], axis)

@@ -156,10 +156,24 @@ def _resized_shape(images: Operand, size: Operand) -> Shape:
     return (batch, *output_size(size), channels)
 
 
-@kernel("ResizeBilinear", "ResizeBicubic", "ResizeArea", shape=_resized_shape, concrete=["size"])
+@kernel("ResizeBilinear", "ResizeBicubic", shape=_resized_shape, concrete=["size"])
 def _resize(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
     for axis, taps in enumerate(_plan(op, x.shape[1:3], size.tolist()), 1):
         x = _resample(cx, x, taps, axis, np.float32, lerp=op.type == "ResizeBilinear")
+    return x
+
+
+@kernel("ResizeArea", shape=_resized_shape, concrete=["size"])
+def _resize_area(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
+    is_finite = not cx.traced and np.isfinite(x).all()
+    for axis, taps in enumerate(_plan(op, x.shape[1:3], size.tolist()), 1):
+        if is_finite:
+            x = _resample(cx, x, taps, axis, np.float32)
+            continue
+        # A weight of zero would carry a NaN, such as a hole in a depth map, into other cells.
+        weights = taps.weights.reshape(*taps.weights.shape, *[1] * (3 - axis))
+        parts = _take(cx, x, taps.sources, axis).astype(np.float32) * weights
+        x = cx.xp.where(weights > 0, parts, np.float32(0)).sum(axis)
     return x
 
 

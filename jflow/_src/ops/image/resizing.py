@@ -62,6 +62,12 @@ _BY_METHOD: dict[Any, Callable[..., Tensor]] = {
 }
 
 
+def _by_method(method: Any) -> Callable[..., Tensor]:
+    if method not in _BY_METHOD:
+        raise ValueError(f"method must be one of tf.image.ResizeMethod, not {method!r}.")
+    return _BY_METHOD[method]
+
+
 def _as_size(size: Any) -> Tensor:
     problem = "size must be two int32 numbers, the new height and width"
     try:
@@ -106,20 +112,19 @@ def resize_images(
     preserve_aspect_ratio: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """Resize to float32, except that nearest neighbours and an unchanged size keep the dtype."""
-    if method not in _BY_METHOD:
-        raise ValueError(f"method must be one of tf.image.ResizeMethod, not {method!r}.")
+    """Resize to float32. Nearest neighbours keep the dtype, as does asking for the same size."""
+    resize = _by_method(method)
 
     def resized(batch: Tensor) -> Tensor:
         target = _as_size(size)
         if preserve_aspect_ratio:
             extents = _extents(batch, dtypes.float32)
             scale = raw.Min(cast(target, dtypes.float32) / extents, 0)
-            target = cast(raw.Round(scale * extents), dtypes.int32)
+            return resize(batch, cast(raw.Round(scale * extents), dtypes.int32), align_corners)
         known = static.partial_value(target) or [None]
         if None not in known and tuple(known) == batch._shape[1:3]:
             return batch
-        return _BY_METHOD[method](batch, target, align_corners)
+        return resize(batch, target, align_corners)
 
     with name_scope(name, "resize", [images, size]):
         images = convert(images, name="images")
@@ -148,7 +153,7 @@ def resize_image_with_pad(
         # Dividing last keeps a whole number whole, so the longer side fills the target.
         exact = raw.Min(extents[:, None] * target / extents, 1)
         margins = raw.Maximum(cast(raw.Floor((target - exact) / 2), dtypes.int32), 0)
-        resized = resize_images(batch, cast(exact, dtypes.int32), method, align_corners)
+        resized = _by_method(method)(batch, cast(exact, dtypes.int32), align_corners)
         return pad_to_bounding_box(resized, margins[0], margins[1], height, width)
 
     with name_scope(None, "resize_image_with_pad", [image]):

@@ -116,7 +116,7 @@ def _select(
     remaining = scores[candidates]
     kept: list[int] = []
     kept_scores = []
-    while len(candidates) and len(kept) < limit:
+    while len(candidates) and len(kept) != limit:  # A negative limit is none.
         best = remaining.argmax()
         kept.append(candidates[best])
         kept_scores.append(remaining[best])

@@ -12,8 +12,8 @@ Length = Any
 """An integer, or an int32 scalar tensor when it is not known while building."""
 
 
-def length_of(x: Tensor, axis: int) -> Length:
-    if x._shape is None or x._shape[axis] is None:
+def length_of(x: Tensor, axis: Any) -> Length:
+    if x._shape is None or isinstance(axis, Tensor) or x._shape[axis] is None:
         return raw.Shape(x)[axis]
     return x._shape[axis]
 
@@ -31,14 +31,14 @@ def larger(a: Length, b: Length) -> Length:
     return max(a, b) if isinstance(a, int) and isinstance(b, int) else raw.Maximum(a, b)
 
 
-def pad_to(x: Tensor, axis: int, length: Length, value: TensorLike = 0) -> Tensor:
+def pad_to(x: Tensor, axis: Any, length: Length, value: TensorLike = 0) -> Tensor:
     """Append `value` along an axis that is shorter than `length`."""
     missing = larger(length - length_of(x, axis), 0)
     if isinstance(missing, int) and not missing:
         return x
     rank = raw.Rank(x) if x._shape is None else len(x._shape)
     padded = raw.PadV2(x, raw.OneHot(axis % rank, rank, 1, 0)[:, None] * [0, missing], value)
-    if x._shape is not None:
+    if x._shape is not None and not isinstance(axis, Tensor):
         padded.set_shape([None if n == axis % rank else size for n, size in enumerate(x._shape)])
     return padded
 

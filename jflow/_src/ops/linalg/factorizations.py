@@ -38,13 +38,21 @@ def cholesky_factor(cx: Context, x: Array) -> Array:
 
         factor = linalg.cholesky(widen(x), symmetrize_input=False)
     else:
-        try:
-            factor = np.linalg.cholesky(widen(x))
-        except np.linalg.LinAlgError:
-            factor = np.tril(np.full_like(x, np.nan))
+        factor = _host_cholesky(widen(x))
     # A NaN that was there already passes through, as in TensorFlow.
-    cx.require(cx.xp.isnan(x).any() | ~cx.xp.isnan(factor).any(), _INDEFINITE)
+    had_nan, has_nan = (cx.xp.isnan(m).any((-2, -1)) for m in (cx.xp.tril(x), factor))
+    cx.require(had_nan | ~has_nan, _INDEFINITE)
     return factor.astype(x.dtype)
+
+
+def _host_cholesky(x: Array) -> Array:
+    """Give NaN for each matrix that has no factor, as XLA does."""
+    try:
+        return np.linalg.cholesky(x)
+    except np.linalg.LinAlgError:
+        if x.ndim > 2:
+            return batches.each_matrix(_host_cholesky, x)
+        return np.tril(np.full_like(x, np.nan))
 
 
 @gradient("Cholesky")

@@ -10,8 +10,8 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shapes import TensorShape
 from jflow._src.graph.tensor import Tensor, TensorLike
-from jflow._src.ops.linalg import matrices, products, solvers
-from jflow._src.ops.maths import complex_numbers, reductions
+from jflow._src.ops.linalg import matrices, products, solvers, spectra
+from jflow._src.ops.maths import casts, complex_numbers, reductions
 
 Hint = bool | None
 
@@ -163,17 +163,28 @@ class LinearOperator:
         return _derived().LinearOperatorLowerTriangular(factor, is_non_singular=True)
 
     def assert_non_singular(self, name: str = "assert_non_singular") -> Operation:
-        finite = raw.IsFinite(complex_numbers.real(self.log_abs_determinant()))
-        return self._assert(finite, "non-singular", name)
+        return self._assert(self._is_invertible(), "non-singular", name)
 
     def assert_self_adjoint(self, name: str = "assert_self_adjoint") -> Operation:
         dense = self.to_dense()
         return self._assert(raw.Equal(dense, matrices.adjoint(dense)), "self-adjoint", name)
 
     def assert_positive_definite(self, name: str = "assert_positive_definite") -> Operation:
+        return self._assert(self._is_definite(), "positive definite", name)
+
+    def _is_definite(self) -> Tensor:
         dense = self.to_dense()
         values = raw.SelfAdjointEigV2(dense + matrices.adjoint(dense), compute_v=False).e
-        return self._assert(complex_numbers.real(values) > 0, "positive definite", name)
+        return complex_numbers.real(values) > 0
+
+    def _is_invertible(self) -> Tensor:
+        """Like TensorFlow, count a matrix as singular if rounding could make it so."""
+        if self.is_self_adjoint and self.is_positive_definite:
+            return self._is_definite()
+        values = spectra.svd(self.to_dense(), compute_uv=False)
+        size = casts.cast(raw.Max(self.shape_tensor()[-2:], 0), values.dtype)
+        rounding = raw.Maximum(size, 100) * float(dtypes.finfo(values.dtype._numpy).eps)
+        return values[..., -1] > rounding * values[..., 0]
 
     def _assert(self, holds: Tensor, quality: str, name: str) -> Operation:
         with self._scope(name):

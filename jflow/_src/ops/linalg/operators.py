@@ -47,6 +47,9 @@ class LinearOperatorFullMatrix(LinearOperator):
 class _Triangular(LinearOperator):
     """An operator whose eigenvalues are its diagonal."""
 
+    def _is_invertible(self) -> Tensor:
+        return unary.abs(self._diag_part()) > 0
+
     def _determinant(self) -> Tensor:
         return raw.Prod(self._diag_part(), -1)
 

@@ -81,7 +81,7 @@ def frame(
         else:
             count = larger((samples - length) // step + 1, 0)
         # Gathering along the first axis would make the signal's gradient an IndexedSlices.
-        x, axis = raw.ExpandDims(x, 0), axis + (axis >= 0)
+        x, axis = raw.ExpandDims(x, 0), axis % raw.Rank(x) + 1
         return raw.Squeeze(raw.GatherV2(x, _positions(count, length, step), axis), squeeze_dims=[0])
 
 

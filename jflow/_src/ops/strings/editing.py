@@ -16,6 +16,9 @@ from jflow._src.graph.shape_rules import Operand, Shape, unchanged
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.strings.elements import decoded, each, encoded, quoted, strings
 
+# UTF-8 is counted and cut by its first bytes, without checking that it is valid.
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
+_CHARACTER = re.compile(b".[%s]*" % _CONTINUATIONS, re.DOTALL)
 _BASE64 = re.compile(rb"(?:[\w-]{4})*(?:[\w-]{2}(?:==)?|[\w-]{3}=?)?")
 
 no_gradient("StringLength", "StringStrip", "EncodeBase64", "DecodeBase64")
@@ -27,7 +30,9 @@ def string_length(input: TensorLike, name: str | None = None, unit: str = "BYTE"
 
 @kernel("StringLength", shape=unchanged)
 def _length(cx: Context, x: Array, *, unit: str) -> Array:
-    return each(len, x if unit == "BYTE" else each(decoded, x), np.int32)
+    if unit != "BYTE":
+        x = each(lambda item: item.translate(None, _CONTINUATIONS), x)
+    return each(len, x, np.int32)
 
 
 def string_strip(input: TensorLike, name: str | None = None) -> Tensor:
@@ -70,11 +75,11 @@ def _substr_shape(x: Operand, start: Operand, length: Operand) -> Shape:
 @kernel("Substr", shape=_substr_shape)
 def _substr(cx: Context, x: Array, starts: Array, lengths: Array, *, unit: str) -> Array:
     def cut(item: bytes, start: int, length: int) -> bytes:
-        units: Any = item if unit == "BYTE" else decoded(item)
+        units: Any = item if unit == "BYTE" else _CHARACTER.findall(item)
         if abs(start) > len(units):
             raise errors.invalid(f"cannot start at position {start} of {quoted(item)}.")
         piece = units[start:] if length < 0 else units[start:][:length]
-        return piece if unit == "BYTE" else encoded(piece)
+        return piece if unit == "BYTE" else b"".join(piece)
 
     together = np.broadcast(x, starts, lengths)
     return strings([cut(*arguments) for arguments in together], together.shape)

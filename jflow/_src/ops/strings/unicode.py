@@ -27,14 +27,25 @@ _REPLACEMENT = 0xFFFD
 _CONTROL = re.compile(r"[\x00-\x1f]")
 
 
-def _read(data: bytes, op: Operation) -> tuple[str, list[int]]:
-    """Decode as the attributes of `op` say, and give the byte at which each character starts."""
-    attrs, text, starts, position = op._attrs, "", [], 0
-    encoding, policy = attrs["input_encoding"], attrs["errors"]
+def _byte_order(encoding: str, data: bytes) -> tuple[str, int]:
+    """Give a codec, and the length of the byte order mark. Without one, the high byte is first."""
     try:
-        codecs.lookup(encoding)
+        name = codecs.lookup(encoding).name
     except LookupError:
         raise invalid(f"does not know the encoding '{encoding}'.") from None
+    if name not in ("utf-16", "utf-32"):
+        return encoding, 0
+    for codec in (f"{name}-le", f"{name}-be"):
+        if data.startswith(mark := "\ufeff".encode(codec)):
+            return codec, len(mark)
+    return codec, 0
+
+
+def _read(data: bytes, op: Operation) -> tuple[str, list[int]]:
+    """Decode as the attributes of `op` say, and give the byte at which each character starts."""
+    attrs, text, starts, policy = op._attrs, "", [], op._attrs["errors"]
+    encoding, mark = _byte_order(attrs["input_encoding"], data)
+    position = mark
     replacement = "" if policy == "ignore" else chr(attrs["replacement_char"])
     while position < len(data):
         rest = data[position:]
@@ -48,6 +59,8 @@ def _read(data: bytes, op: Operation) -> tuple[str, list[int]]:
             sizes = (len(character.encode(encoding)) for character in good)
             starts += list(itertools.accumulate(sizes, initial=position))[: len(good + bad)]
         text, position = text + good + bad, position + used
+    if starts[:1] == [mark]:
+        starts[0] = 0  # The mark counts as a part of the first character.
     if attrs["replace_control_characters"] and _CONTROL.search(text):
         if policy == "strict":
             raise invalid(f"found a control character in {quoted(data)}.")
