@@ -145,6 +145,31 @@ def test_second_derivatives_of_a_loop_survive_export(session):
     assert session.run(tf.import_graph_def(exported(build), None, ["second:0"])) == [48]
 
 
+def test_the_gradient_of_nested_branches_is_imported_as_branches(session):
+    def build():
+        n, x, total = tf.placeholder(tf.int32, [], "n"), tf.constant(2.0), tf.Variable(1.0)
+
+        def inner():
+            return tf.cond(n > 2, lambda: x * x * x * (total.assign_add(1.0) + 0), lambda: x)
+
+        tf.identity(tf.gradients(tf.cond(n > 1, inner, lambda: -x), x)[0], "slope")
+
+    tf.import_graph_def(exported(build), name="")
+    assert not any("Switch" in op.type for op in session.graph.get_operations())
+    session.run("Variable/Assign")
+    assert [session.run("slope:0", {"n:0": n}) for n in (1, 2, 3)] == [-1, 1, 24]
+
+
+def test_a_reference_is_assigned_behind_a_switch_without_a_merge(session):
+    def build():
+        sides = tf.raw_ops.RefSwitch(data=tf.Variable(1.0)._ref(), pred=True)
+        tf.assign_add(sides[1], 2.0, name="added")
+
+    tf.import_graph_def(exported(build), name="")
+    session.run("Variable/Assign")
+    assert session.run("added:0") == 3
+
+
 def test_a_scope_is_copied_with_its_unbound_inputs(session):
     x = tf.constant(2.0, name="x")
     with tf.name_scope("layer"):

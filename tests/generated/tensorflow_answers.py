@@ -16,7 +16,7 @@ for seed in range(int(sys.argv[1]), int(sys.argv[2])):
         try:
             program = programs.build(tf, random.Random(seed))
             results = programs.run(session, program, tf.global_variables_initializer())
-            answer = [[value.shape, value.ravel().tolist()] for value in results]
-        except (tf.errors.OpError, ValueError, TypeError, AttributeError) as error:
-            answer = type(error).__name__
+            answer = [[value.dtype.name, value.shape, value.ravel().tolist()] for value in results]
+        except (tf.errors.OpError, ValueError, TypeError, AttributeError, LookupError) as error:
+            answer = f"{type(error).__name__}: {error}"[:200]
     print(json.dumps([seed, answer]), flush=True)

@@ -55,6 +55,7 @@ def test_tensorflow_agrees():
     assert len(answers) > 0.8 * COUNT
     for seed, answer in answers.items():
         with tf.Graph().as_default():
-            program = programs.build(tf, random.Random(seed)), tf.global_variables_initializer()
-            expected = [np.reshape(values, shape) for shape, values in answer]
-            assert_agree(results(*program, "interpret"), expected)
+            program = programs.build(tf, random.Random(seed))
+            found = results(program, tf.global_variables_initializer(), "interpret")
+        expected = [np.array(values, dtype).reshape(shape) for dtype, shape, values in answer]
+        assert_agree(found, expected, program.precision)

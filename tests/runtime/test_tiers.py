@@ -270,3 +270,10 @@ def test_donating_a_variable_leaves_the_constant_that_it_started_from_alone(auto
     auto._engine.tier = "compile"
     auto.run([v.assign(v * 2) for v in variables])
     assert [start.op._attrs["value"].max() for start in starts] == [1] * 8
+
+
+def test_an_empty_array_from_the_host_grows_in_a_later_segment(eager):
+    array = tf.TensorArray(tf.float32, 0, dynamic_size=True)
+    array = tf.while_loop(lambda a: tf.py_func(lambda: False, [], tf.bool), lambda a: a, [array])
+    index = tf.placeholder(tf.int32, [])
+    assert eager.run(array.write(index, 2.0).stack(), {index: 0}).tolist() == [2]

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from jflow._src.graph.graph import Graph
 
 VARIABLE_OPS = frozenset(["Variable", "VariableV2", "VarHandleOp", "TemporaryVariable"])
+SWITCH_OPS = ("Switch", "RefSwitch")
 
 # The read that is built with a variable stands for the variable itself, and is no snapshot.
 _READS = {"Identity": "/read", "ReadVariableOp": "/Read/ReadVariableOp"}
@@ -51,7 +52,7 @@ class Operation:
         elif inputs and dtypes and (variable := inputs[0]._variable) is not None:
             is_read = name == variable.name + _READS.get(self.type, "")
             if dtypes[0]._is_ref_dtype or dtypes[0].name == "resource" or is_read:
-                for output in self.outputs[: 2 if self.type == "Switch" else 1]:
+                for output in self.outputs[: 2 if self.type in SWITCH_OPS else 1]:
                     output._variable = variable
 
     def values(self) -> tuple[Tensor, ...]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from jflow._src.graph import errors, registry, shape_rules
 from jflow._src.graph.context import Context
-from jflow._src.graph.operation import Operation
+from jflow._src.graph.operation import SWITCH_OPS, Operation
 from jflow._src.graph.shape_rules import Operand, is_known
 from jflow._src.graph.shapes import TensorShape
 from jflow._src.graph.tensor import Tensor
@@ -17,7 +17,7 @@ from jflow._src.graph.tensor import Tensor
 _FOLD_LIMIT = 4096
 # A few bytes of a GraphDef can repeat one value more often than memory could hold.
 _MOST_REPEATS = 1 << 24
-_OPAQUE = frozenset(["Placeholder", "PlaceholderWithDefault", "Switch", "Merge"])
+_OPAQUE = frozenset(["Placeholder", "PlaceholderWithDefault", *SWITCH_OPS, "Merge"])
 _CONSTANTS = Context()
 
 

@@ -16,7 +16,6 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.regions import Region
 from jflow._src.graph.tensor import Tensor
 from jflow._src.platform import interrupts
-from jflow._src.runtime import costs
 from jflow._src.runtime.placement import Placement
 from jflow._src.runtime.planner import make_plan
 from jflow._src.runtime.segment import Variant, to_host
@@ -65,9 +64,7 @@ class Execution(Context):
     def wants_compiled(self, variant: Variant) -> bool:
         tier = self.engine.tier
         if tier == "auto" and variant.saved >= variant.price * variant.share:
-            start_up = 0 if self.placement.has_started else costs.START_UP
-            factor = variant.share if self.patience == 1 else self.patience
-            return variant.saved >= (variant.price + start_up) * factor and not variant.refusal
+            return variant.owed(self.placement, self.patience) <= 0 and not variant.refusal
         return tier == "compile" and not variant.refusal
 
     def reached(self, key: Any, length: int) -> None:

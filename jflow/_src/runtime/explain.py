@@ -12,10 +12,10 @@ import numpy as np
 from jflow._src.graph import errors, source
 from jflow._src.graph.context import Array, Untraceable
 from jflow._src.graph.shapes import show
-from jflow._src.runtime import costs, staging
+from jflow._src.runtime import staging
 from jflow._src.runtime.execution import Engine, Execution
 from jflow._src.runtime.fetches import leaves
-from jflow._src.runtime.segment import Part, Segment
+from jflow._src.runtime.segment import Part, Segment, Variant
 from jflow._src.runtime.session import Call, Session
 from jflow._src.runtime.steps import Read, Step
 
@@ -184,10 +184,8 @@ class _Rehearsal:
         elif saving <= 0:
             section.remark = ": so small that NumPy ends sooner than a call to XLA"
         else:
-            price = segment.price(section.program.ops)
-            price += 0 if placement.has_started else costs.START_UP
-            price = price * variant.share - variant.saved if variant else price * segment.share
-            runs = max(math.ceil(price / saving), 1)
+            variant = variant or Variant(segment.price(section.program.ops), segment.share)
+            runs = max(math.ceil(variant.owed(placement) / saving), 1)
             section.tier, section.remark = "compiled", f" once hot, in about {runs} more runs"
         if section.tier == "compiled":
             section.notes += layout.notes(section.program)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from jflow._src.graph import collector, errors, registry
-from jflow._src.graph.operation import VARIABLE_OPS, Operation
+from jflow._src.graph.operation import SWITCH_OPS, VARIABLE_OPS, Operation
 from jflow._src.graph.regions import Branch, Conditional, Loop, Region
 from jflow._src.graph.subgraph import Item, Node, Subgraph
 from jflow._src.graph.tensor import Tensor
@@ -201,13 +201,13 @@ class Draft:
         """Find the slots that tell whether a control input of `op`, or a variable, is dead."""
         guards: list[int] = []
         for tensor in filter(self.planner.is_variable, op.inputs):
-            if tensor.op.type == "Switch" and tensor in self.slots:
+            if tensor.op.type in SWITCH_OPS and tensor in self.slots:
                 guards.append(self.slots[tensor])
-            elif tensor.op.type in _ALIASES:
+            else:
                 guards += self.guards.get(tensor.op, ())
         for control in op.control_inputs:
             values = [t for t in control.outputs[:1] if t in self.slots and t._variable is None]
-            if values and control.type != "Switch":
+            if values and control.type not in SWITCH_OPS:
                 guards.append(self.slots[values[0]])
             else:
                 guards += self.guards.get(control, ())
@@ -239,7 +239,7 @@ def _may_wait_for_dead_ops(subgraph: Subgraph) -> bool:
         is_leaky = isinstance(region, Branch) and region.conditional.leaks
         if is_leaky and any(isinstance(item, Operation) for item in items):
             return True
-    return any(op.type in ("Switch", "RefSwitch") for op in subgraph.ops)
+    return any(op.type in SWITCH_OPS for op in subgraph.ops)
 
 
 def _host_reason(step: KernelStep, has_text: bool) -> str:

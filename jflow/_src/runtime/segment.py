@@ -112,6 +112,11 @@ class Variant:
         self.price, self.share = price, share
         self.last_use = 0
 
+    def owed(self, placement: Any, patience: int = 1) -> float:
+        """Give the seconds that are still to be saved before compiling."""
+        price = self.price + (0 if placement.has_started else costs.START_UP)
+        return price * (self.share if patience == 1 else patience) - self.saved
+
 
 class Segment(Part):
     """Steps whose shapes all follow from the segment's inputs, so that they can be one program."""

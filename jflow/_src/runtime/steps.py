@@ -194,7 +194,10 @@ class KernelStep(Step):
         """Call the kernel, without its shape rule."""
         result = self._call(cx, *values)
         results = self._as_declared([result] if self._is_single else result if self.outputs else ())
-        for index in self.settles if cx.traced else ():
+        return self.settled(cx, results) if self.settles and cx.traced else results
+
+    def settled(self, cx: Any, results: list[Array]) -> list[Array]:
+        for index in self.settles:
             results[index] = settling.settled(cx, results[index])
         return results
 

@@ -83,7 +83,7 @@ class Lowering:
     def _choices(self, conditional: Conditional) -> list[tuple[Arm, Arm]]:
         """Make a pair of arms for each branch but the last, each in the false arm of the former.
 
-        A gradient has the selector of its forward conditional, and so shares its arms.
+        A gradient shares the arms of its forward conditional, even where its selector is a copy.
         """
         if conditional not in self._pairs:
             self._pairs[conditional] = self._shared_arms(conditional)
@@ -91,6 +91,9 @@ class Lowering:
 
     def _shared_arms(self, conditional: Conditional) -> list[tuple[Arm, Arm]]:
         scope, selector = self._scope(conditional.parent), self._value(conditional.selector)
+        forward = conditional.branches[0].origin.conditional
+        if forward is not conditional and self._scope(forward.parent) is scope:
+            return self._choices(forward)
         key, name = (scope, conditional.selector), conditional.name
         if key in self._arms:
             return self._arms[key]

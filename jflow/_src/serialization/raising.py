@@ -187,6 +187,8 @@ class Raising:
             _check_dtypes(node, inputs)
         if groups := self._colocation(attrs.pop("_class", ())):
             attrs["_class"] = groups
+        if op_type == "Switch" and inputs[0].dtype._is_ref_dtype:
+            op_type = "RefSwitch"
         if op_type == "Vjp":
             attrs["forward"] = self._names.get(attrs["forward"], attrs["forward"])
         if op_type == "TensorArraySizeV3" and _has_fixed_size(inputs[0].op):

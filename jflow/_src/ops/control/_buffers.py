@@ -174,6 +174,8 @@ class Buffer(ArrayValue):
         declared = self.traits.element_shape
         if self.element not in (None, shape) or not shape_rules.compatible(declared, shape):
             raise Untraceable("writes elements of different shapes to a TensorArray")
+        if not self.capacity and indices.size:
+            raise Untraceable("writes to a TensorArray that has no room")
         written, count, xp = self.written, self.count, cx.xp
         if written is None or not indices.size:
             return dataclasses.replace(self, element=shape)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jflow._src.graph import raw, shape_rules
-from jflow._src.graph.context import DEAD, Array, Context
+from jflow._src.graph.context import DEAD, Array, Context, Ref
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import gradient, kernel
 from jflow._src.graph.shape_rules import Operand, Shape
@@ -30,7 +30,13 @@ def _switch(cx: Context, data: Array, pred: Array) -> list[Array]:
     return [DEAD, data] if pred else [data, DEAD]
 
 
-@gradient("Switch")
+@kernel("RefSwitch", shape=_switch_shape, concrete=["pred"], refs=["data"])
+def _ref_switch(cx: Context, data: Ref, pred: Array) -> list[Array]:
+    """Both outputs stand for the variable, so their values only tell which is dead."""
+    return _switch(cx, pred, pred)
+
+
+@gradient("Switch", "RefSwitch")
 def _switch_gradient(op: Operation, if_false: Any, if_true: Any) -> tuple[Any, None]:
     return raw.Merge([if_false, if_true]).output, None
 

@@ -7,7 +7,7 @@ from typing import Any
 from jflow._src.graph import signatures
 from jflow._src.graph.graph import Graph
 from jflow._src.graph.keys import GraphKeys
-from jflow._src.graph.operation import Operation
+from jflow._src.graph.operation import SWITCH_OPS, Operation
 from jflow._src.graph.tensor import Tensor
 
 
@@ -40,7 +40,7 @@ def _variable_read_by(op: Operation) -> Operation | None:
 
 def _value_inputs(op: Operation) -> list[int]:
     """List the inputs to follow: not those that `op` may change, and none of a loop or branch."""
-    if op._owner is not None or op._region is not None or op.type in ("Switch", "Merge"):
+    if op._owner is not None or op._region is not None or op.type in (*SWITCH_OPS, "Merge"):
         return []
     declared = op._signature.inputs
     mutable = [at for a, at in zip(declared, signatures.spans(declared, op._attrs)) if a.is_ref]
