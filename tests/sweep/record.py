@@ -9,6 +9,7 @@ import logging
 import lzma
 import os
 import re
+import signal
 import sys
 import warnings
 
@@ -16,12 +17,13 @@ from sweep_table import ROWS
 from sweep_trials import ANSWERS, DIFFERENTIATED, Trial, encode, load_answers
 
 
-def run(tf, tensors, feeds):
+def run(tf, runs, feeds):
     config = tf.ConfigProto(inter_op_parallelism_threads=-1, intra_op_parallelism_threads=1)
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
     with tf.Session(config=config) as session:
-        return [encode(*pair) for pair in zip(tensors, session.run(tensors, feeds))]
+        pairs = [pair for fetches in runs for pair in zip(fetches, session.run(fetches, feeds))]
+    return [encode(tensor, value) for tensor, value in pairs if value is not None]
 
 
 def ask(tf, row, dtype):
@@ -39,7 +41,7 @@ def ask(tf, row, dtype):
 def build_and_run(tf, row, dtype):
     try:
         trial = Trial(tf, row, dtype)
-        answer = {"outputs": run(tf, trial.outputs, trial.feeds)}
+        answer = {"outputs": run(tf, trial.runs, trial.feeds)}
     except (TypeError, tf.errors.UnimplementedError):
         return None
     except (ValueError, tf.errors.OpError) as error:
@@ -50,7 +52,8 @@ def build_and_run(tf, row, dtype):
         if y.is_floating or y.is_complex:
             try:
                 grads = trial.gradients(answer["outputs"][0][2])
-                values = iter(run(tf, [grad for grad in grads if grad is not None], trial.feeds))
+                runs = [*trial.runs, [grad for grad in grads if grad is not None]]
+                values = iter(run(tf, runs, trial.feeds)[len(trial.outputs) :])
                 answer["gradients"] = [None if grad is None else next(values) for grad in grads]
             except (LookupError, TypeError, ValueError, NotImplementedError, tf.errors.OpError):
                 pass  # TensorFlow cannot differentiate this, so it sets no expectation.
@@ -58,13 +61,14 @@ def build_and_run(tf, row, dtype):
 
 
 def ask_in_children(tf, trials):
-    """Yield each answer. Some inputs abort TensorFlow, and then a new child takes the rest."""
+    """Yield each answer. Some inputs abort or hang TensorFlow, and a new child takes the rest."""
     done = 0
     while done < len(trials):
         reader, writer = os.pipe()
         if not os.fork():
             with open(writer, "w", buffering=1) as pipe:
                 for row, dtype in trials[done:]:
+                    signal.setitimer(signal.ITIMER_VIRTUAL, 5)
                     print(json.dumps(ask(tf, row, dtype)), file=pipe)
             os._exit(0)
         os.close(writer)

@@ -1,5 +1,6 @@
 """Running trials in jflow, many to a program, and describing how they differ from TensorFlow."""
 
+import itertools
 import warnings
 
 import numpy as np
@@ -27,7 +28,7 @@ class Check:
     def __init__(self, row, dtype, answer, feeding):
         self.label = f"{row.name} in {dtype}, {feeding}"
         self.error = answer.get("error")
-        self.faults, self.expected, self.feeds = [], [], {}
+        self.faults, self.expected, self.feeds, self.runs = [], [], {}, []
         self._checks_static_shapes = feeding == "data fed"
         self._lacks_shapes = feeding == "shapes unknown"
         try:
@@ -38,7 +39,7 @@ class Check:
                 self._fault(f"building raises {error!r:.200}")
             self.error = None
             return
-        self.feeds = trial.feeds
+        self.feeds, self.runs = trial.feeds, trial.runs
         if self.error:
             self.expected = [("", tensor, None) for tensor in trial.outputs]
             return
@@ -59,10 +60,7 @@ class Check:
                 self._fault(f"gradient {index} is {grad}, where TensorFlow's is {want!r:.80}")
             elif grad is not None:
                 self.expected.append((f"gradient {index}", grad, want))
-
-    @property
-    def fetches(self):
-        return [tensor for _, tensor, _ in self.expected]
+                self.runs[-1].append(grad)
 
     def _fault(self, problem):
         self.faults.append(f"{self.label}: {problem}")
@@ -71,7 +69,7 @@ class Check:
         if self.error:
             self._fault(f"gives {values!r:.100}, where TensorFlow raises {self.error}")
             return
-        for (what, tensor, want), value in zip(self.expected, values):
+        for (what, tensor, want), value in zip(self.expected, values, strict=True):
             if not tensor.shape.is_compatible_with(np.shape(value)):
                 self._fault(f"{what} has shape {np.shape(value)}, but claims {tensor.shape}")
             is_output = what.startswith("output")
@@ -109,17 +107,20 @@ def _knows_more(theirs, ours, shape):
     return ours is None or any(a is not None and b is None for a, b in zip(theirs, ours))
 
 
-def _run(session, checks):
+def _run(checks):
     """Run checks as one program, halving it until each failure stands alone."""
     feeds = {tensor: value for check in checks for tensor, value in check.feeds.items()}
+    results = [[] for _ in checks]
     try:
-        with warnings.catch_warnings():
+        with tf.Session() as session, warnings.catch_warnings():
             warnings.simplefilter("error", RuntimeWarning)
-            results = session.run([check.fetches for check in checks], feeds)
+            for fetches in itertools.zip_longest(*(check.runs for check in checks), fillvalue=[]):
+                for seen, values in zip(results, session.run(fetches, feeds)):
+                    seen += [value for value in values if value is not None]
     except (tf.errors.OpError, RuntimeWarning) as error:
         if len(checks) > 1:
-            _run(session, checks[: len(checks) // 2])
-            _run(session, checks[len(checks) // 2 :])
+            _run(checks[: len(checks) // 2])
+            _run(checks[len(checks) // 2 :])
         elif isinstance(error, RuntimeWarning):
             checks[0]._fault(f"warns that {error!s:.300}")
         else:
@@ -131,10 +132,10 @@ def _run(session, checks):
 
 def find_faults(trials, feeding):
     """List the differences from TensorFlow among `(row, dtype, answer)`s, in the present tier."""
-    with tf.Graph().as_default(), tf.Session() as session:
+    with tf.Graph().as_default():
         checks = [Check(*trial, feeding) for trial in trials]
-        _run(session, [check for check in checks if not check.error])
+        _run([check for check in checks if not check.error])
         for check in checks:
             if check.error:
-                _run(session, [check])
+                _run([check])
     return [fault for check in checks for fault in check.faults]

@@ -61,6 +61,16 @@ class Data:
         return flat[np.arange(int(np.prod(self.shape))) % len(flat)].reshape(self.shape)
 
 
+class Held:
+    """An input that is a variable. It starts with `value`, or with none if not `initialized`."""
+
+    def __init__(self, value, initialized=True):
+        self.value, self.initialized = value, initialized
+
+    def __repr__(self):
+        return f"{'held' if self.initialized else 'unset'} {self.value}"
+
+
 def of(values):
     """Give these very values in the dtype under test."""
     return Data(str(values), values)

@@ -3,10 +3,11 @@
 import inspect
 import json
 import lzma
+import re
 from pathlib import Path
 
 import numpy as np
-from sweep_inputs import Data, other
+from sweep_inputs import Data, Held, other
 
 HERE = Path(__file__).resolve().parent
 ANSWERS = HERE / "answers.json.xz"
@@ -22,22 +23,26 @@ DIFFERENTIATED = ("float32", "float16", "complex64")
 class Row:
     """One call of one op, to be tried in each of `dtypes` that TensorFlow has a kernel for.
 
-    An input is `Data`, a tuple for a list of tensors, or a literal whose dtype is fixed. An
-    attribute may be a function of the dtype.
+    An input is `Data`, `Held`, a tuple for a list of tensors, or a literal whose dtype is fixed.
+    An attribute may be a function of the dtype.
+
+    Ops that only make sense together are a script in place of the op: a generator that takes
+    `(tf, *inputs, **attributes)` and yields the fetches of each run of one session.
 
     Attributes:
       gradient: the gradient that flows back into the first output, or None to ask for none.
       outputs: how many outputs to compare, where TensorFlow leaves the rest unset.
     """
 
-    def __init__(self, op_type, inputs, dtypes=EVERY, gradient=other, outputs=None, **attributes):
-        self.op_type, self.inputs, self.attributes = op_type, inputs, attributes
+    def __init__(self, op, inputs, dtypes=EVERY, gradient=other, outputs=None, **attributes):
+        self.script, self.op_type = (op, op.__name__) if callable(op) else (None, op)
+        self.inputs, self.attributes = inputs, attributes
         self.dtypes, self.gradient, self.outputs = dtypes.split(), gradient, outputs
         shown = [_show(value) for value in inputs]
         shown += [f"{name}={value}" for name, value in attributes.items() if not callable(value)]
         shown += [] if gradient is other else [f"gradient={gradient}"]
         shown += [] if dtypes in (EVERY, "float32") else [f"from {self.dtypes[0]}"]
-        self.name = f"{op_type}({', '.join(shown)})"
+        self.name = f"{self.op_type}({', '.join(shown)})"
 
 
 def _show(value):
@@ -49,7 +54,8 @@ def _show(value):
 class Table(list):
     def every(self, op_types, *inputs, **keywords):
         """Add a row for each op, in every dtype."""
-        self.extend(Row(op, inputs, **keywords) for op in op_types.split())
+        ops = [op_types] if callable(op_types) else op_types.split()
+        self.extend(Row(op, inputs, **keywords) for op in ops)
 
     def once(self, op_types, *inputs, **keywords):
         """Add rows about shapes, axes or errors, where one dtype says it all."""
@@ -72,21 +78,59 @@ FEEDINGS = {
 }
 
 
+def call(tf, op_type, inputs, attributes):
+    """Build an op, and list its outputs, or the op itself if it has none."""
+    build = getattr(tf.raw_ops, op_type)
+    names = inspect.signature(build).parameters
+    return tf.nest.flatten(build(**dict(zip(names, inputs)), **attributes))
+
+
 class Trial:
-    """A row in one dtype, built in the default graph of the module `tf`."""
+    """A row in one dtype, built in the default graph of the module `tf`.
+
+    Attributes:
+      runs: the ops and tensors to fetch in each run. Variables get their values in a run before
+        the op's, and are read in one after it.
+      outputs: all the tensors among those.
+    """
 
     def __init__(self, tf, row, dtype, feeding="data fed"):
         self.tf, self.dtype, self.feeding = tf, tf.as_dtype(dtype), FEEDINGS[feeding]
         self.feeds, self.sources, self.count = {}, [], 0
-        self.row = row
-        build = getattr(tf.raw_ops, row.op_type)
-        names = inspect.signature(build).parameters
-        arguments = dict(zip(names, map(self._input, row.inputs)))
-        for name, value in row.attributes.items():
-            arguments[name] = value(self.dtype) if callable(value) else value
-        self.outputs = tf.nest.flatten(build(**arguments))[: row.outputs]
+        self.row, self._initializers, self._reads = row, [], []
+        inputs = list(map(self._input, row.inputs))
+        attributes = {
+            name: value(self.dtype) if callable(value) else value
+            for name, value in row.attributes.items()
+        }
+        if row.script:
+            runs = list(map(tf.nest.flatten, row.script(tf, *inputs, **attributes)))
+        else:
+            runs = [call(tf, row.op_type, inputs, attributes)[: row.outputs]]
+        self.runs = [self._initializers, *runs, self._reads] if self._reads else runs
+        self.outputs = [item for run in self.runs for item in run if isinstance(item, tf.Tensor)]
+
+    def _variable(self, held):
+        raw, is_data = self.tf.raw_ops, isinstance(held.value, Data)
+        array = held.value.array(self.dtype) if is_data else held.value
+        value = self.tf.constant(array, self.dtype if is_data else None)
+        shape = None if self.feeding(self.count, True) == "unshaped" else array.shape
+        if re.search("^Resource|VariableOp$|^Var|^Stateful|^Rng", self.row.op_type):
+            name = self.tf.get_default_graph().unique_name("held")
+            variable = raw.VarHandleOp(dtype=value.dtype, shape=shape, shared_name=name)
+            initializer = raw.AssignVariableOp(resource=variable, value=value)
+            self._reads.append(raw.ReadVariableOp(resource=variable, dtype=value.dtype))
+        else:
+            variable = raw.VariableV2(shape=shape, dtype=value.dtype)
+            initializer = raw.Assign(ref=variable, value=value).op
+            self._reads.append(raw.Identity(input=variable))
+        self._initializers += [initializer] if held.initialized else []
+        self.sources += [variable] if is_data else []
+        return variable
 
     def _input(self, value):
+        if isinstance(value, Held):
+            return self._variable(value)
         if isinstance(value, tuple):
             return [self._input(item) for item in value]
         is_data = isinstance(value, Data)
@@ -118,7 +162,7 @@ def load_answers():
 
 def encode(tensor, value):
     """Give [dtype, static shape, shape, flat values], with complex numbers as pairs."""
-    value, dtype = np.asarray(value, tensor.dtype.as_numpy_dtype), tensor.dtype
+    value, dtype = np.asarray(value, tensor.dtype.as_numpy_dtype), tensor.dtype.base_dtype
     flat = value.ravel()
     if dtype.name == "string":
         data = [item.decode("latin-1") for item in flat]

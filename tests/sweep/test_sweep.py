@@ -9,33 +9,36 @@ import os
 
 import pytest
 from sweep_checks import find_faults
-from sweep_table import ROWS
+from sweep_table import ROWS, STATEFUL, STATELESS
 from sweep_trials import FEEDINGS, load_answers
 
 from jflow._src.runtime.steps import KernelStep
 
 IS_FULL = os.environ.get("SWEEP") == "all"
 ANSWERS = load_answers()
-TRIALS = [(row, *pair) for row in ROWS for pair in ANSWERS.get(row.name, {}).items()]
 PROGRAM_SIZE = 50
 
 # XLA's own forms of these differ from NumPy's, so their kernels take care to make the tiers agree.
 DELICATE = {"Pow": "int64", "ReluGrad": "float32", "Relu6Grad": "float32", "Maximum": "float32"}
 DELICATE |= {"Zeta": "float32", "RsqrtGrad": "float32", "LowerBound": "float32"}
+DELICATE |= {"ResourceScatterDiv": "float16", "scatter_and_gather": "bool"}
 
 
-def batches():
-    plans = [("interpret", "data fed", TRIALS)]
+def batches(kind, rows):
+    every = [(row, *pair) for row in rows for pair in ANSWERS.get(row.name, {}).items()]
+    plans = [("interpret", "data fed", every)]
     if IS_FULL:
-        plans = [(tier, way, TRIALS) for tier in ("interpret", "compile") for way in FEEDINGS]
+        plans = [(tier, way, every) for tier in ("interpret", "compile") for way in FEEDINGS]
     else:
-        delicate = [trial for trial in TRIALS if DELICATE.get(trial[0].op_type) == trial[1]]
-        plans.append(("compile", "data fed", delicate + TRIALS[::100]))
+        delicate = [trial for trial in every if DELICATE.get(trial[0].op_type) == trial[1]]
+        plans.append(("compile", "data fed", delicate + every[::100]))
     for tier, feeding, trials in plans:
         for start in range(0, len(trials), PROGRAM_SIZE):
             batch = trials[start : start + PROGRAM_SIZE]
-            name = f"{tier}, {feeding}, {start}: {batch[0][0].op_type} to {batch[-1][0].op_type}"
-            yield pytest.param(tier, feeding, batch, id=name)
+            ops = f"{batch[0][0].op_type} to {batch[-1][0].op_type}"
+            yield pytest.param(
+                tier, feeding, batch, id=f"{kind}, {tier}, {feeding}, {start}: {ops}"
+            )
 
 
 @pytest.fixture
@@ -53,7 +56,9 @@ def converted(monkeypatch):
     return found
 
 
-@pytest.mark.parametrize("tier_name, feeding, trials", list(batches()))
+@pytest.mark.parametrize(
+    "tier_name, feeding, trials", [*batches("stateless", STATELESS), *batches("stateful", STATEFUL)]
+)
 def test_answers(monkeypatch, converted, tier_name, feeding, trials):
     monkeypatch.setenv("JFLOW_TIER", tier_name)
     faults = find_faults(trials, feeding)

@@ -129,7 +129,8 @@ class Buffer(ArrayValue):
         array = self.for_tracing()._after_writing(cx, indices, values.shape[1:])
         if array.data is None and _is_prefix(indices) and len(indices) == self.capacity:
             return dataclasses.replace(array, data=values)
-        data = array._filled().at[indices].add(values, mode="drop")
+        rows = array._filled().at[indices]
+        data = (rows.add if self.is_gradient else rows.set)(values, mode="drop")
         return dataclasses.replace(array, data=data)
 
     def __add__(self, other: Any) -> Buffer:

@@ -175,6 +175,12 @@ def concatenated(cx: Context, array: ArrayValue, rest: Shape, dtype: DType) -> t
     if not items:
         shape = (0, *(size or 0 for size in rest or ()))
         return np.zeros(shape, dtype._numpy), np.zeros(0, np.int64)
+    if not all(item.ndim and item.shape[1:] == items[0].shape[1:] for item in items):
+        shapes = ", ".join(map(shape_rules.show, dict.fromkeys(item.shape for item in items)))
+        raise errors.invalid(
+            f"cannot concatenate elements of shapes {shapes}.\n"
+            "Each needs a first axis, and they may differ only in that."
+        )
     return np.concatenate(items), np.array([len(item) for item in items], np.int64)
 
 
@@ -199,9 +205,10 @@ def _concat_gradient(op: Operation, grad: Any, _: Any) -> tuple[Any, ...]:
 def _split(
     cx: Context, handle: ArrayValue, value: Array, lengths: Array, flow: Any, *, op: Operation
 ) -> ArrayValue:
-    if lengths.ndim != 1 or not value.ndim or lengths.sum() != len(value):
+    if lengths.ndim != 1 or not value.ndim or lengths.sum() != len(value) or any(lengths < 0):
         raise errors.invalid(f"cannot split shape {list(value.shape)} into {lengths.tolist()}.")
     array, ends = _array(op, handle, flow), np.cumsum(lengths).tolist()
+    cx.require(array.length() <= len(ends), "needs a length for each element of the array.")
     for index, (start, end) in enumerate(zip([0, *ends], ends)):
         array = array.write(cx, np.int32(index), value[start:end])
     return array

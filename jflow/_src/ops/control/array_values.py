@@ -122,7 +122,8 @@ class Elements(ArrayValue):
             self._cleared.add(index)
         if self.items[index] is not None:
             return self.items[index]
-        if not shape_rules.is_known(self.element_shape()):
+        # Strings have no zero.
+        if not shape_rules.is_known(self.element_shape()) or self.traits.dtype == object:
             raise errors.invalid(f"cannot read index {index}, which has not been written.")
         return np.zeros(self._shape, self.traits.dtype)
 

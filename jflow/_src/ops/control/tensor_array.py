@@ -12,6 +12,12 @@ from jflow._src.graph.shapes import TensorShape
 from jflow._src.graph.tensor import Tensor, TensorLike
 
 
+def _of_any_length(rows: Tensor) -> Tensor:
+    """Forget a length that TensorFlow does not know: a loop that starts here may rely on that."""
+    rows._shape = rows._shape and (None, *rows._shape[1:])
+    return rows
+
+
 class TensorArray:
     """Each method that writes returns a new TensorArray, which later ops must use.
 
@@ -111,16 +117,14 @@ class TensorArray:
 
     def stack(self, name: str | None = None) -> Tensor:
         with name_scope(name, "TensorArrayStack", [self.handle]):
-            return self.gather(raw.Range(0, self.size(), 1, name="range"), name)
+            return _of_any_length(self.gather(raw.Range(0, self.size(), 1, name="range"), name))
 
     def gather(self, indices: TensorLike, name: str | None = None) -> Tensor:
         shape = self._element_shape[0]
         rows = raw.TensorArrayGatherV3(
             self.handle, indices, self.flow, dtype=self.dtype, element_shape=shape, name=name
         )
-        # TensorFlow leaves the length unknown, and a loop that starts from this may rely on that.
-        rows._shape = None if shape is None else (None, *shape)
-        return rows
+        return _of_any_length(rows) if self.handle.op._attrs.get("element_shape") is None else rows
 
     def concat(self, name: str | None = None) -> Tensor:
         shape = self._element_shape[0]

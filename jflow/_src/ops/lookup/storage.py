@@ -13,7 +13,7 @@ from jflow._src.graph import errors
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import kernel, no_gradient
-from jflow._src.graph.shape_rules import Shape, scalar, show
+from jflow._src.graph.shape_rules import Operand, Shape, scalar, show
 
 
 class Table:
@@ -46,6 +46,9 @@ class Table:
         _check_dtype("keys", keys, self.key_dtype)
         if not self._key_shape:
             return keys.ravel().tolist()
+        if keys.shape[-len(self._key_shape) :] != self._key_shape:
+            shapes = f"{show(self._key_shape)}, but was given {show(keys.shape)}"
+            raise errors.invalid(f"needs keys that end in the shape of the empty_key, {shapes}.")
         return list(map(tuple, keys.reshape(-1, math.prod(self._key_shape)).tolist()))
 
     def _usable_keys(self, keys: Array) -> list[Any]:
@@ -59,10 +62,18 @@ class Table:
 
     def _values(self, values: Array) -> list[Any]:
         _check_dtype("values", values, self.value_dtype)
-        rows = values.reshape(-1, *self._value_shape)
-        return list(rows.copy()) if self._value_shape else rows.tolist()
+        if not self._value_shape:
+            return values.ravel().tolist()
+        count = math.prod(values.shape[: -len(self._value_shape)])
+        if values.size != count * math.prod(self._value_shape):
+            shapes = f"{show(self._value_shape)}, but was given {show(values.shape)}"
+            raise errors.invalid(f"needs values that end in the shape {shapes}.")
+        return list(values.reshape(count, *self._value_shape).copy())
 
     def find(self, keys: Array, default: Array) -> Array:
+        if default.shape != self._value_shape:
+            shapes = f"{show(self._value_shape)} like the table's values, not {show(default.shape)}"
+            raise errors.invalid(f"needs a default_value of shape {shapes}.")
         fallback = itertools.repeat(self._values(default)[0])
         found = list(map(self.entries.get, self._usable_keys(keys), fallback))
         return np.array(found, self.value_dtype._numpy).reshape(self._shape_for(keys))
@@ -108,7 +119,8 @@ class Table:
             entries = self.entries.copy()
         keys = np.array(list(entries), self.key_dtype._numpy)
         values = np.array(list(entries.values()), self.value_dtype._numpy)
-        return [keys.reshape(-1, *self._key_shape), values.reshape(-1, *self._value_shape)]
+        count = len(entries)
+        return [keys.reshape(count, *self._key_shape), values.reshape(count, *self._value_shape)]
 
 
 def _check_dtype(what: str, given: Array, dtype: Any) -> None:
@@ -127,18 +139,36 @@ def _handle_shape(*_: Any, op: Operation) -> Shape:
     return () if op.type.endswith("V2") else (2,)
 
 
-@table_kernel(
-    "HashTable",
-    "MutableHashTable",
-    "MutableHashTableOfTensors",
-    "MutableDenseHashTable",
-    shape=_handle_shape,
-)
+_KINDS = "HashTable", "MutableHashTable", "MutableHashTableOfTensors", "MutableDenseHashTable"
+
+
+def _layout(op: Operation) -> tuple[int, Shape] | None:
+    """Find the rank of a key and the shape of a value, if the graph shows which table `op` uses."""
+    table = op.inputs[0].op
+    key_shape = table.inputs[0]._shape if table.inputs else ()
+    if table.type.removesuffix("V2") not in _KINDS or key_shape is None:
+        return None
+    return len(key_shape), table._attrs.get("value_shape", ())
+
+
+def _found_shape(table: Operand, keys: Operand, default: Operand, *, op: Operation) -> Shape:
+    key_rank, value_shape = _layout(op) or (0, None)
+    if keys.shape is None or value_shape is None:
+        return None
+    return keys.shape[: keys.rank - key_rank] + value_shape
+
+
+def _exported_shapes(table: Operand, *, op: Operation) -> Shape:
+    key_rank, value_shape = _layout(op) or (0, None)
+    return None if value_shape is None else [(None,) * (1 + key_rank), (None, *value_shape)]
+
+
+@table_kernel(*_KINDS, shape=_handle_shape)
 def _table(cx: Context, *reserved: Array, op: Operation) -> Table:
     return cx.resource(op, lambda: Table(op, reserved))
 
 
-@table_kernel("LookupTableFind")
+@table_kernel("LookupTableFind", shape=_found_shape)
 def _find(cx: Context, table: Table, keys: Array, default: Array) -> Array:
     return table.find(keys, default)
 
@@ -148,7 +178,7 @@ def _size(cx: Context, table: Table) -> Array:
     return np.int64(table.size)
 
 
-@table_kernel("LookupTableExport")
+@table_kernel("LookupTableExport", shape=_exported_shapes)
 def _export(cx: Context, table: Table) -> list[Array]:
     return table.export()
 

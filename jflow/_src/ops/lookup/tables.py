@@ -50,25 +50,18 @@ class InitializableLookupTableBase(LookupInterface):
     """A table that is one op in the graph, with a value for the keys that it lacks."""
 
     default_value: Tensor
-    _key_rank = 0
 
     def lookup(self, keys: Any, name: str | None = None) -> Any:
         with name_scope(name, f"{self.name}_Lookup", [self.resource_handle]):
             return on_values(self._find, keys)
 
     def _find(self, keys: TensorLike) -> Tensor:
-        keys = self._as_keys(keys)
-        found = raw.LookupTableFindV2(self.resource_handle, keys, self.default_value)
-        outer = keys.shape[: -self._key_rank] if self._key_rank else keys.shape
-        found.set_shape(outer.concatenate(self.default_value.shape))
-        return found
+        return raw.LookupTableFindV2(self.resource_handle, self._as_keys(keys), self.default_value)
 
     def export(self, name: str | None = None) -> tuple[Tensor, Tensor]:
         with name_scope(name, f"{self.name}_Export", [self.resource_handle]):
             kinds = {"Tkeys": self.key_dtype, "Tvalues": self.value_dtype}
             keys, values = raw.LookupTableExportV2(self.resource_handle, **kinds)
-        keys.set_shape([None] * (1 + self._key_rank))
-        values.set_shape(keys.shape[:1].concatenate(self.default_value.shape))
         return keys, values
 
     def _dtypes(self) -> dict[str, DType]:
@@ -178,7 +171,6 @@ class DenseHashTable(_ChangingTable):
         with init_scope():
             self.default_value = convert(default_value, self.value_dtype, "default_value")
             empty_key = convert(empty_key, self.key_dtype, "empty_key")
-            self._key_rank = empty_key.shape.rank
             handle = raw.MutableDenseHashTableV2(
                 empty_key,
                 deleted_key,

@@ -12,7 +12,7 @@ from jflow._src.graph.composite import IndexedSlices
 from jflow._src.graph.context import Array, Context, kept
 from jflow._src.graph.conversion import convert_to_tensor
 from jflow._src.graph.operation import Operation
-from jflow._src.graph.shape_rules import Shape, show
+from jflow._src.graph.shape_rules import Operand, Shape, show
 from jflow._src.graph.shapes import TensorShape
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.queues.kernels import handle_shape, stateful_kernel
@@ -32,6 +32,13 @@ class ConditionalAccumulatorBase:
         self.accumulator_ref = accumulator_ref
         self.name = accumulator_ref.op.name.rpartition("/")[2]
         self._shape = TensorShape(shape)
+
+    def _create(
+        self, kind: str, dtype: Any, shape: Any, shared_name: str | None, name: str, reduction: str
+    ) -> None:
+        attrs = {"shared_name": shared_name, "reduction_type": reduction, "name": name}
+        handle = raw.build(f"{kind}ConditionalAccumulator", dtype=dtype, shape=shape, **attrs)
+        ConditionalAccumulatorBase.__init__(self, dtype, shape, handle)
 
     def num_accumulated(self, name: str | None = None) -> Tensor:
         return self._build("NumAccumulated", name=name or f"{self.name}_NumAccumulated")
@@ -53,14 +60,7 @@ class ConditionalAccumulator(ConditionalAccumulatorBase):
         name: str = "conditional_accumulator",
         reduction_type: str = "MEAN",
     ) -> None:
-        handle = raw.ResourceConditionalAccumulator(
-            dtype=dtype,
-            shape=shape,
-            shared_name=shared_name,
-            reduction_type=reduction_type,
-            name=name,
-        )
-        super().__init__(dtype, shape, handle)
+        self._create("Resource", dtype, shape, shared_name, name, reduction_type)
 
     def apply_grad(
         self, grad: TensorLike, local_step: TensorLike = 0, name: str | None = None
@@ -87,14 +87,7 @@ class SparseConditionalAccumulator(ConditionalAccumulatorBase):
         name: str = "sparse_conditional_accumulator",
         reduction_type: str = "MEAN",
     ) -> None:
-        handle = raw.SparseConditionalAccumulator(
-            dtype=dtype,
-            shape=shape,
-            shared_name=shared_name,
-            reduction_type=reduction_type,
-            name=name,
-        )
-        super().__init__(dtype, shape, handle)
+        self._create("Sparse", dtype, shape, shared_name, name, reduction_type)
 
     def apply_indexed_slices_grad(
         self, grad: IndexedSlices, local_step: TensorLike = 0, name: str | None = None
@@ -168,25 +161,31 @@ def _divided(total: Array, counts: Any) -> Array:
     return (total / np.asarray(counts, total.dtype)).astype(total.dtype)
 
 
+def _takes_number(handle: Operand, number: Operand, *_: Operand) -> Shape:
+    shape_rules.with_rank(number, 0)
+
+
 @stateful_kernel("ConditionalAccumulator", "ResourceConditionalAccumulator", shape=handle_shape)
 @stateful_kernel("SparseConditionalAccumulator", shape=handle_shape)
 def _accumulator(cx: Context, *, op: Operation) -> Array:
     return boxed(cx.resource(op, lambda: _Accumulator(op)))
 
 
-@stateful_kernel("AccumulatorApplyGradient", "ResourceAccumulatorApplyGradient")
+@stateful_kernel(
+    "AccumulatorApplyGradient", "ResourceAccumulatorApplyGradient", shape=_takes_number
+)
 def _apply(cx: Context, handle: Array, local_step: Array, gradient: Array) -> tuple[()]:
     handle.item().add(local_step, gradient.shape, kept(gradient))
     return ()
 
 
-@stateful_kernel("AccumulatorTakeGradient", "ResourceAccumulatorTakeGradient")
+@stateful_kernel("AccumulatorTakeGradient", "ResourceAccumulatorTakeGradient", shape=_takes_number)
 def _take(cx: Context, handle: Array, required: Array) -> Array:
     total, count = handle.item().take(cx, required)
     return _divided(total, count) if handle.item().is_mean else total
 
 
-@stateful_kernel("SparseAccumulatorApplyGradient")
+@stateful_kernel("SparseAccumulatorApplyGradient", shape=_takes_number)
 def _apply_sparse(
     cx: Context,
     handle: Array,
@@ -209,7 +208,7 @@ def _apply_sparse(
     return ()
 
 
-@stateful_kernel("SparseAccumulatorTakeGradient")
+@stateful_kernel("SparseAccumulatorTakeGradient", shape=_takes_number)
 def _take_sparse(cx: Context, handle: Array, required: Array) -> list[Array]:
     accumulator = handle.item()
     indices, values = map(np.concatenate, zip(*accumulator.take(cx, required)[0]))
@@ -229,7 +228,9 @@ def _count(cx: Context, handle: Array) -> Array:
     return np.int32(handle.item().count)
 
 
-@stateful_kernel("AccumulatorSetGlobalStep", "ResourceAccumulatorSetGlobalStep")
+@stateful_kernel(
+    "AccumulatorSetGlobalStep", "ResourceAccumulatorSetGlobalStep", shape=_takes_number
+)
 def _set_step(cx: Context, handle: Array, step: Array) -> tuple[()]:
     handle.item().step = step.item()
     return ()

@@ -117,6 +117,7 @@ def _element_shapes(handle: Operand, *, op: Operation) -> list[Shape]:
 
 
 def _batch_shapes(handle: Operand, n: Operand, *, op: Operation) -> list[Shape]:
+    shape_rules.with_rank(n, 0)
     count = None if n.value is None else n.value.item()
     if count is not None and count < 0:
         raise ValueError(f"cannot dequeue {count} elements.")

@@ -29,6 +29,24 @@ class QueueBase(Components):
         self._queue_ref = queue_ref
         self._name = queue_ref.op.name.rpartition("/")[2]
 
+    def _create(
+        self,
+        kind: str,
+        capacity: int,
+        dtypes: Any,
+        shapes: list[Any] | None,
+        names: Any,
+        shared_name: str | None,
+        name: str,
+        **attrs: Any,
+    ) -> None:
+        dtypes = dtype_list(dtypes)
+        attrs |= {"capacity": capacity, "shared_name": shared_name, "name": name}
+        handle = raw.build(f"{kind}QueueV2", component_types=dtypes, shapes=shapes or [], **attrs)
+        if kind == "Priority":
+            dtypes, shapes = [int64, *dtypes], shapes and [(), *shapes]
+        QueueBase.__init__(self, dtypes, shapes, names, handle)
+
     @staticmethod
     def from_list(index: TensorLike, queues: Sequence[QueueBase]) -> QueueBase:
         """Make a queue that is `queues[index]`, chosen anew in each run."""
@@ -127,15 +145,8 @@ class FIFOQueue(QueueBase):
         shared_name: str | None = None,
         name: str = "fifo_queue",
     ) -> None:
-        dtypes, shapes = dtype_list(dtypes), _defined_shapes(shapes)
-        handle = raw.FIFOQueueV2(
-            component_types=dtypes,
-            shapes=shapes,
-            capacity=capacity,
-            shared_name=shared_name,
-            name=name,
-        )
-        super().__init__(dtypes, shapes, names, handle)
+        shapes = _defined_shapes(shapes)
+        self._create("FIFO", capacity, dtypes, shapes, names, shared_name, name)
 
 
 class PaddingFIFOQueue(QueueBase):
@@ -150,17 +161,10 @@ class PaddingFIFOQueue(QueueBase):
         shared_name: str | None = None,
         name: str = "padding_fifo_queue",
     ) -> None:
-        dtypes, shapes = dtype_list(dtypes), shape_list(shapes)
+        shapes = shape_list(shapes)
         if shapes is None or any(shape.rank is None for shape in shapes):
             raise ValueError(f"A PaddingFIFOQueue needs the rank of each component, not {shapes}.")
-        handle = raw.PaddingFIFOQueueV2(
-            component_types=dtypes,
-            shapes=shapes,
-            capacity=capacity,
-            shared_name=shared_name,
-            name=name,
-        )
-        super().__init__(dtypes, shapes, names, handle)
+        self._create("PaddingFIFO", capacity, dtypes, shapes, names, shared_name, name)
 
 
 class RandomShuffleQueue(QueueBase):
@@ -177,22 +181,13 @@ class RandomShuffleQueue(QueueBase):
         shared_name: str | None = None,
         name: str = "random_shuffle_queue",
     ) -> None:
-        dtypes, shapes = dtype_list(dtypes), _defined_shapes(shapes)
+        shapes = _defined_shapes(shapes)
         first, second = seeds.get_seed(seed)
         if seed is None and first is not None and shared_name:
             # The ops that share a queue must agree on its seed, wherever they are in their graphs.
             second = zlib.crc32(shared_name.encode()) >> 1
-        handle = raw.RandomShuffleQueueV2(
-            component_types=dtypes,
-            shapes=shapes,
-            capacity=capacity,
-            min_after_dequeue=min_after_dequeue,
-            seed=first,
-            seed2=second,
-            shared_name=shared_name,
-            name=name,
-        )
-        super().__init__(dtypes, shapes, names, handle)
+        attrs = {"min_after_dequeue": min_after_dequeue, "seed": first, "seed2": second}
+        self._create("RandomShuffle", capacity, dtypes, shapes, names, shared_name, name, **attrs)
 
 
 class PriorityQueue(QueueBase):
@@ -207,12 +202,5 @@ class PriorityQueue(QueueBase):
         shared_name: str | None = None,
         name: str = "priority_queue",
     ) -> None:
-        types, shapes = dtype_list(types), _defined_shapes(shapes)
-        handle = raw.PriorityQueueV2(
-            component_types=types,
-            shapes=shapes or [],
-            capacity=capacity,
-            shared_name=shared_name,
-            name=name,
-        )
-        super().__init__([int64, *types], shapes and [(), *shapes], names, handle)
+        shapes = _defined_shapes(shapes)
+        self._create("Priority", capacity, types, shapes, names, shared_name, name)

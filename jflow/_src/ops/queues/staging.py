@@ -13,6 +13,7 @@ from jflow._src.graph.context import Array, Context, kept
 from jflow._src.graph.defaults import get_default_graph
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.scopes import name_scope
+from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.queues.components import Components, dtype_list, shape_list
 from jflow._src.ops.queues.kernels import stateful_kernel
@@ -111,7 +112,11 @@ def _unstage(cx: Context, *, op: Operation) -> list[Array]:
     return values
 
 
-@stateful_kernel("StagePeek")
+def _peeked_shape(index: Operand) -> Shape:
+    shape_rules.with_rank(index, 0)
+
+
+@stateful_kernel("StagePeek", shape=_peeked_shape)
 def _peek(cx: Context, index: Array, *, op: Operation) -> list[Array]:
     cx.require(index >= 0, f"cannot peek at index {index}.")
     area = cx.resource(op, _Area)

@@ -9,16 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from jflow._src.graph import dtypes, raw
+from jflow._src.graph import dtypes, errors, raw, shape_rules
 from jflow._src.graph.context import Array, Context, Ref
 from jflow._src.graph.defaults import get_default_graph
-from jflow._src.graph.dtypes import DType
+from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import kernel, no_gradient
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.maths.casts import cast
 from jflow._src.ops.random import deviates, distributions, streams
+from jflow._src.ops.variables.assignment import require_value
 from jflow._src.ops.variables.variable import Variable
 
 _PHILOX, _THREEFRY = 1, 2
@@ -159,27 +160,33 @@ def set_global_generator(generator: Generator) -> None:
     generator.state.graph.get_collection_ref(_GLOBAL_KEY)[:] = [generator]
 
 
-def _advance(cx: Context, state: Ref, algorithm: Array, count: Any) -> streams.Stream:
+def _advance(
+    cx: Context, state: Ref, algorithm: Array, count: Any, op: Operation
+) -> streams.Stream:
+    require_value(state, op)
     cx.require(algorithm == _PHILOX, "supports only algorithm 1, Philox.")
-    cx.require(state.shape == (3,), "needs a state of three integers.")
-    value = state.read()
-    state.write(value + np.array([distributions.BLOCKS_EACH, 0, 0], np.int64) * count)
+    if len(state.shape) != 1 or state.shape[0] < 3:
+        raise errors.invalid("needs a state of three integers.")
+    xp, value = cx.xp, state.read()
     words = streams.halves(cx, value.astype(np.uint64))
-    return streams.PhiloxStream(cx, words[4:], words[:4])
+    stream = streams.PhiloxStream(cx, words[4:6], words[:4])
+    moved = stream.counter_at(xp.asarray(count, np.int64) * distributions.BLOCKS_EACH)
+    state.write(xp.concatenate([xp.stack(moved).astype(np.int64), value[2:]]))
+    return stream
 
 
 def _drawn_shape(state: Operand, algorithm: Operand, shape: Operand, *bounds: Operand) -> Shape:
-    return distributions.drawn_shape(shape, *bounds)
+    return distributions.drawn_shape(shape, algorithm, *bounds)
 
 
 def _register(op_type: str, draw: Callable[..., Array]) -> None:
     @kernel(op_type, shape=_drawn_shape, concrete=["shape"], writes=["resource"])
     def compute(
-        cx: Context, state: Ref, algorithm: Array, shape: Array, *bounds: Array, dtype: DType
+        cx: Context, state: Ref, algorithm: Array, shape: Array, *bounds: Array, op: Operation
     ) -> Array:
         sizes = shape.tolist()
-        stream = _advance(cx, state, algorithm, math.prod(sizes))
-        return draw(stream, sizes, *(bounds or [dtype._numpy]))
+        stream = _advance(cx, state, algorithm, math.prod(sizes), op)
+        return draw(stream, sizes, *(bounds or [op._attrs["dtype"]._numpy]))
 
     no_gradient(op_type)
 
@@ -191,7 +198,12 @@ _register("StatefulStandardNormalV2", deviates.normal)
 _register("StatefulTruncatedNormal", deviates.truncated_normal)
 
 
-@kernel("RngSkip", writes=["resource"])
-def _skip(cx: Context, state: Ref, algorithm: Array, delta: Array) -> tuple[()]:
-    _advance(cx, state, algorithm, delta)
+def _skip_shape(state: Operand, algorithm: Operand, delta: Operand) -> None:
+    shape_rules.with_rank(algorithm, 0)
+    shape_rules.with_rank(delta, 0)
+
+
+@kernel("RngSkip", shape=_skip_shape, writes=["resource"])
+def _skip(cx: Context, state: Ref, algorithm: Array, delta: Array, *, op: Operation) -> tuple[()]:
+    _advance(cx, state, algorithm, delta, op)
     return ()

@@ -108,15 +108,19 @@ class PhiloxStream(Stream):
         """`key` has two words and `counter` four, the least significant first."""
         super().__init__(cx)
         self._key = key.astype(np.uint64)[:, None]
-        self._counter = counter.astype(np.uint64)
-        self.position = self._counter[0] | self._counter[1] << _HALF
+        words = counter.astype(np.uint64)
+        self.position, self._high = words[0] | words[1] << _HALF, words[2] | words[3] << _HALF
+
+    def counter_at(self, offsets: Array) -> tuple[Array, Array]:
+        """Add to the counter, and give the low and the high 64 bits of the sum."""
+        low = self.position + offsets.astype(np.uint64)
+        return low, self._high + (low < self.position)
 
     def blocks(self, offsets: Array) -> Array:
         """Return a row of four words for each offset from the counter."""
         xp = self.cx.xp
-        low = self.position + offsets.astype(np.uint64)
-        even = xp.stack([low & _LOW, xp.broadcast_to(self._counter[2], low.shape)])
-        odd = xp.stack([low >> _HALF, xp.broadcast_to(self._counter[3], low.shape)])
+        counters = xp.stack(self.counter_at(offsets))
+        even, odd = counters & _LOW, counters >> _HALF
 
         def scramble(rounds: int, even: Array, odd: Array, key: Array) -> tuple[Any, ...]:
             product = (even * self._MULTIPLIERS)[::-1]

@@ -31,7 +31,8 @@ def update(name: str, **signs: str) -> Callable[[Formula], Formula]:
     """Register `formula(xp, *inputs, **attributes)` for every form of the op Apply`name`.
 
     The formula is elementwise. It takes the dense op's inputs as arrays and returns the new value
-    of each variable among them. `signs` names the scalars that TensorFlow restricts.
+    of each variable among them. It may ask for `op`, where the sparse form treats infinities or NaN
+    in its own way. `signs` names the scalars that TensorFlow restricts.
     """
 
     def register(formula: Formula) -> Formula:
@@ -71,12 +72,10 @@ class _Update:
             (count,) = shape_rules.with_rank(inputs[self.grad + 1], 1)
             shape_rules.merge_sizes(sizes[0], count, what="numbers of gradient rows and indices")
             expected = expected and (None, *expected[1:])
-        if not self.is_ref:
-            return []
         shape = shape_rules.merge_all(variable.shape for variable in inputs[: self.count])
         if not shape_rules.compatible(shape, expected):
             raise ValueError(_mismatch(shape, grad.shape))
-        return shape_rules.merge(shape, expected)
+        return shape_rules.merge(shape, expected) if self.is_ref else []
 
     def run(self, cx: Context, *inputs: Any, op: Operation) -> Any:
         refs, grad = inputs[: self.count], inputs[self.grad]
@@ -95,7 +94,7 @@ class _Update:
             return formula(*values, *before, grad, *after)
 
         if self.is_sparse:
-            _update_rows(cx, step, refs, grad, inputs[self.grad + 1], SUM_DUPLICATES in op._attrs)
+            update_rows(cx, step, refs, grad, inputs[self.grad + 1], SUM_DUPLICATES in op._attrs)
         else:
             values = [ref.read() for ref in refs]
             is_large = not cx.traced and grad.size > 2 * _BLOCK and values[0].shape == grad.shape
@@ -128,9 +127,10 @@ def _in_blocks(step: Step, values: Sequence[Array], grad: Array) -> list[Array]:
     return results
 
 
-def _update_rows(
-    cx: Context, step: Step, refs: Sequence[Ref], grad: Array, indices: Array, summed: bool
+def update_rows(
+    cx: Context, step: Step, refs: Sequence[Ref], grad: Array, indices: Array, summed: bool = False
 ) -> None:
+    """Replace rows by `step(rows, grad)`. A repeated row takes its gradients in turn, or summed."""
     if not len(indices):
         return
     # Reading a variable that has no value raises the error that says so.
@@ -139,6 +139,8 @@ def _update_rows(
     cx.require(
         valid, lambda: f"was given index {indices[~valid][0]}, but the variable has {size} rows."
     )
+    if not size:
+        return
     rows, groups = (_traced_groups if cx.traced else _host_groups)(indices, size)
     values = [ref.rows(cx.xp.minimum(rows, size - 1)) for ref in refs]
     if summed:

@@ -33,6 +33,16 @@ def method(ref: Any, name: str) -> Any:
     return getattr(ref, name)
 
 
+def require_value(ref: Ref, op: Operation) -> None:
+    """Check the variable that `op` changes. Without a value, a resource does not exist yet."""
+    if ref.initialized:
+        return
+    if op.inputs[0].dtype.name == "resource":
+        problem = f"needs '{op.inputs[0].op.name}' to have a value.\nRun its initializer first."
+        raise errors.NotFoundError(None, None, problem)
+    ref.read()  # Reading is what reports a reference variable that has no value.
+
+
 def variable_op_v2(
     shape: Any, dtype: Any, name: str = "Variable", container: str = "", shared_name: str = ""
 ) -> Tensor:
@@ -158,13 +168,15 @@ def _updated_shape(ref: Operand, value: Operand) -> Shape:
 
 @kernel("AssignAdd", shape=_updated_shape)
 @kernel("AssignAddVariableOp", shape=_updated_shape, writes=["resource"])
-def _assign_add(cx: Context, ref: Ref, value: Array) -> None:
+def _assign_add(cx: Context, ref: Ref, value: Array, *, op: Operation) -> None:
+    require_value(ref, op)
     ref.write(ref.read() + value)
 
 
 @kernel("AssignSub", shape=_updated_shape)
 @kernel("AssignSubVariableOp", shape=_updated_shape, writes=["resource"])
-def _assign_sub(cx: Context, ref: Ref, value: Array) -> None:
+def _assign_sub(cx: Context, ref: Ref, value: Array, *, op: Operation) -> None:
+    require_value(ref, op)
     ref.write(ref.read() - value)
 
 
@@ -181,7 +193,8 @@ def _counter_shape(ref: Operand) -> Shape:
 
 @kernel("CountUpTo", shape=_counter_shape)
 @kernel("ResourceCountUpTo", shape=_counter_shape, writes=["resource"])
-def _count_up_to(cx: Context, ref: Ref, *, limit: int) -> Array:
+def _count_up_to(cx: Context, ref: Ref, *, limit: int, op: Operation) -> Array:
+    require_value(ref, op)
     count = ref.read()
     cx.require(count < limit, f"reached its limit of {limit}.", errors.OutOfRangeError)
     ref.write(count + count.dtype.type(1))

@@ -19,7 +19,8 @@ from jflow._src.graph.shape_rules import Operand, Shape, show
 from jflow._src.graph.static import operand_shape
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.arrays import gathering, strided
-from jflow._src.ops.variables.assignment import is_reference, method
+from jflow._src.ops.updates.forms import update_rows
+from jflow._src.ops.variables.assignment import is_reference, method, require_value
 
 _MODES = {
     "Update": "set",
@@ -97,55 +98,52 @@ def _gathered_shape(variable: Operand, indices: Operand, *, batch_dims: int = 0)
 
 
 def _row_scatter_shape(ref: Operand, indices: Operand, updates: Operand) -> Shape:
+    shape_rules.with_rank_at_least(ref, 1)
     if updates.shape != ():
         _check_updates(updates, _gathered_shape(ref, indices))
     return ref.shape
 
 
 def _element_scatter_shape(ref: Operand, indices: Operand, updates: Operand) -> Shape:
+    if indices.shape and indices.shape[-1] == 0:
+        raise ValueError(f"needs a coordinate in each index, but '{indices.name}' has no columns.")
     _check_updates(updates, gathering.gathered_nd_shape(ref, indices))
     return ref.shape
-
-
-def _shape_of(ref: Ref, op: Operation) -> tuple[int, ...]:
-    if ref.initialized:
-        return ref.shape
-    if op.type.startswith("Resource"):
-        problem = f"needs '{op.inputs[0].op.name}' to have a value.\nRun its initializer first."
-        raise errors.NotFoundError(None, None, problem)
-    # Reading is what reports a reference variable that has no value.
-    return ref.read().shape
 
 
 def _scatter_rows(
     mode: str, cx: Context, ref: Ref, indices: Array, updates: Array, *, op: Operation
 ) -> None:
-    size, *row = _shape_of(ref, op)
-    updates = cx.xp.broadcast_to(updates, (*indices.shape, *row)).reshape(indices.size, *row)
+    require_value(ref, op)
+    size, *row = ref.shape
     gathering.require_in_range(cx, indices, size)
-    if mode == "divide" and updates.dtype.kind in "iu":
-        ref.write(_truncated_quotient(cx, ref.read(), indices.reshape(-1), updates))
+    updates = cx.xp.broadcast_to(updates, (*indices.shape, *row)).reshape(indices.size, *row)
+    rows, is_integer = indices.reshape(-1), updates.dtype.kind in "iu"
+    if mode in ("min", "max") and not is_integer:
+        # A NaN loses every comparison, and so changes nothing.
+        neutral = updates.dtype.type(np.inf if mode == "min" else -np.inf)
+        updates = cx.xp.where(cx.xp.isnan(updates), neutral, updates)
+    if mode == "divide" and is_integer:
+        cx.require(updates != 0, "cannot divide an integer by zero.")
+        update_rows(cx, lambda x, y: [(x[0] - cx.xp.fmod(x[0], y)) // y], [ref], updates, rows)
+    elif mode == "divide" and cx.traced:
+        # JAX would divide by the product of a row's updates, which can overflow.
+        update_rows(cx, lambda x, y: [x[0] / y], [ref], updates, rows)
     else:
-        ref.scatter((indices.reshape(-1),), updates, mode)
-
-
-def _truncated_quotient(cx: Context, value: Array, rows: Array, updates: Array) -> Array:
-    cx.require(updates != 0, "cannot divide an integer by zero.")
-    divisors = cx.xp.ones_like(value)
-    if cx.traced:
-        divisors = divisors.at[rows].multiply(updates)
-    else:
-        np.multiply.at(divisors, rows, updates)
-    return (value - cx.xp.fmod(value, divisors)) // divisors
+        ref.scatter((rows,), updates, mode)
 
 
 def _scatter_elements(
     mode: str, cx: Context, ref: Ref, indices: Array, updates: Array, *, op: Operation
 ) -> None:
-    shape = _shape_of(ref, op)
-    coordinates = gathering.coordinates(cx, indices, shape)
+    require_value(ref, op)
+    if mode != "set" and updates.dtype == bool:
+        if mode == "subtract":
+            raise errors.invalid("cannot subtract booleans.\nUse tf.scatter_nd_update.")
+        mode = "max"
+    coordinates = gathering.coordinates(cx, indices, ref.shape)
     count = math.prod(indices.shape[:-1])
-    ref.scatter(coordinates, updates.reshape(count, *shape[len(coordinates) :]), mode)
+    ref.scatter(coordinates, updates.reshape(count, *ref.shape[len(coordinates) :]), mode)
 
 
 def _register(op_type: str, function: Any, rule: Any, handle: str) -> None:
@@ -170,6 +168,7 @@ for _suffix in ("Update", "Add", "Sub"):
     writes=["ref"],
 )
 def _assign_slice(cx: Context, ref: Ref, *inputs: Array, op: Operation) -> None:
+    require_value(ref, op)
     ref.write(strided.update_slice(cx, ref.read(), *inputs, op=op))
 
 
