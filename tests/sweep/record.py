@@ -1,7 +1,7 @@
 """Record TensorFlow 1.15's answers for the rows of the sweep that have none.
 
 $TF1 tests/sweep/record.py            new rows only
-$TF1 tests/sweep/record.py OP...      also every row of these ops
+$TF1 tests/sweep/record.py OP...      also every row of these ops or scripts
 """
 
 import json

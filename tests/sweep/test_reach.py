@@ -1,16 +1,20 @@
-"""No stateless op escapes comparison with TensorFlow: each is swept, or run by a recorded case."""
+"""No op escapes comparison with TensorFlow: each is swept, or run by a recorded case."""
 
 import pytest
 from observations import load_cases, load_expected, observe
+from sweep_checks import find_faults
 from sweep_table import ROWS
+from sweep_trials import load_answers
 
 import jflow as tf
 from jflow._src.graph.registry import KERNELS
-from jflow._src.graph.signatures import signature
 from jflow._src.runtime.steps import KernelStep
 
-# The conformance areas that hold the ops which the table lacks, richest first.
+# The conformance areas that hold the ops which the table lacks, richest first. After a dot comes
+# the start of a name, where few of an area's cases are needed.
 AREAS = """
+    raw_state queue_families checkpoints.v1_files checkpoints.shards_merge
+    nested_control.gather_in_a_loop seldom_used.imported_summary
     sparse_ops image_ops ctc summaries random_ops signals control_flow host_ops convolutions
     array_families linear_algebra decoding text
 """.split()  # noqa: SIM905
@@ -23,13 +27,16 @@ UNCOMPARED = {
     "ControlTrigger": "it computes nothing",
     "MaxPoolGradGradWithArgmax": "TensorFlow has only a GPU kernel",
     "ImageProjectiveTransform": "tf.contrib builds only V2, whose kernel this shares",
+    "Placeholder": "its kernel only reports that it was not fed; every row feeds one",
+    "PlaceholderV2": "it shares that kernel",
+    "VariableV2": "the planner finds its cell and calls no kernel; every `Held` input is one",
+    "VarHandleOp": "likewise, for the rows of resource ops",
+    "Variable": "likewise, for the `reshaped` rows",
+    "TemporaryVariable": "likewise, for the `temporary` row",
+    "FixedLengthRecordReader": "TensorFlow's kernel fails for want of an attribute of V2",
+    "MutableDenseHashTable": "TensorFlow's kernel fails for want of an input of V2",
+    "HistoryWrite": "TensorFlow refuses second derivatives of loops; see runtime/test_order.py",
 }
-
-
-def is_stateless(op_type):
-    declared, override = signature(op_type), KERNELS[op_type].stateful
-    has_refs = any(argument.is_ref for argument in declared.inputs + declared.outputs)
-    return not (has_refs or (declared.stateful if override is None else override))
 
 
 @pytest.fixture
@@ -47,13 +54,16 @@ def computed(monkeypatch):
     return found
 
 
-def test_every_stateless_op_is_compared_with_tensorflow(computed):
+def test_every_op_is_compared_with_tensorflow(computed):
     # The ops of `interop/` are registered on first use, and tests/interop compares them with JAX.
     ours = [name for name, found in KERNELS.items() if ".interop." not in found.function.__module__]
-    wanted = set(filter(is_stateless, ours)) - {row.op_type for row in ROWS} - set(UNCOMPARED)
-    for area in AREAS:
+    wanted = set(ours) - {row.op_type for row in ROWS} - set(UNCOMPARED)
+    answers = load_answers()
+    scripts = [(row, *next(iter(answers[row.name].items()))) for row in ROWS if row.script]
+    assert not find_faults([trial for trial in scripts if "outputs" in trial[2]], "data fed")
+    for area, _, start in (entry.partition(".") for entry in AREAS):
         for name, case in load_cases(area).items():
-            if not wanted <= computed and name in load_expected(area):
+            if not wanted <= computed and name.startswith(start) and name in load_expected(area):
                 observe(tf, case)
     assert sorted(wanted - computed) == [], "add rows for these, or name their area in AREAS"
 
