@@ -87,6 +87,9 @@ def test_importing_changes_nothing_until_install_and_configure(python, tmp_path)
         jflow.configure()
         import tensorflow, jax
         assert tensorflow is jflow and np.float is float
+        import collections, inspect
+        assert isinstance([], collections.Sequence)
+        assert inspect.getargspec(lambda a, b=1, **c: 0) == (["a", "b"], None, "c", (1,))
         print(jax.config.jax_compilation_cache_dir, jax.numpy.ones(2).sum())
     """
     assert python("program.py", source=source).stdout == f"{tmp_path}/cache/jflow/compiled 2.0\n"

@@ -12,6 +12,7 @@ CALLS = {
     "tf.Print": lambda: tf.python.debug.LocalCLIDebugWrapperSession(None),
     "SavedModel": lambda: tf.compat.v1.lite.TFLiteConverter.from_session(None),
     "tf.cond": lambda: tf.autograph.to_graph(len),
+    "tf.train optimizer": lambda: tf.python.keras.optimizers.Adam(),
     "--profile": lambda: tf.profiler.profile(options={"select": ["micros"]}),
 }
 

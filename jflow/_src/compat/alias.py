@@ -7,7 +7,7 @@ import os
 import sys
 import types
 
-from jflow._src.compat import namespaces, numpy_aliases
+from jflow._src.compat import namespaces, numpy_aliases, old_python
 
 _FINDER = namespaces.NamespaceFinder("tensorflow")
 
@@ -15,7 +15,8 @@ _FINDER = namespaces.NamespaceFinder("tensorflow")
 def install() -> None:
     """Make `tensorflow` and its submodules give jflow in this process, even if it is installed.
 
-    This also restores the NumPy names that TensorFlow 1 programs use, such as `np.float`.
+    This also restores names that TensorFlow 1 programs use, such as `np.float` and
+    `collections.Iterable`.
     """
     if sys.modules.get("tensorflow") not in (None, sys.modules["jflow"]):
         raise RuntimeError(
@@ -25,6 +26,7 @@ def install() -> None:
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
     numpy_aliases.restore()
+    old_python.restore()
     # Importing TensorFlow defines absl's flags. Defined later, they would replace the program's.
     importlib.import_module("absl.logging")
     _hide_from_libraries()

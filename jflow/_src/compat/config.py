@@ -25,6 +25,10 @@ def list_physical_devices(device_type: str | None = None) -> list[Device]:
     ]
 
 
+def list_device_names() -> list[str]:
+    return [f"/job:localhost/replica:0/task:0{device.name}" for device in list_local_devices()]
+
+
 def _hint(value: Any) -> tuple[Callable[[], Any], Callable[[Any], None]]:
     """Make the getter and setter of a setting that changes no result, and is only remembered."""
 

@@ -96,9 +96,12 @@ def _computed(provider: str | None) -> dict[str, Any]:
 
 
 def _refusal_reason(path: str) -> tuple[str, str] | None:
-    while path and path not in _refused:
-        path = path.rpartition(".")[0]
-    return _refused.get(path)
+    for source in _sources(path):
+        while source and source not in _refused:
+            source = source.rpartition(".")[0]
+        if source:
+            return _refused[source]
+    return None
 
 
 def is_namespace(path: str) -> bool:

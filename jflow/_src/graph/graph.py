@@ -132,12 +132,17 @@ class Graph:
         regions.note_use(tensor.op._region, here)
         return tensor
 
-    def _place(self, op: Operation) -> None:
+    def _apply_device_functions(self, op: Any) -> None:
+        """Give `op` the current device. Keras passes a stand-in, to learn which that is."""
         for scope in reversed(self._scopes.devices):
             if callable(scope):
-                op._set_device(scope(op))
+                device = devices.canonical_name(scope(op))
             else:
-                op.device = devices.merge_names(scope, op.device)
+                device = devices.merge_names(scope, devices.canonical_name(op.device))
+            op._set_device_from_string(device)
+
+    def _place(self, op: Operation) -> None:
+        self._apply_device_functions(op)
         groups: set[str] = set()
         for other in reversed(self._scopes.colocated):
             groups.update(group.decode() for group in other.colocation_groups())

@@ -98,6 +98,12 @@ class Operation:
     def _set_device(self, device: Any) -> None:
         self.device = devices.canonical_name(device)
 
+    _set_device_from_string = _set_device
+
+    @property
+    def _outputs(self) -> list[Tensor]:
+        return self.outputs
+
     def _add_control_inputs(self, ops: Iterable[Operation]) -> None:
         self.control_inputs += [op for op in ops if op not in self.control_inputs]
         self.graph._edits += 1

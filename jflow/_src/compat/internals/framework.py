@@ -7,7 +7,7 @@ import itertools
 import re
 from typing import Any
 
-from jflow._src.graph import defaults, regions
+from jflow._src.graph import defaults, dtypes, regions
 from jflow._src.graph.composite import SparseTensor, SparseTensorValue
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.graph import Graph
@@ -16,6 +16,9 @@ from jflow._src.graph.scopes import graph_of
 from jflow._src.graph.shapes import TensorShape
 from jflow._src.graph.tensor import Operators, Tensor
 from jflow._src.ops.arrays.measuring import broadcast_static_shape
+from jflow._src.ops.graph_editor import get_forward_walk_ops
+from jflow._src.ops.summaries import builders
+from jflow._src.ops.variables.scope import variable_scope
 
 _ids = itertools.count(1)
 _NAME = re.compile(r"(\^|loc:@|)(.*)")
@@ -58,6 +61,31 @@ def jit_scope(
 ) -> contextlib.AbstractContextManager[None]:
     """Change nothing: the runtime chooses what to compile."""
     return contextlib.nullcontext()
+
+
+def pure_variable_scope(name_or_scope: Any, reuse: Any = None, **settings: Any) -> variable_scope:
+    return variable_scope(name_or_scope, reuse=reuse, auxiliary_name_scope=False, **settings)
+
+
+def as_graph_element(obj: Any) -> Any:
+    """Give the tensor or op that stands for an object such as a variable, or else None."""
+    return obj._as_graph_element() if hasattr(obj, "_as_graph_element") else None
+
+
+def reachable_from(inputs: Any, targets: Any = None) -> set[Any]:
+    """Give `inputs` and every op and tensor after them. `targets` is only a hint."""
+    ops = get_forward_walk_ops([x if as_graph_element(x) is None else x.op for x in inputs])
+    return {*inputs, *ops, *(tensor for op in ops for tensor in op.outputs)}
+
+
+def summary_scope(
+    name: Any, family: Any = None, default_name: Any = None, values: Any = None
+) -> contextlib.AbstractContextManager[tuple[str, str]]:
+    return builders.summary_scope(name, family, default_name, values[0] if values else None)
+
+
+def collect(val: Tensor, collections: Any, default_collections: Any) -> None:
+    val.graph.add_to_collections(default_collections if collections is None else collections, val)
 
 
 def inside_function() -> bool:
@@ -135,3 +163,8 @@ def has_fully_defined_shape(tensor: Tensor) -> bool:
 
 def shape_proto_to_list(shape: Any) -> list[int]:
     return [dim.size for dim in shape.dim]
+
+
+def reference_dtypes() -> dict[str, dtypes.DType]:
+    plain = [value for value in vars(dtypes).values() if isinstance(value, dtypes.DType)]
+    return {dtype._as_ref.name: dtype._as_ref for dtype in plain}

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import functools
 import importlib
 import inspect
+import re
+import sys
 import types
 from collections.abc import Callable
 from typing import Any
 
+from jflow._src.compat.old_python import ArgSpec
+
 contextmanager = contextlib.contextmanager
-ArgSpec = collections.namedtuple("ArgSpec", "args varargs keywords defaults")
 
 
 def getfullargspec(obj: Any) -> inspect.FullArgSpec:
@@ -55,6 +57,25 @@ def make_decorator(
 def tf_export(*args: str, **kwargs: Any) -> Callable[[Any], Any]:
     """Leave a definition as it is: this marks names for TensorFlow's own API generator."""
     return lambda definition: definition
+
+
+def _documented(modules: Any) -> set[str]:
+    return {name for module in modules for name in re.findall(r"@@(\w+)", module.__doc__ or "")}
+
+
+def make_all(module_name: str, doc_string_modules: Any = None) -> list[str]:
+    """List the members of a module that its docstring marks, as in `@@name`."""
+    module = sys.modules[module_name]
+    return sorted(_documented(doc_string_modules or [module]).intersection(vars(module)))
+
+
+def remove_undocumented(
+    module_name: str, allowed_exception_list: Any = None, doc_string_modules: Any = None
+) -> None:
+    members = vars(sys.modules[module_name])
+    kept = {*make_all(module_name, doc_string_modules), *(allowed_exception_list or ())}
+    for name in [name for name in members if name not in kept and not name.startswith("_")]:
+        del members[name]
 
 
 class LazyLoader(types.ModuleType):

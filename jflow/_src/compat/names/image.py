@@ -59,6 +59,7 @@ NAMES = {
             translations_to_projective_transforms
         """,
         "tf.contrib.image": "dense_image_warp",
+        "tf.contrib.resampler": "resampler",
     },
 }
 

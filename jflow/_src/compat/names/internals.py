@@ -11,10 +11,14 @@ NAMES = {
             raise_exception_on_not_ok_status
         """,
         f"{_FRAMEWORK}.ops": """
-            _get_graph_from_inputs=graph_from_inputs default_session
+            _as_graph_element=as_graph_element _get_graph_from_inputs=graph_from_inputs
+            default_session
             has_default_graph is_dense_tensor_like name_from_scope_name prepend_name_scope
             inside_function internal_convert_to_tensor strip_name_scope uid
         """,
+        f"{_OPS}.variable_scope": "_pure_variable_scope=pure_variable_scope",
+        f"{_OPS}.summary_op_util": "collect summary_scope",
+        "tf.python.keras.utils.tf_utils": "get_reachable_from_inputs=reachable_from",
         "tf.python.eager.context": "graph_mode",
         "tf.xla.experimental": "jit_scope",
         "tf.contrib.compiler.jit": "experimental_jit_scope=jit_scope",
@@ -29,10 +33,23 @@ NAMES = {
             IsInCond=is_in_branch IsInWhileLoop=is_in_loop
         """,
     },
+    "compat.internals.modes": {
+        "tf.python.tf2": "enabled=is_version_2_enabled",
+        """
+        tf.autograph.experimental tf.contrib.autograph tf.python.autograph.impl.api
+        """: "do_not_convert",
+        "tf.python.distribute.summary_op_util": "skip_summary",
+        "tf.python.tpu.tpu_function tf.contrib.tpu.python.tpu.tpu_function": "get_tpu_context",
+        f"{_OPS}.control_flow_util": """
+            GetContainingXLAContext=containing_xla_context IsInXLAContext=is_in_xla_context
+            GraphOrParentsInXlaContext=is_in_xla_context
+        """,
+    },
     "compat.internals.gradient_rules": {
         f"{_FRAMEWORK}.ops": "_gradient_registry=gradient_registry get_gradient_function",
     },
     "compat.internals.introspection": {
+        f"{_UTIL}.all_util": "make_all remove_undocumented",
         f"{_UTIL}.function_utils": "fn_args has_kwargs",
         f"{_UTIL}.lazy_loader": "LazyLoader",
         f"{_UTIL}.tf_contextlib": "contextmanager",
@@ -45,8 +62,10 @@ NAMES = {
         f"{_FRAMEWORK}.ops": "internal_convert_n_to_tensor=convert_n_to_tensor",
         f"{_FRAMEWORK}.tensor_util": "shape_tensor",
         f"{_FRAMEWORK}.constant_op": "constant_v1=constant",
-        f"{_OPS}.constant_op": "constant",
+        f"{_OPS}.constant_op {_OPS}.array_ops": "constant",
     },
+    "graph.defaults": {"tf.python.keras.backend": "get_graph=get_default_graph"},
+    "graph.devices": {f"{_FRAMEWORK}.device_spec": "DeviceSpecV1=DeviceSpec"},
     "graph.composite": {f"{_FRAMEWORK}.ops": "SparseTensor SparseTensorValue"},
     "graph.regions": {f"{_OPS}.control_flow_ops": "CondContext=Branch WhileContext=Loop"},
     "graph.static": {"tf.contrib.util": "constant_value"},
@@ -70,10 +89,13 @@ ALIASES = {
     **{f"{_OPS}.{family}_ops": f"{_OPS}.gen_{family}_ops" for family in _FAMILIES.split()},
     f"{_OPS}.nn": "tf.nn",
     f"{_OPS}.standard_ops": "tf",
+    f"{_OPS}.rnn.rnn_cell_impl": f"{_OPS}.rnn_cell_impl",
+    "tf.contrib.rnn.python.ops.core_rnn": f"{_OPS}.rnn",
     "tf.models.rnn.rnn_cell": "tf.nn.rnn_cell",
 }
 
 COMPUTED = {
+    "compat.internals.framework.reference_dtypes": f"{_FRAMEWORK}.dtypes",
     "compat.internals.introspection.inspect_names": f"{_UTIL}.tf_inspect",
     "compat.internals.gradient_rules.by_function_name": " ".join(
         f"{_OPS}.{family}_grad" for family in ("array", "image", "linalg", "math", "nn")

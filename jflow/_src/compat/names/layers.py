@@ -20,6 +20,7 @@ NAMES = {
         "tf.python.layers.convolutional": """
             Convolution1D=Conv1D Convolution2D=Conv2D Convolution3D=Conv3D
             Convolution2DTranspose=Conv2DTranspose Deconv2D=Conv2DTranspose
+            Convolution3DTranspose=Conv3DTranspose SeparableConvolution2D=SeparableConv2D
             convolution1d=conv1d convolution2d=conv2d convolution3d=conv3d deconv2d=conv2d_transpose
         """,
         "tf.python.layers.normalization": """

@@ -43,6 +43,16 @@ REFUSED = {
         tf.profiler.Profiler tf.profiler.advise
         tf.contrib.tfprof.ProfileContext tf.contrib.memory_stats
     """,
+    ("Keras's training loop", "Train the model with a tf.train optimizer in a session."): """
+        tf.keras.callbacks tf.keras.optimizers tf.keras.models.load_model tf.keras.models.save_model
+        tf.python.keras.saving
+    """,
+    ("tree models", "Train them with TensorFlow or scikit-learn."): """
+        tf.contrib.tensor_forest tf.contrib.boosted_trees
+    """,
+    ("programming a TPU's cores", "Write for one device, and run with `jflow run --mesh`."): """
+        tf.contrib.tpu.python.ops tf.tpu.experimental
+    """,
     ("choosing devices from Python", "Set CUDA_VISIBLE_DEVICES before the program starts."): """
         tf.config.experimental.set_visible_devices tf.config.experimental.VirtualDeviceConfiguration
         tf.config.experimental.set_virtual_device_configuration

@@ -10,7 +10,11 @@ NAMES = {
         """,
     },
     "ops.graph_editor": {
-        "tf.contrib.graph_editor": "get_backward_walk_ops get_forward_walk_ops graph_replace",
+        "tf.contrib.graph_editor": """
+            SubGraphView TransformerInfo add_control_inputs copy_with_input_replacements filter_ops
+            filter_ops_from_regex filter_ts filter_ts_from_regex get_backward_walk_ops
+            get_forward_walk_ops graph_replace make_view=sgv reroute_ts select_ops sgv
+        """,
     },
     "train.contrib.kmeans": {
         "tf.contrib.factorization tf.contrib.factorization.python.ops.clustering_ops": """

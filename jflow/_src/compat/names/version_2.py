@@ -9,9 +9,15 @@ NAMES = {
         "tf.contrib.eager tf.python.eager.function": "defun=function",
     },
     "ops.gradients.tape": {f"{_BOTH} tf.contrib.eager tf.python.eager.backprop": "GradientTape"},
+    "ops.gradients.jacobians": {
+        "tf.python.ops.parallel_for tf.python.ops.parallel_for.gradients": "batch_jacobian jacobian"
+    },
     "ops.variables.resource": {"tf.contrib.eager": "Variable=ResourceVariable"},
     "compat.config": {
-        "tf.config": "get_soft_device_placement set_soft_device_placement",
+        "tf.config": """
+            experimental_list_devices=list_device_names get_soft_device_placement
+            set_soft_device_placement
+        """,
         "tf.config.experimental": """
             get_memory_growth get_visible_devices=list_physical_devices list_logical_devices
             list_physical_devices set_memory_growth

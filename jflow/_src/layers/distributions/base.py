@@ -117,6 +117,26 @@ class Distribution:
             given = bound.arguments
         return {key: x for key, x in given.items() if key != "self" and not key.startswith("__")}
 
+    @classmethod
+    def _param_shapes(cls, sample_shape: Any) -> dict[str, Tensor]:
+        raise NotImplementedError(f"{cls.__name__} does not define param_shapes.")
+
+    @classmethod
+    def param_shapes(
+        cls, sample_shape: Any, name: str = "DistributionParamShapes"
+    ) -> dict[str, Tensor]:
+        """Give the shape that each parameter needs for one draw to have `sample_shape`."""
+        with name_scope(name, values=[sample_shape]):
+            return cls._param_shapes(sample_shape)
+
+    @classmethod
+    def param_static_shapes(cls, sample_shape: Any) -> dict[str, TensorShape]:
+        shapes = cls.param_shapes(sample_shape)
+        known = {name: static.constant_value_as_shape(shape) for name, shape in shapes.items()}
+        if not all(shape.is_fully_defined() for shape in known.values()):
+            raise ValueError(f"{sample_shape} is not fully known yet. Use param_shapes.")
+        return known
+
     def copy(self, **override_parameters_kwargs: Any) -> Self:
         return type(self)(**self.parameters | override_parameters_kwargs)
 

@@ -25,6 +25,10 @@ class _Symmetric(Family):
     _standard_entropy: Any
     _standard_stddev: Any
 
+    @classmethod
+    def _param_shapes(cls, sample_shape: Any) -> dict[str, Tensor]:
+        return dict.fromkeys(("loc", "scale", *cls._positive), convert(sample_shape, "int32"))
+
     def _standard_log_prob(self, z: Tensor) -> Tensor:
         raise NotImplementedError
 

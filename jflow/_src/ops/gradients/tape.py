@@ -9,6 +9,8 @@ from typing import Any
 from jflow._src.graph import nest
 from jflow._src.graph.defaults import get_default_graph
 from jflow._src.graph.operation import Operation
+from jflow._src.graph.tensor import Tensor
+from jflow._src.ops.gradients import jacobians
 from jflow._src.ops.gradients.backprop import UnconnectedGradients, gradients
 
 
@@ -75,3 +77,31 @@ class GradientTape:
             if found[index] is None or not (self._is_watched(x) or x.op in ops):
                 (found[index],) = gradients([], x, unconnected_gradients=unconnected_gradients)
         return nest.pack_sequence_as(sources, found)
+
+    def jacobian(
+        self,
+        target: Tensor,
+        sources: Any,
+        unconnected_gradients: Any = UnconnectedGradients.NONE,
+        parallel_iterations: int | None = None,
+        experimental_use_pfor: bool = True,
+    ) -> Any:
+        xs = nest.flatten(sources)
+        found = jacobians.full(
+            target, xs, lambda seed: self.gradient(target, xs, seed, unconnected_gradients)
+        )
+        return nest.pack_sequence_as(sources, found)
+
+    def batch_jacobian(
+        self,
+        target: Tensor,
+        source: Any,
+        unconnected_gradients: Any = UnconnectedGradients.NONE,
+        parallel_iterations: int | None = None,
+        experimental_use_pfor: bool = True,
+    ) -> Tensor | None:
+        return jacobians.by_example(
+            target,
+            source,
+            lambda seed: self.gradient(target, [source], seed, unconnected_gradients),
+        )

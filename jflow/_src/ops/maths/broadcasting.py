@@ -60,10 +60,13 @@ def _sum_statically(grad: Tensor, own: Tensor, other: Tensor) -> Tensor | None:
         return None  # It may turn out to be 1.
     leading = list(range(added))
     stretched = [added + axis for axis, m in sizes if m == 1]
-    if not stretched:
-        return raw.Sum(grad, leading) if leading else grad
-    summed = raw.Sum(grad, leading + stretched, keep_dims=True)
-    return raw.Squeeze(summed, squeeze_dims=leading) if leading else summed
+    if not leading and not stretched:
+        return grad
+    summed = raw.Sum(grad, leading + stretched, keep_dims=bool(stretched))
+    # K-FAC programs find `grad` two ops back from a bias's gradient, where TensorFlow has it.
+    if leading and stretched:
+        return raw.Squeeze(summed, squeeze_dims=leading)
+    return raw.Identity(summed)
 
 
 def _axes_shape(s0: Operand, s1: Operand) -> Shape:

@@ -87,7 +87,7 @@ class VariableScope:
             return store.get_variable(name, *args, **kwargs)
 
     def get_collection(self, name: Any) -> list[Any]:
-        return scopes.get_collection(name, self._name + "/")
+        return scopes.get_collection(name, self._qualified(""))
 
     def trainable_variables(self) -> list[Any]:
         return self.get_collection(GraphKeys.TRAINABLE_VARIABLES)

@@ -1,0 +1,37 @@
+"""Answers about modes that jflow is never in, which libraries ask before they build anything."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+
+def is_version_2_enabled() -> bool:
+    return False
+
+
+def do_not_convert(func: Any = None) -> Any:
+    """Decorate a function, with or without a call first. No function is ever converted."""
+    return do_not_convert if func is None else func
+
+
+def skip_summary() -> bool:
+    """Say that this is not a second replica, whose summaries would be left out."""
+    return False
+
+
+class TpuContext(NamedTuple):
+    """No part of a graph is built for one shard of several, not even on a TPU."""
+
+    number_of_shards: int | None = None
+
+
+def get_tpu_context() -> TpuContext:
+    return TpuContext()
+
+
+def containing_xla_context(ctxt: Any) -> None:
+    return None
+
+
+def is_in_xla_context(graph_or_op: Any) -> bool:
+    return False
