@@ -44,7 +44,10 @@ def assert_agree(found, expected, precision):
     assert [(x.dtype, x.shape) for x in found] == [(x.dtype, x.shape) for x in expected]
     tolerance = TOLERANCES[precision]
     for value, wanted in zip(found, expected):
-        np.testing.assert_allclose(value, wanted, tolerance, tolerance / 10, equal_nan=False)
+        if value.dtype.kind == "f":
+            np.testing.assert_allclose(value, wanted, tolerance, tolerance / 10, equal_nan=False)
+        else:
+            np.testing.assert_array_equal(value, wanted)
 
 
 def check(choices, mesh=None):

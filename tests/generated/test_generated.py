@@ -4,6 +4,7 @@ PROGRAMS sets how many. search.py is the long search.
 """
 
 import json
+import math
 import os
 import random
 import subprocess
@@ -11,12 +12,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pipelines
 import programs
 import pytest
 from comparison import assert_agree, check, results
 from hypothesis import HealthCheck, given, settings, strategies
 
 import jflow as tf
+from jflow._src.data import streams, vectorize
 
 COUNT = int(os.environ.get("PROGRAMS", 12))
 pytestmark = pytest.mark.timeout(300 + 20 * COUNT)
@@ -41,21 +44,42 @@ def test_a_mesh_agrees():
     assert done.stdout == "0 failures up to seed 4\n", done.stderr
 
 
-@pytest.mark.tensorflow
-def test_tensorflow_agrees():
-    command = [
-        os.environ["TF1"],
-        Path(__file__).with_name("tensorflow_answers.py"),
-        "0",
-        str(COUNT),
-    ]
+def test_blocks_and_single_elements_agree(monkeypatch):
+    seeds = range(5 * COUNT)
+    found = list(map(pipeline_results, seeds))
+    monkeypatch.setattr(vectorize, "_SMALLEST_BLOCK", math.inf)
+    monkeypatch.setattr(streams, "MAX_BLOCK", 1)
+    for seed, in_blocks in zip(seeds, found):
+        assert_agree(in_blocks, pipeline_results(seed), np.float32)
+
+
+def pipeline_results(seed):
+    with tf.Graph().as_default():
+        return pipelines.run(tf, random.Random(seed))
+
+
+def tensorflow_answers(kind):
+    script = Path(__file__).with_name("tensorflow_answers.py")
+    command = [os.environ["TF1"], script, kind, "0", str(COUNT)]
     lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
-    # TensorFlow cannot build or run some nestings of loops and branches.
+    # TensorFlow cannot build or run a few.
     answers = {seed: answer for seed, answer in map(json.loads, lines) if isinstance(answer, list)}
-    assert len(answers) > 0.8 * COUNT
+    assert len(answers) > 0.9 * COUNT
     for seed, answer in answers.items():
+        print("seed", seed)
+        yield seed, [np.array(values, dtype).reshape(shape) for dtype, shape, values in answer]
+
+
+@pytest.mark.tensorflow
+def test_tensorflow_agrees_on_programs():
+    for seed, expected in tensorflow_answers("program"):
         with tf.Graph().as_default():
             program = programs.build(tf, random.Random(seed))
             found = results(program, tf.global_variables_initializer(), "interpret")
-        expected = [np.array(values, dtype).reshape(shape) for dtype, shape, values in answer]
         assert_agree(found, expected, program.precision)
+
+
+@pytest.mark.tensorflow
+def test_tensorflow_agrees_on_pipelines():
+    for seed, expected in tensorflow_answers("pipeline"):
+        assert_agree(pipeline_results(seed), expected, np.float32)

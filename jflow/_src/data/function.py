@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from jflow._src.data import structure
@@ -53,6 +53,20 @@ class Function:
     def pure(self) -> bool:
         """Say whether calling it early, or once too often, could not be noticed."""
         return all(map(_is_pure, self.ops))
+
+
+def seeded_draws(ops: Iterable[Operation]) -> Iterator[Operation]:
+    """Find the random ops that have a seed, in the functions of `ops` and those nested in them."""
+    for op in ops:
+        for function in op._attrs.values():
+            if isinstance(function, Function):
+                yield from filter(_is_seeded, function.ops)
+                yield from seeded_draws(function.ops)
+
+
+def _is_seeded(op: Operation) -> bool:
+    has_state = op.type in registry.KERNELS and registry.KERNELS[op.type].state is not None
+    return has_state and bool(op._attrs.get("seed") or op._attrs.get("seed2"))
 
 
 def _is_pure(op: Operation) -> bool:

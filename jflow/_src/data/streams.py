@@ -11,6 +11,7 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from jflow._src.data import places
 from jflow._src.data.blocks import END, Block, Element, boxed
 from jflow._src.graph import errors, registry, shape_rules
 from jflow._src.graph.context import Array, Context, is_concrete, kept
@@ -66,8 +67,11 @@ class Source:
     pure: bool = True
     op: Any = None
 
-    def open(self) -> Cursor:
-        return Cursor(self.stream(), self.pure, self.op)
+    def open(self, place: places.Place | None = None) -> Cursor:
+        """Start a pass. A stream that opens its only input as it is made need not give `place`."""
+        return Cursor(
+            self.stream() if place is None else place.call(self.stream), self.pure, self.op
+        )
 
 
 class Cursor:

@@ -94,6 +94,10 @@ class Context:
         """
         raise NotImplementedError
 
+    def restart(self, op: Operation) -> None:
+        """Give the private variable of `op`, such as a random counter, its first value again."""
+        raise NotImplementedError
+
     def wait(self, condition: threading.Condition, ready: Callable[[], Any]) -> None:
         """Block on a held `condition` until `ready()`, a timeout or the session's closing."""
         raise NotImplementedError

@@ -355,6 +355,46 @@ def case_captured_tensors_are_computed_by_the_initializer(tf):
         return session.run(element, {scale: 3})
 
 
+def case_an_initializer_restarts_seeded_draws_and_repeat_does_not(tf):
+    def noise(_):
+        return tf.data.Dataset.range(2).map(lambda _: tf.random_uniform([], seed=3))
+
+    iterator = tf.data.Dataset.range(2).flat_map(noise).repeat(2).make_initializable_iterator()
+    element, passes = iterator.get_next(), []
+    with tf.Session() as session:
+        for _ in range(2):
+            session.run(iterator.initializer)
+            passes.append(outcomes(tf, session, element))
+    return passes
+
+
+def case_every_reader_of_a_shuffle_gets_the_same_orders(tf):
+    Dataset, seen = tf.data.Dataset, []
+    shuffled = Dataset.range(5).shuffle(5, seed=3)
+    readers = [
+        Dataset.zip((shuffled, shuffled.map(lambda n: -n))),
+        shuffled.take(2).concatenate(shuffled.skip(2)),
+        Dataset.range(2).interleave(lambda _: shuffled, 2),
+        Dataset.range(2).flat_map(lambda _: Dataset.range(5).shuffle(5, seed=3)),
+        tf.data.experimental.choose_from_datasets([shuffled] * 2, Dataset.range(2).repeat(5)),
+    ]
+    with tf.Session() as session:
+        for dataset in readers:
+            seen.append(
+                outcomes(tf, session, dataset.repeat(2).make_one_shot_iterator().get_next())
+            )
+    return seen
+
+
+def case_readers_of_an_unseeded_shuffle_are_paired_unless_the_iterator_is_one_shot(tf):
+    shuffled = tf.data.Dataset.range(30).shuffle(30)
+    matches = tf.data.Dataset.zip((shuffled, shuffled.prefetch(1))).map(tf.equal).batch(30)
+    iterators = [matches.make_initializable_iterator(), matches.make_one_shot_iterator()]
+    with tf.Session() as session:
+        session.run(iterators[0].initializer)
+        return session.run([tf.reduce_all(iterator.get_next()) for iterator in iterators])
+
+
 def case_a_function_runs_its_unused_assertions(tf):
     def check(n):
         tf.assert_less(n, np.int64(2))

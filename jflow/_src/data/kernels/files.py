@@ -72,7 +72,7 @@ def _each_file(paths: Array, read: Callable[[str], Items], decode: Decoder = _as
 
     if paths.ndim > 1:
         raise errors.invalid(f"needs one file name or a vector of them, not {list(paths.shape)}.")
-    return Source(lambda: Chain(map(source, paths.flat)))
+    return Source(lambda: Chain(enumerate(map(source, paths.flat))))
 
 
 def _compression(name: bytes) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from jflow._src.data import places
 from jflow._src.data.blocks import END, Block, Element, boxed, rows
 from jflow._src.data.kernels.calls import Call, scalar
 from jflow._src.data.kernels.mapping import Map
@@ -45,7 +46,7 @@ class _Keyed(Map):
 class GroupByWindow(_Keyed):
     def __init__(self, source: Source, key: Call, reduce: Call, size: Call) -> None:
         super().__init__(source, key, reduce, size)
-        self._reduce, self._size = reduce, size
+        self._reduce, self._size, self._place = reduce, size, places.current()
         self._groups: dict[int, list[Element]] = {}
         self._sizes: dict[int, int] = {}
         self._current: Cursor | None = None
@@ -55,7 +56,7 @@ class GroupByWindow(_Keyed):
             if (key := self._next_window(cx)) is None:
                 return END
             window = boxed(in_memory(Block.of(self._groups.pop(key))))
-            self._current = self._reduce(cx, [np.int64(key), window])[0].item().open()
+            self._current = self._reduce(cx, [np.int64(key), window])[0].item().open(self._place)
         return block
 
     def _next_window(self, cx: Context) -> int | None:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
+
+from jflow._src.data import places
 from jflow._src.data.blocks import END, Block
 from jflow._src.data.kernels.calls import Call, parallelism, scalar
 from jflow._src.data.kernels.prefetching import prefetched
@@ -26,6 +29,7 @@ class Interleave(Stream):
         self._call, self._run, self._ahead = call, run, ahead
         self._open: list[Cursor | None] = [None] * cycle
         self._turn = self._taken = 0
+        self._places = map(places.current().branch, itertools.count())
         self._is_exhausted = False
 
     def read(self, cx: Context, count: int) -> Block:
@@ -55,7 +59,9 @@ class Interleave(Stream):
             self._is_exhausted = True
             return None
         source = self._call(cx, element)[0].item()
-        cursor = (prefetched(source, self._ahead) if self._ahead else source).open()
+        cursor = (prefetched(source, self._ahead) if self._ahead else source).open(
+            next(self._places)
+        )
         self._open[self._turn] = cursor
         return cursor
 
@@ -118,7 +124,7 @@ class Directed(Stream):
     def __init__(self, selector: Source, sources: list[Source]) -> None:
         self.input = selector.open()
         self._count = len(sources)
-        self._open = {index: source.open() for index, source in enumerate(sources)}
+        self._open = {at: s.open(places.current().branch(at)) for at, s in enumerate(sources)}
 
     def read(self, cx: Context, count: int) -> Block:
         while self._open and (choice := self.input.next(cx)) is not None:

@@ -10,13 +10,17 @@ from typing import Any
 import numpy as np
 
 from jflow._src.data.blocks import Element, boxed
+from jflow._src.data.function import seeded_draws
 from jflow._src.data.kernels.calls import Call, function_of
+from jflow._src.data.places import Place
 from jflow._src.data.streams import Cursor, Source
 from jflow._src.graph import errors, shape_rules
 from jflow._src.graph.context import Array, Context, kept
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import kernel, no_gradient
 from jflow._src.graph.shape_rules import Shape
+from jflow._src.graph.subgraph import Subgraph
+from jflow._src.graph.tensor import Tensor
 
 _ITERATORS = ("Iterator", "IteratorV2", "OneShotIterator")
 _LOCK_SECONDS = 0.05
@@ -47,7 +51,7 @@ class Position:
         self._lock = threading.Lock()
 
     def start(self, source: Source) -> None:
-        old, self._cursor = self._cursor, source.open()
+        old, self._cursor = self._cursor, source.open(Place(self.op.type == "OneShotIterator"))
         if old is not None:
             old.close()
 
@@ -82,8 +86,18 @@ def _iterator(cx: Context, *, op: Operation) -> Array:
 
 
 @_consumer("MakeIterator")
-def _make_iterator(cx: Context, dataset: Array, iterator: Array) -> None:
+def _make_iterator(cx: Context, dataset: Array, iterator: Array, *, op: Operation) -> None:
     iterator.item().start(dataset.item())
+    _claim_draws(cx, op, op.inputs[0], iterator.item())
+
+
+def _claim_draws(cx: Context, op: Operation, dataset: Tensor, position: Position) -> None:
+    """Start a dataset's seeded random ops afresh, unless another iterator draws from them too."""
+    for draw in cx.resource(op, lambda: list(seeded_draws(Subgraph([dataset], ()).ops))):
+        users: set[Position] = cx.resource(draw, set)
+        users.add(position)
+        if len(users) == 1:
+            cx.restart(draw)
 
 
 @_consumer("IteratorGetNext", "IteratorGetNextSync", shape=_components)
@@ -115,7 +129,7 @@ def _from_string_handle(cx: Context, handle: Array, *, op: Operation) -> Array:
 
 @contextlib.contextmanager
 def opened(dataset: Array) -> Iterator[Cursor]:
-    with contextlib.closing(dataset.item().open()) as cursor:
+    with contextlib.closing(dataset.item().open(Place())) as cursor:
         yield cursor
 
 

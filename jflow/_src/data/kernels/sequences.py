@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
+from jflow._src.data import places
 from jflow._src.data.blocks import END, Block
 from jflow._src.data.streams import (
     INFINITE_CARDINALITY,
@@ -21,10 +22,10 @@ from jflow._src.graph.context import Context
 
 
 class Chain(Stream):
-    """Reads sources one after another. An `endless` chain stops at the first that is empty."""
+    """Reads sources in turn, each on its branch. An `endless` chain stops at an empty one."""
 
-    def __init__(self, sources: Iterator[Source], endless: bool = False) -> None:
-        self._sources, self._endless = sources, endless
+    def __init__(self, passes: Iterator[tuple[int, Source]], endless: bool = False) -> None:
+        self._passes, self._endless, self._place = passes, endless, places.current()
         self._is_new = False
 
     def read(self, cx: Context, count: int) -> Block:
@@ -33,9 +34,10 @@ class Chain(Stream):
                 is_new, self._is_new = self._is_new, False
                 if (block := self.input.read(cx, count)) or (is_new and self._endless):
                     return block
-            if (source := next(self._sources, None)) is None:
+            branch, source = next(self._passes, (0, None))
+            if source is None:
                 return END
-            self.input, self._is_new = source.open(), True
+            self.input, self._is_new = source.open(self._place.branch(branch)), True
 
 
 def repeated(source: Source, count: int) -> Source:
@@ -47,8 +49,8 @@ def repeated(source: Source, count: int) -> Source:
     elif size > 0:
         size *= count
     if count < 0:
-        return Source(lambda: Chain(itertools.repeat(source), endless=True), size)
-    return Source(lambda: Chain(itertools.repeat(source, count)), size)
+        return Source(lambda: Chain(itertools.repeat((0, source)), endless=True), size)
+    return Source(lambda: Chain(itertools.repeat((0, source), count)), size)
 
 
 @dataset_kernel("RepeatDataset")
@@ -60,7 +62,7 @@ def _repeat(cx: Context, source: Source, count: int) -> Source:
 def _concatenate(cx: Context, first: Source, second: Source) -> Source:
     sizes = first.cardinality, second.cardinality
     size = INFINITE_CARDINALITY if INFINITE_CARDINALITY in sizes else min(sizes)
-    return Source(lambda: Chain(iter([first, second])), size if size < 0 else sum(sizes))
+    return Source(lambda: Chain(enumerate([first, second])), size if size < 0 else sum(sizes))
 
 
 class Take(Stream):
@@ -121,7 +123,7 @@ def _shard(cx: Context, source: Source, num_shards: int, index: int) -> Source:
 
 class Zip(Stream):
     def __init__(self, sources: list[Source]) -> None:
-        self._inputs = [source.open() for source in sources]
+        self._inputs = [s.open(places.current().branch(at)) for at, s in enumerate(sources)]
         self._impure = sum(not source.pure for source in sources)
 
     def read(self, cx: Context, count: int) -> Block:

@@ -6,6 +6,7 @@ import dataclasses
 
 import numpy as np
 
+from jflow._src.data import places
 from jflow._src.data.blocks import END, Block, Column, picked, rows
 from jflow._src.data.kernels.sequences import repeated
 from jflow._src.data.streams import (
@@ -17,6 +18,7 @@ from jflow._src.data.streams import (
     require_positive,
 )
 from jflow._src.graph.context import Context, kept
+from jflow._src.graph.operation import Operation
 from jflow._src.ops.random.streams import PhiloxStream
 from jflow._src.platform import peers
 
@@ -119,14 +121,26 @@ class Shuffle(Stream):
 
 @dataset_kernel("ShuffleDataset")
 def _shuffle(
-    cx: Context, source: Source, size: int, seed: int, seed2: int, *, reshuffle_each_iteration: bool
+    cx: Context,
+    source: Source,
+    size: int,
+    seed: int,
+    seed2: int,
+    *,
+    reshuffle_each_iteration: bool,
+    op: Operation,
 ) -> Source:
     require_positive(buffer_size=size)
-    seeder = Words(seed, seed2)
+    seeds = Words(seed, seed2).seeds
 
     def stream() -> Stream:
-        seeds = seeder.take(2) if reshuffle_each_iteration else seeder.seeds
-        return Shuffle(source, size, Words(*seeds))
+        place, own = places.current(), seeds
+        if place.is_one_shot and not (seed or seed2):
+            # TensorFlow builds the dataset again for each of its readers, with new seeds.
+            own = seeds[0], hash((seeds[1], place.path))
+        if not reshuffle_each_iteration:
+            return Shuffle(source, size, Words(*own))
+        return Shuffle(source, size, Words(*place.state(op, lambda: Words(*own)).take(2)))
 
     return dataclasses.replace(source, stream=stream)
 

@@ -213,8 +213,11 @@ class Terms(ArrayValue):
         return Terms(self.forward, ())
 
     def __add__(self, other: Any) -> ArrayValue:
-        # TensorFlow's own gradient graphs start a sum of flows from a plain zero.
-        return Terms(self.forward, (self, other)) if isinstance(other, Terms) else self
+        if not isinstance(other, Terms):
+            return self  # TensorFlow's own gradient graphs start a sum of flows from a plain zero.
+        # An array that left a program is a copy, which later writes have not lengthened.
+        is_longer = len(other.forward.items) > len(self.forward.items)
+        return Terms(other.forward if is_longer else self.forward, (self, other))
 
     __radd__ = __add__
 
