@@ -28,6 +28,10 @@ def split_and_concat(tf, value, lengths, size=3, **options):
     yield joined, closed
 
 
+def split_and_read(tf, value, index):
+    yield tf.TensorArray(value.dtype, 0, dynamic_size=True).split(value, [2, 2, 2]).read(index)
+
+
 def unstack_and_stack(tf, rows, **options):
     yield tf.TensorArray(rows.dtype, 2, **options).unstack(rows).stack()
 
@@ -79,6 +83,7 @@ for shape, lengths, options in [
     ((), [0, 0, 0], {}),
 ]:
     once(split_and_concat, plain(*shape), long(lengths), **options)
+once(split_and_read, plain(6), 1)
 for shape in (None, [3], [None]):
     for options in ({}, {"infer_shape": False}, {"dynamic_size": True}):
         once(unstack_and_stack, plain(2, 3), element_shape=shape, **options)

@@ -22,6 +22,7 @@ PROGRAM_SIZE = 50
 DELICATE = {"Pow": "int64", "ReluGrad": "float32", "Relu6Grad": "float32", "Maximum": "float32"}
 DELICATE |= {"Zeta": "float32", "RsqrtGrad": "float32", "LowerBound": "float32"}
 DELICATE |= {"ResourceScatterDiv": "float16", "scatter_and_gather": "bool"}
+DELICATE |= {"split_and_read": "float32"}
 
 
 def batches(kind, rows):

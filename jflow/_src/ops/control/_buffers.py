@@ -144,6 +144,7 @@ class Buffer(ArrayValue):
             element=other.element if self.element is None else self.element,
             data=sum(present[1:], present[0]) if present else None,
             terms=self.terms + other.terms,
+            count=None if self.count is None else _larger(self.count, other.length()),
         )
 
     __radd__ = __add__
@@ -154,6 +155,8 @@ class Buffer(ArrayValue):
         if self.data is not None:
             return jax.tree.map(jnp.asarray, self.data)
         dtype = self.terms[0][1].dtype if self.terms else self.traits.dtype
+        if dtype == np.object_:
+            raise Untraceable("uses a TensorArray of strings")
         if dtype is None:
             raise Untraceable("uses the gradient of a history that has none")
         return jnp.zeros((self.capacity, *self.element), dtype)
@@ -166,6 +169,9 @@ class Buffer(ArrayValue):
         if not reads_zeros and not (is_concrete(self.written) and self.written.all()):
             cx.require(cx.xp.asarray(self.written).at[indices].get(mode="clip"), "")
         if self.traits.clears:
+            if indices.ndim and not is_concrete(indices):
+                hits = jnp.zeros(self.capacity, np.int32).at[indices].add(1, mode="drop")
+                cx.require(hits <= 1, "")
             for index in indices.ravel().tolist() if is_concrete(indices) else [id(indices)]:
                 if (cx, index) in self.reads:
                     raise Untraceable("reads an element of a TensorArray twice")
@@ -178,11 +184,13 @@ class Buffer(ArrayValue):
         if not self.capacity and indices.size:
             raise Untraceable("writes to a TensorArray that has no room")
         written, count, xp = self.written, self.count, cx.xp
+        if count is not None and indices.size:
+            count = _larger(count, indices.max() + 1)
         if written is None or not indices.size:
-            return dataclasses.replace(self, element=shape)
+            return dataclasses.replace(self, element=shape, count=count)
         cx.require((indices >= 0) & (indices < self.capacity), "")
         if is_concrete(indices) and is_concrete(written):
-            xp, hits = np, (indices.reshape(-1, 1) == np.arange(self.capacity)).sum(0)
+            hits = (indices.reshape(-1, 1) == np.arange(self.capacity)).sum(0)
             cx.require(hits + written <= 1, "")
             written = written | (hits > 0)
         elif indices.ndim:
@@ -192,8 +200,6 @@ class Buffer(ArrayValue):
         else:
             cx.require(~take(written, indices), "")
             written = put(written, indices, np.True_)
-        if count is not None:
-            count = (xp if is_concrete(count) else cx.xp).maximum(count, indices.max() + 1)
         return dataclasses.replace(self, element=shape, written=written, count=count)
 
 
@@ -214,6 +220,10 @@ def put(data: Any, index: Array, value: Any) -> Any:
         return lax.dynamic_update_index_in_dim(leaf, new, index, 0, allow_negative_indices=False)
 
     return jax.tree.map(updated, data, value)
+
+
+def _larger(x: Array, y: Array) -> Array:
+    return (np if is_concrete(x) and is_concrete(y) else jnp).maximum(x, y)
 
 
 def _is_prefix(indices: Array) -> bool:

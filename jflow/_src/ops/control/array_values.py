@@ -185,7 +185,9 @@ class Terms(ArrayValue):
         return self._sums
 
     def length(self) -> Array:
-        return self.forward.length()
+        if not self.traits.is_dynamic:
+            return self.forward.length()
+        return np.int32(max(len(self.forward.items), max(self.sums(), default=-1) + 1))
 
     def element_shape(self) -> Shape:
         shape = self.forward.element_shape()
