@@ -87,6 +87,8 @@ def test_importing_changes_nothing_until_install_and_configure(python, tmp_path)
         jflow.configure()
         import tensorflow, jax
         assert tensorflow is jflow and np.float is float
+        assert np.fromstring(np.int16([1, 2]).tostring(), np.int16).tolist() == [1, 2]
+        assert np.fromstring("1 2", sep=" ").sum() == 3 and np.int8(65).tostring() == b"A"
         import collections, inspect
         assert isinstance([], collections.Sequence)
         assert inspect.getargspec(lambda a, b=1, **c: 0) == (["a", "b"], None, "c", (1,))

@@ -1,3 +1,4 @@
+import abc
 import importlib
 
 import pytest
@@ -13,6 +14,7 @@ CALLS = {
     "SavedModel": lambda: tf.compat.v1.lite.TFLiteConverter.from_session(None),
     "tf.cond": lambda: tf.autograph.to_graph(len),
     "tf.train optimizer": lambda: tf.python.keras.optimizers.Adam(),
+    "devices=": lambda: tf.contrib.estimator.replicate_model_fn(len, devices=["/cpu:0", "/cpu:1"]),
     "--profile": lambda: tf.profiler.profile(options={"select": ["micros"]}),
 }
 
@@ -26,7 +28,7 @@ def test_a_call_says_what_to_do_instead(advice, call):
 def test_importing_subclassing_and_isinstance_work():
     module = importlib.import_module("jflow.python.debug.wrappers.framework")
 
-    class Wrapper(module.BaseDebugWrapperSession):
+    class Wrapper(module.BaseDebugWrapperSession, metaclass=abc.ABCMeta):
         pass
 
     assert not isinstance(tf.constant(1), tf.RaggedTensor)

@@ -5,6 +5,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import gc
 import math
 import os
 import warnings
@@ -21,6 +23,24 @@ def _asfarray(a: Any, dtype: Any = np.float64) -> np.ndarray:
 
 def _in1d(ar1: Any, ar2: Any, assume_unique: bool = False, invert: bool = False) -> np.ndarray:
     return np.isin(ar1, ar2, assume_unique, invert).ravel()
+
+
+_parse_text = np.fromstring
+
+
+def _fromstring(string: Any, dtype: Any = float, count: int = -1, sep: str = "") -> np.ndarray:
+    if sep:
+        return _parse_text(string, dtype, count, sep=sep)
+    return np.frombuffer(
+        string.encode() if isinstance(string, str) else string, dtype, count
+    ).copy()
+
+
+def _restore_tostring(kind: type) -> None:
+    # A built-in type refuses setattr, but the dictionary behind its read-only view can be reached.
+    (members,) = gc.get_referents(vars(kind))
+    members["tostring"] = lambda self, order="C": self.tobytes(order)
+    ctypes.pythonapi.PyType_Modified(ctypes.py_object(kind))
 
 
 _REMOVED = {
@@ -45,3 +65,8 @@ def restore() -> None:
     if os.environ.get(SWITCH) != "0":
         for name, value in _REMOVED.items():
             vars(np).setdefault(name, value)
+        # One release removed both these ways between arrays and bytes.
+        if not hasattr(np.ndarray, "tostring"):
+            vars(np)["fromstring"] = _fromstring
+            _restore_tostring(np.ndarray)
+            _restore_tostring(np.generic)

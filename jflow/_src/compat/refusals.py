@@ -6,11 +6,14 @@ call fails, which lets the many programs run that merely offer such a feature be
 
 from __future__ import annotations
 
+import abc
 import functools
 from typing import Any, NoReturn
 
 
-class Refusal(type):
+class Refusal(abc.ABCMeta):
+    """An ABCMeta, so that a subclass of a stand-in may be abstract."""
+
     _path: str
     _reason: tuple[str, str]
 

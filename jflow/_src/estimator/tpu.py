@@ -16,6 +16,7 @@ from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.layers.losses import Reduction
 from jflow._src.ops.basic import identity
 from jflow._src.train.contrib.hparams import HParams
+from jflow._src.train.contrib.wrappers import Forwarding
 from jflow._src.train.managed.run_hook import SessionRunArgs, SessionRunContext, SessionRunHook
 from jflow._src.train.optimizer import Optimizer
 
@@ -164,7 +165,7 @@ def cross_replica_sum(x: TensorLike, group_assignment: Any = None, name: Any = N
     return identity(x, name or "CrossReplicaSum")
 
 
-class CrossShardOptimizer(Optimizer):
+class CrossShardOptimizer(Forwarding):
     """Leaves everything to `opt`, since the one shard's gradients are those of the whole batch."""
 
     def __init__(
@@ -177,22 +178,4 @@ class CrossShardOptimizer(Optimizer):
         unsupported("CrossShardOptimizer", group_assignment=group_assignment)
         if reduction not in (Reduction.SUM, Reduction.MEAN):
             raise ValueError(f"reduction must be Reduction.SUM or MEAN, not {reduction!r}.")
-        super().__init__(False, name)
-        self._opt = opt
-
-    def compute_gradients(self, *args: Any, **kwargs: Any) -> Any:
-        return self._opt.compute_gradients(*args, **kwargs)
-
-    def apply_gradients(
-        self, grads_and_vars: Any, global_step: Any = None, name: Any = None
-    ) -> Any:
-        return self._opt.apply_gradients(grads_and_vars, global_step, name)
-
-    def get_slot(self, var: Any, name: str) -> Any:
-        return self._opt.get_slot(var, name)
-
-    def get_slot_names(self) -> list[str]:
-        return self._opt.get_slot_names()
-
-    def variables(self) -> list[Any]:
-        return self._opt.variables()
+        super().__init__(opt, False, name)

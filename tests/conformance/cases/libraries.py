@@ -62,6 +62,14 @@ def case_modes_that_are_off(tf):
     )
 
 
+def case_the_only_replica(tf):
+    context = tf.distribute.get_replica_context()
+    return (
+        [tf.distribute.has_strategy(), tf.distribute.in_cross_replica_context()],
+        [context.num_replicas_in_sync, context.replica_id_in_sync_group],
+    )
+
+
 def case_small_corners(tf):
     framework, v = internal(tf, "python.framework.ops"), tf.Variable(1.0, name="v")
     x = tf.placeholder(tf.float32, name="x")
@@ -184,3 +192,52 @@ def case_resampler(tf):
     result = tf.contrib.resampler.resampler(data, warp)
     grads = tf.gradients(result, [data, warp], sample(2, 7, 2, seed=1))
     return result.shape.as_list(), evaluate(tf, [result, grads])
+
+
+def case_the_table_of_ops(tf):
+    table = internal(tf, "python.framework.op_def_registry").get_registered_ops()
+    return [argument.name for argument in table["MatMul"].input_arg], "Conv2D" in table
+
+
+def case_contrib_losses_with_a_column_of_weights(tf):
+    weights = tf.placeholder(tf.float32, [None, None])
+    loss = tf.contrib.losses.sparse_softmax_cross_entropy(
+        tf.constant(sample(2, 3)), tf.constant([2, 0]), weights
+    )
+    return loss.name, evaluate(tf, loss, {weights: [[2], [0.5]]})
+
+
+def case_decoding_through_a_table(tf):
+    decoding = tf.contrib.slim.tfexample_decoder
+    table = tf.contrib.lookup.index_table_from_tensor(["cat", "dog"])
+    decoder = decoding.TFExampleDecoder(
+        {"text": tf.VarLenFeature(tf.string)}, {"ids": decoding.LookupTensor("text", table)}
+    )
+    example = tf.train.Example()
+    example.features.feature["text"].bytes_list.value.extend([b"dog", b"eel", b"cat"])
+    items = decoder.decode(example.SerializeToString())
+    with tf.Session() as session:
+        session.run(tf.tables_initializer())
+        return session.run(items)
+
+
+def case_estimator_wrappers(tf):
+    extend = tf.contrib.estimator
+
+    def model_fn(features, labels, mode):
+        w = tf.get_variable("w", initializer=[1.0, 2.0])
+        y = features["x"] * w
+        optimizer = extend.clip_gradients_by_norm(tf.train.MomentumOptimizer(0.1, 0.5), 1.0)
+        loss = tf.reduce_sum(y * y)
+        step = extend.TowerOptimizer(optimizer).minimize(loss, tf.train.get_global_step())
+        return tf.estimator.EstimatorSpec(mode, {"y": y}, loss, step)
+
+    def input_fn():
+        return tf.data.Dataset.from_tensors({"x": [[3.0, 4.0]], "key": [7]}).repeat(2)
+
+    model = tf.estimator.Estimator(extend.replicate_model_fn(model_fn), "model").train(input_fn)
+    return (
+        model.get_variable_names(),
+        next(extend.forward_features(model, "key").predict(input_fn)),
+        raised(lambda: next(extend.forward_features(model, "absent").predict(input_fn))),
+    )

@@ -7,7 +7,7 @@ import itertools
 import re
 from typing import Any
 
-from jflow._src.graph import defaults, dtypes, regions
+from jflow._src.graph import defaults, dtypes, hooks, regions, signatures
 from jflow._src.graph.composite import SparseTensor, SparseTensorValue
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.graph import Graph
@@ -168,3 +168,7 @@ def shape_proto_to_list(shape: Any) -> list[int]:
 def reference_dtypes() -> dict[str, dtypes.DType]:
     plain = [value for value in vars(dtypes).values() if isinstance(value, dtypes.DType)]
     return {dtype._as_ref.name: dtype._as_ref for dtype in plain}
+
+
+def registered_ops() -> dict[str, Any]:
+    return {op_type: hooks.call("op_def", op_type) for op_type in signatures._LINES}

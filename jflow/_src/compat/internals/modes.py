@@ -19,6 +19,25 @@ def skip_summary() -> bool:
     return False
 
 
+def has_strategy() -> bool:
+    return False
+
+
+def in_cross_replica_context() -> bool:
+    return False
+
+
+class ReplicaContext:
+    """That of the only replica."""
+
+    num_replicas_in_sync = 1
+    replica_id_in_sync_group = 0
+
+
+def get_replica_context() -> ReplicaContext:
+    return ReplicaContext()
+
+
 class TpuContext(NamedTuple):
     """No part of a graph is built for one shard of several, not even on a TPU."""
 

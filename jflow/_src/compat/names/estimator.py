@@ -47,6 +47,11 @@ NAMES = {
         f"tf.estimator {_HOME}.estimator": "Estimator",
         "tf.estimator tf.contrib.estimator": "add_metrics",
     },
+    "estimator.extenders": {
+        "tf.contrib.estimator": """
+            TowerOptimizer clip_gradients_by_norm forward_features replicate_model_fn
+        """,
+    },
     "estimator.inputs": {
         f"tf.estimator.inputs {_HOME}.inputs.numpy_io": "numpy_input_fn",
         f"tf.estimator.inputs {_HOME}.inputs.pandas_io": "pandas_input_fn",

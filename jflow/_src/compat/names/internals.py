@@ -26,6 +26,7 @@ NAMES = {
             has_fully_defined_shape is_broadcast_compatible rank=static_rank
         """,
         f"{_FRAMEWORK}.constant_op": "is_constant",
+        f"{_FRAMEWORK}.op_def_registry": "get_registered_ops=registered_ops",
         f"{_FRAMEWORK}.sparse_tensor": "is_sparse",
         f"{_FRAMEWORK}.tensor_util": "TensorShapeProtoToList=shape_proto_to_list",
         f"{_OPS}.control_flow_util": """
@@ -38,6 +39,9 @@ NAMES = {
         """
         tf.autograph.experimental tf.contrib.autograph tf.python.autograph.impl.api
         """: "do_not_convert",
+        "tf.distribute tf.python.distribute.distribution_strategy_context": """
+            get_replica_context has_strategy in_cross_replica_context
+        """,
         "tf.python.distribute.summary_op_util": "skip_summary",
         "tf.python.tpu.tpu_function tf.contrib.tpu.python.tpu.tpu_function": "get_tpu_context",
         f"{_OPS}.control_flow_util": """

@@ -154,7 +154,7 @@ NAMES = {
     "layers.contrib.decoders": {
         "tf.contrib.slim.tfexample_decoder": """
             BackupHandler BoundingBox Image ItemHandler ItemHandlerCallback TFExampleDecoder
-            Tensor=TensorHandler
+            LookupTensor Tensor=TensorHandler
         """,
     },
     "layers.contrib.providers": {

@@ -67,6 +67,24 @@ class TensorHandler(ItemHandler):
         return x if shape is None else reshape(x, shape)
 
 
+class LookupTensor(TensorHandler):
+    """Gives what `table` has for each value of a feature."""
+
+    def __init__(
+        self,
+        tensor_key: str,
+        table: Any,
+        shape_keys: Any = None,
+        shape: Any = None,
+        default_value: Any = "",
+    ) -> None:
+        super().__init__(tensor_key, shape_keys, shape, default_value)
+        self._table = table
+
+    def tensors_to_item(self, keys_to_tensors: dict[str, Any]) -> Tensor:
+        return self._table.lookup(super().tensors_to_item(keys_to_tensors))
+
+
 class BackupHandler(ItemHandler):
     """Takes the item of `backup` where that of `handler` is empty."""
 

@@ -15,7 +15,11 @@ from jflow._src.ops.arrays.reshaping import reshape
 from jflow._src.ops.maths.casts import to_float
 from jflow._src.ops.maths.reductions import reduce_mean, reduce_sum
 
-_UNREDUCED: dict[str, Any] = {"loss_collection": None, "reduction": core.Reduction.NONE}
+_UNREDUCED: dict[str, Any] = {
+    "scope": "unweighted",
+    "loss_collection": None,
+    "reduction": core.Reduction.NONE,
+}
 
 add_loss = add_arg_scope(core.add_loss)
 
@@ -26,7 +30,8 @@ def compute_weighted_loss(losses: Any, weights: Any = 1.0, scope: str | None = N
         weights = convert(weights)
         if weights._shape is None or losses._shape is None:
             raise ValueError("contrib.losses needs the ranks of the losses and of the weights.")
-        if len(weights._shape) > 1 and weights._shape[-1] == 1:
+        has_spare_axis = len(weights._shape) > len(losses._shape)
+        if len(weights._shape) > 1 and weights._shape[-1] in (1, None if has_spare_axis else 1):
             weights = raw.Squeeze(weights, squeeze_dims=[-1])
         for _ in range(len(losses.shape) - len(weights.shape)):
             weights = raw.ExpandDims(weights, -1)
@@ -80,7 +85,7 @@ def cosine_distance(
 
 def hinge_loss(logits: Any, labels: Any = None, scope: str | None = None) -> Tensor:
     """Unlike the others, this is neither reduced nor collected."""
-    return core.hinge_loss(labels, logits, scope=scope, **_UNREDUCED)
+    return core.hinge_loss(labels, logits, 1.0, scope, None, core.Reduction.NONE)
 
 
 def sigmoid_cross_entropy(

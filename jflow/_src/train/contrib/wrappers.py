@@ -18,13 +18,23 @@ from jflow._src.train.optimizer import Optimizer
 from jflow._src.train.saver import Saver
 
 
-class _Wrapper(Optimizer):
+class Forwarding(Optimizer):
+    """Passes every call on to another optimizer."""
+
     def __init__(self, opt: Optimizer, use_locking: bool, name: str) -> None:
         super().__init__(use_locking, name)
         self._optimizer = opt
 
     def compute_gradients(self, *args: Any, **kwargs: Any) -> list[tuple[Any, Any]]:
         return self._optimizer.compute_gradients(*args, **kwargs)
+
+    def apply_gradients(
+        self, grads_and_vars: Iterable[Any], global_step: Any = None, name: str | None = None
+    ) -> Operation:
+        return self._optimizer.apply_gradients(grads_and_vars, global_step, name)
+
+    def variables(self) -> list[Any]:
+        return self._optimizer.variables()
 
     def get_slot(self, var: Any, name: str) -> Any:
         return self._optimizer.get_slot(var, name)
@@ -33,7 +43,7 @@ class _Wrapper(Optimizer):
         return self._optimizer.get_slot_names()
 
 
-class MovingAverageOptimizer(_Wrapper):
+class MovingAverageOptimizer(Forwarding):
     """Keeps a moving average of each variable that `opt` trains."""
 
     def __init__(
@@ -82,7 +92,7 @@ class MovingAverageOptimizer(_Wrapper):
         return Saver({key: swapped(item) for key, item in named.items()}, name=name, **kwargs)
 
 
-class VariableClippingOptimizer(_Wrapper):
+class VariableClippingOptimizer(Forwarding):
     """Limits the norms of some variables, each over its own list of axes, after every step."""
 
     def __init__(
