@@ -3,6 +3,7 @@
 Trips run one at a time, and later statements wait for them, since a block may write a variable.
 """
 
+import numpy as np
 from writer import Value
 
 
@@ -84,7 +85,8 @@ def collect(w, tf):
 
     start, shape = first[None], [None, 2]
     if in_array:
-        start, shape = tf.TensorArray(w.dtype, 0, dynamic_size=True).write(0, first), None
+        array = tf.TensorArray(w.dtype, w.choices.randint(0, 1), dynamic_size=True)
+        start, shape = array.write(0, first), None
     shapes = tuple(map(tf.TensorShape, ([], [2], shape)))
     *_, found = tf.while_loop(condition, body, (0, first, start), shapes, parallel_iterations=1)
     result = tf.reduce_mean(found.stack() if in_array else found, 0)
@@ -92,4 +94,39 @@ def collect(w, tf):
     return result, (2,)
 
 
-STATEMENTS = [branch, branch, branch, loop, loop, rows, recurrence, collect]
+def through_array(w, tf):
+    """Fill and read a TensorArray, which may pass between the tiers and outgrow its room."""
+    count, w.is_once_differentiable = w.choices.choice([3, 3, 35]), True
+    values, grows = tf.reshape(w.like((count, 1, 2)), (count, 1, 2)), w.chance()
+    size = w.choices.randint(0, 2) if grows else count
+    array = tf.TensorArray(w.dtype, size, grows, clear_after_read=False)
+
+    def index(i):
+        return tf.reshape(tf.py_func(np.int32, [i], tf.int32), []) if w.chance() else i
+
+    def trips(body, first):
+        limit = index(tf.constant(count))
+        step = lambda i, value: (i + 1, body(index(i), value))  # noqa: E731
+        return tf.while_loop(lambda i, _: i < limit, step, (0, first))[1]
+
+    fillers = [
+        lambda: array.unstack(values),
+        lambda: array.scatter((tf.range(count) + index(w.count)) % count, values),
+        lambda: array.split(values[:, 0], [1] * count),
+        lambda: trips(lambda i, so_far: so_far.write(i, values[i]), array),
+    ]
+    full = w.choices.choice(fillers)()
+    last = index(full.size() - 1)
+    readers = [
+        lambda: tf.reduce_mean(tf.sin(full.stack()), 0),
+        lambda: tf.reduce_mean(tf.sin(full.concat()), 0),
+        lambda: full.gather([last, 1])[0],
+        lambda: full.read(last) * full.read(1),
+        lambda: tf.cond(w.flag, lambda: full.read(last), lambda: full.read(0)),
+        lambda: trips(lambda i, h: h / 2 + tf.reshape(full.read(i), (1, 2)), values[0]),
+    ]
+    parts = [tf.reshape(read(), [2]) for read in w.choices.sample(readers, w.choices.randint(1, 2))]
+    return tf.add_n(parts), (2,)
+
+
+STATEMENTS = [branch, branch, branch, loop, loop, rows, recurrence, collect, through_array]

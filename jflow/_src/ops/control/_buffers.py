@@ -49,8 +49,8 @@ class Buffer(ArrayValue):
     @classmethod
     def of(cls, array: Any) -> Buffer:
         """Stack a value of the interpreter."""
-        size = int(array.length())
         given = array.sums() if array.is_gradient else dict(enumerate(array.items))
+        size = max(int(array.length()), max(given, default=-1) + 1)
         given = {at: item for at, item in given.items() if item is not None and item is not DEAD}
         items = for_tracing(given.values())
         if len({layout(item) for item in items}) > 1:
@@ -82,6 +82,11 @@ class Buffer(ArrayValue):
         if not self.is_gradient:
             return elements
         return Terms(elements, tuple(pair for pair in enumerate(items) if pair[1] is not None))
+
+    @property
+    def _may_lag(self) -> bool:
+        """Whether this is a gradient, sized from its handle, of an array that may have grown."""
+        return self.is_gradient and self.traits.is_dynamic
 
     def for_tracing(self) -> Buffer:
         if not self.terms:
@@ -162,6 +167,8 @@ class Buffer(ArrayValue):
         return jnp.zeros((self.capacity, *self.element), dtype)
 
     def _check_read(self, cx: Context, indices: Array) -> None:
+        if self._may_lag:
+            cx.require(indices < self.capacity, "")
         if self.written is None:
             return
         cx.require((indices >= 0) & (indices < self.length()), "")
@@ -183,6 +190,8 @@ class Buffer(ArrayValue):
             raise Untraceable("writes elements of different shapes to a TensorArray")
         if not self.capacity and indices.size:
             raise Untraceable("writes to a TensorArray that has no room")
+        if self._may_lag:
+            cx.require(indices < self.capacity, "")
         written, count, xp = self.written, self.count, cx.xp
         if count is not None and indices.size:
             count = _larger(count, indices.max() + 1)

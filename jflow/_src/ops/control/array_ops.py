@@ -217,9 +217,6 @@ def _split(
 @gradient("TensorArraySplitV3")
 def _split_gradient(op: Operation, flow: Tensor) -> tuple[Any, ...]:
     handle, _ = _gradient_of(op, flow)
-    array, value, lengths, _ = op.inputs
-    whole = flow
-    if array.op._attrs.get("dynamic_size"):
-        # A gradient that began in a program learns how far its array grew only from its own writes.
-        whole = raw.TensorArraySplitV3(handle, raw.ZerosLike(value), lengths, flow)
+    # The zeros have the length to which the split has grown a dynamic array.
+    whole = raw.AddN([raw.ZerosLike(op.outputs[0]), flow])
     return None, raw.TensorArrayConcatV3(handle, whole, dtype=_dtype(op)).value, None, flow
