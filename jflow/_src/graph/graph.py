@@ -211,6 +211,10 @@ class Graph:
         return self._ops
 
     @property
+    def _names_in_use(self) -> dict[str, int]:
+        return self._name_counts
+
+    @property
     def _name_stack(self) -> str:
         return self._scopes.name
 

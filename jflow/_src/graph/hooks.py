@@ -12,6 +12,7 @@ _MODULES = {
     "node_def": "jflow._src.serialization.export",
     "op_def": "jflow._src.serialization.export",
     "create_op": "jflow._src.serialization.attributes",
+    "read_attribute": "jflow._src.serialization.attributes",
     "Function": "jflow._src.data.function",
     "register_all": "jflow._src.data.kernels",
     "shape_proto": "jflow._src.formats.tensor_proto",

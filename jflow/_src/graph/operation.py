@@ -104,6 +104,11 @@ class Operation:
     def _outputs(self) -> list[Tensor]:
         return self.outputs
 
+    def _set_attr(self, attr_name: str, attr_value: Any) -> None:
+        self._attrs[attr_name] = hooks.call("read_attribute", self, attr_name, attr_value)
+        self.graph._folded.clear()
+        self.graph._edits += 1
+
     def _add_control_inputs(self, ops: Iterable[Operation]) -> None:
         self.control_inputs += [op for op in ops if op not in self.control_inputs]
         self.graph._edits += 1

@@ -124,6 +124,11 @@ def op_def(op_type: str) -> Any:
     return proto
 
 
+def read_attribute(op: Any, name: str, proto: Any) -> Any:
+    declared = op._signature.attributes.get(name)
+    return read(proto, declared.kind) if declared else read_undeclared(proto)
+
+
 def create_op(op_type: str, inputs: list[Any], attrs: Any, name: str | None) -> Any:
     if not signatures.exists(op_type):
         raise errors.NotFoundError(None, None, f"Op type not registered '{op_type}'.")

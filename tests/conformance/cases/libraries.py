@@ -241,3 +241,51 @@ def case_estimator_wrappers(tf):
         next(extend.forward_features(model, "key").predict(input_fn)),
         raised(lambda: next(extend.forward_features(model, "absent").predict(input_fn))),
     )
+
+
+def case_private_settings_of_a_scope(tf):
+    with tf.variable_scope("a", initializer=tf.constant_initializer(3)) as scope:
+        scope._regularizer = tf.nn.l2_loss
+        tf.get_variable("v", [], initializer=scope._initializer)
+    return evaluate(tf, tf.losses.get_regularization_losses()), scope._dtype.name
+
+
+def case_setting_attributes_of_an_op(tf):
+    x = tf.constant([[-1.0, 2.0], [3.0, 4.0]])
+    product = tf.matmul(x, x)
+    y = tf.nn.relu(-product)
+    product.op._set_attr("transpose_a", tf.AttrValue(b=True))
+    y.op._set_attr("_gradient_op_type", tf.AttrValue(s=b"Identity"))
+    return evaluate(tf, [product, tf.gradients(y, x)]), x.graph._names_in_use["matmul"]
+
+
+def case_a_convolution_with_a_kernel_of_its_own(tf):
+    layer = tf.layers.Conv2D(1, 2, strides=2, padding="same")
+    x = tf.constant(sample(1, 3, 3, 1))
+    layer.apply(x)
+    return evaluate(tf, layer._convolution_op(x, tf.constant(sample(2, 2, 1, 1))))
+
+
+def case_hessian_times_a_vector(tf):
+    product = internal(tf, "python.ops.gradients_impl")._hessian_vector_product
+    x, y = tf.constant([1.0, 2.0]), tf.constant(3.0)
+    return evaluate(tf, product(x**3 * y, [x, y], [x, y]))
+
+
+def case_streaming_concat_among_resource_variables(tf):
+    with tf.variable_scope("metrics", use_resource=True):
+        _, update = tf.contrib.metrics.streaming_concat(tf.ones(2))
+    return evaluate(tf, update)
+
+
+def case_metric_learning(tf):
+    learning = tf.contrib.losses.metric_learning
+    x, y = tf.constant(sample(6, 3)), tf.constant(sample(6, 3, seed=1))
+    labels = tf.constant([0, 0, 1, 1, 1, 2])
+    losses = [
+        learning.triplet_semihard_loss(labels, x, 2.0),
+        learning.contrastive_loss(labels % 2, x, y, 3.0),
+        learning.npairs_loss(labels, x, y, 0.1),
+        internal(tf, "contrib.losses.python.metric_learning.metric_loss_ops").pairwise_distance(x),
+    ]
+    return evaluate(tf, [(loss, tf.gradients(loss, x)) for loss in losses])

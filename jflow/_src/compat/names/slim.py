@@ -130,6 +130,12 @@ NAMES = {
         "tf.contrib.slim.evaluation": "checkpoints_iterator wait_for_new_checkpoint",
     },
     "layers.losses": {_LOSSES: "get_losses get_regularization_losses get_total_loss"},
+    "layers.contrib.metric_learning": {
+        """
+        tf.contrib.losses.metric_learning
+        tf.contrib.losses.python.metric_learning.metric_loss_ops
+        """: "contrastive_loss npairs_loss pairwise_distance triplet_semihard_loss",
+    },
     "layers.contrib.losses": {
         _LOSSES: """
             absolute_difference add_loss compute_weighted_loss cosine_distance hinge_loss log_loss

@@ -10,7 +10,10 @@ NAMES = {
     },
     "ops.gradients.tape": {f"{_BOTH} tf.contrib.eager tf.python.eager.backprop": "GradientTape"},
     "ops.gradients.jacobians": {
-        "tf.python.ops.parallel_for tf.python.ops.parallel_for.gradients": "batch_jacobian jacobian"
+        "tf.python.ops.parallel_for tf.python.ops.parallel_for.gradients": """
+            batch_jacobian jacobian
+        """,
+        "tf.python.ops.gradients_impl": "_hessian_vector_product=hessian_vector_product",
     },
     "ops.variables.resource": {"tf.contrib.eager": "Variable=ResourceVariable"},
     "compat.config": {

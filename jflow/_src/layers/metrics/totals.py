@@ -24,6 +24,8 @@ def metric_variable(shape: Any, dtype: Any, validate_shape: bool = True, name: A
         collections=[GraphKeys.LOCAL_VARIABLES, GraphKeys.METRIC_VARIABLES],
         validate_shape=validate_shape,
         name=name,
+        # A resource variable cannot change its shape.
+        use_resource=None if validate_shape else False,
     )
 
 

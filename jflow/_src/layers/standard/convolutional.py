@@ -56,9 +56,14 @@ class Conv(Spatial):
         return self.activation(outputs)
 
     def _convolve(self, x: Tensor, padding: str) -> Tensor:
+        return self._convolution_op(x, self.kernel)
+
+    def _convolution_op(self, x: Tensor, kernel: Any) -> Tensor:
+        """Subclasses that normalize the kernel call this, by TensorFlow's name."""
         name = "conv1d" if self.rank == 1 else f"Conv{self.rank}D"
+        padding = "VALID" if self.padding == "causal" else self.padding.upper()
         steps = list(self.strides), list(self.dilation_rate)
-        return convolutions.convolution(x, self.kernel, padding, *steps, name, self._format)
+        return convolutions.convolution(x, kernel, padding, *steps, name, self._format)
 
 
 class Conv1D(Conv):

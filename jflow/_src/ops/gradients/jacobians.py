@@ -75,3 +75,10 @@ def batch_jacobian(
     """Give the Jacobian of each row of `output`, which must depend on only that row of `inp`."""
     y = convert(output)
     return by_example(y, inp, lambda seed: gradients(y, inp, seed))
+
+
+def hessian_vector_product(ys: Any, xs: list[Any], v: list[Any]) -> list[Any]:
+    if len(xs) != len(v):
+        raise ValueError(f"There are {len(xs)} xs but {len(v)} vectors. Give one for each.")
+    pairs = [(grad, vector) for grad, vector in zip(gradients(ys, xs), v) if grad is not None]
+    return gradients([convert(grad) * raw.StopGradient(vector) for grad, vector in pairs], xs)

@@ -30,6 +30,10 @@ def _setter(setting: str) -> Callable[[VariableScope, Any], None]:
     return lambda scope, value: setattr(scope, setting, value)
 
 
+def _alias(setting: str) -> property:
+    return property(lambda scope: getattr(scope, setting), _setter(setting))
+
+
 class VariableScope:
     """A name prefix, with defaults for the variables that are made under it."""
 
@@ -77,6 +81,16 @@ class VariableScope:
     set_custom_getter = _setter("custom_getter")
     set_dtype = _setter("dtype")
     set_use_resource = _setter("use_resource")
+
+    # Programs read and write the settings under TensorFlow's private names too.
+    _initializer = _alias("initializer")
+    _regularizer = _alias("regularizer")
+    _caching_device = _alias("caching_device")
+    _partitioner = _alias("partitioner")
+    _custom_getter = _alias("custom_getter")
+    _dtype = _alias("dtype")
+    _use_resource = _alias("use_resource")
+    _constraint = _alias("constraint")
 
     def get_variable(self, var_store: Any, name: str, *args: Any, **kwargs: Any) -> Any:
         """Call `tf.get_variable` in this scope. A graph has one store, whatever `var_store` is."""
