@@ -51,5 +51,10 @@ def run(session, program, initializer):
     session.run(initializer)
     results = []
     for values in zip(*program.feeds.values()):
-        results += session.run(program.fetches, dict(zip(program.feeds, values)))
+        fed = [value.copy() for value in values]
+        fetched = session.run(program.fetches, dict(zip(program.feeds, fed)))
+        results += [value.copy() for value in fetched]
+        for value in (*fed, *fetched):  # They are the caller's, so the session must not need them.
+            if isinstance(value, np.ndarray):
+                value.fill(7)
     return [np.asarray(value) for value in (*results, *session.run(program.variables))]

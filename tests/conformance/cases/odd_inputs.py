@@ -81,3 +81,16 @@ def case_nesting_of_elements(tf):
     ]
     found += [raised(lambda: nest.pack_sequence_as((1, 2), [0] * count)) for count in (1, 3)]
     return [found, tf.TensorSpec([1]).is_compatible_with(spec_or_tensor=tf.zeros([1]))]
+
+
+def case_infinity_under_a_flat_slope_and_zero_padding(tf):
+    x = tf.constant([np.inf, -2.5, 1.5])
+    return evaluate(tf, [tf.nn.leaky_relu(x, 0.0), tf.as_string(x, 1, width=6, fill="0")])
+
+
+def case_a_dequeue_count_in_a_vector(tf):
+    queue = tf.FIFOQueue(5, tf.int32, [[]])
+    count = tf.placeholder(tf.int32)
+    with tf.Session() as session:
+        session.run(queue.enqueue_many(tf.range(3)))
+        return session.run(queue.dequeue_many(count), {count: [2]})

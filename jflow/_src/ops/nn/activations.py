@@ -70,6 +70,8 @@ def leaky_relu(features: TensorLike, alpha: Any = 0.2, name: str | None = None) 
 
 @_forward("LeakyRelu")
 def _leaky_relu(cx: Context, x: Array, *, alpha: float) -> Array:
+    if alpha == 0:
+        return cx.xp.where(x > 0, x, x * 0)  # Infinity times zero must not win.
     # NumPy's maximum is several times faster than its where.
     choose = cx.xp.maximum if alpha <= 1 else cx.xp.minimum
     return choose(x, x * x.dtype.type(alpha))

@@ -117,7 +117,8 @@ def _element_shapes(handle: Operand, *, op: Operation) -> list[Shape]:
 
 
 def _batch_shapes(handle: Operand, n: Operand, *, op: Operation) -> list[Shape]:
-    shape_rules.with_rank(n, 0)
+    if n.shape and any(size not in (1, None) for size in n.shape):
+        raise ValueError(f"needs one number of elements, not shape {list(n.shape)}.")
     count = None if n.value is None else n.value.item()
     if count is not None and count < 0:
         raise ValueError(f"cannot dequeue {count} elements.")

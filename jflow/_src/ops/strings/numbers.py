@@ -64,6 +64,9 @@ def _as_string(
     form += b"d" if kind == "i" else b"g" if shortest else b"e" if scientific else b"f"
     if kind == "c":
         return each(lambda z: b"(%s,%s)" % (form % z.real, form % z.imag), x)
+    if kind == "f" and form.startswith(b"%0"):
+        # C pads infinity and NaN with spaces.
+        return each(lambda v: (form if np.isfinite(v) else b"%" + form[2:]) % v, x)
     return each(form.__mod__, x)
 
 
