@@ -1,6 +1,7 @@
 """Running one generated program in every way, and comparing the results."""
 
 import os
+import sys
 from unittest import mock
 
 import numpy as np
@@ -40,24 +41,47 @@ def reimported(program, initializer):
     return named, initializer.name, "interpret", graph
 
 
-def assert_agree(found, expected, precision):
+def assert_agree(found, expected, precision, slacks=None):
     assert [(x.dtype, x.shape) for x in found] == [(x.dtype, x.shape) for x in expected]
     tolerance = TOLERANCES[precision]
-    for value, wanted in zip(found, expected):
+    for value, wanted, slack in zip(found, expected, slacks or [0] * len(found)):
         if value.dtype.kind == "f":
-            np.testing.assert_allclose(value, wanted, tolerance, tolerance / 10, equal_nan=False)
+            absolute = tolerance / 10 + slack
+            np.testing.assert_allclose(value, wanted, tolerance, absolute, equal_nan=False)
         else:
             np.testing.assert_array_equal(value, wanted)
 
 
-def check(choices, mesh=None):
+def rounding_effects(program, initializer):
+    """Measure how far each result moves when the inputs change in their last bits."""
+    factor = 1 + 4 * np.finfo(program.precision).eps.item()
+    feeds = {t: [x * factor for x in xs] for t, xs in program.feeds.items() if t.dtype.is_floating}
+    floats = [v for v in tf.trainable_variables() if v.dtype.is_floating]
+    with tf.control_dependencies([initializer]):
+        nudged_start = tf.group([v.assign(v.initial_value * factor) for v in floats])
+    before = results(program, initializer, "interpret")
+    after = results(program._replace(feeds=program.feeds | feeds), nudged_start, "interpret")
+    return [np.abs(x - y).max(initial=0) for x, y in zip(before, after)]
+
+
+def assert_agree_to_rounding(found, expected, program, initializer):
+    """A few programs are chaotic, with gradients of 100,000, and magnify their rounding as much."""
+    try:
+        assert_agree(found, expected, program.precision)
+    except AssertionError:
+        slacks = [10 * effect for effect in rounding_effects(program, initializer)]
+        assert_agree(found, expected, program.precision, slacks)
+        print("A program agrees only as far as its rounding allows.", file=sys.stderr)
+
+
+def check(choices, mesh=None, size=programs.LARGE):
     with tf.Graph().as_default():
-        program = programs.build(tf, choices)
-        both = program, tf.global_variables_initializer()
+        both = programs.build(tf, choices, size), tf.global_variables_initializer()
         expected = results(*both, "interpret")
-        assert_agree(results(*both, "compile"), expected, program.precision)
-        assert_agree(results(*reimported(*both)), expected, program.precision)
+        others = [results(*both, "compile"), results(*reimported(*both))]
         if mesh is not None:
-            assert_agree(results(*both, "compile", mesh=mesh), expected, program.precision)
+            others.append(results(*both, "compile", mesh=mesh))
         if choices.randint(0, 3) == 0:
-            assert_agree(in_both_tiers(*both, choices), expected, program.precision)
+            others.append(in_both_tiers(*both, choices))
+        for found in others:
+            assert_agree_to_rounding(found, expected, *both)

@@ -13,6 +13,7 @@ from writer import Writer
 
 Program = collections.namedtuple("Program", "fetches feeds variables precision")
 
+SMALL, LARGE = 3, 8
 PLAIN = array_statements.STATEMENTS + model_statements.STATEMENTS
 OPTIMIZERS = {
     "GradientDescentOptimizer": {},
@@ -23,10 +24,10 @@ OPTIMIZERS = {
 }
 
 
-def build(tf, choices):
+def build(tf, choices, size=LARGE):
     """Build a program in the default graph: some values, their gradients and a training step."""
-    w = Writer(tf, choices, PLAIN, control_statements.STATEMENTS)
-    w.statements(8)
+    w = Writer(tf, choices, PLAIN, control_statements.STATEMENTS, size)
+    w.statements(size)
     values = [value.tensor for value in w.pool[-3:]]
     loss = tf.add_n([tf.reduce_sum(tf.sin(value)) for value in values])
     trained = [w.weights, w.table]

@@ -17,12 +17,15 @@ BATCH = 250
 
 def failures(seeds, every):
     from comparison import check
+    from programs import LARGE, SMALL
 
     warnings.filterwarnings("error", "jflow runs")  # A segment that failed to compile.
     found = []
     for seed in seeds:
         try:
-            check(random.Random(seed), {"data": 2} if seed % every == 0 else None)
+            # Small programs cost a third as much, and are easier to read when they fail.
+            size = SMALL if seed % 3 else LARGE
+            check(random.Random(seed), {"data": 2} if seed % every == 0 else None, size)
         except Exception as error:
             found.append(f"seed {seed}: {type(error).__name__}: {str(error)[:400]}")
     return found

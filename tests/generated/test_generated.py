@@ -15,7 +15,7 @@ import numpy as np
 import pipelines
 import programs
 import pytest
-from comparison import assert_agree, check, results
+from comparison import assert_agree, assert_agree_to_rounding, check, results
 from hypothesis import HealthCheck, given, settings, strategies
 
 import jflow as tf
@@ -74,9 +74,8 @@ def tensorflow_answers(kind):
 def test_tensorflow_agrees_on_programs():
     for seed, expected in tensorflow_answers("program"):
         with tf.Graph().as_default():
-            program = programs.build(tf, random.Random(seed))
-            found = results(program, tf.global_variables_initializer(), "interpret")
-        assert_agree(found, expected, program.precision)
+            both = programs.build(tf, random.Random(seed)), tf.global_variables_initializer()
+            assert_agree_to_rounding(results(*both, "interpret"), expected, *both)
 
 
 @pytest.mark.tensorflow

@@ -14,6 +14,7 @@ class Writer:
     """Builds statements, each of which makes a value of the program's dtype from earlier ones.
 
     Attributes:
+      size: the most statements at the top level. A block has fewer.
       feeds: for each placeholder, its value in each of three steps. The first two have the same
         shapes, counts and flags.
       order: the tensor that the next use of `memory` must wait for, so that TensorFlow cannot race.
@@ -21,10 +22,10 @@ class Writer:
       precision: the narrowest dtype whose rounding the results have.
     """
 
-    def __init__(self, tf, choices, plain, nesting):
+    def __init__(self, tf, choices, plain, nesting, size):
         self.tf, self.choices, self.plain, self.nesting = tf, choices, plain, nesting
         self.dtype = choices.choice([np.float32, np.float64])
-        self.feeds, self.pool, self.depth = {}, [], 0
+        self.feeds, self.pool, self.depth, self.size = {}, [], 0, size
         self.is_once_differentiable, self.precision = False, self.dtype
         self.counter = tf.get_variable("counter", initializer=np.int64(0), use_resource=True)
         self.weights, self.table, self.memory = map(self.variable, [(3,), (4, 2), (3, 2)])
@@ -103,7 +104,7 @@ class Writer:
         """Build a branch or a body that sees the `given` values, and return its result."""
         outer, order = self.pool, self.order
         self.pool, self.depth = outer + given, self.depth + 1
-        self.statements(3)
+        self.statements(self.size // 4 + 1)
         result = self.like(shape) + self.scalar()
         if self.chance():
             with self.tf.control_dependencies([result]):

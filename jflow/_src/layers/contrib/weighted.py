@@ -226,9 +226,9 @@ class _InPlane(scoped_forms.DepthwiseConv2D):
         self.kernel = self._weight("kernel", [*self.kernel_size, 1, 1], prefix="depthwise")
         return channels
 
-    def _convolve(self, x: Tensor, padding: str) -> Tensor:
+    def _convolve(self, x: Tensor) -> Tensor:
         kernel = raw.Tile(self.kernel, [1, 1, last_dimension(x.shape), 1])
-        return convolutions.depthwise_conv2d(x, kernel, [1, *self.strides, 1], padding)
+        return convolutions.depthwise_conv2d(x, kernel, [1, *self.strides, 1], self._op_padding)
 
 
 @_layer()

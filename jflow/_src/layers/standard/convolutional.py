@@ -46,24 +46,26 @@ class Conv(Spatial):
         return self.filters
 
     def call(self, inputs: Any) -> Tensor:
-        padding = self.padding.upper()
-        if padding == "CAUSAL":
+        if self.padding == "causal":
             past = self.dilation_rate[0] * (self.kernel_size[0] - 1)
-            inputs, padding = pad(inputs, self._arranged([0, 0], [[past, 0]], [0, 0])), "VALID"
-        outputs = self._convolve(inputs, padding)
+            inputs = pad(inputs, self._arranged([0, 0], [[past, 0]], [0, 0]))
+        outputs = self._convolve(inputs)
         if self.use_bias:
             outputs = bias_add(outputs, self.bias, self._format)
         return self.activation(outputs)
 
-    def _convolve(self, x: Tensor, padding: str) -> Tensor:
+    def _convolve(self, x: Tensor) -> Tensor:
         return self._convolution_op(x, self.kernel)
+
+    @property
+    def _op_padding(self) -> str:
+        return "VALID" if self.padding == "causal" else self.padding.upper()
 
     def _convolution_op(self, x: Tensor, kernel: Any) -> Tensor:
         """Subclasses that normalize the kernel call this, by TensorFlow's name."""
         name = "conv1d" if self.rank == 1 else f"Conv{self.rank}D"
-        padding = "VALID" if self.padding == "causal" else self.padding.upper()
         steps = list(self.strides), list(self.dilation_rate)
-        return convolutions.convolution(x, kernel, padding, *steps, name, self._format)
+        return convolutions.convolution(x, kernel, self._op_padding, *steps, name, self._format)
 
 
 class Conv1D(Conv):
@@ -99,7 +101,7 @@ class _Transposed(Conv):
             return size * stride + (0 if is_same else max(span - stride, 0))
         return (size - 1) * stride + span - is_same * (span // 2 * 2) + self.output_padding[index]
 
-    def _convolve(self, x: Tensor, padding: str) -> Tensor:
+    def _convolve(self, x: Tensor) -> Tensor:
         dynamic = raw.Shape(x)
         sizes = [
             dynamic[a] if x.shape[a].value is None else x.shape[a].value for a in self._spatial_axes
@@ -108,7 +110,13 @@ class _Transposed(Conv):
         shape = raw.Pack(self._arranged(dynamic[0], sizes, self.filters), name="stack")
         transposed = getattr(convolutions, f"conv{self.rank}d_transpose")
         outputs = transposed(
-            x, self.kernel, shape, self.strides, padding, self._format, dilations=self.dilation_rate
+            x,
+            self.kernel,
+            shape,
+            self.strides,
+            self._op_padding,
+            self._format,
+            dilations=self.dilation_rate,
         )
         known = [None if isinstance(size, Tensor) else size for size in sizes]
         outputs.set_shape(self._arranged(x.shape[0], known, self.filters))
@@ -139,7 +147,7 @@ class _Separable(Conv):
         self.pointwise_kernel = self._weight("pointwise_kernel", shape, prefix="pointwise")
         return self.filters
 
-    def _convolve(self, x: Tensor, padding: str) -> Tensor:
+    def _convolve(self, x: Tensor) -> Tensor:
         kernels = [self.depthwise_kernel, self.pointwise_kernel]
         strides, rates = list(self.strides), list(self.dilation_rate)
         added = self._spatial_axes[:1]
@@ -148,7 +156,14 @@ class _Separable(Conv):
             strides, rates = strides * 2, [1, *rates]
         planar = op_format(2, self.data_format)
         outputs = convolutions.separable_conv2d(
-            x, kernels[0], kernels[1], self._arranged(1, strides, 1), padding, rates, None, planar
+            x,
+            kernels[0],
+            kernels[1],
+            self._arranged(1, strides, 1),
+            self._op_padding,
+            rates,
+            None,
+            planar,
         )
         return raw.Squeeze(outputs, squeeze_dims=added) if self.rank == 1 else outputs
 
@@ -173,8 +188,8 @@ class DepthwiseConv2D(_Separable):
     def _add_kernels(self, channels: int) -> int:
         return self._add_depthwise(channels)
 
-    def _convolve(self, x: Tensor, padding: str) -> Tensor:
+    def _convolve(self, x: Tensor) -> Tensor:
         strides, rates = self._arranged(1, self.strides, 1), list(self.dilation_rate)
         return convolutions.depthwise_conv2d(
-            x, self.depthwise_kernel, strides, padding, rates, None, self._format
+            x, self.depthwise_kernel, strides, self._op_padding, rates, None, self._format
         )
