@@ -37,6 +37,8 @@ class GradientDescentOptimizer(FusedOptimizer):
         if indices is None:
             return self._apply("GradientDescent", var, [], None, {"alpha": rate}, delta=grad)
         if slots.is_resource(var):
+            # Only here does TensorFlow not round a Python rate to float32 first.
+            rate = self._learning_rate if isinstance(self._learning_rate, float) else rate
             return raw.ResourceScatterAdd(var.handle, indices, -grad * rate)
         return raw.ScatterSub(var, indices, grad * rate, use_locking=bool(self._use_locking)).op
 

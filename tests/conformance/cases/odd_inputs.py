@@ -94,3 +94,13 @@ def case_a_dequeue_count_in_a_vector(tf):
     with tf.Session() as session:
         session.run(queue.enqueue_many(tf.range(3)))
         return session.run(queue.dequeue_many(count), {count: [2]})
+
+
+def case_the_rounding_of_a_rate_in_sparse_float64_descent(tf):
+    tables = [tf.Variable(np.zeros(1), use_resource=kind) for kind in (False, True)]
+    loss = tf.add_n([tf.gather(table, 0) for table in tables])
+    step = tf.train.GradientDescentOptimizer(0.1).minimize(loss)
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        session.run(step)
+        return [(value + 0.1) * 1e9 for value in session.run(tables)]
