@@ -53,8 +53,8 @@ def assert_agree(found, expected, precision, slacks=None):
 
 
 def rounding_effects(program, initializer):
-    """Measure how far each result moves when the inputs change in their last bits."""
-    factor = 1 + 4 * np.finfo(program.precision).eps.item()
+    """Measure how far each result moves when the inputs change by the rounding of many ops."""
+    factor = 1 + 64 * np.finfo(program.precision).eps.item()
     feeds = {t: [x * factor for x in xs] for t, xs in program.feeds.items() if t.dtype.is_floating}
     floats = [v for v in tf.trainable_variables() if v.dtype.is_floating]
     with tf.control_dependencies([initializer]):

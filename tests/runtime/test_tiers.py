@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import jflow as tf
+from jflow._src.ops.control._buffers import layout
+from jflow._src.ops.control.array_values import Elements, Traits
 from jflow._src.runtime import program, segment
 from jflow._src.runtime import session as session_module
 
@@ -277,3 +279,13 @@ def test_an_empty_array_from_the_host_grows_in_a_later_segment(eager):
     array = tf.while_loop(lambda a: tf.py_func(lambda: False, [], tf.bool), lambda a: a, [array])
     index = tf.placeholder(tf.int32, [])
     assert eager.run(array.write(index, 2.0).stack(), {index: 0}).tolist() == [2]
+
+
+def test_arrays_that_a_program_cannot_both_take_are_told_apart():
+    forward, row = Elements(Traits(dtype=np.float32, is_dynamic=True), []), np.zeros(2, np.float32)
+    shaped = Elements(forward.traits, [])
+    shaped._shape = (2,)
+    gradients = [forward.zeros_like().write(None, index, row) for index in (1, 1, 2)]
+    arrays = [forward, shaped, *gradients]
+    layouts = {layout(array.for_tracing()) for array in arrays}
+    assert len({array.signature() for array in arrays}) == len(layouts) == 4

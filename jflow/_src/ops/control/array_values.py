@@ -154,7 +154,7 @@ class Elements(ArrayValue):
         return Terms(self, ())
 
     def signature(self) -> Any:
-        return len(self.items), frozenset(map(_signature, self.items))
+        return len(self.items), self.element_shape(), frozenset(map(_signature, self.items))
 
 
 class Terms(ArrayValue):
@@ -224,7 +224,8 @@ class Terms(ArrayValue):
     __radd__ = __add__
 
     def signature(self) -> Any:
-        return self.forward.signature(), frozenset(map(_signature, self.sums().values()))
+        shapes = frozenset(map(_signature, self.sums().values()))
+        return self.forward.signature(), shapes, max(len(self.forward.items) - 1, -1, *self.sums())
 
 
 def _signature(item: Any) -> Any:
