@@ -7,6 +7,7 @@ from sweep_table import ROWS
 from sweep_trials import load_answers
 
 import jflow as tf
+from jflow._src.data import kernels as dataset_kernels
 from jflow._src.graph.registry import KERNELS
 from jflow._src.runtime.steps import KernelStep
 
@@ -16,7 +17,7 @@ AREAS = """
     raw_state queue_families checkpoints.v1_files checkpoints.shards_merge
     nested_control.gather_in_a_loop seldom_used.imported_summary
     sparse_ops image_ops ctc summaries random_ops signals control_flow host_ops convolutions
-    array_families linear_algebra decoding text
+    array_families linear_algebra decoding text datasets inputs
 """.split()  # noqa: SIM905
 
 UNCOMPARED = {
@@ -55,6 +56,7 @@ def computed(monkeypatch):
 
 
 def test_every_op_is_compared_with_tensorflow(computed):
+    dataset_kernels.register_all()
     # The ops of `interop/` are registered on first use, and tests/interop compares them with JAX.
     ours = [name for name, found in KERNELS.items() if ".interop." not in found.function.__module__]
     wanted = set(ours) - {row.op_type for row in ROWS} - set(UNCOMPARED)
@@ -65,7 +67,7 @@ def test_every_op_is_compared_with_tensorflow(computed):
         for name, case in load_cases(area).items():
             if not wanted <= computed and name.startswith(start) and name in load_expected(area):
                 observe(tf, case)
-    assert sorted(wanted - computed) == [], "add rows for these, or name their area in AREAS"
+    assert wanted <= computed, f"add rows or name an area in AREAS for {sorted(wanted - computed)}"
 
 
 def test_no_excuse_is_stale():

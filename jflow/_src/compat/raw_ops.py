@@ -9,6 +9,7 @@ import keyword
 import re
 from typing import Any
 
+from jflow._src.data import kernels as dataset_kernels
 from jflow._src.graph import raw, registry, signatures
 from jflow._src.graph.signatures import REQUIRED
 
@@ -69,6 +70,7 @@ class _OpFunction:
 
 
 def by_op_type() -> dict[str, _OpFunction]:
+    dataset_kernels.register_all()
     return {name: _OpFunction(name) for name in signatures.TENSORFLOW_OPS & registry.KERNELS.keys()}
 
 

@@ -420,3 +420,32 @@ def case_words_to_padded_ids(tf):
 def case_lines_decoded_as_csv(tf):
     lines = tf.data.TextLineDataset(write("a", b"h\n" + b"1,2\n3,\n" * 3 + b"5\n7,8\n"))
     return read(tf, lines.skip(1).map(lambda x: tf.stack(tf.decode_csv(x, [0, 9]))).batch(5))
+
+
+def case_the_ops_of_older_graphs(tf):
+    raw, strings = tf.raw_ops, {"output_types": [tf.string], "output_shapes": [None]}
+    with open("pairs.bin", "wb") as file:
+        file.write(b"-aabbccddee")
+    sizes = {"header_bytes": 1, "record_bytes": 2, "footer_bytes": 0, "buffer_size": 4}
+    records = raw.FixedLengthRecordDataset(filenames="pairs.bin", **sizes)
+    batches = raw.BatchDataset(input_dataset=records, batch_size=2, **strings)
+    padded = raw.PaddedBatchDataset(
+        input_dataset=batches,
+        batch_size=3,
+        padded_shapes=[tf.constant([-1], tf.int64)],
+        padding_values=[tf.constant("?")],
+        output_shapes=[[None, None]],
+    )
+    iterator = raw.Iterator(shared_name="", container="", **strings)
+    handle = raw.IteratorToStringHandle(resource_handle=iterator)
+    found = raw.IteratorFromStringHandle(string_handle=handle)
+    with tf.Session() as session:
+        session.run(raw.MakeIterator(dataset=padded, iterator=iterator))
+        return session.run(raw.IteratorGetNextSync(iterator=found, **strings))
+
+
+def case_optionals_with_and_without_a_value(tf):
+    some = tf.data.experimental.Optional.from_value((1.5, [2, 3]))
+    none = tf.data.experimental.Optional.none_from_structure(some.value_structure)
+    found = evaluate(tf, [some.has_value(), none.has_value(), *some.get_value()])
+    return found, raised(lambda: evaluate(tf, none.get_value()))
