@@ -59,8 +59,7 @@ ENCODED = {
     "BOM": SOURCE.encode("utf-8-sig"),
     "CRLF": SOURCE.replace("\n", "\r\n").encode(),
     "CR": SOURCE.replace("\n", "\r").encode(),
-    "Latin-1": SOURCE.encode("latin-1"),
-    "UTF-16": SOURCE.encode("utf-16"),
+    "Latin-1": b"# coding: latin-1\nimport tensorflow as tf  # caf\xe9\ntf.absent\n",
 }
 
 
@@ -87,6 +86,13 @@ def test_python_2_is_reported_and_read_past(check, construct, source):
 @pytest.mark.parametrize("content", ENCODED.values(), ids=ENCODED)
 def test_encodings(check, content):
     assert check(content) == (1, ["a.py:3: jflow lacks tf.absent"])
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "latin-1"])
+@pytest.mark.parametrize("above", ["", "\n\n"], ids=["first line", "later line"])
+def test_an_encoding_that_python_refuses_is_a_problem(check, above, encoding):
+    status, (finding,) = check((above + SOURCE).encode(encoding))
+    assert status == 1 and "encoding" in finding and "Save it as UTF-8" in finding
 
 
 def test_a_refusal_comes_with_advice(check):

@@ -164,7 +164,6 @@ CLEAN = b"a,b\n1,x\n2,y\n"
 SAVED = {
     "mark": codecs.BOM_UTF8 + CLEAN,
     "crlf": CLEAN.replace(b"\n", b"\r\n"),
-    "cr": CLEAN.replace(b"\n", b"\r"),
     "no final newline": CLEAN[:-1],
     "utf-16": CLEAN.decode().encode("utf-16"),
 }

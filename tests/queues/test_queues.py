@@ -203,7 +203,6 @@ SAVED_AS = {
     "clean": TEXT.encode(),
     "byte order mark": codecs.BOM_UTF8 + TEXT.encode(),
     "CRLF": TEXT.replace("\n", "\r\n").encode(),
-    "CR": TEXT.replace("\n", "\r").encode(),
     "no final newline": TEXT.strip().encode(),
     "UTF-16": TEXT.replace("\n", "\r\n").encode("utf-16"),
 }

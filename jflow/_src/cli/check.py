@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import argparse
-import codecs
 import functools
-import importlib
+import importlib.util
 import json
 import os
 import re
@@ -66,20 +65,9 @@ def _files(path: Path) -> Iterator[Path]:
         yield from (Path(folder, n) for n in sorted(names) if n.endswith(_SUFFIXES) and n[0] != ".")
 
 
-def _read(file: Path) -> str:
-    data = file.read_bytes()
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if is_wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        # TensorFlow's names are ASCII, so it does not matter which legacy encoding this is.
-        text = data.decode("latin-1")
-    return re.sub(r"\r\n?", "\n", text)
-
-
-def _notebook_lines(text: str) -> Iterator[tuple[str, str]]:
+def _notebook_lines(content: bytes) -> Iterator[tuple[str, str]]:
     """Give the place and the text of each line of Python, with IPython's commands blanked."""
-    notebook = json.loads(text)
+    notebook = json.loads(content)
     cells = notebook["cells"] if "cells" in notebook else notebook["worksheets"][0]["cells"]
     for index, cell in enumerate(cells, 1):
         code = "".join(cell.get("source") or cell.get("input") or "")
@@ -92,16 +80,28 @@ def _notebook_lines(text: str) -> Iterator[tuple[str, str]]:
 
 def _check_file(file: Path) -> list[tuple[str, Finding]]:
     try:
-        source = _read(file)
+        content = file.read_bytes()
         if file.suffix != ".ipynb":
-            return [(f"{file}:{finding.line}", finding) for finding in _check(source)]
-        lines = list(_notebook_lines(source))
+            return _check_script(file, content)
+        lines = list(_notebook_lines(content))
     except OSError as error:
         return [(str(file), Finding(0, f"cannot be read: {error.strerror}"))]
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         return [(str(file), Finding(0, f"is not a valid notebook: {error}"))]
     findings = _check("\n".join(line for _, line in lines))
     return [(f"{file}:{lines[finding.line - 1][0]}", finding) for finding in findings]
+
+
+def _check_script(file: Path, content: bytes) -> list[tuple[str, Finding]]:
+    try:
+        source = importlib.util.decode_source(content)
+    except (SyntaxError, UnicodeError) as error:
+        fault = (
+            f"Python cannot read this file's encoding ({error}). Save it as UTF-8, not as UTF-16 "
+            "or a Windows code page, or name its encoding in a `# coding:` line"
+        )
+        return [(str(file), Finding(0, fault))]
+    return [(f"{file}:{finding.line}", finding) for finding in _check(source)]
 
 
 def _check(source: str) -> list[Finding]:

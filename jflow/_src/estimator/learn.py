@@ -9,7 +9,7 @@ import numpy as np
 
 from jflow._src.data.mnist import Dataset
 from jflow._src.estimator import config
-from jflow._src.platform.paths import file_errors
+from jflow._src.formats.lines import read_ended_lines
 
 
 class ModeKeys:
@@ -67,9 +67,13 @@ class RunConfig(config.RunConfig):
 
 def _rows(filename: Any) -> list[tuple[int, list[str]]]:
     """Read the rows that are not blank, each with the number of its line."""
-    with file_errors(filename) as path, open(path, encoding="utf-8-sig", newline="") as file:
-        reader = csv.reader(file)
-        return [(reader.line_num, row) for row in reader if any(row)]
+    reader = csv.reader(line.decode() for line in read_ended_lines(filename))
+    try:
+        return [(reader.line_num, row) for row in reader if "".join(row).strip()]
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"Line {reader.line_num + 1} of {filename} is not UTF-8: {error}. Save it as UTF-8."
+        ) from None
 
 
 def _as_dataset(
@@ -83,7 +87,10 @@ def _as_dataset(
             if len(row) != len(data[0]):
                 raise ValueError(f"it has {len(row)} features, not {len(data[0])}")
         except (ValueError, IndexError) as error:
-            raise ValueError(f"Cannot read line {line} of {filename}: {error}.") from None
+            raise ValueError(
+                f"Cannot read line {line} of {filename}: {error}. The loader needs commas between "
+                "fields, points in decimals, and no title or column names above the examples."
+            ) from None
     return Dataset(np.array(data), np.array(targets))
 
 

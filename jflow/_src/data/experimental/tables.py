@@ -5,16 +5,15 @@ from __future__ import annotations
 import collections
 import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from jflow._src.data.dataset import Dataset
 from jflow._src.data.experimental import transformations
-from jflow._src.data.kernels.files import csv_records
+from jflow._src.data.experimental.csv_sample import CsvSample
 from jflow._src.data.readers import CsvDataset, TFRecordDataset
 from jflow._src.graph import dtypes, errors
 from jflow._src.graph.conversion import constant
-from jflow._src.ops.parsing.csv import split_fields
 from jflow._src.ops.parsing.features import parse_example
 from jflow._src.ops.strings.numbers import read_numbers
 from jflow._src.platform import file_io
@@ -91,40 +90,6 @@ def read_batch_features(
     return dataset.make_one_shot_iterator().get_next()
 
 
-class _Sample:
-    """Reads CSV files while the graph is built, to learn their columns."""
-
-    def __init__(self, paths: list[str], compression: str, delimiter: str, quotes: bool) -> None:
-        self._paths, self._compression = paths, compression
-        self._dialect = delimiter.encode(), quotes
-
-    def _rows(self, path: str) -> Iterator[tuple[int, list[bytes]]]:
-        for _, number, record in csv_records(path, self._compression, *self._dialect):
-            try:
-                yield number, split_fields(record, *self._dialect) or [b""]
-            except errors.InvalidArgumentError as error:
-                raise ValueError(f"Line {number} of {path}: {error.message}") from None
-
-    def header(self) -> list[str]:
-        headers = [next(self._rows(path), (0, []))[1] for path in self._paths]
-        for path, header in zip(self._paths, headers):
-            if not header:
-                raise ValueError(f"{path} is empty, so it has no header.")
-            if header != headers[0]:
-                raise ValueError(f"{path} and {self._paths[0]} have different headers.")
-        return [name.decode(errors="replace") for name in headers[0]]
-
-    def rows(self, width: int, has_header: bool) -> Iterator[list[bytes]]:
-        for path in self._paths:
-            for number, row in itertools.islice(self._rows(path), int(has_header), None):
-                if len(row) != width:
-                    raise ValueError(
-                        f"Line {number} of {path} has {len(row)} fields, not {width}. Check "
-                        "field_delim, and remove blank lines and any above the header."
-                    )
-                yield row
-
-
 def _inferred_default(texts: list[bytes]) -> Any:
     """Give a zero of the narrowest type that holds every value, or else an empty string."""
     for dtype in _NUMBER_TYPES if texts else ():
@@ -143,6 +108,13 @@ def _column_numbers(selected: Sequence[Any], names: list[str]) -> list[int]:
     if len(numbers) < len(selected) or not numbers.issubset(range(len(names))):
         raise ValueError(f"select_columns, {selected}, must be distinct columns of {names}.")
     return sorted(numbers)
+
+
+def _declares(defaults: Any, selected: Sequence[Any] | None, names: list[str]) -> bool:
+    """Tell whether the program gives types that fit the header, and so means what it says."""
+    if defaults is None or selected is None:
+        return defaults is not None and len(defaults) == len(names)
+    return all(column in names or column in range(len(names)) for column in selected)
 
 
 def make_csv_dataset(
@@ -168,12 +140,19 @@ def make_csv_dataset(
     ignore_errors: bool = False,
 ) -> Dataset:
     paths = _matching(file_pattern)
-    sample = _Sample(paths, compression_type, field_delim, use_quote_delim)
+    sample = CsvSample(paths, compression_type, field_delim, use_quote_delim)
     if column_names is None and not header:
         raise ValueError("Files without a header need column_names.")
     names = sample.header() if column_names is None else list(column_names)
+    if column_names is None and not _declares(column_defaults, select_columns, names):
+        sample.check_header()
+    elif header and column_names is not None:
+        sample.check_header_is_first(names)
     if len(set(names)) < len(names):
-        raise ValueError(f"Cannot have duplicate column names: {names}.")
+        raise ValueError(
+            f"Cannot have duplicate column names: {names}. Rename them, or if that line is a title, "
+            "remove it: the header must be the first line."
+        )
     chosen = _column_numbers(names if select_columns is None else select_columns, names)
     if column_defaults is None:
         rows = list(itertools.islice(sample.rows(len(names), header), num_rows_for_inference))

@@ -18,18 +18,21 @@ from jflow._src.data.kernels.sequences import Chain
 from jflow._src.data.kernels.sources import in_memory
 from jflow._src.data.streams import Source, Stream, dataset_kernel, require_positive
 from jflow._src.formats import records
+from jflow._src.formats.csv_records import csv_records
 from jflow._src.formats.lines import read_lines
 from jflow._src.graph import errors
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.dtypes import DType
 from jflow._src.graph.registry import kernel
-from jflow._src.ops.parsing.csv import decode_records
+from jflow._src.ops.parsing.csv import split_fields, typed_columns
 from jflow._src.ops.queues.sources import fixed_length
 from jflow._src.ops.strings.elements import strings
 from jflow._src.platform import file_io
 
 Items = Iterator[Any]
 Decoder = Callable[[Context, Sequence[Any]], Block]
+
+_TITLE_LINES = 5  # A bad record as early as this may well be a header, or a title above one.
 
 
 def _as_strings(cx: Context, items: Sequence[bytes]) -> Block:
@@ -118,21 +121,6 @@ def _fixed_length_records(
     return _each_file(paths, read)
 
 
-def csv_records(
-    path: str, compression: str, delimiter: bytes, has_quotes: bool
-) -> Iterator[tuple[str, int, bytes]]:
-    """Yield each record with its file and first line. A quoted field may span lines."""
-    opens_field = re.compile(rb'(?:^|%s)"(?:[^"]|"")*+\Z' % re.escape(delimiter)).search
-    lines: Iterator[tuple[int, bytes]] = enumerate(read_lines(path, compression), 1)
-    for number, line in lines:
-        parts = [line]
-        is_open = bool(has_quotes and line.count(b'"') % 2 and opens_field(line))
-        while is_open and (more := next(lines, None)):
-            parts.append(more[1])
-            is_open = not more[1].count(b'"') % 2
-        yield path, number, b"\n".join(parts)
-
-
 @dataset_kernel("CSVDataset")
 def _csv(
     cx: Context,
@@ -152,16 +140,7 @@ def _csv(
         raise errors.invalid(f"needs field_delim to be a single byte, not {delimiter!r}.")
     if len(select_cols) not in (0, len(defaults)) or (np.diff(select_cols, prepend=-1) <= 0).any():
         raise errors.invalid("needs select_cols to rise strictly, with one for each default.")
-    kind = _compression(compression)
-    options: Any = {
-        "OUT_TYPE": output_types,
-        "field_delim": os.fsdecode(delimiter),
-        "use_quote_delim": has_quotes,
-        "na_value": os.fsdecode(na_value),
-        "select_cols": tuple(select_cols.tolist()),
-    }
-    # A blank line is one empty field here, and no field at all to DecodeCSV.
-    blank = b'""' if has_quotes else na_value
+    kind, chosen = _compression(compression), select_cols.tolist()
 
     def read(path: str) -> Items:
         found = csv_records(path, kind, delimiter, has_quotes)
@@ -170,13 +149,18 @@ def _csv(
         yield from found
 
     def decode(cx: Context, items: Sequence[Any]) -> Block:
-        texts = strings([text or blank for _, _, text in items])
+        texts = [text for _, _, text in items]
         try:
-            return Block(decode_records(cx, texts, defaults, **options), len(items))
+            # A blank line is one empty field here, and no field at all to DecodeCSV.
+            fields = [split_fields(text, delimiter, has_quotes) or [b""] for text in texts]
+            columns = typed_columns(fields, texts, defaults, output_types, na_value, chosen)
+            return Block(columns, len(items))
         except errors.InvalidArgumentError as error:
             path, number, _ = items[0]
             place = f"line {number} of {path}"
             message, found = re.subn(r"\brecord 0\b", lambda _: place, error.message, count=1)
+            if number <= _TITLE_LINES:
+                message += "\nheader=True skips one line: remove any title above the header."
             raise errors.invalid(message if found else f"at {place} {message}") from None
 
     return _each_file(paths, read, decode)

@@ -158,7 +158,7 @@ class TextFileStringTableInitializer(TextFileInitializer):
 
 def read_vocabulary(path: str, size: int = -1) -> list[bytes]:
     """Read the first `size` lines of a file, or all. Blank lines may only come last."""
-    lines = list(itertools.islice(read_lines(path), None if size < 0 else size))
+    lines = list(itertools.islice(read_lines(path, keep_returns=True), None if size < 0 else size))
     while lines and not lines[-1]:
         lines.pop()
     if b"" in lines:

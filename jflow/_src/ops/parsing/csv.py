@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from jflow._src.formats.csv_records import QUOTE
 from jflow._src.graph import dtypes, errors, raw, shape_rules
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.dtypes import DType
@@ -21,6 +22,8 @@ from jflow._src.ops.strings.elements import encoded, quoted, strings
 from jflow._src.ops.strings.numbers import read_numbers
 
 no_gradient("DecodeCSV")
+
+_CR, _LF = b"\r\n"
 
 
 def decode_csv(
@@ -59,13 +62,19 @@ def _column_shape(records: Operand, defaults: list[Operand]) -> Shape:
 
 
 @functools.cache
-def _field_pattern(delimiter: bytes) -> re.Pattern[bytes]:
+def _field_pattern(delimiter: bytes, has_quotes: bool) -> re.Pattern[bytes]:
+    """Match a field and what ends it. TensorFlow passes over line breaks before a field."""
     mark = re.escape(delimiter)
-    return re.compile(rb'(?:"((?:[^"]|"")*+)"|([^"\r\n%s]*))(%s|\Z)' % (mark, mark))
+    in_quotes = rb'"((?:[^"]|"")*+)"' if has_quotes else rb"((?!))"
+    bare = rb"([^\r\n%s%s]*)" % (mark, b'"' * has_quotes)
+    return re.compile(rb"[\r\n]*+(?:%s|%s)(%s|\Z)" % (in_quotes, bare, mark))
 
 
-def _quoted_fields(record: bytes, delimiter: bytes) -> list[bytes]:
-    fields, position, next_field = [], 0, _field_pattern(delimiter).match
+def split_fields(record: bytes, delimiter: bytes, has_quotes: bool) -> list[bytes]:
+    record = record.removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n")
+    if not ((has_quotes and QUOTE in record) or _CR in record or _LF in record):
+        return record.split(delimiter) if record else []
+    fields, position, next_field = [], 0, _field_pattern(delimiter, has_quotes).match
     while match := next_field(record, position):
         fields.append(match[2] if match[1] is None else match[1].replace(b'""', b'"'))
         if not match[3]:
@@ -73,15 +82,9 @@ def _quoted_fields(record: bytes, delimiter: bytes) -> list[bytes]:
         position = match.end()
     raise errors.invalid(
         f"found a stray quote or line break in field {len(fields)} of {quoted(record)}.\n"
-        "Quote the whole field and double each quote in it, or pass use_quote_delim=False."
+        "Check field_delim. Quote the whole field and double each quote in it, or pass "
+        "use_quote_delim=False if quotes are plain text."
     )
-
-
-def split_fields(record: bytes, delimiter: bytes, has_quotes: bool) -> list[bytes]:
-    record = record.removeprefix(codecs.BOM_UTF8).strip(b"\r\n")
-    if has_quotes and b'"' in record:
-        return _quoted_fields(record, delimiter)
-    return record.split(delimiter) if record else []
 
 
 def _column(
@@ -103,7 +106,7 @@ def _column(
 
 
 @kernel("DecodeCSV", shape=_column_shape)
-def decode_records(
+def _decode_csv(
     cx: Context,
     records: Array,
     defaults: list[Array],
@@ -117,6 +120,19 @@ def decode_records(
     delimiter, absent, lines = encoded(field_delim), encoded(na_value), records.ravel().tolist()
     cx.require(len(delimiter) == 1, "needs field_delim to be a single byte.")
     rows = [split_fields(line, delimiter, use_quote_delim) for line in lines]
+    columns = typed_columns(rows, lines, defaults, OUT_TYPE, absent, select_cols)
+    return [column.reshape(records.shape) for column in columns]
+
+
+def typed_columns(
+    rows: list[list[bytes]],
+    lines: list[bytes],
+    defaults: list[Array],
+    types: tuple[DType, ...],
+    absent: bytes,
+    select_cols: Sequence[int],
+) -> list[Array]:
+    """Give a vector for each chosen column of `rows`, which are the fields of `lines`."""
     numbers = select_cols or range(len(defaults))
     width = numbers[-1] + 1
     for index, row in enumerate(rows):
@@ -132,8 +148,6 @@ def decode_records(
 
     columns = list(zip(*rows)) or [()] * width
     return [
-        _column(columns[n], default, dtype, absent, functools.partial(place, n)).reshape(
-            records.shape
-        )
-        for n, default, dtype in zip(numbers, defaults, OUT_TYPE)
+        _column(columns[n], default, dtype, absent, functools.partial(place, n))
+        for n, default, dtype in zip(numbers, defaults, types)
     ]

@@ -80,7 +80,8 @@ def _select(wanted: Any) -> list[Any]:
 
 
 def _words(path: str, count: int) -> list[bytes]:
-    words = list(itertools.islice(read_lines(path), None if count < 0 else count))
+    lines = read_lines(path, keep_returns=True)
+    words = list(itertools.islice(lines, None if count < 0 else count))
     if len(words) < count:
         raise errors.invalid(f"{path} has {len(words)} words, but VocabInfo says {count}.")
     return words
