@@ -45,6 +45,18 @@ def test_a_saver_keeps_its_last_checkpoint(tmp_path, monkeypatch, format_name, n
     assert len(os.listdir(tmp_path)) == len(before)
 
 
+def test_no_room_for_the_graph_keeps_the_last_checkpoint(tmp_path):
+    w, session = tf.Variable(1.0), tf.Session()
+    tf.constant(np.arange(10_000))
+    saver = tf.train.Saver(max_to_keep=1)
+    session.run(w.initializer)
+    first = saver.save(session, tmp_path / "model", 1)
+    with pytest.raises(tf.errors.OpError, match=r"meta.*too large"), room_for(10_000):
+        saver.save(session, tmp_path / "model", 2)
+    assert tf.train.latest_checkpoint(tmp_path) == first
+    assert os.path.exists(f"{first}.meta")
+
+
 def test_a_graph_file_stays_whole(tmp_path):
     tf.constant(1)
     tf.train.write_graph(tf.get_default_graph(), tmp_path, "graph")

@@ -8,8 +8,6 @@ LINE = 'model_checkpoint_path: "modèle-5"'
 FORMS = {
     "escaped by protobuf": rb'model_checkpoint_path: "mod\303\250le-5"',
     "a byte order mark and CRLF": f"\ufeff{LINE}\r\n".encode(),
-    "PowerShell's UTF-16": f"{LINE}\r\n".encode("utf-16"),
-    "a Windows code page": LINE.encode("cp1252"),
     "curly quotes": "model_checkpoint_path: “modèle-5”".encode(),
     "a moved directory": LINE.replace("modèle", "/no/longer/here/modèle").encode(),
     "a bucket": LINE.replace("modèle", "gs://bucket/run/modèle").encode(),
@@ -35,4 +33,11 @@ def test_an_unreadable_file_is_ignored_with_a_warning(tmp_path, caplog):
 def test_an_empty_file_is_an_error(tmp_path):
     (tmp_path / "checkpoint").touch()
     with pytest.raises(ValueError, match="names no checkpoint"):
+        tf.train.latest_checkpoint(tmp_path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_another_encoding_is_an_error_rather_than_a_fresh_start(tmp_path, encoding):
+    (tmp_path / "checkpoint").write_text(LINE, encoding)
+    with pytest.raises(ValueError, match=r"checkpoint is not UTF-8.*Save it again"):
         tf.train.latest_checkpoint(tmp_path)

@@ -1,6 +1,8 @@
 """Checkpoints on disk: round trips, damage, interrupted saves and conversion."""
 
+import dataclasses
 import errno
+import functools
 import itertools
 import json
 import logging
@@ -8,8 +10,11 @@ import multiprocessing
 import os
 import resource
 import shutil
+import stat
 import struct
 import subprocess
+import sys
+import zipfile
 
 import cramjam
 import numpy as np
@@ -22,6 +27,7 @@ from jflow._src.cli.main import main
 from jflow._src.formats import crc, protos, sstable, varint
 from jflow._src.formats.checkpoints import pieces, store
 
+DATA = "model.data-00000-of-00001"
 FORMATS = ["jflow", "tensorflow", "v1"]
 SOURCES = ["checkpoint_dtypes", "checkpoint_partitioned", "checkpoint_v1"]
 
@@ -68,13 +74,35 @@ def test_round_trip_in_an_awkward_directory(tmp_path, fixture, format_name):
     assert_holds(prefix, fixture)
 
 
+@pytest.mark.parametrize("version", ["version_1", "version_3"])
 @pytest.mark.parametrize("fixture", SOURCES[:2])
-def test_version_1_stays_readable(fixture):
-    assert_holds(HERE / "golden" / "version_1" / fixture, fixture)
+def test_a_released_version_stays_readable(version, fixture):
+    assert_holds(HERE / "golden" / version / fixture, fixture)
 
 
-def test_a_checkpoint_that_two_hosts_wrote_in_version_2_opens():
-    reader = tf.train.load_checkpoint(str(HERE / "golden" / "version_2" / "two_hosts"))
+def old_checkpoint(folder, golden="version_1/checkpoint_partitioned"):
+    """Copy a checkpoint whose values are in a directory to `folder/model`."""
+    source = HERE / "golden" / golden
+    for path in source.parent.glob(f"{source.name}.*"):
+        (shutil.copytree if path.is_dir() else shutil.copy)(path, folder / f"model{path.suffix}")
+    return folder / "model"
+
+
+@pytest.mark.parametrize("golden", ["version_1/checkpoint_dtypes", "version_2/two_hosts"])
+@pytest.mark.parametrize("name", ["model", "next"])
+def test_a_new_save_clears_an_old_versions_directory(tmp_path, golden, name):
+    w, saver = tf.Variable(1.0), tf.train.Saver(max_to_keep=1)
+    saver.recover_last_checkpoints([old_checkpoint(tmp_path, golden)])
+    with tf.Session() as session:
+        session.run(w.initializer)
+        saver.save(session, tmp_path / name, write_meta_graph=False)
+    expected = ["checkpoint", f"{name}.data-00000-of-00001", f"{name}.index"]
+    assert sorted(os.listdir(tmp_path)) == expected
+
+
+@pytest.mark.parametrize("version", ["version_2", "version_3"])
+def test_a_checkpoint_that_two_hosts_wrote_opens(version):
+    reader = tf.train.load_checkpoint(str(HERE / "golden" / version / "two_hosts"))
     np.testing.assert_array_equal(reader.get_tensor("table"), np.arange(24).reshape(6, 4))
     assert reader.get_tensor("step") == 7
 
@@ -84,30 +112,72 @@ def test_a_bundle_has_the_bytes_that_tensorflow_writes(tmp_path):
     save(tmp_path / "model", "tensorflow", store.open_checkpoint(source / "model").all_pieces())
     ours, theirs = (sstable.Table(str(f / "model.index")).items() for f in (tmp_path, source))
     assert list(ours) == list(theirs)
-    data = "model.data-00000-of-00001"
-    assert (tmp_path / data).read_bytes() == (source / data).read_bytes()
+    assert (tmp_path / DATA).read_bytes() == (source / DATA).read_bytes()
+
+
+def restored_by_orbax(data_file):
+    import orbax.checkpoint as ocp
+
+    folder = data_file.parent / f"unpacked-{data_file.name}"
+    shutil.unpack_archive(data_file, folder, "zip")
+    return ocp.PyTreeCheckpointer().restore(folder)
+
+
+def test_plain_orbax_restores_a_default_save(tmp_path):
+    tf.Variable([[2**40, 3]], name="dense/kernel")
+    tf.Variable(tf.cast([1.5], tf.bfloat16), name="half")
+    tf.Variable(True, name="flag")
+    tf.Variable(["ab", "c"], name="words")
+    tf.Variable(tf.zeros([0, 2]), name="empty")
+    halves = tf.fixed_size_partitioner(2)
+    tf.get_variable("table", initializer=np.arange(4.0), partitioner=halves)
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        tf.train.Saver().save(session, tmp_path / "model")
+    assert sorted(os.listdir(tmp_path)) == ["checkpoint", DATA, "model.index", "model.meta"]
+    arrays = restored_by_orbax(tmp_path / DATA)
+    assert arrays.pop("words").tobytes()[6:] == b"abc"
+    assert {key: (array.dtype.name, array.tolist()) for key, array in arrays.items()} == {
+        "dense/kernel": ("int64", [[2**40, 3]]),
+        "half": ("bfloat16", [1.5]),
+        "flag": ("bool", True),
+        "table@0+2": ("float64", [0, 1]),
+        "table@2+2": ("float64", [2, 3]),
+    }
 
 
 def test_names_are_never_paths(tmp_path):
-    names = ["../up", "/root", "a", "a/0", "a/.zarray", "a//b", "a/", "é ü", "=a", "A"]
+    names = ["../up", "/root", "a", "a/0", "a/.zarray", "a//b", "a/", "é ü", "=a", "A", "b/0"]
+    names += ["_METADATA", "checkpoint", "manifest.ocdbt/x", "long/." * 100]
     arrays = {name: np.array([index]) for index, name in enumerate(names)}
     save(tmp_path / "in" / "model", "jflow", tensors(**arrays))
     assert contents(tmp_path / "in" / "model") == {name: a.tolist() for name, a in arrays.items()}
+    restored = restored_by_orbax(tmp_path / "in" / DATA)
+    assert sorted(array.item() for array in restored.values()) == list(range(len(names)))
+    assert (restored["=a=2F0"], restored["b/0"]) == (3, 10)
     assert os.listdir(tmp_path) == ["in"]
 
 
-def test_an_array_of_several_chunks(tmp_path):
-    array = np.arange(1500 * 3000, dtype=np.float32).reshape(1500, 3000)
-    save(tmp_path / "model", "jflow", tensors(big=array))
-    np.testing.assert_array_equal(tf.train.load_variable(tmp_path / "model", "big"), array)
+@pytest.mark.parametrize("format_name", FORMATS[:2])
+def test_arrays_of_many_blocks_in_any_order(tmp_path, monkeypatch, format_name):
+    monkeypatch.setattr(pieces, "_BLOCK_BYTES", 100)
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 500)  # As in a file of over 4 GB.
+    rows = np.arange(330, dtype=np.float32).reshape(110, 3)
+    arrays = {"rows": rows, "columns": rows.T, "same": np.broadcast_to(rows[1], (2, 40, 3))}
+    stored = [dataclasses.replace(p, load=arrays[p.name].view) for p in tensors(**arrays)]
+    save(tmp_path / "model", format_name, stored)
+    expected = {name: array.tolist() for name, array in arrays.items()}
+    assert contents(tmp_path / "model") == expected
+    if format_name == "jflow":
+        assert {k: a.tolist() for k, a in restored_by_orbax(tmp_path / DATA).items()} == expected
 
 
-def test_plain_orbax_reads_the_data(tmp_path):
-    import orbax.checkpoint as ocp
-
-    save(tmp_path / "model", "jflow", tensors(**{"dense/kernel": np.array([[2**40, 3]])}))
-    (directory,) = tmp_path.glob("model.orbax-*")
-    assert ocp.PyTreeCheckpointer().restore(directory)["dense/kernel"].tolist() == [[2**40, 3]]
+def test_a_reader_outlives_its_checkpoint(tmp_path):
+    save(tmp_path / "model", "jflow", filled(1))
+    reader = tf.train.NewCheckpointReader(tmp_path / "model")
+    reader.get_tensor("a")
+    tf.train.remove_checkpoint(tmp_path / "model")
+    assert reader.get_tensor("b").tolist() == [1, 1]
 
 
 def test_saving_leaves_logging_alone(tmp_path, caplog, monkeypatch):
@@ -123,6 +193,7 @@ def test_saving_leaves_logging_alone(tmp_path, caplog, monkeypatch):
 def test_a_forked_child_reads_and_saves(tmp_path):
     def child():
         (value,) = distinct_values(tmp_path / "parent")
+        assert_holds(old_checkpoint(tmp_path), "checkpoint_partitioned")
         save(tmp_path / "child", "jflow", filled(value + 1))
 
     save(tmp_path / "parent", "jflow", filled(1))
@@ -130,6 +201,18 @@ def test_a_forked_child_reads_and_saves(tmp_path):
     process.start()
     process.join()
     assert distinct_values(tmp_path / "child") == {2}
+
+
+def test_a_save_at_exit(tmp_path):
+    program = """if True:
+        import atexit, sys
+        import jflow as tf
+        w, session = tf.Variable([3], name="w"), tf.Session()
+        session.run(w.initializer)
+        atexit.register(tf.train.Saver().save, session, sys.argv[1])
+    """
+    subprocess.check_call([sys.executable, "-c", program, tmp_path / "model"])
+    assert contents(tmp_path / "model") == {"w": [3]}
 
 
 def test_snappy_blocks(tmp_path, monkeypatch):
@@ -164,10 +247,13 @@ def damaged_versions(content):
         yield content[:at] + bytes([content[at] ^ 4]) + content[at + 1 :]
 
 
-@pytest.mark.parametrize("format_name", FORMATS)
+@pytest.mark.parametrize("format_name", [*FORMATS, "version 2"])
 def test_damage_is_reported_or_harmless(tmp_path, format_name):
     prefix = tmp_path / "model"
-    save(prefix, format_name, filled(1))
+    if format_name in FORMATS:
+        save(prefix, format_name, filled(1))
+    else:
+        old_checkpoint(tmp_path, "version_2/two_hosts")
     good, outcomes = contents(prefix), []
     for path in [path for path in tmp_path.rglob("*") if path.is_file()]:
         original = path.read_bytes()
@@ -203,7 +289,7 @@ def test_a_huge_length_allocates_nothing(tmp_path, field):
     ],
 )
 def test_an_index_that_cannot_be_followed(tmp_path, change, error, message):
-    save(tmp_path / "model", "jflow", filled(1))
+    old_checkpoint(tmp_path)
     index = tmp_path / "model.index"
     body = json.dumps(json.loads(index.read_text().splitlines()[1]) | change).encode()
     index.write_bytes(b"jflow checkpoint %08x\n" % crc.crc32c(body) + body)
@@ -221,8 +307,13 @@ def test_renaming_every_file_moves_a_checkpoint(tmp_path):
 # Interrupted saves
 
 
+def refuse(*args, **kwargs):
+    raise OSError(errno.EPERM, "Operation not permitted")
+
+
+@pytest.mark.parametrize("has_links", [True, False])
 @pytest.mark.parametrize("old, new", [*itertools.product(FORMATS[:2], repeat=2), ("v1", "v1")])
-def test_every_moment_of_a_save_leaves_a_checkpoint(tmp_path, monkeypatch, old, new):
+def test_every_moment_of_a_save_leaves_a_checkpoint(tmp_path, monkeypatch, old, new, has_links):
     """A copy of the directory before each change to it is what a kill there would leave."""
     live, moments = tmp_path / "live", []
     save(live / "model", old, filled(1))
@@ -235,15 +326,63 @@ def test_every_moment_of_a_save_leaves_a_checkpoint(tmp_path, monkeypatch, old, 
         return changed
 
     with monkeypatch.context() as patch:
+        patch.setattr(os, "link", os.link if has_links else refuse)
         for name in ("replace", "rename", "link", "remove", "unlink", "fsync"):
             patch.setattr(os, name, photographing(getattr(os, name)))
         save(live / "model", new, filled(2, size=700))
     seen = [distinct_values(folder / "model") for folder in [*moments, live]]
     assert [values for values, _ in itertools.groupby(seen)] == [{1}, {2}]
-    for folder in moments[:4]:
+    for folder in moments[::2]:
         save(folder / "model", new, filled(3))
         assert distinct_values(folder / "model") == {3}
         assert len(os.listdir(folder)) == len(os.listdir(live))
+
+
+@pytest.mark.parametrize("step", [None, 2])
+def test_nothing_old_goes_before_the_new_is_on_the_disk(tmp_path, monkeypatch, step):
+    w, saver, session = tf.Variable(1.0), tf.train.Saver(max_to_keep=1), tf.Session()
+    session.run(w.initializer)
+    saver.save(session, tmp_path / "model")
+    old, synced, unsynced_names, removed = set(os.listdir(tmp_path)), set(), set(), set()
+    fsync, replace, link, remove = os.fsync, os.replace, os.link, os.remove
+
+    def syncing(descriptor):
+        status = os.fstat(descriptor)
+        synced.add(status.st_ino)
+        if stat.S_ISDIR(status.st_mode):
+            unsynced_names.clear()
+        fsync(descriptor)
+
+    def removing(path, change=remove):
+        if (name := os.path.basename(path)) in old:
+            assert not unsynced_names
+            removed.add(name)
+        change(path)
+
+    def naming(change, source, path):
+        assert os.stat(source).st_ino in synced
+        removing(path, functools.partial(change, source))
+        unsynced_names.add(path)
+
+    monkeypatch.setattr(os, "fsync", syncing)
+    monkeypatch.setattr(os, "remove", removing)
+    monkeypatch.setattr(os, "replace", functools.partial(naming, replace))
+    monkeypatch.setattr(os, "link", functools.partial(naming, link))
+    saver.save(session, tmp_path / "model", step)
+    assert (removed, unsynced_names) == (old, set())
+
+
+def test_a_save_renames_no_directory(tmp_path, monkeypatch):
+    """A bucket that is mounted as a folder cannot."""
+
+    def for_files_only(rename):
+        return lambda source, path: (refuse if os.path.isdir(source) else rename)(source, path)
+
+    for name in ("rename", "replace"):
+        monkeypatch.setattr(os, name, for_files_only(getattr(os, name)))
+    for value in (1, 2):
+        save(tmp_path / "model", "jflow", filled(value))
+    assert distinct_values(tmp_path / "model") == {2}
 
 
 @pytest.mark.parametrize("format_name", FORMATS)
@@ -291,6 +430,15 @@ def test_convert_goes_both_ways(tmp_path, capsys):
     assert "--force" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("options", [[], ["--to", "jflow"]])
+def test_convert_upgrades_an_old_version_in_place(tmp_path, options):
+    prefix = old_checkpoint(tmp_path)
+    assert convert(prefix, prefix, "--force", *options) == 0
+    assert sorted(os.listdir(tmp_path)) == ["checkpoint", DATA, "model.index"]
+    assert zipfile.is_zipfile(tmp_path / DATA) == bool(options)
+    assert_holds(prefix, "checkpoint_partitioned")
+
+
 def test_convert_in_place(tmp_path):
     save(tmp_path / "model", "jflow", filled(4))
     (tmp_path / "model.meta").write_bytes(b"graph")
@@ -302,7 +450,8 @@ def test_convert_in_place(tmp_path):
 
 
 @pytest.mark.tensorflow
-def test_tensorflow_reads_what_jflow_writes(tmp_path):
+@pytest.mark.parametrize("format_name", FORMATS[:2])
+def test_tensorflow_reads_what_jflow_writes(tmp_path, format_name):
     for fixture in SOURCES:
         folder = tmp_path / fixture
         assert convert(HERE / "files" / fixture / "model", tmp_path / "ours" / fixture) == 0
@@ -310,7 +459,7 @@ def test_tensorflow_reads_what_jflow_writes(tmp_path):
         if fixture == "checkpoint_v1":
             save(folder / "model", "v1", stored)
         else:
-            assert convert(tmp_path / "ours" / fixture, folder / "model") == 0
+            assert convert(tmp_path / "ours" / fixture, folder / "model", "--to", format_name) == 0
         for expected in (HERE / "files" / fixture).glob("expected.*"):
             shutil.copy(expected, folder)
     program = """if True:

@@ -17,7 +17,7 @@ from google.protobuf import text_format
 
 import jflow as tf
 from jflow._src.formats import images, png, protos, sstable, varint
-from jflow._src.formats.checkpoints import native
+from jflow._src.formats.checkpoints import json_index
 
 _scratch = tempfile.TemporaryDirectory()
 SCRATCH = Path(_scratch.name)
@@ -104,7 +104,7 @@ def bundle(data):
 
 
 GOLDEN = Path(__file__).parents[1] / "formats" / "golden"
-_INDEXES = sorted(GOLDEN.glob("version_*/*.index"))
+_INDEXES = sorted(GOLDEN.glob("version_[12]/*.index"))
 for _data in GOLDEN.glob("version_*/*.orbax-*"):
     shutil.copytree(_data, SCRATCH / f"own{_data.suffix}")
 
@@ -112,7 +112,7 @@ for _data in GOLDEN.glob("version_*/*.orbax-*"):
 @target(*(path.read_bytes().partition(b"\n")[2] for path in _INDEXES))
 def jflow_index(data):
     """The input is the index's JSON. Beside it lies the data of each golden checkpoint."""
-    (SCRATCH / "own.index").write_bytes(native._first_line(data) + b"\n" + data)
+    (SCRATCH / "own.index").write_bytes(json_index._first_line(data) + b"\n" + data)
     _read_checkpoint(SCRATCH / "own")
 
 

@@ -1,8 +1,10 @@
 """One script on many hosts: the launcher, equal replicas, checkpoints and failures."""
 
+import json
 import os
 import signal
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -33,7 +35,8 @@ def test_two_processes_train_and_save_as_one_does(start, tmp_path):
     assert len(found) == 2 and "[1] {" in pair.output
     assert_same_losses(alone, found, strategies)
     assert alone["restored"] == found[0]["saved"] == found[1]["saved"]
-    assert sorted(path.name for path in tmp_path.glob("2/model.orbax-*/*")) == ["host-0", "host-1"]
+    suffixes = [".data-00000-of-00002", ".data-00001-of-00002", ".index", ".meta"]
+    assert sorted(path.suffix for path in tmp_path.glob("2/model.*")) == suffixes
     assert len(list(tmp_path.glob("2/events.*"))) == 1
 
 
@@ -47,6 +50,24 @@ def test_four_processes_under_every_strategy_restore_what_two_saved(start, tmp_p
     assert_same_losses(alone, pair, strategies)
     assert_same_losses(alone, four, strategies)
     assert [result["restored"] for result in four] == [pair[0]["saved"]] * 4
+
+
+@pytest.mark.tensorflow
+@pytest.mark.parametrize(
+    "options, shards",
+    [
+        ("", 1),
+        ("--devices 8 --mesh data=8 --fsdp", 1),
+        ("--processes 2", 1),
+        ("--processes 2 --mesh data=2 --fsdp", 2),
+    ],
+)
+def test_tensorflow_restores_a_default_checkpoint(start, tmp_path, options, shards):
+    saved = start(options, "every_dtype.py", "save", tmp_path / "run").results()[0]
+    assert len(list(tmp_path.glob("run/model.data-*"))) == shards
+    script = Path(__file__).with_name("scripts") / "every_dtype.py"
+    command = [os.environ["TF1"], script, "restore", tmp_path / "run"]
+    assert json.loads(subprocess.check_output(command)) == saved
 
 
 def test_hosts_started_apart_join_their_own_data(start, addresses):

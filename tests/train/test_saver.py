@@ -97,6 +97,35 @@ def test_two_spellings_of_a_path_are_one_checkpoint(tmp_path):
     assert tf.train.checkpoint_exists(tmp_path / "model")
 
 
+def test_copying_tensorflows_files_keeps_the_best_model(tmp_path):
+    w, saver = tf.Variable(1.0, name="w"), tf.train.Saver(max_to_keep=1)
+    with tf.Session() as session:
+        session.run(w.initializer)
+        prefix = saver.save(session, tmp_path / "model", 1)
+        for suffix in (".index", ".meta", ".data-00000-of-00001"):
+            shutil.copy(prefix + suffix, tmp_path / f"best{suffix}")
+        w.load(2.0)
+        saver.save(session, tmp_path / "model", 2)
+        assert not list(tmp_path.glob("model-1*"))
+        saver.restore(session, tmp_path / "best")
+        assert session.run(w) == 1.0
+
+
+def test_each_restore_reads_the_files_as_they_are_then(tmp_path):
+    w, saver, prefix = tf.Variable([1.0], name="w"), tf.train.Saver(), tmp_path / "model"
+    with tf.Session() as session:
+        for value in (1.5, 2.5, 2.5):
+            w.load([value])
+            saver.save(session, prefix, write_meta_graph=False)
+            w.load([0.0])
+            saver.restore(session, prefix)
+            assert session.run(w) == [value]
+        data = tmp_path / "model.data-00000-of-00001"
+        data.write_bytes(bytes(data.stat().st_size))
+        with pytest.raises(tf.errors.DataLossError, match="checksum"):
+            saver.restore(session, prefix)
+
+
 def test_a_saver_can_be_made_to_write_bundles(tmp_path):
     w, saver = tf.Variable(1.0), tf.train.Saver()
     saver._checkpoint_format = "tensorflow"

@@ -1,4 +1,4 @@
-"""Turn a jflow checkpoint into a TensorFlow one, or a TensorFlow checkpoint into a jflow one."""
+"""Write a checkpoint again, in TensorFlow's plain format or in jflow's, which orbax reads too."""
 
 from __future__ import annotations
 

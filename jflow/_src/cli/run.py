@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--checkpoint-format",
         choices=store.WRITERS,
-        help="what Saver writes; choose tensorflow for a script that copies the files one by one",
+        help="TensorFlow reads both; only jflow, the default, can also be read by orbax",
     )
     parser.add_argument(
         "--profile",

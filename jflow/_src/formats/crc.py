@@ -9,13 +9,18 @@ import numpy as np
 def crc32c(data: bytes | np.ndarray, start: int = 0) -> int:
     """Checksum bytes or an array's memory, continuing from the checksum `start`."""
     if isinstance(data, np.ndarray):
-        data = np.ascontiguousarray(data).reshape(-1).view(np.uint8)
+        data = np.ascontiguousarray(data)
     return google_crc32c.extend(start, data)
 
 
 def mask(checksum: int) -> int:
     """Rotate and offset a checksum, as files store it."""
     return ((checksum >> 15 | checksum << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def unmask(masked: int) -> int:
+    rotated = (masked - 0xA282EAD8) & 0xFFFFFFFF
+    return (rotated >> 17 | rotated << 15) & 0xFFFFFFFF
 
 
 def masked_crc32c(data: bytes | np.ndarray) -> int:

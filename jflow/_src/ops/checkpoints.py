@@ -5,9 +5,11 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
+import operator
 import os
+import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -193,14 +195,42 @@ def _checked_box(reader: CheckpointReader, name: str, spec: str, output: Tensor)
     return box
 
 
+class _CheckedRestore(NamedTuple):
+    request: tuple[object, ...]
+    loaders: list[Callable[[], np.ndarray]]
+    release: Callable[[], None] | None
+
+
+# For small variables, parsing and checking the index is most of a restore, and meta-learning or a
+# search goes back to one checkpoint at every step.
+_LAST_RESTORE: weakref.WeakKeyDictionary[Operation, _CheckedRestore] = weakref.WeakKeyDictionary()
+
+
+def _checked_restore(op: Operation, prefix: str, names: Array, specs: Array) -> _CheckedRestore:
+    listed = (np.asarray(strings, object).tolist() for strings in (names, specs))
+    request = prefix, _reported(store.index_content, prefix), *listed
+    if (last := _LAST_RESTORE.get(op)) and last.request == request:
+        return last
+    reader, keys = _reported(store.open_checkpoint, prefix), _texts(names)
+    _reported(reader.require, keys)
+    boxes = [_checked_box(reader, *wanted) for wanted in zip(keys, _texts(specs), op.outputs)]
+    loaders = _reported(list, map(reader.loader, keys, boxes))
+    checked = _CheckedRestore(request, loaders, reader.release)
+    if reader.release:
+        _LAST_RESTORE[op] = checked
+    return checked
+
+
 @kernel("RestoreV2", shape=_restore_shapes, host=True)
 def _restore(
     cx: Context, path: Array, names: Array, specs: Any, *, op: Operation
 ) -> Sequence[Array]:
-    reader, keys = _reported(store.open_checkpoint, _text(path)), _texts(names)
-    _reported(reader.require, keys)
-    boxes = [_checked_box(reader, *request) for request in zip(keys, _texts(specs), op.outputs)]
-    return [_reported(reader.read, key, box) for key, box in zip(keys, boxes)]
+    _, loaders, release = _checked_restore(op, _text(path), names, specs)
+    try:
+        return _reported(list, map(operator.call, loaders))
+    finally:
+        if release:
+            release()
 
 
 def _restore_one_shape(path: Operand, name: Operand, spec: Operand | None = None) -> Shape:

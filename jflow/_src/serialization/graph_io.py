@@ -7,9 +7,11 @@ import re
 from typing import Any
 
 from jflow._src.formats import protos
+from jflow._src.formats.checkpoints import files
 from jflow._src.graph import errors
 from jflow._src.graph.graph import Graph
 from jflow._src.platform import file_io, peers
+from jflow._src.platform.paths import file_errors
 
 # The binary form has control characters among its first field numbers and lengths.
 _TEXT = re.compile(rb"[^\x00-\x08\x0e-\x1f]*")
@@ -25,7 +27,8 @@ def write_message(message: Any, path: Any, as_text: bool) -> None:
         contents = message.SerializeToString(deterministic=True)
     if folder := os.path.dirname(path):
         file_io.makedirs(folder)
-    file_io.atomic_write_string_to_file(path, contents)
+    with file_errors(path) as local, files.replacing(local) as file:
+        file.write(contents)
 
 
 def write_graph(graph_or_graph_def: Any, logdir: Any, name: Any, as_text: bool = True) -> str:

@@ -44,11 +44,11 @@ class _Kept(NamedTuple):
 class Saver:
     """Saves and restores variables, and removes all but the last `max_to_keep` checkpoints.
 
-    `restore` reads TensorFlow's formats as well as jflow's, and changes no variable if it fails.
+    `restore` reads every format of TensorFlow's and of jflow's, and changes no variable if it fails.
     """
 
     _checkpoint_format: str | None = None
-    """Set to "tensorflow" for checkpoints that TensorFlow must be able to read."""
+    """Set to "tensorflow" for a data file with the bytes that TensorFlow would write."""
 
     def __init__(
         self,
@@ -284,9 +284,9 @@ class Saver:
     def _write_meta_graph(self, filename: str, **options: Any) -> None:
         try:
             self.export_meta_graph(filename, **options)
-        except (
-            Exception
-        ) as error:  # The variables are safe, and most programs never read this file.
+        except (errors.ResourceExhaustedError, errors.OutOfRangeError):
+            raise  # There is no room, and no older checkpoint may give way to half of a new one.
+        except Exception as error:  # The variables are safe, and few programs read the graph.
             logging.warning("The checkpoint was saved, but not its graph %s: %s", filename, error)
 
     def restore(self, sess: Any, save_path: Any) -> None:

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import tensorflow as tf
 
-from jflow._src.formats.checkpoints import native
+from jflow._src.formats.checkpoints import bundle
 
 folder, *mishaps = sys.argv[1:]
 index = tf.distributed.process_index()
@@ -29,13 +29,13 @@ def in_step(step):
     return step
 
 
-def write_index(prefix, *rest, write=native.write_index):
-    if prefix.endswith("-8"):
+def write_index(path, *rest, write=bundle.write_index):
+    if "-8.index" in path:
         strike("save", 0)
-    return write(prefix, *rest)
+    return write(path, *rest)
 
 
-native.write_index = write_index
+bundle.write_index = write_index
 step = tf.train.get_or_create_global_step()
 x = tf.placeholder(tf.float32, [None, 32])
 weights = tf.Variable(np.float32(np.random.RandomState(0).randn(32, 32)))

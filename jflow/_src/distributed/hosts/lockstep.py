@@ -162,7 +162,7 @@ class _ReadShards(Read):
     """Leaves a sharded variable where it is, for each host to save its own parts."""
 
     def evaluate(self, cx: Any, values: list[Array]) -> Sequence[Array]:
-        if is_scattered(self.cell.device) and checkpoints.takes_shards():
+        if is_scattered(self.cell.device) and checkpoints.takes_shards(self.cell.device.dtype):
             return (self.cell.device,)
         return super().evaluate(cx, values)
 

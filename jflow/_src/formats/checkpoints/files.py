@@ -3,28 +3,35 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import BinaryIO
 
 from jflow._src.formats import sstable
 
-# Everything that a save, finished or not, can leave after its prefix, except the index.
+# Everything that a save, finished or not, can leave after its prefix, except the index. Only
+# versions 1 and 2 have a directory.
 _DATA = re.compile(
     r"\.orbax-[0-9a-f]{12}(\.orbax-checkpoint-tmp.*)?"
-    r"|\.data-\d{5}-of-\d{5}(\.tmp-[0-9a-f]{12})?"
+    r"|\.data-\d{5}-of-\d{5}(\.tmp-[0-9a-f]{12})*"
     r"|(\.index)?\.tmp-[0-9a-f]{12}"
 )
+_LEAST_WRITEBACK_BYTES = 1 << 20
 
 
 def index_of(prefix: str) -> str:
     return prefix + ".index"
 
 
-def unique_suffix() -> str:
-    return os.urandom(6).hex()
+def data_of(prefix: str, shard: int, shards: int) -> str:
+    return f"{prefix}.data-{shard:05d}-of-{shards:05d}"
+
+
+def temporary_suffix() -> str:
+    return f".tmp-{os.urandom(6).hex()}"
 
 
 def _suffixes(prefix: str) -> list[str]:
@@ -61,13 +68,38 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     with staged(path) as temporary:
         with durable(temporary) as file:
             yield file
-        os.replace(temporary, path)
+        publish(temporary, path)
+
+
+def publish(temporary: str, path: str) -> None:
+    """Rename a file, and wait until the disk has the new name."""
+    os.replace(temporary, path)
+    sync_folder_of(path)
+
+
+def sync_folder_of(path: str) -> None:
+    try:
+        descriptor = os.open(os.path.dirname(path) or os.curdir, os.O_RDONLY)
+    except PermissionError:  # Windows opens no folder.
+        return
+    try:
+        _sync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _sync(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):  # Some mounts cannot.
+            raise
 
 
 @contextlib.contextmanager
 def staged(path: str) -> Iterator[str]:
     """Give a name beside `path` that does not outlast the block."""
-    temporary = f"{path}.tmp-{unique_suffix()}"
+    temporary = path + temporary_suffix()
     try:
         yield temporary
     finally:
@@ -79,7 +111,13 @@ def durable(path: str) -> Iterator[BinaryIO]:
     with open(path, "wb") as file:
         yield file
         file.flush()
-        os.fsync(file.fileno())
+        _sync(file.fileno())
+
+
+def start_writeback(file: BinaryIO, offset: int, size: int) -> None:
+    """Have Linux send these bytes to the disk now, so that `durable` has little to wait for."""
+    if size >= _LEAST_WRITEBACK_BYTES and hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(file.fileno(), offset, size, os.POSIX_FADV_DONTNEED)
 
 
 @contextlib.contextmanager
@@ -109,10 +147,10 @@ def discard(path: str) -> None:
         os.remove(path)
 
 
-def remove_data(prefix: str, keep: str = "") -> None:
-    """Remove the data under `prefix`, with what killed saves left, except the path `keep`."""
+def remove_data(prefix: str, keep: Collection[str] = ()) -> None:
+    """Remove the data under `prefix`, with what killed saves left, except the paths `keep`."""
     for suffix in _suffixes(prefix):
-        if _DATA.fullmatch(suffix) and prefix + suffix != keep:
+        if _DATA.fullmatch(suffix) and prefix + suffix not in keep:
             discard(prefix + suffix)
 
 

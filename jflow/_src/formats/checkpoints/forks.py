@@ -1,7 +1,8 @@
-"""Using TensorStore in a forked process.
+"""Using TensorStore and orbax in a process where they cannot run.
 
-TensorStore aborts a child of a process that had used it, and programs do fork workers that restore.
-Such a child hands the work to a fresh interpreter, which lives until the child exits.
+TensorStore aborts a child of a process that had used it, and programs do fork workers that save.
+Orbax needs thread pools, which Python refuses once the main thread has ended, as in `atexit`. Such
+a process hands the work to a fresh interpreter, which lives until that process exits.
 """
 
 from __future__ import annotations
@@ -30,7 +31,7 @@ class _Deputy:
                 _send(process.stdin, (function, arguments))
                 result, error = pickle.load(process.stdout)
             except (EOFError, BrokenPipeError):
-                message = "The process that handles checkpoints for this forked one has died."
+                message = "The process that handles checkpoints for this one has died."
                 raise errors.InternalError(None, None, message) from None
             self._process = process
         if error is not None:
@@ -38,12 +39,13 @@ class _Deputy:
         return result
 
 
-_deputy: _Deputy | None = None
+_deputy = _Deputy()
+_is_forked = False
 
 
 def _after_fork() -> None:
-    global _deputy
-    _deputy = _Deputy() if "tensorstore" in sys.modules else None
+    global _deputy, _is_forked
+    _deputy, _is_forked = _Deputy(), "tensorstore" in sys.modules
 
 
 if hasattr(os, "register_at_fork"):
@@ -51,12 +53,12 @@ if hasattr(os, "register_at_fork"):
 
 
 def needs_deputy() -> bool:
-    return _deputy is not None
+    return _is_forked or not threading.main_thread().is_alive()
 
 
 def call(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call a module's function in this process if that is safe, and otherwise in the deputy."""
-    return function(*arguments) if _deputy is None else _deputy.call(function, arguments)
+    """Call a module's function in the deputy."""
+    return _deputy.call(function, arguments)
 
 
 def _start() -> Any:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from jflow._src.formats import protos, varint
+from jflow._src.formats import protos
 from jflow._src.graph import errors
 from jflow._src.graph.dtypes import DType
 from jflow._src.graph.shapes import show
@@ -24,6 +24,7 @@ Box = tuple[tuple[int, int], ...]
 """A start and a length for each axis."""
 
 _WHOLE_AXIS = -1
+_BLOCK_BYTES = 4 << 20
 _SIGNS_OF_DAMAGE = (ValueError, TypeError, KeyError, OverflowError, RecursionError)
 
 
@@ -148,10 +149,15 @@ def _sortable(number: int) -> bytes:
     return (number % (1 << 8 * size) ^ header).to_bytes(size, "big")
 
 
-def join_strings(values: np.ndarray) -> tuple[bytes, bytes]:
-    """Give the lengths of an array of strings as varints, and the strings end to end."""
-    strings = values.ravel().tolist()
-    return b"".join(varint.encode(len(string)) for string in strings), b"".join(strings)
+def blocks(value: np.ndarray) -> Iterator[np.ndarray]:
+    """Cut an array into views that follow each other in C order, and are cheap to copy."""
+    if value.nbytes <= _BLOCK_BYTES:
+        yield value
+    elif rows := _BLOCK_BYTES * len(value) // value.nbytes:
+        yield from (value[start : start + rows] for start in range(0, len(value), rows))
+    else:
+        for row in value:
+            yield from blocks(row)
 
 
 @contextlib.contextmanager

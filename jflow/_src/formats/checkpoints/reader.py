@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import os
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,15 @@ from jflow._src.graph.shapes import show
 class CheckpointReader:
     """What `tf.train.NewCheckpointReader` returns. Values stay on disk until they are asked for."""
 
-    def __init__(self, prefix: str, format_name: str, tensors: dict[str, list[Piece]]) -> None:
+    def __init__(
+        self,
+        prefix: str,
+        format_name: str,
+        tensors: dict[str, list[Piece]],
+        release: Callable[[], None] | None = None,
+    ) -> None:
+        self.release = release
+        """Given for a bundle, whose reader can be used again once this has closed its files."""
         self.prefix = prefix
         self.format_name = format_name
         self._tensors = dict(sorted(tensors.items()))
@@ -52,11 +62,17 @@ class CheckpointReader:
 
     def read(self, name: str, box: Box | None = None) -> np.ndarray:
         """Load a tensor or a box within it, however it was partitioned when it was saved."""
+        return self.loader(name, box)()
+
+    def loader(self, name: str, box: Box | None = None) -> Callable[[], np.ndarray]:
         parts = self._readable(name)
         box = pieces.whole(parts[0].shape) if box is None else box
         for part in parts:
             if part.box == box:
-                return part.load()
+                return part.load
+        return functools.partial(self._joined, name, parts, box)
+
+    def _joined(self, name: str, parts: list[Piece], box: Box) -> np.ndarray:
         overlaps = [(part, pieces.overlap(part.box, box)) for part in parts]
         if sum(pieces.volume(shared) for _, shared in overlaps) != pieces.volume(box):
             raise errors.invalid(
@@ -90,7 +106,8 @@ class CheckpointReader:
         return "\n".join([*lines, "tf.train.list_variables shows the variables that it holds."])
 
     def _find(self, name: str) -> list[Piece]:
-        self.require([name])
+        if name not in self._tensors:
+            self.require([name])
         return self._tensors[name]
 
     def _readable(self, name: str) -> list[Piece]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import ntpath
 import os
 import re
@@ -115,8 +114,13 @@ def get_checkpoint_state(checkpoint_dir: Any, latest_filename: str | None = None
     if not os.path.isfile(local_path(path)):
         return None
     try:
-        with open(local_path(path), "rb") as file:
+        with open(local_path(path), encoding="utf-8-sig") as file:
             state = text_format.Merge(_clean(file.read()), protos.CheckpointState())
+    except UnicodeDecodeError as error:
+        # Giving None would have training start afresh, and write over the checkpoints.
+        raise ValueError(
+            f"{path} is not UTF-8 text: {error}. Save it again as UTF-8, not as UTF-16 or ANSI."
+        ) from None
     except (OSError, ValueError, text_format.ParseError) as error:
         logging.warning("Ignoring %s, which cannot be read: %s", path, error)
         return None
@@ -131,15 +135,8 @@ def get_checkpoint_state(checkpoint_dir: Any, latest_filename: str | None = None
     return state
 
 
-def _clean(content: bytes) -> str:
+def _clean(text: str) -> str:
     """Undo what editors and shells do to the file, which people often write themselves."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = content.decode("utf-16")
-    else:
-        try:
-            text = content.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = content.decode("cp1252")
     text = re.sub("[\u201c\u201d](.*)[\u201c\u201d]", r'"\1"', text.rstrip("\x1a\0"))
     return "\n".join(
         line.replace("\\", "\\\\") if "\\" in _ESCAPE.sub("", line) else line

@@ -9,16 +9,29 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from jflow._src.formats.checkpoints import bundle, files, native, pieces, v1
+import numpy as np
+
+from jflow._src.formats.checkpoints import (
+    bundle,
+    commit,
+    files,
+    json_index,
+    orbax_archive,
+    pieces,
+    v1,
+)
 from jflow._src.formats.checkpoints.pieces import Piece
 from jflow._src.formats.checkpoints.reader import CheckpointReader
 from jflow._src.graph import errors
 from jflow._src.platform import peers
+from jflow._src.platform.interrupts import Deferral
 from jflow._src.platform.paths import file_errors, local_path
 
 SWITCH = "JFLOW_CHECKPOINT_FORMAT"
-WRITERS = {"jflow": native.write, "tensorflow": bundle.write}
+WRITERS = {"jflow": orbax_archive.write, "tensorflow": bundle.write_plain_data}
 
+# TensorFlow 1.15 cannot put a tensor of these dtypes together from slices.
+_NEVER_JOINED = ("float16", "uint16", "uint32", "uint64")
 _forced: contextvars.ContextVar[str | None] = contextvars.ContextVar("format", default=None)
 _PART_OF_A_CHECKPOINT = re.compile(r"(.*)\.(index|meta|data-\d+-of-\d+|orbax-[0-9a-f]+/?)")
 
@@ -29,8 +42,11 @@ def open_checkpoint(filepattern: Any) -> CheckpointReader:
     index = files.index_of(prefix)
     if os.path.exists(index):
         with pieces.reading(index):
-            name, module = ("jflow", native) if native.recognises(index) else ("tensorflow", bundle)
-            return CheckpointReader(prefix, name, pieces.by_name(module.read(prefix)))
+            if json_index.recognises(index):
+                return CheckpointReader(prefix, "jflow", pieces.by_name(json_index.read(prefix)))
+            opened = bundle.read(prefix)
+            name = "jflow" if opened.is_archived else "tensorflow"
+            return CheckpointReader(prefix, name, pieces.by_name(opened.pieces), opened.release)
     paths = files.v1_files(prefix)
     _refuse_mistaken_path(prefix, paths)
     found: list[Piece] = []
@@ -39,6 +55,15 @@ def open_checkpoint(filepattern: Any) -> CheckpointReader:
             found += v1.read(path)
     with pieces.reading(prefix):
         return CheckpointReader(prefix, "tensorflow V1", pieces.by_name(found))
+
+
+def index_content(prefix: str) -> bytes | None:
+    """Give a checkpoint's index, which holds every checksum and so changes with any value."""
+    try:
+        with open(files.index_of(local_path(prefix)), "rb") as file:
+            return file.read()
+    except OSError:
+        return None
 
 
 def _refuse_mistaken_path(path: str, matches: list[str]) -> None:
@@ -82,7 +107,9 @@ def _saving(path: Any, stored: list[Piece]) -> Iterator[str]:
         if not os.path.isdir(folder):
             with contextlib.suppress(FileExistsError):
                 os.mkdir(folder)  # Like TensorFlow, make one level and no more.
-        with files.locked(folder):
+            files.sync_folder_of(folder)
+        # Orbax's event loop does not expect Ctrl-C, and a signal handler may want to save too.
+        with Deferral(), files.locked(folder):
             yield local
 
 
@@ -90,45 +117,50 @@ def _saving(path: Any, stored: list[Piece]) -> Iterator[str]:
 def save(prefix: Any, stored: list[Piece]) -> None:
     """Write a checkpoint. At every moment, either it or the one that it replaces is loadable."""
     write = WRITERS[_chosen_format()]
-    with _saving(prefix, stored) as local:
-        files.remove_data(local, keep=write(local, stored))
+    with _saving(prefix, stored) as local, files.staged(files.data_of(local, 0, 1)) as data:
+        commit.commit(local, [data], bundle.entries(stored, write(data, stored)))
 
 
-def takes_shards() -> bool:
-    return _chosen_format() == "jflow"
+def takes_shards(dtype: np.dtype) -> bool:
+    """Say whether each host should save its own parts of a variable, rather than gather them."""
+    return _chosen_format() == "jflow" and dtype.name not in _NEVER_JOINED
 
 
 def save_together(prefix: Any, stored: list[Piece], shards: list[Piece]) -> None:
     """Write one checkpoint from many hosts. All have the same `stored`, and their own `shards`."""
-    suffix = peers.first("saving shards", native.new_suffix())
-    peers.once(_make_data_directory)(prefix, suffix)
-    entries, failure = [], None
+    suffix = peers.first("saving shards", files.temporary_suffix())
+    peers.once(_make_folder)(prefix)
+    host, hosts = peers.job.index, peers.job.size
+    staged = [files.data_of(local_path(prefix), shard, hosts) + suffix for shard in range(hosts)]
+    own, entries, failure = stored + shards if host == 0 else shards, [], None
     try:
-        with file_errors(prefix) as local:
-            own = stored + shards if peers.is_first() else shards
-            entries = native.write_part(local + suffix, f"host-{peers.job.index}", own)
-    except errors.OpError as error:
-        failure = error.error_code, f"process {peers.job.index}: {error.message}"
-    reports = peers.gathered("the end of saving shards", [entries, failure])
-    for code, message in filter(None, (failure for _, failure in reports)):
-        raise errors.exception_type_from_error_code(code)(None, None, message, code)
-    peers.once(_commit)(prefix, suffix, [entry for entries, _ in reports for entry in entries])
+        try:
+            with file_errors(prefix), Deferral():
+                entries = bundle.entries(own, orbax_archive.write(staged[host], own), host)
+        except errors.OpError as error:
+            failure = error.error_code, f"process {host}: {error.message}"
+        reports = peers.gathered("the end of saving shards", [entries, failure])
+        for code, message in filter(None, (failure for _, failure in reports)):
+            raise errors.exception_type_from_error_code(code)(None, None, message, code)
+        listed = [bundle.Entry(*entry) for entries, _ in reports for entry in entries]
+        peers.once(_commit_shards)(prefix, staged, listed)
+    except errors.OpError:
+        files.discard(staged[host])
+        raise
 
 
-def _make_data_directory(prefix: Any, suffix: str) -> None:
+def _make_folder(prefix: Any) -> None:
+    with _saving(prefix, []):
+        pass
+
+
+def _commit_shards(prefix: Any, staged: list[str], entries: list[bundle.Entry]) -> None:
     with _saving(prefix, []) as local:
-        os.mkdir(local + suffix)
-
-
-def _commit(prefix: Any, suffix: str, entries: list[Any]) -> None:
-    with _saving(prefix, []) as local:
-        for part in {entry["part"] for entry in entries if "key" in entry}:
-            if not os.path.isdir(os.path.join(local + suffix, part)):
-                message = (
-                    f"The shards of {part} are not in {local}{suffix}. Save to shared storage."
-                )
+        for host, path in enumerate(staged):
+            if not os.path.exists(path):
+                message = f"Process 0 cannot see {path} of process {host}. Save to shared storage."
                 raise errors.NotFoundError(None, None, message)
-        files.remove_data(local, keep=native.write_index(local, suffix, entries))
+        commit.commit(local, staged, entries)
 
 
 @peers.once

@@ -1,6 +1,6 @@
-"""jflow's own checkpoints: `PREFIX.index` names an orbax directory and checksums what it holds.
+"""Checkpoints of versions 1 and 2: `PREFIX.index` is JSON that names an orbax directory.
 
-docs/checkpoints.md specifies the format. Every version that was ever written must stay readable.
+docs/checkpoints.md specifies them. They are no longer written, and must stay readable.
 """
 
 from __future__ import annotations
@@ -10,24 +10,20 @@ import itertools
 import json
 import math
 import re
-import urllib.parse
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from jflow._src.formats import crc, varint
-from jflow._src.formats.checkpoints import files, orbax_arrays, pieces
+from jflow._src.formats.checkpoints import files, orbax_directory, pieces
 from jflow._src.formats.checkpoints.pieces import Piece
 from jflow._src.graph import dtypes, errors
 
-VERSION = 2
-"""Version 2 adds "part", and is written only when many hosts each save their own shards."""
-
+_LAST_VERSION = 2
 _MAGIC = b"jflow checkpoint "
 _SUFFIX = re.compile(r"\.orbax-[0-9a-f]{12}")
 _PART = re.compile(r"(host-\d+)?")
-_PLAIN_KEY = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
 
 
 def recognises(index: str) -> bool:
@@ -47,16 +43,16 @@ def read(prefix: str) -> Iterator[Piece]:
     if first != _first_line(body):
         raise ValueError("it does not match its checksum")
     index = json.loads(body)
-    if index["version"] > VERSION:
+    if index["version"] > _LAST_VERSION:
         raise errors.UnimplementedError(
             None,
             None,
             f"{path} is in version {index['version']} of jflow's checkpoint format, and this "
-            f"release reads up to version {VERSION}. Upgrade jflow.",
+            f"release reads up to version {_LAST_VERSION}. Upgrade jflow.",
         )
     if not _SUFFIX.fullmatch(index["data"]):
         raise ValueError(f"'{index['data']}' is not the suffix of a data directory")
-    directory = functools.cache(orbax_arrays.Directory)
+    directory = functools.cache(orbax_directory.Directory)
     for entry in index["tensors"]:
         _check_entry(entry)
         if not _PART.fullmatch(part := entry.get("part", "")):
@@ -78,7 +74,7 @@ def _check_entry(entry: Any) -> None:
 
 
 def _load(
-    arrays: orbax_arrays.Directory, entry: Any, dtype: dtypes.DType, shape: pieces.Sizes
+    arrays: orbax_directory.Directory, entry: Any, dtype: dtypes.DType, shape: pieces.Sizes
 ) -> np.ndarray:
     count = math.prod(shape)
     with pieces.reading(arrays.path):
@@ -92,59 +88,3 @@ def _load(
             lengths, position = varint.decode(content, 0, count)
             return np.array(varint.split(content, position, lengths), object).reshape(shape)
         return stored.view(dtype._numpy).reshape(shape)
-
-
-def _key(piece: Piece) -> str:
-    """Name a piece's array. Orbax treats a key as a path, so any odd name is escaped."""
-    key = piece.name
-    if not _PLAIN_KEY.fullmatch(key):
-        key = "=" + urllib.parse.quote(key, safe="").replace("%", "=")
-    return key if piece.is_whole else key + "@" + ",".join(f"{i}+{n}" for i, n in piece.box)
-
-
-def new_suffix() -> str:
-    return f".orbax-{files.unique_suffix()}"
-
-
-def write(prefix: str, stored: list[Piece]) -> str:
-    """Write a checkpoint, and return the path of its data."""
-    suffix = new_suffix()
-    return write_index(prefix, suffix, _write_arrays(prefix + suffix, stored))
-
-
-def write_part(data: str, part: str, stored: list[Piece]) -> list[Any]:
-    """Write one host's pieces within the directory `data`, and return their entries."""
-    return [entry | {"part": part} for entry in _write_arrays(f"{data}/{part}", stored)]
-
-
-def _write_arrays(path: str, stored: list[Piece]) -> list[Any]:
-    arrays, entries = {}, []
-    for piece in stored:
-        entry: dict[str, Any] = {"name": piece.name, "dtype": piece.dtype.name}
-        entry["shape"] = piece.shape
-        if not piece.is_whole:
-            entry["slice"] = piece.box
-        value = piece.load()
-        if value.size:  # Orbax refuses empty arrays and strings.
-            if piece.dtype is dtypes.string:
-                value = np.frombuffer(b"".join(pieces.join_strings(value)), np.uint8)
-            entry |= {"key": _key(piece), "crc32c": crc.crc32c(value)}
-            arrays[entry["key"]] = value
-        entries.append(entry)
-    if arrays:
-        orbax_arrays.write(path, arrays)
-    return entries
-
-
-def write_index(prefix: str, suffix: str, entries: list[Any]) -> str:
-    """Make the data that has been written a checkpoint, and return its path."""
-    version = 2 if any("part" in entry for entry in entries) else 1
-    index = {"version": version, "data": suffix, "tensors": entries}
-    body = json.dumps(index).encode() + b"\n"
-    try:
-        with files.replacing(files.index_of(prefix)) as file:
-            file.write(_first_line(body) + b"\n" + body)
-    except OSError:
-        files.discard(prefix + suffix)
-        raise
-    return prefix + suffix
