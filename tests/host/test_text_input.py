@@ -57,7 +57,7 @@ MESSAGES = {
     "line 2 of words.txt is empty": lambda: _vocabulary("a\n\nb\n"),
     "b'a' twice in words.txt, with the values 0 and 2": lambda: _vocabulary("a\nb\na\n"),
     "Run tf.tables_initializer": lambda: tf.contrib.lookup.string_to_index(["a"], ["a"]),
-    "does not support .p{Han}": lambda: tf.regex_replace("a", r"\p{Han}", ""),
+    "invalid pattern.*\\(\\?=": lambda: tf.regex_replace("a", "a(?=b)", ""),
 }
 
 
@@ -66,6 +66,14 @@ def test_errors_say_where_the_input_is_bad(monkeypatch, tmp_path, message, build
     monkeypatch.chdir(tmp_path)
     with pytest.raises(tf.OpError, match=message):
         tf.Session().run(build())
+
+
+def test_a_pattern_that_would_backtrack_for_ever_is_matched(capfd):
+    line, session = "the quick brown fox jumps over the lazy dog " * 9 + "!", tf.Session()
+    assert not session.run(tf.strings.regex_full_match(line, r"(\w+\s?)+"))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="invalid pattern"):
+        session.run(tf.strings.regex_full_match(line, b"\xff"))
+    assert capfd.readouterr().err == ""
 
 
 def test_ragged_results_are_refused():

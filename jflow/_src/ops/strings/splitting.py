@@ -44,7 +44,7 @@ def split(
     source: TensorLike = None,
     name: str | None = None,
 ) -> SparseTensor:
-    """Split as Python's `bytes.split` does."""
+    """Split as Python's `bytes.split` does, but for what `maxsplit` leaves of a string."""
     _check_result_type(result_type)
     source = renamed("input", input, "source", source)
     with name_scope(name, "StringSplit", [source]):
@@ -97,8 +97,13 @@ def _split_at_any(cx: Context, source: Array, delimiter: Array, *, skip_empty: b
 
 @kernel("StringSplitV2", shape=_token_shapes)
 def _split(cx: Context, source: Array, separator: Array, *, maxsplit: int) -> list[Array]:
-    mark = separator.item() or None
-    return _as_sparse([item.split(mark, maxsplit or -1) for item in source.tolist()])
+    mark, items = separator.item() or None, source.tolist()
+    if maxsplit == 0:
+        return _as_sparse([[item] for item in items])
+    rows = [item.split(mark, maxsplit) for item in items]
+    if mark is None and maxsplit > 0:  # The rest after the last split is a token even if empty.
+        rows = [[*row, b""] if len(row) == maxsplit else row for row in rows]
+    return _as_sparse(rows)
 
 
 def _as_sparse(rows: list[list[Any]]) -> list[Array]:
