@@ -207,7 +207,7 @@ def wav(text):
 
 
 def _png_chunks(pixels):
-    chunks = png._chunks(png.encode(pixels, 0))
+    chunks = png._joined(png._chunks(png.encode(pixels, 0)))
     return SEPARATOR.join(kind + body for kind, body in chunks.items())
 
 

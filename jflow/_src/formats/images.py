@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import math
+import re
 import struct
 from collections.abc import Iterator
 from typing import Any
@@ -12,15 +13,15 @@ from typing import Any
 import numpy as np
 
 from jflow._src.formats import png
+from jflow._src.formats.png_gray import luma
 from jflow._src.graph import errors
 
 MAX_DECODED_BYTES = 1 << 29
 """The most that one file may decode to. It is checked from the header, before any allocation."""
 
 SIGNATURES = {"JPEG": b"\xff\xd8\xff", "PNG": png.SIGNATURE, "GIF": b"GIF8", "BMP": b"BM"}
-_END_OF_JPEG = b"\xff\xd9"
-# libpng's weights for red, green and blue, in units of 2 ** -15.
-_PNG_LUMA = np.array([9797, 19234, 3737], np.uint32)
+_START_OF_SCAN, _END_OF_JPEG = b"\xda", b"\xff\xd9"
+_JPEG_SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
 
 
 def identify(data: bytes) -> str:
@@ -94,22 +95,41 @@ def _decode_plain_jpeg(
     import simplejpeg
 
     height, width, space, _ = simplejpeg.decode_jpeg_header(data)
-    if space in ("CMYK", "YCCK") or (ratio > 1 and max(height, width) < 8):
-        raise ValueError("it has inks, or is too small for its size to tell the scale")
+    if space in ("CMYK", "YCCK"):
+        raise ValueError("it has inks")
     channels = channels or (1 if space == "Gray" else 3)
     _check_size(height, width, channels)
-    size = (-(-height // ratio), -(-width // ratio)) if ratio > 1 else ()
     mode = "RGB" if channels == 3 else "GRAY"
-    return simplejpeg.decode_jpeg(data, mode, not accurate, not smooth, *size)
+    return simplejpeg.decode_jpeg(
+        data, mode, not accurate, not smooth, *_scaled_size(height, width, ratio)
+    )
+
+
+def _scaled_size(height: int, width: int, ratio: int) -> tuple[int, ...]:
+    """Give the arguments by which simplejpeg chooses a scale."""
+    if ratio > 1 and max(height, width) < 8:
+        raise ValueError("it is too small for its size to tell the scale")
+    return (-(-height // ratio), -(-width // ratio)) if ratio > 1 else ()
+
+
+def _without_stray_bytes(data: bytes) -> bytes:
+    """Drop what lies between the segments of the header, where simplejpeg would give up."""
+    parts, position = [data[:2]], 2
+    while (marker := _JPEG_SEGMENT.search(data, position)) and marker[1] != _START_OF_SCAN:
+        position = marker.start() + 2 + int.from_bytes(marker[2])
+        parts.append(data[marker.start() : position])
+    return b"".join(parts) + data[marker.start() if marker else position :]
 
 
 def _decode_any_jpeg(
     data: bytes, channels: int, ratio: int, smooth: bool, accurate: bool, recover: bool
 ) -> np.ndarray:
-    """Pillow offers libjpeg's fast DCT, which is TensorFlow's default, only without smoothing.
+    """Let Pillow judge the damage: unlike simplejpeg, it tells a flaw from a missing part.
 
-    Where smoothing matters it is kept, and pixels may differ from TensorFlow's by a few levels.
+    Its pixels serve only for the sampling factors that simplejpeg refuses. It offers libjpeg's fast
+    DCT, which is TensorFlow's default, only without smoothing, so they may be a few levels off.
     """
+    import simplejpeg
     from PIL import Image
 
     with _reading("JPEG", data):
@@ -122,7 +142,12 @@ def _decode_any_jpeg(
         fast = not smooth if subsampled else not accurate
         stream = data + _END_OF_JPEG if recover else data
         image = Image.frombytes(mode, size, stream, "jpeg", mode, "", ratio, fast)
-    pixels = np.asarray(image).reshape(size[1], size[0], -1)
+    try:
+        options = not accurate, not smooth, *_scaled_size(header.height, header.width, ratio)
+        space = "GRAY" if mode == "L" else mode
+        pixels = simplejpeg.decode_jpeg(_without_stray_bytes(stream), space, *options, strict=False)
+    except ValueError:
+        pixels = np.asarray(image).reshape(size[1], size[0], -1)
     if mode != "CMYK":
         return pixels
     inks = (pixels if "adobe" in header.info else ~pixels).astype(np.uint16)
@@ -150,11 +175,8 @@ def encode_jpeg(
 
 def decode_png(data: bytes, channels: int = 0, dtype: Any = np.uint8) -> np.ndarray:
     with _reading("PNG", data):
-        pixels, key = png.decode(data, _check_size)
+        pixels = png.decode(data, channels, dtype == np.uint8, _check_size)
         _check_size(*pixels.shape[:2], channels or pixels.shape[2], np.dtype(dtype).itemsize)
-        if key is not None and channels in (2, 4) and pixels.shape[2] % 2:
-            alpha = (pixels != key).any(-1, keepdims=True) * np.iinfo(pixels.dtype).max
-            pixels = np.concatenate([pixels, alpha.astype(pixels.dtype)], -1)
     return with_depth(_with_channels(pixels, channels), dtype)
 
 
@@ -170,7 +192,7 @@ def _with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
         return pixels
     colour, alpha = np.split(pixels, [3 if pixels.shape[-1] > 2 else 1], -1)
     if channels < 3 and colour.shape[-1] == 3:
-        colour = (colour @ _PNG_LUMA >> 15).astype(pixels.dtype)[..., None]
+        colour = luma(colour)[..., None]
     elif channels >= 3 and colour.shape[-1] == 1:
         colour = colour.repeat(3, -1)
     if channels % 2:

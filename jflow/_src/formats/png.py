@@ -7,11 +7,14 @@ CRCs of the pixel data nor keeps 16-bit colour.
 from __future__ import annotations
 
 import collections
+import itertools
 import struct
 import zlib
 from collections.abc import Callable
 
 import numpy as np
+
+from jflow._src.formats.png_gray import to_gray
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
@@ -35,35 +38,63 @@ def encode(pixels: np.ndarray, level: int) -> bytes:
     )
 
 
-def decode(data: bytes, check_size: Callable[..., None]) -> tuple[np.ndarray, np.ndarray | None]:
-    """Give the pixels, and the one colour that stands for transparency if there is one."""
-    chunks = _chunks(data)
+def decode(
+    data: bytes, channels: int, to_8_bits: bool, check_size: Callable[..., None]
+) -> np.ndarray:
+    """Give the pixels, with the alpha that `channels` asks for, and in gray if it is 1 or 2."""
+    listed = _chunks(data)
+    chunks = _joined(listed)
     width, height, bits, kind, _, _, interlaced = _HEADER.unpack(chunks[b"IHDR"])
     if kind not in _CHANNELS or bits not in ((8, 16) if _CHANNELS[kind] > 1 else (1, 2, 4, 8, 16)):
         raise ValueError(f"there is no colour type {kind} of {bits} bits")
     check_size(height, width, 3 if kind == _PALETTE else _CHANNELS[kind], max(bits // 8, 1))
+    check_size(height, width, channels or 1, 1 if to_8_bits else 2)
     pixels = _samples(chunks[b"IDAT"], (width, height), _CHANNELS[kind], bits, interlaced)
     if kind == _PALETTE:
-        return _palette(chunks[b"PLTE"], chunks[b"tRNS"]).take(pixels[..., 0], 0), None
-    scale = 255 // (2**bits - 1) if bits < 8 else 1
-    key = np.frombuffer(chunks[b"tRNS"], ">u2") * scale if chunks[b"tRNS"] else None
-    return pixels * np.uint8(scale) if bits < 8 else pixels, key
+        pixels = _palette(chunks[b"PLTE"], chunks[b"tRNS"]).take(pixels[..., 0], 0)
+    if channels in (2, 4) and pixels.shape[2] % 2:
+        pixels = np.dstack([pixels, _alpha(pixels, chunks[b"tRNS"], bits)])
+    if bits < 8 and kind != _PALETTE:
+        scaled = pixels * np.uint8(255 // (2**bits - 1))
+        # TensorFlow scales an alpha only if it comes from a transparent colour.
+        pixels = scaled if chunks[b"tRNS"] else np.dstack([scaled[..., :1], pixels[..., 1:]])
+    if channels in (1, 2) and pixels.shape[2] > 2:
+        early = itertools.takewhile(lambda chunk: chunk[0] not in (b"PLTE", b"IDAT"), listed)
+        gray = to_gray(pixels[..., :3], [(k, bytes(content)) for k, content in early], to_8_bits)
+        pixels = np.dstack([gray, pixels[..., 3:]])
+    return pixels
 
 
-def _chunks(data: bytes) -> dict[bytes, bytes]:
-    """Join the contents of the chunks of each type."""
-    found = collections.defaultdict(list)
+def _alpha(pixels: np.ndarray, transparent: bytes, bits: int) -> np.ndarray:
+    """Give the highest level of `bits` bits, except where a pixel has the transparent colour."""
+    alpha = np.full(pixels.shape[:2], 2**bits - 1, pixels.dtype)
+    if transparent:
+        alpha[(pixels == np.frombuffer(transparent, ">u2")).all(-1)] = 0
+    return alpha
+
+
+def _chunks(data: bytes) -> list[tuple[bytes, memoryview]]:
+    """Give the type and the content of each chunk."""
+    found: list[tuple[bytes, memoryview]] = []
     position, view = len(SIGNATURE), memoryview(data)
-    while b"IEND" not in found:
+    while not found or found[-1][0] != b"IEND":
         end = position + 8 + int.from_bytes(view[position : position + 4])
         if end + 4 > len(data):
             raise ValueError("the file is cut short")
         kind = data[position + 4 : position + 8]
         if zlib.crc32(view[position + 4 : end]) == int.from_bytes(view[end : end + 4]):
-            found[kind].append(view[position + 8 : end])
+            found.append((kind, view[position + 8 : end]))
         elif kind[:1].isupper():
             raise ValueError(f"its {kind.decode('latin-1')} chunk fails its checksum")
         position = end + 4
+    return found
+
+
+def _joined(chunks: list[tuple[bytes, memoryview]]) -> dict[bytes, bytes]:
+    """Join the contents of the chunks of each type."""
+    found = collections.defaultdict(list)
+    for kind, content in chunks:
+        found[kind].append(content)
     return collections.defaultdict(bytes, {kind: b"".join(parts) for kind, parts in found.items()})
 
 

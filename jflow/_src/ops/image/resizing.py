@@ -150,8 +150,8 @@ def resize_image_with_pad(
         with control_dependencies(target_checks(height, width)):
             target = cast(convert([height, width]), dtypes.float64)
         extents = _extents(batch, dtypes.float64)
-        # Dividing last keeps a whole number whole, so the longer side fills the target.
-        exact = raw.Min(extents[:, None] * target / extents, 1)
+        # As in TensorFlow, rounding in the ratio can leave the longer side a pixel short.
+        exact = extents / raw.Max(extents / target, 0)
         margins = raw.Maximum(cast(raw.Floor((target - exact) / 2), dtypes.int32), 0)
         resized = _by_method(method)(batch, cast(exact, dtypes.int32), align_corners)
         return pad_to_bounding_box(resized, margins[0], margins[1], height, width)

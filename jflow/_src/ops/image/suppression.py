@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import math
 from collections.abc import Callable
 from typing import Any
@@ -108,6 +109,30 @@ def _intersection_over_union(cx: Context, boxes: Array, threshold: Array) -> Sim
     return compare
 
 
+class _Heap:
+    """Gives boxes with equal scores in the order in which TensorFlow's priority queue does.
+
+    `heapq` moves equal items as that queue does. Only their identities tell them apart.
+    """
+
+    def __init__(self, boxes: Array, scores: Array) -> None:
+        keys = (-scores).tolist()
+        self._boxes = dict(zip(map(id, keys), boxes.tolist()))
+        self._keys: list[float] = []
+        for key in keys:
+            heapq.heappush(self._keys, key)
+
+    def best_of(self, candidates: Array) -> int:
+        """Give the position of the next box among the sorted `candidates`."""
+        while True:
+            key = heapq.heappop(self._keys)
+            box = self._boxes[id(key)]
+            position = candidates.searchsorted(box)
+            if position < len(candidates) and candidates[position] == box:
+                heapq.heappush(self._keys, key)  # TensorFlow puts a chosen box back too.
+                return position
+
+
 def _select(
     compare: Similarity, scores: Array, limit: Any, threshold: Any, least: Any, sigma: Any = 0
 ) -> tuple[Array, Array]:
@@ -116,8 +141,10 @@ def _select(
     remaining = scores[candidates]
     kept: list[int] = []
     kept_scores = []
+    has_ties = not sigma and not np.diff(np.sort(remaining)).all()
+    heap = _Heap(candidates, remaining) if has_ties else None
     while len(candidates) and len(kept) != limit:  # A negative limit is none.
-        best = remaining.argmax()
+        best = heap.best_of(candidates) if heap else remaining.argmax()
         kept.append(candidates[best])
         kept_scores.append(remaining[best])
         overlaps = compare(candidates[best], candidates)
