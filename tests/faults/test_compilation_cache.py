@@ -29,11 +29,11 @@ middle = len(good) // 2
 flipped = good[:middle] + bytes([good[middle] ^ 1]) + good[middle + 1 :]
 for content in (good, good[:middle], flipped, bytes(len(good)), b""):
     entry.write_bytes(content)
+    hits.clear()
     check()
-assert sum(hits) == 1
-tf.configure()
-check()
-assert entry.read_bytes()
+    assert sum(hits) == (content == good)
+    check()
+    assert sum(hits) == 1 + (content == good), "the entry was not replaced"
 """
 
 UNWRITABLE = """
@@ -71,4 +71,4 @@ def test_answers_are_right_and_nothing_is_said(tmp_path):
         command, env=environment, capture_output=True, text=True, preexec_fn=obey_permissions
     )
     assert done.returncode == 0, done.stderr
-    assert "Warning" not in done.stderr
+    assert "Warning" not in done.stderr and "CACHE MISS" not in done.stderr

@@ -7,13 +7,12 @@ import ctypes
 import os
 import platform
 import sys
-import warnings
 from pathlib import Path
 
+from jflow._src.platform import compilation_cache
 from jflow._src.platform.logging import quiet_dependencies
 
 _MIB = 1 << 20
-_CACHE_LIMIT = 1024 * _MIB
 _VECTOR_WIDTH = "xla_cpu_prefer_vector_width"
 
 # Anything quicker to compile than this is about as quick to load.
@@ -41,8 +40,7 @@ def configure() -> None:
 
 
 def _keep_compiled_programs() -> None:
-    # JAX compiles again when an entry is damaged or cannot be written, so there is nothing to fix.
-    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache entry")
+    compilation_cache.replace_damaged_entries()
     _suggest("jax_persistent_cache_min_compile_time_secs", _MIN_COMPILE_SECONDS, jax_default=1)
     with contextlib.suppress(OSError, RuntimeError):  # no home, or one that cannot be written
         base = Path(os.environ.get("XDG_CACHE_HOME", ""))
@@ -50,7 +48,7 @@ def _keep_compiled_programs() -> None:
         # Whoever can write an entry can run code as this user.
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         _suggest("jax_compilation_cache_dir", str(folder), jax_default=None)
-        _trim(folder)
+        compilation_cache.trim(folder)
 
 
 def _suggest(setting: str, value: object, jax_default: object) -> None:
@@ -61,19 +59,6 @@ def _suggest(setting: str, value: object, jax_default: object) -> None:
         os.environ[setting.upper()] = str(value)
     elif getattr(config := sys.modules["jax"].config, setting) == jax_default:
         config.update(setting, value)
-
-
-def _trim(folder: Path) -> None:
-    """Remove the entries that were used longest ago, until the rest fit the limit.
-
-    An empty one, which a full disk leaves, goes too: JAX would never replace it.
-    """
-    entries = [(path.stat(), path) for path in folder.iterdir()]
-    size = 0
-    for status, path in sorted(entries, key=lambda entry: -entry[0].st_atime):
-        size += status.st_size
-        if size > _CACHE_LIMIT or not status.st_size:
-            path.unlink(missing_ok=True)
 
 
 def _keep_freed_memory() -> None:
