@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import linecache
 import os
+import re
 import sys
 from types import CodeType
 from typing import Any
@@ -37,3 +38,8 @@ def describe(line: Line, verb: str = "built") -> str:
         return ""
     path, number, function, text = as_frame(line)
     return f"\n  {verb} at {path}:{number}, in {function}" + (f"\n    {text}" if text else "")
+
+
+def without_lines(message: str) -> str:
+    """Take out of a message all that `describe` put in."""
+    return re.sub(r"\n +(?:built|called) at .*:\d+, in .*(?:\n {4}.*)?", "", message)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from absl.testing import absltest
 from google.protobuf import text_format
 
-from jflow._src.graph import devices, dtypes, errors
+from jflow._src.graph import devices, dtypes, errors, source
 from jflow._src.graph.composite import is_tensor
 from jflow._src.graph.tensor import Tensor
 
@@ -61,13 +61,19 @@ def assert_equal_graph_def(
     absltest.TestCase().assertMultiLineEqual(*texts)
 
 
+def _without_source(error: BaseException) -> BaseException:
+    error.args = tuple(source.without_lines(a) if isinstance(a, str) else a for a in error.args)
+    if isinstance(error, errors.OpError) and isinstance(error.message, str):
+        error._message = source.without_lines(error.message)
+    return error
+
+
 class Assertions(absltest.TestCase):
     # Python 3.12 removed these spellings.
     assertEquals = absltest.TestCase.assertEqual
     assertNotEquals = absltest.TestCase.assertNotEqual
     assertAlmostEquals = absltest.TestCase.assertAlmostEqual
     assertItemsEqual = absltest.TestCase.assertCountEqual
-    assertRaisesRegexp = absltest.TestCase.assertRaisesRegex
     assertRegexpMatches = absltest.TestCase.assertRegex
     assert_ = absltest.TestCase.assertTrue
 
@@ -214,21 +220,48 @@ class Assertions(absltest.TestCase):
         self.assertIsInstance(expected, type(message), msg)
         self.assertMultiLineEqual(str(expected), str(message), msg)
 
-    @contextlib.contextmanager
     def assertRaisesWithPredicateMatch(  # type: ignore[override]
         self, exception_type: Any, expected_err_re_or_predicate: Any
-    ) -> Iterator[None]:
-        expected = expected_err_re_or_predicate
-        try:
-            yield
-        except Exception as error:
-            text = getattr(error, "message", str(error))
-            if not isinstance(error, exception_type) or not (
-                expected(error) if callable(expected) else re.search(expected, text)
-            ):
-                self.fail(f"Expected {expected!r}, but got {type(error).__name__}: {error}")
-        else:
-            self.fail(f"{exception_type.__name__} not raised")
+    ) -> Any:
+        return self._raising(exception_type, expected_err_re_or_predicate, fails=True)
+
+    def assertRaisesRegex(
+        self, expected_exception: Any, expected_regex: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        if not args:
+            return self._raising(expected_exception, expected_regex, **kwargs)
+        with self._raising(expected_exception, expected_regex):
+            args[0](*args[1:], **kwargs)
+        return None
+
+    assertRaisesRegexp = assertRaisesRegex
+
+    def assertRaisesWithLiteralMatch(
+        self, expected_exception: Any, expected_exception_message: str, *args: Any, **kwargs: Any
+    ) -> Any:
+        pattern = rf"\A{re.escape(expected_exception_message)}\Z"
+        return self.assertRaisesRegex(expected_exception, pattern, *args, **kwargs)
+
+    @contextlib.contextmanager
+    def _raising(
+        self,
+        kind: Any,
+        expected: str | re.Pattern[str] | Callable[[Any], Any],
+        msg: Any = None,
+        fails: bool = False,
+    ) -> Iterator[Any]:
+        """Expect an error, and match it without the lines of the program that it quotes.
+
+        Those are often the test's own, which hold the very words that it looks for. An error of
+        another kind `fails` the test, or else passes through.
+        """
+        with self.assertRaises(Exception if fails else kind, msg=msg) as caught:
+            yield caught
+        error = _without_source(caught.exception)
+        if not isinstance(error, kind) or not (
+            expected(error) if callable(expected) else re.search(expected, str(error))
+        ):
+            self.fail(f"Expected {expected!r}, but got {type(error).__name__}: {error}", msg)
 
     def assertRaisesOpError(self, expected_err_re_or_predicate: Any) -> Any:
         return self.assertRaisesWithPredicateMatch(errors.OpError, expected_err_re_or_predicate)

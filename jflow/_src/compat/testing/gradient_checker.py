@@ -17,6 +17,13 @@ def _reals(array: Any) -> np.ndarray:
     return flat.view(flat.real.dtype)
 
 
+def _check_empty_gradient(gradient: np.ndarray, shape: tuple[int, ...]) -> None:
+    if gradient.shape != shape:
+        raise ValueError(f"Empty gradient has wrong shape: it is {gradient.shape}, not {shape}.")
+    if gradient.any():
+        raise ValueError("Empty tensor with nonzero gradients: an empty `y` must give only zeros.")
+
+
 def _jacobians(
     x: Any, x_shape: Any, y: Any, y_shape: Any, start: Any, delta: float, feeds: dict[Any, Any]
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -35,8 +42,18 @@ def _jacobians(
     def run(fetch: Any, at: np.ndarray, more: dict[Any, Any]) -> np.ndarray:
         return _reals(session.run(fetch, {**feeds, **more, x: at.view(x_type).reshape(x_shape)}))
 
-    seed = raw.Placeholder(dtype=y.dtype.base_dtype, shape=y_shape)
-    backward = convert(gradients(y, x, seed, unconnected_gradients="zero")[0])
+    with y.graph.as_default():
+        seed = raw.Placeholder(dtype=y.dtype.base_dtype, shape=y_shape)
+        (gradient,) = gradients(y, x, seed)
+        if gradient is None:
+            # TensorFlow asserts on the gradient, but fetches it unchecked if `y` is empty.
+            raise (AssertionError if no_seed.size else TypeError)(
+                f"dx = None: '{y.name}' has no gradient with respect to '{x.name}'."
+            )
+        backward = convert(gradient)
+    if not no_seed.size:
+        at = {**feeds, x: point.view(x_type).reshape(x_shape), seed: np.zeros(y_shape, y_type)}
+        _check_empty_gradient(session.run(backward, at), tuple(x_shape))
     symbolic, numeric = np.zeros((2, point.size, no_seed.size), point.dtype)
     for column in range(no_seed.size):
         unit = no_seed.copy()
