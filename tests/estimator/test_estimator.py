@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -143,3 +144,13 @@ def test_the_sum_over_one_replica_is_its_value(session):
     assert session.run(tf.tpu.cross_replica_sum([1.0, 2.0])).tolist() == [1.0, 2.0]
     with pytest.raises(NotImplementedError, match="group_assignment"):
         tf.tpu.cross_replica_sum([1.0], [[0, 1]])
+
+
+def test_a_comparison_gets_the_two_results_by_name(tmp_path):
+    def is_better(current_eval_result, best_eval_result):
+        return current_eval_result["loss"] < best_eval_result["loss"]
+
+    estimator = mock.Mock(model_dir=str(tmp_path))
+    best = tf.estimator.BestExporter("best", None, "", is_better, exports_to_keep=None)
+    exports = [best.export(estimator, "", "", {"loss": loss}, False) for loss in (2, 3, 1)]
+    assert [export is not None for export in exports] == [True, False, True]

@@ -97,7 +97,7 @@ class BestExporter(LatestExporter):
         name: str = "best_exporter",
         serving_input_receiver_fn: Any = None,
         event_file_pattern: str = "eval/*.tfevents.*",
-        compare_fn: Callable[[Any, Any], bool] = _has_lower_loss,
+        compare_fn: Callable[..., bool] = _has_lower_loss,
         assets_extra: dict[str, str] | None = None,
         as_text: bool = False,
         exports_to_keep: int | None = 5,
@@ -107,7 +107,9 @@ class BestExporter(LatestExporter):
         self._best: dict[str, Any] = {}
 
     def _improves(self, folder: str, result: dict[str, Any]) -> bool:
-        if folder in self._best and not self._compare(self._best[folder], result):
+        if folder in self._best and not self._compare(
+            best_eval_result=self._best[folder], current_eval_result=result
+        ):
             return False
         self._best[folder] = result
         return True

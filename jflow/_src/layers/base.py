@@ -18,7 +18,7 @@ import numpy as np
 
 from jflow._src.graph import dtypes, nest, raw
 from jflow._src.graph.conversion import convert
-from jflow._src.graph.defaults import get_default_graph
+from jflow._src.graph.defaults import get_default_graph, get_default_session
 from jflow._src.graph.graph import Graph
 from jflow._src.graph.scopes import init_scope, name_scope
 from jflow._src.graph.shapes import TensorShape
@@ -187,10 +187,13 @@ class Layer(Holder):
         self.build(nest.map_structure(lambda x: x.shape, inputs) if has_shapes else None)
         self.built = True
         if self._initial_weights is not None:
-            # There may be no session yet, so these become what the initializers assign.
+            # TensorFlow's initializers would discard these, so here they assign them too.
+            session = get_default_session()
             for weight, value in self._paired_with_weights(self._initial_weights):
                 with init_scope():
                     weight.initializer._update_input(1, convert(value, weight.dtype))
+                if session is not None and session.graph is weight.graph:
+                    session.run(weight.initializer)
 
     def _call_within(self, inputs: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         outer, _running.inputs = _running.inputs, inputs

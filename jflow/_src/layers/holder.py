@@ -44,15 +44,19 @@ class Holder:
         """List the attributes of one type, looking inside lists, tuples and dictionaries."""
         return list(dict.fromkeys(_within(list(vars(self).values()), kind)))
 
-    def _family(self, trainable_only: bool = False) -> list[Holder]:
-        """List this layer and all those within it, parents first."""
+    def _counted(self, kind: type) -> list[Any]:
+        """List the members whose weights, losses and updates count as this layer's."""
+        return self._members(kind)
+
+    def _family(self, trainable_only: bool = False, uncounted: bool = False) -> list[Holder]:
+        """List this layer and those within it that count, or all if `uncounted`, parents first."""
         found: dict[Holder, None] = {}
         pending = [self]
         while pending:
             layer = pending.pop()
             if layer not in found and (layer.trainable or layer.stateful or not trainable_only):
                 found[layer] = None
-                pending += reversed(layer._members(Holder))
+                pending += reversed(layer._members(Holder) if uncounted else layer._counted(Holder))
         return list(found)
 
     def _own_weights(self, trainable: bool) -> list[Any]:
@@ -60,7 +64,7 @@ class Holder:
             getattr(self, "_trainable_weights", []),
             getattr(self, "_non_trainable_weights", []),
         )
-        others = [v for v in self._members(Variable) if not any(v in part for part in listed)]
+        others = [v for v in self._counted(Variable) if not any(v in part for part in listed)]
         return listed[not trainable] + [v for v in others if bool(v.trainable) == trainable]
 
     @property

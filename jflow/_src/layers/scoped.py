@@ -61,6 +61,10 @@ class ScopedLayer(Layer):
             self._scope, reuse=self.built or self._reuse, auxiliary_name_scope=False
         )
 
+    def _counted(self, kind: type) -> list[Any]:
+        """Unlike a Keras layer, this one has only what `add_weight` and its relatives add."""
+        return []
+
     def _name_scope(self) -> str:
         return self._scope.original_name_scope
 

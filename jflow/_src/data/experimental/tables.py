@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import itertools
+import math
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -98,7 +99,8 @@ def _inferred_default(texts: list[bytes]) -> Any:
             values = read_numbers(texts, wide, str)
         except errors.InvalidArgumentError:
             continue
-        if wide is dtype or (values < _FLOAT32_MAX).all():
+        # As in TensorFlow, a column that holds "nan" or "inf" is text.
+        if (values < (math.inf if wide is dtype else _FLOAT32_MAX)).all():
             return constant([0], dtype)
     return constant([""])
 
@@ -150,8 +152,8 @@ def make_csv_dataset(
         sample.check_header_is_first(names)
     if len(set(names)) < len(names):
         raise ValueError(
-            f"Cannot have duplicate column names: {names}. Rename them, or if that line is a title, "
-            "remove it: the header must be the first line."
+            f"Cannot have duplicate column names: {names}. Rename them, or if that line is a "
+            "title, remove it: the header must be the first line."
         )
     chosen = _column_numbers(names if select_columns is None else select_columns, names)
     if column_defaults is None:

@@ -106,6 +106,9 @@ class _CudnnRNN(ScopedLayer):
         self.input_size = input_depth(TensorShape(input_shape).with_rank(3), type(self).__name__)
         self.built = True
 
+    def _counted(self, kind: type) -> list[Any]:
+        return self._members(kind)  # The cells' variables stand for TensorFlow's opaque one.
+
     def _own_scope(self) -> variable_scope:
         # The cells make their variables during the first call, which may come after `build`.
         return variable_scope(self._scope, auxiliary_name_scope=False)

@@ -22,7 +22,7 @@ from jflow._src.ops.variables.scope import get_variable_scope, variable_scope
 def _fresh_copy(cell: Any) -> Any:
     """Copy a cell without its variables, which are the decoder's once a bucket has been built."""
     twin = copy.deepcopy(cell)
-    for layer in twin._family() if isinstance(twin, ScopedLayer) else []:
+    for layer in twin._family(uncounted=True) if isinstance(twin, ScopedLayer) else []:
         vars(layer).update(built=False, _scope=None)
     return twin
 
