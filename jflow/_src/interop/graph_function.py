@@ -21,6 +21,7 @@ from jflow._src.interop.pure_trace import Effects, PureTrace, Refusal, check
 from jflow._src.ops.basic import placeholder
 from jflow._src.ops.gradients.accumulation import value_dtype
 from jflow._src.ops.gradients.backprop import gradients, is_differentiable
+from jflow._src.runtime.exact import exact
 from jflow._src.runtime.planner import make_plan
 from jflow._src.runtime.store import Store
 
@@ -62,6 +63,10 @@ class GraphFunction:
         """Compute in the graph's own dtypes, which needs 64-bit types to be enabled."""
         if key is not None and jnp.ndim(key) == 0 and not is_key(key):
             raise TypeError("key must be a JAX key, and not a seed. Use jax.random.key(seed).")
+        function = functools.partial(self._evaluate, platform=platform)
+        return exact(function, platform, is_inlined=True)(values, key)
+
+    def _evaluate(self, values: Sequence[Array], key: Array, platform: str) -> list[Array]:
         count = len(self.inputs)
         state: dict[Any, Any] = dict.fromkeys(self._cells.values())
         state.update(zip(map(self._cells.get, self.variables), values[count:]))

@@ -12,6 +12,7 @@ import numpy as np
 from jflow._src.graph import errors
 from jflow._src.graph.context import Context
 from jflow._src.runtime import forks
+from jflow._src.runtime.exact import exact
 from jflow._src.runtime.tracing import Trace
 
 
@@ -37,7 +38,7 @@ def on_numpy(kernel: Callable[..., Any], is_static: Sequence[bool]) -> Callable[
             arguments = [a if static else b for static, a, b in zip(is_static, fixed, others)]
             return kernel(cx, *arguments), cx.ok
 
-        return jax.jit(function)
+        return jax.jit(exact(function, jax.default_backend()))
 
     def run(cx: Context, *arguments: Any) -> Any:
         if forks.is_xla_lost:

@@ -17,6 +17,7 @@ from jflow._src.ops.control.array_values import for_tracing
 from jflow._src.platform.interrupts import Deferral
 from jflow._src.runtime import narrow
 from jflow._src.runtime.evaluator import evaluate
+from jflow._src.runtime.exact import exact
 from jflow._src.runtime.placement import Layout, Owner
 from jflow._src.runtime.segment import Segment
 from jflow._src.runtime.steps import FOLD_LIMIT
@@ -48,7 +49,8 @@ class Program:
         self.owners: list[Owner] = [*self._donated, *self._kept, *self._constants, *self._arguments]
         self._is_direct = False
         options = layout.compiler_options(segment) or None
-        self._jitted = jax.jit(self._trace, donate_argnums=0, compiler_options=options)
+        function = exact(self._trace, layout.platform)
+        self._jitted = jax.jit(function, donate_argnums=0, compiler_options=options)
         with jax.enable_x64(True):
             given = [*self._donated, *self._kept, *self._constants.values(), *self._inputs(values)]
             types, count = list(map(layout.describe, self.owners, given)), len(self._donated)
