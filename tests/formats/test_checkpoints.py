@@ -107,6 +107,14 @@ def test_a_checkpoint_that_two_hosts_wrote_opens(version):
     assert reader.get_tensor("step") == 7
 
 
+def test_a_keras_model_that_the_first_release_saved(session):
+    dense = tf.keras.layers.Dense
+    model = tf.keras.Sequential([dense(2, input_shape=[1]), tf.keras.layers.ReLU(), dense(1)])
+    status = tf.train.Checkpoint(model=model).restore(HERE / "golden" / "keras_1" / "model-1")
+    status.assert_consumed().run_restore_ops(session)
+    assert [value.sum() for value in session.run(model.weights)] == [2, 4, 6, 4]
+
+
 def test_a_bundle_has_the_bytes_that_tensorflow_writes(tmp_path):
     source = HERE / "files" / "checkpoint_partitioned"
     save(tmp_path / "model", "tensorflow", store.open_checkpoint(source / "model").all_pieces())

@@ -44,7 +44,7 @@ class _Kept(NamedTuple):
 class Saver:
     """Saves and restores variables, and removes all but the last `max_to_keep` checkpoints.
 
-    `restore` reads every format of TensorFlow's and of jflow's, and changes no variable if it fails.
+    `restore` reads TensorFlow's formats as well as jflow's, and changes no variable if it fails.
     """
 
     _checkpoint_format: str | None = None

@@ -304,3 +304,74 @@ def case_checkpoint_manager(tf):
         resumed = tf.train.CheckpointManager(root, "out", max_to_keep=2)
         paths += [resumed.latest_checkpoint, resumed.save()]
     return paths, resumed.checkpoints, sorted(glob.glob("out/*.index"))
+
+
+def case_variables_made_after_an_object_restore(tf):
+    def build(root):
+        root.layer, root.optimizer = tf.keras.layers.Dense(1), tf.train.AdamOptimizer()
+        root.layer.kernel_initializer = tf.ones_initializer()
+        return root.optimizer.minimize(root.layer(tf.ones([1, 1])))
+
+    with tf.Graph().as_default():
+        root = tf.train.Checkpoint()
+        train = build(root)
+        with initialized(tf) as session:
+            session.run(train)
+            path = root.save("./ckpt")
+    root = tf.train.Checkpoint()
+    status = root.restore(path)
+    build(root)
+    with tf.train.MonitoredSession() as session:  # It finalizes the graph.
+        before = session.run(tf.global_variables())
+        status.run_restore_ops(session._tf_sess())
+        return before, session.run(tf.global_variables())
+
+
+def case_keys_of_keras_models(tf):
+    keras, dense = tf.keras, tf.keras.layers.Dense
+    x = keras.layers.Input([2])
+    joined = keras.layers.Concatenate()([dense(4)(x), dense(3)(keras.layers.ReLU()(dense(2)(x)))])
+    inner = keras.Sequential([dense(3)])
+    models = {
+        "functional": keras.Model(x, dense(1)(joined)),
+        "stacked": keras.Sequential([dense(2, input_shape=[1]), keras.layers.ReLU(), inner]),
+        "deferred": keras.Sequential([keras.layers.ReLU(), dense(2)]),
+    }
+    models["deferred"](tf.ones([1, 1]))
+    with initialized(tf):
+        root = tf.train.Checkpoint(**models)
+        path = root.save("./ckpt")
+        root.restore(path).assert_consumed()
+        return tf.train.list_variables(path)
+
+
+def case_tables_in_an_object_checkpoint(tf):
+    keys = tf.constant([1, 9], tf.int64)
+    root = tf.train.Checkpoint(plain=tf.contrib.lookup.MutableHashTable(tf.int64, tf.int64, 0))
+    root.others = [tf.lookup.experimental.DenseHashTable(tf.int64, tf.int64, 0, -1, -2, 8)]
+    tables = [root.plain, root.others[0]]
+    with tf.Session() as session:
+        session.run([table.insert(keys, 2 * keys) for table in tables])
+        path = root.save("./ckpt")
+    with tf.Session() as session:
+        root.restore(path).assert_consumed().run_restore_ops()
+        return tf.train.list_variables(path), session.run([t.lookup(keys) for t in tables])
+
+
+def case_the_buckets_of_dense_tables(tf):
+    def exported(keys, values, default, empty, deleted, buckets):
+        keys, values = tf.constant(keys), tf.constant(values)
+        table = tf.lookup.experimental.DenseHashTable(
+            keys.dtype, values.dtype, default, empty, deleted, buckets
+        )
+        with tf.Session() as session:
+            session.run(table.insert(keys, values))
+            return session.run(table.export())
+
+    pairs = np.int64([[1, 2], [3, 4], [5, 6], [7, -8]])
+    return [
+        exported(np.int32([1, 9, 17, -3]), [1.0, 2.0, 3.0, 4.0], 7.0, -1, -2, 8),
+        exported(pairs, np.float32(pairs), [7.0, 7.0], [-1, -1], [-2, -2], 4),
+        exported(pairs[:, 1:], pairs[:, 0], 7, [0], [-2], 4),
+        exported(["a", "bb", "hello world!"], np.int64([1, 2, 3]), 7, "", "$", 8),
+    ]

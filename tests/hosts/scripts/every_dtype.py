@@ -26,12 +26,17 @@ x = tf.placeholder(tf.float32, [None, 64])
 used = sum(tf.cast(held[name], tf.float32) for name in NAMES.split())
 loss = tf.reduce_mean(tf.square(tf.matmul(x, weights + (used + table) / 1000)))
 train = tf.train.AdamOptimizer().minimize(loss)
-saver, objects = tf.train.Saver(), tf.train.Checkpoint(**held)
-everything = tf.global_variables()
+keys = tf.constant([3, 11, -5], tf.int64)
+lookup = tf.lookup.experimental.DenseHashTable(tf.int64, tf.int64, 0, -1, -2, 8)
+stack = tf.keras.Sequential([tf.keras.layers.ReLU(input_shape=[2]), tf.keras.layers.Dense(2)])
+saver, objects = tf.train.Saver(), tf.train.Checkpoint(lookup=lookup, stack=stack, **held)
+held.update(found=lookup.lookup(keys), kernel=stack.weights[0])
+everything = tf.global_variables() + [held["found"]]
 
 with tf.Session() as session:
     if action == "save":
         session.run(tf.global_variables_initializer())
+        session.run(lookup.insert(keys, keys))
         for _ in range(2):  # The second save replaces the first.
             session.run(train, {x: np.ones([16, 64])})
             saver.save(session, folder + "/model")
@@ -43,4 +48,4 @@ with tf.Session() as session:
         assert all(np.array_equal(by_objects[k], v) for k, v in session.run(held).items())
     arrays = map(np.asarray, session.run(everything))
     shown = [repr(a.tolist()) if a.dtype == object else a.tobytes().hex() for a in arrays]
-    print(json.dumps({variable.name: text for variable, text in zip(everything, shown)}))
+    print(json.dumps({"values": shown}))

@@ -88,7 +88,7 @@ class _DataFile:
                 raise ValueError(f"the size of '{name}' does not fit its shape")
             with opened.lock:
                 opened.file.seek(offset)
-                opened.file.readinto(value)
+                opened.file.readinto(value)  # type: ignore[arg-type]
             if dtype.hasobject:
                 value, checksum = _parse_strings(value.tobytes(), shape)
             else:
@@ -103,7 +103,7 @@ class _DataFile:
 
 class _OpenFile:
     def __init__(self, path: str) -> None:
-        self.file: io.BufferedReader = open(path, "rb", buffering=_BUFFER_BYTES)  # noqa: SIM115
+        self.file = io.BufferedReader(io.FileIO(path), _BUFFER_BYTES)
         weakref.finalize(self, self.file.close)
         self.size = os.fstat(self.file.fileno()).st_size
         self.process, self.lock = os.getpid(), threading.RLock()

@@ -41,14 +41,15 @@ _LONGEST_FILE_NAME = 255
 def write(path: str, stored: list[Piece]) -> list[Extent]:
     """Write a data file, wait until the disk has it, and say where each piece lies in it."""
     if forks.needs_deputy():
-        loaded = (
-            dataclasses.replace(p, load=functools.partial(np.asarray, p.load())) for p in stored
-        )
-        return forks.call(write, os.path.abspath(path), list(loaded))
+        return forks.call(write, os.path.abspath(path), list(map(_picklable, stored)))
     keyed = dict(zip(_keys(stored), stored))
     with files.durable(path) as file, zipfile.ZipFile(file, "w") as archive:
         extents = _save(archive, file, keyed) if keyed else {}
     return [extents[key] for key in keyed]
+
+
+def _picklable(piece: Piece) -> Piece:
+    return dataclasses.replace(piece, load=functools.partial(np.asarray, piece.load()))
 
 
 def _keys(stored: list[Piece]) -> Iterator[str]:

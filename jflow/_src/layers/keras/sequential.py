@@ -47,7 +47,7 @@ class Sequential(Model):
     def _end_at(self, output: Any) -> None:
         if nest.is_sequence(output):
             raise TypeError("Each layer of a Sequential must give one tensor. Use Model instead.")
-        self.outputs, self.built = [output], True
+        self.outputs, self.built, self._is_graph_network = [output], True, True
         self._inbound_nodes[:1] = [Call(self.inputs[0], (), {}, output)]
 
     def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Any:

@@ -14,6 +14,7 @@ from jflow._src.graph.context import Array, Context
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import kernel, no_gradient
 from jflow._src.graph.shape_rules import Operand, Shape, scalar, show
+from jflow._src.ops.lookup import buckets
 
 
 class Table:
@@ -105,7 +106,7 @@ class Table:
                         f"{entries[key]!r}.\nList each key once."
                     )
                     raise errors.FailedPreconditionError(None, None, message)
-        # TensorFlow saves a dense table's unused buckets too.
+        # A dense table is saved with its unused buckets.
         for key in self._reserved:
             entries.pop(key, None)
         with self._lock:
@@ -121,6 +122,27 @@ class Table:
         values = np.array(list(entries.values()), self.value_dtype._numpy)
         count = len(entries)
         return [keys.reshape(count, *self._key_shape), values.reshape(count, *self._value_shape)]
+
+
+class DenseTable(Table):
+    """Exports every bucket, since TensorFlow imports them without hashing the keys again."""
+
+    def __init__(self, op: Operation, reserved: tuple[Array, ...]) -> None:
+        super().__init__(op, reserved)
+        self._empty_key = np.array(reserved[0]).reshape(-1)
+        self._sizing = op._attrs["initial_num_buckets"], op._attrs["max_load_factor"]
+        if not 0 < self._sizing[1] < 1:
+            raise errors.invalid(f"needs a max_load_factor between 0 and 1, not {self._sizing[1]}.")
+
+    def export(self) -> list[Array]:
+        used_keys, used_values = super().export()
+        count, places = buckets.place(self._keys(used_keys), *self._sizing)
+        keys = np.tile(self._empty_key, (count, 1))
+        blank = b"" if used_values.dtype.hasobject else 0
+        values = np.full((count, math.prod(self._value_shape)), blank, used_values.dtype)
+        for table, used in ((keys, used_keys), (values, used_values)):
+            table[places] = used.reshape(len(places), table.shape[1])
+        return [keys, values]
 
 
 def _check_dtype(what: str, given: Array, dtype: Any) -> None:
@@ -159,13 +181,15 @@ def _found_shape(table: Operand, keys: Operand, default: Operand, *, op: Operati
 
 
 def _exported_shapes(table: Operand, *, op: Operation) -> Shape:
+    if "Dense" in op.inputs[0].op.type:
+        return [(None, None)] * 2
     key_rank, value_shape = _layout(op) or (0, None)
     return None if value_shape is None else [(None,) * (1 + key_rank), (None, *value_shape)]
 
 
 @table_kernel(*_KINDS, shape=_handle_shape)
 def _table(cx: Context, *reserved: Array, op: Operation) -> Table:
-    return cx.resource(op, lambda: Table(op, reserved))
+    return cx.resource(op, lambda: (DenseTable if reserved else Table)(op, reserved))
 
 
 @table_kernel("LookupTableFind", shape=_found_shape)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -36,6 +37,10 @@ class LookupInterface(Typed):
 
     def lookup(self, keys: Any, name: str | None = None) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define lookup().")
+
+    def _gather_saveables_for_checkpoint(self) -> dict[str, Callable[..., _Saveable]]:
+        """Name what a `tf.train.Checkpoint` stores, each with a function of its key, `name`."""
+        return {}
 
     def _as_keys(self, keys: TensorLike) -> Tensor:
         if isinstance(keys, Tensor) and keys.dtype.base_dtype is not self.key_dtype:
@@ -120,6 +125,9 @@ class _ChangingTable(InitializableLookupTableBase):
         if checkpoint:
             add_to_collection(GraphKeys.SAVEABLE_OBJECTS, _Saveable(self, name))
 
+    def _gather_saveables_for_checkpoint(self) -> dict[str, Callable[..., _Saveable]]:
+        return {"table": functools.partial(_Saveable, self)}
+
     def insert(self, keys: TensorLike, values: TensorLike, name: str | None = None) -> Operation:
         with name_scope(name, f"{self.name}_lookup_table_insert", [self.resource_handle]):
             entries = convert(keys, self.key_dtype), convert(values, self.value_dtype)
@@ -152,7 +160,7 @@ class MutableHashTable(_ChangingTable):
 
 
 class DenseHashTable(_ChangingTable):
-    """A mutable table whose keys may be vectors. `export` gives only the entries in use."""
+    """A mutable table whose keys may be vectors. `export` gives every bucket, used or not."""
 
     insert_or_assign, erase = _ChangingTable.insert, _ChangingTable.remove
 

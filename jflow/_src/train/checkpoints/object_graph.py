@@ -7,8 +7,8 @@ that a restore can follow any path, not only that one.
 from __future__ import annotations
 
 import collections
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from jflow._src.formats import protos
 from jflow._src.formats.checkpoints import pieces, store
@@ -19,6 +19,7 @@ from jflow._src.ops.variables.variable import Variable
 
 GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _VALUE = "VARIABLE_VALUE"
+_CONFIG = "OBJECT_CONFIG_JSON"
 _CONTAINERS = (list, tuple, Mapping)
 _BOOKKEEPING = {
     "_inbound_nodes",
@@ -33,6 +34,27 @@ class Trackable:
     """An object whose attributes a checkpoint follows."""
 
 
+class State(NamedTuple):
+    """What an object other than a variable saves, such as a table's entries."""
+
+    owner: object
+    attribute: str
+
+    def saveable(self, key: str) -> object:
+        return _saveable_factories(self.owner)[self.attribute](name=key)
+
+
+def _saveable_factories(item: object) -> dict[str, Callable[..., object]]:
+    gather = getattr(type(item), "_gather_saveables_for_checkpoint", None)
+    return {} if gather is None else gather(item)
+
+
+def _states(item: object) -> dict[str, Variable | State]:
+    if isinstance(item, Variable):
+        return {_VALUE: item}
+    return {attribute: State(item, attribute) for attribute in _saveable_factories(item)}
+
+
 def _is_optimizer(item: Any) -> bool:
     return hasattr(type(item), "get_slot_names")
 
@@ -40,6 +62,8 @@ def _is_optimizer(item: Any) -> bool:
 def is_trackable(item: Any) -> bool:
     """Layers, cells and templates are known by their `trainable_variables` property."""
     if isinstance(item, Variable | Trackable) or _is_optimizer(item):
+        return True
+    if hasattr(type(item), "_gather_saveables_for_checkpoint"):
         return True
     return isinstance(getattr(type(item), "trainable_variables", None), property)
 
@@ -78,7 +102,7 @@ def _layer_children(layer: Any, attributes: dict[str, Any]) -> dict[str, Any]:
     """Give a layer's weights by the names that `add_weight` was given, then its attributes."""
     named: dict[str, Any] = {}
     # A cell also lists the weights of the cells within it.
-    inner = layer._family()[1:] if isinstance(layer, Holder) else []
+    inner = layer._family(uncounted=True)[1:] if isinstance(layer, Holder) else []
     theirs = {id(weight) for sublayer in inner for weight in sublayer.weights}
     own = [*attributes.get("_trainable_weights", ()), *attributes.get("_non_trainable_weights", ())]
     for weight in own:
@@ -87,8 +111,24 @@ def _layer_children(layer: Any, attributes: dict[str, Any]) -> dict[str, Any]:
     for name, value in attributes.items():
         if name == "_cells":
             named |= {f"cell-{index}": cell for index, cell in enumerate(value)}
+        elif name == "_layers" and hasattr(layer, "_wiring"):
+            named |= _model_layers(layer)
         elif name not in _BOOKKEEPING:
             named.setdefault("cell" if name == "_cell" else name, value)
+    return named
+
+
+def _model_layers(model: Any) -> dict[str, object]:
+    """Name the layers of a functional or Sequential model, which count its input as one."""
+    named, layers, with_weights = {}, list(model._layers), 0
+    is_stacked = getattr(model, "_is_graph_network", False)
+    if is_stacked:
+        layers.insert(0, model.inputs[0]._keras_history.layer)
+    for index, layer in enumerate(layers):
+        if (is_stacked or model._wiring is not None) and layer.weights:
+            named[f"layer_with_weights-{with_weights}"] = layer
+            with_weights += 1
+        named[f"layer-{index}"] = layer
     return named
 
 
@@ -103,8 +143,8 @@ def _escape(name: str) -> str:
     return name.replace(".", "..").replace("/", ".S")
 
 
-def describe(root: Any) -> tuple[Any, dict[str, Variable]]:
-    """Give the TrackableObjectGraph of everything that `root` reaches, and each variable's key."""
+def describe(root: Any) -> tuple[Any, dict[str, Variable | State]]:
+    """Give the TrackableObjectGraph of everything that `root` reaches, and what each key holds."""
     graph = protos.TrackableObjectGraph()
     found: list[tuple[str, Any]] = []
     numbers: dict[int, int] = {}
@@ -134,13 +174,14 @@ def describe(root: Any) -> tuple[Any, dict[str, Variable]]:
                         slot_name=name,
                         slot_variable_node_id=slot_id,
                     )
-    variables = {}
+    keyed = {}
     for node, (path, item) in zip(graph.nodes, found):
-        if isinstance(item, Variable):
-            key = f"{path}/.ATTRIBUTES/{_VALUE}"
-            node.attributes.add(name=_VALUE, full_name=item._shared_name, checkpoint_key=key)
-            variables[key] = item
-    return graph, variables
+        for attribute, state in _states(item).items():
+            key = f"{path}/.ATTRIBUTES/{_escape(attribute)}"
+            full_name = state._shared_name if isinstance(state, Variable) else None
+            node.attributes.add(name=attribute, full_name=full_name, checkpoint_key=key)
+            keyed[key] = state
+    return graph, keyed
 
 
 def read(reader: CheckpointReader) -> Any:
@@ -157,7 +198,7 @@ def read(reader: CheckpointReader) -> Any:
 
 
 def stored_values(graph: Any) -> list[Any]:
-    return [a for node in graph.nodes for a in node.attributes if a.name == _VALUE]
+    return [a for node in graph.nodes for a in node.attributes if a.name != _CONFIG]
 
 
 def keys_by_variable_name(checkpoint_path: Any) -> dict[str, str]:
@@ -165,12 +206,14 @@ def keys_by_variable_name(checkpoint_path: Any) -> dict[str, str]:
     return {} if graph is None else {a.full_name: a.checkpoint_key for a in stored_values(graph)}
 
 
-def match(root: Any, graph: Any) -> dict[str, Variable]:
-    """Walk the stored graph and the live one together, and pair keys with variables."""
+def match(root: Any, graph: Any) -> dict[str, Variable | State]:
+    """Walk the stored graph and the live one together, and pair keys with what they fill."""
     paired, seen, pending = {0: root}, {id(root)}, collections.deque([0])
     while pending:
         index = pending.popleft()
         live = children(paired[index])
+        if "layer-0" in live:  # jflow's first release stored a model's layers as this list.
+            live["_layers"] = getattr(paired[index], "_layers", None)
         for edge in graph.nodes[index].children:
             child = live.get(edge.local_name)
             if child is not None and edge.node_id not in paired and id(child) not in seen:
@@ -183,8 +226,8 @@ def match(root: Any, graph: Any) -> dict[str, Variable]:
             if isinstance(owner, Variable):
                 paired[edge.slot_variable_node_id] = optimizer.get_slot(owner, edge.slot_name)
     return {
-        attribute.checkpoint_key: item
+        attribute.checkpoint_key: state
         for index, item in paired.items()
         for attribute in graph.nodes[index].attributes
-        if attribute.name == _VALUE and isinstance(item, Variable)
+        if (state := _states(item).get(attribute.name)) is not None
     }

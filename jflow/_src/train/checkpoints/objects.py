@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from jflow._src.formats.checkpoints import state, store
@@ -15,6 +16,7 @@ from jflow._src.ops.variables.resource import ResourceVariable
 from jflow._src.ops.variables.variable import Variable
 from jflow._src.platform import file_io
 from jflow._src.train.checkpoints import management, object_graph, saveables
+from jflow._src.train.checkpoints.object_graph import State
 from jflow._src.train.saver import Saver
 
 
@@ -31,17 +33,19 @@ class _Savers:
     """Builds a Saver once for each set of variables, so that repeated calls add no ops."""
 
     def __init__(self) -> None:
-        self._built: dict[Any, Saver] = {}
+        # Each keeps its objects alive, so that no other can come to have the id of one.
+        self._built: dict[object, tuple[Saver, Mapping[str, Variable | State]]] = {}
 
-    def get(self, variables: dict[str, Variable], graph: bytes | None = None) -> Saver:
-        identity = graph, *((key, variable._variable) for key, variable in variables.items())
+    def get(self, keyed: Mapping[str, Variable | State], graph: bytes | None = None) -> Saver:
+        owners = (s.owner if isinstance(s, State) else s._variable for s in keyed.values())
+        identity = graph, *zip(keyed, map(id, owners))
         if identity not in self._built:
             with init_scope():
-                named: dict[str, Any] = dict(variables)
+                named = {k: s.saveable(k) if isinstance(s, State) else s for k, s in keyed.items()}
                 if graph is not None:
                     named[object_graph.GRAPH_KEY] = _StoredGraph(graph)
-                self._built[identity] = Saver(named, allow_empty=True)
-        return self._built[identity]
+                self._built[identity] = Saver(named, allow_empty=True), keyed
+        return self._built[identity][0]
 
 
 def _session(session: Any) -> Any:
@@ -52,7 +56,7 @@ def _session(session: Any) -> Any:
 
 
 class Checkpoint(object_graph.Trackable):
-    """Saves the variables, layers and optimizers among its attributes, and what they hold."""
+    """Saves its attributes that are variables, layers, optimizers or tables, and theirs."""
 
     def __init__(self, **kwargs: Any) -> None:
         self._savers = _Savers()
@@ -60,7 +64,8 @@ class Checkpoint(object_graph.Trackable):
             if not object_graph.is_trackable(item):
                 raise ValueError(
                     f"tf.train.Checkpoint cannot save {name}={item!r}. It takes variables, layers, "
-                    "optimizers and other Checkpoints; set a list or dictionary as an attribute."
+                    "optimizers, tables, iterators and other Checkpoints. Set a list or "
+                    "dictionary as an attribute."
                 )
             setattr(self, name, item)
 
@@ -87,8 +92,8 @@ class Checkpoint(object_graph.Trackable):
         """Write a checkpoint, without numbering it or listing it in the `checkpoint` file."""
         session, prefix = _session(session), os.fsdecode(file_prefix)
         with session.graph.as_default():
-            graph, variables = object_graph.describe(self)
-            saver = self._savers.get(variables, graph.SerializeToString())
+            graph, keyed = object_graph.describe(self)
+            saver = self._savers.get(keyed, graph.SerializeToString())
         file_io.makedirs(os.path.dirname(prefix))
         return saver._write(session, prefix)
 
@@ -111,13 +116,14 @@ class LoadStatus:
         self._root, self._graph = root, root.save_counter.graph
         self._reader = None if save_path is None else store.open_checkpoint(save_path)
         self._stored = self._reader and object_graph.read(self._reader)
-        self._saver()  # The graph may be finalized before the ops are run.
+        self._saver()  # As in TensorFlow, the ops are part of the graph from now on.
 
     def _variables(self) -> list[Variable]:
         with self._graph.as_default():
-            return list(object_graph.describe(self._root)[1].values())
+            states = object_graph.describe(self._root)[1].values()
+        return [state for state in states if isinstance(state, Variable)]
 
-    def _matched(self) -> dict[str, Variable]:
+    def _matched(self) -> Mapping[str, Variable | State]:
         if self._reader is None:
             return {}
         if self._stored is None:
@@ -131,8 +137,15 @@ class LoadStatus:
         return [variable for variable in self._variables() if id(variable) not in matched]
 
     def _saver(self) -> Saver:
-        with self._graph.as_default():
-            return self._root._savers.get(self._matched())
+        # Variables made since restore() need their ops, even if a monitored session has started.
+        is_finalized = self._graph.finalized
+        self._graph._unsafe_unfinalize()
+        try:
+            with self._graph.as_default():
+                return self._root._savers.get(self._matched())
+        finally:
+            if is_finalized:
+                self._graph.finalize()
 
     def _path(self) -> str:
         if self._reader is None:
