@@ -129,6 +129,24 @@ def write_pipeline(tf, path):
         tf.train.export_meta_graph(str(path))
 
 
+def write_own_gradient(tf, path):
+    defun = importlib.import_module(tf.__name__ + ".python.framework.function").Defun
+
+    @defun(tf.float32, tf.float32, tf.float32)
+    def steep(x, grad, unused):
+        return 100 * x * grad
+
+    @defun(tf.float32, grad_func=steep)
+    def double(x):
+        return 2 * x, x * x
+
+    with tf.Graph().as_default() as graph:
+        x = tf.placeholder(tf.float32, (), "x")
+        y = tf.identity(double(x)[0], "y")
+        tf.identity(tf.gradients(y, x)[0], "stored_gradient")
+    tf.train.write_graph(graph, *os.path.split(path), as_text=False)
+
+
 if __name__ == "__main__":
     action, library, root = sys.argv[1:4]
     for program in sys.argv[4:] or PROGRAMS:

@@ -279,3 +279,23 @@ def test_a_text_meta_graph_saved_by_a_windows_editor(tmp_path):
     with tf.Graph().as_default():
         tf.train.import_meta_graph(tmp_path / "graph.meta")
         assert tf.Session().run("three:0") == 3
+
+
+def test_an_imported_function_keeps_its_own_gradient(session):
+    """TensorFlow wrote the file, and gives these numbers when it imports it."""
+    stored = (HERE / "graphs" / "tensorflow" / "own_gradient.pb").read_bytes()
+    names = ["x:0", "y:0", "stored_gradient:0"]
+    x, y, stored_gradient = tf.import_graph_def(tf.GraphDef.FromString(stored), None, names)
+    assert session.run([y, stored_gradient, *tf.gradients(y, x)], {x: 3}) == [6, 300, 300]
+
+
+def test_an_exported_scope_keeps_a_gradient_that_jax_derives(session):
+    def build():
+        with tf.name_scope("inner"):
+            image = tf.constant([[[0.2, 0.4, 0.9]]])
+            return tf.identity(tf.gradients(tf.image.rgb_to_hsv(image), image)[0], "gradient")
+
+    expected = session.run(build())
+    meta_graph.copy_scoped_meta_graph("inner", "copy", to_graph=(other := tf.Graph()))
+    assert "Vjp" in {op.type for op in other.get_operations()}
+    assert tf.Session(graph=other).run("copy/gradient:0").tolist() == expected.tolist()

@@ -15,6 +15,7 @@ _MODULES = {
     "read_attribute": "jflow._src.serialization.attributes",
     "Function": "jflow._src.data.function",
     "register_all": "jflow._src.data.kernels",
+    "stored_function": "jflow._src.interop.jax_op",
     "shape_proto": "jflow._src.formats.tensor_proto",
     "make_placement": "jflow._src.distributed.strategy",
     "gather_array": "jflow._src.distributed.hosts.whole",
@@ -24,4 +25,8 @@ _MODULES = {
 
 
 def call(name: str, *args: Any, **kwargs: Any) -> Any:
-    return getattr(importlib.import_module(_MODULES[name]), name)(*args, **kwargs)
+    return load(name)(*args, **kwargs)
+
+
+def load(name: str) -> Any:
+    return getattr(importlib.import_module(_MODULES[name]), name)

@@ -6,7 +6,9 @@ the format's version, a CRC32C of all that comes before the checksum, and a sign
 
 from __future__ import annotations
 
+import contextlib
 import struct
+from collections.abc import Iterator
 from typing import Any
 
 import jax.export
@@ -17,10 +19,22 @@ from jflow._src.graph import errors
 from jflow._src.platform.paths import file_errors
 
 VERSION = 1
+PLATFORMS = ("cpu", "cuda", "tpu")
 
 _SIGNATURE = b"jflowAOT"
 _NUMBER = struct.Struct("<I")
 _SEAL_SIZE = _NUMBER.size + len(_SIGNATURE)
+
+
+@contextlib.contextmanager
+def without_source_lines() -> Iterator[None]:
+    """Keep the paths of this machine out of a file that is made to be passed on."""
+    limit = jax.config.jax_traceback_in_locations_limit
+    jax.config.update("jax_traceback_in_locations_limit", 0)
+    try:
+        yield
+    finally:
+        jax.config.update("jax_traceback_in_locations_limit", limit)
 
 
 def save(exported: jax.export.Exported, path: Any) -> None:

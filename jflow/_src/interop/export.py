@@ -14,9 +14,8 @@ import jax.numpy as jnp
 from jflow._src.graph import shapes as static_shapes
 from jflow._src.graph.tensor import Tensor
 from jflow._src.interop import artifact
+from jflow._src.interop.artifact import PLATFORMS
 from jflow._src.interop.to_jax import Extract, find_tensor
-
-PLATFORMS = ("cpu", "cuda", "tpu")
 
 
 def export(
@@ -58,7 +57,7 @@ def export(
         values = [*part.flatten(arguments), *map(jnp.asarray, variables)]
         return part.results.unflatten(flat.trace(values, key, platform))
 
-    with jax.enable_x64(True), _without_source_lines():
+    with jax.enable_x64(True), artifact.without_source_lines():
         arguments = part.arguments.unflatten(_specifications(part, shapes or {}))
         exported = jax.export.export(jax.jit(model_function), platforms=platforms)(*arguments)
     if path is not None:
@@ -86,17 +85,6 @@ def _opened(model: Any, inputs: Any, outputs: Any, signature: str) -> Iterator[t
             if outputs is None:
                 outputs = {name: info.name for name, info in chosen.outputs.items()}
         yield model, inputs, outputs
-
-
-@contextlib.contextmanager
-def _without_source_lines() -> Iterator[None]:
-    """Keep the paths of this machine out of a file that is made to be passed on."""
-    limit = jax.config.jax_traceback_in_locations_limit
-    jax.config.update("jax_traceback_in_locations_limit", 0)
-    try:
-        yield
-    finally:
-        jax.config.update("jax_traceback_in_locations_limit", limit)
 
 
 def _specifications(part: Extract, shapes: Mapping[Any, Any]) -> list[Any]:

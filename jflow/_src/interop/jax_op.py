@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import functools
 import re
 import uuid
@@ -22,16 +23,18 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.scopes import add_to_collection, name_scope
 from jflow._src.graph.shape_rules import Operand, Shape, show
 from jflow._src.graph.tensor import Tensor
+from jflow._src.interop import artifact
 from jflow._src.ops.gradients.backprop import is_differentiable
 
 signatures.declare(
     "JaxCall | inputs: Tin | outputs: Tout | Tin: list(type) >= 0; Tout: list(type); "
-    "token: string |"
+    "token: string; exported: string = '' |"
 )
 
 # A graph keeps its functions alive in this collection, which is never exported.
 _COLLECTION = ("__jax_functions",)
 _BY_TOKEN: weakref.WeakValueDictionary[str, FlatFunction] = weakref.WeakValueDictionary()
+_DESERIALIZED: weakref.WeakKeyDictionary[Operation, FlatFunction] = weakref.WeakKeyDictionary()
 
 # A function that refuses symbolic sizes is tried with these. What differs between them is unknown.
 _PROBES = (48, 96)
@@ -79,6 +82,7 @@ class FlatFunction:
         with jax.enable_x64(is_wide):
             self._dtypes = [canonicalize_dtype(dtype) for dtype in dtypes]
         self._described: dict[Any, list[tuple[Shape, Any]]] = {}
+        self._serialized: str | None = None
 
     def __call__(self, *arrays: Array) -> list[Array]:
         arguments = [jnp.asarray(a).astype(dtype) for a, dtype in zip(arrays, self._dtypes)]
@@ -101,8 +105,7 @@ class FlatFunction:
     def _infer(self, shapes: tuple[Shape, ...]) -> list[tuple[Shape, Any]]:
         rank = max(map(len, shapes), default=0)
         try:
-            symbols = jax.export.symbolic_shape(", ".join(f"size{axis}" for axis in range(rank)))
-            trials = [self._trial(shapes, symbols)] * 2
+            trials = [self._trial(shapes, _symbols(shapes))] * 2
         except Exception:
             if all(map(shape_rules.is_known, shapes)):
                 raise
@@ -118,11 +121,38 @@ class FlatFunction:
         ]
 
     def _trial(self, shapes: tuple[Shape, ...], fillers: Sequence[Any]) -> list[Any]:
-        filled = [[f if n is None else n for n, f in zip(shape, fillers)] for shape in shapes]
         with jax.enable_x64(self.is_wide):
-            return jax.eval_shape(
-                lambda *a: self(*a), *map(jax.ShapeDtypeStruct, filled, self._dtypes)
-            )
+            return jax.eval_shape(lambda *a: self(*a), *self._arguments(shapes, fillers))
+
+    def _arguments(self, shapes: tuple[Shape, ...], fillers: Sequence[Any]) -> list[Any]:
+        filled = [[f if n is None else n for n, f in zip(shape, fillers)] for shape in shapes]
+        return list(map(jax.ShapeDtypeStruct, filled, self._dtypes))
+
+    def serialized(self, shapes: tuple[Shape, ...]) -> str:
+        """Give the function as StableHLO in base64, or nothing if JAX cannot export it."""
+        if self._serialized is None:
+            export = jax.export.export(jax.jit(lambda *a: self(*a)), platforms=artifact.PLATFORMS)
+            try:
+                with jax.enable_x64(self.is_wide), artifact.without_source_lines():
+                    exported = export(*self._arguments(shapes, _symbols(shapes)))
+                self._serialized = base64.b64encode(exported.serialize()).decode()
+            except Exception:  # It calls back into Python, or needs a size that is unknown.
+                self._serialized = ""
+        return self._serialized
+
+    @classmethod
+    def deserialized(cls, text: str) -> FlatFunction:
+        exported = jax.export.deserialize(bytearray(base64.b64decode(text)))
+        with jax.enable_x64(False):
+            avals = (*exported.in_avals, *exported.out_avals)
+            is_wide = any(canonicalize_dtype(aval.dtype) != aval.dtype for aval in avals)
+        return cls(exported.call, [aval.dtype for aval in exported.in_avals], is_wide)
+
+
+def _symbols(shapes: tuple[Shape, ...]) -> Sequence[Any]:
+    """Name a size for each axis, which stands for every unknown size on that axis."""
+    rank = max(map(len, shapes), default=0)
+    return jax.export.symbolic_shape(", ".join(f"size{axis}" for axis in range(rank)))
 
 
 def call(
@@ -158,11 +188,25 @@ def _shapes(inputs: list[Operand], *, token: str) -> list[Shape] | None:
     return [shape for shape, _ in _BY_TOKEN[token].describe(shapes)]
 
 
+def stored_function(op: Operation) -> str:
+    """Give the `exported` attribute, from which another process can run the op."""
+    function = _BY_TOKEN.get(op._attrs["token"])
+    if op._attrs["exported"] or function is None:
+        return op._attrs["exported"]
+    return function.serialized(tuple(tensor._shape for tensor in op.inputs))
+
+
 def _find(op: Operation) -> FlatFunction:
-    if op._attrs["token"] not in _BY_TOKEN:
-        problem = "calls a JAX function, which a GraphDef cannot hold.\nBuild the graph in Python."
-        raise errors.NotFoundError(None, op, op._explain(problem))
-    return _BY_TOKEN[op._attrs["token"]]
+    if function := _BY_TOKEN.get(op._attrs["token"]) or _DESERIALIZED.get(op):
+        return function
+    problem = "the stored graph lacks"
+    if op._attrs["exported"]:
+        try:
+            return _DESERIALIZED.setdefault(op, FlatFunction.deserialized(op._attrs["exported"]))
+        except Exception as error:
+            problem = f"this version of JAX cannot read ({error})"
+    problem = f"calls a JAX function that {problem}.\nBuild the graph in Python, and restore."
+    raise errors.NotFoundError(None, op, op._explain(problem))
 
 
 @registry.kernel("JaxCall", shape=_shapes, jax_only=True)

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import optax
 
-from jflow._src.graph import scopes
+from jflow._src.graph import raw, scopes
 from jflow._src.graph.context import Array
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.tensor import Tensor
@@ -78,7 +78,9 @@ class OptaxOptimizer(Optimizer):
 
     def _update_variable(self, grad: Any, var: Any) -> tuple[Tensor, Variable]:
         """Only collect the pair: a transformation needs all of them at once."""
-        return convert(grad), var
+        dense = raw.Identity(convert(grad))
+        dense.set_shape(var.shape)  # That of a sparse gradient may not be known.
+        return dense, var
 
     def _finish(self, update_ops: list[Any], name_scope: str) -> Any:
         grads = {variable.op.name: grad for grad, variable in update_ops}

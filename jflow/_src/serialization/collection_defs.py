@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from typing import Any
 
 from jflow._src.formats import protos
@@ -13,6 +13,7 @@ from jflow._src.graph.keys import GraphKeys
 from jflow._src.ops.variables.slice_info import in_scope, out_of_scope
 from jflow._src.ops.variables.variable import Variable
 from jflow._src.platform import logging
+from jflow._src.serialization.nodes import node_name
 
 CONTEXT_KEYS = (GraphKeys.COND_CONTEXT, GraphKeys.WHILE_CONTEXT)
 
@@ -79,6 +80,33 @@ def add(meta_graph: Any, key: str, items: Sequence[Any], scope: str | None, keep
             meta_graph.collection_def[key].CopyFrom(proto)
 
 
+def drop_absent_ops(key: str, proto: Any, nodes: Set[str]) -> None:
+    """Fit a CollectionDef to a graph that lacks jflow's own ops, as a SavedModel's does.
+
+    A variable stays, since the Saver fills it: its own op, which does nothing, stands in for its
+    initializer. A queue runner goes.
+    """
+    if key not in _FORMS or not proto.HasField("bytes_list"):
+        return
+    kept = []
+    for data in proto.bytes_list.value:
+        item = _parsed(key, data)
+        if isinstance(item, protos.VariableDef) and node_name(item.initializer_name) not in nodes:
+            item.initializer_name = node_name(item.variable_name)
+            item.ClearField("initial_value_name")
+            data = item.SerializeToString()
+        if nodes >= set(map(node_name, getattr(item, "enqueue_op_name", ()))):
+            kept.append(data)
+    proto.bytes_list.value[:] = kept
+
+
+def _parsed(key: str, data: bytes) -> Any:
+    try:
+        return _FORMS[key].message().FromString(data)
+    except protos.DecodeError:
+        raise ValueError(f"The meta graph's collection '{key}' is damaged.") from None
+
+
 class Reader:
     """Adds stored collections to `graph`. A variable in several of them is one object."""
 
@@ -99,11 +127,7 @@ class Reader:
             self._graph.add_to_collection(key, value)
 
     def _item(self, key: str, data: bytes) -> Any:
-        form = _FORMS[key]
-        try:
-            message = form.message().FromString(data)
-        except protos.DecodeError:
-            raise ValueError(f"The meta graph's collection '{key}' is damaged.") from None
+        form, message = _FORMS[key], _parsed(key, data)
         if not isinstance(message, protos.VariableDef):
             return form.from_proto(message, import_scope=self._scope)
         if message.variable_name not in self.variables:

@@ -7,7 +7,7 @@ from typing import Any
 
 from jflow._src.formats import protos
 from jflow._src.graph import dtypes, hooks, raw, registry, signatures
-from jflow._src.graph.conversion import constant
+from jflow._src.graph.conversion import constant, convert
 from jflow._src.graph.defaults import get_default_graph
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.regions import Loop, Region
@@ -15,6 +15,7 @@ from jflow._src.graph.tensor import Tensor
 from jflow._src.ops.control import loops
 from jflow._src.ops.control.conditionals import conditional_result, new_conditional
 from jflow._src.ops.gradients.backprop import gradients
+from jflow._src.ops.gradients.custom import with_gradient
 from jflow._src.serialization import attributes, foreign, upgrades
 from jflow._src.serialization.nodes import Node, Port, read_nodes
 from jflow._src.serialization.raising import Inliner, Raising
@@ -28,6 +29,7 @@ MAX_INLINED_NODES = 1 << 21
 class Library:
     def __init__(self, graph_def: Any) -> None:
         self._functions = {f.signature.name: f for f in graph_def.library.function}
+        self._gradients = {g.function_name: g.gradient_func for g in graph_def.library.gradient}
         self._producer = graph_def.versions.producer
         self._active: list[str] = []
         self._sizes: dict[str, int] = {}
@@ -46,7 +48,8 @@ class Library:
     def _inlined(self, node_defs: Iterable[Any], depth: int) -> int:
         """Count the nodes that inlining adds. A few small functions can stand for billions."""
         total = 0
-        for name in (name for node in node_defs for name in _callees(node)):
+        called = [name for node in node_defs for name in _callees(node)]
+        for name in called + [self._gradients[f] for f in called if f in self._gradients]:
             if name in self._functions and name not in self._sizes and depth < MAX_CALL_DEPTH:
                 body, self._sizes[name] = self._functions[name].node_def, 0
                 self._sizes[name] = 1 + len(body) + self._inlined(body, depth + 1)
@@ -179,10 +182,30 @@ class Library:
             return [*results, constant(True, name=f"{name}/done/")]
 
     def _call(self, node: Node, inputs: list[Tensor], name: str) -> Inlined:
-        return self._inline(node, node.attrs["f"], inputs, name)
+        results, effects = self._inline(node, node.attrs["f"], inputs, name)
+        if node.attrs["f"].name not in self._gradients or not results:
+            return results, effects
+
+        def rule(*grads: Tensor | None) -> list[Tensor]:
+            seeds = [raw.ZerosLike(y) if g is None else convert(g) for y, g in zip(results, grads)]
+            scope = get_default_graph().unique_name("SymbolicGradient")
+            return self._own_gradient(node, [*inputs, *seeds], len(inputs), scope)[0]
+
+        return with_gradient(results, inputs, rule), effects
+
+    def _own_gradient(self, node: Node, inputs: list[Tensor], count: int, name: str) -> Inlined:
+        """Call the function that the library names as the gradient of `node`'s."""
+        function = node.attrs["f"]
+        reference = protos.NameAttrList(name=self._gradients[function.name], attr=function.attr)
+        found, effects = self._inline(node, reference, inputs, name)
+        if len(found) != count:
+            raise node.refusal(f"'{reference.name}' gives {len(found)} gradients, not {count}.")
+        return found, effects
 
     def _differentiate(self, node: Node, inputs: list[Tensor], name: str) -> Inlined:
         count = len(node.attrs["Tout"])
+        if node.attrs["f"].name in self._gradients:
+            return self._own_gradient(node, inputs, count, name)
         xs = [raw.Identity(x) for x in inputs[:count]]
         ys, _ = self._inline(node, node.attrs["f"], xs, name)
         try:

@@ -58,6 +58,8 @@ def _keep_nodes(graph_def: Any, keeps: Callable[[str], bool], prefix: str) -> li
                 node.input[index] = mark + name.removeprefix(prefix)
             else:
                 node.input[index] = unbound[text] = mark + UNBOUND + name
+        if node.op == "Vjp":
+            node.attr["forward"].s = node.attr["forward"].s.removeprefix(prefix.encode())
         if prefix and "_class" in node.attr:
             groups, start = node.attr["_class"].list.s, f"loc:@{prefix}".encode()
             groups[:] = [b"loc:@" + g.removeprefix(start) for g in groups if g.startswith(start)]

@@ -104,6 +104,7 @@ class SavedModelBuilder:
         meta_graph, _ = meta_export.export_scoped_meta_graph(
             saver_def=saver.saver_def, ops=portable.portable_ops(graph, wanted), **options
         )
+        portable.fit_collections(meta_graph)
         meta_graph.meta_info_def.tags.extend(tags)
         for key, signature in signature_defs.items():
             meta_graph.signature_def[key].CopyFrom(signature)

@@ -12,7 +12,7 @@ from jflow._src.ops.variables.slice_info import in_scope
 from jflow._src.platform import file_io
 from jflow._src.serialization import graph_io
 from jflow._src.train.meta_graph import import_meta_graph
-from jflow._src.train.saved_model import constants
+from jflow._src.train.saved_model import constants, portable
 
 _FILE_NAMES = (constants.SAVED_MODEL_FILENAME_PB, constants.SAVED_MODEL_FILENAME_PBTXT)
 
@@ -94,6 +94,7 @@ def load(
     graph = sess.graph
     scope = graph.unique_name(import_scope, False) if import_scope else graph.get_name_scope()
     feeds = _asset_feeds(meta_graph, export_dir, scope)
+    portable.fit_collections(meta_graph)  # jflow's first release did not.
     with graph.as_default():
         saver = import_meta_graph(meta_graph, import_scope=import_scope, **saver_kwargs)
     if saver is not None:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Iterable
+from typing import Any
 
 from jflow._src.graph import regions, signatures
 from jflow._src.graph.graph import Graph
 from jflow._src.graph.operation import Operation
-from jflow._src.serialization import foreign
+from jflow._src.serialization import collection_defs, foreign
 
 _LOWERED = ("HistoryRead", "HistoryConcat")
 
@@ -61,3 +62,10 @@ def portable_ops(graph: Graph, wanted: Iterable[Operation]) -> list[Operation]:
             "which jflow can read back."
         )
     return [op for op in ops if op not in causes]
+
+
+def fit_collections(meta_graph: Any) -> None:
+    """Make the collections name no op that was left out."""
+    nodes = {node.name for node in meta_graph.graph_def.node}
+    for key, collection in meta_graph.collection_def.items():
+        collection_defs.drop_absent_ops(key, collection, nodes)
