@@ -64,8 +64,7 @@ def _elementwise(cx: Any, step: KernelStep, inputs: list[Array]) -> Array | None
         return None
     step.check(cx, inputs)
     flipped = [_transposed(cx, value) for value in inputs]
-    results = step.settled(cx, [flipped[0] + flipped[1]]) if is_bias else step.compute(cx, flipped)
-    return _noted(cx, results[0])
+    return _noted(cx, flipped[0] + flipped[1] if is_bias else step.compute(cx, flipped)[0])
 
 
 def _transposed(cx: Any, value: Array) -> Array:

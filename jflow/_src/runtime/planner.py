@@ -10,7 +10,7 @@ from jflow._src.graph.operation import SWITCH_OPS, VARIABLE_OPS, Operation
 from jflow._src.graph.regions import Branch, Conditional, Loop, Region
 from jflow._src.graph.subgraph import Item, Node, Subgraph
 from jflow._src.graph.tensor import Tensor
-from jflow._src.runtime import ordering, overlap, settling
+from jflow._src.runtime import ordering, overlap
 from jflow._src.runtime.concreteness import Origin, Origins, spread_demand
 from jflow._src.runtime.conditional_step import ConditionalStep
 from jflow._src.runtime.evaluator import blamed, too_deep
@@ -64,7 +64,6 @@ class Planner:
         _check_kernels(self.subgraph.ops)
         self.origins = Origins(self.fed)
         self.flows = _flows(self.subgraph.ops)
-        self.compared = settling.compared(self.subgraph.ops, _ALIASES)
         self.needs_guards = _may_wait_for_dead_ops(self.subgraph)
 
     def is_variable(self, tensor: Tensor) -> bool:
@@ -181,8 +180,6 @@ class Draft:
         """Decide whether a step can be traced, and with which of its inputs concrete."""
         op, kernel, planner = step.op, step.kernel, self.planner
         step.composite = kernel.flows or not self.frame.flows.isdisjoint(step.inputs)
-        if planner.compared and not step.writes:
-            step.settles = [at for at, t in enumerate(op.outputs) if t in planner.compared]
         origin = planner.origins.learn(step)
         if origin is not Origin.DATA:
             self.foldable.add(step)
@@ -217,10 +214,10 @@ class Draft:
     def finish(self, fetches: Sequence[Tensor]) -> Plan:
         results = [self.slot(tensor) for tensor in fetches]
         steps = list(self.steps.values())
-        steps = overlap.with_overlapping_enqueues(steps, self.reads, lambda: self.define([None]))
         steps = ordering.with_reads(steps, self.reads, self._new_reads)
         steps = self.planner.store.route(steps, self.frame, results)
-        return Plan(self.frame, steps, results, spread_demand(steps, self.foldable))
+        kind = overlap.OverlappingPlan if any(map(overlap.blocks, steps)) else Plan
+        return kind(self.frame, steps, results, spread_demand(steps, self.foldable))
 
 
 def _check_kernels(ops: Collection[Operation]) -> None:

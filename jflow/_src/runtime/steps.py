@@ -15,7 +15,6 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.shape_rules import Operand
 from jflow._src.graph.tensor import Tensor
 from jflow._src.ops.control.array_values import ArrayValue
-from jflow._src.runtime import settling
 from jflow._src.runtime.store import Cell, Store
 
 FOLD_LIMIT = 1024
@@ -119,13 +118,9 @@ class KernelStep(Step):
     """Runs one op's kernel. Its slots hold the inputs that are not `Ref`s, then any guards.
 
     A guard stands for a control input: the step is dead if that is.
-
-    Attributes:
-      settles: the outputs that a program must compute only once: see `settling.py`.
     """
 
     size = 1
-    settles: Collection[int] = ()
 
     def __init__(
         self,
@@ -193,13 +188,7 @@ class KernelStep(Step):
     def compute(self, cx: Any, values: Sequence[Array]) -> list[Array]:
         """Call the kernel, without its shape rule."""
         result = self._call(cx, *values)
-        results = self._as_declared([result] if self._is_single else result if self.outputs else ())
-        return self.settled(cx, results) if self.settles and cx.traced else results
-
-    def settled(self, cx: Any, results: list[Array]) -> list[Array]:
-        for index in self.settles:
-            results[index] = settling.settled(cx, results[index])
-        return results
+        return self._as_declared([result] if self._is_single else result if self.outputs else ())
 
     def repeated(self, values: list[Array], known: Collection[int]) -> Repeat:
         every = slice(self.outputs.start, self.outputs.stop)
