@@ -20,6 +20,9 @@ Array = Any
 
 Resource = TypeVar("Resource")
 
+HELPER_THREAD = "jflow-overlap"
+"""The name of the threads that keep a run going while one of its ops waits."""
+
 _NUMPY_VALUES = (np.ndarray, np.generic)
 
 

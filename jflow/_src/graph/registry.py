@@ -37,6 +37,8 @@ class Kernel:
     shape_only: bool = False
     flows: bool = False
     takes_dead: bool = False
+    blocks: bool = False
+    unblocks: bool = False
     ignores: Collection[str] = ()
     flops: Callable[..., float] | None = None
 
@@ -75,6 +77,8 @@ def kernel(
       shape_only: the result depends on the shapes of the inputs and not on their values.
       flows: the op works on the values that TensorArray flows carry, in both tiers.
       takes_dead: the op runs unless all its inputs are `DEAD`, where any other needs all alive.
+      blocks: the op may wait for another, so the rest of its run must be able to go on without it.
+      unblocks: another op may be waiting for this one. See `runtime/overlap.py`.
       ignores: attributes that cannot change the result. Any other that neither the kernel nor a
         dtype accounts for is refused unless it has its default value.
       flops: estimates the arithmetic of a heavy op from `(*inputs, outputs, **attributes)`.

@@ -8,6 +8,7 @@ from typing import Any
 
 from jflow._src.graph.context import Array
 from jflow._src.runtime.execution import Execution
+from jflow._src.runtime.overlap import Finished
 from jflow._src.runtime.plan import Plan
 from jflow._src.runtime.segment import Segment
 
@@ -23,7 +24,10 @@ def run_timed(plan: Plan, cx: Execution, feeds: Sequence[Array], metadata: Any) 
     for part in plan.parts:
         kind, key = "Host", part.signature(values) if isinstance(part, Segment) else None
         start = time.time_ns() // 1000
-        part.run(cx, values)
+        try:
+            part.run(cx, values)
+        except Finished as finished:
+            return finished.results
         elapsed = time.time_ns() // 1000 - start
         if isinstance(part, Segment):
             is_compiled = getattr(part.variants.get(key), "program", None) is not None

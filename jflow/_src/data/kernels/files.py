@@ -206,7 +206,7 @@ def _matching_files(cx: Context, patterns: Array) -> Source:
     return in_memory(_as_strings(cx, paths))
 
 
-@kernel("DatasetToTFRecord", host=True)
+@kernel("DatasetToTFRecord", host=True, blocks=True)
 def _write_records(cx: Context, dataset: Array, path: Array, compression: Array) -> None:
     options = _compression(compression.item())
     with opened(dataset) as cursor, records.TFRecordWriter(path.item(), options) as writer:

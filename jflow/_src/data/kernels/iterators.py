@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -29,8 +30,9 @@ no_gradient("IteratorGetNext", "IteratorGetNextSync", "ReduceDataset", "DatasetT
 no_gradient("OptionalGetValue")
 
 
-def _consumer(*op_types: str, shape: Any = shape_rules.scalar) -> Any:
-    return kernel(*op_types, shape=shape, host=True, stateful=True, ignores=["output_shapes"])
+_consumer = functools.partial(
+    kernel, shape=shape_rules.scalar, host=True, stateful=True, ignores=["output_shapes"]
+)
 
 
 def _components(*_: Any, output_shapes: tuple[Shape, ...]) -> list[Shape]:
@@ -100,7 +102,7 @@ def _claim_draws(cx: Context, op: Operation, dataset: Tensor, position: Position
             cx.restart(draw)
 
 
-@_consumer("IteratorGetNext", "IteratorGetNextSync", shape=_components)
+@_consumer("IteratorGetNext", "IteratorGetNextSync", shape=_components, blocks=True)
 def _get_next(cx: Context, iterator: Array) -> list[Array]:
     if (element := iterator.item().next(cx)) is None:
         raise errors.OutOfRangeError(None, None, "has no more elements: End of sequence")
@@ -133,7 +135,7 @@ def opened(dataset: Array) -> Iterator[Cursor]:
         yield cursor
 
 
-@_consumer("ReduceDataset", shape=_components)
+@_consumer("ReduceDataset", shape=_components, blocks=True)
 def _reduce(
     cx: Context, dataset: Array, state: list[Array], captured: list[Array], *, op: Operation
 ) -> list[Array]:
@@ -144,7 +146,7 @@ def _reduce(
     return _lent(state)
 
 
-@_consumer("DatasetToSingleElement", shape=_components)
+@_consumer("DatasetToSingleElement", shape=_components, blocks=True)
 def _single_element(cx: Context, dataset: Array) -> list[Array]:
     with opened(dataset) as cursor:
         if (element := cursor.next(cx)) is None:
@@ -159,7 +161,7 @@ def _cardinality(cx: Context, dataset: Array) -> Array:
     return np.int64(dataset.item().cardinality)
 
 
-@_consumer("IteratorGetNextAsOptional")
+@_consumer("IteratorGetNextAsOptional", blocks=True)
 def _get_next_as_optional(cx: Context, iterator: Array) -> Array:
     return boxed(iterator.item().next(cx))
 

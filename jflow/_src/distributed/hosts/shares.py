@@ -33,7 +33,8 @@ def joining(plan: Plan, placement: MeshPlacement) -> list[Part]:
         start = 0
         for end, step in enumerate(() if isinstance(part, Segment) else part.steps, 1):
             if step.op.type.startswith(_SOURCES):
-                parts.append(Part(plan.frame, part.steps[start:end], every_slot))
+                piece = Part(plan.frame, part.steps[start:end], every_slot)
+                parts.append(part if len(part.steps) == 1 else piece)
                 parts.append(_Join(plan, step.outputs, placement))
                 start = end
         parts.append(Part(plan.frame, part.steps[start:], every_slot) if start else part)

@@ -116,8 +116,8 @@ def python_errors() -> Iterator[None]:
 
 
 # Even a stateless function is left until the step, so that building a graph never calls it.
-@kernel("PyFunc", "PyFuncStateless", host=True, stateful=True)
-@kernel("EagerPyFunc", host=True, ignores=["is_async"])
+@kernel("PyFunc", "PyFuncStateless", host=True, stateful=True, blocks=True, unblocks=True)
+@kernel("EagerPyFunc", host=True, ignores=["is_async"], blocks=True, unblocks=True)
 def _py_func(
     cx: Context, inputs: list[Array], *, token: str, Tout: tuple[DType, ...]
 ) -> list[Array]:

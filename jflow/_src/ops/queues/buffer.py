@@ -14,7 +14,7 @@ import threading
 import time
 
 from jflow._src.graph import errors
-from jflow._src.graph.context import Context
+from jflow._src.graph.context import HELPER_THREAD, Context
 from jflow._src.graph.keys import GraphKeys
 from jflow._src.graph.operation import Operation
 from jflow._src.ops.queues.layout import Layout
@@ -211,6 +211,7 @@ class Buffer:
             raise errors.DeadlineExceededError(None, None, message) from None
         if self.is_served or self._can_finish(take):
             return
-        if threading.active_count() == 1 and getattr(cx, "deadline", None) is None:
+        is_alone = sum(thread.name != HELPER_THREAD for thread in threading.enumerate()) == 1
+        if is_alone and getattr(cx, "deadline", None) is None:
             raise errors.FailedPreconditionError(None, None, f"{problem}\n{_START_RUNNERS}")
         logging.warning("A dequeue %s %s", problem, _START_RUNNERS)

@@ -96,14 +96,14 @@ def _holding(handle: Array, dtypes: Any) -> Buffer:
     return buffer
 
 
-@both_versions("QueueEnqueue")
+@both_versions("QueueEnqueue", blocks=True, unblocks=True)
 def _enqueue(cx: Context, handle: Array, values: list[Array], *, Tcomponents: Any) -> tuple[()]:
     buffer = _holding(handle, Tcomponents)
     buffer.put(cx, [buffer.layout.element(values)])
     return ()
 
 
-@both_versions("QueueEnqueueMany")
+@both_versions("QueueEnqueueMany", blocks=True, unblocks=True)
 def _enqueue_many(cx: Context, handle: Array, batch: list[Array], *, Tcomponents: Any) -> tuple[()]:
     buffer = _holding(handle, Tcomponents)
     buffer.put(cx, buffer.layout.elements(batch))
@@ -126,14 +126,14 @@ def _batch_shapes(handle: Operand, n: Operand, *, op: Operation) -> list[Shape]:
     return [None if shape is None else (count, *shape) for shape in _element_shapes(handle, op=op)]
 
 
-@both_versions("QueueDequeue", shape=_element_shapes)
+@both_versions("QueueDequeue", shape=_element_shapes, blocks=True, unblocks=True)
 def _dequeue(cx: Context, handle: Array, *, component_types: Any) -> list[Array]:
     buffer = _holding(handle, component_types)
     return buffer.layout.tensors(buffer.take(cx, 1)[0])
 
 
-@both_versions("QueueDequeueMany", shape=_batch_shapes)
-@both_versions("QueueDequeueUpTo", shape=_batch_shapes)
+@both_versions("QueueDequeueMany", shape=_batch_shapes, blocks=True, unblocks=True)
+@both_versions("QueueDequeueUpTo", shape=_batch_shapes, blocks=True, unblocks=True)
 def _dequeue_many(cx: Context, handle: Array, n: Array, *, op: Operation) -> list[Array]:
     buffer = _holding(handle, op._attrs["component_types"])
     if not buffer.layout.shapes:
@@ -141,7 +141,7 @@ def _dequeue_many(cx: Context, handle: Array, n: Array, *, op: Operation) -> lis
     return buffer.layout.batch(buffer.take(cx, n.item(), "UpTo" in op.type) if n else [])
 
 
-@both_versions("QueueClose")
+@both_versions("QueueClose", unblocks=True)
 def _close(cx: Context, handle: Array, *, cancel_pending_enqueues: bool) -> tuple[()]:
     handle.item().close(cancel_pending_enqueues)
     return ()

@@ -188,12 +188,12 @@ def _reader(cx: Context, *, op: Operation) -> Array:
     return boxed(cx.resource(op, lambda: _Reader(op)))
 
 
-@both_versions("ReaderRead", shape=shape_rules.scalar)
+@both_versions("ReaderRead", shape=shape_rules.scalar, blocks=True, unblocks=True)
 def _read(cx: Context, reader: Array, queue: Array) -> list[Array]:
     return list(map(boxed, reader.item().read(cx, queue.item(), 1)[0]))
 
 
-@both_versions("ReaderReadUpTo", shape=lambda *_: (None,))
+@both_versions("ReaderReadUpTo", shape=lambda *_: (None,), blocks=True, unblocks=True)
 def _read_up_to(cx: Context, reader: Array, queue: Array, count: Array) -> list[Array]:
     cx.require(count >= 0, f"cannot read {count} records.")
     found = reader.item().read(cx, queue.item(), count.item()) if count else []
