@@ -299,3 +299,12 @@ def test_an_exported_scope_keeps_a_gradient_that_jax_derives(session):
     meta_graph.copy_scoped_meta_graph("inner", "copy", to_graph=(other := tf.Graph()))
     assert "Vjp" in {op.type for op in other.get_operations()}
     assert tf.Session(graph=other).run("copy/gradient:0").tolist() == expected.tolist()
+
+
+def test_a_stored_custom_gradient_is_not_mistaken_for_another():
+    steep = tf.custom_gradient(lambda x: (x, lambda grad: 100 * grad))
+    steep(1.0)
+    attrs = {"T": "list { type: DT_FLOAT }", "_gradient_op_type": 's: "CustomGradient-0"'}
+    load(const("x", 1.0), node("y", "IdentityN", "x", **attrs))
+    with pytest.raises(LookupError, match="CustomGradient-0"):
+        tf.gradients(*map(tf.get_default_graph().get_tensor_by_name, ["y:0", "x:0"]))

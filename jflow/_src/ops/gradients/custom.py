@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +16,8 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.tensor import Tensor
 from jflow._src.ops.variables.collections_ import global_variables, local_variables
 
-_numbers = itertools.count()
+# A stored graph keeps these names, and must not find the rules of the process that imports it.
+_numbers = itertools.count(int.from_bytes(os.urandom(6)))
 
 
 def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
