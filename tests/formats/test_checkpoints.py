@@ -215,12 +215,12 @@ def test_a_save_at_exit(tmp_path):
     program = """if True:
         import atexit, sys
         import jflow as tf
-        w, session = tf.Variable([3], name="w"), tf.Session()
+        w, session = tf.Variable(["three"], name="w"), tf.Session()
         session.run(w.initializer)
         atexit.register(tf.train.Saver().save, session, sys.argv[1])
     """
     subprocess.check_call([sys.executable, "-c", program, tmp_path / "model"])
-    assert contents(tmp_path / "model") == {"w": [3]}
+    assert contents(tmp_path / "model") == {"w": [b"three"]}
 
 
 def test_snappy_blocks(tmp_path, monkeypatch):
@@ -378,6 +378,18 @@ def test_nothing_old_goes_before_the_new_is_on_the_disk(tmp_path, monkeypatch, s
     monkeypatch.setattr(os, "link", functools.partial(naming, link))
     saver.save(session, tmp_path / "model", step)
     assert (removed, unsynced_names) == (old, set())
+
+
+def test_a_save_within_a_save_does_not_wait_for_itself(tmp_path):
+    """A signal handler can start one."""
+    (piece,) = tensors(a=np.array([1]))
+
+    def load():
+        save(tmp_path / "inner", "jflow", filled(2))
+        return piece.load()
+
+    save(tmp_path / "outer", "jflow", [dataclasses.replace(piece, load=load)])
+    assert [distinct_values(tmp_path / name) for name in ("outer", "inner")] == [{1}, {2}]
 
 
 def test_a_save_renames_no_directory(tmp_path, monkeypatch):

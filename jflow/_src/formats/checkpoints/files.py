@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
 import errno
 import os
 import re
@@ -20,6 +21,7 @@ _DATA = re.compile(
     r"|(\.index)?\.tmp-[0-9a-f]{12}"
 )
 _LEAST_WRITEBACK_BYTES = 1 << 20
+_is_locking = contextvars.ContextVar("is_locking", default=False)
 
 
 def index_of(prefix: str) -> str:
@@ -123,17 +125,19 @@ def start_writeback(file: BinaryIO, offset: int, size: int) -> None:
 @contextlib.contextmanager
 def locked(folder: str) -> Iterator[None]:
     """Let one save at a time into `folder`, or each could remove the other's new data as stale."""
-    if os.name != "posix":
+    # A signal handler that saves may have interrupted this thread's own save.
+    if os.name != "posix" or _is_locking.get():
         yield
         return
     import fcntl
 
-    descriptor = os.open(folder, os.O_RDONLY)
+    descriptor, token = os.open(folder, os.O_RDONLY), _is_locking.set(True)
     try:
         with contextlib.suppress(OSError):  # Some network file systems have no locks.
             fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
     finally:
+        _is_locking.reset(token)
         # A child forked meanwhile shares the lock, so closing alone would not release it.
         with contextlib.suppress(OSError):
             fcntl.flock(descriptor, fcntl.LOCK_UN)

@@ -8,6 +8,7 @@ would take twice the time and twice the room.
 
 from __future__ import annotations
 
+import concurrent.futures
 import contextlib
 import dataclasses
 import functools
@@ -142,10 +143,23 @@ def _append_array(archive: zipfile.ZipFile, file: BinaryIO, key: str, value: np.
 
 def _encoded(array: tensorstore.TensorStore, value: np.ndarray) -> Iterator[bytes]:
     """Give the chunk of `array` in parts. All of it at once would be a second copy in memory."""
-    for block in pieces.blocks(value):
-        part = array if block is value else _zarr_in_memory(block)
-        part.write(block, can_reference_source_data_indefinitely=True).result()
-        yield _file_of(part, _chunk_name(block))
+    first, *rest = pieces.blocks(value)
+    if not rest:
+        yield _encode(first, array)
+        return
+    # Each part is encoded while the one before it is written.
+    with concurrent.futures.ThreadPoolExecutor(1) as encoder:
+        ahead = encoder.submit(_encode, first)
+        for block in rest:
+            ready, ahead = ahead, encoder.submit(_encode, block)
+            yield ready.result()
+        yield ahead.result()
+
+
+def _encode(block: np.ndarray, array: tensorstore.TensorStore | None = None) -> bytes:
+    array = _zarr_in_memory(block) if array is None else array
+    array.write(block, can_reference_source_data_indefinitely=True).result()
+    return _file_of(array, _chunk_name(block))
 
 
 def _zarr_in_memory(like: np.ndarray) -> tensorstore.TensorStore:
