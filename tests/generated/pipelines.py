@@ -77,6 +77,38 @@ def batched(tf, choices, dataset):
     return batches.map(lambda x, n: (x, tf.reduce_sum(n)))
 
 
+def drawn(tf, choices, dataset):
+    """Add a seeded random op, and read the result in two places."""
+    seed, Dataset = choices.randint(0, 2), tf.data.Dataset
+
+    def noise():
+        return tf.random_uniform([], seed=seed)
+
+    def noisy(x, n):
+        return x + noise(), n
+
+    options = [
+        lambda: dataset.map(noisy),
+        lambda: dataset.map(lambda x, n: (tf.cond(n % 2 > 0, lambda: x * noise(), lambda: x), n)),
+        lambda: dataset.filter(lambda x, n: noise() > 0.3),
+        lambda: dataset.flat_map(lambda *e: Dataset.from_tensors(e).repeat(2).map(noisy)),
+        lambda: dataset.interleave(lambda *e: Dataset.from_tensors(noisy(*e)).repeat(2), 2),
+        lambda: dataset.apply(
+            tf.data.experimental.scan(0.0, lambda t, e: (noise(), (e[0] + t, e[1])))
+        ),
+    ]
+    tf.add_to_collection("draws", seed)
+    shared = choices.choice(options)()
+    if choices.randint(0, 1):
+        return shared.take(5).repeat(2).concatenate(shared)
+    return Dataset.zip((shared, shared)).map(lambda a, b: (a[0] + 2 * b[0], a[1] + b[1]))
+
+
+def draws(tf):
+    """Say whether the pipeline in the default graph has a random op so far."""
+    return bool(tf.get_collection("draws"))
+
+
 def rearranged(tf, choices, dataset):
     count, Dataset = choices.randint(1, 6), tf.data.Dataset
 
@@ -93,8 +125,6 @@ def rearranged(tf, choices, dataset):
         lambda: dataset.shard(2, count % 2),
         lambda: dataset.shuffle(2 * count, seed=count, reshuffle_each_iteration=count > 3),
         lambda: dataset.filter(lambda x, n: n % (count + 1) > 0),
-        lambda: dataset.prefetch(count),
-        lambda: dataset.map(lambda x, n: (x * 2, n + 1), num_parallel_calls=count),
         lambda: dataset.flat_map(copies),
         lambda: dataset.interleave(copies, count, count % 2 + 1),
         lambda: dataset.concatenate(dataset.take(count)),
@@ -104,6 +134,12 @@ def rearranged(tf, choices, dataset):
         lambda: dataset.apply(tf.data.experimental.scan(np.int64(0), running)),
         lambda: dataset.apply(tf.data.experimental.ignore_errors()),
     ]
+    if not draws(tf):  # How far a thread has read ahead would decide the next pass's numbers.
+        options += [
+            lambda: dataset.prefetch(count),
+            lambda: dataset.map(lambda x, n: (x * 2, n + 1), num_parallel_calls=count),
+            lambda: dataset.interleave(copies, count, num_parallel_calls=count),
+        ]
     return choices.choice(options)()
 
 
@@ -113,26 +149,40 @@ def build(tf, choices):
     values = np.random.RandomState(choices.randint(0, 99)).uniform(-2, 2, shape).astype(np.float32)
     dataset = tf.data.Dataset.from_tensor_slices((values, np.arange(len(values))))
     for _ in range(choices.randint(1, 5)):
-        stage = choices.choice([mapped, mapped, batched, rearranged, rearranged])
+        stage = choices.choice([mapped, batched, rearranged, rearranged] * 2 + [mapped, drawn])
         dataset = stage(tf, choices, dataset)
-    if choices.randint(0, 3) == 0:  # This comes last, since two readers would share its draws.
-        dataset = dataset.map(lambda x, n: (x * tf.random_uniform([], seed=3), n))
     options = tf.data.Options()
     # TensorFlow's fusion of `map` and `batch` fails on a last batch that it would have dropped.
-    options.experimental_optimization.apply_default_optimizations = False
+    options.experimental_optimization.map_and_batch_fusion = False
     return dataset.with_options(options).make_initializable_iterator()
 
 
-def run(tf, choices, config=None):
-    """Read a pipeline twice, to its end or first error. List its shape, parts and errors."""
+def start_again_and_restore(tf, session, iterator):
+    resource = iterator._iterator_resource
+    saved = tf.io.serialize_tensor(tf.raw_ops.SerializeIterator(resource_handle=resource))
+    state = tf.io.parse_tensor(session.run(saved), tf.variant)
+    session.run(iterator.initializer)
+    session.run(tf.raw_ops.DeserializeIterator(resource_handle=resource, serialized=state))
+
+
+def run(tf, choices, config=None, restores=False):
+    """Read a pipeline twice, to its end or first error. List its shape, parts and errors.
+
+    If it `restores`, one pass is saved and restored on the way, which must change nothing.
+    TensorFlow is not asked to, since it cannot restore windows.
+    """
     iterator = build(tf, choices)
     element, results = iterator.get_next(), [np.array(str(iterator.output_shapes[0].as_list()))]
+    stop = choices.choice([0, 1, 2, 3, 5, 8, 13])
     with tf.Session(config=config) as session:
-        for _ in range(2):
+        for is_interrupted in (restores and not draws(tf), False):
             session.run(iterator.initializer)
-            try:
-                for _ in range(MOST_READS):
+            for index in range(MOST_READS):
+                if is_interrupted and index == stop:
+                    start_again_and_restore(tf, session, iterator)
+                try:
                     results += map(np.asarray, session.run(element))
-            except tf.errors.OpError as error:
-                results.append(np.array(type(error).__name__))
+                except tf.errors.OpError as error:
+                    results.append(np.array(type(error).__name__))
+                    break
     return results

@@ -50,12 +50,12 @@ def test_blocks_and_single_elements_agree(monkeypatch):
     monkeypatch.setattr(vectorize, "_SMALLEST_BLOCK", math.inf)
     monkeypatch.setattr(streams, "MAX_BLOCK", 1)
     for seed, in_blocks in zip(seeds, found):
-        assert_agree(in_blocks, pipeline_results(seed), np.float32)
+        assert_agree(in_blocks, pipeline_results(seed, restores=False), np.float32)
 
 
-def pipeline_results(seed):
+def pipeline_results(seed, restores=True):
     with tf.Graph().as_default():
-        return pipelines.run(tf, random.Random(seed))
+        return pipelines.run(tf, random.Random(seed), restores=restores)
 
 
 def tensorflow_answers(kind):

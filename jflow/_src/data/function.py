@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from jflow._src.data import structure
@@ -15,10 +15,16 @@ from jflow._src.graph.operation import VARIABLE_OPS, Operation
 from jflow._src.graph.regions import Region
 from jflow._src.graph.subgraph import Subgraph
 from jflow._src.graph.tensor import Tensor
+from jflow._src.ops.random import seeds
+from jflow._src.ops.random.streams import has_own_seed
 
 # As in TensorFlow, a function runs these even if its results do not depend on them.
 _EFFECTS = {"Assert", "PrintV2", "PyFunc", "EagerPyFunc", "WriteFile", "LookupTableInsertV2"}
 _EFFECTS |= {"AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp"}
+
+# Stateful ops that do not keep an iterator from being saved, by the start of their types.
+_HARMLESS: tuple[str, ...] = ("Assert", "Print", "HashTable", "MutableHashTable", "MutableDense")
+_HARMLESS += ("LookupTableFind", "LookupTableSize", "LookupTableExport")
 
 
 class Function:
@@ -54,29 +60,35 @@ class Function:
         """Say whether calling it early, or once too often, could not be noticed."""
         return all(map(_is_pure, self.ops))
 
-
-def seeded_draws(ops: Iterable[Operation]) -> Iterator[Operation]:
-    """Find the random ops that have a seed, in the functions of `ops` and those nested in them."""
-    for op in ops:
-        for function in op._attrs.values():
-            if isinstance(function, Function):
-                yield from filter(_is_seeded, function.ops)
-                yield from seeded_draws(function.ops)
+    @functools.cached_property
+    def stateful_op(self) -> str | None:
+        """Name a type of op whose state a saved position would lack, here or further in."""
+        return next(filter(None, map(stateful_op, self.ops)), None)
 
 
-def _is_seeded(op: Operation) -> bool:
-    has_state = op.type in registry.KERNELS and registry.KERNELS[op.type].state is not None
-    return has_state and bool(op._attrs.get("seed") or op._attrs.get("seed2"))
+def stateful_op(op: Operation) -> str | None:
+    """Give the type of `op`, or of one in its functions, if TensorFlow refuses to save it."""
+    if _is_dataset(op) and op.type != "ReduceDataset":
+        found = (getattr(value, "stateful_op", None) for value in op._attrs.values())
+        return next(filter(None, found), None)
+    kernel = registry.KERNELS.get(op.type)
+    if op._owner is not None or (kernel and kernel.flows) or op.type.startswith(_HARMLESS):
+        return None
+    return op.type if op._signature.stateful else None
+
+
+def _is_dataset(op: Operation) -> bool:
+    return op.type.endswith(("Dataset", "DatasetV2"))
 
 
 def _is_pure(op: Operation) -> bool:
-    if op.type.endswith(("Dataset", "DatasetV2")):
+    if _is_dataset(op):
         return all(value.pure for value in op._attrs.values() if hasattr(value, "pure"))
     if op._owner is not None or op.type == "Assert":
         return True
     kernel = registry.KERNELS.get(op.type)
     if kernel is not None and (kernel.state is not None or kernel.flows):
-        return True
+        return not has_own_seed(op)  # The next pass would miss the draws of one that read ahead.
     return op.type not in VARIABLE_OPS and not registry.is_stateful(op)
 
 
@@ -91,7 +103,7 @@ def trace(func: Callable[..., Any], spec: Any, user: str) -> tuple[Function, Any
     first = graph.version
     with graph.name_scope(f"Dataset_{user}") as scope:
         region = Region(scope[:-1], graph._scopes.region)
-        with graph._inside(region):
+        with graph._inside(region), seeds.numbering_from(first):
             parameters = [
                 raw.Placeholder(dtype=s._carrier_dtype, shape=s._carrier_shape, name=f"args_{n}")
                 for n, s in enumerate(structure.flatten(spec))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from jflow._src.data import kernels, structure
 from jflow._src.data.function import Function
 from jflow._src.data.specs import TypeSpec
-from jflow._src.graph import dtypes, raw
+from jflow._src.graph import dtypes, hooks, raw
 from jflow._src.graph.conversion import convert
 from jflow._src.graph.operation import VARIABLE_OPS, Operation
 from jflow._src.graph.scopes import name_scope
@@ -82,6 +83,10 @@ class Iterator(structure.Structured):
         if name is None:
             return self._string_handle
         return raw.IteratorToStringHandle(self._iterator_resource, name=name)
+
+    def _gather_saveables_for_checkpoint(self) -> dict[str, Callable[..., object]]:
+        resource = self._iterator_resource
+        return {"ITERATOR": lambda name: hooks.call("IteratorSaveable", resource, name)}
 
 
 def _resource(spec: Any, shared_name: str | None) -> Tensor:

@@ -7,9 +7,12 @@ source, which calls no Python and reads no state, may a consumer ask for more th
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from jflow._src.data import places
 from jflow._src.data.blocks import END, Block, Element, boxed
@@ -32,13 +35,23 @@ READ_AHEAD_BYTES = 1 << 20
 INTERRUPTIONS = (errors.CancelledError, errors.DeadlineExceededError)
 """Errors that belong to a run, and not to an element."""
 
+State = dict[str, Any]
+"""The position of a stream and of all that it reads."""
+
 _VECTOR_INPUTS = ("filenames", "patterns", "row_shape", "select_cols", "indices", "dense_shape")
 
 
 class Stream:
-    """One pass over a dataset. `input` is the cursor that it reads, if it has just one."""
+    """One pass over a dataset.
+
+    Attributes:
+      input: the cursor that it reads, if it has just one.
+      saved: the attributes, without their underscores, that hold its position. These names and
+        that of the class are part of the stored format, whose types `saving.py` lists.
+    """
 
     input: Any = None
+    saved: tuple[str, ...] = ()
 
     def read(self, cx: Context, count: int) -> Block:
         """Return at least one element, and compute no more than `count`; give none at the end.
@@ -52,26 +65,99 @@ class Stream:
         """Take the place of `read` in a stream that makes one element at a time."""
         raise NotImplementedError
 
+    def cursors(self) -> Sequence[Cursor]:
+        """List all that it is reading."""
+        return () if self.input is None else [self.input]
+
     def close(self) -> None:
         """Stop threads and close files, here and upstream."""
-        if self.input is not None:
-            self.input.close()
+        for cursor in self.cursors():
+            cursor.close()
+
+    def paused(self, cx: Context) -> contextlib.AbstractContextManager[None]:
+        """Keep its own thread, if it has one, from reading."""
+        return contextlib.nullcontext()
+
+    def save(self) -> State:
+        """Describe the position here and upstream, in values that reading may change."""
+        state = {name: getattr(self, f"_{name}") for name in self.saved}
+        return state | {"stage": type(self).__name__, "inputs": [c.save() for c in self.cursors()]}
+
+    def restore(self, cx: Context, state: State) -> None:
+        """Move a stream that has not been read to a saved position."""
+        if state["stage"] != type(self).__name__:
+            raise other_pipeline(f"a stage {state['stage']} in place of {type(self).__name__}")
+        for name in self.saved:
+            setattr(self, f"_{name}", state[name])
+        self.resume(cx, state)
+        if len(state["inputs"]) != len(self.cursors()):
+            raise other_pipeline(f"{len(state['inputs'])} inputs to {state['stage']}")
+        for cursor, inner in zip(self.cursors(), state["inputs"]):
+            cursor.restore(cx, inner)
+
+    def resume(self, cx: Context, state: State) -> None:
+        """Restore what is not in `saved`, and open again the inputs that were open."""
+
+
+def other_pipeline(difference: str) -> errors.OpError:
+    problem = (
+        f"cannot restore the position of a different pipeline, which had {difference}.\n"
+        "Build the dataset as it was, or restore without the iterator."
+    )
+    return errors.NotFoundError(None, None, problem)
 
 
 @dataclasses.dataclass
 class Source:
-    """The value of a dataset's variant tensor."""
+    """The value of a dataset's variant tensor.
+
+    Attributes:
+      arguments: the inputs of its op, in a flat list.
+      memory: what its passes share and a position must hold, as a cache or seeds that were drawn.
+    """
 
     stream: Callable[[], Stream]
     cardinality: int = UNKNOWN_CARDINALITY
     pure: bool = True
     op: Any = None
+    arguments: Sequence[object] = ()
+    memory: list[Any] | None = None
 
     def open(self, place: places.Place | None = None) -> Cursor:
         """Start a pass. A stream that opens its only input as it is made need not give `place`."""
         return Cursor(
             self.stream() if place is None else place.call(self.stream), self.pure, self.op
         )
+
+    def stages(self) -> list[Source]:
+        """List it and all the datasets that it takes or captures."""
+        found, seen = [self], {id(self)}
+        for source in found:
+            for other in sources_among(source.arguments):
+                if id(other) not in seen:
+                    seen.add(id(other))
+                    found.append(other)
+        return found
+
+    def memories(self) -> list[list[Any]]:
+        found = (source.memory for source in self.stages() if source.memory is not None)
+        return list({id(memory): memory for memory in found}.values())
+
+    def recall(self, saved: Sequence[list[Any]]) -> None:
+        """Restore the `memories`, before it is opened."""
+        if len(memories := self.memories()) != len(saved):
+            raise other_pipeline(f"{len(saved)} shuffles and caches in place of {len(memories)}")
+        for memory, values in zip(memories, saved):
+            memory[:] = values
+
+
+def sources_among(values: Iterable[object]) -> Iterator[Source]:
+    """Find the datasets among the inputs of an op, also those that are still in their tensors."""
+    for value in values:
+        if isinstance(value, np.ndarray) and value.dtype.hasobject and not value.ndim:
+            value = value.item()
+        if isinstance(value, Source):
+            yield value
 
 
 class Cursor:
@@ -152,6 +238,24 @@ class Cursor:
         if stream is not None:
             stream.close()
 
+    def pause(self, cx: Context, stack: contextlib.ExitStack) -> None:
+        """Hold every thread upstream until `stack` ends. The nearest may need the others first."""
+        if (stream := self._stream) is not None:
+            stack.enter_context(stream.paused(cx))
+            for cursor in stream.cursors():
+                cursor.pause(cx, stack)
+
+    def save(self) -> State:
+        state = {} if self._stream is None else self._stream.save()
+        return state | {"ahead": [*state.get("ahead", ()), *self._held], "stride": self._stride}
+
+    def restore(self, cx: Context, state: State) -> None:
+        self._held, self._stride = state["ahead"], state["stride"]
+        if "stage" in state and self._stream is not None:
+            self._stream.restore(cx, state | {"ahead": []})
+        else:
+            self.close()
+
 
 def dataset_kernel(*op_types: str) -> Callable[[Any], Any]:
     """Register `make(cx, *inputs, **attributes)`, which returns a `Source`.
@@ -165,7 +269,7 @@ def dataset_kernel(*op_types: str) -> Callable[[Any], Any]:
             source = registry.bind(make, op)(cx, *arguments)
             flat = [x for item in arguments for x in (item if type(item) is list else [item])]
             pure = source.pure and all(x.pure for x in flat if isinstance(x, Source))
-            return boxed(dataclasses.replace(source, pure=pure, op=op))
+            return boxed(dataclasses.replace(source, pure=pure, op=op, arguments=flat))
 
         registry.kernel(*op_types, shape=_handle_shape, host=True, stateful=True)(run)
         registry.no_gradient(*op_types)

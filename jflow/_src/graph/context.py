@@ -97,8 +97,8 @@ class Context:
         """
         raise NotImplementedError
 
-    def restart(self, op: Operation) -> None:
-        """Give the private variable of `op`, such as a random counter, its first value again."""
+    def take_counter(self, op: Operation) -> Ref:
+        """Give the private variable that `op` has in the functions so far, and in no later one."""
         raise NotImplementedError
 
     def wait(self, condition: threading.Condition, ready: Callable[[], Any]) -> None:

@@ -15,6 +15,7 @@ _MODULES = {
     "read_attribute": "jflow._src.serialization.attributes",
     "Function": "jflow._src.data.function",
     "register_all": "jflow._src.data.kernels",
+    "IteratorSaveable": "jflow._src.train.checkpoints.iterators",
     "stored_function": "jflow._src.interop.jax_op",
     "shape_proto": "jflow._src.formats.tensor_proto",
     "make_placement": "jflow._src.distributed.strategy",

@@ -178,6 +178,12 @@ def _checked_box(reader: CheckpointReader, name: str, spec: str, output: Tensor)
             f"\nBuild the model as it was when saved, or {fix}. No variable was changed."
         )
 
+    if dtype.name == "variant":
+        raise errors.invalid(
+            f"cannot restore '{name}': {reader.prefix} has it as a variant, as TensorFlow saves an "
+            "iterator's position, and jflow cannot read that.\nLeave the iterator out of this "
+            "restore. No variable was changed."
+        )
     if dtype is not output.dtype:
         raise mismatch(dtype.name, output.dtype.name, "cast what tf.train.load_variable gives")
     leave_out = "leave this variable out of Saver's var_list"

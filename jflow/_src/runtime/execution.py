@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from jflow._src.graph import errors, registry
+from jflow._src.graph import errors
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.regions import Region
@@ -76,9 +76,8 @@ class Execution(Context):
     def resource(self, op: Operation, create: Callable[[], Any]) -> Any:
         return self.engine.store.resource(op, create)
 
-    def restart(self, op: Operation) -> None:
-        first_value: Any = registry.KERNELS[op.type].state
-        self.engine.store.counter(op, first_value).write(np.array(first_value(op)))
+    def take_counter(self, op: Operation) -> Cell:
+        return self.engine.store.take_counter(op)
 
     def wait(self, condition: threading.Condition, ready: Callable[[], Any]) -> None:
         while not ready():

@@ -163,6 +163,12 @@ class Store:
                 self.cells[op].replace(np.array(first_value(op)), None)
             return self.cells[op]
 
+    def take_counter(self, op: Operation) -> Cell:
+        """Leave an op's private variable to the plans that have it already."""
+        with self.lock:
+            cell = self.cells.pop(op)
+            return self.cells.setdefault(cell, cell)
+
     def resource(self, op: Operation, create: Callable[[], Any]) -> Any:
         key = key_of(op)
         if key not in self._resources:

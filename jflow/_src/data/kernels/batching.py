@@ -156,6 +156,8 @@ def _unbatch(cx: Context, source: Source) -> Source:
 
 
 class Window(Stream):
+    saved = ("held", "skipped")
+
     def __init__(
         self, source: Source, size: int, shift: int, stride: int, drop_remainder: bool, join: Join
     ) -> None:

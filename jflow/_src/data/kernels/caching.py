@@ -6,18 +6,19 @@ import contextlib
 import dataclasses
 import itertools
 import os
-import uuid
+import secrets
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
-from jflow._src.data.blocks import END, Block, Element, rows, stacked
+from jflow._src.data import places
+from jflow._src.data.blocks import END, Block, Element, boxed, rows, stacked
 from jflow._src.data.kernels.files import Records
-from jflow._src.data.streams import Source, Stream, dataset_kernel
+from jflow._src.data.streams import Source, State, Stream, dataset_kernel
 from jflow._src.formats import protos, records, tensor_proto
 from jflow._src.graph import errors
 from jflow._src.graph.context import Array, Context
+from jflow._src.graph.dtypes import DType
 from jflow._src.graph.operation import Operation
 from jflow._src.platform import file_io
 from jflow._src.platform.paths import local_path
@@ -26,17 +27,26 @@ from jflow._src.platform.paths import local_path
 _RUN_BYTES = 1 << 20
 
 
-class Filling(Stream):
-    """Passes elements on and gives them to a cache, which keeps them only if it gets them all."""
+class Cached(Stream):
+    """Reads a cache that is whole, or else passes elements on and gives them to it."""
 
-    def __init__(self, source: Source, cache: Any) -> None:
-        self.input = source.open()
-        self._cache = cache
+    saved = ("taken",)
+
+    def __init__(self, source: Source, cache: _MemoryCache | _FileCache) -> None:
+        self._source, self._cache, self._place = source, cache, places.current()
+        self._taken = 0
+        self._open(is_filling=not cache.is_whole())
+
+    def _open(self, is_filling: bool) -> None:
+        self._is_filling = is_filling
+        self.input = (self._source if is_filling else Source(self._cache.stream)).open(self._place)
 
     def read(self, cx: Context, count: int) -> Block:
-        if block := self.input.read(cx, count):
+        block = self.input.read(cx, count)
+        self._taken += block.size
+        if self._is_filling and block:
             self._cache.add(block)
-        else:
+        elif self._is_filling:
             self._cache.finish()
         return block
 
@@ -44,13 +54,31 @@ class Filling(Stream):
         self._cache.abandon()
         super().close()
 
+    def save(self) -> State:
+        return super().save() | {"part": self._cache.save() if self._is_filling else None}
 
-class _MemoryWriter:
-    def __init__(self, done: list[list[Block]]) -> None:
-        self._done = done
+    def resume(self, cx: Context, state: State) -> None:
+        self.input.close()
+        self._open(state["part"] is not None and self._cache.restore(state["part"], self._taken))
+        if state["part"] is not None and not self._is_filling:
+            # The pass has ended since the save, so the rest of it is in the cache.
+            state["inputs"] = [self.input.save() | {"taken": self._taken}]
+
+
+class _MemoryCache:
+    """One pass's side of a cache, whose blocks are in `whole` once any pass has ended."""
+
+    def __init__(self, whole: list[list[Block]]) -> None:
+        self._whole = whole
         self._runs: list[Block] = []
         self._recent: list[Block] = []
         self._bytes = 0
+
+    def is_whole(self) -> bool:
+        return bool(self._whole)
+
+    def stream(self) -> Stream:
+        return Replay(self._whole[0])
 
     def add(self, block: Block) -> None:
         self._recent.append(block)
@@ -67,30 +95,78 @@ class _MemoryWriter:
 
     def finish(self) -> None:
         self._end_run()
-        self._done[:] = [self._runs]
+        self._whole[:] = [self._runs]
 
     def abandon(self) -> None:
         self._runs, self._recent = [], []
 
+    def save(self) -> State:
+        self._end_run()
+        return {"runs": self._runs}
+
+    def restore(self, state: State, count: int) -> bool:
+        self._runs = state["runs"]
+        return True
+
 
 class Replay(Stream):
+    saved = ("index",)
+
     def __init__(self, runs: Sequence[Block]) -> None:
-        self._runs = iter(runs)
+        self._runs, self._index = runs, 0
 
     def read(self, cx: Context, count: int) -> Block:
-        return next(self._runs, END)
+        self._index += 1
+        return self._runs[self._index - 1] if self._index <= len(self._runs) else END
 
 
-class _FileWriter:
-    """Writes a record for each array, under a private name until the pass is complete."""
+class _FileCache:
+    """Writes a record for each array, to a numbered part until the pass is complete.
 
-    def __init__(self, path: str, is_sparse: Sequence[bool]) -> None:
-        self._path, self._is_sparse = path, is_sparse
-        self._partial = f"{path}.{uuid.uuid4().hex[:8]}.partial"
+    Attributes:
+      kept: the parts that saved positions refer to, which stay until the cache is whole.
+    """
+
+    def __init__(self, prefix: str, types: Sequence[DType]) -> None:
+        self._prefix, self._path, self._types = prefix, f"{prefix}.jflow-cache", types
+        self._is_sparse = [dtype.name == "variant" for dtype in types]
+        self._width = len(types) + 2 * sum(self._is_sparse)
+        self._number = secrets.randbits(32)
+        self._kept: list[int] = []
         self._writer: records.TFRecordWriter | None = None
 
+    def is_whole(self) -> bool:
+        return file_io.exists(self._path) or file_io.exists(f"{self._prefix}.index")
+
+    def stream(self) -> Stream:
+        return Records(self._elements(), lambda cx, items: Block.of(items))
+
+    def _elements(self) -> Iterator[Element]:
+        if file_io.exists(self._path) or not self.is_whole():
+            found = map(protos.TensorProto.FromString, records.tf_record_iterator(self._path))
+            arrays: Iterator[Array] = map(tensor_proto.make_ndarray, found)
+        else:
+            arrays = _tensorflow_arrays(self._prefix)
+        while flat := list(itertools.islice(arrays, self._width)):
+            parts = iter(flat)
+            if len(flat) == self._width:
+                element = [
+                    np.fromiter(parts, object, 3) if s else next(parts) for s in self._is_sparse
+                ]
+                if all(part.dtype == dtype._numpy for part, dtype in zip(element, self._types)):
+                    yield element
+                    continue
+            problem = (
+                f"found elements of other types in the cache {self._prefix}.\n"
+                "Remove its files, or give this dataset a cache of its own."
+            )
+            raise errors.InternalError(None, None, problem)
+
+    def _part(self, number: int) -> str:
+        return f"{self._path}.{number:08x}.partial"
+
     def _opened(self) -> records.TFRecordWriter:
-        self._writer = self._writer or records.TFRecordWriter(self._partial)
+        self._writer = self._writer or records.TFRecordWriter(self._part(self._number))
         return self._writer
 
     def add(self, block: Block) -> None:
@@ -104,38 +180,59 @@ class _FileWriter:
 
     def finish(self) -> None:
         self._opened().close()
-        file_io.rename(self._partial, self._path, overwrite=True)
+        file_io.rename(self._part(self._number), self._path, overwrite=True)
+        for number in self._kept:
+            self._remove(number)
 
     def abandon(self) -> None:
         if self._writer is not None:
             self._writer.close()
-            with contextlib.suppress(FileNotFoundError):
-                os.remove(self._partial)
+            if self._number not in self._kept:
+                self._remove(self._number)
+
+    def _remove(self, number: int) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(self._part(number))
+
+    def save(self) -> State:
+        self._opened().flush()
+        if self._number not in self._kept:
+            self._kept.append(self._number)
+        return {"kept": self._kept}
+
+    def restore(self, state: State, count: int) -> bool:
+        """Start with the first `count` elements of a saved part, unless the cache is whole now."""
+        if self.is_whole():
+            return False
+        self._kept = state["kept"]
+        part = self._part(self._kept[-1])
+        left = count * self._width
+        for record in itertools.islice(records.tf_record_iterator(part), left):
+            self._opened().write(record)
+            left -= 1
+        if left:
+            problem = f"needs {count} elements from {part}.\nRestore without the iterator."
+            raise errors.DataLossError(None, None, problem)
+        return True
 
 
-def _cached_elements(path: str, is_sparse: Sequence[bool]) -> Any:
-    found = map(protos.TensorProto.FromString, records.tf_record_iterator(path))
-    arrays = map(tensor_proto.make_ndarray, found)
-    while flat := list(itertools.islice(arrays, len(is_sparse) + 2 * sum(is_sparse))):
-        yield _element(iter(flat), is_sparse)
+def _tensorflow_arrays(prefix: str) -> Iterator[Array]:
+    """Read a cache of TensorFlow's: a checkpoint whose keys sort by element and component."""
+    from jflow._src.formats.checkpoints import store
 
-
-def _element(arrays: Iterator[Array], is_sparse: Sequence[bool]) -> Element:
-    return [np.fromiter(arrays, object, 3) if sparse else next(arrays) for sparse in is_sparse]
+    reader = store.open_checkpoint(prefix)
+    for key in sorted(reader.get_variable_to_shape_map()):
+        value = reader.get_tensor(key)
+        yield boxed(value) if isinstance(value, bytes) else np.asarray(value)
 
 
 @dataset_kernel("CacheDataset")
 def _cache(cx: Context, source: Source, filename: bytes, *, op: Operation) -> Source:
-    done: list[list[Block]] = []
-    path = f"{local_path(filename)}.jflow-cache"
-    is_sparse = [dtype.name == "variant" for dtype in op._attrs["output_types"]]
+    whole: list[list[Block]] = []
 
-    def in_memory() -> Stream:
-        return Replay(done[0]) if done else Filling(source, _MemoryWriter(done))
+    def stream() -> Stream:
+        if filename:
+            return Cached(source, _FileCache(local_path(filename), op._attrs["output_types"]))
+        return Cached(source, _MemoryCache(whole))
 
-    def in_file() -> Stream:
-        if file_io.exists(path):
-            return Records(_cached_elements(path, is_sparse), lambda cx, items: Block.of(items))
-        return Filling(source, _FileWriter(path, is_sparse))
-
-    return dataclasses.replace(source, stream=in_file if filename else in_memory)
+    return dataclasses.replace(source, stream=stream, memory=whole)

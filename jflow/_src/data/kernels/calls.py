@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -9,12 +11,15 @@ from typing import Any
 import numpy as np
 
 from jflow._src.data.blocks import Block, Element
+from jflow._src.data.counters import SeededFunction
 from jflow._src.data.function import Function
-from jflow._src.data.streams import AUTOTUNE, Source, require_positive
+from jflow._src.data.places import Place
+from jflow._src.data.streams import AUTOTUNE, require_positive, sources_among
 from jflow._src.data.vectorize import BlockFunction, Outcome
 from jflow._src.graph import errors
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.operation import Operation
+from jflow._src.ops.random.streams import is_seeded
 
 
 class Call:
@@ -29,28 +34,44 @@ class Call:
         for_batches: bool = False,
     ) -> None:
         f = function_of(op, attribute)
-        plans: dict[Function, BlockFunction] = cx.resource(op, dict)
-        if f not in plans:
+
+        def plan(cx: Context) -> BlockFunction:
             results = f.results + f.effects
-            plans[f] = BlockFunction(cx, f.region, f.parameters, f.captured, results, for_batches)
+            return BlockFunction(cx, f.region, f.parameters, f.captured, results, for_batches)
+
+        plans: dict[Function, BlockFunction | SeededFunction] = cx.resource(op, dict)
+        if f not in plans:
+            seeded = list(filter(is_seeded, f.ops))
+            plans.setdefault(f, SeededFunction(plan, seeded) if seeded else plan(cx))
         self._function = plans[f]
+        self._state: list[Array] = []
         self._width = len(f.results)
         self._captured = captured
-        datasets = (
-            x.item()
-            for x, t in zip(captured, f.captured)
-            if t.dtype.name == "variant" and not x.ndim
-        )
-        self.pure = f.pure and all(x.pure for x in datasets if isinstance(x, Source))
+        self.pure = f.pure and all(source.pure for source in sources_among(captured))
+
+    def at(self, place: Place) -> Call:
+        """Give the call for one pass, whose seeded ops draw the numbers that are due there."""
+        if isinstance(self._function, BlockFunction):
+            return self
+        call = copy.copy(self)
+        call._state = self._function.state_at(place)
+        return call
 
     def __call__(self, cx: Context, element: Element) -> list[Array]:
-        return self._function.whole(cx, *element, *self._captured)[: self._width]
+        with self._planned(cx) as function:
+            return function.whole(cx, *element, *self._captured)[: self._width]
 
     def over(self, cx: Context, block: Block, each: Any = map) -> list[Outcome]:
-        return [
-            Block(item.columns[: self._width], item.size) if isinstance(item, Block) else item
-            for item in self._function.over(cx, block, self._captured, each)
-        ]
+        with self._planned(cx) as function:
+            return [
+                Block(item.columns[: self._width], item.size) if isinstance(item, Block) else item
+                for item in function.over(cx, block, self._captured, each)
+            ]
+
+    def _planned(self, cx: Context) -> contextlib.AbstractContextManager[BlockFunction]:
+        if isinstance(self._function, BlockFunction):
+            return contextlib.nullcontext(self._function)
+        return self._function.drawing(cx, self._state)
 
 
 def function_of(op: Operation, attribute: str) -> Any:

@@ -13,16 +13,17 @@ from typing import Any
 import numpy as np
 
 from jflow._src.data.blocks import END, Block, rows
-from jflow._src.data.kernels.iterators import opened
+from jflow._src.data.kernels.iterators import opened, start_of
 from jflow._src.data.kernels.sequences import Chain
-from jflow._src.data.kernels.sources import in_memory
-from jflow._src.data.streams import Source, Stream, dataset_kernel, require_positive
+from jflow._src.data.kernels.sources import Slices
+from jflow._src.data.streams import Source, State, Stream, dataset_kernel, require_positive
 from jflow._src.formats import records
 from jflow._src.formats.csv_records import csv_records
 from jflow._src.formats.lines import read_lines
 from jflow._src.graph import errors
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.dtypes import DType
+from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import kernel
 from jflow._src.ops.parsing.csv import split_fields, typed_columns
 from jflow._src.ops.queues.sources import fixed_length
@@ -45,9 +46,12 @@ class Records(Stream):
     After either, the items in hand go out singly, so that the error comes in its place.
     """
 
+    saved = ("singly", "taken", "is_damaged")
+
     def __init__(self, items: Items, decode: Decoder = _as_strings) -> None:
         self._items, self._decode = items, decode
         self._singly: list[Any] = []
+        self._taken, self._is_damaged = 0, False
 
     def read(self, cx: Context, count: int) -> Block:
         if not self._singly:
@@ -56,6 +60,9 @@ class Records(Stream):
                 items.extend(itertools.islice(self._items, count))  # Keeps those before an error.
             except errors.OpError as error:
                 self._singly.append(error)
+                self._is_damaged = True
+            finally:
+                self._taken += len(items)
             if not self._singly:
                 with contextlib.suppress(errors.OpError):
                     return self._decode(cx, items) if items else END
@@ -65,17 +72,28 @@ class Records(Stream):
             raise item
         return self._decode(cx, [item])
 
+    def resume(self, cx: Context, state: State) -> None:
+        """Read up to the position, since a compressed file has no other way there."""
+        if self._is_damaged:
+            self.close()
+        elif self._taken and next(itertools.islice(self._items, self._taken - 1, None), END) is END:
+            problem = (
+                f"cannot go on after record {self._taken} of a file that now has fewer.\n"
+                "Put the file back as it was, or restore without the iterator."
+            )
+            raise errors.DataLossError(None, None, problem)
+
     def close(self) -> None:
         self._items = iter(())  # Dropping a generator closes its file, even if a thread is in it.
 
 
 def _each_file(paths: Array, read: Callable[[str], Items], decode: Decoder = _as_strings) -> Source:
-    def source(path: bytes) -> Source:
-        return Source(lambda: Records(read(os.fsdecode(path)), decode))
+    def source(index: int) -> Source:
+        return Source(lambda: Records(read(os.fsdecode(paths.flat[index])), decode))
 
     if paths.ndim > 1:
         raise errors.invalid(f"needs one file name or a vector of them, not {list(paths.shape)}.")
-    return Source(lambda: Chain(enumerate(map(source, paths.flat))))
+    return Source(lambda: Chain(paths.size, source))
 
 
 def _compression(name: bytes) -> str:
@@ -203,13 +221,20 @@ def _matching_files(cx: Context, patterns: Array) -> Source:
     if not (paths := sorted(map(os.fsencode, file_io.glob(patterns.ravel().tolist())))):
         listed = ", ".join(map(os.fsdecode, patterns.flat))
         raise errors.invalid(f"found nothing. No files matched pattern: {listed}")
-    return in_memory(_as_strings(cx, paths))
+    # A position holds the names, so that files which come later do not shift it.
+    found = [_as_strings(cx, paths)]
+    return Source(lambda: Slices(found[0]), len(paths), memory=found)
 
 
 @kernel("DatasetToTFRecord", host=True, blocks=True)
-def _write_records(cx: Context, dataset: Array, path: Array, compression: Array) -> None:
+def _write_records(
+    cx: Context, dataset: Array, path: Array, compression: Array, *, op: Operation
+) -> None:
     options = _compression(compression.item())
-    with opened(dataset) as cursor, records.TFRecordWriter(path.item(), options) as writer:
+    with (
+        opened(dataset, start_of(op)) as cursor,
+        records.TFRecordWriter(path.item(), options) as writer,
+    ):
         for block in cursor.blocks(cx):
             for record in rows(block.columns[0]):
                 writer.write(record.item())

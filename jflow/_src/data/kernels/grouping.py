@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,13 @@ from jflow._src.data import places
 from jflow._src.data.blocks import END, Block, Element, boxed, rows
 from jflow._src.data.kernels.calls import Call, scalar
 from jflow._src.data.kernels.mapping import Map
+from jflow._src.data.kernels.nesting import Nested, Opener
 from jflow._src.data.kernels.sources import in_memory
 from jflow._src.data.streams import (
     MAX_BLOCK,
     Cursor,
     Source,
+    State,
     Stream,
     dataset_kernel,
     require_positive,
@@ -27,36 +28,42 @@ from jflow._src.graph.operation import Operation
 class _Keyed(Map):
     """Reads its input as pairs of a key and an element."""
 
+    saved: tuple[str, ...] = (*Map.saved, "pairs")
+
     def __init__(self, source: Source, key: Call, *others: Call) -> None:
-        super().__init__(source, key)
+        places.current().branch(-1).call(lambda: Map.__init__(self, source, key))
         is_pure = source.pure and all(call.pure for call in (key, *others))
         self._at_once = MAX_BLOCK // 8 if is_pure else 1
-        self._pairs: collections.deque[tuple[Array, Element]] = collections.deque()
+        self._pairs: list[tuple[Array, Element]] = []
 
     def _next_keyed(self, cx: Context) -> tuple[int, Element] | None:
         if not self._pairs:
             elements, keys = self._next_pair(cx, self._at_once)
             if not elements:
                 return None
-            self._pairs.extend(zip(rows(keys.columns[0]), elements))
-        key, element = self._pairs.popleft()
+            self._pairs = list(zip(rows(keys.columns[0]), elements))[::-1]
+        key, element = self._pairs.pop()
         return scalar(key, "key_func"), list(map(kept, element))
 
 
 class GroupByWindow(_Keyed):
+    saved = (*_Keyed.saved, "groups", "sizes")
+
     def __init__(self, source: Source, key: Call, reduce: Call, size: Call) -> None:
         super().__init__(source, key, reduce, size)
-        self._reduce, self._size, self._place = reduce, size, places.current()
+        place = places.current()
+        self._opener, self._size = Opener(reduce.at(place), place, False), size.at(place)
         self._groups: dict[int, list[Element]] = {}
         self._sizes: dict[int, int] = {}
-        self._current: Cursor | None = None
+        self._current: Nested | None = None
 
     def read(self, cx: Context, count: int) -> Block:
-        while self._current is None or not (block := self._current.read(cx, count)):
+        while self._current is None or not (block := self._current.cursor.read(cx, count)):
             if (key := self._next_window(cx)) is None:
                 return END
             window = boxed(in_memory(Block.of(self._groups.pop(key))))
-            self._current = self._reduce(cx, [np.int64(key), window])[0].item().open(self._place)
+            number = 0 if self._current is None else self._current.number + 1
+            self._current = self._opener.open(cx, number, [np.int64(key), window])
         return block
 
     def _next_window(self, cx: Context) -> int | None:
@@ -72,16 +79,24 @@ class GroupByWindow(_Keyed):
                 return key
         return min(self._groups, default=None)
 
-    def close(self) -> None:
-        if self._current is not None:
-            self._current.close()
-        super().close()
+    def cursors(self) -> list[Cursor]:
+        return [self.input] if self._current is None else [self._current.cursor, self.input]
+
+    def save(self) -> State:
+        return super().save() | {"current": self._current and self._current.save()}
+
+    def resume(self, cx: Context, state: State) -> None:
+        self._current = self._opener.reopen(cx, state["current"])
 
 
 class GroupByReducer(_Keyed):
+    saved = (*_Keyed.saved, "states", "keys")
+
     def __init__(self, source: Source, key: Call, start: Call, reduce: Call, finish: Call) -> None:
         super().__init__(source, key, start, reduce, finish)
-        self._start, self._reduce, self._finish = start, reduce, finish
+        self._start, self._reduce, self._finish = (
+            call.at(places.current()) for call in (start, reduce, finish)
+        )
         self._states: dict[int, Element] = {}
         self._keys: list[int] | None = None
 
@@ -114,6 +129,8 @@ def _group_by_reducer(cx: Context, source: Source, *captured: Any, op: Operation
 
 
 class Unique(Stream):
+    saved = ("seen",)
+
     def __init__(self, source: Source) -> None:
         self.input = source.open()
         self._seen: set[Any] = set()

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
-
 from jflow._src.data import places
 from jflow._src.data.blocks import END, Block
 from jflow._src.data.kernels.calls import Call, parallelism, scalar
-from jflow._src.data.kernels.prefetching import prefetched
+from jflow._src.data.kernels.nesting import Nested, Opener
 from jflow._src.data.streams import (
     AUTOTUNE,
     Cursor,
     Source,
+    State,
     Stream,
     dataset_kernel,
+    other_pipeline,
     require_positive,
 )
 from jflow._src.graph import errors
@@ -24,28 +24,30 @@ from jflow._src.graph.operation import Operation
 class Interleave(Stream):
     """Takes `run` elements from each of `cycle` datasets, and keeps `ahead` ready in each."""
 
+    saved = ("turn", "taken", "opened", "is_exhausted")
+
     def __init__(self, source: Source, call: Call, cycle: int, run: float, ahead: int = 0) -> None:
-        self.input = source.open()
-        self._call, self._run, self._ahead = call, run, ahead
-        self._open: list[Cursor | None] = [None] * cycle
-        self._turn = self._taken = 0
-        self._places = map(places.current().branch, itertools.count())
+        place = places.current()
+        self.input = source.open(place.branch(-1))
+        self._opener, self._run = Opener(call.at(place), place, True, ahead), run
+        self._open: list[Nested | None] = [None] * cycle
+        self._turn = self._taken = self._opened = 0
         self._is_exhausted = False
 
     def read(self, cx: Context, count: int) -> Block:
         blocks = [self._read_run(cx, count)]
         # Joining what is ready in memory spares each later stage a call for every short run.
         while blocks[-1] and (count := count - blocks[-1].size):
-            cursor = self._open[self._turn]
-            if cursor is None or not cursor.is_ready:
+            nested = self._open[self._turn]
+            if nested is None or not nested.cursor.is_ready:
                 break
             blocks.append(self._read_run(cx, count))
         return Block.join(blocks)
 
     def _read_run(self, cx: Context, count: int) -> Block:
         while not self._is_exhausted or any(self._open):
-            if cursor := self._open[self._turn] or self._open_next(cx):
-                if block := cursor.read(cx, int(min(count, self._run - self._taken))):
+            if nested := self._open[self._turn] or self._open_next(cx):
+                if block := nested.cursor.read(cx, int(min(count, self._run - self._taken))):
                     self._taken += block.size
                     if self._taken == self._run:
                         self._advance()
@@ -54,24 +56,27 @@ class Interleave(Stream):
             self._advance()
         return END
 
-    def _open_next(self, cx: Context) -> Cursor | None:
+    def _open_next(self, cx: Context) -> Nested | None:
         if (element := self.input.next(cx)) is None:
             self._is_exhausted = True
             return None
-        source = self._call(cx, element)[0].item()
-        cursor = (prefetched(source, self._ahead) if self._ahead else source).open(
-            next(self._places)
-        )
-        self._open[self._turn] = cursor
-        return cursor
+        self._open[self._turn] = self._opener.open(cx, self._opened, element)
+        self._opened += 1
+        return self._open[self._turn]
 
     def _advance(self) -> None:
         self._turn, self._taken = (self._turn + 1) % len(self._open), 0
 
-    def close(self) -> None:
-        for cursor in filter(None, self._open):
-            cursor.close()
-        super().close()
+    def cursors(self) -> list[Cursor]:
+        return [*(nested.cursor for nested in self._open if nested), self.input]
+
+    def save(self) -> State:
+        return super().save() | {"open": [nested and nested.save() for nested in self._open]}
+
+    def resume(self, cx: Context, state: State) -> None:
+        self._open = [self._opener.reopen(cx, each) for each in state["open"]]
+        if self._taken >= self._run:
+            raise other_pipeline(f"a block_length above {self._run}")
 
 
 @dataset_kernel("FlatMapDataset")
@@ -121,26 +126,26 @@ def _parallel_interleave(
 class Directed(Stream):
     """Reads whichever dataset the selector names, and passes over those that have ended."""
 
+    saved = ("ended",)
+
     def __init__(self, selector: Source, sources: list[Source]) -> None:
-        self.input = selector.open()
-        self._count = len(sources)
-        self._open = {at: s.open(places.current().branch(at)) for at, s in enumerate(sources)}
+        self.input = selector.open(places.current().branch(-1))
+        self._inputs = [s.open(places.current().branch(at)) for at, s in enumerate(sources)]
+        self._ended: set[int] = set()
 
     def read(self, cx: Context, count: int) -> Block:
-        while self._open and (choice := self.input.next(cx)) is not None:
+        total = len(self._inputs)
+        while len(self._ended) < total and (choice := self.input.next(cx)) is not None:
             index = scalar(choice[0], "its selector")
-            if not 0 <= index < self._count:
-                raise errors.invalid(f"was told to read dataset {index} of {self._count}.")
-            if index in self._open:
-                if block := self._open[index].read(cx, 1):
-                    return block
-                del self._open[index]
+            if not 0 <= index < total:
+                raise errors.invalid(f"was told to read dataset {index} of {total}.")
+            if block := self._inputs[index].read(cx, 1):
+                return block
+            self._ended.add(index)
         return END
 
-    def close(self) -> None:
-        for cursor in self._open.values():
-            cursor.close()
-        super().close()
+    def cursors(self) -> list[Cursor]:
+        return [*self._inputs, self.input]
 
 
 @dataset_kernel("DirectedInterleaveDataset")

@@ -4,27 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import threading
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from jflow._src.data import places
 from jflow._src.data.blocks import Element, boxed
-from jflow._src.data.function import seeded_draws
-from jflow._src.data.kernels.calls import Call, function_of
-from jflow._src.data.places import Place
-from jflow._src.data.streams import Cursor, Source
+from jflow._src.data.kernels.calls import Call
+from jflow._src.data.position import Position
+from jflow._src.data.streams import Cursor
 from jflow._src.graph import errors, shape_rules
 from jflow._src.graph.context import Array, Context, kept
 from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import kernel, no_gradient
 from jflow._src.graph.shape_rules import Shape
-from jflow._src.graph.subgraph import Subgraph
-from jflow._src.graph.tensor import Tensor
 
 _ITERATORS = ("Iterator", "IteratorV2", "OneShotIterator")
-_LOCK_SECONDS = 0.05
 
 no_gradient("IteratorGetNext", "IteratorGetNextSync", "ReduceDataset", "DatasetToSingleElement")
 no_gradient("OptionalGetValue")
@@ -44,62 +40,24 @@ def _lent(element: Element) -> list[Array]:
     return [np.asarray(part).view() for part in element]
 
 
-class Position:
-    """The state of an iterator in one session."""
-
-    def __init__(self, op: Operation) -> None:
-        self.op = op
-        self._cursor: Cursor | None = None
-        self._lock = threading.Lock()
-
-    def start(self, source: Source) -> None:
-        old, self._cursor = self._cursor, source.open(Place(self.op.type == "OneShotIterator"))
-        if old is not None:
-            old.close()
-
-    def next(self, cx: Context) -> Element | None:
-        while not self._lock.acquire(timeout=_LOCK_SECONDS):
-            cx.check_cancelled()
-        try:
-            if self._cursor is None:
-                self.start(self._one_shot_source(cx))
-            return self._cursor.next(cx)  # type: ignore[union-attr]
-        finally:
-            self._lock.release()
-
-    def _one_shot_source(self, cx: Context) -> Source:
-        if self.op.type != "OneShotIterator":
-            problem = (
-                f"cannot read '{self.op.name}': the iterator has not been initialized.\n"
-                "Run iterator.initializer, or an op from iterator.make_initializer, first."
-            )
-            raise errors.FailedPreconditionError(None, None, problem)
-        factory = function_of(self.op, "dataset_factory")
-        return cx.function(factory.region, [], factory.results)(cx)[0].item()
-
-    def release(self) -> None:
-        if self._cursor is not None:
-            self._cursor.close()
-
-
 @_consumer(*_ITERATORS)
 def _iterator(cx: Context, *, op: Operation) -> Array:
     return boxed(cx.resource(op, lambda: Position(op)))
 
 
 @_consumer("MakeIterator")
-def _make_iterator(cx: Context, dataset: Array, iterator: Array, *, op: Operation) -> None:
+def _make_iterator(cx: Context, dataset: Array, iterator: Array) -> None:
     iterator.item().start(dataset.item())
-    _claim_draws(cx, op, op.inputs[0], iterator.item())
 
 
-def _claim_draws(cx: Context, op: Operation, dataset: Tensor, position: Position) -> None:
-    """Start a dataset's seeded random ops afresh, unless another iterator draws from them too."""
-    for draw in cx.resource(op, lambda: list(seeded_draws(Subgraph([dataset], ()).ops))):
-        users: set[Position] = cx.resource(draw, set)
-        users.add(position)
-        if len(users) == 1:
-            cx.restart(draw)
+@_consumer("SerializeIterator", blocks=True)
+def _serialize(cx: Context, iterator: Array) -> Array:
+    return boxed(iterator.item().save(cx))
+
+
+@_consumer("DeserializeIterator", blocks=True)
+def _deserialize(cx: Context, iterator: Array, serialized: Array) -> None:
+    iterator.item().restore(cx, None if serialized.ndim else serialized.item())
 
 
 @_consumer("IteratorGetNext", "IteratorGetNextSync", shape=_components, blocks=True)
@@ -129,9 +87,14 @@ def _from_string_handle(cx: Context, handle: Array, *, op: Operation) -> Array:
     return _iterator(cx, op=found)
 
 
+def start_of(op: Operation) -> places.Place:
+    """Make the place of an op that reads a dataset. TensorFlow copies none for its readers."""
+    return places.root(op.name)._replace(home=())
+
+
 @contextlib.contextmanager
-def opened(dataset: Array) -> Iterator[Cursor]:
-    with contextlib.closing(dataset.item().open(Place())) as cursor:
+def opened(dataset: Array, place: places.Place) -> Iterator[Cursor]:
+    with contextlib.closing(dataset.item().open(place)) as cursor:
         yield cursor
 
 
@@ -139,16 +102,17 @@ def opened(dataset: Array) -> Iterator[Cursor]:
 def _reduce(
     cx: Context, dataset: Array, state: list[Array], captured: list[Array], *, op: Operation
 ) -> list[Array]:
-    call = Call(cx, op, "f", captured)
-    with opened(dataset) as cursor:
+    place = start_of(op)
+    call = Call(cx, op, "f", captured).at(place)
+    with opened(dataset, place) as cursor:
         while (element := cursor.next(cx)) is not None:
             state = call(cx, [*state, *element])
     return _lent(state)
 
 
 @_consumer("DatasetToSingleElement", shape=_components, blocks=True)
-def _single_element(cx: Context, dataset: Array) -> list[Array]:
-    with opened(dataset) as cursor:
+def _single_element(cx: Context, dataset: Array, *, op: Operation) -> list[Array]:
+    with opened(dataset, start_of(op)) as cursor:
         if (element := cursor.next(cx)) is None:
             raise errors.invalid("needs one element, but the dataset was empty.")
         if cursor.next(cx) is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from jflow._src.data import places
 from jflow._src.data.blocks import END, Block, Element, rows, stacked
 from jflow._src.data.kernels.calls import Call, parallelism, scalar
 from jflow._src.data.kernels.prefetching import prefetched
@@ -16,9 +17,11 @@ from jflow._src.graph.operation import Operation
 
 
 class Map(Stream):
+    saved: tuple[str, ...] = ("arguments", "outcomes")
+
     def __init__(self, source: Source, call: Call, threads: int = 1) -> None:
         self.input = source.open()
-        self._call = call
+        self._call = call.at(places.current())
         self._each = ParallelMap(threads) if threads > 1 else map
         self._arguments = END
         self._outcomes: list[Outcome] = []
@@ -99,6 +102,7 @@ def _filter(cx: Context, source: Source, captured: list[Array], *, op: Operation
 
 
 class TakeWhile(Map):
+    saved = (*Map.saved, "stopped")
     _stopped = False
 
     def read(self, cx: Context, count: int) -> Block:
@@ -118,9 +122,11 @@ def _take_while(cx: Context, source: Source, captured: list[Array], *, op: Opera
 
 
 class Scan(Stream):
+    saved = ("state",)
+
     def __init__(self, source: Source, call: Call, state: list[Array]) -> None:
         self.input = source.open()
-        self._call, self._state = call, state
+        self._call, self._state = call.at(places.current()), state
 
     def next(self, cx: Context) -> Element | None:
         if (element := self.input.next(cx)) is None:

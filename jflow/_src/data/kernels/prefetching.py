@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import atexit
 import collections
+import contextlib
 import dataclasses
 import threading
 import time
 import weakref
+from collections.abc import Iterator
 from typing import Any
 
 from jflow._src.data.blocks import END, Block
-from jflow._src.data.streams import AUTOTUNE, Source, Stream, dataset_kernel
+from jflow._src.data.streams import AUTOTUNE, Source, State, Stream, dataset_kernel
 from jflow._src.graph import errors
 from jflow._src.graph.context import Context
 
@@ -42,7 +44,7 @@ class Prefetch(Stream):
         self._count = self._demand = self._slow_reads = 0
         self._changed = threading.Condition(threading.Lock())
         self._thread: threading.Thread | None = None
-        self._closed = False
+        self._closed = self._is_paused = self._is_reading = False
 
     def read(self, cx: Context, count: int) -> Block:
         if self._thread is None:
@@ -94,6 +96,9 @@ class Prefetch(Stream):
     def _room(self) -> int:
         return max(self._size, self._demand) - self._count
 
+    def _has_work(self) -> bool:
+        return self._closed or (self._room() >= self._at_once and not self._is_paused)
+
     def _produce(self) -> None:
         try:
             while self._produce_once():
@@ -105,7 +110,8 @@ class Prefetch(Stream):
 
     def _produce_once(self) -> bool:
         with self._changed:
-            self._cx.wait(self._changed, lambda: self._room() >= self._at_once or self._closed)
+            self._cx.wait(self._changed, self._has_work)
+            self._is_reading = True
             count = self._room()
             if not self.input.pure:
                 count = min(count, max(self._at_once, self._demand - self._count))
@@ -116,10 +122,31 @@ class Prefetch(Stream):
         except Exception as error:
             item = error
         with self._changed:
+            self._is_reading = False
             self._ready.append(item)
             self._count += 1 if isinstance(item, Exception) else item.size
             self._changed.notify_all()
         return item is not END
+
+    @contextlib.contextmanager
+    def paused(self, cx: Context) -> Iterator[None]:
+        try:
+            with self._changed:
+                self._is_paused = True
+                cx.wait(self._changed, lambda: not self._is_reading or self._closed)
+            yield
+        finally:
+            with self._changed:
+                self._is_paused = False
+                self._changed.notify_all()
+
+    def save(self) -> State:
+        """Leave no trace of this stage, whose presence and size may depend on the machine."""
+        state = self.input.save()
+        return state | {"ahead": [*state["ahead"], *reversed(self._ready)]}
+
+    def restore(self, cx: Context, state: State) -> None:
+        self.input.restore(cx, state)
 
     def close(self) -> None:
         if self._thread is None:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator
+from collections.abc import Callable
 
 from jflow._src.data import places
 from jflow._src.data.blocks import END, Block
@@ -12,9 +11,12 @@ from jflow._src.data.streams import (
     INTERRUPTIONS,
     MAX_BLOCK,
     UNKNOWN_CARDINALITY,
+    Cursor,
     Source,
+    State,
     Stream,
     dataset_kernel,
+    other_pipeline,
     require_positive,
 )
 from jflow._src.graph import errors
@@ -22,22 +24,43 @@ from jflow._src.graph.context import Context
 
 
 class Chain(Stream):
-    """Reads sources in turn, each on its branch. An `endless` chain stops at an empty one."""
+    """Reads `count` sources in turn, each on its branch."""
 
-    def __init__(self, passes: Iterator[tuple[int, Source]], endless: bool = False) -> None:
-        self._passes, self._endless, self._place = passes, endless, places.current()
-        self._is_new = False
+    saved: tuple[str, ...] = ("opened", "is_new")
+
+    def __init__(self, count: int, source_at: Callable[[int], Source]) -> None:
+        self._count, self._source_at, self._place = count, source_at, places.current()
+        self._opened, self._is_new = 0, False
 
     def read(self, cx: Context, count: int) -> Block:
         while True:
             if self.input is not None:
                 is_new, self._is_new = self._is_new, False
-                if (block := self.input.read(cx, count)) or (is_new and self._endless):
+                if (block := self.input.read(cx, count)) or (is_new and self._count < 0):
                     return block
-            branch, source = next(self._passes, (0, None))
-            if source is None:
+            if self._opened == self._count:
                 return END
-            self.input, self._is_new = source.open(self._place.branch(branch)), True
+            self.input, self._is_new = self._open(self._opened), True
+            self._opened += 1
+
+    def _open(self, index: int) -> Cursor:
+        return self._source_at(index).open(self._place.branch(index))
+
+    def resume(self, cx: Context, state: State) -> None:
+        if 0 <= self._count < self._opened:
+            raise other_pipeline(f"{self._opened} files or epochs, or more, not {self._count}")
+        if self._opened:
+            self.input = self._open(self._opened - 1)
+
+
+class Repeat(Chain):
+    """With a negative `count`, it goes on until a pass is empty."""
+
+    def __init__(self, source: Source, count: int) -> None:
+        super().__init__(count, lambda _: source)
+
+    def _open(self, index: int) -> Cursor:
+        return self._source_at(index).open(self._place.branch(0, index))
 
 
 def repeated(source: Source, count: int) -> Source:
@@ -48,9 +71,7 @@ def repeated(source: Source, count: int) -> Source:
         size = INFINITE_CARDINALITY
     elif size > 0:
         size *= count
-    if count < 0:
-        return Source(lambda: Chain(itertools.repeat((0, source)), endless=True), size)
-    return Source(lambda: Chain(itertools.repeat((0, source), count)), size)
+    return Source(lambda: Repeat(source, count), size)
 
 
 @dataset_kernel("RepeatDataset")
@@ -62,10 +83,12 @@ def _repeat(cx: Context, source: Source, count: int) -> Source:
 def _concatenate(cx: Context, first: Source, second: Source) -> Source:
     sizes = first.cardinality, second.cardinality
     size = INFINITE_CARDINALITY if INFINITE_CARDINALITY in sizes else min(sizes)
-    return Source(lambda: Chain(enumerate([first, second])), size if size < 0 else sum(sizes))
+    return Source(lambda: Chain(2, [first, second].__getitem__), size if size < 0 else sum(sizes))
 
 
 class Take(Stream):
+    saved = ("left",)
+
     def __init__(self, source: Source, count: int) -> None:
         self.input = source.open()
         self._left = count
@@ -86,6 +109,8 @@ def _take(cx: Context, source: Source, count: int) -> Source:
 
 class Stride(Stream):
     """Drops `skipped` elements, then keeps one in every `step`."""
+
+    saved = ("skipped",)
 
     def __init__(self, source: Source, skipped: int, step: int) -> None:
         self.input = source.open()
@@ -143,9 +168,8 @@ class Zip(Stream):
                 cursor.put_back(block[count:] or END)
         return Block([column for block in blocks for column in block[:count].columns], count)
 
-    def close(self) -> None:
-        for cursor in self._inputs:
-            cursor.close()
+    def cursors(self) -> list[Cursor]:
+        return self._inputs
 
 
 @dataset_kernel("ZipDataset")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,29 +14,25 @@ from jflow._src.data.streams import (
     INFINITE_CARDINALITY,
     MAX_BLOCK,
     Source,
+    State,
     Stream,
     dataset_kernel,
     require_positive,
 )
 from jflow._src.graph.context import Context, kept
-from jflow._src.graph.operation import Operation
 from jflow._src.ops.random.streams import PhiloxStream
-from jflow._src.platform import peers
 
 _WORDS_AT_ONCE = 4096
 
+# Each element of a `flat_map` is a place, and there may be no end to them.
+_MOST_PLACES = 1 << 14
+
 
 class Words:
-    """The Philox stream of a pair of seeds. A pair of zeros means fresh seeds."""
+    """The Philox stream of a pair of seeds."""
 
-    def __init__(self, seed: int, seed2: int) -> None:
-        self.seeds = seed, seed2
-        if not (seed or seed2):
-            self.seeds = tuple(np.frombuffer(peers.entropy("shuffle", 16), "<i8").tolist())
-        state = np.array([self.seeds[0], 0, self.seeds[1]], "<i8").view("<u4")
-        self._stream = PhiloxStream(Context(), state[:2], state[2:])
-        self._made = 0
-        self._ready: list[int] = []
+    def __init__(self, seed: int, seed2: int, taken: int = 0) -> None:
+        self.restore([seed, seed2, taken])
 
     def take(self, count: int) -> list[int]:
         if count > len(self._ready):
@@ -45,6 +42,25 @@ class Words:
         taken = self._ready[:count]
         del self._ready[:count]
         return taken
+
+    def save(self) -> list[int]:
+        return [*self._seeds, self._made - len(self._ready)]
+
+    def restore(self, saved: list[int]) -> None:
+        *self._seeds, taken = saved
+        state = np.array([self._seeds[0], 0, self._seeds[1]], "<i8").view("<u4")
+        self._stream = PhiloxStream(Context(), state[:2], state[2:])
+        self._made: int = taken - taken % 4
+        self._ready: list[int] = []
+        self.take(taken % 4)
+
+
+def _seeds(seed: int, seed2: int, drawn: list[int]) -> Sequence[int]:
+    """Give the seeds for a pass. For a pair of zeros, the first pass leaves new ones in `drawn`."""
+    if seed or seed2:
+        return seed, seed2
+    drawn[:] = drawn or places.current().fresh_seeds()
+    return drawn
 
 
 class Slots:
@@ -85,14 +101,19 @@ class Slots:
 
     def remove(self, slots: list[int]) -> Block:
         self._free += slots
+        return self.peek(slots)
+
+    def peek(self, slots: list[int]) -> Block:
         return Block([picked(column, slots) for column in self._columns], len(slots))
 
 
 class Shuffle(Stream):
     """Swaps the next place with one of the `size` from there on, as Fisher and Yates do."""
 
+    saved = ("is_draining",)
+
     def __init__(self, source: Source, size: int, words: Words) -> None:
-        self.input = source.open()
+        self.input = source.open(places.current().branch(0))
         self._size, self._words = size, words
         limit = size + MAX_BLOCK
         self._slots = Slots(min(limit, source.cardinality) if source.cardinality > 0 else limit)
@@ -118,31 +139,38 @@ class Shuffle(Stream):
         del order[:count]
         return self._slots.remove(chosen)
 
+    def save(self) -> State:
+        return super().save() | {
+            "buffer": self._slots.peek(self._order),
+            "words": self._words.save(),
+        }
+
+    def resume(self, cx: Context, state: State) -> None:
+        self._words.restore(state["words"])
+        self._order = self._slots.store(state["buffer"]) if state["buffer"] else []
+
 
 @dataset_kernel("ShuffleDataset")
 def _shuffle(
-    cx: Context,
-    source: Source,
-    size: int,
-    seed: int,
-    seed2: int,
-    *,
-    reshuffle_each_iteration: bool,
-    op: Operation,
+    cx: Context, source: Source, size: int, seed: int, seed2: int, *, reshuffle_each_iteration: bool
 ) -> Source:
     require_positive(buffer_size=size)
-    seeds = Words(seed, seed2).seeds
+    drawn: list[int] = []
 
     def stream() -> Stream:
-        place, own = places.current(), seeds
-        if place.is_one_shot and not (seed or seed2):
+        place, own = places.current(), _seeds(seed, seed2, drawn)
+        if place.randomness.is_one_shot and drawn:
             # TensorFlow builds the dataset again for each of its readers, with new seeds.
-            own = seeds[0], hash((seeds[1], place.path))
-        if not reshuffle_each_iteration:
-            return Shuffle(source, size, Words(*own))
-        return Shuffle(source, size, Words(*place.state(op, lambda: Words(*own)).take(2)))
+            own = places.mixed(*drawn, place.path)
+        if reshuffle_each_iteration:
+            shuffles = place.randomness.shuffles
+            first, second, passes = shuffles.get(place.path, (own[0], own[1], 0))
+            if passes or len(shuffles) < _MOST_PLACES:
+                shuffles[place.path] = first, second, passes + 1
+            own = Words(first, second, 2 * passes).take(2)
+        return Shuffle(source, size, Words(*own))
 
-    return dataclasses.replace(source, stream=stream)
+    return dataclasses.replace(source, stream=stream, memory=drawn)
 
 
 @dataset_kernel("ShuffleAndRepeatDataset")
@@ -150,14 +178,14 @@ def _shuffle_and_repeat(
     cx: Context, source: Source, size: int, seed: int, seed2: int, count: int
 ) -> Source:
     require_positive(buffer_size=size)
-    seeds = Words(seed, seed2).seeds
+    drawn: list[int] = []
 
     def stream() -> Stream:
-        words = Words(*seeds)
+        words = Words(*_seeds(seed, seed2, drawn))
         epoch = dataclasses.replace(source, stream=lambda: Shuffle(source, size, words))
         return repeated(epoch, count).stream()
 
-    return dataclasses.replace(repeated(source, count), stream=stream)
+    return dataclasses.replace(repeated(source, count), stream=stream, memory=drawn)
 
 
 class Random(Stream):
@@ -167,8 +195,16 @@ class Random(Stream):
     def read(self, cx: Context, count: int) -> Block:
         return Block([np.array(self._words.take(count), np.int64)], count)
 
+    def save(self) -> State:
+        return super().save() | {"words": self._words.save()}
+
+    def resume(self, cx: Context, state: State) -> None:
+        self._words.restore(state["words"])
+
 
 @dataset_kernel("RandomDataset")
 def _random(cx: Context, seed: int, seed2: int) -> Source:
-    seeds = Words(seed, seed2).seeds
-    return Source(lambda: Random(Words(*seeds)), INFINITE_CARDINALITY)
+    drawn: list[int] = []
+    return Source(
+        lambda: Random(Words(*_seeds(seed, seed2, drawn))), INFINITE_CARDINALITY, memory=drawn
+    )

@@ -20,16 +20,29 @@ from jflow._src.ops.host.py_func import python_errors
 
 
 class Slices(Stream):
+    saved = ("taken",)
+
     def __init__(self, block: Block) -> None:
-        self._rest = block
+        self._block, self._taken = block, 0
 
     def read(self, cx: Context, count: int) -> Block:
-        block, self._rest = self._rest[:count], self._rest[count:]
+        block = self._block[self._taken : self._taken + count]
+        self._taken += block.size
         return block
 
 
+@dataclasses.dataclass
+class InMemory:
+    """Opens a dataset that is all in one block, and so can be saved as an element of another."""
+
+    block: Block
+
+    def __call__(self) -> Slices:
+        return Slices(self.block)
+
+
 def in_memory(block: Block) -> Source:
-    return Source(lambda: Slices(block), block.size)
+    return Source(InMemory(block), block.size)
 
 
 def sliced(element: Element) -> Block:
@@ -62,11 +75,14 @@ def _sparse_slices(cx: Context, indices: Array, values: Array, dense_shape: Arra
 
 
 class Range(Stream):
+    saved = ("taken",)
+
     def __init__(self, numbers: range) -> None:
-        self._rest = numbers
+        self._numbers, self._taken = numbers, 0
 
     def read(self, cx: Context, count: int) -> Block:
-        taken, self._rest = self._rest[:count], self._rest[count:]
+        taken = self._numbers[self._taken : self._taken + count]
+        self._taken += len(taken)
         return Block([np.fromiter(taken, np.int64)], len(taken)) if taken else END
 
 
@@ -85,6 +101,7 @@ class Generator:
     spec: Any
     name = "generator"
     pure = False
+    stateful_op = "PyFunc"
 
 
 class Generated(Stream):

@@ -109,7 +109,10 @@ def _parse_tensor(cx: Context, serialized: Array, *, out_type: DType) -> Array:
     cx.require(serialized.ndim == 0, "needs one string, not a batch. Parse before batching.")
     try:
         proto = protos.TensorProto.FromString(serialized.item())
-        found, value = as_dtype(proto.dtype), tensor_proto.make_ndarray(proto)
+        found = as_dtype(proto.dtype)
+        if found.name == "variant" and proto.string_val:  # The bytes of an iterator's position.
+            proto.dtype = as_dtype("string").as_datatype_enum
+        value = tensor_proto.make_ndarray(proto)
     except (protos.DecodeError, TypeError, ValueError) as error:
         raise errors.invalid(f"needs a string from tf.io.serialize_tensor. {error}") from None
     cx.require(found is out_type, f"found {found.name}, but out_type is {out_type.name}.")

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 from jflow._src.graph import raw
@@ -12,6 +15,8 @@ from jflow._src.ops.random import streams
 
 DEFAULT_GRAPH_SEED = 87654321
 _MODULUS = 2**31 - 1
+
+_FIRST_OP = contextvars.ContextVar("first_op", default=0)
 
 random_kernel = functools.partial(kernel, state=streams.initial_state, ignores=["seed", "seed2"])
 """Like `kernel`, for a function that takes a state for `streams.advance` after `cx`."""
@@ -25,13 +30,27 @@ def set_random_seed(seed: int | None) -> None:
     get_default_graph().seed = seed
 
 
+@contextlib.contextmanager
+def numbering_from(first_op: int) -> Iterator[None]:
+    """Count a function's ops from its start, where their count stands in for an op's seed.
+
+    So, as in TensorFlow, one function that is mapped over images and over masks draws alike.
+    """
+    token = _FIRST_OP.set(first_op)
+    try:
+        yield
+    finally:
+        _FIRST_OP.reset(token)
+
+
 def get_seed(op_seed: int | None) -> tuple[int | None, int | None]:
     """Combine the graph's seed with an op's, as the attributes `seed` and `seed2`."""
     graph = get_default_graph()
     if graph.seed is None and op_seed is None:
         return None, None
     first = DEFAULT_GRAPH_SEED if graph.seed is None else graph.seed % _MODULUS
-    second = (graph.version if op_seed is None else op_seed) % _MODULUS
+    count = graph.version - (0 if graph._scopes.region is None else _FIRST_OP.get())
+    second = (count if op_seed is None else op_seed) % _MODULUS
     # A pair of zeros would mean that there is no seed.
     return (first, second) if first or second else (0, _MODULUS)
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from jflow._src.graph import registry
 from jflow._src.graph.context import Array, Context, Ref
 from jflow._src.graph.operation import Operation
 from jflow._src.platform import peers
@@ -134,13 +135,28 @@ class PhiloxStream(Stream):
         return self.blocks(start // 4 + self.cx.xp.arange(-(-count // 4))).ravel()[:count]
 
 
-def initial_state(op: Operation) -> np.ndarray:
-    """Make an op's state for a new session: a hash key, or a Philox key and counter."""
+def is_seeded(op: Operation) -> bool:
+    """Say whether an op draws numbers that a seed decides."""
+    kernel = registry.KERNELS.get(op.type)
+    draws = kernel is not None and kernel.state is initial_state
+    return draws and bool(op._attrs["seed"] or op._attrs["seed2"])
+
+
+def has_own_seed(op: Operation) -> bool:
+    return is_seeded(op) and not op._attrs.get(DERIVED_SEED)
+
+
+def initial_state(op: Operation, salt: bytes = b"") -> np.ndarray:
+    """Make an op's state for a new session: a hash key, or a Philox key and counter.
+
+    `salt` varies the key of an op that has only the graph's seed.
+    """
     seeds = np.array([op._attrs["seed"], 0, op._attrs["seed2"]], "<i8")
     if not seeds.any():
         return np.frombuffer(peers.entropy(op.name, 8), "<u4").copy()
     if op._attrs.get(DERIVED_SEED):
-        return np.frombuffer(hashlib.blake2s(seeds.tobytes(), digest_size=8).digest(), "<u4").copy()
+        key = hashlib.blake2s(seeds.tobytes() + salt, digest_size=8).digest()
+        return np.frombuffer(key, "<u4").copy()
     return seeds.view("<u4")
 
 
