@@ -61,6 +61,11 @@ class Function:
         return all(map(_is_pure, self.ops))
 
     @functools.cached_property
+    def has_effects(self) -> bool:
+        """Say whether a call could be noticed other than by the numbers that later calls draw."""
+        return not all(_is_pure(op) or has_own_seed(op) for op in self.ops)
+
+    @functools.cached_property
     def stateful_op(self) -> str | None:
         """Name a type of op whose state a saved position would lack, here or further in."""
         return next(filter(None, map(stateful_op, self.ops)), None)

@@ -269,7 +269,7 @@ def dataset_kernel(*op_types: str) -> Callable[[Any], Any]:
             source = registry.bind(make, op)(cx, *arguments)
             flat = [x for item in arguments for x in (item if type(item) is list else [item])]
             pure = source.pure and all(x.pure for x in flat if isinstance(x, Source))
-            return boxed(dataclasses.replace(source, pure=pure, op=op, arguments=flat))
+            return boxed(Source(source.stream, source.cardinality, pure, op, flat, source.memory))
 
         registry.kernel(*op_types, shape=_handle_shape, host=True, stateful=True)(run)
         registry.no_gradient(*op_types)

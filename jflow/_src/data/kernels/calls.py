@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import os
 from collections.abc import Sequence
@@ -47,7 +46,8 @@ class Call:
         self._state: list[Array] = []
         self._width = len(f.results)
         self._captured = captured
-        self.pure = f.pure and all(source.pure for source in sources_among(captured))
+        reads_pure = all(source.pure for source in sources_among(captured))
+        self.pure, self.has_effects = f.pure and reads_pure, f.has_effects or not reads_pure
 
     def at(self, place: Place) -> Call:
         """Give the call for one pass, whose seeded ops draw the numbers that are due there."""
@@ -58,20 +58,21 @@ class Call:
         return call
 
     def __call__(self, cx: Context, element: Element) -> list[Array]:
-        with self._planned(cx) as function:
+        if isinstance(self._function, BlockFunction):
+            return self._function.whole(cx, *element, *self._captured)[: self._width]
+        with self._function.drawing(cx, self._state) as function:
             return function.whole(cx, *element, *self._captured)[: self._width]
 
     def over(self, cx: Context, block: Block, each: Any = map) -> list[Outcome]:
-        with self._planned(cx) as function:
-            return [
-                Block(item.columns[: self._width], item.size) if isinstance(item, Block) else item
-                for item in function.over(cx, block, self._captured, each)
-            ]
-
-    def _planned(self, cx: Context) -> contextlib.AbstractContextManager[BlockFunction]:
         if isinstance(self._function, BlockFunction):
-            return contextlib.nullcontext(self._function)
-        return self._function.drawing(cx, self._state)
+            outcomes = self._function.over(cx, block, self._captured, each)
+        else:
+            with self._function.drawing(cx, self._state) as function:
+                outcomes = function.over(cx, block, self._captured, each)
+        return [
+            Block(item.columns[: self._width], item.size) if isinstance(item, Block) else item
+            for item in outcomes
+        ]
 
 
 def function_of(op: Operation, attribute: str) -> Any:

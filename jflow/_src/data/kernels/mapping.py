@@ -52,7 +52,7 @@ class Map(Stream):
         if self.input.pure or self._each is not map:
             return self.input.read(cx, count)
         # The effects of two impure stages must take turns.
-        return self.input.gather(cx, count if self._call.pure else 1)
+        return self.input.gather(cx, 1 if self._call.has_effects else count)
 
 
 def _is_batched(op: Operation) -> bool:
