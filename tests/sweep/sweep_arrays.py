@@ -264,6 +264,8 @@ once("DynamicStitch", ([0, -1],), (X,))
 
 vary("TopKV2", plain(2, 7), [3], [0], [1], [7], [8], [-1])
 every("TopKV2", extreme, 2)
+every("TopKV2", of([[-0.0, 0, -1, 0, -0.0], [0, -0.0, 2, -0.0, 0]]), 4, dtypes=FLOATS)
+once("TopKV2", of([[NAN, 1, 3, 2], [1, NAN, 3, 2], [1, 3, 2, NAN]]), 1)
 once("TopKV2", EMPTY, 2)
 every("TopK", plain(2, 7), k=3)
 every("NthElement", extreme, 1)

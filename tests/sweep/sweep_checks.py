@@ -21,6 +21,12 @@ TOLERANCES = {
 # TensorFlow cannot differentiate these either without static shapes.
 NEED_STATIC_SHAPES = {"Qr"}
 
+# These may give a zero of either sign. TensorFlow's vector and scalar code differ for the first
+# two, a maximum may choose either of two zeros, and the last end in a sum whose order is free.
+EITHER_ZERO = {"Neg", "Xlogy"}
+EITHER_ZERO |= {"ScatterMin", "ScatterMax", "ResourceScatterMin", "ResourceScatterMax"}
+EITHER_ZERO |= {"ResizeBilinearGrad", "ResizeBicubicGrad", "SparseApplyAdagradDA"}
+
 
 class Check:
     """A trial, with the tensors to fetch and what TensorFlow gave for each."""
@@ -30,6 +36,7 @@ class Check:
         self.error = answer.get("error")
         self.faults, self.expected, self.feeds, self.runs = [], [], {}, []
         self._checks_static_shapes = feeding == "data fed"
+        self._checks_zeros = row.op_type not in EITHER_ZERO
         self._lacks_shapes = feeding == "shapes unknown"
         try:
             trial = Trial(tf, row, dtype, feeding)
@@ -74,7 +81,8 @@ class Check:
                 self._fault(f"{what} has shape {np.shape(value)}, but claims {tensor.shape}")
             is_output = what.startswith("output")
             got = encode(tensor, value)
-            if problem := _difference(got, want, is_output and self._checks_static_shapes):
+            extras = (is_output and self._checks_static_shapes, is_output and self._checks_zeros)
+            if problem := _difference(got, want, *extras):
                 self._fault(f"{what} {problem}")
 
     def saw_error(self, error):
@@ -86,7 +94,7 @@ class Check:
             self._fault(f"lets NumPy's error through: {error.message:.160}")
 
 
-def _difference(got, want, checks_static_shape):
+def _difference(got, want, checks_static_shape, checks_zeros):
     (dtype, static, shape, values), (want_dtype, want_static, want_shape, want_values) = got, want
     if (dtype, shape) != (want_dtype, want_shape):
         return f"is {dtype}{shape}, not {want_dtype}{want_shape}"
@@ -96,6 +104,9 @@ def _difference(got, want, checks_static_shape):
         wrong = [i for i, (a, b) in enumerate(zip(values, want_values)) if a != b]
     else:
         is_close = np.isclose(values, want_values, *TOLERANCES[dtype], equal_nan=True)
+        if checks_zeros and not dtype.startswith("complex"):
+            are_zeros = (np.array(values) == 0) & (np.array(want_values) == 0)
+            is_close &= ~are_zeros | (np.signbit(values) == np.signbit(want_values))
         wrong = np.flatnonzero(~is_close).tolist()
     listed = ", ".join(f"[{i}] {values[i]} for {want_values[i]}" for i in wrong[:6])
     return f"differs at {len(wrong)} places: {listed}" if wrong else None

@@ -104,6 +104,7 @@ once("Add Mul Pow Less Equal", plain(2), other(3))
 # TensorFlow's graph optimizer may turn the power 0.5 into a root, which differs at -inf.
 for exponent in (0.0, 1.0, 2.0, 3.0, 0.5, -1.0):
     once("Pow", wide.without(-INF), exponent)
+once("Pow", wide, of(0.5), gradient=None)
 once("Equal NotEqual", plain(2), other(3), incompatible_shape_error=False)
 every("LogicalAnd LogicalOr", plain(2, 1), plain(2), dtypes="bool")
 every("ApproximateEqual", edges, edges)
@@ -142,6 +143,8 @@ every(
 )
 
 every("ClipByValue", wide, of(1), of(3))
+once("ClipByValue", wide, of(0), of(NAN))
+once("ClipByValue", wide, of(NAN), of(0))
 every("ClipByValue", plain(6), other(6), positive(6))
 every("Select SelectV2", [True, False, True], rough(3), other(3))
 once("Select SelectV2", [True, False], plain(2, 2), other(2, 2))
@@ -149,12 +152,14 @@ once("Select SelectV2", False, rough, other(5, 3))
 once("Select SelectV2", [[True], [False]], plain(3), other())
 once("Select SelectV2", np.zeros(0, bool), plain(0), other(0))
 
-# A float that an integer type cannot hold has no defined cast, so those targets get small ones.
 SMALL = Data(
     "small", [0, -0.0, 0.5, -0.5, 1.5, 2.5, 100, 127], edges.integers, [0, 1j, 2.5 - 1j], (-1,)
 )
 for target in EVERY.split()[:-1]:
     every("Cast", SMALL if target in INTEGERS.split() else wide, DstT=target)
+BEYOND = [NAN, INF, -INF, -1.5, 384, -384, *(2.0**n for n in (15, 31, 32, 40, 63, 64)), -(2.0**40)]
+for target in INTEGERS.split():
+    every("Cast", of(BEYOND), dtypes=FLOATS + COMPLEX, DstT=target)
 every("Cast", of([-1.5, -2.5, -128]), dtypes=FLOATS, DstT="int8")
 for target in ("float16", "bfloat16"):
     for truncate in (False, True):
@@ -171,6 +176,13 @@ for target in ("uint8", "int16", "int32", "int64"):
 REDUCTIONS = "Sum Prod Max Min Mean EuclideanNorm"
 every(REDUCTIONS, plain(2, 3, 2), [0, -1])
 every(REDUCTIONS, extreme, -1, keep_dims=True, gradient=None)
+HOLED = of([[NAN, 1, 2], [3, NAN, -1], [-2, 4, NAN], [NAN, NAN, NAN], [NAN, NAN, 1]])
+for axes in (0, 1, [0, 1]):
+    every("Max Min", HOLED, axes, dtypes=FLOATS)
+every("Max Min", of([[NAN], [1]]), 1, dtypes=FLOATS)
+every("Max Min ArgMax ArgMin", HOLED(70, 3), -1, dtypes=FLOATS, gradient=None)
+every("ArgMax ArgMin", HOLED, 0, dtypes=FLOATS)
+every("SegmentMax SegmentMin", HOLED, [0, 1, 1, 2, 2], dtypes=FLOATS, gradient=None)
 every("Sum Prod Max Min EuclideanNorm", plain(0, 2), 0)
 # The mean of nothing is NaN, except that TensorFlow has none at hand for its other dtypes.
 every("Mean", plain(0, 2), 0, dtypes="float32 float64 float16 " + INTEGERS)

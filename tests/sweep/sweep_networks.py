@@ -3,6 +3,7 @@
 import numpy as np
 from sweep_inputs import (
     INF,
+    NAN,
     Data,
     distinct,
     extreme,
@@ -96,6 +97,30 @@ once("Conv3DBackpropInput Conv3DBackpropFilter", VOLUME, FILTER3, other(1, 3, 2,
 WINDOW, WINDOW3 = {"ksize": [1, 3, 2, 1], **SAME}, {"ksize": [1, 2, 3, 2, 1], **SAME3}
 POOLS = "MaxPool AvgPool MaxPoolWithArgmax"
 every(POOLS, IMAGE, **WINDOW)
+# Where a window starts with NaN, TensorFlow's gradient and argmax disagree with its own maximum.
+LATE_HOLES = of([1, NAN, 3, 2, -1, -2, NAN, NAN, -INF, -INF, NAN, -INF])
+HOLES = of([NAN, 1, 3, 2, NAN, NAN, NAN, NAN, -INF, -INF, -INF, -INF])
+FOURS = {"ksize": [1, 2, 2, 1], "strides": ONES, "padding": "VALID"}
+every(POOLS, LATE_HOLES(3, 2, 2, 1), dtypes=FLOATS, **FOURS)
+every("MaxPool", HOLES(3, 2, 2, 1), dtypes=FLOATS, gradient=None, **FOURS)
+once("MaxPool", HOLES(1, 6, 6, 2), ksize=[1, 6, 6, 1], strides=ONES, padding="SAME", gradient=None)
+once(
+    "MaxPool3D",
+    HOLES(3, 1, 2, 2, 1),
+    ksize=[1, 1, 2, 2, 1],
+    strides=[1] * 5,
+    padding="VALID",
+    gradient=None,
+)
+once(
+    "Dilation2D",
+    HOLES(3, 2, 2, 1),
+    other(2, 2, 1),
+    strides=ONES,
+    rates=ONES,
+    padding="VALID",
+    gradient=None,
+)
 once("MaxPool AvgPool", NO_IMAGES, **WINDOW)
 # Over a window of -inf alone, TensorFlow's maximum is the lowest finite number.
 once(POOLS, extreme(1, 3, 3, 1), ksize=[1, 1, 3, 1], strides=ONES, padding="VALID", gradient=None)

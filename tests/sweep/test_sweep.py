@@ -1,7 +1,7 @@
 """Each op gives TensorFlow 1.15.5's recorded answers, in every dtype and on awkward values.
 
-By default the interpreter tries every answer and the compiler a sample. With SWEEP=all, both try
-every answer, with each mixture of fed and constant inputs.
+By default the interpreter tries every answer, and the compiler those in float32 and a tenth of the
+others. With SWEEP=all, both try every answer, with each mixture of fed and constant inputs.
 """
 
 import collections
@@ -19,10 +19,7 @@ ANSWERS = load_answers()
 PROGRAM_SIZE = 50
 
 # XLA's own forms of these differ from NumPy's, so their kernels take care to make the tiers agree.
-DELICATE = {"Pow": "int64", "ReluGrad": "float32", "Relu6Grad": "float32", "Maximum": "float32"}
-DELICATE |= {"Zeta": "float32", "RsqrtGrad": "float32", "LowerBound": "float32"}
-DELICATE |= {"ResourceScatterDiv": "float16", "scatter_and_gather": "bool"}
-DELICATE |= {"split_and_read": "float32"}
+DELICATE = {"Pow": "int64", "ResourceScatterDiv": "float16", "scatter_and_gather": "bool"}
 
 
 def batches(kind, rows):
@@ -31,8 +28,12 @@ def batches(kind, rows):
     if IS_FULL:
         plans = [(tier, way, every) for tier in ("interpret", "compile") for way in FEEDINGS]
     else:
-        delicate = [trial for trial in every if DELICATE.get(trial[0].op_type) == trial[1]]
-        plans.append(("compile", "data fed", delicate + every[::100]))
+        sample = [
+            (row, dtype, answer)
+            for number, (row, dtype, answer) in enumerate(every)
+            if dtype in ("float32", DELICATE.get(row.op_type)) or number % 10 == 0
+        ]
+        plans.append(("compile", "data fed", sample))
     for tier, feeding, trials in plans:
         for start in range(0, len(trials), PROGRAM_SIZE):
             batch = trials[start : start + PROGRAM_SIZE]

@@ -46,7 +46,20 @@ def to_array(value: Any, dtype: DType | None = None) -> np.ndarray:
         raise ValueError(
             f"Cannot make a tensor from rows of unequal length: {value!r:.200}"
         ) from None
+    if dtype is not None and dtype.is_integer and array.dtype.kind in "fO":
+        return wrapped(value, dtype._numpy)  # NumPy takes [2**63, 1] for floats.
     return _cast(array, dtype or _python_dtype(array))
+
+
+def wrapped(value: Any, dtype: np.dtype) -> np.ndarray:
+    """Keep the low bits of Python integers, which NumPy refuses where `dtype` cannot hold them."""
+    items = np.array(value, object)
+    whole = list(map(int, items.flat))
+    if not all(-(1 << 63) <= item < 1 << 64 for item in whole):
+        raise OverflowError("an integer needs more than 64 bits.")
+    return (
+        np.array([item % (1 << 64) for item in whole], np.uint64).astype(dtype).reshape(items.shape)
+    )
 
 
 def _is_array_like(value: Any) -> bool:

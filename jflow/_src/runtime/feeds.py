@@ -100,6 +100,11 @@ def _convert(tensor: Tensor, value: Any) -> np.ndarray:
 def _numbers(value: Any, dtype: np.dtype[Any]) -> np.ndarray:
     try:
         return np.asarray(value, dtype)
+    except OverflowError:
+        # TensorFlow refuses a lone integer that does not fit, but wraps those in a list.
+        if isinstance(value, int) or dtype.kind not in "iu":
+            raise
+        return literals.wrapped(value, dtype)
     except ValueError:
         # The NumPy of TensorFlow 1 took an array of one element for a number, as in a list of
         # rewards of which some came from a model.

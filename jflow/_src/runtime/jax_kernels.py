@@ -11,6 +11,7 @@ import numpy as np
 
 from jflow._src.graph import errors
 from jflow._src.graph.context import Context
+from jflow._src.platform import subnormals
 from jflow._src.runtime import forks
 from jflow._src.runtime.exact import exact
 from jflow._src.runtime.tracing import Trace
@@ -40,6 +41,7 @@ def on_numpy(kernel: Callable[..., Any], is_static: Sequence[bool]) -> Callable[
 
         return jax.jit(exact(function, jax.default_backend()))
 
+    @subnormals.kept
     def run(cx: Context, *arguments: Any) -> Any:
         if forks.is_xla_lost:
             problem = f"needs XLA, but {forks.REASON}.\nStart processes with the 'spawn' method."

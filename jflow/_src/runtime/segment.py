@@ -16,6 +16,7 @@ import numpy as np
 from jflow._src.graph import collector, errors
 from jflow._src.graph.context import DEAD, Array, Untraceable, is_concrete
 from jflow._src.ops.control.array_values import ArrayValue
+from jflow._src.platform import subnormals
 from jflow._src.platform.interrupts import Deferral
 from jflow._src.runtime import costs, forks, staging
 from jflow._src.runtime.evaluator import evaluate, with_spent_slots
@@ -269,6 +270,7 @@ class Segment(Part):
         variant.saving = cx.saved - before - self.call_cost
         variant.saved += max(variant.saving, 0.0)
 
+    @subnormals.flushed
     def _run_steps(self, cx: Any, variant: Variant, values: list[Array]) -> None:
         if variant.shortcut is not None:
             variant.shortcut.run(cx, values)

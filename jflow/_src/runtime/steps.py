@@ -15,6 +15,7 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.shape_rules import Operand
 from jflow._src.graph.tensor import Tensor
 from jflow._src.ops.control.array_values import ArrayValue
+from jflow._src.platform import subnormals
 from jflow._src.runtime.store import Cell, Store
 
 FOLD_LIMIT = 1024
@@ -182,8 +183,12 @@ class KernelStep(Step):
         shapes = self.check(cx, values)
         if cx.traced and self.pure and (self.folds or _are_small(shapes)):  # noqa: SIM102
             if self.shape_only or all(map(is_concrete, values[: len(self.operands)])):
-                cx = _CONSTANTS
+                return self._folded(values)
         return self.compute(cx, values)
+
+    @subnormals.flushed
+    def _folded(self, values: list[Array]) -> list[Array]:
+        return self.compute(_CONSTANTS, values)
 
     def compute(self, cx: Any, values: Sequence[Array]) -> list[Array]:
         """Call the kernel, without its shape rule."""
@@ -231,6 +236,7 @@ class KernelStep(Step):
         return self._function(cx, *arguments)
 
     @functools.cached_property
+    @subnormals.kept
     def _alone(self) -> Callable[..., Any]:
         from jflow._src.runtime import jax_kernels
 

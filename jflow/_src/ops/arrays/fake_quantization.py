@@ -116,7 +116,7 @@ def _fake_quant_grad(cx: Context, grad: Array, x: Array, *limits: Array, op: Ope
     # An empty range has NaN for its ends, so that the whole gradient passes through it.
     low, high, _, _ = _grid(cx, op, limits)
     sides = x < low, x > high
-    inside = cx.xp.where(sides[0] | sides[1], np.float32(0), grad)
+    inside = grad * ~(sides[0] | sides[1])
     if not limits:
         return inside
     axes = tuple(range(x.ndim - limits[0].ndim))

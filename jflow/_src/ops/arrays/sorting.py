@@ -16,6 +16,7 @@ from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape, show
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.arrays import gathering, measuring
+from jflow._src.ops.maths import extremes, precision
 
 no_gradient("InTopK", "InTopKV2", "LowerBound", "UpperBound")
 
@@ -46,12 +47,17 @@ def _top_k(cx: Context, x: Array, count: Array = None, *, k: int = 0) -> tuple[A
     k = k if count is None else count.item()
     if k == 0 or x.size == 0:
         return x[..., :k], np.zeros((*x.shape[:-1], k), np.int32)
-    if cx.traced:
-        from jax import lax
+    keys = extremes.without_nan(cx, x, precision.lowest(x.dtype))
+    if not cx.traced:
+        indices = _top_indices(_sortable(keys), k)
+        return np.take_along_axis(x, indices, -1), indices.astype(np.int32)
+    from jax import lax
 
+    if precision.is_integer(x):
         return tuple(lax.top_k(x, k))
-    indices = _top_indices(_sortable(x), k)
-    return np.take_along_axis(x, indices, -1), indices.astype(np.int32)
+    # XLA would put -0 below 0.
+    indices = lax.top_k(cx.xp.where(keys == 0, 0, keys), k)[1]
+    return cx.xp.take_along_axis(x, indices, -1, mode="promise_in_bounds"), indices
 
 
 def _sortable(x: Array) -> Array:
@@ -63,7 +69,7 @@ def _top_indices(x: Array, k: int) -> Array:
     if k == 1:
         return x.argmax(-1, keepdims=True)
     if size > 16 * k:
-        # Sorting only what reaches the k-th value is far cheaper, unless ties or NaNs add more.
+        # Sorting only what reaches the k-th value is far cheaper, unless ties add more.
         chosen = x >= np.partition(x, size - k)[..., size - k, None]
         if (chosen.sum(-1) == k).all():
             candidates = np.flatnonzero(chosen).reshape(*x.shape[:-1], k) % size

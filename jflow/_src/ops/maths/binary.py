@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -19,7 +18,7 @@ from jflow._src.graph.registry import gradient, kernel, no_gradient, specialize
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Operators, Tensor, TensorLike
-from jflow._src.ops.maths import casts, precision
+from jflow._src.ops.maths import casts, extremes, precision
 from jflow._src.ops.maths.broadcasting import unbroadcast
 from jflow._src.ops.maths.elementwise import Builder, binary_op, register_binary
 from jflow._src.ops.maths.selection import route
@@ -139,7 +138,11 @@ def _truncated_remainder(xp: Any, x: Array, y: Array) -> Array:
 
 
 def _floored_remainder(xp: Any, x: Array, y: Array) -> Array:
-    return x % y
+    if precision.is_integer(x):
+        return x % y
+    # NumPy's own `%` gives a zero the sign of `y`, and TensorFlow that of `x`.
+    rest = xp.fmod(x, y)
+    return xp.where((rest != 0) & ((rest < 0) != (y < 0)), rest + y, rest)
 
 
 def _quotient_partials(grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
@@ -235,13 +238,13 @@ register_binary(
 xdivy: Builder = binary_op(
     "xdivy",
     "Xdivy",
-    lambda cx, x, y: cx.xp.where(x == 0, 0, x / y),
+    lambda cx, x, y: cx.xp.where(x == 0, x, x / y),
     lambda grad, x, y, z: (grad * xdivy(_is_nonzero(x), y), grad * xdivy(-x, y * y)),
 )
 xlogy: Builder = binary_op(
     "xlogy",
     "Xlogy",
-    lambda cx, x, y: cx.xp.where(x == 0, 0, x * cx.xp.log(y)),
+    lambda cx, x, y: cx.xp.where(x == 0, x, x * cx.xp.log(y)),
     lambda grad, x, y, z: (grad * xlogy(_is_nonzero(x), y), grad * xdivy(x, y)),
 )
 
@@ -253,6 +256,9 @@ def _pow(cx: Context, x: Array, y: Array) -> Array:
         return functools.reduce(operator.mul, [x] * int(y.real))
     if cx.traced and precision.is_integer(x):
         return _traced_integer_power(cx.xp, x, y)
+    if not cx.traced and y.size == 1 and y.item() == 0.5:
+        # For a lone exponent NumPy would take the root, which differs at -0 and -inf.
+        x = np.where(x == -np.inf, -x, x + x.dtype.type(0))
     return cx.xp.power(x, y)
 
 
@@ -276,31 +282,9 @@ def _pow_partials(grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> tuple[Tensor
 pow = binary_op("pow", "Pow", _pow, _pow_partials)
 
 
-def _choosing(ufunc: np.ufunc, is_beaten: Callable[[Array, Array], Array]) -> Any:
-    """Make a kernel that gives `x` unless `y` beats it, so `maximum(0.0, nan)` is zero."""
-
-    def compute(cx: Context, x: Array, y: Array) -> Array:
-        # The ufunc, which spreads NaN from either side, is several times faster than `where`.
-        if cx.traced or _has_nan(y):
-            return cx.xp.where(is_beaten(x, y), y, x)
-        return ufunc(x, y)
-
-    return compute
-
-
-def _has_nan(x: Array) -> bool:
-    if not x.size or precision.is_integer(x):
-        return False
-    return math.isnan(x.flat[x.argmax()] if x.ndim else x)
-
-
 # At a tie, the whole gradient goes to `x`.
-maximum = binary_op(
-    "maximum", "Maximum", _choosing(np.maximum, operator.lt), lambda g, x, y, z: route(x >= y, g)
-)
-minimum = binary_op(
-    "minimum", "Minimum", _choosing(np.minimum, operator.gt), lambda g, x, y, z: route(x <= y, g)
-)
+maximum = binary_op("maximum", "Maximum", extremes.larger, lambda g, x, y, z: route(x >= y, g))
+minimum = binary_op("minimum", "Minimum", extremes.smaller, lambda g, x, y, z: route(x <= y, g))
 
 
 def _squared_difference(cx: Context, x: Array, y: Array) -> Array:

@@ -16,6 +16,10 @@ from jflow._src.graph.registry import gradient, kernel
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape, show
 from jflow._src.graph.tensor import Operators, Tensor, TensorLike
+from jflow._src.ops.maths import precision
+
+with np.errstate(invalid="ignore"):
+    _NUMPY_GIVES_LOWEST = np.array([np.inf]).astype(np.int32)[0] < 0
 
 
 def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
@@ -45,12 +49,28 @@ def _cast(cx: Context, x: Array, *, SrcT: DType, DstT: DType, Truncate: bool) ->
         )
     if SrcT.is_complex and not DstT.is_complex:
         x = x.real
-    if DstT.is_integer and SrcT.is_floating and DstT.size < 4:
-        # A float beyond a small integer type wraps in TensorFlow, but saturates in XLA.
-        x = x.astype(np.int32)
+    if DstT.is_integer and (SrcT.is_floating or SrcT.is_complex):
+        return to_integer(cx, x, DstT._numpy)
     if Truncate and SrcT.is_floating and DstT.is_floating and DstT.size < SrcT.size:
         x = _truncated(cx, x, dtypes.finfo(DstT._numpy).nmant)
     return x.astype(DstT._numpy)
+
+
+def to_integer(cx: Context, x: Array, dtype: np.dtype) -> Array:
+    """Cast floats as TensorFlow does on x86, where XLA and other processors would saturate.
+
+    What int32 or int64 cannot hold becomes its lowest value, and other types wrap around those.
+    """
+    x = precision.widen(x)
+    if dtype == np.uint64:
+        is_high = x >= 2.0**63
+        low = to_integer(cx, cx.xp.where(is_high, x - 2.0**63, x), np.dtype(np.int64))
+        return low.astype(dtype) ^ (is_high.astype(dtype) << 63)
+    signed = np.dtype(np.int64 if dtype.itemsize == 8 or dtype == np.uint32 else np.int32)
+    whole, lowest = x.astype(signed), precision.lowest(signed)
+    if cx.traced or not _NUMPY_GIVES_LOWEST:
+        whole = cx.xp.where(abs(x) < -float(lowest), whole, lowest)
+    return precision.restore(whole, dtype)
 
 
 def _truncated(cx: Context, x: Array, digits: int) -> Array:

@@ -13,6 +13,7 @@ from jflow._src.graph.registry import kernel
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.maths import casts
+from jflow._src.ops.maths.extremes import larger, smaller
 from jflow._src.ops.maths.reductions import reduce_sum
 
 
@@ -51,7 +52,7 @@ def clip_by_value(
 
 @kernel("ClipByValue", shape=shape_rules.broadcasting)
 def _clip_by_value(cx: Context, x: Array, low: Array, high: Array) -> Array:
-    return cx.xp.maximum(cx.xp.minimum(x, high), low)
+    return larger(cx, smaller(cx, x, high), low)
 
 
 def clip_by_norm(t: Any, clip_norm: TensorLike, axes: Any = None, name: str | None = None) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from jflow._src.graph.dtypes import DType
 from jflow._src.graph.registry import kernel, no_gradient
 from jflow._src.graph.shape_rules import Operand, Shape, positive_axis, show
 from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.ops.maths import extremes, precision
 
 
 def argmax(
@@ -60,12 +62,13 @@ def _position_shape(x: Operand, axis: Operand) -> Shape:
     return x.shape[:index] + x.shape[index + 1 :]
 
 
-def _position(op_type: str, function: str) -> None:
+def _position(op_type: str, function: str, worst: Callable[[np.dtype], Array]) -> None:
     @kernel(op_type, shape=_position_shape, concrete=["dimension"])
     def compute(cx: Context, x: Array, axis: Array, *, output_type: DType) -> Array:
         axis = int(axis)
         if not -x.ndim <= axis < x.ndim or x.shape[axis] == 0:
             raise errors.invalid(f"has no element to choose on axis {axis} of {show(x.shape)}.")
+        x = extremes.without_nan(cx, x, worst(x.dtype))
         if not cx.traced:
             return getattr(x, function)(axis).astype(output_type._numpy, copy=False)
         from jax import lax
@@ -76,5 +79,5 @@ def _position(op_type: str, function: str) -> None:
     no_gradient(op_type)
 
 
-_position("ArgMax", "argmax")
-_position("ArgMin", "argmin")
+_position("ArgMax", "argmax", precision.lowest)
+_position("ArgMin", "argmin", precision.highest)

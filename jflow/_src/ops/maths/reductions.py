@@ -20,6 +20,7 @@ from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.maths import casts, host_reductions, precision
 from jflow._src.ops.maths.broadcasting import shape_of
 from jflow._src.ops.maths.elementwise import conjugate, named
+from jflow._src.ops.maths.extremes import has_nan, without_nan
 
 Axes = tuple[int, ...]
 
@@ -145,10 +146,13 @@ def _reducer(
         if ufunc is None or not x.size or x.dtype.char not in "fd":
             return None
         reduce = host_reductions.reducer(ufunc, x.shape, x.dtype, _axes(x, axis), keep_dims)
-        if op_type != "Mean":
-            return reduce
         count = math.prod(x.shape[at] for at in _axes(x, axis))
-        return lambda x: reduce(x) / count
+        if op_type == "Mean":
+            return lambda x: reduce(x) / count
+        if op_type not in ("Max", "Min"):
+            return reduce
+        axes = _axes(x, axis)
+        return lambda x: body(Context(), x, axes, keep_dims) if has_nan(y := reduce(x)) else y
 
     @kernel(op_type, shape=_reduced_shape, concrete=["reduction_indices"])
     def compute(cx: Context, x: Array, axis: Array, *, keep_dims: bool) -> Array:
@@ -173,12 +177,16 @@ def _prod(cx: Context, x: Array, axes: Axes, keep: bool) -> Array:
     return x.prod(axes, x.dtype, keepdims=keep)
 
 
-def _max(cx: Context, x: Array, axes: Axes, keep: bool) -> Array:
-    return x.max(axes, keepdims=keep, initial=None if x.size else precision.lowest(x.dtype))
+def _extreme(method: str, identity: Callable[[np.dtype], Array]) -> Callable[..., Array]:
+    def reduce(cx: Context, x: Array, axes: Axes, keep: bool) -> Array:
+        # TensorFlow passes over NaN, unless there is nothing to compare it with.
+        if any(x.shape[axis] != 1 for axis in axes):
+            x = without_nan(cx, x, identity(x.dtype))
+        return getattr(x, method)(
+            axes, keepdims=keep, initial=None if x.size else identity(x.dtype)
+        )
 
-
-def _min(cx: Context, x: Array, axes: Axes, keep: bool) -> Array:
-    return x.min(axes, keepdims=keep, initial=None if x.size else precision.highest(x.dtype))
+    return reduce
 
 
 def _mean(cx: Context, x: Array, axes: Axes, keep: bool) -> Array:
@@ -196,8 +204,8 @@ def _euclidean_norm(cx: Context, x: Array, axes: Axes, keep: bool) -> Array:
 
 _reducer("Sum", _sum, np.add)
 _reducer("Prod", _prod, np.multiply)
-_reducer("Max", _max, np.maximum)
-_reducer("Min", _min, np.minimum)
+_reducer("Max", _extreme("max", precision.lowest), np.maximum)
+_reducer("Min", _extreme("min", precision.highest), np.minimum)
 _reducer("Mean", _mean, np.add)
 _reducer("EuclideanNorm", _euclidean_norm)
 _reducer("All", lambda cx, x, axes, keep: x.all(axes, keepdims=keep))

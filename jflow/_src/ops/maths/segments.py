@@ -20,7 +20,7 @@ from jflow._src.graph.registry import gradient, kernel
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape, show
 from jflow._src.graph.tensor import Tensor, TensorLike
-from jflow._src.ops.maths import casts, precision
+from jflow._src.ops.maths import casts, extremes, precision
 from jflow._src.ops.maths.broadcasting import shape_of
 from jflow._src.ops.maths.elementwise import conjugate, named
 from jflow._src.ops.maths.selection import route
@@ -124,7 +124,12 @@ def _sorted_op(kind: str) -> Callable[..., Tensor]:
         # Here, unlike in the unsorted ops, the extreme of an empty segment is zero.
         result = np.zeros((count, *data.shape[1:]), data.dtype)
         starts = np.flatnonzero(np.diff(ids, prepend=-1))
-        result[ids[starts]] = _REDUCTIONS[kind][0].reduceat(data, starts)
+        worst = (precision.lowest if kind == "Max" else precision.highest)(data.dtype)
+        numbers = extremes.without_nan(cx, data, worst)
+        result[ids[starts]] = _REDUCTIONS[kind][0].reduceat(numbers, starts)
+        # A segment of one row keeps its NaN.
+        lone = starts[np.diff(starts, append=len(ids)) == 1]
+        result[ids[lone]] = data[lone]
         return result
 
     def build(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:

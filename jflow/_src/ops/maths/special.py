@@ -150,6 +150,10 @@ def lbeta(x: TensorLike, name: str | None = None) -> Tensor:
         return reduce_sum(lgamma(x), [-1]) - lgamma(reduce_sum(x, [-1]))
 
 
+def _i1e(cx: Context, x: Array) -> Array:
+    return _scipy("i1e")(cx, x + x.dtype.type(0))  # JAX alone would keep the sign of -0.
+
+
 def _i1e_slope(x: Tensor, y: Tensor) -> Tensor:
     # The formula is 0 / 0 at the origin, where its limit is a half.
     is_away = abs(x) > float(dtypes.finfo(x.dtype._numpy).eps)
@@ -160,7 +164,7 @@ def _i1e_slope(x: Tensor, y: Tensor) -> Tensor:
 bessel_i0e = unary_op(
     "bessel_i0e", "BesselI0e", _scipy("i0e"), lambda x, y: bessel_i1e(x) - sign(x) * y, sparse=True
 )
-bessel_i1e: Builder = unary_op("bessel_i1e", "BesselI1e", _scipy("i1e"), _i1e_slope, sparse=True)
+bessel_i1e: Builder = unary_op("bessel_i1e", "BesselI1e", _i1e, _i1e_slope, sparse=True)
 
 
 def bessel_i0(x: TensorLike, name: str | None = None) -> Tensor:

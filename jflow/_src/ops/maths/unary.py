@@ -24,8 +24,17 @@ DIVISION_BY_ZERO = "failed: Integer division by zero. Cast to a float type first
 
 def _sign(cx: Context, x: Array) -> Array:
     signs = cx.xp.sign(x)
-    # TensorFlow gives NaN the sign 0.
-    return signs if precision.is_integer(x) else cx.xp.where(cx.xp.isnan(x), x.dtype.type(0), signs)
+    if precision.is_integer(x):
+        return signs
+    # TensorFlow gives NaN and -0 the sign 0.
+    return cx.xp.where(cx.xp.isnan(x) | (x == 0), x.dtype.type(0), signs)
+
+
+def _round(cx: Context, x: Array) -> Array:
+    if precision.is_integer(x):
+        return x
+    # Unlike Rint, this takes -0.25 to a zero that is positive.
+    return cx.xp.where(x == 0, x, cx.xp.rint(x) + x.dtype.type(0))
 
 
 negative = unary_op("negative", "Neg", "negative", sparse=True)
@@ -67,7 +76,7 @@ atanh = unary_op("atanh", "Atanh", "arctanh", lambda x, y: reciprocal(1 - square
 floor = unary_op("floor", "Floor", "floor")
 ceil = unary_op("ceil", "Ceil", "ceil")
 rint = unary_op("rint", "Rint", "rint")
-unary_op("round", "Round", lambda cx, x: x if precision.is_integer(x) else cx.xp.rint(x))
+unary_op("round", "Round", _round)
 no_gradient("Floor", "Ceil", "Rint", "Round")
 
 

@@ -15,6 +15,7 @@ from jflow._src.graph.registry import gradient, kernel
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.maths.blending import blend
+from jflow._src.ops.maths.extremes import larger, smaller
 
 # From Klambauer et al., "Self-Normalizing Neural Networks" (2017).
 _SELU_SCALE = 1.0507009873554804934193349852946
@@ -30,11 +31,11 @@ def relu(features: TensorLike, name: str | None = None) -> Tensor:
 
 @_forward("Relu")
 def _relu(cx: Context, x: Array) -> Array:
-    return cx.xp.maximum(x, x.dtype.type(0))
+    return larger(cx, x, x.dtype.type(0))
 
 
 def _masked(cx: Context, grad: Array, mask: Array) -> Array:
-    # XLA turns a product with booleans into a select, which would hide a NaN in `grad`.
+    # A NaN in `grad` must show through the mask.
     return cx.xp.where(mask, grad, grad * grad.dtype.type(0)) if cx.traced else grad * mask
 
 
@@ -49,7 +50,7 @@ def relu6(features: TensorLike, name: str | None = None) -> Tensor:
 
 @_forward("Relu6")
 def _relu6(cx: Context, x: Array) -> Array:
-    return cx.xp.minimum(_relu(cx, x), x.dtype.type(6))
+    return smaller(cx, _relu(cx, x), x.dtype.type(6))
 
 
 @_backward("Relu6Grad")
@@ -70,11 +71,10 @@ def leaky_relu(features: TensorLike, alpha: Any = 0.2, name: str | None = None) 
 
 @_forward("LeakyRelu")
 def _leaky_relu(cx: Context, x: Array, *, alpha: float) -> Array:
-    if alpha == 0:
-        return cx.xp.where(x > 0, x, x * 0)  # Infinity times zero must not win.
-    # NumPy's maximum is several times faster than its where.
-    choose = cx.xp.maximum if alpha <= 1 else cx.xp.minimum
-    return choose(x, x * x.dtype.type(alpha))
+    leaked = x * x.dtype.type(alpha)
+    if cx.traced or alpha <= 0:
+        return blend(cx, x > 0, x, leaked)
+    return (np.maximum if alpha <= 1 else np.minimum)(x, leaked)
 
 
 @_backward("LeakyReluGrad")

@@ -13,6 +13,8 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.registry import gradient, kernel
 from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Tensor, TensorLike
+from jflow._src.ops.maths.extremes import larger
+from jflow._src.ops.maths.precision import lowest_finite
 from jflow._src.ops.random.seeds import random_kernel
 from jflow._src.ops.random.sequential import Draws
 
@@ -96,6 +98,11 @@ def _contents(x: Array, pixels: Array) -> Array:
     return x.reshape(len(x), -1, x.shape[3])[:, pixels]
 
 
+def _candidates(cx: Context, x: Array, pixels: Array) -> Array:
+    """TensorFlow starts a maximum from the lowest finite number, which NaN does not beat."""
+    return _contents(larger(cx, lowest_finite(x.dtype), x), pixels)
+
+
 @random_kernel(
     "FractionalMaxPool", "FractionalAvgPool", shape=_pooled_shapes, host=True, stateful=True
 )
@@ -107,7 +114,7 @@ def _fractional_pool(cx: Context, state: Ref, x: Array, *, op: Operation) -> lis
         state.write(before)
     pixels, fresh = _cells(x.shape, edges, attrs["overlapping"])
     if op.type == "FractionalMaxPool":
-        return [_contents(x, pixels).max(3), *edges]
+        return [_candidates(cx, x, pixels).max(3), *edges]
     return [_contents(x, pixels).mean(3, where=fresh[..., None]).astype(x.dtype), *edges]
 
 
@@ -125,7 +132,7 @@ def _max_grad(
     cx: Context, x: Array, y: Array, grad: Array, *edges: Array, overlapping: bool
 ) -> Array:
     pixels, _ = _cells(x.shape, edges, overlapping)
-    winners = _contents(x, pixels).argmax(3, keepdims=True)
+    winners = _candidates(cx, x, pixels).argmax(3, keepdims=True)
     return _spread(x.shape, pixels, winners == np.arange(pixels.shape[2])[:, None], grad)
 
 

@@ -16,7 +16,8 @@ from jflow._src.graph.registry import gradient, kernel
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Tensor, TensorLike
-from jflow._src.ops.maths.precision import lowest
+from jflow._src.ops.maths.extremes import larger
+from jflow._src.ops.maths.precision import lowest_finite
 from jflow._src.ops.nn.pooling_ops import first_maximum
 from jflow._src.ops.nn.windows import Window, check_steps
 
@@ -66,7 +67,10 @@ def _dilated_shape(x: Operand, w: Operand, *, op: Operation) -> Shape:
 def _candidates(cx: Context, window: Window, x: Array, w: Array) -> list[Array]:
     inside = window.slices(Context(), np.ones((1, *window.extents, 1), bool), False)
     taps = zip(window.slices(cx, x), w.reshape(window.volume, -1), inside)
-    return [cx.xp.where(real, part + weights, lowest(x.dtype)) for part, weights, real in taps]
+    # TensorFlow starts from the lowest finite number, which NaN does not beat.
+    floor = lowest_finite(x.dtype)
+    sums = (cx.xp.where(real, part + weights, floor) for part, weights, real in taps)
+    return [larger(cx, floor, total) for total in sums]
 
 
 @kernel("Dilation2D", shape=_dilated_shape)

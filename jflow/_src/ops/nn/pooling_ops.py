@@ -21,7 +21,8 @@ from jflow._src.graph.shape_rules import Operand, Shape, show
 from jflow._src.graph.tensor import Tensor
 from jflow._src.ops.maths.blending import blend
 from jflow._src.ops.maths.broadcasting import shape_of
-from jflow._src.ops.maths.precision import lowest, widen
+from jflow._src.ops.maths.extremes import larger, without_nan
+from jflow._src.ops.maths.precision import lowest, lowest_finite, widen
 from jflow._src.ops.nn import windows
 from jflow._src.ops.nn.correlation import transposed
 from jflow._src.ops.nn.windows import Window, join_axes, split_axes
@@ -102,6 +103,7 @@ def _reduce(cx: Context, window: Window, x: Array, maximum: bool) -> Array:
     fill = lowest(x.dtype) if maximum else x.dtype.type(0)
     if 0 in x.shape:
         return cx.xp.zeros((x.shape[0], *window.counts, x.shape[-1]), x.dtype)
+    x = without_nan(cx, x, fill) if maximum else x
     if _uses_slices(cx, window):
         return functools.reduce(cx.xp.maximum if maximum else cx.xp.add, window.slices(cx, x, fill))
     if not cx.traced:
@@ -128,6 +130,7 @@ def first_maximum(cx: Context, slices: list[Array]) -> Array:
 
 
 def _winning_taps(cx: Context, window: Window, x: Array) -> Array:
+    x = without_nan(cx, x, lowest(x.dtype))
     if window.volume <= _MOST_SLICES:
         return first_maximum(cx, window.slices(cx, x, lowest(x.dtype)))
     patches = window.patches(cx, x, lowest(x.dtype))
@@ -169,7 +172,9 @@ def _scatter(cx: Context, values: Array, places: Array, shape: Shape) -> Array:
 @kernel("MaxPoolV2", shape=_pooled_shape, concrete=_STEPS)
 def _max_pool(cx: Context, x: Array, *steps: Array, op: Operation) -> Array:
     pool = _pool(op, x.shape, steps)
-    return pool.leave(cx, _reduce(cx, pool.window, pool.enter(cx, x), maximum=True))
+    y = pool.leave(cx, _reduce(cx, pool.window, pool.enter(cx, x), maximum=True))
+    # TensorFlow starts a pool of rows and columns from the lowest finite number.
+    return y if x.ndim == 5 or pool.across_channels else larger(cx, y, lowest_finite(y.dtype))
 
 
 @kernel("MaxPoolGrad", "MaxPool3DGrad", shape=_unpooled_shape)
@@ -226,7 +231,7 @@ def _image_starts(cx: Context, op: Operation, x: Array, dtype: Any) -> Array:
 def _max_pool_with_argmax(cx: Context, x: Array, *, op: Operation) -> tuple[Array, Array]:
     pool, dtype = _pool(op, x.shape), op._attrs["Targmax"]._numpy
     places = pool.leave(cx, _winning_places(cx, pool.window, pool.enter(cx, x))).astype(dtype)
-    return _max_pool(cx, x, op=op), places + _image_starts(cx, op, x, dtype)
+    return _collect(cx, x, places), places + _image_starts(cx, op, x, dtype)
 
 
 def _given_places(cx: Context, op: Operation, x: Array, argmax: Array) -> Array:

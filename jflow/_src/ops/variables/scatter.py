@@ -19,6 +19,7 @@ from jflow._src.graph.shape_rules import Operand, Shape, show
 from jflow._src.graph.static import operand_shape
 from jflow._src.graph.tensor import Tensor, TensorLike
 from jflow._src.ops.arrays import gathering, strided
+from jflow._src.ops.maths.extremes import without_nan
 from jflow._src.ops.updates.forms import update_rows
 from jflow._src.ops.variables.assignment import is_reference, method, require_value
 
@@ -122,7 +123,7 @@ def _scatter_rows(
     if mode in ("min", "max") and not is_integer:
         # A NaN loses every comparison, and so changes nothing.
         neutral = updates.dtype.type(np.inf if mode == "min" else -np.inf)
-        updates = cx.xp.where(cx.xp.isnan(updates), neutral, updates)
+        updates = without_nan(cx, updates, neutral)
     if mode == "divide" and is_integer:
         cx.require(updates != 0, "cannot divide an integer by zero.")
         update_rows(cx, lambda x, y: [(x[0] - cx.xp.fmod(x[0], y)) // y], [ref], updates, rows)

@@ -1,0 +1,57 @@
+"""Treating floats below the normal range as zero in NumPy, as TensorFlow and XLA do.
+
+Otherwise `exp(-100)` would become zero only when its step compiled. The mode belongs to a thread's
+floating-point unit, and is set through glibc. On other systems NumPy keeps its subnormals.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+# Which word of a `femode_t` is the control register, and its bits that flush to zero.
+_REGISTERS = {"x86_64": (1, 0x8040), "aarch64": (0, 1 << 24)}
+_Mode = ctypes.c_uint32 * 2
+
+# NumPy remembers what it first finds, and must not find that there are no subnormals.
+np.finfo(np.float32), np.finfo(np.float64)
+
+
+def _in_mode(flushes: bool, function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    if sys.platform != "linux" or os.uname().machine not in _REGISTERS:
+        return function
+    library = ctypes.PyDLL(None)
+    if not hasattr(library, "fegetmode"):
+        return function
+    get_mode, set_mode, mode = library.fegetmode, library.fesetmode, _Mode()
+    word, bits = _REGISTERS[os.uname().machine]
+    get_mode(mode)
+    mode[word] = mode[word] | bits if flushes else mode[word] & ~bits
+
+    def call(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
+        get_mode(before := _Mode())
+        try:
+            set_mode(mode)
+            return function(*arguments, **keywords)
+        finally:
+            set_mode(before)
+
+    return call
+
+
+def flushed(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Wrap a function so that it computes without subnormal numbers."""
+    return _in_mode(True, function)
+
+
+def kept(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Wrap a function that starts threads, which would inherit the mode, or runs a user's code."""
+    return _in_mode(False, function)

@@ -1,0 +1,114 @@
+"""Arithmetic that a compiler would like to rearrange. Every bit must be TensorFlow's."""
+
+import numpy as np
+from support import evaluate, raised, sample, tolerance
+
+exactly = tolerance(0, 0)
+
+
+def fed(tf, function, *arrays):
+    """Apply a function to placeholders, without the graph optimizer, which rearranges some too."""
+    arrays = [x if isinstance(x, np.generic) else np.asarray(x, np.float32) for x in arrays]
+    inputs = [tf.placeholder(x.dtype, [None] * x.ndim) for x in arrays]
+    config = tf.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    with tf.Session(config=config) as session:
+        return session.run(function(*inputs), dict(zip(inputs, arrays)))
+
+
+@exactly
+def case_a_small_constant_survives_a_saturated_sigmoid(tf):
+    def terms(logits):
+        complement = 1 - tf.sigmoid(logits) + 1e-10
+        (gradient,) = tf.gradients(tf.log(complement), logits)
+        return complement, tf.is_finite(tf.log(complement)), gradient
+
+    return fed(tf, terms, [30, 100, -200])
+
+
+@exactly
+def case_whole_quotients_are_whole(tf):
+    def quotients(x, divisor):
+        return x // 41, x / divisor, x / tf.reduce_max(x), tf.reduce_mean(x / x), 82 / (x / 41)
+
+    return fed(tf, quotients, 41 * np.arange(1, 42), np.float32(41))
+
+
+@exactly
+def case_a_flat_index_gives_its_row(tf):
+    return fed(
+        tf, lambda i, n: tf.cast(tf.to_int32(i) / n, tf.int32), np.arange(49) * 49, np.int32(49)
+    )
+
+
+@exactly
+def case_a_point_is_at_no_distance_from_itself(tf):
+    def distances(a, b):
+        squares = [tf.reduce_sum(product, 1) for product in (tf.square(a), a * b, b * b)]
+        return tf.sqrt(a * a - 2 * a * b + b * b)[0], squares[0] - 2 * squares[1] + squares[2]
+
+    return fed(tf, distances, sample(100, 64), sample(100, 64))
+
+
+@exactly
+def case_a_sharp_softmax_is_one_hot(tf):
+    return fed(tf, lambda x: tf.nn.softmax(x * 1e10), sample(8, 5))
+
+
+@exactly
+def case_an_overflow_is_not_simplified_away(tf):
+    def overflows(x):
+        return tf.log(tf.exp(x)), tf.exp(x) / tf.exp(x), x * 1e30 * 1e-30, x * tf.to_float(x < 0)
+
+    return fed(tf, overflows, [1e20, -1e20, np.inf])
+
+
+@exactly
+def case_a_decay_ends_at_its_last_rate(tf):
+    def rate(step):
+        return tf.train.polynomial_decay(0.007, step, 2000, end_learning_rate=0.0, power=0.9)
+
+    return [fed(tf, rate, np.int64(step)) for step in (2000, 2005)]
+
+
+@exactly
+def case_half_precision_rounds_after_each_op(tf):
+    def chain(x):
+        half = tf.cast(x, tf.float16)
+        return tf.to_float(half * half) - x, tf.to_float(tf.cast(x, tf.bfloat16)) - x
+
+    return fed(tf, chain, sample(12))
+
+
+@exactly
+def case_subnormal_numbers_are_zero(tf):
+    def tiny(x, y):
+        return tf.exp(x) > 0, tf.is_inf(tf.log(tf.exp(x))), y * y, y * y / (y * y)
+
+    return fed(tf, tiny, [-100, -80], [1e-20, 1e-10])
+
+
+@exactly
+def case_arithmetic_in_a_loop_and_a_branch(tf):
+    def looped(p):
+        def body(i, x):
+            return i + 1, tf.cond(i >= 0, lambda: (1 - p + 1e-10) * x / 41, lambda: x)
+
+        return tf.while_loop(lambda i, x: i < 2, body, [0, p * 41])[1]
+
+    return fed(tf, looped, [1, 0.5, 0.3])
+
+
+def case_python_integers_wrap_in_a_list(tf):
+    def feed(dtype, value):
+        x = tf.placeholder(dtype)
+        return evaluate(tf, tf.identity(x), {x: value})
+
+    return [
+        feed(tf.int32, [2**31 + 5, 1]),
+        feed(tf.uint8, [[-1, 300]]),
+        feed(tf.int32, [3e9, -1.5]),
+        feed(tf.uint64, [2**63 + 1, -1]),
+        raised(lambda: feed(tf.int32, 2**31 + 5)),
+        evaluate(tf, tf.constant([2**63 + 1, 1], tf.uint64)),
+    ]
