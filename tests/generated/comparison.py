@@ -55,7 +55,8 @@ def assert_agree(found, expected, precision, slacks=None):
 def rounding_effects(program, initializer):
     """Measure how far each result moves when the inputs change by the rounding of many ops."""
     factor = 1 + 64 * np.finfo(program.precision).eps.item()
-    feeds = {t: [x * factor for x in xs] for t, xs in program.feeds.items() if t.dtype.is_floating}
+    inexact = [t for t in program.feeds if t.dtype.is_floating and t not in program.exact_feeds]
+    feeds = {tensor: [x * factor for x in program.feeds[tensor]] for tensor in inexact}
     floats = [v for v in tf.trainable_variables() if v.dtype.is_floating]
     with tf.control_dependencies([initializer]):
         nudged_start = tf.group([v.assign(v.initial_value * factor) for v in floats])

@@ -7,14 +7,15 @@ import collections
 
 import array_statements
 import control_statements
+import exact_statements
 import model_statements
 import numpy as np
 from writer import Writer
 
-Program = collections.namedtuple("Program", "fetches feeds variables precision")
+Program = collections.namedtuple("Program", "fetches feeds variables precision exact_feeds")
 
 SMALL, LARGE = 3, 8
-PLAIN = array_statements.STATEMENTS + model_statements.STATEMENTS
+PLAIN = array_statements.STATEMENTS + model_statements.STATEMENTS + exact_statements.STATEMENTS
 OPTIMIZERS = {
     "GradientDescentOptimizer": {},
     "MomentumOptimizer": {"momentum": 0.5},
@@ -27,7 +28,10 @@ OPTIMIZERS = {
 def build(tf, choices, size=LARGE):
     """Build a program in the default graph: some values, their gradients and a training step."""
     w = Writer(tf, choices, PLAIN, control_statements.STATEMENTS, size)
+    exact_statements.feed_operands(w)
     w.statements(size)
+    for statement in exact_statements.STATEMENTS[::2]:
+        statement(w, tf)
     values = [value.tensor for value in w.pool[-3:]]
     loss = tf.add_n([tf.reduce_sum(tf.sin(value)) for value in values])
     trained = [w.weights, w.table]
@@ -41,7 +45,8 @@ def build(tf, choices, size=LARGE):
         with tf.control_dependencies(steps):
             updated = tf.sin(w.weights.read_value())
     variables = [variable.read_value() for variable in (w.counter, w.memory, *trained)]
-    return Program([*values, *found, updated], w.feeds, variables, w.precision)
+    fetches = [*values, *found, updated, *w.probes]
+    return Program(fetches, w.feeds, variables, w.precision, {*w.operands, w.divisors[1]})
 
 
 def run(session, program, initializer):

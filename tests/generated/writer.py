@@ -20,6 +20,8 @@ class Writer:
       order: the tensor that the next use of `memory` must wait for, so that TensorFlow cannot race.
       is_once_differentiable: TensorFlow lacks the second derivative of something built so far.
       precision: the narrowest dtype whose rounding the results have.
+      operands, divisors: what the exact statements start from.
+      probes: their results outside any branch or loop, which are all fetched.
     """
 
     def __init__(self, tf, choices, plain, nesting, size):
@@ -27,6 +29,7 @@ class Writer:
         self.dtype = choices.choice([np.float32, np.float64])
         self.feeds, self.pool, self.depth, self.size = {}, [], 0, size
         self.is_once_differentiable, self.precision = False, self.dtype
+        self.operands, self.divisors, self.probes = [], [], []
         self.counter = tf.get_variable("counter", initializer=np.int64(0), use_resource=True)
         self.weights, self.table, self.memory = map(self.variable, [(3,), (4, 2), (3, 2)])
         self.count = self.setting(lambda: np.int32(choices.randint(0, 3)))
@@ -83,6 +86,11 @@ class Writer:
     def untied(self, x):
         """Make a value without ties, which rounding could break either way."""
         return self.tf.sin(x.tensor + self.numbers(x.shape))
+
+    def probe(self, kinds):
+        """Keep the result of an exact statement, and make it a bounded value with no gradient."""
+        self.probes += [] if self.depth else [self.tf.cast(kinds, self.tf.int32)]
+        return self.tf.stop_gradient(self.tf.sin(kinds))
 
     def statements(self, most):
         for _ in range(self.choices.randint(1, most)):
