@@ -51,6 +51,18 @@ def test_parallel_calls_are_in_flight_together():
     assert elements(dataset) == [0, 1, 2]
 
 
+def test_two_places_draw_the_same_numbers_at_the_same_time(tier):
+    barrier = threading.Barrier(2, timeout=PATIENCE)
+    meet = in_python(lambda n: barrier.wait() * 0 + n)
+    shared = Dataset.range(3).map(lambda n: meet(tf.random_uniform([], n * 0, 100, tf.int64, 1)))
+    iterator = shared.prefetch(1).make_initializable_iterator
+    first, second = iterator(), iterator()
+    both = first.get_next(), second.get_next()
+    with tf.Session() as session:
+        session.run([first.initializer, second.initializer])
+        assert [session.run(both) for _ in range(3)] == [(91, 91), (41, 41), (34, 34)]
+
+
 def test_a_generator_may_wait_for_its_last_item_to_be_used(session):
     requests = queue.Queue()
     dataset = Dataset.from_generator(lambda: iter(requests.get, None), tf.int64, [])

@@ -1,4 +1,4 @@
-"""An op that blocks does not hold up the independent ops of its run. TensorFlow passes these."""
+"""An op that blocks does not hold up the independent ops of its run."""
 
 import queue
 import threading
@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.runtime import overlap
+from jflow._src.runtime import scheduling
 
 PATIENT = tf.RunOptions(timeout_in_ms=60_000)
 
 
 @pytest.fixture(autouse=True)
 def short_delays(monkeypatch):
-    monkeypatch.setattr(overlap, "_WRITE_SECONDS", 0.05)
+    monkeypatch.setattr(scheduling, "WRITE_SECONDS", 0.05)
 
 
 def new_queue(capacity=1):
@@ -130,6 +130,15 @@ def test_a_write_goes_ahead_of_a_wait(session):
     assert session.run(fetches, options=PATIENT) == [6, 5]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_request_and_its_reply_write_one_variable(session, order):
+    requests, replies, total = new_queue(), new_queue(), tf.Variable(0)
+    fetches = [total.assign_add(replies.dequeue()), requests.enqueue(total.assign_add(1))]
+    session.run(total.initializer)
+    in_background(session, replies.enqueue(requests.dequeue() * 10))
+    assert session.run(fetches[::order], options=PATIENT)[::order][0] == 11
+
+
 def test_a_failure_ends_the_wait_and_takes_nothing(session):
     replies, closed = new_queue(), new_queue()
     session.run(closed.close())
@@ -158,7 +167,7 @@ def test_dequeues_from_one_queue_keep_their_order(session):
 
 
 def test_a_run_that_does_not_wait_stays_on_its_thread(session, monkeypatch):
-    monkeypatch.setattr(overlap, "_HOST_SECONDS", 60)
+    monkeypatch.setattr(scheduling, "HOST_SECONDS", 60)
     threads, ready = set(), new_queue(9)
     note = tf.py_func(lambda: threads.add(threading.current_thread()), [], [])
     session.run(ready.enqueue(1))

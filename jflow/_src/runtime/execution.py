@@ -16,7 +16,7 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.regions import Region
 from jflow._src.graph.tensor import Tensor
 from jflow._src.platform import interrupts
-from jflow._src.runtime import overlap
+from jflow._src.runtime import stalls
 from jflow._src.runtime.placement import Placement
 from jflow._src.runtime.planner import make_plan
 from jflow._src.runtime.segment import Variant, to_host
@@ -82,13 +82,13 @@ class Execution(Context):
     def wait(self, condition: threading.Condition, ready: Callable[[], Any]) -> None:
         while not ready():
             self.check_cancelled()
-            overlap.report_stall()
+            stalls.report_stall()
             condition.wait(_POLL_SECONDS)
 
     def check_cancelled(self) -> None:
         interrupts.deliver_overdue()
         self.engine.store.check()
-        overlap.check_failed()
+        stalls.check_failed()
         if self.engine.closed:
             raise errors.CancelledError(None, None, "was cancelled: the session has been closed.")
         if self.deadline is not None and time.monotonic() > self.deadline:

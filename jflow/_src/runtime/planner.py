@@ -10,7 +10,7 @@ from jflow._src.graph.operation import SWITCH_OPS, VARIABLE_OPS, Operation
 from jflow._src.graph.regions import Branch, Conditional, Loop, Region
 from jflow._src.graph.subgraph import Item, Node, Subgraph
 from jflow._src.graph.tensor import Tensor
-from jflow._src.runtime import ordering, overlap
+from jflow._src.runtime import ordering, overlap, scheduling
 from jflow._src.runtime.concreteness import Origin, Origins, spread_demand
 from jflow._src.runtime.conditional_step import ConditionalStep
 from jflow._src.runtime.evaluator import blamed, too_deep
@@ -214,9 +214,11 @@ class Draft:
     def finish(self, fetches: Sequence[Tensor]) -> Plan:
         results = [self.slot(tensor) for tensor in fetches]
         steps = list(self.steps.values())
+        kind = Plan
+        if any(map(scheduling.blocks, steps)):
+            kind, steps = overlap.OverlappingPlan, overlap.unblocked_writes_first(steps)
         steps = ordering.with_reads(steps, self.reads, self._new_reads)
         steps = self.planner.store.route(steps, self.frame, results)
-        kind = overlap.OverlappingPlan if any(map(overlap.blocks, steps)) else Plan
         return kind(self.frame, steps, results, spread_demand(steps, self.foldable))
 
 
