@@ -4,7 +4,9 @@ import contextlib
 import itertools
 import random
 import signal
+import time
 
+import jax
 import numpy as np
 import pytest
 
@@ -114,7 +116,7 @@ HALF_WAY = {
 
 @pytest.mark.parametrize("action, expected", HALF_WAY.values(), ids=HALF_WAY)
 def test_ctrl_c_between_two_writes(session, monkeypatch, action, expected):
-    monkeypatch.setattr(interrupts, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(interrupts, "_GRACE_SECONDS", 0)
     step, variables = counted_then(action)
     session.run(tf.global_variables_initializer())
     with pytest.raises(KeyboardInterrupt):
@@ -157,3 +159,92 @@ def test_an_interrupted_writer_leaves_whole_records(tmp_path, compression, trial
             writer.write(record)
             repeat_until_ctrl_c(lambda: writer.write(record), 0.005)
         assert set(tf.io.tf_record_iterator(path, compression)) == {record}
+
+
+@contextlib.contextmanager
+def handling(number, handler):
+    before = signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(number, before)
+
+
+@pytest.mark.parametrize("is_cut", [False, True], ids=["one segment", "two segments"])
+def test_any_handler_sees_a_whole_step(session, is_cut, trials):
+    variables = [tf.Variable(tf.zeros([100, 100])) for _ in range(8)]
+    with tf.control_dependencies([v.assign_add(tf.ones_like(v)) for v in variables[:4]]):
+        one = tf.py_func(lambda: np.float32(1), [], tf.float32) if is_cut else tf.ones([])
+    with tf.control_dependencies([tf.identity(one)]):
+        train = tf.group([v.assign_add(one * tf.ones_like(v)) for v in variables[4:]])
+    session.run(tf.global_variables_initializer())
+    session.run(train)
+    seen = []
+
+    def look(*_):
+        seen.append(len(np.unique(session.run(variables))))
+
+    with handling(signal.SIGPROF, look):
+        for count in range(trials(15, 500)):
+            signal.setitimer(signal.ITIMER_PROF, 0.0003)
+            while len(seen) == count:
+                session.run(train)
+        assert signal.getsignal(signal.SIGPROF) is look
+    assert set(seen) == {1}
+
+
+def test_a_handler_may_save_and_exit(session, tmp_path, monkeypatch):
+    def preempt():
+        signal.raise_signal(signal.SIGTERM)
+        signal.raise_signal(signal.SIGTERM)
+        return np.int32(1)
+
+    def preempted_loop():
+        first = tf.reshape(tf.py_func(preempt, [], tf.int32), [])
+        return tf.while_loop(lambda i: i < 3, lambda i: i + 1, [first]) - 2
+
+    def save_and_exit(*_):
+        saver.save(session, tmp_path / "model")
+        raise SystemExit
+
+    monkeypatch.setattr(interrupts, "_GRACE_SECONDS", 0)
+    step, variables = counted_then(preempted_loop)
+    saver = tf.train.Saver()
+    session.run(tf.global_variables_initializer())
+    with handling(signal.SIGTERM, save_and_exit), pytest.raises(SystemExit):
+        session.run(step)
+    assert [tf.train.load_variable(tmp_path, v.op.name) for v in variables] == [1, 1]
+
+
+def test_a_handler_runs_while_a_step_waits_for_its_input(session):
+    def waiting():
+        signal.raise_signal(signal.SIGUSR1)
+        return np.int32(0)
+
+    queue, total = tf.FIFOQueue(1, tf.int32, []), tf.Variable(0)
+    with tf.control_dependencies([tf.py_func(waiting, [], tf.int32)]):
+        step = total.assign_add(queue.dequeue())
+    fill = queue.enqueue(5)
+    session.run(total.initializer)
+    with handling(signal.SIGUSR1, lambda *_: session.run(fill)):
+        assert session.run(step, options=tf.RunOptions(timeout_in_ms=20_000)) == 5
+
+
+@pytest.mark.parametrize("is_trained", [True, False])
+def test_ctrl_c_leaves_no_mode_switched_on(session, is_trained):
+    v = tf.Variable(0.0)
+    step = v.assign_add(1.0).op if is_trained else v * 2
+    session.run(v.initializer)
+    with handling(signal.SIGALRM, signal.default_int_handler):
+        remaining, _ = signal.getitimer(signal.ITIMER_REAL)  # That of pytest-timeout.
+        for delay in np.linspace(1e-5, 2e-4, 1000):
+            with contextlib.suppress(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, delay)
+                while signal.getitimer(signal.ITIMER_REAL)[0]:
+                    session.run(step)
+                time.sleep(0.001)
+            assert not jax.config.jax_enable_x64
+            assert np.float32(1e-20) * np.float32(1e-20) > 0
+            assert not interrupts._blocks
+        signal.setitimer(signal.ITIMER_REAL, remaining)

@@ -5,11 +5,15 @@ import itertools
 import signal
 import threading
 import traceback
+import types
 
 import numpy as np
 import pytest
 
 import jflow as tf
+from jflow._src.runtime import execution
+from jflow._src.runtime.loop_step import LoopStep
+from jflow._src.runtime.program import Program
 
 
 def test_an_error_names_the_op_the_line_and_the_fix(session):
@@ -136,3 +140,48 @@ def test_running_out_of_memory_is_an_op_error(session):
     with pytest.raises(tf.errors.ResourceExhaustedError):
         session.run(tf.tile([[x]], [1 << 24, 1 << 24]) + x, {x: 1})
     assert session.run(x + 1, {x: 1}) == 2
+
+
+def counted_loop(x, trips):
+    return tf.while_loop(lambda i, h: i < trips, lambda i, h: (i + 1, tf.tanh(h @ x)), [0, x])[1]
+
+
+def nested_loops(x, trips):
+    return tf.map_fn(lambda h: counted_loop(h, 60_000), tf.stack([x] * 50))
+
+
+def differentiated_loop(x, trips):
+    return tf.gradients(counted_loop(x, trips), x)[0]
+
+
+@pytest.mark.parametrize("build", [counted_loop, nested_loops, differentiated_loop])
+def test_a_timeout_stops_a_counted_loop(session, build):
+    x = tf.placeholder(tf.float32, [64, 64])
+    options = tf.RunOptions(timeout_in_ms=20)
+    with pytest.raises(tf.errors.DeadlineExceededError):
+        session.run(build(x, 60_000), {x: np.eye(64)}, options=options)
+
+
+def test_a_short_loop_stays_compiled_under_a_timeout(monkeypatch):
+    monkeypatch.setenv("JFLOW_TIER", "compile")
+    monkeypatch.setattr(LoopStep, "_drive", None)
+    x = tf.placeholder(tf.float32, [2, 2])
+    session = tf.Session(config=tf.ConfigProto(operation_timeout_in_ms=1000))
+    assert session.run(counted_loop(x, 3), {x: np.zeros([2, 2])}).tolist() == [[0, 0], [0, 0]]
+
+
+def test_a_compile_does_not_count_towards_the_timeout(monkeypatch):
+    monkeypatch.setenv("JFLOW_TIER", "compile")
+    x, queue, now = tf.placeholder(tf.float32, []), tf.FIFOQueue(1, tf.float32, []), [0.0]
+    with tf.control_dependencies([queue.enqueue(tf.sin(x))]):
+        count = tf.while_loop(lambda i: i < queue.size(), lambda i: i + 1, [0])
+    compile = Program.compile
+
+    def slowly(program):
+        now[0] += 100
+        return compile(program)
+
+    monkeypatch.setattr(Program, "compile", slowly)
+    monkeypatch.setattr(execution, "time", types.SimpleNamespace(monotonic=lambda: now[0]))
+    assert tf.Session().run(count, {x: 1}, options=tf.RunOptions(timeout_in_ms=1000)) == 1
+    assert now[0] > 0

@@ -13,6 +13,7 @@ import numpy as np
 from jax.sharding import Sharding
 
 from jflow._src.graph.context import Array
+from jflow._src.runtime import x64
 from jflow._src.runtime.placement import Layout, Owner
 from jflow._src.runtime.store import Cell
 
@@ -42,7 +43,7 @@ class Explicit(Layout):
         raise NotImplementedError
 
     def put(self, owner: Owner, value: Array) -> Array:
-        with jax.enable_x64(True):
+        with x64.enabled():
             return _from_host(np.array(value), self.sharding(owner, value.shape))
 
     def describe(self, owner: Owner, value: Array | Cell) -> Any:

@@ -16,6 +16,7 @@ from jflow._src.graph.tensor import Tensor
 from jflow._src.interop import artifact
 from jflow._src.interop.artifact import PLATFORMS
 from jflow._src.interop.to_jax import Extract, find_tensor
+from jflow._src.runtime import x64
 
 
 def export(
@@ -57,7 +58,7 @@ def export(
         values = [*part.flatten(arguments), *map(jnp.asarray, variables)]
         return part.results.unflatten(flat.trace(values, key, platform))
 
-    with jax.enable_x64(True), artifact.without_source_lines():
+    with x64.enabled(), artifact.without_source_lines():
         arguments = part.arguments.unflatten(_specifications(part, shapes or {}))
         exported = jax.export.export(jax.jit(model_function), platforms=platforms)(*arguments)
     if path is not None:

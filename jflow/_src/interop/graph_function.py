@@ -21,6 +21,7 @@ from jflow._src.interop.pure_trace import Effects, PureTrace, Refusal, check
 from jflow._src.ops.basic import placeholder
 from jflow._src.ops.gradients.accumulation import value_dtype
 from jflow._src.ops.gradients.backprop import gradients, is_differentiable
+from jflow._src.runtime import x64
 from jflow._src.runtime.exact import exact
 from jflow._src.runtime.planner import make_plan
 from jflow._src.runtime.store import Store
@@ -94,9 +95,9 @@ class GraphFunction:
         @jax.custom_vjp
         def function(values: list[Array], key: Any) -> list[Array]:
             is_wide = jax.config.jax_enable_x64
-            with jax.enable_x64(True):
+            with x64.enabled():
                 results = compiled([v.astype(dtype) for v, dtype in zip(values, wide)], key)
-                with jax.enable_x64(is_wide):
+                with x64.enabled(is_wide):
                     narrow = [canonicalize_dtype(result.dtype) for result in results]
                 return [result.astype(dtype) for result, dtype in zip(results, narrow)]
 

@@ -25,6 +25,7 @@ from jflow._src.graph.shape_rules import Operand, Shape, show
 from jflow._src.graph.tensor import Tensor
 from jflow._src.interop import artifact
 from jflow._src.ops.gradients.backprop import is_differentiable
+from jflow._src.runtime import x64
 
 signatures.declare(
     "JaxCall | inputs: Tin | outputs: Tout | Tin: list(type) >= 0; Tout: list(type); "
@@ -79,14 +80,14 @@ class FlatFunction:
 
     def __init__(self, function: Callable[..., Any], dtypes: Sequence[Any], is_wide: bool) -> None:
         self.function, self.is_wide = function, is_wide
-        with jax.enable_x64(is_wide):
+        with x64.enabled(is_wide):
             self._dtypes = [canonicalize_dtype(dtype) for dtype in dtypes]
         self._described: dict[Any, list[tuple[Shape, Any]]] = {}
         self._serialized: str | None = None
 
     def __call__(self, *arrays: Array) -> list[Array]:
         arguments = [jnp.asarray(a).astype(dtype) for a, dtype in zip(arrays, self._dtypes)]
-        with jax.enable_x64(self.is_wide):
+        with x64.enabled(self.is_wide):
             return [jnp.asarray(result) for result in self.function(*arguments)]
 
     def describe(self, shapes: tuple[Shape, ...]) -> list[tuple[Shape, Any]]:
@@ -121,7 +122,7 @@ class FlatFunction:
         ]
 
     def _trial(self, shapes: tuple[Shape, ...], fillers: Sequence[Any]) -> list[Any]:
-        with jax.enable_x64(self.is_wide):
+        with x64.enabled(self.is_wide):
             return jax.eval_shape(lambda *a: self(*a), *self._arguments(shapes, fillers))
 
     def _arguments(self, shapes: tuple[Shape, ...], fillers: Sequence[Any]) -> list[Any]:
@@ -133,7 +134,7 @@ class FlatFunction:
         if self._serialized is None:
             export = jax.export.export(jax.jit(lambda *a: self(*a)), platforms=artifact.PLATFORMS)
             try:
-                with jax.enable_x64(self.is_wide), artifact.without_source_lines():
+                with x64.enabled(self.is_wide), artifact.without_source_lines():
                     exported = export(*self._arguments(shapes, _symbols(shapes)))
                 self._serialized = base64.b64encode(exported.serialize()).decode()
             except Exception:  # It calls back into Python, or needs a size that is unknown.
@@ -143,7 +144,7 @@ class FlatFunction:
     @classmethod
     def deserialized(cls, text: str) -> FlatFunction:
         exported = jax.export.deserialize(bytearray(base64.b64decode(text)))
-        with jax.enable_x64(False):
+        with x64.enabled(False):
             avals = (*exported.in_avals, *exported.out_avals)
             is_wide = any(canonicalize_dtype(aval.dtype) != aval.dtype for aval in avals)
         return cls(exported.call, [aval.dtype for aval in exported.in_avals], is_wide)

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from jflow._src.graph.shapes import show
 from jflow._src.interop import artifact
 from jflow._src.interop.export import export
+from jflow._src.runtime import x64
 
 # Rows are padded to one of these counts, so that few shapes are compiled. DuckDB gives up to 2048.
 BATCH_SIZES = (32, 256, 1024, 2048)
@@ -90,7 +91,7 @@ class RowFunction:
         size = next(size for size in self._batch_sizes if size >= count)
         if size > count:
             arrays = [array.take(np.arange(size), 0, mode="clip") for array in arrays]
-        with jax.enable_x64(True):
+        with x64.enabled():
             return [np.asarray(result)[:count] for result in self._call(*arrays)]
 
     def _array(self, number: int, column: pa.Array) -> np.ndarray:

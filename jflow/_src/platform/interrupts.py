@@ -1,59 +1,147 @@
-"""Holding Ctrl-C back from code that would leave its work half done."""
+"""Holding signals back from code that they would leave half done.
+
+Python runs a signal's handler between any two bytecodes of the main thread. The handler may raise,
+as Ctrl-C's does, or look at the variables, as one that saves before a preemption does. So for the
+length of a `Deferral`, each handler is replaced by a gate that can make its signal wait.
+"""
 
 from __future__ import annotations
 
+# `signal` wraps these functions in enums, at several times their cost, which each step would pay.
+import _signal
+import contextlib
+import os
 import signal
 import threading
 import time
-from typing import Any
+from collections.abc import Callable
+from types import FrameType
+from typing import TypeVar
 
-_PATIENCE_SECONDS = 2
+Handler = Callable[[int, FrameType | None], object]
+Function = TypeVar("Function", bound=Callable[..., object])
 
-_holding: Deferral | None = None
+_GRACE_SECONDS = 2
+_SIGNALS = [int(number) for number in signal.Signals]
+
+_blocks: list[Deferral] = []
+_waiting: list[_Gate] = []
 
 
 class Deferral:
-    """A block that hears of Ctrl-C only when it ends.
+    """A block whose signals are handled only when it ends.
 
-    Unless it is `strict`, a second Ctrl-C gets through, and so does one that is overdue.
+    Given `has_begun`, the block lets signals through until that says yes, and even then gives way
+    to a second Ctrl-C.
     """
 
-    def __init__(self, strict: bool = False) -> None:
-        self._strict = strict
-        self._handler: Any = None
-        self._held: tuple[Any, ...] = ()
-        self.deadline = 0.0
+    __slots__ = ("_depth", "has_begun")
+
+    def __init__(self, has_begun: Callable[[], bool] | None = None) -> None:
+        self.has_begun = has_begun
+        self._depth: int | None = None
 
     def __enter__(self) -> None:
-        if threading.current_thread() is threading.main_thread():
-            handler = signal.getsignal(signal.SIGINT)
-            if callable(handler) and (self._strict or not isinstance(handler, Deferral)):
-                self._handler = handler
-                signal.signal(signal.SIGINT, self)
-
-    def __call__(self, *arguments: Any) -> None:
-        global _holding
-        is_repeated, self._held = bool(self._held), arguments
-        if self._strict:
-            return
-        _holding, self.deadline = self, time.monotonic() + _PATIENCE_SECONDS
-        if is_repeated:
-            self.__exit__()
+        if threading.get_ident() == threading.main_thread().ident:
+            self._depth = len(_blocks)
+            if not _blocks:
+                _gates.install()
+            _blocks.append(self)
 
     def __exit__(self, *_: object) -> None:
-        global _holding
-        if (handler := self._handler) is None:
-            return
-        signal.signal(signal.SIGINT, handler)
-        held, self._held, self._handler = self._held, (), None
-        if held:
-            _holding = None
-            handler(*held)
+        if self._depth is not None:
+            del _blocks[self._depth :]
+            if not _blocks:
+                _gates.remove()
+            if _waiting:
+                _deliver([gate for gate in _waiting if gate.is_open()])
+
+
+def immediate(handler: Function) -> Function:
+    """Mark a handler that is safe at any moment, and so is never held back."""
+    vars(handler)["is_immediate"] = True
+    return handler
 
 
 def deliver_overdue() -> None:
     """Give up on finishing a step that goes on waiting or looping after Ctrl-C."""
-    if _holding is None or threading.current_thread() is not threading.main_thread():
-        return
-    if time.monotonic() > _holding.deadline:
-        _holding.__exit__()
+    if _waiting and threading.current_thread() is threading.main_thread():
+        _deliver([gate for gate in _waiting if gate.is_open() or gate.is_overdue()])
+
+
+def _deliver(gates: list[_Gate]) -> None:
+    with contextlib.ExitStack() as handlers:  # Each runs, even if one before it raises.
+        for gate in reversed(gates):
+            _waiting.remove(gate)
+            handlers.callback(gate.handle)
+
+
+class _Gate:
+    """Stands in for a handler. One that an exception leaves in place just passes its signals on."""
+
+    def __init__(self, number: int, handler: Handler) -> None:
+        self.number, self.handler = number, handler
+        self._is_ctrl_c = handler is signal.default_int_handler
+        self._frame: FrameType | None = None
+        self._since, self._is_repeated = 0.0, False
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        self._frame, self._is_repeated = frame, self in _waiting
+        if not self._is_repeated:
+            self._since = time.monotonic()
+            _waiting.append(self)
+        # An exception from this module's own lines could leave a block open for good.
+        is_inside = bool(_blocks) and frame is not None and frame.f_globals is globals()
+        if not is_inside and self.is_open():
+            _deliver([self])
+
+    def is_open(self) -> bool:
+        insists = self._is_ctrl_c and self._is_repeated
+        return all(b.has_begun is not None and (insists or not b.has_begun()) for b in _blocks)
+
+    def is_overdue(self) -> bool:
+        is_late = self._is_repeated or time.monotonic() >= self._since + _GRACE_SECONDS
+        return self._is_ctrl_c and is_late
+
+    def handle(self) -> None:
+        frame, self._frame = self._frame, None
+        self.handler(self.number, frame)
+        if _blocks:
+            _gates.install()  # The handler may have set another.
+
+
+class _Gates:
+    """A gate for each signal that has a Python handler."""
+
+    def __init__(self) -> None:
+        self._handlers: list[object] = []
+        self._gates: list[_Gate] = []
+
+    def install(self) -> None:
+        handlers = list(map(_signal.getsignal, _SIGNALS))
+        if handlers != self._handlers:
+            self._gates = [
+                handler if isinstance(handler, _Gate) else _Gate(number, handler)
+                for number, handler in zip(_SIGNALS, handlers)
+                if callable(handler) and not hasattr(handler, "is_immediate")
+            ]
+            self._handlers = handlers
+        for gate in self._gates:
+            _signal.signal(gate.number, gate)
+
+    def remove(self) -> None:
+        for gate in self._gates:
+            if _signal.getsignal(gate.number) is gate:
+                _signal.signal(gate.number, gate.handler)
+
+
+_gates = _Gates()
+
+
+def _in_child() -> None:
+    del _blocks[:], _waiting[:]
+    _gates.remove()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_in_child)

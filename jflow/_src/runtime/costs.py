@@ -22,6 +22,7 @@ _CALL = 90e-6
 _CALL_PER_ARRAY = 0.4e-6
 _COMPILE = 0.1
 _COMPILE_PER_OP = 5e-3
+_VIEWS = ("Slice", "StridedSlice", "ReverseV2", "Assign", "AssignVariableOp")
 
 START_UP = 0.5
 """Importing JAX and starting its backend, which a session's first compile also pays for."""
@@ -54,9 +55,9 @@ def saving(step: Step, cx: Any, inputs: list[Array], outputs: Sequence[Array]) -
 
 
 def _is_view(op_type: str, inputs: list[Array]) -> bool:
-    """Say whether NumPy only makes a view, as for an image's crop and flip, where XLA copies."""
+    """Say whether NumPy copies nothing, as for an image's crop and flip, where XLA does."""
     is_choice = op_type == "Select" and inputs[0].shape == ()
-    return is_choice or op_type in ("Slice", "StridedSlice", "ReverseV2")
+    return is_choice or op_type in _VIEWS
 
 
 def call(arrays: int) -> float:

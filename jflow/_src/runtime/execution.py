@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,9 @@ TIERS = ("auto", "compile", "interpret")
 # How often a blocked thread looks for a timeout, a closed session or Ctrl-C.
 _POLL_SECONDS = 0.05
 
+# How many times its estimate a compiled loop may take, on a slow machine.
+_ESTIMATE_MARGIN = 4
+
 
 class Engine:
     """What the runs of one session share."""
@@ -46,14 +51,27 @@ class Execution(Context):
     Attributes:
       saved: the seconds that compiling everything run so far would have saved.
       patience: how many times over a segment must earn its compiling.
+      has_written: whether the run has begun to change variables.
+      uninterrupted: the most seconds, by their estimate, that one program's loops may take.
     """
 
     saved = 0.0
     patience = 1
+    has_written = False
+    uninterrupted = deadline = math.inf
 
-    def __init__(self, engine: Engine, deadline: float | None = None) -> None:
+    def __init__(self, engine: Engine, timeout: float | None = None) -> None:
         self.engine = engine
-        self.deadline = deadline
+        if timeout is not None:
+            self.deadline = time.monotonic() + timeout
+            self.uninterrupted = timeout / _ESTIMATE_MARGIN
+
+    @contextlib.contextmanager
+    def untimed(self) -> Iterator[None]:
+        """Leave a compile out of the timeout, which was chosen for a step that has none."""
+        start = time.monotonic()
+        yield
+        self.deadline += time.monotonic() - start
 
     @property
     def placement(self) -> Placement:
@@ -91,7 +109,7 @@ class Execution(Context):
         stalls.check_failed()
         if self.engine.closed:
             raise errors.CancelledError(None, None, "was cancelled: the session has been closed.")
-        if self.deadline is not None and time.monotonic() > self.deadline:
+        if time.monotonic() > self.deadline:
             raise errors.DeadlineExceededError(None, None, "was still running at the timeout.")
 
     def detached(self) -> Execution:

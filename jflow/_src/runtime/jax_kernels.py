@@ -12,7 +12,7 @@ import numpy as np
 from jflow._src.graph import errors
 from jflow._src.graph.context import Context
 from jflow._src.platform import subnormals
-from jflow._src.runtime import forks
+from jflow._src.runtime import forks, x64
 from jflow._src.runtime.exact import exact
 from jflow._src.runtime.tracing import Trace
 
@@ -48,7 +48,7 @@ def on_numpy(kernel: Callable[..., Any], is_static: Sequence[bool]) -> Callable[
             raise errors.FailedPreconditionError(None, None, problem)
         leaves, layout = jax.tree.flatten([a if s else None for s, a in zip(is_static, arguments)])
         statics = tuple((leaf.tobytes(), leaf.dtype, leaf.shape) for leaf in leaves)
-        with jax.enable_x64(True):
+        with x64.enabled():
             others = [None if static else a for static, a in zip(is_static, arguments)]
             results, ok = compiled(layout, statics)(others)
             if not ok:

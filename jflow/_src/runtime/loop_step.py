@@ -97,18 +97,21 @@ class LoopStep(ControlStep):
 
     def _drive(self, cx: Any, carry: list[Array], captured: list[Array]) -> list[Array]:
         records: list[list[Array]] = [[] for _ in self.body.fetches[self.width :]]
-        trips, going = 0, self._holds(cx, carry + captured)
+        start, trips, going = time.monotonic(), 0, self._holds(cx, carry + captured)
         if going:
             limit = _FIRST_SLICE if self._can_slice else None
             trips, going, carry = self.advance(cx, carry, captured, limit, records)
         # A long loop goes on in slices, which can be compiled and still heed Ctrl-C between them.
-        length = _FIRST_SLICE
+        # None is longer than the time that is left.
+        length, made = _FIRST_SLICE, trips
         while going:
-            start = time.monotonic()
-            values: list[Array] = [np.int64(length), *carry, *captured, *[None] * (self.width + 2)]
+            pace, start = made / max(time.monotonic() - start, 1e-9), time.monotonic()
+            limit = int(min(length, max(pace * (cx.deadline - start), 1)))
+            values: list[Array] = [np.int64(limit), *carry, *captured, *[None] * (self.width + 2)]
             self._slice.run(cx, values)
             made, going, *carry = values[-self.width - 2 :]
-            trips, going = trips + int(made), bool(going)
+            made, going = int(made), bool(going)
+            trips += made
             cx.check_cancelled()
             is_compiled = any(variant.program for variant in self._slice.variants.values())
             if is_compiled and time.monotonic() - start < _SLICE_SECONDS:

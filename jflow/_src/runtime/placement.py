@@ -65,7 +65,9 @@ class Layout:
         """Copy a host array to the devices."""
         import jax
 
-        with jax.enable_x64(True):
+        from jflow._src.runtime import x64
+
+        with x64.enabled():
             # This may alias the array, which nothing changes while a second reference holds it.
             # XLA copies such a buffer when it is first donated.
             return jax.device_put(value)

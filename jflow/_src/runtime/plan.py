@@ -8,9 +8,8 @@ from typing import Any
 
 from jflow._src.graph import collector
 from jflow._src.graph.context import Array
-from jflow._src.platform.interrupts import Deferral
 from jflow._src.runtime import staging
-from jflow._src.runtime.segment import Frame, Part, Segment, divide
+from jflow._src.runtime.segment import Frame, Part, divide
 from jflow._src.runtime.steps import Step
 
 
@@ -40,13 +39,6 @@ class Plan:
         return divide(self.frame, self.steps, self.fetches, lambda step: step.host)
 
     @functools.cached_property
-    def _first_of_many_writers(self) -> Part | None:
-        """One segment's writes are all or nothing. Those of many parts must be seen through."""
-        writers = [part for part in self.parts if any(step.writes for step in part.steps)]
-        is_whole = not writers or (len(writers) == 1 and isinstance(writers[0], Segment))
-        return None if is_whole else writers[0]
-
-    @functools.cached_property
     def obstacle(self) -> str | None:
         """Say why the plan cannot be traced as a whole, if it cannot."""
         for step in self.steps:
@@ -61,11 +53,6 @@ class Plan:
         values = self.frame.values.copy()
         values[: len(feeds)] = feeds
         for part in self.parts:
-            if part is self._first_of_many_writers:
-                with Deferral():
-                    for later in self.parts[self.parts.index(part) :]:
-                        later.run(cx, values)
-                break
             part.run(cx, values)
         return [values[slot] for slot in self.fetches]
 

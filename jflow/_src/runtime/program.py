@@ -14,8 +14,7 @@ import numpy as np
 from jflow._src.graph import errors
 from jflow._src.graph.context import DEAD, Array, is_concrete
 from jflow._src.ops.control.array_values import for_tracing
-from jflow._src.platform.interrupts import Deferral
-from jflow._src.runtime import narrow
+from jflow._src.runtime import narrow, x64
 from jflow._src.runtime.evaluator import evaluate
 from jflow._src.runtime.exact import exact
 from jflow._src.runtime.placement import Layout, Owner
@@ -26,7 +25,11 @@ from jflow._src.runtime.tracing import Trace
 
 
 class Program:
-    """Making one traces the segment, which raises Untraceable or the error of a bad shape."""
+    """Making one traces the segment, which raises Untraceable or the error of a bad shape.
+
+    Attributes:
+      longest_loops: an estimate of the most seconds that its loops can take.
+    """
 
     def __init__(self, segment: Segment, values: list[Array], layout: Layout) -> None:
         self._segment, self.layout = segment, layout
@@ -47,11 +50,10 @@ class Program:
             if values[slot].size > FOLD_LIMIT and slot not in segment.concrete:
                 self._constants[slot] = layout.constant(slot, values[slot])
         self.owners: list[Owner] = [*self._donated, *self._kept, *self._constants, *self._arguments]
-        self._is_direct = False
         options = layout.compiler_options(segment) or None
         function = exact(self._trace, layout.platform)
         self._jitted = jax.jit(function, donate_argnums=0, compiler_options=options)
-        with jax.enable_x64(True):
+        with x64.enabled():
             given = [*self._donated, *self._kept, *self._constants.values(), *self._inputs(values)]
             types, count = list(map(layout.describe, self.owners, given)), len(self._donated)
             self._traced = self._jitted.trace(types[:count], types[count:])
@@ -71,6 +73,7 @@ class Program:
         evaluate(cx, segment.ordered, values, cx.observe)
 
         self.saving = cx.saving - segment.call_cost
+        self.longest_loops = cx.longest_loops
         self._capacities = cx.capacities
         self._known = {s: values[s] for s in segment.outputs if _is_known(values[s])}
         self._results = [slot for slot in segment.outputs if slot not in self._known]
@@ -84,7 +87,7 @@ class Program:
 
     def compile(self) -> Program:
         if self._traced is not None:
-            with jax.enable_x64(True):
+            with x64.enabled():
                 self.executable = self._traced.lower().compile()
             self._function = self.layout.caller(self._jitted, self.executable, self.owners)
             self._traced = None
@@ -102,15 +105,12 @@ class Program:
             # The device may alias a fed array, which its owner can change once we return.
             inputs = [value.copy() if type(value) is np.ndarray else value for value in inputs]
         try:
-            if self._is_direct:
-                _, results, ok = self._call(inputs)
-            else:
-                with Deferral(strict=True):  # A first call returns through Python code.
-                    _, results, ok = self._call(inputs)
-                self._is_direct = self._function is self._jitted
-            if ok is not None and not np.asarray(ok):
-                self._forget_first_values()
-                return False
+            # This also holds signals back, while the program has the only copy of the variables.
+            with x64.enabled():
+                results, ok = self._call(inputs)
+                if ok is not None and not np.asarray(ok):
+                    self._forget_first_values()
+                    return False
             if ok is None and results and isinstance(results[0], jax.Array):
                 results[0].block_until_ready()
         except jax.errors.JaxRuntimeError as error:
@@ -121,30 +121,19 @@ class Program:
             values[slot] = value
         return True
 
-    def _call(self, inputs: list[Array]) -> tuple[Any, ...]:
-        outcomes: list[Any] = []
-        with self._store.lock, jax.enable_x64(True):
+    def _call(self, inputs: list[Array]) -> tuple[list[Array], Array]:
+        with self._store.lock:
             donated, others = self._variables(self._donated), self._others(inputs)
             for cell in self._donated:
                 cell.host = None  # A view of the buffer would turn the donation into a copy.
-            try:
-                # No bytecode runs between the call and the append, so Ctrl-C cannot drop the
-                # only copy of the variables.
-                outcomes.extend(map(self._function, (donated,), (others,)))
-                self._commit(outcomes)
-            except BaseException:
-                self._commit(outcomes)
-                raise
-        return outcomes[0]
-
-    def _commit(self, outcomes: list[Any]) -> None:
-        for updates, _, _ in outcomes:
+            updates, results, ok = self._function(donated, others)
             if len(self._updated) == len(self._donated):
                 for cell, value in zip(self._updated, updates):
                     cell.device = value
             else:
                 for cell, value in zip(self._updated, updates):
                     cell.replace(None, value)
+        return results, ok
 
     def _forget_first_values(self) -> None:
         with self._store.lock:

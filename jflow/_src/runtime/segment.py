@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import itertools
 import math
 import threading
 import warnings
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,6 +22,9 @@ from jflow._src.runtime.evaluator import evaluate, with_spent_slots
 from jflow._src.runtime.shortcut import Shortcut
 from jflow._src.runtime.steps import Step
 from jflow._src.runtime.store import Store, as_numpy
+
+if TYPE_CHECKING:
+    from jflow._src.runtime.program import Program
 
 _MAX_VARIANTS = 128
 
@@ -71,8 +73,12 @@ class Part:
         self.outputs = sorted(made.intersection(live))
         self.live = {*self.outputs, *(slot for slot in used if slot in live)}
         self.ordered = with_spent_slots(self.steps, self.live)
+        # The parts inside a loop or a branch speak for themselves.
+        self._writes = any(step.writes and not step.composite for step in steps)
 
     def run(self, cx: Any, values: list[Array]) -> None:
+        if self._writes:
+            cx.has_written = True
         for slot in self.inputs:
             if type(values[slot]) is not np.ndarray:
                 values[slot] = to_host(values[slot])
@@ -107,7 +113,7 @@ class Variant:
 
     def __init__(self, price: float, share: float) -> None:
         self.shortcut: Shortcut | None = None
-        self.program: Any = None
+        self.program: Program | None = None
         self.refusal: str | None = None
         self.saving = self.saved = 0.0
         self.price, self.share = price, share
@@ -138,7 +144,7 @@ class Segment(Part):
         self._locks = any(step.writes for step in steps)
         self._spent = [slot for slot in self.inputs if slot not in self.live]
         self._layout = (-1, "")
-        self._compiling = threading.Lock()
+        self._compiling = threading.RLock()
 
     @functools.cached_property
     def parts(self) -> list[Part]:
@@ -150,10 +156,12 @@ class Segment(Part):
         variant = self.variants.get(key) or self._add_variant(cx, key, values)
         variant.last_use = next(_clock)
         if variant.program is None and cx.wants_compiled(variant):
-            self._compile(cx, variant, values)
-        if (program := variant.program) is None or forks.is_xla_lost:
+            with cx.untimed():
+                self._compile(cx, variant, values)
+        program = variant.program
+        if program is None or forks.is_xla_lost or program.longest_loops > cx.uninterrupted:
             self._interpret(cx, variant, values)
-        elif program.run(values):
+        elif self._run_program(cx, program, values):
             cx.saved += self.call_cost
             for slot in self._spent:
                 values[slot] = None
@@ -164,6 +172,11 @@ class Segment(Part):
             variant.program, variant.saved = None, 0.0
             if not program.is_outgrown():
                 variant.refusal = "a check fails in compiled code and passes in the interpreter"
+
+    def _run_program(self, cx: Any, program: Program, values: list[Array]) -> bool:
+        if self._locks:
+            cx.has_written = True
+        return program.run(values)
 
     @property
     def share(self) -> float:
@@ -220,12 +233,14 @@ class Segment(Part):
         if forks.is_xla_lost:
             variant.refusal = forks.REASON
             return
-        from jflow._src.runtime.program import Program
+        with Deferral():  # A handler that saves would find JAX half imported.
+            from jflow._src.runtime.program import Program
 
         with self._compiling:
             if variant.program is not None or variant.refusal:
                 return
-            layout = cx.placement.layout(self, values)
+            with Deferral():
+                layout = cx.placement.layout(self, values)
             try:
                 variant.program = Program(self, values, layout).compile()
                 cx.placement.has_started = True
@@ -243,12 +258,12 @@ class Segment(Part):
             if type(values[slot]) is not np.ndarray:
                 values[slot] = to_host(values[slot])
         if self._set_apart:
-            with Deferral() if self._locks else contextlib.nullcontext():
-                self._run_parts(cx, variant, values)
+            self._run_parts(cx, variant, values)
             return
         store = self.frame.store
         if self._locks:
-            with store.transaction():
+            with Deferral(), store.lock:
+                cx.has_written = True
                 copied = store.copied_bytes
                 self._run_steps(cx, variant, values)
                 variant.saved += (store.copied_bytes - copied) * costs.SECONDS_PER_COPIED_BYTE
@@ -282,7 +297,8 @@ class Segment(Part):
             if shortcut.observe(step, inputs, outputs) and step.size:
                 savings.append(costs.saving(step, cx, inputs, outputs))
 
-        with collector.paused():
+        # A kernel's first run may import a library, which a signal must not leave half done.
+        with Deferral(), collector.paused():
             evaluate(cx, self.ordered, values, observe)
             shortcut.finish()
         variant.saving = sum(savings) - self.call_cost

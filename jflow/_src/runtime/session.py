@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from jflow._src.graph import defaults, errors, hooks
+from jflow._src.graph.context import Array
 from jflow._src.graph.graph import Graph
 from jflow._src.graph.tensor import Tensor
+from jflow._src.platform.interrupts import Deferral
 from jflow._src.runtime import forks
 from jflow._src.runtime import run_metadata as metadata
 from jflow._src.runtime.execution import Engine, Execution
@@ -47,6 +48,12 @@ class Call:
         self.plan = make_plan(engine.store, self.feeds.tensors, *results)
         engine.placement.prepare(self.plan)
         engine.store.prepare(self.plan)
+        self.writes = any(step.writes for step in self.plan.steps)
+
+    def run(self, cx: Execution, arrays: list[Array], run_metadata: Any) -> list[Array]:
+        if run_metadata is None:
+            return self.plan.run(cx, arrays)
+        return metadata.run_timed(self.plan, cx, arrays, run_metadata)
 
 
 class Session:
@@ -136,8 +143,9 @@ class Session:
         run, feed_dict = self._partial_runs[handle], feed_dict or {}
         feeds = Feeds(self._graph, feed_dict)
         arrays = dict(zip(feeds.tensors, feeds.arrays(feed_dict.values())))
-        with np.errstate(all="ignore"):
-            values = run.run(self._execution(None), arrays, Fetches(self._graph, leaves(fetches)))
+        cx = self._execution(None)
+        with np.errstate(all="ignore"), Deferral(lambda: cx.has_written):
+            values = run.run(cx, arrays, Fetches(self._graph, leaves(fetches)))
         if not run.unfetched:
             del self._partial_runs[handle]
         return rebuild(fetches, iter(values))
@@ -163,10 +171,12 @@ class Session:
     def _run(self, call: Call, values: Any, options: Any, run_metadata: Any) -> list[Any]:
         arrays = call.feeds.arrays(values)
         cx = self._execution(options)
+        run_metadata = run_metadata if options is not None and options.trace_level else None
         try:
-            if run_metadata is not None and options is not None and options.trace_level:
-                return call.fetches.values(metadata.run_timed(call.plan, cx, arrays, run_metadata))
-            return call.fetches.values(call.plan.run(cx, arrays))
+            if not call.writes:
+                return call.fetches.values(call.run(cx, arrays, run_metadata))
+            with Deferral(lambda: cx.has_written):
+                return call.fetches.values(call.run(cx, arrays, run_metadata))
         except errors.OpError as error:
             if self._engine.closed and isinstance(error, errors.FailedPreconditionError):
                 message = "The run was cancelled: the session has been closed."
@@ -177,9 +187,7 @@ class Session:
 
     def _execution(self, options: Any) -> Execution:
         timeout_ms = (options is not None and options.timeout_in_ms) or self._timeout_ms
-        if timeout_ms > 0:
-            return Execution(self._engine, time.monotonic() + timeout_ms / 1000)
-        return Execution(self._engine)
+        return Execution(self._engine, timeout_ms / 1000 if timeout_ms > 0 else None)
 
     def _check_open(self) -> None:
         if self._engine.closed:

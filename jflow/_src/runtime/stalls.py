@@ -6,7 +6,6 @@ notices the others: nothing tells that a Python function is waiting.
 
 from __future__ import annotations
 
-import contextlib
 import os
 import threading
 import time
@@ -16,7 +15,6 @@ import numpy as np
 
 from jflow._src.graph import errors
 from jflow._src.graph.context import HELPER_THREAD, Array, Context
-from jflow._src.platform.interrupts import Deferral
 from jflow._src.runtime import scheduling
 from jflow._src.runtime.scheduling import Job, Scheduler
 from jflow._src.runtime.segment import Part
@@ -124,14 +122,9 @@ class Run:
     def _finish(self, values: list[Array]) -> list[Array]:
         """Run the rest of the plan once the watched step has left its results in `values`."""
         self._end(values)
-        is_deferring = False
-        with contextlib.ExitStack() as stack:
-            while job := self._next_job():
-                if not is_deferring and any(step.writes for step in job.steps):
-                    is_deferring = True
-                    stack.enter_context(Deferral())
-                job.run(self._cx, self._values)
-                self._end(self._values)
+        while job := self._next_job():
+            job.run(self._cx, self._values)
+            self._end(self._values)
         return [self._values[slot] for slot in self._scheduler.fetches]
 
     def _next_job(self) -> Job | None:

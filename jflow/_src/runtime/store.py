@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -72,8 +71,6 @@ class Cell:
     def write(self, value: Array) -> None:
         value = kept(np.asarray(value))
         with self._store.lock:
-            if self._store.journal is not None:
-                self._store.journal.append((self.replace, self.host, self.device))
             self.replace(value, None)
 
     def replace(self, host: Any, device: Any) -> None:
@@ -93,14 +90,11 @@ class Cell:
                 self.write(self.read().copy())
                 self._store.copied_bytes += self.host.nbytes
             table = self.host
-            rows = table[indices] if indices and np.ndim(indices[0]) else np.copy(table[indices])
-            if self._store.journal is not None:
-                self._store.journal.append((table.__setitem__, indices, rows))
             self.device = None
             if mode == "set":
                 table[indices] = updates
             elif len(indices) == 1 and _are_distinct(indices[0]):
-                table[indices] = _UFUNCS[mode](rows, updates)  # Faster than `at`.
+                table[indices] = _UFUNCS[mode](table[indices], updates)  # Faster than `at`.
             elif len(indices) == 1 and table.flags.c_contiguous:
                 # `at` is fast only on a vector, so every element gets an index of its own.
                 row = np.arange(math.prod(table.shape[1:])).reshape(table.shape[1:])
@@ -146,7 +140,6 @@ class Store:
         self.layout = 0
         self.lengths: dict[Any, int] = {}
         self.copied_bytes = 0
-        self.journal: list[tuple[Any, ...]] | None = None
         self.cells: dict[Any, Cell] = {}
         self._resources: dict[tuple[str, str], Any] = {}
         self._creating = threading.RLock()
@@ -196,20 +189,6 @@ class Store:
                 other.cells[key] = Cell(other, cell.op)
                 other.cells[key].replace(cell.host, cell.device)
         return other
-
-    @contextlib.contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Lock the variables, and undo the block's writes if Ctrl-C ends it."""
-        with self.lock:
-            try:
-                self.journal = []
-                yield
-            except KeyboardInterrupt:
-                for undo, *arguments in reversed(self.journal or ()):
-                    undo(*arguments)
-                raise
-            finally:
-                self.journal = None
 
     def clear(self, containers: Any = None) -> None:
         """Empty the named containers, or everything."""

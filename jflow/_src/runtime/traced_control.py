@@ -41,7 +41,7 @@ class _Nested:
     def __init__(self, cx: Trace, step: ControlStep, build: Callable[..., Any]) -> None:
         variables = cx.snapshot([*step.reads, *step.counters])
         self.state = [variables[cell] for cell in step.changed]
-        self.has_checks, self.saving = False, 0.0
+        self.has_checks, self.saving, self.longest_loops = False, 0.0, 0.0
         if any(value is None for value in self.state):
             raise Untraceable("may give a variable its first value")
 
@@ -49,6 +49,7 @@ class _Nested:
             inner = cx.nested(variables | dict(zip(step.changed, state)))
             results = build(inner, *values)
             self.has_checks, self.saving = inner.ok is not True, inner.saving
+            self.longest_loops = inner.longest_loops
             return results, [inner.ref(cell).read() for cell in step.changed], inner.ok
 
         self.function = jax.jit(function)
@@ -100,6 +101,7 @@ def conditional(
     outputs, state, ok = lax.switch(index, runs, branches[0].state)
     _finish(cx, step, state, ok if any(branch.has_checks for branch in branches) else True)
     cx.saving += max(branch.saving for branch in branches)
+    cx.longest_loops += max(branch.longest_loops for branch in branches)
     return outputs
 
 
@@ -184,4 +186,6 @@ def advance(
     _finish(cx, step, state, ok if body.has_checks else True)
     typical = limit if is_exact else (cx.lengths or {}).get(step.loop, _HEADROOM)
     cx.saving += body.saving * typical
+    # A slice's limit is not known here: whoever calls it keeps that short.
+    cx.longest_loops += (body.saving + body.longest_loops) * (limit if type(limit) is int else 1)
     return trips, going, carry, data

@@ -77,6 +77,7 @@ class Trace(Context):
       lengths: the longest that each loop has run, or None where no interpreter can take over.
       capacities: the guesses that the program relies on.
       saving: the estimated seconds that compiling saves on a run.
+      longest_loops: the same for its loops alone, if each makes as many trips as it may.
       ops: how many ops have been traced, and not folded away.
       transposes: see `narrow.py`.
     """
@@ -94,7 +95,7 @@ class Trace(Context):
         self.ok: Any = True
         self.lengths = lengths
         self.capacities: dict[Any, int] = {}
-        self.saving, self.ops = 0.0, 0
+        self.saving, self.longest_loops, self.ops = 0.0, 0.0, 0
         self.transposes: dict[int, tuple[Array, Array]] = {}
         self._refs = {cell: TracedRef(cell, value) for cell, value in variables.items()}
 

@@ -112,3 +112,18 @@ def case_python_integers_wrap_in_a_list(tf):
         raised(lambda: feed(tf.int32, 2**31 + 5)),
         evaluate(tf, tf.constant([2**63 + 1, 1], tf.uint64)),
     ]
+
+
+def case_padding_past_the_longest_sequence_reaches_no_gradient(tf):
+    series = sample(2, 6, 3)
+    series[:, 4:] = np.nan
+    x, lengths = tf.placeholder(tf.float32, [2, 6, 3]), tf.placeholder(tf.int32, [2])
+    first = tf.constant_initializer(0.1)
+    cell = tf.nn.rnn_cell.GRUCell(2, kernel_initializer=first)
+    results = [
+        tf.nn.dynamic_rnn(cell, x, lengths, dtype=tf.float32),
+        tf.nn.bidirectional_dynamic_rnn(cell, cell, x, lengths, dtype=tf.float32),
+        tf.nn.static_rnn(cell, tf.unstack(x, axis=1), None, tf.float32, lengths),
+    ]
+    gradients = [tf.gradients(tf.nest.flatten(found), [x, *cell.weights]) for found in results]
+    return evaluate(tf, [results, gradients], {x: series, lengths: [4, 2]})

@@ -18,6 +18,7 @@ from typing import Any
 
 from jflow._src.distributed.hosts import addresses, coordination, messages
 from jflow._src.graph import errors
+from jflow._src.platform import interrupts
 from jflow._src.platform.peers import FINAL, DisagreementError, LostPeerError
 
 TIMEOUT_SWITCH = "JFLOW_PEER_TIMEOUT"
@@ -148,6 +149,7 @@ class Group:
             message = self._call("blocking_key_value_get_bytes", key, int(_POLL_SECONDS * 1000))
             if message is not None:
                 return message
+            interrupts.deliver_overdue()
             self._hear()
             self.check()
             if has_left and sender is not None:

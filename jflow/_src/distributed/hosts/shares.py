@@ -17,6 +17,7 @@ from jflow._src.graph import errors
 from jflow._src.graph.context import Array
 from jflow._src.graph.tensor import Tensor
 from jflow._src.platform import peers
+from jflow._src.runtime import x64
 from jflow._src.runtime.plan import Plan
 from jflow._src.runtime.segment import Part, Segment
 
@@ -80,7 +81,7 @@ class _Join(Part):
         if len(rows) % (replicas // hosts):
             raise _refusal(tensor, f"has {len(rows)} rows for {replicas // hosts} devices")
         sharding = jax.sharding.NamedSharding(self._mesh, jax.sharding.PartitionSpec(DATA))
-        with jax.enable_x64(True):
+        with x64.enabled():
             shape = (len(rows) * hosts, *rows.shape[1:])
             return jax.make_array_from_process_local_data(sharding, rows.copy(), shape)
 

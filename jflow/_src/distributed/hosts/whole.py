@@ -11,18 +11,19 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 from jflow._src.graph.context import Array
 from jflow._src.platform import peers
+from jflow._src.runtime import x64
 
 
 @functools.lru_cache(maxsize=256)
 def _gatherer(shape: tuple[int, ...], dtype: Any, sharding: NamedSharding) -> Any:
     everywhere = NamedSharding(sharding.mesh, PartitionSpec())
     given = jax.ShapeDtypeStruct(shape, dtype, sharding=sharding)
-    with jax.enable_x64(True):
+    with x64.enabled():
         return jax.jit(lambda x: x, out_shardings=everywhere).lower(given).compile()
 
 
 def gather_array(array: Array) -> np.ndarray:
     gather = _gatherer(array.shape, array.dtype, array.sharding)
     peers.job.gather(f"reading the whole of a sharded array {list(array.shape)}", None)
-    with peers.job.collective(), jax.enable_x64(True):
+    with peers.job.collective(), x64.enabled():
         return np.asarray(gather(array))

@@ -103,6 +103,7 @@ class Batch:
                 step.describe(self._request)
             self._places += enumerate(step.received, start)
         self._request.finish()
+        self._writes = any(step.writes for step in steps)
         self._sent = [slot for step in steps for slot in step.sent]
         self._inputs = [slot for step in steps for slot in step.inputs]
         self._mirrors = list(dict.fromkeys(mirror for step in steps for mirror in step.pulls))
@@ -114,6 +115,7 @@ class Batch:
             evaluate(cx, [(step, ()) for step in self._steps], values)
             return
         feeds = [values[slot] for slot in self._sent]
+        cx.has_written |= self._writes
         try:
             pulled, arrays = first.task.ask(cx, first.home, self._request, feeds, self._keys)
         except errors.OpError as error:

@@ -42,11 +42,7 @@ def dynamic_rnn(
     time_major: bool = False,
     scope: Any = None,
 ) -> tuple[Any, Any]:
-    """Run `cell` over inputs of shape [batch, time, ...], giving the outputs and the last state.
-
-    The loop covers the whole time axis even when every `sequence_length` is shorter, because a
-    trip count that follows from a shape compiles once for all lengths.
-    """
+    """Run `cell` over inputs of shape [batch, time, ...], giving the outputs and the last state."""
     assert_like_rnncell("cell", cell)
     with variable_scope(scope or "rnn"):
         inputs = nest.map_structure(convert, inputs)
@@ -67,10 +63,8 @@ def scan_cell(
     lengths = None
     if sequence_length is not None:
         lengths = stepping.Lengths(sequence_length, best_effort_input_batch_size(sequences))
-    steps = limit = measuring.shape(sequences[0])[0]
-    if lengths and any(isinstance(part, TensorArray) for part in nest.flatten(state)):
-        # A TensorArray in the state would show the extra steps.
-        limit = raw.Minimum(steps, lengths.longest)
+    steps = measuring.shape(sequences[0])[0]
+    limit = steps if lengths is None else raw.Minimum(steps, lengths.longest)
     sources = [
         TensorArray(x.dtype.base_dtype, steps, element_shape=x.shape[1:]).unstack(x)
         for x in sequences
@@ -93,7 +87,7 @@ def scan_cell(
         )
 
     start = constant(0, name="time"), sinks, state
-    # The bound is implied, but its counter gives the last state TensorFlow's name, `Exit_3`.
+    # The bound sizes a compiled loop, and its counter gives the last state TensorFlow's `Exit_3`.
     _, sinks, state = while_loop(
         lambda time, *_: time < limit, body, start, maximum_iterations=steps
     )

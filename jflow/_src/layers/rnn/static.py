@@ -43,7 +43,7 @@ def static_rnn(
             if lengths is None:
                 output, state = stepping.step(cell, x, state)
             else:
-                output, state = lengths.step(cell, x, state, time)
+                output, state = lengths.step(cell, lengths.blanked(x, time), state, time)
             outputs.append(output)
             opened.reuse_variables()
         return outputs, state

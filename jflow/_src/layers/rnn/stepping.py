@@ -59,7 +59,13 @@ class Lengths:
             )
         # The reshape is what reports a wrong number of lengths, under a name that the user knows.
         self.each = raw.Reshape(lengths, [batch_size], name="sequence_length")
-        self.longest = raw.Maximum(raw.Max(self.each, 0), 1)
+        self._most = raw.Max(self.each, 0)
+        self.longest = raw.Maximum(self._most, 1)
+
+    def blanked(self, inputs: Any, time: int) -> Any:
+        """Give zeros past the longest sequence, so that NaN padding there reaches no gradient."""
+        is_past = self._most <= time
+        return nest.map_structure(lambda x: raw.Select(is_past, zeros_like(x), x), inputs)
 
     def step(self, cell: Any, inputs: Any, state: Any, time: Any) -> tuple[Any, Any]:
         output, new_state = step(cell, inputs, state)

@@ -1,4 +1,4 @@
-"""Maxima and minima as TensorFlow takes them, where NumPy and XLA differ on NaN and signed zeros."""
+"""Maxima and minima with TensorFlow's NaN and signed zeros, which are not NumPy's or XLA's."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ import signal
 import threading
 from typing import Any
 
-from jflow._src.platform import peers
+from jflow._src.platform import interrupts, peers
 
 # A step that is blocked, as on an empty queue, must not keep the process alive.
 _GRACE_SECONDS = 30
@@ -23,6 +23,7 @@ class Termination:
         if is_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
             signal.signal(signal.SIGTERM, self._handle)
 
+    @interrupts.immediate
     def _handle(self, *_: Any) -> None:
         if os.getpid() != self._pid:  # A forked child has nothing to save.
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
