@@ -17,7 +17,7 @@ AREAS = """
     raw_state queue_families checkpoints.v1_files checkpoints.shards_merge
     nested_control.gather_in_a_loop seldom_used.imported_summary
     sparse_ops image_ops ctc summaries random_ops signals control_flow host_ops convolutions
-    array_families linear_algebra decoding text datasets inputs
+    array_families linear_algebra decoding text datasets inputs iterator_state
 """.split()  # noqa: SIM905
 
 UNCOMPARED = {

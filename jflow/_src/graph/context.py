@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
@@ -62,6 +63,9 @@ class Context:
     traced = False
     platform = "cpu"
     """The JAX platform that a trace is for, so that a kernel can have a body tuned for one."""
+
+    deadline = math.inf
+    """When the run times out, on the clock of `time.monotonic`."""
 
     rewrite: Callable[..., Any] | None = None
     """How a mesh traces each step of a plan. Kernels have no use for it."""

@@ -58,7 +58,7 @@ class Execution(Context):
     saved = 0.0
     patience = 1
     has_written = False
-    uninterrupted = deadline = math.inf
+    uninterrupted = math.inf
 
     def __init__(self, engine: Engine, timeout: float | None = None) -> None:
         self.engine = engine

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import collections
 import sys
+import math
 import threading
 import time
 
@@ -212,6 +213,6 @@ class Buffer:
         if self.is_served or self._can_finish(take):
             return
         is_alone = sum(thread.name != HELPER_THREAD for thread in threading.enumerate()) == 1
-        if is_alone and getattr(cx, "deadline", None) is None:
+        if is_alone and cx.deadline == math.inf:
             raise errors.FailedPreconditionError(None, None, f"{problem}\n{_START_RUNNERS}")
         logging.warning("A dequeue %s %s", problem, _START_RUNNERS)
