@@ -1,5 +1,6 @@
 """Compiled arithmetic gives NumPy's bits, wherever the program ends up."""
 
+import functools
 import itertools
 import operator
 
@@ -10,7 +11,7 @@ import pytest
 
 import jflow as tf
 from jflow._src.runtime import newton
-from jflow._src.runtime.exact import exact
+from jflow._src.runtime.exact import ZERO, exact
 
 VALUES = np.float32([*np.random.RandomState(0).randn(24) * 3, 0, -0.0, 1, 41, 1e20, np.inf, np.nan])
 
@@ -48,7 +49,9 @@ def test_no_pair_of_ops_is_merged(platform):
             for (first, second), (x, y, s) in zip(pairs, operands)
         ]
 
-    found = jax.jit(exact(lambda operands: chains(jnp, operands), platform))(operands)
+    # A session passes the zero in, and an export, which may be for a GPU, computes it.
+    traced, zero = functools.partial(chains, jnp), ZERO if platform == "cpu" else None
+    found = jax.jit(lambda x, zero: exact(traced, platform, zero)(x))(operands, zero)
     with np.errstate(all="ignore"):
         results = zip(pairs, found, chains(np, operands))
         assert [pair for pair, x, y in results if (bits(x) != bits(y)).any()] == []

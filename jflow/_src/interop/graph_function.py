@@ -65,7 +65,7 @@ class GraphFunction:
         if key is not None and jnp.ndim(key) == 0 and not is_key(key):
             raise TypeError("key must be a JAX key, and not a seed. Use jax.random.key(seed).")
         function = functools.partial(self._evaluate, platform=platform)
-        return exact(function, platform, is_inlined=True)(values, key)
+        return exact(function, platform)(values, key)
 
     def _evaluate(self, values: Sequence[Array], key: Array, platform: str) -> list[Array]:
         count = len(self.inputs)

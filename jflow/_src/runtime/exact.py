@@ -34,24 +34,37 @@ _ROUNDING |= {"log", "log1p", "expm1", "tanh", "sin", "cos", "tan", "atan", "ata
 # These take any operand as it is.
 _INERT = {"dot_general", "conv_general_dilated", "eq", "ne", "lt", "le", "gt", "ge"}
 
+ZERO = np.zeros((), np.float32)
+
 _EXACT_DIVISORS = {2.0**exponent for exponent in range(-14, 40)}
 
 
 def exact(
-    function: Callable[..., Result], platform: str, is_inlined: bool = False
+    function: Callable[..., Result], platform: str, zero: Array | None = None
 ) -> Callable[..., Result]:
-    """Wrap a function of pytrees that is about to be compiled for `platform`.
+    """Wrap a function of pytrees that is being traced for `platform`.
 
-    If it `is_inlined` in someone else's program, XLA may find that its arguments are constants.
+    `zero` is a float32 argument of the program. Without one, the function is taken to be part of
+    someone else's program, where XLA may find that its arguments are constants.
     """
 
     def traced(*arguments: Array) -> Result:
         closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-        operands = [_Value(leaf, is_inlined) for leaf in jax.tree.leaves(arguments)]
-        results = _Pass(platform).evaluate(closed, operands)
-        return jax.tree.unflatten(jax.tree.structure(shapes), _arrays(results))
+        operands = [_Value(leaf, zero is None) for leaf in jax.tree.leaves(arguments)]
+        rewriter = _Pass(platform, _computed_zero() if zero is None else zero)
+        results = _arrays(rewriter.evaluate(closed, operands))
+        return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
     return traced
+
+
+def _computed_zero() -> Array:
+    # JAX 0.10 removes barriers before it fuses for a CPU, but it does not look into a loop.
+    return lax.platform_dependent(
+        lax.optimization_barrier(np.float32(1)),
+        cpu=lambda one: lax.while_loop(lambda x: x > 0, lambda x: x - 1, one),
+        default=lambda one: one - 1,
+    )
 
 
 class _Value(NamedTuple):
@@ -64,14 +77,8 @@ def _arrays(values: Sequence[_Value]) -> list[Array]:
 
 
 class _Pass:
-    def __init__(self, platform: str) -> None:
-        self._is_approximate = platform != "cpu"
-        # JAX 0.10 removes barriers before it fuses for a CPU, but it does not look into a loop.
-        self._zero = lax.platform_dependent(
-            lax.optimization_barrier(np.float32(1)),
-            cpu=lambda one: lax.while_loop(lambda x: x > 0, lambda x: x - 1, one),
-            default=lambda one: one - 1,
-        )
+    def __init__(self, platform: str, zero: Array) -> None:
+        self._is_approximate, self._zero = platform != "cpu", zero
 
     def evaluate(self, closed: core.ClosedJaxpr, operands: Sequence[_Value]) -> list[_Value]:
         jaxpr = closed.jaxpr

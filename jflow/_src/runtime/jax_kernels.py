@@ -13,7 +13,7 @@ from jflow._src.graph import errors
 from jflow._src.graph.context import Context
 from jflow._src.platform import subnormals
 from jflow._src.runtime import forks, x64
-from jflow._src.runtime.exact import exact
+from jflow._src.runtime.exact import ZERO, exact
 from jflow._src.runtime.tracing import Trace
 
 
@@ -39,7 +39,7 @@ def on_numpy(kernel: Callable[..., Any], is_static: Sequence[bool]) -> Callable[
             arguments = [a if static else b for static, a, b in zip(is_static, fixed, others)]
             return kernel(cx, *arguments), cx.ok
 
-        return jax.jit(exact(function, jax.default_backend()))
+        return jax.jit(lambda others, zero: exact(function, jax.default_backend(), zero)(others))
 
     @subnormals.kept
     def run(cx: Context, *arguments: Any) -> Any:
@@ -50,7 +50,7 @@ def on_numpy(kernel: Callable[..., Any], is_static: Sequence[bool]) -> Callable[
         statics = tuple((leaf.tobytes(), leaf.dtype, leaf.shape) for leaf in leaves)
         with x64.enabled():
             others = [None if static else a for static, a in zip(is_static, arguments)]
-            results, ok = compiled(layout, statics)(others)
+            results, ok = compiled(layout, statics)(others, ZERO)
             if not ok:
                 results = kernel(_Eager(), *arguments)
         return jax.tree.map(np.asarray, results)

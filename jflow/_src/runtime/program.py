@@ -16,12 +16,15 @@ from jflow._src.graph.context import DEAD, Array, is_concrete
 from jflow._src.ops.control.array_values import for_tracing
 from jflow._src.runtime import narrow, x64
 from jflow._src.runtime.evaluator import evaluate
-from jflow._src.runtime.exact import exact
+from jflow._src.runtime.exact import ZERO, exact
 from jflow._src.runtime.placement import Layout, Owner
 from jflow._src.runtime.segment import Segment
 from jflow._src.runtime.steps import FOLD_LIMIT
 from jflow._src.runtime.store import Cell
 from jflow._src.runtime.tracing import Trace
+
+# The first constant is no value of the plan, but the zero that `exact` needs.
+_ZERO_SLOT = -1
 
 
 class Program:
@@ -38,7 +41,7 @@ class Program:
         self._kept = [cell for cell in segment.cells[len(segment.written) :] if cell.initialized]
         self._built_in: dict[int, Array] = {}
         self._arguments: list[int] = []
-        self._constants: dict[int, Array] = {}
+        self._constants = {_ZERO_SLOT: layout.constant(_ZERO_SLOT, ZERO)}
         for slot in segment.inputs:
             if values[slot] is DEAD or slot in segment.concrete:
                 self._built_in[slot] = (
@@ -51,12 +54,14 @@ class Program:
                 self._constants[slot] = layout.constant(slot, values[slot])
         self.owners: list[Owner] = [*self._donated, *self._kept, *self._constants, *self._arguments]
         options = layout.compiler_options(segment) or None
-        function = exact(self._trace, layout.platform)
-        self._jitted = jax.jit(function, donate_argnums=0, compiler_options=options)
+        self._jitted = jax.jit(self._step, donate_argnums=0, compiler_options=options)
         with x64.enabled():
             given = [*self._donated, *self._kept, *self._constants.values(), *self._inputs(values)]
             types, count = list(map(layout.describe, self.owners, given)), len(self._donated)
             self._traced = self._jitted.trace(types[:count], types[count:])
+
+    def _step(self, donated: list[Array], others: list[Array]) -> tuple[Any, ...]:
+        return exact(self._trace, self.layout.platform, others[len(self._kept)])(donated, others)
 
     def _trace(self, donated: list[Array], others: list[Array]) -> tuple[Any, ...]:
         segment, layout = self._segment, self.layout
@@ -64,7 +69,7 @@ class Program:
         variables.update(zip(self._donated + self._kept, donated + others))
         values = segment.frame.values.copy()
         slots = [*self._constants, *self._arguments]
-        for slot, value in zip(slots, others[len(self._kept) :]):
+        for slot, value in zip(slots[1:], others[len(self._kept) + 1 :]):
             values[slot] = layout.enter(slot, value)
         for slot, value in self._built_in.items():
             values[slot] = value
