@@ -202,3 +202,11 @@ def test_a_linen_module_updates_its_statistics_and_draws_anew():
     session.run(tf.global_variables_initializer())
     function, arrays = tf.interop.to_jax(session, x, loaded)
     assert_close(function(arrays, X), expected)
+
+
+def test_a_jax_op_refuses_an_integer_that_it_would_wrap(session):
+    x = tf.placeholder(tf.int64, [])
+    y = tf.interop.jax_op(lambda x: x // 2)(x)
+    assert session.run(y, {x: 6}) == 3
+    with pytest.raises(tf.errors.InvalidArgumentError, match="beyond 32 bits"):
+        session.run(y, {x: 2**40})

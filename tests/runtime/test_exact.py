@@ -101,6 +101,15 @@ def test_arithmetic_survives_outside_a_session(convert):
     np.testing.assert_allclose(found[3], expected[3], 1e-6)
 
 
+@pytest.mark.parametrize("setting, count", [(None, 2), ("bfloat16", 0)])
+def test_an_accelerator_multiplies_in_full_precision_unless_told_not_to(setting, count):
+    x = tf.placeholder(tf.float32, [1, 4, 4, 4])
+    y = tf.nn.conv2d(tf.matmul(x, x), tf.ones([2, 2, 4, 4]), [1, 1, 1, 1], "SAME")
+    with jax.default_matmul_precision(setting):
+        lines = tf.interop.export(tf.Session(), [x], y).mlir_module().splitlines()
+    assert sum("HIGHEST" in line for line in lines) == count
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 def test_an_export_can_still_be_differentiated(dtype):
     x = tf.placeholder(dtype, [])
@@ -116,3 +125,18 @@ def test_a_run_leaves_the_programs_own_subnormals_alone(session, apply):
     assert session.run(apply(tf.square, x), {x: 1e-20}) <= 1e-20
     assert np.float32(1e-20) * np.float32(1e-20) > 0
     assert np.finfo(np.float32).smallest_subnormal > 0
+
+
+SPECIAL = {
+    "a determinant": (tf.linalg.det, [[0, np.nan], [0, 1]], np.nan),
+    "igamma": (lambda a: tf.igamma(a, 2.5), np.inf, 0),
+    "igammac": (lambda a: tf.igammac(a, 2.5), np.inf, 1),
+    "zeta": (lambda x: tf.zeta(x, [0.5, 1, 2]), np.inf, [np.inf, 1, 0]),
+    "top_k": (lambda x: tf.nn.top_k(x, 3).indices, [np.nan, 1, np.nan, 2], [3, 1, 0]),
+}
+
+
+@pytest.mark.parametrize("function, value, expected", SPECIAL.values(), ids=SPECIAL)
+def test_the_tiers_agree_where_tensorflow_has_no_rule(session, function, value, expected):
+    x = tf.placeholder(tf.float32, np.shape(value))
+    np.testing.assert_array_equal(session.run(function(x), {x: value}), expected)

@@ -257,7 +257,7 @@ DEFINITE = Data(
     complexes=[4, 1 + 1j, -1, 1 - 1j, 3, 0.5j, -1, -0.5j, 2],
 )
 SINGULAR = of([[1, 2], [2, 4]])
-# A matrix with NaN is left out: its determinant is NaN or zero, according to the pivots.
+# A matrix with NaN is left out: TensorFlow's determinant is NaN or zero, according to the pivots.
 SQUARE = "MatrixDeterminant LogMatrixDeterminant MatrixInverse Lu"
 every(SQUARE, other(2, 3, 3), dtypes=FLOATS)
 every("MatrixInverse", other(2, 3, 3), dtypes=COMPLEX)

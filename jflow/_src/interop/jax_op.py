@@ -212,7 +212,12 @@ def _find(op: Operation) -> FlatFunction:
 
 @registry.kernel("JaxCall", shape=_shapes, jax_only=True)
 def _jax_call(cx: Context, inputs: list[Array], *, op: Operation) -> list[Array]:
-    return _find(op)(*inputs)
+    function = _find(op)
+    for x in inputs:
+        if x.dtype.kind in "iu" and x.dtype.itemsize == 8 and not function.is_wide:
+            fits = x.astype(f"{x.dtype.kind}4") == x
+            cx.require(fits, "got an integer beyond 32 bits.\nBuild it under jax.enable_x64(True).")
+    return function(*inputs)
 
 
 @registry.gradient("JaxCall")

@@ -31,8 +31,9 @@ _PRODUCTS |= {"asin", "acos", "erfc", "erf_inv", "custom_jvp_call", "custom_vjp_
 _FUNCTIONS = {"div", "sqrt", "rsqrt", "exp", "exp2", "logistic"}
 _ROUNDING = _SUMS | _PRODUCTS | _FUNCTIONS | {"convert_element_type", "dot_general", "reduce_sum"}
 _ROUNDING |= {"log", "log1p", "expm1", "tanh", "sin", "cos", "tan", "atan", "atan2", "erf"}
+_CONTRACTIONS = {"dot_general", "conv_general_dilated"}
 # These take any operand as it is.
-_INERT = {"dot_general", "conv_general_dilated", "eq", "ne", "lt", "le", "gt", "ge"}
+_INERT = _CONTRACTIONS | {"eq", "ne", "lt", "le", "gt", "ge"}
 
 ZERO = np.zeros((), np.float32)
 
@@ -108,6 +109,10 @@ class _Pass:
             return [_Value(eqn.primitive.bind(*map(self._unknown, operands), **params), False)]
         if name == "div" and _is_inexact(eqn.outvars[0]) and not _has_exact_inverse(arrays[1]):
             return [_Value(self._quotient(arrays[0], self._unknown(operands[1])), False)]
+        if name in _CONTRACTIONS and self._is_approximate and params["precision"] is None:
+            # An accelerator would round float32 operands to 11 bits or fewer.
+            is_single = eqn.invars[0].aval.dtype in (np.float32, np.complex64)
+            params = {**params, "precision": (lax.Precision.HIGHEST,) * 2 if is_single else None}
         if name == "while":
             results = self._loop(eqn, operands)
         elif name == "cond" and not params.get("branches_platforms"):

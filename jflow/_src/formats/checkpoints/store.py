@@ -109,7 +109,7 @@ def _saving(path: Any, stored: list[Piece]) -> Iterator[str]:
                 os.mkdir(folder)  # Like TensorFlow, make one level and no more.
             files.sync_folder_of(folder)
         # Orbax's event loop does not expect Ctrl-C, and a signal handler may want to save too.
-        with Deferral(), files.locked(folder):
+        with Deferral(lambda: True), files.locked(folder):
             yield local
 
 
@@ -135,7 +135,7 @@ def save_together(prefix: Any, stored: list[Piece], shards: list[Piece]) -> None
     own, entries, failure = stored + shards if host == 0 else shards, [], None
     try:
         try:
-            with file_errors(prefix), Deferral():
+            with file_errors(prefix), Deferral(lambda: True):
                 entries = bundle.entries(own, orbax_archive.write(staged[host], own), host)
         except errors.OpError as error:
             failure = error.error_code, f"process {host}: {error.message}"

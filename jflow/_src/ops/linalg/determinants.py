@@ -38,12 +38,17 @@ def _batch_shape(x: Operand) -> Shape:
 
 @kernel("MatrixDeterminant", "BatchMatrixDeterminant", shape=_batch_shape, flops=cubic_flops)
 def _determinant(cx: Context, x: Array) -> Array:
-    return cx.xp.linalg.det(widen(x)).astype(x.dtype)
+    return _spoilt_by_nan(cx, cx.xp.linalg.det(widen(x)), x)
 
 
 @kernel("LogMatrixDeterminant", shape=_batch_shape, flops=cubic_flops)
 def _log_determinant(cx: Context, x: Array) -> list[Array]:
-    return [part.astype(x.dtype) for part in cx.xp.linalg.slogdet(widen(x))]
+    return [_spoilt_by_nan(cx, part, x) for part in cx.xp.linalg.slogdet(widen(x))]
+
+
+def _spoilt_by_nan(cx: Context, result: Array, x: Array) -> Array:
+    """A factorization may stop at a zero pivot, or not, before it comes to a NaN."""
+    return cx.xp.where(cx.xp.isnan(x).any((-2, -1)), cx.xp.nan, result).astype(x.dtype)
 
 
 @gradient("MatrixDeterminant")

@@ -79,7 +79,7 @@ def _histogram(cx: Context, values: Array, limits: Array, nbins: Array, *, dtype
     cx.require(~xp.isnan(values), "cannot put NaN in a bin.")
     width = (high - low).astype(np.float64) / count
     offsets = (xp.maximum(values, low) - low).astype(np.float64)
-    bins = xp.minimum(offsets / width, count - 1).astype(np.int32).reshape(-1)
+    bins = casts.to_integer(cx, xp.minimum(offsets / width, count - 1), np.dtype(np.int32)).ravel()
     return segments.reduce_rows(cx, "Sum", xp.ones(bins.size, dtype._numpy), bins, count)
 
 

@@ -60,8 +60,9 @@ def _digamma(cx: Context, x: Array) -> Array:
 
 def _zeta(cx: Context, x: Array, q: Array) -> Array:
     # SciPy and JAX disagree outside the domain.
-    is_infinite = (x == 1) | _is_pole(cx, q)
-    return cx.xp.where(x < 1, np.nan, cx.xp.where(is_infinite, np.inf, _scipy("zeta")(cx, x, q)))
+    xp, is_infinite = cx.xp, (x == 1) | _is_pole(cx, q)
+    series = xp.where(x == np.inf, xp.power(q, -x), _scipy("zeta")(cx, x, q))
+    return xp.where((x < 1) | (q == np.inf), np.nan, xp.where(is_infinite, np.inf, series))
 
 
 def _polygamma(cx: Context, n: Array, x: Array) -> Array:
@@ -98,11 +99,13 @@ def igammac(a: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
 
 
 def _igamma(cx: Context, a: Array, x: Array) -> Array:
-    return cx.xp.where(x == 0, 0, cx.xp.where(a > 0, _scipy("gammainc")(cx, a, x), np.nan))
+    found = cx.xp.where(a > 0, _scipy("gammainc")(cx, a, x), np.nan)
+    return cx.xp.where((x == 0) | ((a == np.inf) & (x > 0)), 0, found)
 
 
 def _igammac(cx: Context, a: Array, x: Array) -> Array:
-    return cx.xp.where(a > 0, _scipy("gammaincc")(cx, a, x), np.nan)
+    found = cx.xp.where(a > 0, _scipy("gammaincc")(cx, a, x), np.nan)
+    return cx.xp.where((a == np.inf) & (x >= 0), 1, found)
 
 
 def _igamma_partials(grad: Tensor, a: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:

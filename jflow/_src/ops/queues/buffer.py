@@ -9,8 +9,8 @@ so one that is cancelled or times out loses nothing.
 from __future__ import annotations
 
 import collections
-import sys
 import math
+import sys
 import threading
 import time
 
