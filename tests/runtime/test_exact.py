@@ -3,6 +3,7 @@
 import functools
 import itertools
 import operator
+import re
 
 import jax
 import jax.numpy as jnp
@@ -101,13 +102,15 @@ def test_arithmetic_survives_outside_a_session(convert):
     np.testing.assert_allclose(found[3], expected[3], 1e-6)
 
 
-@pytest.mark.parametrize("setting, count", [(None, 2), ("bfloat16", 0)])
-def test_an_accelerator_multiplies_in_full_precision_unless_told_not_to(setting, count):
+@pytest.mark.parametrize("setting", [None, "bfloat16"])
+def test_an_accelerator_multiplies_in_full_precision_unless_told_not_to(setting):
     x = tf.placeholder(tf.float32, [1, 4, 4, 4])
     y = tf.nn.conv2d(tf.matmul(x, x), tf.ones([2, 2, 4, 4]), [1, 1, 1, 1], "SAME")
     with jax.default_matmul_precision(setting):
-        lines = tf.interop.export(tf.Session(), [x], y).mlir_module().splitlines()
-    assert sum("HIGHEST" in line for line in lines) == count
+        text = tf.interop.export(tf.Session(), [x], y).mlir_module()
+    products = re.findall(r"stablehlo.(dot_general|convolution)(.*)", text)
+    found = {(kind, "HIGHEST" in rest) for kind, rest in products}
+    assert found == {("dot_general", setting is None), ("convolution", setting is None)}
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])

@@ -55,7 +55,8 @@ class Data:
                 flat = np.where(np.abs(flat) == HUGE, np.sign(flat) * 2.0**15, flat)
             if dtype.name == "bfloat16":
                 flat = flat.astype(np.float32)
-        flat = np.array(flat, object if dtype.is_integer else None).astype(dtype.as_numpy_dtype)
+        with np.errstate(over="ignore"):
+            flat = np.array(flat, object if dtype.is_integer else None).astype(dtype.as_numpy_dtype)
         if -1 in self.shape:
             return flat.reshape(self.shape)
         return flat[np.arange(int(np.prod(self.shape))) % len(flat)].reshape(self.shape)
