@@ -1,5 +1,7 @@
 """What jflow's Saver promises beyond TensorFlow's: clear errors, and nothing lost."""
 
+import asyncio
+import contextlib
 import os
 import shutil
 import subprocess
@@ -124,6 +126,33 @@ def test_each_restore_reads_the_files_as_they_are_then(tmp_path):
         data.write_bytes(bytes(data.stat().st_size))
         with pytest.raises(tf.errors.DataLossError, match="checksum"):
             saver.restore(session, prefix)
+
+
+def test_a_save_leaves_the_programs_event_loop_alone(tmp_path):
+    w, saver, session = tf.Variable(1.0, name="w"), tf.train.Saver(), tf.Session()
+    session.run(w.initializer)
+
+    async def save():
+        return saver.save(session, tmp_path / "inside")
+
+    with contextlib.closing(asyncio.new_event_loop()) as loop:
+        asyncio.set_event_loop(loop)
+        try:
+            saver.save(session, tmp_path / "before")
+            assert asyncio.get_event_loop() is loop
+            assert tf.train.load_variable(loop.run_until_complete(save()), "w") == 1
+        finally:
+            asyncio.set_event_loop(None)
+
+
+def test_a_folder_is_never_the_latest_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    w, saver, session = tf.Variable(1.0), tf.train.Saver(), tf.Session()
+    session.run(w.initializer)
+    saver.save(session, "run/")
+    assert tf.train.latest_checkpoint("run") is None
+    saver.save(session, f"{tmp_path}/run/")
+    assert tf.train.latest_checkpoint("run") == f"{tmp_path}/run/"
 
 
 def test_a_saver_can_be_made_to_write_bundles(tmp_path):

@@ -8,6 +8,7 @@ would take twice the time and twice the room.
 
 from __future__ import annotations
 
+import asyncio
 import concurrent.futures
 import contextlib
 import dataclasses
@@ -27,6 +28,7 @@ from jflow._src.formats.checkpoints.bundle import Extent
 from jflow._src.formats.checkpoints.pieces import Piece
 
 if TYPE_CHECKING:
+    import orbax.checkpoint
     import tensorstore
     from orbax.checkpoint.type_handlers import ParamInfo
 
@@ -93,7 +95,6 @@ def _quiet() -> Iterator[None]:
 def _save(archive: zipfile.ZipFile, file: BinaryIO, keyed: dict[str, Piece]) -> dict[str, Extent]:
     import jax
     import orbax.checkpoint as ocp
-    from etils import epath
 
     # Orbax has no empty arrays.
     extents = {key: bundle.NO_BYTES for key, piece in keyed.items() if bundle.is_empty(piece)}
@@ -125,11 +126,28 @@ def _save(archive: zipfile.ZipFile, file: BinaryIO, keyed: dict[str, Piece]) -> 
     )
     with files.staged(file.name) as folder, contextlib.closing(handler):
         os.mkdir(folder)
-        handler.save(epath.Path(os.path.abspath(folder)), args=ocp.args.PyTreeSave(tree))
+        _run_save(handler, os.path.abspath(folder), ocp.args.PyTreeSave(tree))
         for name in sorted(os.listdir(folder)):
             with open(os.path.join(folder, name), "rb") as metadata:
                 archive.writestr(zipfile.ZipInfo(name), metadata.read())
     return extents
+
+
+def _run_save(
+    handler: orbax.checkpoint.PyTreeCheckpointHandler,
+    folder: str,
+    args: orbax.checkpoint.args.PyTreeSave,
+) -> None:
+    """Save as `handler.save` does, which would unset this thread's event loop if it is idle."""
+    from etils import epath
+
+    if asyncio._get_running_loop() is not None:
+        handler.save(epath.Path(folder), args=args)
+        return
+    with contextlib.closing(asyncio.new_event_loop()) as loop:
+        commits = loop.run_until_complete(handler.async_save(epath.Path(folder), args=args))
+        for commit in commits or ():
+            commit.result()
 
 
 def _append_array(archive: zipfile.ZipFile, file: BinaryIO, key: str, value: np.ndarray) -> Extent:

@@ -23,7 +23,8 @@ def latest_checkpoint(checkpoint_dir: Any, latest_filename: str | None = None) -
     state = get_checkpoint_state(checkpoint_dir, latest_filename)
     if state is None:
         return None
-    if not checkpoint_exists(state.model_checkpoint_path):
+    # A save to the relative prefix `folder/` is listed as `.`, which names only the folder.
+    if not any(map(os.path.isfile, files.leading_files(local_path(state.model_checkpoint_path)))):
         logging.error("The latest checkpoint, %s, does not exist.", state.model_checkpoint_path)
         return None
     return state.model_checkpoint_path
