@@ -154,3 +154,12 @@ def test_a_comparison_gets_the_two_results_by_name(tmp_path):
     best = tf.estimator.BestExporter("best", None, "", is_better, exports_to_keep=None)
     exports = [best.export(estimator, "", "", {"loss": loss}, False) for loss in (2, 3, 1)]
     assert [export is not None for export in exports] == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    "compare",
+    [None, lambda best, current: True, lambda best_eval_result, current_eval_result, key: True],
+)
+def test_best_exporter_refuses_other_parameters_before_training(compare):
+    with pytest.raises(ValueError, match="best_eval_result and current_eval_result"):
+        tf.estimator.BestExporter(serving_input_receiver_fn=dict, compare_fn=compare)

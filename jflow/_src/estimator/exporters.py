@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import inspect
 import os
 from collections.abc import Callable
 from typing import Any
@@ -103,6 +104,13 @@ class BestExporter(LatestExporter):
         exports_to_keep: int | None = 5,
     ) -> None:
         super().__init__(name, serving_input_receiver_fn, assets_extra, as_text, exports_to_keep)
+        try:
+            inspect.signature(compare_fn).bind(best_eval_result={}, current_eval_result={})
+        except TypeError as error:
+            raise ValueError(
+                f"BestExporter cannot call compare_fn: {error}. Give a function whose parameters "
+                "are named best_eval_result and current_eval_result."
+            ) from None
         self._pattern, self._compare = event_file_pattern, compare_fn
         self._best: dict[str, Any] = {}
 
