@@ -114,6 +114,9 @@ MISREAD = {
     "tabs": (b"a\tb\n1\tx\n", {"column_defaults": [0, ""]}, r"field_delim='\\t'"),
     "commas": (b"a,b\n1,x\n", {"field_delim": "\t", "label_name": "a"}, "field_delim=','"),
     "names given": (b"1;x\n", {"column_names": "ab", "header": False}, "field_delim=';'"),
+    "tabs and a short row": (b"a\tb\tc\n1\tx\n2\ty\tz\n", {}, r"field_delim='\\t'"),
+    "semicolons and a note": (b"a;b\nx;1\ny;2\nSource: sales\n", {}, "field_delim=';'"),
+    "semicolons and a title": (b"Sales\na;b\nx;1\ny;2\n", {}, "field_delim=';'.* title"),
     "a Latin-1 header": (b"\xe9,b\n1,x\n", {}, "not UTF-8"),
     "title": (b"Sales\n\na,b\n1,x\n", {"select_columns": ["a"]}, "'Sales'.* title"),
     "padded title": (b"Sales,\n,\na,b\n1,x\n", {}, "'Sales'.* title"),
@@ -133,6 +136,8 @@ TABLES = {
     "quoted": (b'"a;b"\n"x;y"\n', {}, {"a;b": [b"x;y"]}),
     "declared": (b"a;b\nx;y\n", {"column_defaults": [""]}, {"a;b": [b"x;y"]}),
     "an unnamed index": (b",a\n0,x\n", {}, {"": [0], "a": [b"x"]}),
+    "an unnamed second column": (b"a,\n1,x\n", {}, {"a": [1], "": [b"x"]}),
+    "pairs in values": (b"a\n1;2\n3;4\n", {}, {"a": [b"1;2", b"3;4"]}),
     "a comment for a header": (b"# x\n1,2\n", {"column_names": "ab"}, {"a": [1], "b": [2]}),
 }
 

@@ -7,14 +7,31 @@ import itertools
 from collections.abc import Iterator
 
 from jflow._src.formats.csv_records import csv_records
-from jflow._src.graph import errors
+from jflow._src.graph import dtypes, errors
 from jflow._src.ops.parsing.csv import split_fields
 from jflow._src.ops.strings.elements import quoted
+from jflow._src.ops.strings.numbers import read_numbers
 
 _COMMON_DELIMITERS = (b",", b";", b"\t", b"|")
 _OPENING_RECORDS = 20
 
 Row = list[bytes]
+
+
+def _is_number(field: bytes) -> bool:
+    try:
+        read_numbers([field], dtypes.float64, str)
+    except errors.InvalidArgumentError:
+        return False
+    return True
+
+
+def _names_numbers(rows: list[Row]) -> bool:
+    """Say whether the first row has a word above a column of numbers, as only a header does."""
+    return len(rows) > 1 and any(
+        name and not _is_number(name) and all(map(_is_number, values))
+        for name, *values in zip(*rows)
+    )
 
 
 class CsvSample:
@@ -56,10 +73,12 @@ class CsvSample:
         first, *others = self._opening(path, self._delimiter) or [[]]
         filled = [row for row in others if any(row)]
         # A spreadsheet pads a title with empty fields.
-        if not any(first[1:]) and filled and all(len(row) > 1 for row in filled[-2:]):
-            wide = next((row for row in filled if any(row[1:])), None)
-            if wide and (len(first) == 1 or len(first) > 2 or first[0]):
-                raise self._title(path, first, wide)
+        if any(first[1:]) or not all(len(row) > 1 for row in filled[-2:]):
+            return
+        wide = [row for row in filled if any(row[1:])]
+        # Only with two columns can such a line be a header, whose second column has no name.
+        if wide and not (len(first) == 2 and any(map(_is_number, wide[0]))):
+            raise self._title(path, first, wide[0])
 
     def check_header_is_first(self, names: list[str]) -> None:
         """Refuse a file whose column names, further down, would be read as a record."""
@@ -80,12 +99,18 @@ class CsvSample:
         if any(len(row) > 1 for row in self._opening(path, self._delimiter)[:1]):
             return
         for other in _COMMON_DELIMITERS:
-            widths = {len(row) for row in self._opening(path, other)}
-            if len(widths) == 1 and (width := widths.pop()) > 1:
+            rows = self._opening(path, other)
+            wide = [row for row in rows if len(row) > 1]
+            # Beside a title, a note or a short row, only a header tells a table from a text.
+            is_table = len(set(map(len, rows))) == 1 or _names_numbers(wide)
+            if other != self._delimiter and wide and is_table:
+                has_title = len(rows[0]) == 1
                 raise ValueError(
-                    f"The lines of {path} have {width} fields separated by {other.decode()!r}, but "
-                    f"field_delim is {self._delimiter.decode()!r}. Pass "
+                    f"The lines of {path} have {len(wide[0])} fields separated by "
+                    f"{other.decode()!r}, but field_delim is {self._delimiter.decode()!r}. Pass "
                     f"field_delim={other.decode()!r}, or column_names if it really has one column."
+                    + has_title
+                    * " Remove the title above the header too."
                 ) from None
 
     def _opening(self, path: str, delimiter: bytes) -> list[Row]:
