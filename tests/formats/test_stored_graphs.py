@@ -179,3 +179,11 @@ def test_tensorflow_reads_what_jflow_writes(tmp_path, optax_folder):
     np.testing.assert_allclose(
         list(map(float, printed.split())), [first, second, first, OPTAX_LOSSES[0], first], 1e-4
     )
+
+
+def test_a_dense_tables_stored_shapes_fit_those_that_tensorflow_infers():
+    tf.lookup.experimental.DenseHashTable(tf.int64, tf.float32, [0.0] * 3, -1, -2)
+    nodes = tf.train.Saver().export_meta_graph().graph_def.node
+    (export,) = (node for node in nodes if node.op == "LookupTableExportV2")
+    keys, values = map(tf.TensorShape, export.attr["_output_shapes"].list.shape)
+    assert keys.is_compatible_with([None]) and values.is_compatible_with([None, 3])

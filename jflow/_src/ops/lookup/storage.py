@@ -182,7 +182,8 @@ def _found_shape(table: Operand, keys: Operand, default: Operand, *, op: Operati
 
 def _exported_shapes(table: Operand, *, op: Operation) -> Shape:
     if "Dense" in op.inputs[0].op.type:
-        return [(None, None)] * 2
+        # These are matrices, but TensorFlow infers other ranks and refuses a graph that disagrees.
+        return None
     key_rank, value_shape = _layout(op) or (0, None)
     return None if value_shape is None else [(None,) * (1 + key_rank), (None, *value_shape)]
 
