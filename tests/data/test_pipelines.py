@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -219,3 +220,19 @@ def test_a_graph_with_datasets_is_saved_and_imported(tmp_path):
     with tf.Graph().as_default(), tf.Session() as session:
         tf.train.import_meta_graph(f"{prefix}.meta").restore(session, prefix)
         assert session.run("result:0", {"element:0": [1]}) == [6]
+
+
+def cached(prefix, numbers):
+    data = tf.data.Dataset.from_tensor_slices((numbers, ["a", "b"])).cache(str(prefix))
+    return tf.Session().run(data.batch(5).make_one_shot_iterator().get_next())[0].tolist()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_cache_is_read(version):
+    assert cached(Path(__file__).parent / f"golden/cache_{version}", [7, 7]) == [1, 2]
+
+
+def test_removing_tensorflows_index_clears_a_cache(tmp_path):
+    assert cached(tmp_path / "cache", [1, 2]) == cached(tmp_path / "cache", [3, 4]) == [1, 2]
+    (tmp_path / "cache.index").unlink()
+    assert cached(tmp_path / "cache", [3, 4]) == [3, 4]

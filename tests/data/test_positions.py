@@ -182,7 +182,7 @@ def test_a_file_cache_goes_on_filling(is_finished):
     seen += Reader(build).restore(state).read()
     assert rest in (None, seen[2:])
     assert seen[:9] == seen[9:]
-    assert [path.name for path in Path().glob("cache*")] == ["cache.jflow-cache"]
+    assert sorted(map(str, Path().glob("cache*"))) == ["cache.data-00000-of-00001", "cache.index"]
 
 
 def changed(state, old, new):

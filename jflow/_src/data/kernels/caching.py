@@ -16,15 +16,17 @@ from jflow._src.data.blocks import END, Block, Element, boxed, rows, stacked
 from jflow._src.data.kernels.files import Records
 from jflow._src.data.streams import Source, State, Stream, dataset_kernel
 from jflow._src.formats import protos, records, tensor_proto
+from jflow._src.formats.checkpoints import files
 from jflow._src.graph import errors
 from jflow._src.graph.context import Array, Context
 from jflow._src.graph.dtypes import DType
 from jflow._src.graph.operation import Operation
 from jflow._src.platform import file_io
-from jflow._src.platform.paths import local_path
+from jflow._src.platform.paths import file_errors, local_path
 
 # Runs of elements are joined up to this size, so that later passes move them in blocks.
 _RUN_BYTES = 1 << 20
+_INDEX = b"jflow cache 2\n"
 
 
 class Cached(Stream):
@@ -123,12 +125,17 @@ class Replay(Stream):
 class _FileCache:
     """Writes a record for each array, to a numbered part until the pass is complete.
 
+    The files then get TensorFlow's names, since scripts look for those and remove them. The index
+    only says that the data is jflow's: TensorFlow's would need an entry for each array in memory.
+
     Attributes:
       kept: the parts that saved positions refer to, which stay until the cache is whole.
     """
 
     def __init__(self, prefix: str, types: Sequence[DType]) -> None:
-        self._prefix, self._path, self._types = prefix, f"{prefix}.jflow-cache", types
+        self._prefix, self._types = prefix, types
+        self._index, self._data = files.index_of(prefix), files.data_of(prefix, 0, 1)
+        self._unindexed = f"{prefix}.jflow-cache"  # The same records, as version 1 named them.
         self._is_sparse = [dtype.name == "variant" for dtype in types]
         self._width = len(types) + 2 * sum(self._is_sparse)
         self._number = secrets.randbits(32)
@@ -136,17 +143,20 @@ class _FileCache:
         self._writer: records.TFRecordWriter | None = None
 
     def is_whole(self) -> bool:
-        return file_io.exists(self._path) or file_io.exists(f"{self._prefix}.index")
+        return file_io.exists(self._index) or file_io.exists(self._unindexed)
 
     def stream(self) -> Stream:
         return Records(self._elements(), lambda cx, items: Block.of(items))
 
+    def _arrays(self) -> Iterator[Array]:
+        if file_io.exists(self._unindexed):
+            return _recorded_arrays(self._unindexed)
+        with file_errors(self._index), open(self._index, "rb") as index:
+            is_recorded = index.read(len(_INDEX)) == _INDEX
+        return _recorded_arrays(self._data) if is_recorded else _tensorflow_arrays(self._prefix)
+
     def _elements(self) -> Iterator[Element]:
-        if file_io.exists(self._path) or not self.is_whole():
-            found = map(protos.TensorProto.FromString, records.tf_record_iterator(self._path))
-            arrays: Iterator[Array] = map(tensor_proto.make_ndarray, found)
-        else:
-            arrays = _tensorflow_arrays(self._prefix)
+        arrays = self._arrays()
         while flat := list(itertools.islice(arrays, self._width)):
             parts = iter(flat)
             if len(flat) == self._width:
@@ -163,7 +173,7 @@ class _FileCache:
             raise errors.InternalError(None, None, problem)
 
     def _part(self, number: int) -> str:
-        return f"{self._path}.{number:08x}.partial"
+        return f"{self._data}.{number:08x}.partial"
 
     def _opened(self) -> records.TFRecordWriter:
         self._writer = self._writer or records.TFRecordWriter(self._part(self._number))
@@ -180,7 +190,9 @@ class _FileCache:
 
     def finish(self) -> None:
         self._opened().close()
-        file_io.rename(self._part(self._number), self._path, overwrite=True)
+        file_io.rename(self._part(self._number), self._data, overwrite=True)
+        with file_errors(self._index), files.replacing(self._index) as index:
+            index.write(_INDEX)
         for number in self._kept:
             self._remove(number)
 
@@ -214,6 +226,11 @@ class _FileCache:
             problem = f"needs {count} elements from {part}.\nRestore without the iterator."
             raise errors.DataLossError(None, None, problem)
         return True
+
+
+def _recorded_arrays(path: str) -> Iterator[Array]:
+    found = map(protos.TensorProto.FromString, records.tf_record_iterator(path))
+    return map(tensor_proto.make_ndarray, found)
 
 
 def _tensorflow_arrays(prefix: str) -> Iterator[Array]:
