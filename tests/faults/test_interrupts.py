@@ -248,3 +248,36 @@ def test_ctrl_c_leaves_no_mode_switched_on(session, is_trained):
             assert np.float32(1e-20) * np.float32(1e-20) > 0
             assert not interrupts._blocks
         signal.setitimer(signal.ITIMER_REAL, remaining)
+
+
+def test_a_handler_finds_the_iterator_in_step_with_the_variables(session, tmp_path):
+    def preempt(number):
+        signal.raise_signal(signal.SIGUSR1)
+        return number
+
+    data = tf.data.Dataset.range(9).map(lambda i: tf.py_func(preempt, [i], tf.int64, False))
+    iterator, count = data.make_one_shot_iterator(), tf.Variable(np.int64(0))
+    element = iterator.get_next()
+    with tf.control_dependencies([element]):
+        step = count.assign_add(1)
+    saver = tf.train.Saver([count, tf.data.experimental.make_saveable_from_iterator(iterator)])
+    session.run(count.initializer)
+    with handling(signal.SIGUSR1, lambda *_: saver.save(session, tmp_path / "model")):
+        session.run(step)
+    with handling(signal.SIGUSR1, signal.SIG_IGN):
+        saver.restore(session, tmp_path / "model")
+        assert session.run([element, count]) == [1, 1]
+
+
+def test_a_handlers_exception_is_not_taken_for_a_py_funcs(session):
+    def preempt(number):
+        signal.raise_signal(signal.SIGUSR1)
+        return number
+
+    def fail(*_):
+        raise TimeoutError
+
+    data = tf.data.Dataset.range(3).map(lambda i: tf.py_func(preempt, [i], tf.int64))
+    element = data.apply(tf.data.experimental.ignore_errors()).make_one_shot_iterator().get_next()
+    with handling(signal.SIGUSR1, fail), pytest.raises(TimeoutError):
+        session.run(element)

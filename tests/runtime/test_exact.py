@@ -92,6 +92,7 @@ def test_arithmetic_survives_outside_a_session(convert):
     a, b = tf.placeholder(tf.float32, [None]), tf.placeholder(tf.float32, [None])
     one, small, divisor = map(tf.Variable, [1.0, 1e-10, 41.0])
     outputs = [one - a + small, a * 41 // divisor, a * a - 2 * a * b + b * b, tf.log(tf.exp(a))]
+    outputs.append(tf.reduce_sum(a[:1] * 41) / 41)
     session = tf.Session()
     session.run(tf.global_variables_initializer())
     x = np.float32([1, 0.3, 2, 100.7])
@@ -100,6 +101,7 @@ def test_arithmetic_survives_outside_a_session(convert):
     found = convert(session, [a, b], outputs)(x, x)
     np.testing.assert_array_equal(found[:3], expected[:3])
     np.testing.assert_allclose(found[3], expected[3], 1e-6)
+    assert found[4] == 1
 
 
 @pytest.mark.parametrize("setting", [None, "bfloat16"])

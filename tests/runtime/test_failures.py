@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.runtime import execution
+from jflow._src.runtime import execution, segment
 from jflow._src.runtime.loop_step import LoopStep
 from jflow._src.runtime.program import Program
 
@@ -185,3 +185,21 @@ def test_a_compile_does_not_count_towards_the_timeout(monkeypatch):
     monkeypatch.setattr(execution, "time", types.SimpleNamespace(monotonic=lambda: now[0]))
     assert tf.Session().run(count, {x: 1}, options=tf.RunOptions(timeout_in_ms=1000)) == 1
     assert now[0] > 0
+
+
+def test_a_loop_that_outlasted_a_timeout_is_stopped_the_next_time(monkeypatch):
+    monkeypatch.setenv("JFLOW_TIER", "compile")
+    x, now, run = tf.placeholder(tf.float32, [2, 2]), [0.0], Program.run
+    y, session, options = counted_loop(x, 3), tf.Session(), tf.RunOptions(timeout_in_ms=1000)
+
+    def slowly(program, values):
+        now[0] += 100 if program.longest_loops else 0
+        return run(program, values)
+
+    monkeypatch.setattr(Program, "run", slowly)
+    for module in (execution, segment):
+        monkeypatch.setattr(module, "time", types.SimpleNamespace(monotonic=lambda: now[0]))
+    with pytest.raises(tf.errors.DeadlineExceededError):
+        session.run(y, {x: np.eye(2)}, options=options)
+    session.run(y, {x: np.eye(2)}, options=options)
+    assert now[0] == 100

@@ -15,6 +15,7 @@ from jflow._src.graph import errors
 from jflow._src.graph.context import Context
 from jflow._src.graph.operation import Operation
 from jflow._src.platform import peers
+from jflow._src.platform.interrupts import Deferral
 from jflow._src.runtime.evaluator import blamed
 
 _LOCK_SECONDS = 0.05
@@ -43,11 +44,12 @@ class Position:
         return new
 
     def next(self, cx: Context) -> Element | None:
-        self._acquire(cx)
-        try:
-            return (self._pass or self._start_itself(cx, "read")).cursor.next(cx)
-        finally:
-            self._lock.release()
+        with Deferral(lambda: False):  # A signal's handler may want to save this position.
+            self._acquire(cx)
+            try:
+                return (self._pass or self._start_itself(cx, "read")).cursor.next(cx)
+            finally:
+                self._lock.release()
 
     def _acquire(self, cx: Context) -> None:
         while not self._lock.acquire(timeout=_LOCK_SECONDS):

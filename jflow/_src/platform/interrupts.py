@@ -31,14 +31,14 @@ _waiting: list[_Gate] = []
 class Deferral:
     """A block whose signals are handled only when it ends.
 
-    Given `has_begun`, the block lets signals through until that says yes, and even then gives way
-    to a second Ctrl-C.
+    Given `has_written`, the block can be given up: at a second Ctrl-C, and where it calls
+    `deliver_overdue`. That function says whether doing so would leave its work half done.
     """
 
-    __slots__ = ("_depth", "has_begun")
+    __slots__ = ("_depth", "has_written")
 
-    def __init__(self, has_begun: Callable[[], bool] | None = None) -> None:
-        self.has_begun = has_begun
+    def __init__(self, has_written: Callable[[], bool] | None = None) -> None:
+        self.has_written = has_written
         self._depth: int | None = None
 
     def __enter__(self) -> None:
@@ -63,10 +63,14 @@ def immediate(handler: Function) -> Function:
     return handler
 
 
-def deliver_overdue() -> None:
-    """Give up on finishing a step that goes on waiting or looping after Ctrl-C."""
+def are_waiting() -> bool:
+    return bool(_waiting)
+
+
+def deliver_overdue(is_waiting: bool = False) -> None:
+    """Handle the signals that should not wait for a step which goes on looping or waiting."""
     if _waiting and threading.current_thread() is threading.main_thread():
-        _deliver([gate for gate in _waiting if gate.is_open() or gate.is_overdue()])
+        _deliver([gate for gate in _waiting if gate.is_open() or gate.is_overdue(is_waiting)])
 
 
 def _deliver(gates: list[_Gate]) -> None:
@@ -81,6 +85,7 @@ class _Gate:
 
     def __init__(self, number: int, handler: Handler) -> None:
         self.number, self.handler = number, handler
+        # A program's own handler of Ctrl-C may save, and so waits like any other.
         self._is_ctrl_c = handler is signal.default_int_handler
         self._frame: FrameType | None = None
         self._since, self._is_repeated = 0.0, False
@@ -97,11 +102,14 @@ class _Gate:
 
     def is_open(self) -> bool:
         insists = self._is_ctrl_c and self._is_repeated
-        return all(b.has_begun is not None and (insists or not b.has_begun()) for b in _blocks)
+        return all(insists and block.has_written is not None for block in _blocks)
 
-    def is_overdue(self) -> bool:
-        is_late = self._is_repeated or time.monotonic() >= self._since + _GRACE_SECONDS
-        return self._is_ctrl_c and is_late
+    def is_overdue(self, is_waiting: bool) -> bool:
+        is_whole = all(b.has_written is not None and not b.has_written() for b in _blocks)
+        if not self._is_ctrl_c:
+            # The handler may use the session, so it must not find an inner block's lock taken.
+            return is_waiting and is_whole and len(_blocks) == 1
+        return is_whole or self._is_repeated or time.monotonic() >= self._since + _GRACE_SECONDS
 
     def handle(self) -> None:
         frame, self._frame = self._frame, None

@@ -13,7 +13,6 @@ from jflow._src.platform import compilation_cache
 from jflow._src.platform.logging import quiet_dependencies
 
 _MIB = 1 << 20
-_VECTOR_WIDTH = "xla_cpu_prefer_vector_width"
 
 # Anything quicker to compile than this is about as quick to load.
 _MIN_COMPILE_SECONDS = 0.05
@@ -28,14 +27,13 @@ _ALLOCATOR = [
 
 
 def configure() -> None:
-    """Keep compiled programs between runs and freed memory between steps, and tune XLA's CPU code.
+    """Keep compiled programs between runs, and freed memory between steps.
 
     `jflow run` calls this. It overrides no setting that the environment or `jax.config` has made,
     and does not import JAX.
     """
     _keep_compiled_programs()
     _keep_freed_memory()
-    _use_wide_vectors()
     quiet_dependencies()
 
 
@@ -70,14 +68,3 @@ def _keep_freed_memory() -> None:
         if variable not in os.environ and tunable not in os.environ.get("GLIBC_TUNABLES", ""):
             for value in values:
                 mallopt(parameter, value)
-
-
-def _use_wide_vectors() -> None:
-    """Let XLA use all of an AVX-512 register. It reads its flags when JAX starts a backend."""
-    flags = os.environ.get("XLA_FLAGS", "")
-    # A value that does not start with a dash is the name of a file of flags.
-    if _VECTOR_WIDTH in flags or flags.strip()[:1] not in ("", "-"):
-        return
-    with contextlib.suppress(OSError), open("/proc/cpuinfo") as processors:
-        if " avx512f" in next((line for line in processors if line.startswith("flags")), ""):
-            os.environ["XLA_FLAGS"] = f"{flags} --{_VECTOR_WIDTH}=512".strip()

@@ -22,7 +22,7 @@ _CALL = 90e-6
 _CALL_PER_ARRAY = 0.4e-6
 _COMPILE = 0.1
 _COMPILE_PER_OP = 5e-3
-_VIEWS = ("Slice", "StridedSlice", "ReverseV2", "Assign", "AssignVariableOp")
+_COPY_NOTHING = ("Slice", "StridedSlice", "ReverseV2", "Assign", "AssignVariableOp")
 
 START_UP = 0.5
 """Importing JAX and starting its backend, which a session's first compile also pays for."""
@@ -36,6 +36,9 @@ TRAINING_SHARE = 0.25
 """How much of its price a training step must have earned. One that has run n times at the same
 shapes usually has several times n runs to go, where anything else is taken to have n."""
 
+MARGIN = 4
+"""How many times its estimate a compiled loop may take, on a slow machine."""
+
 
 def saving(step: Step, cx: Any, inputs: list[Array], outputs: Sequence[Array]) -> float:
     """Estimate how much sooner one run of a step ends when it is compiled."""
@@ -43,7 +46,7 @@ def saving(step: Step, cx: Any, inputs: list[Array], outputs: Sequence[Array]) -
         return 0.0
     kernel = step.kernel
     touched = outputs if kernel.peeks or kernel.flops or step.composite else [*inputs, *outputs]
-    if _is_view(step.op.type, inputs):
+    if _copies_nothing(step.op.type, inputs):
         touched = ()
     elements = sum(math.prod(getattr(value, "shape", None) or ()) for value in touched)
     passes = 1 + _PASSES_PER_UPDATE * (len(step.writes) + len(step.counters))
@@ -54,10 +57,10 @@ def saving(step: Step, cx: Any, inputs: list[Array], outputs: Sequence[Array]) -
     return seconds + _CALL * kernel.jax_only
 
 
-def _is_view(op_type: str, inputs: list[Array]) -> bool:
+def _copies_nothing(op_type: str, inputs: list[Array]) -> bool:
     """Say whether NumPy copies nothing, as for an image's crop and flip, where XLA does."""
     is_choice = op_type == "Select" and inputs[0].shape == ()
-    return is_choice or op_type in _VIEWS
+    return is_choice or op_type in _COPY_NOTHING
 
 
 def call(arrays: int) -> float:

@@ -26,14 +26,18 @@ Result = TypeVar("Result")
 _SUMS = {"add", "sub", "add_any"}
 # These are products, or XLA computes them with a product as the last step.
 _PRODUCTS = {"mul", "square", "integer_pow", "pow", "sinh", "cosh", "asinh", "acosh", "atanh"}
-_PRODUCTS |= {"asin", "acos", "erfc", "erf_inv", "custom_jvp_call", "custom_vjp_call"}
+_PRODUCTS |= {"asin", "acos", "erfc", "erf_inv"}
+# These may end in one. Like `scan`, they hold JAX's own code or a user's, which is left as it is.
+_PRODUCTS |= {"custom_jvp_call", "custom_vjp_call"}
 # XLA merges these with what follows, unless that is a sum.
 _FUNCTIONS = {"div", "sqrt", "rsqrt", "exp", "exp2", "logistic"}
 _ROUNDING = _SUMS | _PRODUCTS | _FUNCTIONS | {"convert_element_type", "dot_general", "reduce_sum"}
 _ROUNDING |= {"log", "log1p", "expm1", "tanh", "sin", "cos", "tan", "atan", "atan2", "erf"}
 _CONTRACTIONS = {"dot_general", "conv_general_dilated"}
-# These take any operand as it is.
+# These merge with no operand.
 _INERT = _CONTRACTIONS | {"eq", "ne", "lt", "le", "gt", "ge"}
+# Given a constant, XLA would merge it, take `abs(x) >= 0` for true, or come to compute an `atan`.
+_FOLD_CONSTANTS = _SUMS | {"ge", "le", "atan2", "complex"}
 
 ZERO = np.zeros((), np.float32)
 
@@ -105,7 +109,11 @@ class _Pass:
         name, params, arrays = eqn.primitive.name, eqn.params, _arrays(operands)
         if name == "jit":
             return self.evaluate(params["jaxpr"], operands)
-        if name in _SUMS and _is_inexact(eqn.outvars[0]):
+        if name == "atan" and not jnp.iscomplexobj(arrays[0]):
+            # In 512-bit vectors, the `atan` of JAX 0.10 gives wrong values.
+            one = self._hidden(np.ones((), eqn.outvars[0].aval.dtype))
+            return [_Value(lax.atan2(arrays[0], one), False)]
+        if name in _FOLD_CONSTANTS and _is_inexact(eqn.invars[0]):
             return [_Value(eqn.primitive.bind(*map(self._unknown, operands), **params), False)]
         if name == "div" and _is_inexact(eqn.outvars[0]) and not _has_exact_inverse(arrays[1]):
             return [_Value(self._quotient(arrays[0], self._unknown(operands[1])), False)]
@@ -150,10 +158,10 @@ class _Pass:
         return _same_bits(x, zero) if zero.dtype.itemsize <= 2 else lax.sub(x, zero)
 
     def _quotient(self, x: Array, y: Array) -> Array:
-        if np.ndim(x) or np.ndim(y):
-            # XLA inverts a divisor that is a broadcast, which one that depends on `x` is not.
-            x, y = jnp.broadcast_arrays(x, y)
-            y = lax.select(lax.ne(x, x), x, y)
+        # XLA inverts a divisor that is a broadcast, as even a scalar's may be under `vmap`. One
+        # that depends on `x` is not.
+        x, y = jnp.broadcast_arrays(x, y)
+        y = lax.select(lax.ne(x, x), x, y)
         found = lax.div(x, y)
         is_refined = self._is_approximate and found.dtype == np.float32
         return newton.quotient(found, x, y) if is_refined else found

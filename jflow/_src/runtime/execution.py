@@ -18,7 +18,7 @@ from jflow._src.graph.operation import Operation
 from jflow._src.graph.regions import Region
 from jflow._src.graph.tensor import Tensor
 from jflow._src.platform import interrupts
-from jflow._src.runtime import stalls
+from jflow._src.runtime import costs, stalls
 from jflow._src.runtime.placement import Placement
 from jflow._src.runtime.planner import make_plan
 from jflow._src.runtime.segment import Variant, to_host
@@ -28,9 +28,6 @@ TIERS = ("auto", "compile", "interpret")
 
 # How often a blocked thread looks for a timeout, a closed session or Ctrl-C.
 _POLL_SECONDS = 0.05
-
-# How many times its estimate a compiled loop may take, on a slow machine.
-_ESTIMATE_MARGIN = 4
 
 
 class Engine:
@@ -64,7 +61,7 @@ class Execution(Context):
         self.engine = engine
         if timeout is not None:
             self.deadline = time.monotonic() + timeout
-            self.uninterrupted = timeout / _ESTIMATE_MARGIN
+            self.uninterrupted = timeout / costs.MARGIN
 
     @contextlib.contextmanager
     def untimed(self) -> Iterator[None]:
@@ -99,6 +96,14 @@ class Execution(Context):
 
     def wait(self, condition: threading.Condition, ready: Callable[[], Any]) -> None:
         while not ready():
+            if interrupts.are_waiting():
+                condition.release()  # A handler may close this very queue.
+                try:
+                    interrupts.deliver_overdue(is_waiting=True)
+                finally:
+                    condition.acquire()
+                if ready():
+                    break
             self.check_cancelled()
             stalls.report_stall()
             condition.wait(_POLL_SECONDS)

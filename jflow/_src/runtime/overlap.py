@@ -47,7 +47,7 @@ class OverlappingPlan(Plan):
     @functools.cached_property
     def parts(self) -> list[Part]:
         """Give a part of its own to each step that could hold up an effect."""
-        parts: list[Part] = vars(Plan)["parts"].func(self)
+        parts = self._divided()
         watched = self._holding_up([step for part in parts for step in part.steps])
         pieces = [piece for part in parts for piece in self._split(part, watched)]
         return vars(self).setdefault("parts", pieces)  # Threads that start at once must agree.

@@ -5,7 +5,9 @@ These base classes use JAX's default device. `distributed/` has those for many d
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import os
 import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 
 AXES = "_mesh_axes"
 """The attribute of a variable or an Identity that names a mesh axis for each of its dimensions."""
+
+_VECTOR_WIDTH = "xla_cpu_prefer_vector_width"
 
 Owner = Cell | int
 """What a program's argument or result stands for: a variable, or a slot of the plan."""
@@ -99,6 +103,8 @@ class Layout:
         import jax
 
         options: dict[str, Any] = {}
+        if _has_wide_vectors() and _VECTOR_WIDTH not in os.environ.get("XLA_FLAGS", ""):
+            options[_VECTOR_WIDTH] = 512
         if jax.__version_info__ < (0, 11):
             # Convolutions are left to Eigen: this version's YNNPACK takes half as long again.
             by_ynnpack = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"
@@ -117,6 +123,13 @@ class Layout:
     def notes(self, program: Any) -> list[str]:
         """Give the lines that `explain` shows for a program."""
         return []
+
+
+@functools.cache
+def _has_wide_vectors() -> bool:
+    with contextlib.suppress(OSError), open("/proc/cpuinfo") as processors:
+        return " avx512f" in next((line for line in processors if line.startswith("flags")), "")
+    return False
 
 
 def is_sparse(step: Step) -> bool:

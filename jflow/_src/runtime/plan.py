@@ -31,8 +31,11 @@ class Plan:
         self.concrete = concrete
 
     @functools.cached_property
-    @collector.paused()
     def parts(self) -> list[Part]:
+        return self._divided()
+
+    @collector.paused()
+    def _divided(self) -> list[Part]:
         # One trip of a loop would otherwise take each whole TensorArray in and out of XLA.
         if self.frame.is_nested and self.frame.flows:
             return divide(self.frame, self.steps, self.fetches, lambda s: s.host or s.composite)

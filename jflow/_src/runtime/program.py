@@ -31,7 +31,7 @@ class Program:
     """Making one traces the segment, which raises Untraceable or the error of a bad shape.
 
     Attributes:
-      longest_loops: an estimate of the most seconds that its loops can take.
+      longest_loops: the seconds that its loops can take, give or take `costs.MARGIN`.
     """
 
     def __init__(self, segment: Segment, values: list[Array], layout: Layout) -> None:

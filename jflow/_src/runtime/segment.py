@@ -6,6 +6,7 @@ import functools
 import itertools
 import math
 import threading
+import time
 import warnings
 from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,7 @@ import numpy as np
 from jflow._src.graph import collector, errors
 from jflow._src.graph.context import DEAD, Array, Untraceable, is_concrete
 from jflow._src.ops.control.array_values import ArrayValue
-from jflow._src.platform import subnormals
+from jflow._src.platform import interrupts, subnormals
 from jflow._src.platform.interrupts import Deferral
 from jflow._src.runtime import costs, forks, staging
 from jflow._src.runtime.evaluator import evaluate, with_spent_slots
@@ -176,7 +177,17 @@ class Segment(Part):
     def _run_program(self, cx: Any, program: Program, values: list[Array]) -> bool:
         if self._locks:
             cx.has_written = True
-        return program.run(values)
+        if not program.longest_loops:
+            return program.run(values)
+        start = time.monotonic()
+        has_passed = program.run(values)
+        # The estimate can be far too low for an op such as `svd`.
+        program.longest_loops = max(
+            program.longest_loops, (time.monotonic() - start) / costs.MARGIN
+        )
+        if time.monotonic() > cx.deadline:
+            cx.check_cancelled()
+        return has_passed
 
     @property
     def share(self) -> float:
@@ -242,7 +253,10 @@ class Segment(Part):
             with Deferral():
                 layout = cx.placement.layout(self, values)
             try:
-                variant.program = Program(self, values, layout).compile()
+                program = Program(self, values, layout)
+                if not cx.has_written:
+                    interrupts.deliver_overdue()
+                variant.program = program.compile()
                 cx.placement.has_started = True
             except (Untraceable, errors.OpError) as refusal:
                 variant.refusal = str(refusal.args[0]).partition("\n")[0]

@@ -48,7 +48,7 @@ class Call:
         self.plan = make_plan(engine.store, self.feeds.tensors, *results)
         engine.placement.prepare(self.plan)
         engine.store.prepare(self.plan)
-        self.writes = any(step.writes for step in self.plan.steps)
+        self.has_effects = any(s.writes or (s.host and not s.pure) for s in self.plan.steps)
 
     def run(self, cx: Execution, arrays: list[Array], run_metadata: Any) -> list[Array]:
         if run_metadata is None:
@@ -173,7 +173,7 @@ class Session:
         cx = self._execution(options)
         run_metadata = run_metadata if options is not None and options.trace_level else None
         try:
-            if not call.writes:
+            if not call.has_effects:
                 return call.fetches.values(call.run(cx, arrays, run_metadata))
             with Deferral(lambda: cx.has_written):
                 return call.fetches.values(call.run(cx, arrays, run_metadata))

@@ -77,7 +77,7 @@ class Trace(Context):
       lengths: the longest that each loop has run, or None where no interpreter can take over.
       capacities: the guesses that the program relies on.
       saving: the estimated seconds that compiling saves on a run.
-      longest_loops: the same for its loops alone, if each makes as many trips as it may.
+      longest_loops: the same for its loops at their most trips, which stands in for their time.
       ops: how many ops have been traced, and not folded away.
       transposes: see `narrow.py`.
     """

@@ -99,6 +99,20 @@ def case_arithmetic_in_a_loop_and_a_branch(tf):
     return fed(tf, looped, [1, 0.5, 0.3])
 
 
+@exactly
+def case_nan_is_not_at_least_zero(tf):
+    return fed(tf, lambda x: [tf.abs(x) >= 0, tf.square(x) >= 0, tf.exp(x) >= 0], [np.nan, -1])
+
+
+@exactly
+def case_complex_products_cancel(tf):
+    def cancelled(real, imag):
+        z = tf.complex(real, imag)
+        return tf.imag(z * tf.conj(z)), z / z
+
+    return fed(tf, cancelled, sample(16), sample(16, seed=1))
+
+
 def case_python_integers_wrap_in_a_list(tf):
     def feed(dtype, value):
         x = tf.placeholder(dtype)

@@ -18,7 +18,7 @@ from jflow._src.graph.registry import gradient, kernel, no_gradient, specialize
 from jflow._src.graph.scopes import name_scope
 from jflow._src.graph.shape_rules import Operand, Shape
 from jflow._src.graph.tensor import Operators, Tensor, TensorLike
-from jflow._src.ops.maths import casts, extremes, precision
+from jflow._src.ops.maths import casts, complex_arithmetic, extremes, precision
 from jflow._src.ops.maths.broadcasting import unbroadcast
 from jflow._src.ops.maths.elementwise import Builder, binary_op, register_binary
 from jflow._src.ops.maths.selection import route
@@ -37,7 +37,10 @@ add = binary_op("add", "Add", _add)
 specialize("Add")(lambda x, y: None if x.dtype.hasobject else operator.add)
 register_binary("AddV2", "+")
 subtract = binary_op("subtract", "Sub", "-")
-multiply = binary_op("multiply", "Mul", "*", lambda g, x, y, z: (g * y, x * g))
+multiply = binary_op(
+    "multiply", "Mul", complex_arithmetic.multiply, lambda g, x, y, z: (g * y, x * g)
+)
+specialize("Mul")(lambda x, y: None if x.dtype.kind == "c" else operator.mul)
 
 
 @gradient("Add", "AddV2", "Sub")
@@ -121,28 +124,28 @@ def _dividing(
     on_floats: Callable[..., Array],
     error: type[Any] = errors.InvalidArgumentError,
 ) -> Any:
-    """Make the kernel of a quotient or remainder from two functions of `(xp, x, y)`."""
+    """Make the kernel of a quotient or remainder from two kernels."""
 
     def compute(cx: Context, x: Array, y: Array) -> Array:
         if not precision.is_integer(x):
-            return on_floats(cx.xp, x, y)
+            return on_floats(cx, x, y)
         if x.size:
             cx.require(y != 0, DIVISION_BY_ZERO, error)
-        return on_integers(cx.xp, x, y)
+        return on_integers(cx, x, y)
 
     return compute
 
 
-def _truncated_remainder(xp: Any, x: Array, y: Array) -> Array:
-    return xp.fmod(x, y)
+def _truncated_remainder(cx: Context, x: Array, y: Array) -> Array:
+    return cx.xp.fmod(x, y)
 
 
-def _floored_remainder(xp: Any, x: Array, y: Array) -> Array:
+def _floored_remainder(cx: Context, x: Array, y: Array) -> Array:
     if precision.is_integer(x):
         return x % y
     # NumPy's own `%` gives a zero the sign of `y`, and TensorFlow that of `x`.
-    rest = xp.fmod(x, y)
-    return xp.where((rest != 0) & ((rest < 0) != (y < 0)), rest + y, rest)
+    rest = cx.xp.fmod(x, y)
+    return cx.xp.where((rest != 0) & ((rest < 0) != (y < 0)), rest + y, rest)
 
 
 def _quotient_partials(grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
@@ -150,14 +153,14 @@ def _quotient_partials(grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> tuple[T
 
 
 _quotient = functools.partial(
-    _dividing, lambda xp, x, y: (x - xp.fmod(x, y)) // y, lambda xp, x, y: x / y
+    _dividing, lambda cx, x, y: (x - cx.xp.fmod(x, y)) // y, complex_arithmetic.divide
 )
 _remainder = functools.partial(_dividing, _truncated_remainder, _truncated_remainder)
 
 register_binary("Div", _quotient(), _quotient_partials)
 register_binary("Mod", _remainder())
 realdiv = binary_op("realdiv", "RealDiv", _quotient(), _quotient_partials)
-specialize("RealDiv")(lambda x, y: None if precision.is_integer(x) else operator.truediv)
+specialize("RealDiv")(lambda x, y: None if x.dtype.kind in "iuc" else operator.truediv)
 # These two alone report a zero divisor as an InternalError in TensorFlow.
 truncatediv = binary_op("truncatediv", "TruncateDiv", _quotient(errors.InternalError))
 truncatemod = binary_op("truncatemod", "TruncateMod", _remainder(errors.InternalError))
@@ -165,7 +168,7 @@ floor_div = binary_op(
     "floor_div",
     "FloorDiv",
     # NumPy's own `//` on floats makes 1 // 0.1 nine, where TensorFlow makes it ten.
-    _dividing(lambda xp, x, y: x // y, lambda xp, x, y: xp.floor(x / y)),
+    _dividing(lambda cx, x, y: x // y, lambda cx, x, y: cx.xp.floor(x / y)),
 )
 floormod = binary_op(
     "floormod",
@@ -289,7 +292,9 @@ minimum = binary_op("minimum", "Minimum", extremes.smaller, lambda g, x, y, z: r
 
 def _squared_difference(cx: Context, x: Array, y: Array) -> Array:
     difference = x - y
-    return difference * (difference.conj() if x.dtype.kind == "c" else difference)
+    if x.dtype.kind == "c":
+        return complex_arithmetic.multiply(cx, difference, difference.conj())
+    return difference * difference
 
 
 squared_difference = binary_op("squared_difference", "SquaredDifference", _squared_difference)

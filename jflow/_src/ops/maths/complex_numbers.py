@@ -24,7 +24,7 @@ def complex(real: TensorLike, imag: TensorLike, name: str | None = None) -> Tens
 
 
 @kernel("Complex", shape=shape_rules.broadcasting)
-def _complex(cx: Context, real: Array, imag: Array) -> Array:
+def from_parts(cx: Context, real: Array, imag: Array) -> Array:
     real, imag = cx.xp.broadcast_arrays(real, imag)
     if cx.traced:
         from jax import lax

@@ -34,14 +34,9 @@ def _relu(cx: Context, x: Array) -> Array:
     return larger(cx, x, x.dtype.type(0))
 
 
-def _masked(cx: Context, grad: Array, mask: Array) -> Array:
-    # A NaN in `grad` must show through the mask.
-    return cx.xp.where(mask, grad, grad * grad.dtype.type(0)) if cx.traced else grad * mask
-
-
 @_backward("ReluGrad")
 def _relu_grad(cx: Context, grad: Array, x: Array) -> Array:
-    return _masked(cx, grad, x > 0)
+    return grad * (x > 0)  # Unlike a select, this lets a NaN in `grad` show.
 
 
 def relu6(features: TensorLike, name: str | None = None) -> Tensor:
@@ -55,7 +50,7 @@ def _relu6(cx: Context, x: Array) -> Array:
 
 @_backward("Relu6Grad")
 def _relu6_grad(cx: Context, grad: Array, x: Array) -> Array:
-    return _masked(cx, grad, (x > 0) & (x < 6))
+    return grad * ((x > 0) & (x < 6))
 
 
 def leaky_relu(features: TensorLike, alpha: Any = 0.2, name: str | None = None) -> Tensor:
