@@ -281,3 +281,16 @@ def test_a_handlers_exception_is_not_taken_for_a_py_funcs(session):
     element = data.apply(tf.data.experimental.ignore_errors()).make_one_shot_iterator().get_next()
     with handling(signal.SIGUSR1, fail), pytest.raises(TimeoutError):
         session.run(element)
+
+
+def test_a_handlers_exception_is_not_taken_for_an_ops(session):
+    def fail(*_):
+        raise TimeoutError
+
+    x = tf.placeholder(tf.float32, [200, 200])
+    y, feed = tf.tanh(tf.matmul(x, x)), {x: np.ones([200, 200], np.float32)}
+    for _ in range(5):
+        with handling(signal.SIGPROF, fail), pytest.raises(TimeoutError):
+            signal.setitimer(signal.ITIMER_PROF, 0.002, 1)
+            while True:
+                session.run(y, feed)

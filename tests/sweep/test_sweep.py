@@ -1,7 +1,8 @@
 """Each op gives TensorFlow 1.15.5's recorded answers, in every dtype and on awkward values.
 
-By default the interpreter tries every answer, and the compiler those in float32 and a tenth of the
-others. With SWEEP=all, both try every answer, with each mixture of fed and constant inputs.
+By default the interpreter tries every answer. The compiler tries a fifth, and every float32 answer
+of an op without state. With SWEEP=all, both try every answer, with each mixture of fed and constant
+inputs.
 """
 
 import collections
@@ -20,6 +21,7 @@ PROGRAM_SIZE = 50
 
 # XLA's own forms of these differ from NumPy's, so their kernels take care to make the tiers agree.
 DELICATE = {"Pow": "int64", "ResourceScatterDiv": "float16", "scatter_and_gather": "bool"}
+DELICATE |= {"split_and_read": "float32"}
 
 
 def batches(kind, rows):
@@ -28,10 +30,11 @@ def batches(kind, rows):
     if IS_FULL:
         plans = [(tier, way, every) for tier in ("interpret", "compile") for way in FEEDINGS]
     else:
+        whole = "float32" if kind == "stateless" else None
         sample = [
             (row, dtype, answer)
             for number, (row, dtype, answer) in enumerate(every)
-            if dtype in ("float32", DELICATE.get(row.op_type)) or number % 10 == 0
+            if dtype in (whole, DELICATE.get(row.op_type)) or number % 5 == 0
         ]
         plans.append(("compile", "data fed", sample))
     for tier, feeding, trials in plans:

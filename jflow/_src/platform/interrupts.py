@@ -14,6 +14,7 @@ import os
 import signal
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from types import FrameType
 from typing import TypeVar
@@ -61,6 +62,13 @@ def immediate(handler: Function) -> Function:
     """Mark a handler that is safe at any moment, and so is never held back."""
     vars(handler)["is_immediate"] = True
     return handler
+
+
+def is_from_handler(error: BaseException) -> bool:
+    """Say whether a signal's handler raised `error`, and not the code that it interrupted."""
+    handlers = map(_signal.getsignal, _SIGNALS)
+    codes = {getattr(getattr(h, "func", h), "__code__", None) for h in handlers}
+    return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))
 
 
 def are_waiting() -> bool:

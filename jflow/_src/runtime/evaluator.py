@@ -7,7 +7,7 @@ from typing import Any
 
 from jflow._src.graph import errors
 from jflow._src.graph.context import DEAD, Array, Untraceable
-from jflow._src.platform import peers
+from jflow._src.platform import interrupts, peers
 from jflow._src.runtime.steps import Step
 
 Observer = Callable[[Step, list[Array], Sequence[Array]], None]
@@ -61,7 +61,7 @@ def blamed(error: Exception, op: Any, traced: bool = False) -> Exception:
         return type(error)(None, op, op._explain(error.message), error.error_code)
     if isinstance(error, Untraceable):
         return error if len(error.args) > 1 else Untraceable(f"'{op.name}' {error}", op)
-    if traced:
+    if traced or interrupts.is_from_handler(error):
         return error
     if isinstance(error, RecursionError):
         return too_deep(op)

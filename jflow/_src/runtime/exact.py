@@ -91,7 +91,11 @@ class _Pass:
         values.update(zip(jaxpr.invars, operands))
 
         def read(atom: core.Var | core.Literal) -> _Value:
-            return _Value(atom.val, True) if isinstance(atom, core.Literal) else values[atom]
+            if not isinstance(atom, core.Literal):
+                return values[atom]
+            # As a Python number, a literal would lose its dtype in `jax.numpy`.
+            literal = np.asarray(atom.val, atom.aval.dtype) if _is_inexact(atom) else atom.val
+            return _Value(literal, True)
 
         users: dict[int, set[str]] = {id(atom): {"return"} for atom in jaxpr.outvars}
         for eqn in jaxpr.eqns:
@@ -167,7 +171,7 @@ class _Pass:
         return newton.quotient(found, x, y) if is_refined else found
 
 
-def _is_inexact(variable: core.Var) -> bool:
+def _is_inexact(variable: core.Var | core.Literal) -> bool:
     return jnp.issubdtype(getattr(variable.aval, "dtype", bool), jnp.inexact)
 
 

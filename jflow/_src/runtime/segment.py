@@ -157,7 +157,7 @@ class Segment(Part):
         variant = self.variants.get(key) or self._add_variant(cx, key, values)
         variant.last_use = next(_clock)
         if variant.program is None and cx.wants_compiled(variant):
-            with cx.untimed():
+            with cx.untimed(), Deferral(lambda: cx.has_written):
                 self._compile(cx, variant, values)
         program = variant.program
         if program is None or forks.is_xla_lost or program.longest_loops > cx.uninterrupted:
@@ -182,10 +182,9 @@ class Segment(Part):
         start = time.monotonic()
         has_passed = program.run(values)
         # The estimate can be far too low for an op such as `svd`.
-        program.longest_loops = max(
-            program.longest_loops, (time.monotonic() - start) / costs.MARGIN
-        )
-        if time.monotonic() > cx.deadline:
+        end = time.monotonic()
+        program.longest_loops = max(program.longest_loops, (end - start) / costs.MARGIN)
+        if end > cx.deadline:
             cx.check_cancelled()
         return has_passed
 
