@@ -16,7 +16,6 @@ from jflow._src.formats.checkpoints import (
     commit,
     files,
     json_index,
-    orbax_archive,
     pieces,
     v1,
 )
@@ -28,7 +27,16 @@ from jflow._src.platform.interrupts import Deferral
 from jflow._src.platform.paths import file_errors, local_path
 
 SWITCH = "JFLOW_CHECKPOINT_FORMAT"
-WRITERS = {"jflow": orbax_archive.write, "tensorflow": bundle.write_plain_data}
+
+
+def _write_archive(path: str, stored: list[Piece]) -> list[bundle.Extent]:
+    # Its asyncio and zipfile would add a tenth to the time that importing jflow takes.
+    from jflow._src.formats.checkpoints import orbax_archive
+
+    return orbax_archive.write(path, stored)
+
+
+WRITERS = {"jflow": _write_archive, "tensorflow": bundle.write_plain_data}
 
 # TensorFlow 1.15 cannot put a tensor of these dtypes together from slices.
 _NEVER_JOINED = ("float16", "uint16", "uint32", "uint64")
@@ -136,7 +144,7 @@ def save_together(prefix: Any, stored: list[Piece], shards: list[Piece]) -> None
     try:
         try:
             with file_errors(prefix), Deferral(lambda: True):
-                entries = bundle.entries(own, orbax_archive.write(staged[host], own), host)
+                entries = bundle.entries(own, _write_archive(staged[host], own), host)
         except errors.OpError as error:
             failure = error.error_code, f"process {host}: {error.message}"
         reports = peers.gathered("the end of saving shards", [entries, failure])
