@@ -141,3 +141,11 @@ def case_padding_past_the_longest_sequence_reaches_no_gradient(tf):
     ]
     gradients = [tf.gradients(tf.nest.flatten(found), [x, *cell.weights]) for found in results]
     return evaluate(tf, [results, gradients], {x: series, lengths: [4, 2]})
+
+
+def case_a_fused_cell_reads_nothing_of_empty_sequences(tf):
+    cell = tf.contrib.rnn.LSTMBlockFusedCell(2)
+    x = tf.placeholder(tf.float32, [3, 2, 1])
+    outputs, _ = cell(x, dtype=tf.float32, sequence_length=[0, 0])
+    gradients = tf.gradients(outputs, tf.trainable_variables())
+    return evaluate(tf, [outputs, gradients], {x: np.full([3, 2, 1], np.nan)})

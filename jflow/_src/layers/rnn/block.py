@@ -13,7 +13,7 @@ from jflow._src.layers.rnn.cell import LSTMStateTuple, best_effort_input_batch_s
 from jflow._src.layers.rnn.cells import GRUCell, LSTMCell
 from jflow._src.layers.rnn.dynamic import dynamic_rnn, scan_cell
 from jflow._src.layers.rnn.static import static_rnn
-from jflow._src.layers.rnn.stepping import first_state
+from jflow._src.layers.rnn.stepping import Lengths, first_state
 from jflow._src.layers.scoped import ScopedLayer
 from jflow._src.ops.arrays.joining import stack, unstack
 
@@ -81,8 +81,11 @@ class LSTMBlockFusedCell(LSTMBlockCell):
         dtype: Any = None,
         sequence_length: Any = None,
     ) -> Any:
-        state = first_state(self, initial_state, best_effort_input_batch_size([inputs]), dtype)
-        state = LSTMStateTuple(*state)
+        batch_size = best_effort_input_batch_size([inputs])
+        state = LSTMStateTuple(*first_state(self, initial_state, batch_size, dtype))
+        if sequence_length is not None:
+            # The loop makes at least one trip, where TensorFlow's op may make none.
+            inputs = Lengths(sequence_length, batch_size).blanked(inputs, 0)
         return scan_cell(super().call, self._num_units, inputs, state, sequence_length, dtype)
 
 
