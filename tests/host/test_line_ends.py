@@ -3,6 +3,7 @@
 import gzip
 
 import pytest
+from draining import drain
 
 import jflow as tf
 
@@ -18,23 +19,15 @@ def saved(tmp_path):
     return save
 
 
-def drained(session, fetch):
-    found = []
-    with pytest.raises(tf.errors.OutOfRangeError):
-        while True:
-            found.append(session.run(fetch))
-    return found
-
-
 def elements(dataset):
-    return drained(tf.Session(), dataset.make_one_shot_iterator().get_next())
+    return drain(tf.Session(), dataset.make_one_shot_iterator().get_next())
 
 
 def reader_lines(path):
     queue, session = tf.FIFOQueue(1, tf.string, [[]]), tf.Session()
     session.run(queue.enqueue(path))
     session.run(queue.close())
-    return drained(session, tf.TextLineReader().read(queue)[1])
+    return drain(session, tf.TextLineReader().read(queue)[1])
 
 
 def vocabulary(path):

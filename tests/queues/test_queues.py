@@ -10,18 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from draining import drain
 
 import jflow as tf
 
 SOON = tf.RunOptions(timeout_in_ms=20)
-
-
-def drain(session, fetches):
-    values = []
-    with pytest.raises(tf.errors.OutOfRangeError):
-        while True:
-            values.append(session.run(fetches))
-    return values
 
 
 def started(session, coordinator=None):

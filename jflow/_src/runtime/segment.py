@@ -74,7 +74,7 @@ class Part:
         self.outputs = sorted(made.intersection(live))
         self.live = {*self.outputs, *(slot for slot in used if slot in live)}
         self.ordered = with_spent_slots(self.steps, self.live)
-        # The parts inside a loop or a branch speak for themselves.
+        # A loop's or a branch's writes are noted by its own parts, once they happen.
         self._writes = any(step.writes and not step.composite for step in steps)
 
     def run(self, cx: Any, values: list[Array]) -> None:
@@ -243,7 +243,7 @@ class Segment(Part):
         if forks.is_xla_lost:
             variant.refusal = forks.REASON
             return
-        with Deferral():  # A handler that saves would find JAX half imported.
+        with Deferral():  # Not even a second Ctrl-C may leave JAX half imported.
             from jflow._src.runtime.program import Program
 
         with self._compiling:

@@ -31,7 +31,6 @@ Partials = Callable[[Tensor, Tensor, Tensor, Tensor], tuple[Any, Any]]
 _OPERATORS = {
     "+": operator.add,
     "-": operator.sub,
-    "*": operator.mul,
     "&": operator.and_,
     "|": operator.or_,
     "<": operator.lt,
