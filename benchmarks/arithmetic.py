@@ -13,8 +13,8 @@ from example_workloads import FROM_EXAMPLES
 from workloads import WORKLOADS
 
 import jflow as tf
-from jflow._src.graph import registry
-from jflow._src.runtime import hoisting, segment, steps
+from jflow.graph import registry
+from jflow.runtime import hoisting, segment, steps
 
 
 def peak():

@@ -2,6 +2,6 @@
 
 import sys
 
-from jflow._src.cli.main import main
+from jflow.cli.main import main
 
 sys.exit(main())

@@ -8,7 +8,7 @@ import re
 import pytest
 
 import jflow as tf
-from jflow._src.cli.main import _COMMANDS
+from jflow.cli.main import _COMMANDS
 
 SIGNATURES = {
     "configure": "",

@@ -7,7 +7,7 @@ import functools
 from pathlib import Path
 
 import jflow
-from jflow._src.compat.refusals import Refusal
+from jflow.compat.refusals import Refusal
 
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parent / "docs" / "compatibility.md"

@@ -2,7 +2,7 @@
 
     $TF1 tools/record_signatures.py
 
-Only names, types and defaults are recorded. `jflow/_src/graph/signatures.py` describes the format.
+Only names, types and defaults are recorded. `jflow/graph/signatures.py` describes the format.
 """
 
 from pathlib import Path
@@ -12,7 +12,7 @@ from tensorflow.core.framework import op_def_pb2
 from tensorflow.python import pywrap_tensorflow
 from tensorflow.python.framework import ops
 
-TABLE = Path(__file__).resolve().parents[1] / "jflow/_src/graph/signatures.txt"
+TABLE = Path(__file__).resolve().parents[1] / "jflow/graph/signatures.txt"
 
 
 def type_name(enum):

@@ -73,7 +73,9 @@ def is_stub(method):
 def code_of(value):
     members = vars(value).values() if inspect.isclass(value) else [value]
     unwrapped = (inspect.unwrap(m) for m in members if inspect.isfunction(m))
-    functions = [f for f in unwrapped if inspect.isfunction(f) and "_src" in f.__code__.co_filename]
+    functions = [
+        f for f in unwrapped if inspect.isfunction(f) and f.__module__.startswith("jflow.")
+    ]
     if inspect.isclass(value) and all(map(is_stub, functions)):
         return ()
     return tuple(function.__code__ for function in functions)
@@ -81,7 +83,7 @@ def code_of(value):
 
 def public_api():
     """Map the shortest name of each public function and class to its code."""
-    from jflow._src.compat import namespaces
+    from jflow.compat import namespaces
 
     found = {}
     for path, members in list(namespaces._members.items()):

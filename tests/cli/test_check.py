@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from jflow._src.cli.main import main
+from jflow.cli.main import main
 
 
 @pytest.fixture

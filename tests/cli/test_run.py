@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from jflow._src.cli.main import main
+from jflow.cli.main import main
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -72,7 +72,7 @@ def test_a_module_runs_without_numpy_aliases_and_fails_with_its_own_traceback(py
     done = python(*arguments, source=source, status=1)
     assert 'program.py", line 3' in done.stderr
     assert "no attribute 'float'" in done.stderr
-    assert "_src" not in done.stderr
+    assert "jflow/runtime" not in done.stderr
 
 
 def test_importing_changes_nothing_until_install_and_configure(python, tmp_path):

@@ -11,7 +11,7 @@ import pytest
 from observations import ATOL, HERE, RTOL, difference, load_cases, load_expected, observe
 
 import jflow as tf
-from jflow._src.runtime.shortcut import Shortcut
+from jflow.runtime.shortcut import Shortcut
 
 RECORDED = sorted(path.stem for path in (HERE / "expected").glob("*.json"))
 AREAS = os.environ["AREAS"].split(",") if "AREAS" in os.environ else RECORDED

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.data import in_place
-from jflow._src.platform import aligned
+from jflow.data import in_place
+from jflow.platform import aligned
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (7, 80, 96, 3), np.uint8)
 

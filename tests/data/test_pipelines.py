@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.data import streams
-from jflow._src.data.kernels import prefetching
+from jflow.data import streams
+from jflow.data.kernels import prefetching
 
 Dataset = tf.data.Dataset
 PATIENCE = 60

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.data import saving
-from jflow._src.data.kernels import prefetching
+from jflow.data import saving
+from jflow.data.kernels import prefetching
 
 Dataset, X = tf.data.Dataset, tf.data.experimental
 GOLDEN = Path(__file__).with_name("golden")

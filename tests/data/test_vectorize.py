@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.data import vectorize
+from jflow.data import vectorize
 
 EXAMPLES = np.random.default_rng(0).standard_normal((9, 2, 3)).astype(np.float32)
 LABELS = np.arange(9, dtype=np.int32) % 3

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.runtime.placement import Layout, Placement
+from jflow.runtime.placement import Layout, Placement
 
 WORKLOADS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/workloads.py"))["WORKLOADS"]
 

@@ -7,7 +7,7 @@ import pytest
 from jflow.python.client import device_lib
 
 import jflow as tf
-from jflow._src.distributed import devices
+from jflow.distributed import devices
 
 Strategy = tf.distributed.Strategy
 

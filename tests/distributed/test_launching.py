@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from jflow._src.cli.main import main
+from jflow.cli.main import main
 
 HERE = Path(__file__).parent
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.platform import interrupts
+from jflow.platform import interrupts
 
 # Python drops an interrupt that lands in a finalizer, so it is pressed until one gets through.
 pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")

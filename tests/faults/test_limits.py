@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.formats import records, varint
-from jflow._src.formats.checkpoints import pieces
+from jflow.formats import records, varint
+from jflow.formats.checkpoints import pieces
 
 
 def test_a_record_that_could_not_be_read_is_not_written(tmp_path, monkeypatch):
@@ -27,7 +27,7 @@ def test_a_huge_file_is_not_read_as_a_graph(tmp_path):
 
 
 def test_constants_past_a_message(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("jflow._src.formats.protos.MAX_MESSAGE_BYTES", 1000)
+    monkeypatch.setattr("jflow.formats.protos.MAX_MESSAGE_BYTES", 1000)
     with pytest.raises(ValueError, match="under 2 GB"):
         tf.make_tensor_proto(np.arange(200.0))
     tf.constant(np.arange(50.0))

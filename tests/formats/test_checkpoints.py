@@ -23,9 +23,9 @@ from openers import read_checkpoint
 from recorded_files import HERE, differences, load_checks
 
 import jflow as tf
-from jflow._src.cli.main import main
-from jflow._src.formats import crc, protos, sstable, varint
-from jflow._src.formats.checkpoints import pieces, store
+from jflow.cli.main import main
+from jflow.formats import crc, protos, sstable, varint
+from jflow.formats.checkpoints import pieces, store
 
 DATA = "model.data-00000-of-00001"
 FORMATS = ["jflow", "tensorflow", "v1"]

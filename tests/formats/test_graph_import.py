@@ -8,7 +8,7 @@ from jflow.python.tools import freeze_graph, optimize_for_inference_lib
 from recorded_files import HERE
 
 import jflow as tf
-from jflow._src.cli.main import main
+from jflow.cli.main import main
 
 FLOAT, STRING = "type: DT_FLOAT", "type: DT_STRING"
 

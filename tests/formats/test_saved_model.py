@@ -3,7 +3,7 @@
 import pytest
 
 import jflow as tf
-from jflow._src.formats import protos
+from jflow.formats import protos
 
 
 def export_with_a_vocabulary(folder):

@@ -16,8 +16,8 @@ import numpy as np
 from google.protobuf import text_format
 
 import jflow as tf
-from jflow._src.formats import images, png, protos, sstable, varint
-from jflow._src.formats.checkpoints import json_index
+from jflow.formats import images, png, protos, sstable, varint
+from jflow.formats.checkpoints import json_index
 
 _scratch = tempfile.TemporaryDirectory()
 SCRATCH = Path(_scratch.name)

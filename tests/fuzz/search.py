@@ -21,8 +21,8 @@ import atheris
 from fuzz_messages import mutated
 from fuzz_nodes import OP_TYPES, graph_of
 
-from jflow._src.formats import protos, tensor_proto
-from jflow._src.graph.errors import InternalError
+from jflow.formats import protos, tensor_proto
+from jflow.graph.errors import InternalError
 
 HANG_SECONDS = 10
 LIMITS = ["-rss_limit_mb=2048", "-max_len=8192", "-report_slow_units=1000"]
@@ -60,7 +60,7 @@ class Search:
         while isinstance(error, InternalError) and error.__cause__:
             error = error.__cause__
         frames = traceback.extract_tb(error.__traceback__)
-        place = [frames[0], *(frame for frame in frames if "_src" in frame.filename)][-1]
+        place = [frames[0], *(frame for frame in frames if "/jflow/" in frame.filename)][-1]
         kind = f"{self.name}-{type(error).__name__}-{Path(place.filename).stem}-{place.lineno}"
         if kind not in self.shortest:
             traceback.print_exception(error)
@@ -108,7 +108,7 @@ def mutate(message_type, data, limit, seed):
 
 
 def instrument_parsers():
-    prefixes = tuple(f"jflow._src.{folder}." for folder in PARSERS)
+    prefixes = tuple(f"jflow.{folder}." for folder in PARSERS)
     for function in gc.get_objects():
         if type(function) is types.FunctionType and str(function.__module__).startswith(prefixes):
             atheris.instrument_func(function)

@@ -8,7 +8,7 @@ import numpy as np
 import programs
 
 import jflow as tf
-from jflow._src.runtime.execution import Execution
+from jflow.runtime.execution import Execution
 
 TOLERANCES = {np.float32: 3e-3, np.float64: 1e-7}
 

@@ -19,7 +19,7 @@ from comparison import assert_agree, assert_agree_to_rounding, check, results
 from hypothesis import HealthCheck, given, settings, strategies
 
 import jflow as tf
-from jflow._src.data import streams, vectorize
+from jflow.data import streams, vectorize
 
 COUNT = int(os.environ.get("PROGRAMS", 12))
 pytestmark = pytest.mark.timeout(300 + 20 * COUNT)

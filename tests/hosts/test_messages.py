@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.distributed.hosts import group, messages
+from jflow.distributed.hosts import group, messages
 
 ARRAYS = [
     np.bool_(True),

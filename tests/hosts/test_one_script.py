@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.cli.main import main
+from jflow.cli.main import main
 
 slow = pytest.mark.cluster
 

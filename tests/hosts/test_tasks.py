@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import jflow as tf
-from jflow._src.distributed.tasks import requests
+from jflow.distributed.tasks import requests
 
 slow = pytest.mark.cluster
 EXAMPLE = Path(__file__).parents[2] / "examples" / "parameter_server.py"

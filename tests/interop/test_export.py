@@ -152,7 +152,7 @@ def test_damage_is_found(tmp_path, damage, words):
 
 def test_a_later_format_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("jflow._src.interop.artifact.VERSION", 2)
+        patch.setattr("jflow.interop.artifact.VERSION", 2)
         tf.interop.export(*golden_model(), tmp_path / "model.jax")
     with pytest.raises(tf.errors.UnimplementedError, match="has format 2"):
         tf.interop.load(tmp_path / "model.jax")

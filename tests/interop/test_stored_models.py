@@ -10,8 +10,8 @@ import optax
 import pytest
 
 import jflow as tf
-from jflow._src.cli.main import main
-from jflow._src.interop.stored_models import open_model
+from jflow.cli.main import main
+from jflow.interop.stored_models import open_model
 
 FILES = Path(__file__).parents[1] / "formats" / "files"
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.graph import registry
-from jflow._src.ops.arrays import scattering
+from jflow.graph import registry
+from jflow.ops.arrays import scattering
 
 MATRIX = np.arange(6.0, dtype=np.float32).reshape(2, 3)
 
@@ -86,7 +86,7 @@ def test_an_index_never_has_to_be_concrete(build):
     tf.gradients(build(x, index), x)
     dependent = {index}
     for op in tf.get_default_graph().get_operations():
-        kernel = registry.KERNELS[op.type]
+        kernel = registry.OPS[op.type]
         names = kernel.concrete(op) if callable(kernel.concrete) else kernel.concrete
         arguments = zip(op._signature.inputs, op._arguments(list(op.inputs)))
         assert not dependent & {tensor for declared, tensor in arguments if declared.name in names}

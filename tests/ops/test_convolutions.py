@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.graph.context import Context
+from jflow.graph.context import Context
 
 RANDOM = np.random.default_rng(0)
 

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import jflow as tf
-from jflow._src.graph.context import Context
-from jflow._src.ops.random.streams import HashStream
+from jflow.graph.context import Context
+from jflow.ops.random.streams import HashStream
 
 COUNT = 1 << 18
 UNLIKELY = 1e-4

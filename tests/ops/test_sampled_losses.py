@@ -3,7 +3,7 @@
 import pytest
 
 import jflow as tf
-from jflow._src.graph.registry import KERNELS
+from jflow.graph.registry import OPS
 
 
 @pytest.mark.parametrize("use_resource", [False, True])
@@ -16,7 +16,7 @@ def test_no_host_op_and_no_dense_gradient(loss, use_resource):
     losses = loss(*tables[1:], labels, inputs, 8, 100, remove_accidental_hits=True)
     assert all(isinstance(x, tf.IndexedSlices) for x in tf.gradients(losses, tables))
     types = {op.type for op in tf.get_default_graph().get_operations()}
-    assert not {name for name in types if KERNELS[name].host} - {
+    assert not {name for name in types if OPS[name].host} - {
         "Placeholder",
         "VarHandleOp",
         "VariableV2",

@@ -5,7 +5,7 @@ import pytest
 from scipy import special
 
 import jflow as tf
-from jflow._src.ops.sparse.ctc_labels import dense_labels_to_sparse
+from jflow.ops.sparse.ctc_labels import dense_labels_to_sparse
 
 BAD_INDICES = {
     "too large": ([[0, 0], [1, 3]], r"indices\[1\] = \[1, 3\] is out of bounds .* \[2, 3\]"),

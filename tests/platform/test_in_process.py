@@ -15,9 +15,9 @@ from absl import app, flags
 from absl.testing import flagsaver
 
 import jflow as tf
-from jflow._src.distributed import devices
-from jflow._src.distributed.hosts import job
-from jflow._src.platform import peers, process
+from jflow.distributed import devices
+from jflow.distributed.hosts import job
+from jflow.platform import peers, process
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def test_app_run_passes_on_unknown_arguments_and_exits_with_the_result(monkeypat
     # absl's start-up would replace the process's log handlers and its fault handler.
     monkeypatch.setattr(app, "_run_init", lambda argv, flags_parser: flags_parser(argv))
     monkeypatch.setattr(app, "_run_main", lambda main, argv: sys.exit(main(argv)))
-    monkeypatch.setattr("jflow._src.platform.flags.quiet_dependencies", lambda: None)
+    monkeypatch.setattr("jflow.platform.flags.quiet_dependencies", lambda: None)
     with flagsaver.flagsaver(), mock.patch.dict(vars(flags.FLAGS)):
         laps = flags.DEFINE_integer("laps", 1, "How many laps to run.")
         with pytest.raises(SystemExit) as stopped:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from jflow.examples.tutorials.mnist import input_data
 
-from jflow._src.data import mnist
+from jflow.data import mnist
 
 SAMPLE = Path(__file__).parents[2] / "examples" / "mnist_sample"
 IMAGES = "train-images-idx3-ubyte.gz"

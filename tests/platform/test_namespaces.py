@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import jflow as tf
-from jflow._src.compat import names, namespaces
+from jflow.compat import names, namespaces
 
 
 def test_every_listed_name_resolves():

@@ -5,7 +5,7 @@ import tracemalloc
 import pytest
 
 import jflow as tf
-from jflow._src.formats.crc import masked_crc32c
+from jflow.formats.crc import masked_crc32c
 
 RECORDS = [b"first", bytes(range(256)) * 9000, b"last"]
 

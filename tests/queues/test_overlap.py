@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.runtime import scheduling
+from jflow.runtime import scheduling
 
 PATIENT = tf.RunOptions(timeout_in_ms=60_000)
 

@@ -145,15 +145,15 @@ def test_a_runner_reads_no_further_ahead_than_its_queue_holds(session):
 
 
 def test_a_timeout_says_that_the_runners_were_not_started(session, monkeypatch):
-    monkeypatch.setattr("jflow._src.ops.queues.buffer._PATIENCE_SECONDS", math.inf)
+    monkeypatch.setattr("jflow.ops.queues.buffer._PATIENCE_SECONDS", math.inf)
     with pytest.raises(tf.errors.DeadlineExceededError, match="start_queue_runners"):
         session.run(tf.train.batch([1], 2), options=SOON)
 
 
 def test_runners_that_start_late_get_a_warning_and_then_serve(monkeypatch):
     batch, warned = tf.train.batch([1], 2), threading.Event()
-    monkeypatch.setattr("jflow._src.ops.queues.buffer._PATIENCE_SECONDS", 0)
-    monkeypatch.setattr("jflow._src.platform.logging.warning", lambda *_: warned.set())
+    monkeypatch.setattr("jflow.ops.queues.buffer._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("jflow.platform.logging.warning", lambda *_: warned.set())
     with tf.Session() as session, ThreadPoolExecutor() as pool:
         waiting = pool.submit(session.run, batch)
         warned.wait()

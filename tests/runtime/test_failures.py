@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.runtime import execution, segment
-from jflow._src.runtime.loop_step import LoopStep
-from jflow._src.runtime.program import Program
+from jflow.runtime import execution, segment
+from jflow.runtime.loop_step import LoopStep
+from jflow.runtime.program import Program
 
 
 def test_an_error_names_the_op_the_line_and_the_fix(session):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.ops.control._buffers import layout
-from jflow._src.ops.control.array_values import Elements, Traits
-from jflow._src.runtime import program, segment
-from jflow._src.runtime import session as session_module
+from jflow.ops.control._buffers import layout
+from jflow.ops.control.array_values import Elements, Traits
+from jflow.runtime import program, segment
+from jflow.runtime import session as session_module
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ from sweep_table import ROWS
 from sweep_trials import load_answers
 
 import jflow as tf
-from jflow._src.data import kernels as dataset_kernels
-from jflow._src.graph.registry import KERNELS
-from jflow._src.runtime.steps import KernelStep
+from jflow.data import kernels as dataset_kernels
+from jflow.graph.registry import OPS
+from jflow.runtime.steps import KernelStep
 
 # The conformance areas that hold the ops which the table lacks, richest first. After a dot comes
 # the start of a name, where few of an area's cases are needed.
@@ -58,7 +58,7 @@ def computed(monkeypatch):
 def test_every_op_is_compared_with_tensorflow(computed):
     dataset_kernels.register_all()
     # The ops of `interop/` are registered on first use, and tests/interop compares them with JAX.
-    ours = [name for name, found in KERNELS.items() if ".interop." not in found.function.__module__]
+    ours = [name for name, found in OPS.items() if ".interop." not in found.kernel.__module__]
     wanted = set(ours) - {row.op_type for row in ROWS} - set(UNCOMPARED)
     answers = load_answers()
     scripts = [(row, *next(iter(answers[row.name].items()))) for row in ROWS if row.script]
@@ -71,4 +71,4 @@ def test_every_op_is_compared_with_tensorflow(computed):
 
 
 def test_no_excuse_is_stale():
-    assert set(UNCOMPARED) <= set(KERNELS) - {row.op_type for row in ROWS}
+    assert set(UNCOMPARED) <= set(OPS) - {row.op_type for row in ROWS}

@@ -13,7 +13,7 @@ from sweep_checks import find_faults
 from sweep_table import ROWS, STATEFUL, STATELESS
 from sweep_trials import FEEDINGS, load_answers
 
-from jflow._src.runtime.steps import KernelStep
+from jflow.runtime.steps import KernelStep
 
 IS_FULL = os.environ.get("SWEEP") == "all"
 ANSWERS = load_answers()

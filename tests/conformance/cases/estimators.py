@@ -148,7 +148,7 @@ def fixed_start(tf, shapes):
     return tf.estimator.WarmStartSettings(path, ".*kernel")
 
 
-KERNELS = {"dnn/hiddenlayer_0/kernel": (2, 3), "dnn/logits/kernel": (3, 3)}
+OPS = {"dnn/hiddenlayer_0/kernel": (2, 3), "dnn/logits/kernel": (3, 3)}
 
 
 @tolerance(1e-4, 1e-5)
@@ -167,7 +167,7 @@ def case_dnn_classifier(tf):
         [columns(tf).size],
         "model",
         3,
-        warm_start_from=fixed_start(tf, KERNELS),
+        warm_start_from=fixed_start(tf, OPS),
         batch_norm=True,
     )
     return exercise(tf, estimator, np.array([2, 0, 1, 2]))
@@ -182,7 +182,7 @@ def case_combined_regressor(tf):
         dnn_feature_columns=[c.size],
         dnn_hidden_units=[3],
         label_dimension=3,
-        warm_start_from=fixed_start(tf, KERNELS),
+        warm_start_from=fixed_start(tf, OPS),
         loss_reduction=tf.losses.Reduction.MEAN,
     )
     return exercise(tf, estimator, sample(4, 3))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.distributed import cost_model
+from jflow.distributed import cost_model
 
 Strategy = tf.distributed.Strategy
 UNITS = {"B": 1, "kB": 1e3, "MB": 1e6}

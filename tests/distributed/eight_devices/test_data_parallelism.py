@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.distributed.report import collectives
+from jflow.distributed.report import collectives
 
 Strategy = tf.distributed.Strategy
 

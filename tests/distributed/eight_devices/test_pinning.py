@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.runtime.program import Program
+from jflow.runtime.program import Program
 
 
 def towers(devices):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow._src.distributed.report import collectives
+from jflow.distributed.report import collectives
 
 Strategy, shard = tf.distributed.Strategy, tf.distributed.shard
 SGD = tf.train.GradientDescentOptimizer

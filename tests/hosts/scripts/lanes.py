@@ -5,7 +5,7 @@ import sys
 
 import tensorflow as tf
 
-from jflow._src.distributed.hosts import group
+from jflow.distributed.hosts import group
 
 cluster = tf.train.ClusterSpec({"ps": sys.argv[1:2], "worker": sys.argv[2:3]})
 ps, worker = (tf.train.Server(cluster, job, 0) for job in ("ps", "worker"))

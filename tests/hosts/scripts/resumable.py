@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import tensorflow as tf
 
-from jflow._src.formats.checkpoints import bundle
+from jflow.formats.checkpoints import bundle
 
 folder, *mishaps = sys.argv[1:]
 index = tf.distributed.process_index()

@@ -1,1 +1,0 @@
-"""The implementation. Nothing under this package is public."""

@@ -1,0 +1,85 @@
+"""Run a Python program in which `import tensorflow` gives jflow.
+
+This process becomes a plain `python PROGRAM`, so the arguments, `sys.path`, signals, tracebacks
+and exit status are Python's own, and the program can still set OMP_NUM_THREADS before NumPy loads.
+The alias comes from `startup/sitecustomize.py` on PYTHONPATH, which child processes inherit.
+Only a job of several processes, or one that may restart, keeps a launcher above it.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from jflow.cli import host_options, mesh_options
+from jflow.compat import numpy_aliases
+from jflow.formats.checkpoints import store
+
+_STARTUP = Path(__file__).with_name("startup")
+_PACKAGE_PARENT = Path(__file__).parents[2]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [OPTIONS] (SCRIPT | -m MODULE) [ARGUMENTS ...]"
+    parser.set_defaults(usage_error=parser.error)
+    parser.add_argument(
+        "--no-numpy-aliases",
+        action="store_true",
+        help="do not restore np.float, np.int and the other names that NumPy has removed",
+    )
+    parser.add_argument(
+        "--checkpoint-format",
+        choices=store.WRITERS,
+        help="TensorFlow reads both; only jflow, the default, can also be read by orbax",
+    )
+    parser.add_argument(
+        "--profile",
+        action="store_true",
+        help="end with the time spent in each tier, and what was compiled and why",
+    )
+    mesh_options.add_arguments(parser)
+    host_options.add_arguments(parser)
+    parser.add_argument("-m", dest="module", action="store_true", help="run a module, by its name")
+    parser.add_argument("program", nargs=argparse.REMAINDER, help="the script and its arguments")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    program = arguments.program[1:] if arguments.program[:1] == ["--"] else arguments.program
+    if not program:
+        arguments.usage_error("name a script, or a module after -m")
+    environment = dict(os.environ, PYTHONPATH=_python_path())
+    if arguments.no_numpy_aliases:
+        environment[numpy_aliases.SWITCH] = "0"
+    if arguments.checkpoint_format:
+        environment[store.SWITCH] = arguments.checkpoint_format
+    if arguments.profile:
+        environment["JFLOW_PROFILE"] = "1"  # Read by startup/sitecustomize.py.
+    environment.update(mesh_options.environment(arguments))
+    command = [
+        sys.executable,
+        *_interpreter_options(),
+        "-m" if arguments.module else "--",
+        *program,
+    ]
+    if host_options.is_wanted(arguments):
+        return host_options.launch(arguments, command, environment)
+    if os.name != "posix":
+        return subprocess.call(command, env=environment)
+    os.execve(sys.executable, command, environment)
+
+
+def _python_path() -> str:
+    entries = [str(_STARTUP), *filter(None, [os.environ.get("PYTHONPATH")])]
+    # `python -m jflow` in a checkout found jflow in the working directory, as a script would not.
+    if os.path.abspath(sys.path[0]) == str(_PACKAGE_PARENT):
+        entries.append(str(_PACKAGE_PARENT))
+    return os.pathsep.join(entries)
+
+
+def _interpreter_options() -> list[str]:
+    """Recover the `-u` of `python -u -m jflow`, but no option that would hide PYTHONPATH."""
+    given = sys.orig_argv[1 : -len(sys.argv)]
+    return [option for option in given if option not in ("-m", "-E", "-I", "-S")]

@@ -1,0 +1,108 @@
+"""Feature columns, Estimator, TPUEstimator and the parts of contrib.learn that remain in use."""
+
+_HOME = "tf.python.estimator"
+_COLUMNS = " ".join(
+    ["tf.feature_column"]
+    + [f"tf.python.feature_column.feature_column{suffix}" for suffix in ("", "_lib", "_v2")]
+)
+_SEQUENCES = "tf.feature_column tf.contrib.feature_column"
+_TPU = "tf.contrib.tpu tf.estimator.tpu"
+_TPU_HOME = "tf.contrib.tpu.python.tpu"
+_LEARN = "tf.contrib.learn.python.learn"
+_PREPROCESSING = f"tf.contrib.learn.preprocessing {_LEARN}.preprocessing"
+
+NAMES = {
+    "estimator.columns.base": {_COLUMNS: "make_parse_example_spec"},
+    "estimator.columns.numeric": {
+        _COLUMNS: "bucketized_column numeric_column",
+        _SEQUENCES: "sequence_numeric_column",
+    },
+    "estimator.columns.categorical": {
+        _COLUMNS: """
+            categorical_column_with_hash_bucket categorical_column_with_identity
+            categorical_column_with_vocabulary_file categorical_column_with_vocabulary_list
+            crossed_column weighted_categorical_column
+        """,
+        _SEQUENCES: """
+            sequence_categorical_column_with_hash_bucket=sequence_with_hash_bucket
+            sequence_categorical_column_with_identity=sequence_with_identity
+            sequence_categorical_column_with_vocabulary_file=sequence_with_vocabulary_file
+            sequence_categorical_column_with_vocabulary_list=sequence_with_vocabulary_list
+        """,
+    },
+    "estimator.columns.embedding": {
+        _COLUMNS: "embedding_column indicator_column shared_embedding_columns"
+    },
+    "estimator.columns.models": {
+        _COLUMNS: "input_layer linear_model",
+        "tf.contrib.feature_column": "sequence_input_layer",
+        "tf.keras.layers": "DenseFeatures",
+    },
+    "estimator.config": {f"tf.estimator {_HOME}.run_config": "RunConfig"},
+    "estimator.specs": {
+        f"tf.estimator {_HOME}.model_fn": "EstimatorSpec ModeKeys",
+        f"tf.estimator {_HOME}.estimator": "WarmStartSettings",
+    },
+    "estimator.estimator": {
+        f"tf.estimator {_HOME}.estimator": "Estimator",
+        "tf.estimator tf.contrib.estimator": "add_metrics",
+    },
+    "estimator.extenders": {
+        "tf.contrib.estimator": """
+            TowerOptimizer clip_gradients_by_norm forward_features replicate_model_fn
+        """,
+    },
+    "estimator.input_functions": {
+        f"tf.estimator.inputs {_HOME}.inputs.numpy_io": "numpy_input_fn",
+        f"tf.estimator.inputs {_HOME}.inputs.pandas_io": "pandas_input_fn",
+    },
+    "estimator.signatures": {
+        f"tf.estimator.export {_HOME}.export.export_output": """
+            ClassificationOutput ExportOutput PredictOutput RegressionOutput
+        """,
+        f"tf.estimator.export {_HOME}.export.export": """
+            ServingInputReceiver TensorServingInputReceiver build_parsing_serving_input_receiver_fn
+            build_raw_serving_input_receiver_fn
+        """,
+    },
+    "estimator.exporters": {
+        f"tf.estimator {_HOME}.exporter": "BestExporter Exporter FinalExporter LatestExporter"
+    },
+    "estimator.experiment": {
+        f"tf.estimator {_HOME}.training": "EvalSpec TrainSpec train_and_evaluate",
+    },
+    "estimator.early_stopping": {
+        "tf.estimator.experimental tf.contrib.estimator": """
+            make_early_stopping_hook stop_if_higher_hook stop_if_lower_hook stop_if_no_decrease_hook
+            stop_if_no_increase_hook
+        """,
+    },
+    "estimator.canned.heads": {
+        "tf.estimator": "classifier_parse_example_spec regressor_parse_example_spec"
+    },
+    "estimator.canned.estimators": {
+        "tf.estimator": """
+            BaselineClassifier BaselineRegressor DNNClassifier DNNLinearCombinedClassifier
+            DNNLinearCombinedRegressor DNNRegressor LinearClassifier LinearRegressor
+        """,
+    },
+    "estimator.tpu_estimator": {
+        f"{_TPU} {_TPU_HOME}.tpu_config": "InputPipelineConfig RunConfig TPUConfig",
+        f"{_TPU} {_TPU_HOME}.tpu_estimator": "TPUEstimator TPUEstimatorSpec",
+        f"tf.tpu tf.contrib.tpu {_TPU_HOME}.tpu_optimizer": "CrossShardOptimizer",
+        "tf.tpu tf.contrib.tpu": "cross_replica_sum",
+        "tf.contrib.cluster_resolver tf.distribute.cluster_resolver": "TPUClusterResolver",
+    },
+    "estimator.learn": {
+        f"tf.contrib.learn {_LEARN} {_LEARN}.estimators.model_fn": "ModeKeys",
+        f"tf.contrib.learn {_LEARN} {_LEARN}.estimators.run_config": "RunConfig",
+        f"tf.contrib.learn.datasets.base {_LEARN}.datasets.base": """
+            load_csv_with_header load_csv_without_header
+        """,
+    },
+    "estimator.preprocessing": {
+        # A pickle that TensorFlow wrote names the modules `text` and `categorical_vocabulary`.
+        f"{_PREPROCESSING} {_LEARN}.preprocessing.text": "VocabularyProcessor tokenizer",
+        f"{_PREPROCESSING} {_LEARN}.preprocessing.categorical_vocabulary": "CategoricalVocabulary",
+    },
+}

@@ -1,0 +1,190 @@
+"""The `tf` namespace and its submodules, made on demand from the tables in `names/`.
+
+Each table is a dictionary `NAMES` from an implementation module to the names that it provides:
+
+    "ops.linalg.solvers": {
+        "tf": "cholesky matrix_inverse",              # tf.cholesky, tf.matrix_inverse
+        "tf.linalg tf.python.ops.linalg_ops": "cholesky inv=matrix_inverse",
+    }
+
+An optional `ALIASES` maps a namespace to others whose names it also offers. For names that cannot
+be listed in advance, an optional `COMPUTED` maps a function that returns them in a dictionary to
+its namespaces. A module is imported only when one of its names is first used.
+
+An optional `REFUSED` maps a reason to dotted paths. Whatever no table provides at or under such a
+path is a stand-in from `refusals.py`, and is not listed.
+"""
+
+from __future__ import annotations
+
+import collections
+import functools
+import importlib
+import importlib.abc
+import importlib.machinery
+import pkgutil
+import sys
+import types
+from importlib.machinery import PathFinder
+from typing import Any
+
+from jflow.compat import names, refusals
+
+_SOURCE = "jflow."
+_members: dict[str, dict[str, tuple[str, str]]] = collections.defaultdict(dict)
+_children: dict[str, set[str]] = collections.defaultdict(set)
+_aliases: dict[str, list[str]] = collections.defaultdict(list)
+_providers: dict[str, str] = {}
+_refused: dict[str, tuple[str, str]] = {}
+
+# TensorFlow 2 keeps the whole of TensorFlow 1 here, and so does TensorFlow 1.15.
+_SELF = "tf.compat.v1"
+
+_PACKAGES = ["tf", "tf.compat", "tf.data", "tf.data.experimental", "tf.distributed"]
+_PACKAGES += ["tf.estimator", "tf.interop", "tf.layers", "tf.train"]
+
+
+def _declare(path: str) -> None:
+    parent, _, child = path.rpartition(".")
+    if parent and child not in _children[parent]:
+        _children[parent].add(child)
+        _declare(parent)
+
+
+def _load_tables() -> None:
+    for found in pkgutil.iter_modules(names.__path__):
+        table = importlib.import_module(f"{names.__name__}.{found.name}")
+        for module, spaces in table.NAMES.items():
+            for paths, listed in spaces.items():
+                pairs = (entry.partition("=") for entry in listed.split())
+                entries = {name: (module, source or name) for name, _, source in pairs}
+                for path in paths.split():
+                    _declare(path)
+                    for name, entry in entries.items():
+                        known = _members[path].setdefault(name, entry)
+                        assert known == entry, f"{path}.{name} has two implementations"
+        for path, others in getattr(table, "ALIASES", {}).items():
+            _declare(path)
+            _aliases[path] += others.split()
+        for function, paths in getattr(table, "COMPUTED", {}).items():
+            for path in paths.split():
+                _declare(path)
+                _providers[path] = function
+        for reason, paths in getattr(table, "REFUSED", {}).items():
+            for path in paths.split():
+                _declare(path.rpartition(".")[0])
+                _refused[path] = reason
+    _declare(_SELF)
+
+
+def _canonical(path: str) -> str:
+    while path == _SELF or path.startswith(_SELF + "."):
+        path = "tf" + path[len(_SELF) :]
+    return path
+
+
+def _sources(path: str) -> list[str]:
+    """List `path` and every namespace whose names it offers, in order of precedence."""
+    parent, _, child = path.rpartition(".")
+    inherited = [f"{other}.{child}" for other in _sources(parent)[1:]] if parent else []
+    borrowed = [source for other in _aliases.get(path, ()) for source in _sources(other)]
+    return list(dict.fromkeys([path, *borrowed, *inherited]))
+
+
+@functools.cache
+def _computed(provider: str | None) -> dict[str, Any]:
+    if provider is None:
+        return {}
+    module, _, function = provider.rpartition(".")
+    return getattr(importlib.import_module(_SOURCE + module), function)()
+
+
+def _refusal_reason(path: str) -> tuple[str, str] | None:
+    for source in _sources(path):
+        while source and source not in _refused:
+            source = source.rpartition(".")[0]
+        if source:
+            return _refused[source]
+    return None
+
+
+def is_namespace(path: str) -> bool:
+    """Say whether a dotted path that starts with `tf` is a module that the tables provide."""
+    parent, _, child = _canonical(path).rpartition(".")
+    return not parent or any(child in _children.get(source, ()) for source in _sources(parent))
+
+
+def listing(path: str) -> list[str]:
+    """List the names in a namespace, with its submodules."""
+    found: set[str] = set()
+    for source in _sources(_canonical(path)):
+        found.update(_members.get(source, ()), _children.get(source, ()))
+        found.update(_computed(_providers.get(source)))
+    return sorted(found)
+
+
+def resolve(path: str, name: str) -> Any:
+    for source in _sources(path):
+        if name in _members.get(source, ()):
+            module, attribute = _members[source][name]
+            value: Any = importlib.import_module(_SOURCE + module)
+            for part in attribute.split("."):
+                value = getattr(value, part)
+            return value
+        if name in (computed := _computed(_providers.get(source))):
+            return computed[name]
+    if is_namespace(f"{path}.{name}"):
+        return importlib.import_module(f"jflow{path[2:]}.{name}")
+    if name == "__all__":
+        return [public for public in listing(path) if not public.startswith("_")]
+    if not name.startswith("_") and (reason := _refusal_reason(f"{path}.{name}")):
+        return refusals.stand_in(f"{path}.{name}", reason)
+    raise AttributeError(f"jflow lacks {path}.{name}", name=name)
+
+
+def populate(module: types.ModuleType, path: str) -> None:
+    """Make `module` offer the names of the namespace `path`."""
+
+    def find(name: str) -> Any:
+        value = vars(module)[name] = resolve(path, name)
+        return value
+
+    vars(module).update(__getattr__=find, __dir__=lambda: listing(path))
+
+
+def populate_packages() -> None:
+    """Make the folders that have the name of a namespace, such as `train/`, offer its names."""
+    for path in _PACKAGES:
+        populate(importlib.import_module("jflow" + path[2:]), path)
+
+
+class NamespaceFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Lets `import PACKAGE.a.b` find the namespace `tf.a.b`."""
+
+    def __init__(self, package: str) -> None:
+        self.package = package
+
+    def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> Any:
+        package, dot, rest = fullname.partition(".")
+        if package != self.package:
+            return None
+        if package == "jflow" and path and (spec := PathFinder.find_spec(fullname, path)):
+            return spec
+        wanted = _canonical("tf" + dot + rest)
+        if not (is_namespace(wanted) or _refusal_reason(wanted)):
+            # `from a import b` would replace the message if the error's name were `fullname`.
+            missing = "tensorflow" + dot + rest
+            raise ModuleNotFoundError(f"jflow lacks {missing}", name=missing)
+        return importlib.machinery.ModuleSpec(fullname, self, is_package=True)
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        path = _canonical("tf" + module.__name__[len(self.package) :])
+        home = "jflow" + path[2:]
+        if module.__name__ == home:
+            populate(module, path)
+        else:
+            # One module serves every spelling, so a patch made through one shows through all.
+            sys.modules[module.__name__] = importlib.import_module(home)
+
+
+_load_tables()

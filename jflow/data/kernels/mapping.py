@@ -1,0 +1,147 @@
+"""Transformations that call a function on each element."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from jflow.data import places
+from jflow.data.blocks import END, Block, Element, rows, stacked
+from jflow.data.kernels.calls import Call, parallelism, scalar
+from jflow.data.kernels.prefetching import prefetched
+from jflow.data.parallel import ParallelMap
+from jflow.data.streams import MAX_BLOCK, Source, Stream, dataset_kernel
+from jflow.data.vectorize import Outcome
+from jflow.graph import errors
+from jflow.graph.context import Array, Context
+from jflow.graph.operation import Operation
+
+
+class Map(Stream):
+    saved: tuple[str, ...] = ("arguments", "outcomes")
+
+    def __init__(self, source: Source, call: Call, threads: int = 1) -> None:
+        self.input = source.open()
+        self._call = call.at(places.current())
+        self._each = ParallelMap(threads) if threads > 1 else map
+        self._arguments = END
+        self._outcomes: list[Outcome] = []
+
+    def read(self, cx: Context, count: int) -> Block:
+        return self._next_pair(cx, count)[1]
+
+    def _next_pair(self, cx: Context, count: int) -> tuple[Block, Block]:
+        """Return some elements of the input, and the function's results for them."""
+        if not self._arguments:
+            self._arguments = self._take(cx, min(count, MAX_BLOCK))
+            if not self._arguments:
+                return END, END
+        if not self._outcomes:  # After Ctrl-C, the arguments are still here to try again.
+            self._outcomes = self._call.over(cx, self._arguments, self._each)
+        outcome = self._outcomes.pop(0)
+        size = outcome.size if isinstance(outcome, Block) else 1
+        arguments, self._arguments = self._arguments[:size], self._arguments[size:]
+        if isinstance(outcome, Block):
+            return arguments, outcome
+        if isinstance(outcome, errors.OutOfRangeError):
+            return END, END  # This is how a function, such as a dequeue, ends its dataset.
+        raise outcome
+
+    def _take(self, cx: Context, count: int) -> Block:
+        if self.input.pure and self._call.pure:
+            return self.input.gather(cx, count)  # Results in one block need no joining.
+        if self.input.pure or self._each is not map:
+            return self.input.read(cx, count)
+        # The effects of two impure stages must take turns.
+        return self.input.gather(cx, 1 if self._call.has_effects else count)
+
+
+def _is_batched(op: Operation) -> bool:
+    """Say whether the elements of `op` go straight into `batch`, and nowhere else."""
+    return {user.type for user in op.outputs[0].consumers()} == {"BatchDatasetV2"}
+
+
+@dataset_kernel("MapDataset")
+def _map(cx: Context, source: Source, captured: list[Array], *, op: Operation) -> Source:
+    call = Call(cx, op, "f", captured, _is_batched(op))
+    return Source(lambda: Map(source, call), source.cardinality, call.pure)
+
+
+@dataset_kernel("ParallelMapDataset")
+def _parallel_map(
+    cx: Context, source: Source, captured: list[Array], calls: int, *, op: Operation
+) -> Source:
+    call, threads = Call(cx, op, "f", captured, _is_batched(op)), parallelism(calls)
+    # With one thread before and one after, a slow input never holds back finished results.
+    feed = source if source.pure or threads == 1 else prefetched(source, threads)
+    pure = call.pure and source.pure
+    mapped = Source(lambda: Map(feed, call, threads), source.cardinality, pure, op)
+    return prefetched(mapped, 2 * threads - 1, at_once=threads)
+
+
+def _verdicts(results: Block) -> np.ndarray:
+    verdicts = stacked(results.columns[0])
+    if verdicts is None or verdicts.ndim != 1:
+        return np.array([scalar(row, "its predicate") for row in rows(results.columns[0])])
+    return verdicts
+
+
+class Filter(Map):
+    def read(self, cx: Context, count: int) -> Block:
+        while True:
+            elements, results = self._next_pair(cx, count)
+            if not elements:
+                return END
+            if chosen := np.flatnonzero(_verdicts(results)).tolist():
+                return elements.select(chosen)
+
+
+@dataset_kernel("FilterDataset")
+def _filter(cx: Context, source: Source, captured: list[Array], *, op: Operation) -> Source:
+    call = Call(cx, op, "predicate", captured)
+    return Source(lambda: Filter(source, call), pure=call.pure)
+
+
+class TakeWhile(Map):
+    saved = (*Map.saved, "stopped")
+    _stopped = False
+
+    def read(self, cx: Context, count: int) -> Block:
+        if self._stopped:
+            return END
+        elements, results = self._next_pair(cx, count if self.input.pure and self._call.pure else 1)
+        if not elements or (verdicts := _verdicts(results)).all():
+            return elements
+        self._stopped = True
+        return elements[: int(verdicts.argmin())]
+
+
+@dataset_kernel("TakeWhileDataset")
+def _take_while(cx: Context, source: Source, captured: list[Array], *, op: Operation) -> Source:
+    call = Call(cx, op, "predicate", captured)
+    return Source(lambda: TakeWhile(source, call), pure=call.pure)
+
+
+class Scan(Stream):
+    saved = ("state",)
+
+    def __init__(self, source: Source, call: Call, state: list[Array]) -> None:
+        self.input = source.open()
+        self._call, self._state = call.at(places.current()), state
+
+    def next(self, cx: Context) -> Element | None:
+        if (element := self.input.next(cx)) is None:
+            return None
+        try:
+            results = self._call(cx, [*self._state, *element])
+        except errors.OutOfRangeError:
+            return None
+        self._state = results[: len(self._state)]
+        return results[len(self._state) :]
+
+
+@dataset_kernel("ScanDataset")
+def _scan(
+    cx: Context, source: Source, state: list[Array], captured: list[Array], *, op: Operation
+) -> Source:
+    call = Call(cx, op, "f", captured)
+    return Source(lambda: Scan(source, call, state), source.cardinality, call.pure)

@@ -1,0 +1,211 @@
+"""Building the first layer of a model from columns."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from jflow.estimator.columns.base import (
+    CategoricalColumn,
+    DenseColumn,
+    Features,
+    Ids,
+    sorted_columns,
+)
+from jflow.estimator.columns.embedding import combined_rows
+from jflow.graph import dtypes, raw
+from jflow.graph.composite import SparseTensor
+from jflow.graph.keys import GraphKeys
+from jflow.graph.scopes import control_dependencies
+from jflow.graph.tensor import Tensor
+from jflow.layers.base import Layer
+from jflow.ops.sparse.reshaping import sparse_reshape
+from jflow.ops.variables.initializers import Zeros
+from jflow.ops.variables.scope import variable_scope
+from jflow.ops.variables.store import get_variable
+from jflow.train.checkpoints.saveables import parts_of
+
+
+class _Weights:
+    """Makes the variables of one column, and lists them."""
+
+    def __init__(self, collections: Iterable[str] | None, trainable: bool) -> None:
+        standard = GraphKeys.GLOBAL_VARIABLES, GraphKeys.MODEL_VARIABLES
+        self._collections = list(dict.fromkeys([*(collections or ()), *standard]))
+        self._trainable = trainable
+        self.made: list[Any] = []
+
+    def __call__(self, name: str, shape: Any, initializer: Any, trainable: bool = True) -> Any:
+        trainable = trainable and self._trainable
+        variable = get_variable(
+            name,
+            shape,
+            dtypes.float32,
+            initializer,
+            trainable=trainable,
+            collections=self._collections,
+        )
+        self.made += parts_of(variable)
+        return variable
+
+
+def _dense_columns(feature_columns: Any) -> list[DenseColumn]:
+    columns = sorted_columns(feature_columns)
+    for column in columns:
+        if not isinstance(column, DenseColumn):
+            raise ValueError(
+                f"The column '{column.name}' is not dense. "
+                "Wrap it in an embedding_column or an indicator_column."
+            )
+    return columns
+
+
+def _flattened(tensor: Tensor, column: DenseColumn, leading: int = 1) -> Tensor:
+    sizes = raw.Shape(tensor)
+    shape = [*(sizes[axis] for axis in range(leading)), math.prod(column.variable_shape)]
+    return raw.Reshape(tensor, shape)
+
+
+def _refuse_sequences(column: Any, features: Features) -> None:
+    if column.sequence(features) is not None:
+        raise ValueError(f"The column '{column.name}' is a sequence: use sequence_input_layer.")
+
+
+def input_layer(
+    features: Any,
+    feature_columns: Any,
+    weight_collections: Iterable[str] | None = None,
+    trainable: bool = True,
+    cols_to_vars: dict[Any, Any] | None = None,
+    cols_to_output_tensors: dict[Any, Any] | None = None,
+) -> Tensor:
+    """Put the columns side by side, in order of name."""
+    columns, inputs, outputs = _dense_columns(feature_columns), Features(features), {}
+    with variable_scope(None, "input_layer"):
+        for column in columns:
+            weights = _Weights(weight_collections, trainable)
+            with variable_scope(None, column.scope_name):
+                outputs[column] = _rows_of(column, inputs, weights)
+            if cols_to_vars is not None:
+                cols_to_vars[column] = weights.made
+        return _joined(outputs, cols_to_output_tensors)
+
+
+class DenseFeatures(Layer):
+    """`input_layer` as a Keras layer, which uses the same variables in every call."""
+
+    def __init__(
+        self, feature_columns: Any, trainable: bool = True, name: str | None = None, **kwargs: Any
+    ) -> None:
+        super().__init__(trainable=trainable, name=name, **kwargs)
+        self._columns = _dense_columns(feature_columns)
+        self._made: dict[str, Any] = {}
+
+    def _weight(
+        self, scope: str, name: str, shape: Any, initializer: Any, trainable: bool = True
+    ) -> Any:
+        if (path := f"{scope}/{name}") not in self._made:
+            self._made[path] = self.add_weight(
+                path, shape, dtypes.float32, initializer, trainable=trainable and self.trainable
+            )
+        return self._made[path]
+
+    def call(self, features: Any, cols_to_output_tensors: dict[Any, Any] | None = None) -> Tensor:
+        inputs, outputs = Features(features), {}
+        for column in self._columns:
+            make_variable = functools.partial(self._weight, column.scope_name)
+            outputs[column] = _rows_of(column, inputs, make_variable)
+        return _joined(outputs, cols_to_output_tensors)
+
+
+def _rows_of(column: DenseColumn, features: Features, make_variable: Any) -> Tensor:
+    _refuse_sequences(column, features)
+    return _flattened(column.dense(features, make_variable), column)
+
+
+def _joined(outputs: dict[Any, Tensor], report: dict[Any, Any] | None) -> Tensor:
+    if report is not None:
+        report.update(outputs)
+    return _side_by_side(list(outputs.values()))
+
+
+def _side_by_side(tensors: list[Tensor]) -> Tensor:
+    if len(tensors) == 1:
+        return raw.Identity(tensors[0], name="concat")
+    return raw.ConcatV2(tensors, -1, name="concat")
+
+
+def sequence_input_layer(
+    features: Any,
+    feature_columns: Any,
+    weight_collections: Iterable[str] | None = None,
+    trainable: bool = True,
+) -> tuple[Tensor, Tensor]:
+    """Give the columns as [batch, time, width], and the number of steps in each example."""
+    columns, inputs, outputs, lengths = _dense_columns(feature_columns), Features(features), [], []
+    with variable_scope(None, "sequence_input_layer"):
+        for column in columns:
+            with variable_scope(None, column.scope_name):
+                if (steps := column.sequence(inputs)) is None:
+                    raise ValueError(f"The column '{column.name}' is not a sequence column.")
+                dense = column.dense(inputs, _Weights(weight_collections, trainable))
+                outputs.append(_flattened(dense, column, leading=2))
+                ends, rows = steps.indices[:, 1] + 1, steps.indices[:, 0]
+                longest = raw.UnsortedSegmentMax(ends, rows, steps.dense_shape[0])
+                lengths.append(raw.Maximum(longest, 0))
+        agree = raw.All(raw.Equal(raw.Pack(lengths), lengths[0]), [0, 1])
+        with control_dependencies([raw.Assert(agree, ["The columns differ in length:", *lengths])]):
+            return _side_by_side(outputs), raw.Identity(lengths[0])
+
+
+def _by_example(ids: Any) -> Any:
+    if isinstance(ids, SparseTensor):
+        return sparse_reshape(ids, [ids.dense_shape[0], raw.Prod(ids.dense_shape[1:], 0)])
+    if ids is None or ids.shape.rank == 2:
+        return ids
+    return raw.Reshape(ids, [raw.Shape(ids)[0], -1])
+
+
+def _weighted_sum(
+    column: Any, features: Features, weights: _Weights, units: int, combiner: str
+) -> Tensor:
+    _refuse_sequences(column, features)
+    if isinstance(column, CategoricalColumn):
+        table = weights("weights", (column.num_buckets, units), Zeros())
+        return combined_rows(table, Ids(*map(_by_example, column.ids(features))), combiner)
+    matrix = weights("weights", (math.prod(column.variable_shape), units), Zeros())
+    inputs = _flattened(column.dense(features, weights), column)
+    return raw.MatMul(inputs, matrix, name="weighted_sum")
+
+
+def _unused_scope_name(wanted: str) -> str:
+    with variable_scope(None, wanted) as scope:
+        return scope.name.rpartition("/")[2]
+
+
+def linear_model(
+    features: Any,
+    feature_columns: Any,
+    units: int = 1,
+    sparse_combiner: str = "sum",
+    weight_collections: Iterable[str] | None = None,
+    trainable: bool = True,
+    cols_to_vars: dict[Any, Any] | None = None,
+) -> Tensor:
+    columns, inputs, terms = sorted_columns(feature_columns), Features(features), []
+    made = {} if cols_to_vars is None else cols_to_vars
+    # As in TensorFlow, a column's scope is numbered among those of the caller, not of the model.
+    names = [_unused_scope_name(column.scope_name) for column in columns]
+    with variable_scope(None, "linear_model"):
+        for column, name in zip(columns, names):
+            weights = _Weights(weight_collections, trainable)
+            with variable_scope(name):
+                terms.append(_weighted_sum(column, inputs, weights, units, sparse_combiner))
+            made[column] = weights.made
+        weights = _Weights(weight_collections, trainable)
+        bias = weights("bias_weights", [units], Zeros())
+        made["bias"] = weights.made
+        total = raw.AddN(terms, name="weighted_sum_no_bias")
+        return raw.BiasAdd(total, bias, name="weighted_sum")

@@ -1,0 +1,68 @@
+"""Writing an Estimator's model as a SavedModel, in a folder named for the time."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from jflow.estimator.signatures import signature_defs
+from jflow.estimator.specs import EstimatorSpec
+from jflow.graph import errors
+from jflow.graph.keys import GraphKeys
+from jflow.graph.scopes import get_collection
+from jflow.platform import file_io, peers
+from jflow.platform.paths import local_path
+from jflow.runtime.session import Session
+from jflow.train.managed.scaffold import default_local_init_op
+from jflow.train.saved_model.builder import SavedModelBuilder
+from jflow.train.saver import Saver
+
+
+def versions(base: str) -> list[int]:
+    return sorted(int(name) for name in os.listdir(base) if name.isdecimal())
+
+
+@contextlib.contextmanager
+def new_version(base: Any, assets_extra: dict[str, str] | None) -> Iterator[tuple[str, str]]:
+    """Give a folder to write, and the name that it takes once it is complete."""
+    base = local_path(base)
+    file_io.makedirs(base)
+    version = max([int(time.time()), *(taken + 1 for taken in versions(base))])
+    version = peers.first("an export", version)
+    draft, final = os.path.join(base, f"temp-{version}"), os.path.join(base, str(version))
+    try:
+        yield draft, final
+        for name, source in (assets_extra or {}).items():
+            target = os.path.join(draft, "assets.extra", name)
+            file_io.makedirs(os.path.dirname(target))
+            peers.once(file_io.copy)(source, target)
+        peers.once(file_io.rename)(draft, final)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def write(
+    folder: str, receiver: Any, spec: EstimatorSpec, checkpoint: str, config: Any, as_text: bool
+) -> None:
+    """Save the default graph for serving, with the variables of `checkpoint`."""
+    saver, start = spec.scaffold.saver or Saver(sharded=True), spec.scaffold.local_init_op
+    with Session(config=config) as session:
+        try:
+            saver.restore(session, checkpoint)
+        except errors.NotFoundError as error:
+            raise ValueError(f"{checkpoint} lacks a variable that serving needs. {error}") from None
+        builder = SavedModelBuilder(folder)
+        builder.add_meta_graph_and_variables(
+            session,
+            ["serve"],
+            signature_defs(receiver, spec.export_outputs),
+            get_collection(GraphKeys.ASSET_FILEPATHS),
+            main_op=default_local_init_op() if start is None else start,
+            strip_default_attrs=True,
+            saver=saver,
+        )
+        builder.save(as_text)

@@ -1,0 +1,241 @@
+"""TensorFlow's V2 checkpoints: a table `PREFIX.index` that points into `PREFIX.data-*` files."""
+
+from __future__ import annotations
+
+import functools
+import io
+import math
+import os
+import struct
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+
+import numpy as np
+
+from jflow.formats import crc, protos, sstable, varint
+from jflow.formats.checkpoints import files, pieces
+from jflow.formats.checkpoints.pieces import Box, Piece, Sizes
+from jflow.formats.tensor_proto import read_shape, shape_proto
+from jflow.graph import dtypes, errors
+
+if TYPE_CHECKING:
+    from google.protobuf.message import Message
+
+_HEADER_KEY = b""
+_VERSION = 1
+_BUFFER_BYTES = 128 << 10
+
+
+class Extent(NamedTuple):
+    """Where a value lies in a data file, and its checksum before masking."""
+
+    offset: int
+    size: int
+    crc32c: int
+
+
+NO_BYTES = Extent(0, 0, 0)
+
+
+class Entry(NamedTuple):
+    """What the index says of one piece. It holds only what JSON can carry between hosts."""
+
+    name: str
+    dtype: int
+    shape: Sizes
+    box: Box
+    shard: int
+    extent: Extent
+
+
+def entries(stored: list[Piece], extents: list[Extent], shard: int = 0) -> list[Entry]:
+    return [
+        Entry(piece.name, piece.dtype.as_datatype_enum, piece.shape, piece.box, shard, extent)
+        for piece, extent in zip(stored, extents, strict=True)
+    ]
+
+
+# Reading
+
+
+class _DataFile:
+    """Stays open from its first use, so that a reader outlives the checkpoint's removal."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._opened: _OpenFile | None = None
+
+    def release(self) -> None:
+        self._opened = None
+
+    def load(self, name: str, dtype: np.dtype, shape: Sizes, extent: Extent) -> np.ndarray:
+        """Read one value into an array of its own, which a variable can keep without a copy."""
+        try:
+            opened = self._opened
+            # A forked child would move its parent's position in the file.
+            if opened is None or opened.process != os.getpid():
+                opened = self._opened = _OpenFile(self.path)
+            offset, size, expected = extent
+            if not 0 <= offset <= offset + size <= opened.size:
+                raise ValueError(f"it ends before the end of '{name}'")
+            if dtype.hasobject:
+                value = np.empty(size, np.uint8)
+            elif size == math.prod(shape) * dtype.itemsize:
+                value = np.empty(shape, dtype)
+            else:
+                raise ValueError(f"the size of '{name}' does not fit its shape")
+            with opened.lock:
+                opened.file.seek(offset)
+                opened.file.readinto(value)  # type: ignore[arg-type]
+            if dtype.hasobject:
+                value, checksum = _parse_strings(value.tobytes(), shape)
+            else:
+                checksum = crc.crc32c(value)
+            if checksum != expected:
+                raise ValueError(f"'{name}' does not match its checksum")
+            return value
+        except Exception:
+            with pieces.reading(self.path):  # Entering it takes longer than a small read.
+                raise
+
+
+class _OpenFile:
+    def __init__(self, path: str) -> None:
+        self.file = io.BufferedReader(io.FileIO(path), _BUFFER_BYTES)
+        weakref.finalize(self, self.file.close)
+        self.size = os.fstat(self.file.fileno()).st_size
+        self.process, self.lock = os.getpid(), threading.RLock()
+
+
+class Bundle(NamedTuple):
+    pieces: list[Piece]
+    is_archived: bool
+    release: Callable[[], None]
+    """Closes the data files, which the next load opens again."""
+
+
+def read(prefix: str) -> Bundle:
+    index = files.index_of(prefix)
+    table = dict(sstable.Table(index).items())
+    if _HEADER_KEY not in table:
+        raise ValueError("it has no header")
+    header = protos.BundleHeaderProto.FromString(table.pop(_HEADER_KEY))
+    if header.endianness or header.version.min_consumer > _VERSION:
+        message = f"{index} is big-endian or of a later version. Save it again with TensorFlow 1."
+        raise errors.UnimplementedError(None, None, message)
+    parse, found, offsets = protos.BundleEntryProto.FromString, [], set()
+    data_files: dict[int, _DataFile] = {}
+
+    def add(name: str, shape: Sizes, box: Box, size: Sizes, entry: Message) -> None:
+        dtype, shard = dtypes.as_dtype(entry.dtype), entry.shard_id
+        if shard not in data_files:
+            data_files[shard] = _DataFile(files.data_of(prefix, shard, header.num_shards))
+        extent = Extent(entry.offset, entry.size, crc.unmask(entry.crc32c))
+        load = functools.partial(data_files[shard].load, name, dtype._numpy, size, extent)
+        found.append(Piece(name, dtype, shape, box, load))
+        if entry.size:
+            offsets.add(entry.offset)
+
+    for key, serialized in table.items():
+        if key.startswith(b"\0"):  # A slice, which its tensor's entry lists.
+            continue
+        name, entry = key.decode(), parse(serialized)
+        shape = read_shape(entry.shape)
+        if not entry.slices:
+            add(name, shape, pieces.whole(shape), shape, entry)
+            continue
+        for extents in entry.slices:
+            part = parse(table[pieces.slice_key(name, extents)])
+            box = pieces.read_box(extents, shape)
+            if (part.dtype, read_shape(part.shape)) != (entry.dtype, pieces.lengths(box)):
+                raise ValueError(f"a slice of '{name}' has the wrong shape or dtype")
+            add(name, shape, box, pieces.lengths(box), part)
+
+    def release() -> None:
+        for file in data_files.values():
+            file.release()
+
+    # TensorFlow's data starts with a value, and an archive with a header.
+    return Bundle(found, 0 not in offsets, release)
+
+
+# Strings are stored as their lengths, a checksum of the lengths, and then their bytes.
+
+
+def _lengths_checksum(lengths: list[int]) -> int:
+    return crc.crc32c(b"".join(n.to_bytes(4 if n < 2**32 else 8, "little") for n in lengths))
+
+
+def _parse_strings(content: bytes, shape: Sizes) -> tuple[np.ndarray, int]:
+    lengths, position = varint.decode(content, 0, math.prod(shape))
+    values = np.array(varint.split(content, position + 4, lengths), object).reshape(shape)
+    return values, crc.crc32c(content[position:], _lengths_checksum(lengths))
+
+
+def _join_strings(values: np.ndarray) -> tuple[np.ndarray, int]:
+    strings = values.ravel().tolist()
+    lengths = list(map(len, strings))
+    head, checksum = b"".join(map(varint.encode, lengths)), _lengths_checksum(lengths)
+    joined = b"".join([head, struct.pack("<I", crc.mask(checksum)), *strings])
+    content = np.frombuffer(joined, np.uint8)
+    return content, crc.crc32c(content[len(head) :], checksum)
+
+
+# Writing
+
+
+def is_empty(piece: Piece) -> bool:
+    """Say whether a piece takes no bytes. Strings always have the checksum of their lengths."""
+    return piece.dtype is not dtypes.string and not pieces.volume(piece.box)
+
+
+def write_value(piece: Piece, append_array: Callable[[np.ndarray], Extent]) -> Extent:
+    if piece.dtype is not dtypes.string:
+        return append_array(piece.load())
+    content, checksum = _join_strings(piece.load())
+    return append_array(content)._replace(crc32c=checksum)
+
+
+def append(file: BinaryIO, blocks: Iterable[bytes], write: Callable[[bytes], int]) -> Extent:
+    """Add one value to the end of `file`, by way of `write`."""
+    offset, size, checksum = file.tell(), 0, 0
+    for block in blocks:
+        checksum = crc.crc32c(block, checksum)
+        write(block)
+        files.start_writeback(file, offset + size, len(block))
+        size += len(block)
+    return Extent(offset, size, checksum)
+
+
+def write_plain_data(path: str, stored: list[Piece]) -> list[Extent]:
+    """Write the values end to end, as TensorFlow does, and say where each lies."""
+
+    def append_array(value: np.ndarray) -> Extent:
+        return append(file, (block.tobytes() for block in pieces.blocks(value)), file.write)
+
+    with files.durable(path) as file:
+        return [write_value(piece, append_array) for piece in stored]
+
+
+def _messages(listed: list[Entry]) -> Iterator[tuple[bytes, Message]]:
+    sliced: dict[str, Message] = {}
+    for name, dtype, shape, box, shard, (offset, size, checksum) in listed:
+        key, lengths = name.encode(), pieces.lengths(box)
+        if lengths != tuple(shape):
+            if name not in sliced:
+                sliced[name] = protos.BundleEntryProto(dtype=dtype, shape=shape_proto(shape))
+                yield key, sliced[name]
+            extents = pieces.slice_proto(box)
+            sliced[name].slices.append(extents)
+            key = pieces.slice_key(name, extents)
+        place = {"shard_id": shard, "offset": offset, "size": size, "crc32c": crc.mask(checksum)}
+        yield key, protos.BundleEntryProto(dtype=dtype, shape=shape_proto(lengths), **place)
+
+
+def write_index(path: str, listed: list[Entry], shards: int) -> None:
+    header = protos.BundleHeaderProto(num_shards=shards, version={"producer": _VERSION})
+    messages = {_HEADER_KEY: header, **dict(_messages(listed))}
+    with files.durable(path) as file:
+        sstable.write_table(file, [(k, messages[k].SerializeToString()) for k in sorted(messages)])

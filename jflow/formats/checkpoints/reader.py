@@ -1,0 +1,122 @@
+"""Reading tensors by name from a checkpoint of any format."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jflow.formats import protos
+from jflow.formats.checkpoints import pieces
+from jflow.formats.checkpoints.pieces import Box, Piece, Sizes
+from jflow.graph import errors
+from jflow.graph.dtypes import DType
+from jflow.graph.shapes import show
+
+
+class CheckpointReader:
+    """What `tf.train.NewCheckpointReader` returns. Values stay on disk until they are asked for."""
+
+    def __init__(
+        self,
+        prefix: str,
+        format_name: str,
+        tensors: dict[str, list[Piece]],
+        release: Callable[[], None] | None = None,
+    ) -> None:
+        self.release = release
+        """Given for a bundle, whose reader can be used again once this has closed its files."""
+        self.prefix = prefix
+        self.format_name = format_name
+        self._tensors = dict(sorted(tensors.items()))
+
+    def has_tensor(self, tensor_str: str | bytes) -> bool:
+        return os.fsdecode(tensor_str) in self._tensors
+
+    def get_tensor(self, tensor_str: str | bytes) -> Any:
+        value = self.read(os.fsdecode(tensor_str))
+        return value if value.ndim else value[()]
+
+    def get_variable_to_shape_map(self) -> dict[str, list[int]]:
+        return {name: list(parts[0].shape) for name, parts in self._tensors.items()}
+
+    def get_variable_to_dtype_map(self) -> dict[str, DType]:
+        return {name: parts[0].dtype for name, parts in self._tensors.items()}
+
+    def debug_string(self) -> bytes:
+        lines = []
+        for name, (first, *_) in self._tensors.items():
+            dtype = protos.DataType.Name(first.dtype.as_datatype_enum)
+            lines.append(f"{name} ({dtype}) [{','.join(map(str, first.shape))}]\n")
+        return "".join(lines).encode()
+
+    def all_pieces(self) -> list[Piece]:
+        return [piece for name in self._tensors for piece in self._readable(name)]
+
+    def describe(self, name: str) -> tuple[DType, Sizes]:
+        first = self._find(name)[0]
+        return first.dtype, first.shape
+
+    def read(self, name: str, box: Box | None = None) -> np.ndarray:
+        """Load a tensor or a box within it, however it was partitioned when it was saved."""
+        return self.loader(name, box)()
+
+    def loader(self, name: str, box: Box | None = None) -> Callable[[], np.ndarray]:
+        parts = self._readable(name)
+        box = pieces.whole(parts[0].shape) if box is None else box
+        for part in parts:
+            if part.box == box:
+                return part.load
+        return functools.partial(self._joined, name, parts, box)
+
+    def _joined(self, name: str, parts: list[Piece], box: Box) -> np.ndarray:
+        overlaps = [(part, pieces.overlap(part.box, box)) for part in parts]
+        if sum(pieces.volume(shared) for _, shared in overlaps) != pieces.volume(box):
+            raise errors.invalid(
+                f"{self.prefix} holds only some slices of '{name}', whose shape is "
+                f"{show(parts[0].shape)}. Save all the parts of a partitioned variable together."
+            )
+        # Loading comes first: only then is the shape known to be backed by data.
+        loaded = [(part.load(), part.box, at) for part, at in overlaps if pieces.volume(at)]
+        result = np.empty(pieces.lengths(box), parts[0].dtype._numpy)
+        for value, source, shared in loaded:
+            result[pieces.index_within(shared, box)] = value[pieces.index_within(shared, source)]
+        return result
+
+    def require(self, names: list[str]) -> None:
+        """Raise NotFoundError, with the names that may have been meant, unless all are here."""
+        if missing := [name for name in dict.fromkeys(names) if name not in self._tensors]:
+            advice = (
+                "To restore only some, or under other names, give Saver a list or a dictionary."
+            )
+            raise errors.NotFoundError(None, None, f"{self.explain_missing(missing)}\n{advice}")
+
+    def explain_missing(self, missing: list[str]) -> str:
+        import difflib
+
+        lines = [f"Key {missing[0]} not found in checkpoint {self.prefix}."]
+        if near := difflib.get_close_matches(missing[0], self._tensors, cutoff=0.5):
+            lines.append(f"Similar names there: {', '.join(near)}.")
+        if others := missing[1:]:
+            more = f" and {len(others) - 5} more" if len(others) > 5 else ""
+            lines.append(f"Also missing: {', '.join(others[:5])}{more}.")
+        return "\n".join([*lines, "tf.train.list_variables shows the variables that it holds."])
+
+    def _find(self, name: str) -> list[Piece]:
+        if name not in self._tensors:
+            self.require([name])
+        return self._tensors[name]
+
+    def _readable(self, name: str) -> list[Piece]:
+        parts = self._find(name)
+        if not parts[0].dtype.is_numpy_compatible:
+            raise errors.UnimplementedError(
+                None,
+                None,
+                f"'{name}' in {self.prefix} is a {parts[0].dtype.name} tensor, such as the state "
+                "of an iterator, which only TensorFlow can read. Leave it out of var_list.",
+            )
+        return parts

@@ -1,0 +1,192 @@
+"""Opening a checkpoint of whatever format, and choosing the format to write."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from jflow.formats.checkpoints import (
+    bundle,
+    commit,
+    files,
+    json_index,
+    pieces,
+    v1,
+)
+from jflow.formats.checkpoints.pieces import Piece
+from jflow.formats.checkpoints.reader import CheckpointReader
+from jflow.graph import errors
+from jflow.platform import peers
+from jflow.platform.interrupts import Deferral
+from jflow.platform.paths import file_errors, local_path
+
+SWITCH = "JFLOW_CHECKPOINT_FORMAT"
+
+
+def _write_archive(path: str, stored: list[Piece]) -> list[bundle.Extent]:
+    # Its asyncio and zipfile would add a tenth to the time that importing jflow takes.
+    from jflow.formats.checkpoints import orbax_archive
+
+    return orbax_archive.write(path, stored)
+
+
+WRITERS = {"jflow": _write_archive, "tensorflow": bundle.write_plain_data}
+
+# TensorFlow 1.15 cannot put a tensor of these dtypes together from slices.
+_NEVER_JOINED = ("float16", "uint16", "uint32", "uint64")
+_forced: contextvars.ContextVar[str | None] = contextvars.ContextVar("format", default=None)
+_PART_OF_A_CHECKPOINT = re.compile(r"(.*)\.(index|meta|data-\d+-of-\d+|orbax-[0-9a-f]+/?)")
+
+
+def open_checkpoint(filepattern: Any) -> CheckpointReader:
+    """Open the checkpoint with this prefix, telling its format by its content."""
+    prefix = local_path(filepattern)
+    index = files.index_of(prefix)
+    if os.path.exists(index):
+        with pieces.reading(index):
+            if json_index.recognises(index):
+                return CheckpointReader(prefix, "jflow", pieces.by_name(json_index.read(prefix)))
+            opened = bundle.read(prefix)
+            name = "jflow" if opened.is_archived else "tensorflow"
+            return CheckpointReader(prefix, name, pieces.by_name(opened.pieces), opened.release)
+    paths = files.v1_files(prefix)
+    _refuse_mistaken_path(prefix, paths)
+    found: list[Piece] = []
+    for path in paths:
+        with pieces.reading(path):
+            found += v1.read(path)
+    with pieces.reading(prefix):
+        return CheckpointReader(prefix, "tensorflow V1", pieces.by_name(found))
+
+
+def index_content(prefix: str) -> bytes | None:
+    """Give a checkpoint's index, which holds every checksum and so changes with any value."""
+    try:
+        with open(files.index_of(local_path(prefix)), "rb") as file:
+            return file.read()
+    except OSError:
+        return None
+
+
+def _refuse_mistaken_path(path: str, matches: list[str]) -> None:
+    part = _PART_OF_A_CHECKPOINT.fullmatch(path)
+    if not matches:
+        message = f"Failed to find any matching files for {path}: there is no {path}.index."
+        raise errors.NotFoundError(None, None, message)
+    if part and files.leading_files(part[1]):
+        kind = errors.NotFoundError if part[2] == "index" else errors.DataLossError
+        raise kind(None, None, f"{path} is only part of a checkpoint. Give the prefix, {part[1]}.")
+    if os.path.isdir(path):
+        message = f"{path} is a directory. Give tf.train.latest_checkpoint({path!r}) instead."
+        raise errors.DataLossError(None, None, message)
+
+
+@contextlib.contextmanager
+def writing_as(format_name: str | None) -> Iterator[None]:
+    """Have this thread's saves use one of `WRITERS`, whatever the environment asks for."""
+    token = _forced.set(format_name or _forced.get())
+    try:
+        yield
+    finally:
+        _forced.reset(token)
+
+
+def _chosen_format() -> str:
+    name = _forced.get() or os.environ.get(SWITCH) or "jflow"
+    if name not in WRITERS:
+        raise errors.invalid(f"{SWITCH} is '{name}'. Set it to {' or '.join(WRITERS)}.")
+    return name
+
+
+@contextlib.contextmanager
+def _saving(path: Any, stored: list[Piece]) -> Iterator[str]:
+    try:
+        pieces.by_name(stored)
+    except ValueError as error:
+        raise errors.invalid(f"Cannot save {os.fsdecode(path)}: {error}.") from None
+    with file_errors(path) as local:
+        folder = os.path.dirname(local) or os.curdir
+        if not os.path.isdir(folder):
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(folder)  # Like TensorFlow, make one level and no more.
+            files.sync_folder_of(folder)
+        # Orbax's event loop does not expect Ctrl-C, and a signal handler may want to save too.
+        with Deferral(lambda: True), files.locked(folder):
+            yield local
+
+
+@peers.once
+def save(prefix: Any, stored: list[Piece]) -> None:
+    """Write a checkpoint. At every moment, either it or the one that it replaces is loadable."""
+    write = WRITERS[_chosen_format()]
+    with _saving(prefix, stored) as local, files.staged(files.data_of(local, 0, 1)) as data:
+        commit.commit(local, [data], bundle.entries(stored, write(data, stored)))
+
+
+def takes_shards(dtype: np.dtype) -> bool:
+    """Say whether each host should save its own parts of a variable, rather than gather them."""
+    return _chosen_format() == "jflow" and dtype.name not in _NEVER_JOINED
+
+
+def save_together(prefix: Any, stored: list[Piece], shards: list[Piece]) -> None:
+    """Write one checkpoint from many hosts. All have the same `stored`, and their own `shards`."""
+    suffix = peers.first("saving shards", files.temporary_suffix())
+    peers.once(_make_folder)(prefix)
+    host, hosts = peers.job.index, peers.job.size
+    staged = [files.data_of(local_path(prefix), shard, hosts) + suffix for shard in range(hosts)]
+    own, entries, failure = stored + shards if host == 0 else shards, [], None
+    try:
+        try:
+            with file_errors(prefix), Deferral(lambda: True):
+                entries = bundle.entries(own, _write_archive(staged[host], own), host)
+        except errors.OpError as error:
+            failure = error.error_code, f"process {host}: {error.message}"
+        reports = peers.gathered("the end of saving shards", [entries, failure])
+        for code, message in filter(None, (failure for _, failure in reports)):
+            raise errors.exception_type_from_error_code(code)(None, None, message, code)
+        listed = [bundle.Entry(*entry) for entries, _ in reports for entry in entries]
+        peers.once(_commit_shards)(prefix, staged, listed)
+    except errors.OpError:
+        files.discard(staged[host])
+        raise
+
+
+def _make_folder(prefix: Any) -> None:
+    with _saving(prefix, []):
+        pass
+
+
+def _commit_shards(prefix: Any, staged: list[str], entries: list[bundle.Entry]) -> None:
+    with _saving(prefix, []) as local:
+        for host, path in enumerate(staged):
+            if not os.path.exists(path):
+                message = f"Process 0 cannot see {path} of process {host}. Save to shared storage."
+                raise errors.NotFoundError(None, None, message)
+        commit.commit(local, staged, entries)
+
+
+@peers.once
+def save_v1(path: Any, stored: list[Piece]) -> None:
+    with _saving(path, stored) as local:
+        v1.write(local, stored)
+        files.discard(files.index_of(local))  # Readers would prefer that older checkpoint.
+        files.remove_data(local)
+
+
+@peers.once
+def merge(prefixes: list[str], destination: str, delete_old_dirs: bool) -> None:
+    """Replace several checkpoints by one that holds all their tensors."""
+    save(destination, [p for prefix in prefixes for p in open_checkpoint(prefix).all_pieces()])
+    for prefix in map(local_path, prefixes):
+        if os.path.abspath(prefix) != os.path.abspath(local_path(destination)):
+            with file_errors(prefix):
+                files.remove(prefix)
+            if delete_old_dirs:
+                with contextlib.suppress(OSError):  # It stays unless it is empty.
+                    os.rmdir(os.path.dirname(prefix))

@@ -1,0 +1,145 @@
+"""`constant` and `convert_to_tensor`: how values enter a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from jflow.graph import dtypes, literals
+from jflow.graph.defaults import get_default_graph
+from jflow.graph.dtypes import DType, as_dtype
+from jflow.graph.operation import Operation
+from jflow.graph.scopes import name_scope
+from jflow.graph.tensor import Operators, Tensor, TensorLike
+
+_Converter = Callable[..., Any]
+_converters: list[tuple[int, Any, _Converter]] = []
+
+
+def constant(
+    value: Any,
+    dtype: Any = None,
+    shape: Any = None,
+    name: str | None = "Const",
+    verify_shape: bool = False,
+) -> Tensor:
+    """Make a tensor from a copy of `value`. If `shape` is larger, the last element repeats."""
+    if _holds_tensor(value):
+        raise TypeError("tf.constant takes values, not tensors. Use tf.convert_to_tensor.")
+    dtype = None if dtype is None else as_dtype(dtype).base_dtype
+    array = literals.to_array(value, dtype)
+    if shape is not None:
+        array = literals.with_shape(array, shape, verify_shape)
+    return from_array(array, dtype or as_dtype(array.dtype), name or "Const")
+
+
+def from_array(array: np.ndarray, dtype: DType, name: str) -> Tensor:
+    """Make a constant that owns `array`."""
+    array.flags.writeable = False
+    graph = get_default_graph()
+    attrs = {"value": array, "dtype": dtype}
+    return graph._add_op("Const", (), attrs, graph._scope_for(name)).outputs[0]
+
+
+def convert_to_tensor(
+    value: TensorLike,
+    dtype: Any = None,
+    name: str | None = None,
+    preferred_dtype: Any = None,
+    dtype_hint: Any = None,
+) -> Tensor:
+    """Return `value` as a tensor. A tensor is never cast: the wrong dtype is an error."""
+    if dtype is None and type(value) is Tensor:
+        return value
+    return convert(value, dtype, name, dtype_hint if preferred_dtype is None else preferred_dtype)
+
+
+def convert(
+    value: TensorLike,
+    dtype: Any = None,
+    name: str | None = None,
+    preferred_dtype: Any = None,
+    as_ref: bool = False,
+) -> Tensor:
+    """Like `convert_to_tensor`; with `as_ref` a variable gives its mutable tensor."""
+    if dtype is None and preferred_dtype is not None and not isinstance(value, Operators):
+        try:
+            return convert(value, preferred_dtype, name, as_ref=as_ref)
+        except (TypeError, ValueError):
+            pass
+    dtype = None if dtype is None else as_dtype(dtype).base_dtype
+    tensor = value if isinstance(value, Tensor) else _convert_other(value, dtype, name, as_ref)
+    if dtype is not None and tensor.dtype.base_dtype is not dtype:
+        raise ValueError(
+            f"Tensor conversion requested dtype {dtype.name} for '{tensor.name}', which has dtype "
+            f"{tensor.dtype.base_dtype.name}. Use tf.cast to change a dtype."
+        )
+    return tensor
+
+
+def _convert_other(value: Any, dtype: DType | None, name: str | None, as_ref: bool) -> Tensor:
+    for _, kinds, function in _converters:
+        if isinstance(value, kinds):
+            tensor = function(value, dtype=dtype, name=name, as_ref=as_ref)
+            if tensor is not NotImplemented:
+                return tensor
+    if isinstance(value, Operation):
+        raise TypeError(f"Can't convert Operation '{value.name}' to Tensor: use its outputs.")
+    if _holds_tensor(value):
+        return _pack(value, dtype, name or "packed")
+    return constant(value, dtype, name=name)
+
+
+def _holds_tensor(value: Any) -> bool:
+    return _first_tensor(value) is not None
+
+
+def _first_tensor(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        found = (_first_tensor(item) for item in value if type(item) not in (int, float))
+        return next((tensor for tensor in found if tensor is not None), None)
+    return value if isinstance(value, Operators) else None
+
+
+def _pack(items: Any, dtype: DType | None, name: str) -> Tensor:
+    """Stack a nested list that has tensors in it."""
+    first = _first_tensor(items)
+    dtype = dtype or first.dtype.base_dtype
+    with name_scope(name, values=[first]) as scope:
+        parts = []
+        for index, item in enumerate(items):
+            if isinstance(item, Operators) and item.dtype.base_dtype is not dtype:  # type: ignore[attr-defined]
+                raise TypeError(f"Cannot stack {item!r} with {dtype.name} values. Use tf.cast.")
+            parts.append(convert(item, dtype, str(index)))
+        attrs = {"N": len(parts), "T": dtype, "axis": 0}
+        return get_default_graph()._add_op("Pack", parts, attrs, scope[:-1]).outputs[0]
+
+
+def convert_n_to_tensor(
+    values: Iterable[TensorLike],
+    dtype: Any = None,
+    name: str | None = None,
+    preferred_dtype: Any = None,
+) -> list[Tensor]:
+    return [
+        convert(value, dtype, name and f"{name}_{index}", preferred_dtype)
+        for index, value in enumerate(values)
+    ]
+
+
+def register_tensor_conversion_function(
+    base_type: Any, conversion_func: _Converter, priority: int = 100
+) -> None:
+    """Teach `convert_to_tensor` a class, by `function(value, dtype, name, as_ref)`."""
+    if not callable(conversion_func):
+        raise TypeError("conversion_func must be callable.")
+    _converters.append((priority, base_type, conversion_func))
+    _converters.sort(key=lambda entry: entry[0])
+
+
+def shape_tensor(shape: Any, name: str = "shape") -> Tensor:
+    """Convert a shape argument, for which an empty list means int32 and not float32."""
+    empty = isinstance(shape, list | tuple) and not shape
+    return convert(shape, dtypes.int32 if empty else None, name)

@@ -1,0 +1,393 @@
+"""`Graph`: a growing set of operations, with the scopes in which new ones are made."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from jflow.graph import defaults, devices, hooks, regions, signatures, static
+from jflow.graph.dtypes import DType
+from jflow.graph.operation import Operation
+from jflow.graph.tensor import Tensor
+
+_VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/]*")
+_VALID_INNER_NAME = re.compile(r"[A-Za-z0-9_.\-/]*")
+
+
+class _Scopes(threading.local):
+    """What the enclosing `with` blocks of one thread give to a new op."""
+
+    name = ""
+    container = ""
+    devices: tuple[Any, ...] = ()
+    colocated: tuple[Operation, ...] = ()
+    control_inputs: tuple[Operation, ...] = ()
+    region: regions.Region | None = None
+    gradient_overrides: dict[str, str] = {}
+
+    @contextlib.contextmanager
+    def changed(self, **values: Any) -> Iterator[None]:
+        saved = {key: getattr(self, key) for key in values}
+        vars(self).update(values)
+        try:
+            yield
+        finally:
+            vars(self).update(saved)
+
+
+class Graph:
+    """A computation, as operations joined by tensors. It may keep growing after it has run."""
+
+    building_function = False
+
+    def __init__(self) -> None:
+        self.seed: int | None = None
+        self._finalized = False
+        self._ops: dict[str, Operation] = {}
+        self._name_counts: dict[str, int] = {}
+        self._collections: dict[Any, list[Any]] = {}
+        self._unfeedable: set[Tensor] = set()
+        self._unfetchable: set[Operation] = set()
+        self._folded: dict[Operation, Any] = {}
+        self._scopes = _Scopes()
+        self._lock = threading.RLock()
+        # Counts changes to existing ops, each of which outdates the plans that sessions hold.
+        self._edits = 0
+
+    # Operations
+
+    def _add_op(
+        self,
+        op_type: str,
+        inputs: Sequence[Tensor],
+        attrs: dict[str, Any],
+        name: str,
+        dtypes: Sequence[DType] | None = None,
+        owner: Any = None,
+    ) -> Operation:
+        """Add an op under its final `name`. Its inputs and attributes must be valid and whole."""
+        self._check_not_finalized()
+        scopes, signature = self._scopes, signatures.signature(op_type)
+        region = scopes.region
+        if owner is None:
+            inputs = [t if t.op._region is region else self._reach(t, name) for t in inputs]
+        if op_type in scopes.gradient_overrides:
+            attrs["_gradient_op_type"] = scopes.gradient_overrides[op_type]
+        if scopes.container and attrs.get("container") == "":
+            attrs["container"] = scopes.container
+        if dtypes is None:
+            dtypes = signature.output_dtypes(attrs)
+        op = Operation(self, name, signature, inputs, attrs, dtypes)
+        op._region, op._owner = region, owner
+        if scopes.control_inputs:
+            producers = {tensor.op for tensor in inputs}
+            op.control_inputs = [c for c in scopes.control_inputs if c not in producers]
+            for control in op.control_inputs:
+                regions.note_use(control._region, region)
+        static.infer_shapes(op)
+        if scopes.devices or scopes.colocated:
+            self._place(op)
+        with self._lock:
+            if name in self._ops:
+                raise ValueError(f"The graph has an operation named '{name}' already.")
+            self._name_counts.setdefault(name.lower(), 1)
+            self._ops[name] = op
+            op._id = len(self._ops)
+        for tensor in inputs:
+            tensor._consumers.append(op)
+        return op
+
+    def create_op(
+        self,
+        op_type: str,
+        inputs: Sequence[Tensor],
+        dtypes: Any = None,
+        input_types: Any = None,
+        name: str | None = None,
+        attrs: Mapping[str, Any] | None = None,
+        op_def: Any = None,
+        compute_shapes: bool = True,
+        compute_device: bool = True,
+    ) -> Operation:
+        """Add an op whose attributes are `AttrValue`s. Its signature decides every dtype."""
+        with self.as_default():
+            return hooks.call("create_op", op_type, list(inputs), attrs or {}, name)
+
+    def _reach(self, tensor: Tensor, consumer: str) -> Tensor:
+        """Return the form of `tensor` that the current region can use."""
+        here = self._scopes.region
+        for region in regions.lineage(here):
+            tensor = region.reach(tensor)
+        home = regions.enclosing_loop(tensor.op._region)
+        if not regions.encloses(home, here):
+            assert home is not None
+            raise ValueError(
+                f"Cannot use '{tensor.name}' as input to '{consumer}' because it is inside "
+                f"'{home.name}', where it has a new value each time round. Return it from the "
+                "loop or function instead."
+            )
+        regions.note_use(tensor.op._region, here)
+        return tensor
+
+    def _apply_device_functions(self, op: Any) -> None:
+        """Give `op` the current device. Keras passes a stand-in, to learn which that is."""
+        for scope in reversed(self._scopes.devices):
+            if callable(scope):
+                device = devices.canonical_name(scope(op))
+            else:
+                device = devices.merge_names(scope, devices.canonical_name(op.device))
+            op._set_device_from_string(device)
+
+    def _place(self, op: Operation) -> None:
+        self._apply_device_functions(op)
+        groups: set[str] = set()
+        for other in reversed(self._scopes.colocated):
+            groups.update(group.decode() for group in other.colocation_groups())
+            op.device = op.device or other.device
+        if groups:
+            op._attrs["_class"] = tuple(sorted(groups))
+
+    def get_operations(self) -> list[Operation]:
+        with self._lock:
+            return list(self._ops.values())
+
+    def get_operation_by_name(self, name: str) -> Operation:
+        if not isinstance(name, str):
+            raise TypeError(f"An operation's name is a string, not a {type(name).__name__}.")
+        return self.as_graph_element(name, allow_tensor=False)
+
+    def get_tensor_by_name(self, name: str) -> Tensor:
+        if not isinstance(name, str):
+            raise TypeError(f"A tensor's name is a string, not a {type(name).__name__}.")
+        return self.as_graph_element(name, allow_operation=False)
+
+    def as_graph_element(
+        self, obj: Any, allow_tensor: bool = True, allow_operation: bool = True
+    ) -> Any:
+        """Find the tensor or operation of this graph that `obj` is, names or stands for."""
+        if hasattr(obj, "_as_graph_element"):
+            obj = obj._as_graph_element()
+        if isinstance(obj, str | bytes):
+            name = obj.decode() if isinstance(obj, bytes) else obj
+            return self._find(name, allow_tensor, allow_operation)
+        allowed = [Tensor] * allow_tensor + [Operation] * allow_operation
+        if not any(kind in type(obj).__mro__ for kind in allowed):
+            wanted = " or ".join(kind.__name__ for kind in allowed)
+            raise TypeError(f"Can not convert a {type(obj).__name__} into a {wanted}.")
+        if obj.graph is not self:
+            op = obj.op if isinstance(obj, Tensor) else obj
+            raise ValueError(
+                op._explain(
+                    "is not an element of this graph.\nIt was built in another graph, perhaps "
+                    "before tf.reset_default_graph() or outside `with graph.as_default()`."
+                )
+            )
+        return obj
+
+    def _find(self, name: str, allow_tensor: bool, allow_operation: bool) -> Any:
+        op_name, colon, index = name.partition(":")
+        if colon and not allow_tensor:
+            raise ValueError(f"'{name}' names a tensor, not an operation. Write '{op_name}'.")
+        if not colon and not allow_operation:
+            raise ValueError(f"'{name}' is not the name of a tensor. Write '{name}:0'.")
+        if colon and not index.isdigit():
+            raise ValueError(f"'{name}' is not of the form '<operation>:<output index>'.")
+        if op_name not in self._ops:
+            import difflib
+
+            near = difflib.get_close_matches(op_name, list(self._ops)[:20_000], 3)
+            hint = f" Similar names: {', '.join(near)}." if near else ""
+            raise KeyError(f"The graph has no operation named '{op_name}'.{hint}")
+        op = self._ops[op_name]
+        if colon and int(index) >= len(op.outputs):
+            raise KeyError(f"There is no tensor '{name}': the op has {len(op.outputs)} outputs.")
+        return op.outputs[int(index)] if colon else op
+
+    @property
+    def _nodes_by_name(self) -> dict[str, Operation]:
+        return self._ops
+
+    @property
+    def _names_in_use(self) -> dict[str, int]:
+        return self._name_counts
+
+    @property
+    def _name_stack(self) -> str:
+        return self._scopes.name
+
+    @property
+    def version(self) -> int:
+        return len(self._ops)
+
+    @property
+    def finalized(self) -> bool:
+        return self._finalized
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+    def _unsafe_unfinalize(self) -> None:
+        self._finalized = False
+
+    def _check_not_finalized(self) -> None:
+        if self._finalized:
+            raise RuntimeError(
+                "Graph is finalized and cannot be modified. Build every op before finalize(), "
+                "which Supervisor and MonitoredSession also call."
+            )
+
+    def prevent_feeding(self, tensor: Tensor) -> None:
+        self._unfeedable.add(tensor)
+
+    def is_feedable(self, tensor: Tensor) -> bool:
+        return tensor not in self._unfeedable and not regions.enclosing_loop(tensor.op._region)
+
+    def prevent_fetching(self, op: Operation) -> None:
+        self._unfetchable.add(op)
+
+    def is_fetchable(self, tensor_or_op: Tensor | Operation) -> bool:
+        op = tensor_or_op.op if isinstance(tensor_or_op, Tensor) else tensor_or_op
+        # TensorFlow builds the gradient of a conditional outside any branch.
+        around = regions.lineage(op._region)
+        is_outside = all(isinstance(r, regions.Branch) and r.origin is not r for r in around)
+        return is_outside and op not in self._unfetchable
+
+    def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
+        return hooks.call("graph_def", self, from_version, add_shapes)
+
+    @property
+    def graph_def_versions(self) -> Any:
+        return self.as_graph_def(from_version=self.version).versions
+
+    # Collections
+
+    @property
+    def collections(self) -> list[Any]:
+        return list(self._collections)
+
+    def get_all_collection_keys(self) -> list[str]:
+        return [key for key in self._collections if isinstance(key, str)]
+
+    def add_to_collection(self, name: Any, value: Any) -> None:
+        self._check_not_finalized()
+        self.get_collection_ref(name).append(value)
+
+    def add_to_collections(self, names: Any, value: Any) -> None:
+        for name in [names] if isinstance(names, str) else dict.fromkeys(names):
+            self.add_to_collection(name, value)
+
+    def get_collection_ref(self, name: Any) -> list[Any]:
+        return self._collections.setdefault(name, [])
+
+    def get_collection(self, name: Any, scope: str | None = None) -> list[Any]:
+        """Copy a collection, keeping the items whose names start with the pattern `scope`."""
+        items = list(self._collections.get(name, ()))
+        if scope is None:
+            return items
+        pattern = re.compile(scope)
+        return [item for item in items if hasattr(item, "name") and pattern.match(item.name)]
+
+    def clear_collection(self, name: Any) -> None:
+        self._check_not_finalized()
+        self._collections.pop(name, None)
+
+    # Scopes
+
+    def as_default(self) -> contextlib.AbstractContextManager[Graph]:
+        return defaults.pushed(defaults.stacks.graphs, self)
+
+    def unique_name(self, name: str, mark_as_used: bool = True) -> str:
+        """Put `name` in the current scope and number it if it is taken, ignoring case."""
+        if self._scopes.name:
+            name = f"{self._scopes.name}/{name}"
+        key, counts = name.lower(), self._name_counts
+        with self._lock:
+            number = counts.get(key, 0)
+            if mark_as_used:
+                counts[key] = number + 1
+            if not number:
+                return name
+            while f"{key}_{number}" in counts:
+                number += 1
+            if mark_as_used:
+                counts[f"{key}_{number}"] = 1
+        return f"{name}_{number}"
+
+    def _scope_for(self, name: str | None) -> str:
+        """Reserve the scope that `name` opens here. A trailing slash makes a name absolute."""
+        if not name:
+            return ""
+        if isinstance(name, bytes):
+            name = name.decode()
+        if not (_VALID_INNER_NAME if self._scopes.name else _VALID_NAME).fullmatch(name):
+            raise ValueError(
+                f"'{name}' is not a valid scope name. Use letters, digits, '.', '-', '_' and '/'."
+            )
+        return name[:-1] if name.endswith("/") else self.unique_name(name)
+
+    @contextlib.contextmanager
+    def name_scope(self, name: str | None) -> Iterator[str]:
+        scope = self._scope_for(name)
+        with self._scopes.changed(name=scope):
+            yield scope and scope + "/"
+
+    def get_name_scope(self) -> str:
+        return self._scopes.name
+
+    @contextlib.contextmanager
+    def control_dependencies(self, control_inputs: Iterable[Any] | None) -> Iterator[None]:
+        """Make new ops wait for `control_inputs`. None also steps out of any loop or branch."""
+        if control_inputs is None:
+            with self._scopes.changed(control_inputs=(), region=None):
+                yield
+            return
+        ops = dict.fromkeys([*self._scopes.control_inputs, *map(self._as_op, control_inputs)])
+        with self._scopes.changed(control_inputs=tuple(ops)):
+            yield
+
+    def _as_op(self, item: Any) -> Operation:
+        element = self.as_graph_element(getattr(item, "op", item))
+        return element.op if isinstance(element, Tensor) else element
+
+    @contextlib.contextmanager
+    def device(self, device_name_or_function: Any) -> Iterator[None]:
+        scope = device_name_or_function
+        if scope is not None and not callable(scope):
+            scope = devices.canonical_name(scope)
+        with self._scopes.changed(devices=() if scope is None else (*self._scopes.devices, scope)):
+            yield
+
+    @contextlib.contextmanager
+    def colocate_with(self, op: Any, ignore_existing: bool = False) -> Iterator[None]:
+        if op is None and not ignore_existing:
+            raise ValueError("colocate_with(None) needs ignore_existing=True.")
+        kept = () if ignore_existing else self._scopes.colocated
+        added = () if op is None else (self._as_op(op),)
+        with self._scopes.changed(colocated=kept + added, devices=()):
+            yield
+
+    @contextlib.contextmanager
+    def container(self, container_name: str) -> Iterator[str]:
+        with self._scopes.changed(container=container_name):
+            yield container_name
+
+    @contextlib.contextmanager
+    def gradient_override_map(self, op_type_map: dict[str, str]) -> Iterator[None]:
+        """Have ops of the given types, built in this block, use other registered gradients."""
+        if not isinstance(op_type_map, Mapping) or not all(
+            isinstance(name, str) for pair in op_type_map.items() for name in pair
+        ):
+            raise TypeError("op_type_map must be a dictionary from strings to strings.")
+        overrides = {**self._scopes.gradient_overrides, **op_type_map}
+        with self._scopes.changed(gradient_overrides=overrides):
+            yield
+
+    def _get_control_flow_context(self) -> regions.Region | None:
+        return self._scopes.region
+
+    def _inside(self, region: regions.Region | None) -> contextlib.AbstractContextManager[None]:
+        """Build in `region`. Outer control dependencies belong to its owner, not to its ops."""
+        return self._scopes.changed(region=region, control_inputs=())

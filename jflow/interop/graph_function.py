@@ -1,0 +1,154 @@
+"""`GraphFunction`: part of a graph as a JAX function on flat lists, with the graph's gradients."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.custom_derivatives import SymbolicZero
+from jax.dtypes import canonicalize_dtype
+
+from jflow.graph.context import DEAD, Array
+from jflow.graph.conversion import convert
+from jflow.graph.graph import Graph
+from jflow.graph.operation import Operation
+from jflow.graph.tensor import Tensor
+from jflow.interop.leaves import is_key
+from jflow.interop.pure_trace import Effects, PureTrace, Refusal, check
+from jflow.ops.basic import placeholder
+from jflow.ops.gradients.accumulation import value_dtype
+from jflow.ops.gradients.backprop import gradients, is_differentiable
+from jflow.runtime import x64
+from jflow.runtime.exact import exact
+from jflow.runtime.planner import make_plan
+from jflow.runtime.store import Store
+
+
+class GraphFunction:
+    """Maps the values of `sources` and a random key to the outputs, and then the new variables.
+
+    Attributes:
+      variables: the ops of the variables that it uses.
+      written: those that it returns.
+      sources: the inputs, and then a tensor for each variable.
+    """
+
+    def __init__(
+        self,
+        inputs: Sequence[Tensor],
+        outputs: Sequence[Tensor],
+        constants: Mapping[Tensor, Array],
+        updates: Sequence[Operation] | None = None,
+    ) -> None:
+        self.inputs, self.outputs, self._constants = list(inputs), list(outputs), constants
+        self._may_write = updates is not None
+        self._plan = make_plan(Store(), [*inputs, *constants], outputs, updates or ())
+        for step in self._plan.steps:
+            check(step, Effects(writes=self._may_write))
+        for tensor in (*inputs, *outputs):
+            if tensor.dtype._numpy.hasobject:
+                raise Refusal(tensor.op, f"is of type {tensor.dtype.name}, which JAX lacks.")
+        steps = self._plan.steps
+        self._counters = {cell for step in steps for cell in step.counters}
+        self._cells = {cell.op: cell for step in steps for cell in (*step.reads, *step.writes)}
+        self.variables = [op for op in self._cells if op.type != "TemporaryVariable"]
+        changed = {cell.op for step in steps for cell in step.writes}
+        self.written = [op for op in self.variables if op in changed and self._may_write]
+        self.sources = [*inputs, *(op.outputs[0] for op in self.variables)]
+        self._derivatives: dict[Any, tuple[GraphFunction, list[int]]] = {}
+
+    def trace(self, values: Sequence[Array], key: Any, platform: str) -> list[Array]:
+        """Compute in the graph's own dtypes, which needs 64-bit types to be enabled."""
+        if key is not None and jnp.ndim(key) == 0 and not is_key(key):
+            raise TypeError("key must be a JAX key, and not a seed. Use jax.random.key(seed).")
+        function = functools.partial(self._evaluate, platform=platform)
+        return exact(function, platform)(values, key)
+
+    def _evaluate(self, values: Sequence[Array], key: Array, platform: str) -> list[Array]:
+        count = len(self.inputs)
+        state: dict[Any, Any] = dict.fromkeys(self._cells.values())
+        state.update(zip(map(self._cells.get, self.variables), values[count:]))
+        for cell in self._counters:
+            state[cell] = jnp.asarray(cell.host) if key is None else _stream(key, cell)
+        cx = PureTrace(state, platform, Effects(key is not None, self._may_write))
+        results = self._plan.trace(cx, [*values[:count], *self._constants.values()])
+        for tensor, value in zip(self.outputs, results):
+            if value is DEAD:
+                raise Refusal(tensor.op, "has no value: it is in a branch that is not taken.")
+        return [
+            *map(jnp.asarray, results),
+            *(cx.ref(self._cells[op]).read() for op in self.written),
+        ]
+
+    def __call__(self, values: Sequence[Array], key: Any) -> list[Array]:
+        """Compute on values whose dtypes follow the caller's 64-bit setting, as the results do."""
+        return self._differentiable(list(values), key)
+
+    @functools.cached_property
+    def _differentiable(self) -> Any:
+        compiled = jax.jit(lambda values, key: self.trace(values, key, jax.default_backend()))
+        wide = [value_dtype(tensor)._numpy for tensor in self.sources]
+
+        @jax.custom_vjp
+        def function(values: list[Array], key: Any) -> list[Array]:
+            is_wide = jax.config.jax_enable_x64
+            with x64.enabled():
+                results = compiled([v.astype(dtype) for v, dtype in zip(values, wide)], key)
+                with x64.enabled(is_wide):
+                    narrow = [canonicalize_dtype(result.dtype) for result in results]
+                return [result.astype(dtype) for result, dtype in zip(results, narrow)]
+
+        function.defvjp(self._forward, self._backward, symbolic_zeros=True)
+        return function
+
+    def _forward(self, primals: list[Any], key: Any) -> tuple[list[Array], Any]:
+        values, key = [primal.value for primal in primals], key and key.value
+        varied = {at: () for at, primal in enumerate(primals) if primal.perturbed}
+        return self(values, key), (values, key, varied)
+
+    def _backward(self, kept: Any, cotangents: list[Any]) -> tuple[list[Any], None]:
+        """Run the gradient's nodes. They repeat the forward ones, which XLA merges under `jit`."""
+        values, key, varied = kept
+        seeded = [
+            at
+            for at, tensor in enumerate(self.outputs)
+            if is_differentiable(tensor) and not isinstance(cotangents[at], SymbolicZero)
+        ]
+        choice = tuple(varied), tuple(seeded)
+        if choice not in self._derivatives:
+            self._derivatives[choice] = self._derivative(*choice)
+        derivative, places = self._derivatives[choice]
+        # JAX's cotangents of complex values are the conjugates of TensorFlow's gradients.
+        known = dict(zip(self.sources, values))
+        known.update(
+            zip(derivative.inputs[len(self.inputs) :], (cotangents[at].conj() for at in seeded))
+        )
+        found = dict(zip(places, derivative([known[t] for t in derivative.sources], key)))
+        return [found[at].conj() if at in found else None for at in range(len(values))], None
+
+    def _derivative(
+        self, varied: Sequence[int], seeded: Sequence[int]
+    ) -> tuple[GraphFunction, list[int]]:
+        """Add the nodes of a gradient to the graph, and say which sources it reaches."""
+        graph: Graph = self.outputs[0].graph
+        ys, xs = [self.outputs[at] for at in seeded], [self.sources[at] for at in varied]
+        with graph._lock, graph.as_default(), graph.name_scope(None):
+            was_finalized, graph._finalized = graph.finalized, False
+            try:
+                with graph.control_dependencies(None), graph.name_scope("to_jax"):
+                    seeds = [placeholder(y.dtype.base_dtype, y._shape, "cotangent") for y in ys]
+                    stops = [*self.inputs, *self._constants]
+                    grads = gradients(ys, xs, seeds, stop_gradients=stops)
+                    found = {at: convert(g) for at, g in zip(varied, grads) if g is not None}
+            finally:
+                graph._finalized = was_finalized
+        inputs = [*self.inputs, *seeds]
+        return GraphFunction(inputs, list(found.values()), self._constants, []), list(found)
+
+
+def _stream(key: Any, counter: Any) -> Array:
+    """Give a random op a state of its own, which is the same wherever a gradient repeats the op."""
+    return jax.random.bits(jax.random.fold_in(key, counter.op._id), counter.shape, jnp.uint32)

@@ -1,0 +1,391 @@
+"""`Layer`, which is `tf.keras.layers.Layer`: a function that makes its variables when first called.
+
+`scoped.py` has the subclass that takes part in variable scopes, which is `tf.layers.Layer`.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import inspect
+import math
+import threading
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from jflow.graph import dtypes, nest, raw
+from jflow.graph.conversion import convert
+from jflow.graph.defaults import get_default_graph, get_default_session
+from jflow.graph.graph import Graph
+from jflow.graph.scopes import init_scope, name_scope
+from jflow.graph.shapes import TensorShape
+from jflow.graph.tensor import Tensor
+from jflow.layers import identifiers, naming
+from jflow.layers.holder import Holder
+from jflow.layers.input_spec import assert_input_compatibility
+from jflow.layers.keras import state
+from jflow.ops.maths.casts import cast
+from jflow.ops.variables import initializers
+from jflow.ops.variables.variable import (
+    Variable,
+    VariableAggregation,
+    VariableSynchronization,
+    is_trainable,
+)
+
+_OPTIONS = [
+    "activity_regularizer",
+    "autocast",
+    "batch_input_shape",
+    "batch_size",
+    "input_shape",
+    "weights",
+]
+
+
+@dataclasses.dataclass(eq=False)
+class Call:
+    """One use of a layer. Each output's `_keras_history` leads back to it."""
+
+    inputs: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    outputs: Any
+
+
+class History(NamedTuple):
+    layer: Layer
+    node_index: int
+    tensor_index: int
+
+
+class _Running(threading.local):
+    """What the layers whose `call` is running pass down to those that they call."""
+
+    inputs: Any = None
+    training: Any = None
+
+
+_running = _Running()
+
+
+@contextlib.contextmanager
+def passing_down(training: Any) -> Iterator[None]:
+    """Give `training`, unless it is None, to the layers called in a block that set none."""
+    outer = _running.training
+    _running.training = outer if training is None else training
+    try:
+        yield
+    finally:
+        _running.training = outer
+
+
+class Layer(Holder):
+    """Subclasses define `call`, and make their variables with `add_weight` in `build`."""
+
+    # These are class attributes because some subclasses never call `__init__`.
+    built = False
+    supports_masking = False
+    input_spec: Any = None
+    _dtype: Any = None
+
+    def __init__(
+        self,
+        trainable: bool = True,
+        name: Any = None,
+        dtype: Any = None,
+        dynamic: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        for key in kwargs.keys() - _OPTIONS:
+            raise TypeError(f"{type(self).__name__} has no keyword argument named '{key}'.")
+        if dynamic:
+            raise NotImplementedError("A layer with dynamic=True needs eager execution.")
+        super().__init__(trainable)
+        self.dynamic = False
+        self.activity_regularizer = kwargs.get("activity_regularizer")
+        self._dtype = None if dtype is None else dtypes.as_dtype(dtype).base_dtype.name
+        self._inbound_nodes: list[Call] = []
+        self._initial_weights = kwargs.get("weights")
+        if kwargs.get("batch_input_shape") is not None:
+            self._batch_input_shape = tuple(kwargs["batch_input_shape"])
+        elif kwargs.get("input_shape") is not None:
+            self._batch_input_shape = (kwargs.get("batch_size"), *kwargs["input_shape"])
+        self._init_set_name(name)
+
+    def _init_set_name(self, name: Any) -> None:
+        self._name = name or naming.numbered(naming.snake_case(type(self).__name__))
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def dtype(self) -> Any:
+        """The name of the dtype of the variables. Unless given, it is that of the first input."""
+        return self._dtype
+
+    def get_config(self) -> dict[str, Any]:
+        config = {"name": self.name, "trainable": self.trainable, "dtype": self.dtype}
+        if hasattr(self, "_batch_input_shape"):
+            config["batch_input_shape"] = self._batch_input_shape
+        return config
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**config)
+
+    # Calling
+
+    def build(self, input_shape: Any) -> None:
+        self.built = True
+
+    def call(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        return inputs
+
+    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        if not hasattr(self, "_inbound_nodes"):
+            raise AttributeError(f"{type(self).__name__}.__init__ must call super().__init__().")
+        if any(map(_is_literal, nest.flatten(inputs))):
+            inputs = nest.map_structure(lambda x: convert(x) if _is_literal(x) else x, inputs)
+        assert_input_compatibility(self.input_spec, inputs, self.name)
+        arguments = self._with_implied_arguments(inputs, args, kwargs)
+        with name_scope(self._name_scope(), values=nest.flatten(inputs)):
+            self._build_once(inputs)
+            outputs = _distinct_from(inputs, self._call_within(inputs, args, arguments))
+        self._record(Call(inputs, args, kwargs, outputs), arguments.get("mask", _masks(inputs)))
+        return outputs
+
+    def apply(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        return self(inputs, *args, **kwargs)
+
+    def _name_scope(self) -> str:
+        return self.name
+
+    @functools.cached_property
+    def _call_parameters(self) -> list[str]:
+        return list(inspect.signature(self.call).parameters)
+
+    def _with_implied_arguments(self, inputs: Any, args: Any, kwargs: Any) -> dict[str, Any]:
+        """Add the inputs' mask and an enclosing layer's `training`, if `call` takes them."""
+        implied = {"mask": _masks(inputs), "training": _running.training}
+        unset = [
+            name for name in self._call_parameters[1 + len(args) :] if kwargs.get(name) is None
+        ]
+        return kwargs | {name: implied[name] for name in unset if implied.get(name) is not None}
+
+    def _build_once(self, inputs: Any) -> None:
+        if self.built:
+            return
+        leaves = nest.flatten(inputs)
+        if self._dtype is None and leaves and hasattr(leaves[0], "dtype"):
+            self._dtype = dtypes.as_dtype(leaves[0].dtype).base_dtype.name
+        has_shapes = all(hasattr(x, "shape") for x in leaves)
+        self.build(nest.map_structure(lambda x: x.shape, inputs) if has_shapes else None)
+        self.built = True
+        if self._initial_weights is not None:
+            # TensorFlow's initializers would discard these, so here they assign them too.
+            session = get_default_session()
+            for weight, value in self._paired_with_weights(self._initial_weights):
+                with init_scope():
+                    weight.initializer._update_input(1, convert(value, weight.dtype))
+                if session is not None and session.graph is weight.graph:
+                    session.run(weight.initializer)
+
+    def _call_within(self, inputs: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        outer, _running.inputs = _running.inputs, inputs
+        given = dict(zip(self._call_parameters[1:], args)) | kwargs
+        try:
+            with passing_down(given.get("training")):
+                outputs = self.call(inputs, *args, **kwargs)
+            if outputs is None:
+                raise ValueError(f"The call method of layer {self.name} must return a tensor.")
+            if self.activity_regularizer:
+                self._regularize_activity(outputs)
+            return outputs
+        finally:
+            _running.inputs = outer
+
+    def _regularize_activity(self, outputs: Any) -> None:
+        with name_scope("ActivityRegularizer"):
+            for output in nest.flatten(outputs):
+                loss = self.activity_regularizer(output)  # type: ignore[misc]
+                self.add_loss(loss / cast(raw.Shape(output)[0], loss.dtype))
+
+    def _record(self, call: Call, mask: Any) -> None:
+        outputs: list[Any] = nest.flatten(call.outputs)
+        masks = [None] * len(outputs)
+        if self.supports_masking or type(self).compute_mask is not Layer.compute_mask:
+            computed = self.compute_mask(call.inputs, mask)
+            masks = masks if computed is None else nest.flatten(computed)
+        for index, output in enumerate(outputs):
+            if isinstance(output, Tensor):
+                history = History(self, len(self._inbound_nodes), index)
+                vars(output).update(_keras_history=history)
+                if index < len(masks) and masks[index] is not None:
+                    vars(output).update(_keras_mask=masks[index])
+        self._inbound_nodes.append(call)
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        return mask
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        """Find the shape by calling a layer that has no variables, in a scratch graph."""
+        if self.weights or type(self).build is not Layer.build:
+            raise NotImplementedError(f"{type(self).__name__} must define compute_output_shape.")
+        with Graph().as_default():
+            x = raw.Placeholder(dtype=self.dtype or dtypes.float32, shape=input_shape)
+            return nest.map_structure(lambda output: output.shape, self.call(x))
+
+    def _call_at(self, node_index: int) -> Call:
+        if not self._inbound_nodes:
+            raise AttributeError(f"Layer {self.name} has no input or output until it is called.")
+        return self._inbound_nodes[node_index]
+
+    def get_input_at(self, node_index: int) -> Any:
+        return self._call_at(node_index).inputs
+
+    def get_output_at(self, node_index: int) -> Any:
+        return self._call_at(node_index).outputs
+
+    def get_input_shape_at(self, node_index: int) -> Any:
+        return nest.map_structure(_shape_tuple, self.get_input_at(node_index))
+
+    def get_output_shape_at(self, node_index: int) -> Any:
+        return nest.map_structure(_shape_tuple, self.get_output_at(node_index))
+
+    input = property(lambda self: self.get_input_at(0))
+    output = property(lambda self: self.get_output_at(0))
+    input_shape = property(lambda self: self.get_input_shape_at(0))
+    output_shape = property(lambda self: self.get_output_shape_at(0))
+
+    # Variables
+
+    def add_weight(
+        self,
+        name: str | None = None,
+        shape: Any = None,
+        dtype: Any = None,
+        initializer: Any = None,
+        regularizer: Any = None,
+        trainable: bool | None = None,
+        constraint: Any = None,
+        partitioner: Any = None,
+        use_resource: bool | None = None,
+        synchronization: Any = VariableSynchronization.AUTO,
+        aggregation: Any = VariableAggregation.NONE,
+        collections: Any = None,
+    ) -> Any:
+        dtype = dtypes.as_dtype(dtype or self.dtype or dtypes.float32).base_dtype
+        self._dtype = self._dtype or dtype.name
+        trainable = is_trainable(trainable, synchronization)
+        variable = self._make_variable(
+            name,
+            () if shape is None else shape,
+            dtype,
+            identifiers.get_initializer(initializer),
+            regularizer,
+            trainable=trainable,
+            constraint=constraint,
+            partitioner=partitioner,
+            use_resource=use_resource,
+            synchronization=synchronization,
+            aggregation=aggregation,
+            collections=collections,
+        )
+        self._track(variable, trainable)
+        return variable
+
+    def add_variable(self, *args: Any, **kwargs: Any) -> Any:
+        return self.add_weight(*args, **kwargs)
+
+    def _make_variable(
+        self, name: Any, shape: Any, dtype: Any, initializer: Any, regularizer: Any, **options: Any
+    ) -> Any:
+        if options.pop("partitioner") is not None:
+            raise NotImplementedError("Only the layers of tf.layers support a partitioner.")
+        if initializer is None:
+            initializer = (
+                initializers.GlorotUniform() if dtype.is_floating else initializers.Zeros()
+            )
+        if callable(initializer):
+            initializer = functools.partial(initializer, TensorShape(shape).as_list(), dtype=dtype)
+        options["use_resource"] = options["use_resource"] is not False
+        variable = state.track_variable(Variable(initializer, name=name, dtype=dtype, **options))
+        self._regularize(variable, regularizer)
+        return variable
+
+    def _regularize(self, variable: Variable, regularizer: Any) -> None:
+        if regularizer is None:
+            return
+        with name_scope(f"{variable.op.name}/Regularizer/"), init_scope():
+            loss = regularizer(variable)
+        if loss is not None:
+            self._keep_loss(convert(loss), False)
+
+    def _paired_with_weights(self, values: Any) -> list[tuple[Any, np.ndarray]]:
+        wanted, given = (
+            [tuple(w.shape.as_list()) for w in self.weights],
+            list(map(np.shape, values)),
+        )
+        if given != wanted:
+            raise ValueError(f"Layer {self.name} has weights of shapes {wanted}, not {given}.")
+        return [(w, np.asarray(v, w.dtype.as_numpy_dtype)) for w, v in zip(self.weights, values)]
+
+    def get_weights(self) -> list[np.ndarray]:
+        return state.get_session(self.weights).run(self.weights)
+
+    def set_weights(self, weights: Any) -> None:
+        for weight, value in self._paired_with_weights(weights):
+            weight.load(value, state.get_session([weight]))
+
+    def count_params(self) -> int:
+        if not self.built:
+            raise ValueError(f"Layer {self.name} has no parameters until it is built or called.")
+        return sum(math.prod(weight.shape.as_list()) for weight in self.weights)
+
+    # Losses and updates
+
+    def add_loss(self, losses: Any, inputs: Any = None) -> None:
+        for loss in nest.flatten(losses):
+            value = loss() if callable(loss) else loss
+            if value is not None:
+                self._keep_loss(convert(value), not callable(loss) and _has_inputs(inputs))
+
+    def _keep_loss(self, loss: Tensor, conditional: bool) -> None:
+        self._losses.append((loss, conditional))
+
+    def add_update(self, updates: Any, inputs: Any = None) -> None:
+        """Note ops, or functions that build them, that should run with each training step."""
+        for update in nest.flatten(updates):
+            value = update() if callable(update) else update
+            if value is not None:
+                self._updates.append((get_default_graph()._as_op(value), _has_inputs(inputs)))
+
+
+def _is_literal(value: Any) -> bool:
+    return isinstance(value, np.ndarray | float | int)
+
+
+def _distinct_from(inputs: Any, outputs: Any) -> Any:
+    """Copy any output that is an input with a history, which recording the call would replace."""
+    traced = {id(x) for x in nest.flatten(inputs) if hasattr(x, "_keras_history")}
+    if not any(id(x) in traced for x in nest.flatten(outputs)):
+        return outputs
+    return nest.map_structure(lambda x: raw.Identity(x) if id(x) in traced else x, outputs)
+
+
+def _shape_tuple(x: Tensor) -> Any:
+    return x._shape
+
+
+def _masks(inputs: Any) -> Any:
+    masks = [getattr(x, "_keras_mask", None) for x in nest.flatten(inputs)]
+    return None if all(m is None for m in masks) else nest.pack_sequence_as(inputs, masks)
+
+
+def _has_inputs(inputs: Any) -> bool:
+    return inputs is not None or _running.inputs is not None

@@ -1,0 +1,133 @@
+"""`Holder`: what lists the variables, losses and updates of a layer and its sublayers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from jflow.graph import nest
+from jflow.graph.operation import Operation
+from jflow.graph.tensor import Tensor
+from jflow.ops.variables.partitioned import PartitionedVariable
+from jflow.ops.variables.variable import Variable
+
+
+class Holder:
+    """Layers and variables in attributes, even within lists and dictionaries, count as its own."""
+
+    stateful = False
+    _trainable = True
+
+    def __init__(self, trainable: bool) -> None:
+        self._trainable = trainable
+        self._trainable_weights: list[Any] = []
+        self._non_trainable_weights: list[Any] = []
+        # Each loss and update is kept with whether it belongs to the inputs of one call.
+        self._losses: list[tuple[Any, bool]] = []
+        self._updates: list[tuple[Any, bool]] = []
+
+    @property
+    def trainable(self) -> bool:
+        return self._trainable
+
+    @trainable.setter
+    def trainable(self, value: bool) -> None:
+        for layer in self._family():
+            layer._trainable = value
+
+    def _track(self, variable: Any, trainable: bool) -> None:
+        weights = self._trainable_weights if trainable else self._non_trainable_weights
+        parts = variable if isinstance(variable, PartitionedVariable) else [variable]
+        weights += [part for part in parts if part not in weights]
+
+    def _members(self, kind: type) -> list[Any]:
+        """List the attributes of one type, looking inside lists, tuples and dictionaries."""
+        return list(dict.fromkeys(_within(list(vars(self).values()), kind)))
+
+    def _counted(self, kind: type) -> list[Any]:
+        """List the members whose weights, losses and updates count as this layer's."""
+        return self._members(kind)
+
+    def _family(self, trainable_only: bool = False, uncounted: bool = False) -> list[Holder]:
+        """List this layer and those within it that count, or all if `uncounted`, parents first."""
+        found: dict[Holder, None] = {}
+        pending = [self]
+        while pending:
+            layer = pending.pop()
+            if layer not in found and (layer.trainable or layer.stateful or not trainable_only):
+                found[layer] = None
+                pending += reversed(layer._members(Holder) if uncounted else layer._counted(Holder))
+        return list(found)
+
+    def _own_weights(self, trainable: bool) -> list[Any]:
+        listed = (
+            getattr(self, "_trainable_weights", []),
+            getattr(self, "_non_trainable_weights", []),
+        )
+        others = [v for v in self._counted(Variable) if not any(v in part for part in listed)]
+        return listed[not trainable] + [v for v in others if bool(v.trainable) == trainable]
+
+    @property
+    def trainable_weights(self) -> list[Any]:
+        layers = [layer for layer in self._family(trainable_only=True) if layer.trainable]
+        return list(dict.fromkeys(v for layer in layers for v in layer._own_weights(True)))
+
+    @property
+    def non_trainable_weights(self) -> list[Any]:
+        layers, trained = self._family(), set(self.trainable_weights)
+        every = (v for layer in layers for kind in (True, False) for v in layer._own_weights(kind))
+        return [v for v in dict.fromkeys(every) if v not in trained]
+
+    @property
+    def weights(self) -> list[Any]:
+        return self.trainable_weights + self.non_trainable_weights
+
+    variables = property(lambda self: self.weights)
+    trainable_variables = property(lambda self: self.trainable_weights)
+    non_trainable_variables = property(lambda self: self.non_trainable_weights)
+
+    def _kept(self, attribute: str) -> list[tuple[Any, bool]]:
+        """List losses or updates layer by layer, with those that belong to a call first."""
+        layers = self._family(trainable_only=attribute == "_updates")
+        lists = (getattr(layer, attribute, ()) for layer in layers)
+        return [entry for kept in lists for entry in sorted(kept, key=lambda entry: not entry[1])]
+
+    @property
+    def losses(self) -> list[Tensor]:
+        return [loss for loss, _ in self._kept("_losses")]
+
+    @property
+    def updates(self) -> list[Operation]:
+        return [update for update, _ in self._kept("_updates")]
+
+    def get_losses_for(self, inputs: Any) -> list[Tensor]:
+        return _following(self._kept("_losses"), inputs)
+
+    def get_updates_for(self, inputs: Any) -> list[Operation]:
+        return _following(self._kept("_updates"), inputs)
+
+
+def _within(value: Any, kind: type) -> Iterator[Any]:
+    if isinstance(value, kind):
+        yield value
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _within(item, kind)
+
+
+def _following(entries: list[tuple[Any, bool]], inputs: Any) -> list[Any]:
+    """Pick the losses or updates computed from `inputs`, or for None those that need no inputs."""
+    if inputs is None:
+        return [item for item, conditional in entries if not conditional]
+    reached: set[Operation] = set()
+    pending = [op for x in nest.flatten(inputs) for op in x.consumers()]
+    while pending:
+        op = pending.pop()
+        if op not in reached:
+            reached.add(op)
+            pending += [later for output in op.outputs for later in output.consumers()]
+    return [
+        item
+        for item, conditional in entries
+        if conditional and getattr(item, "op", item) in reached
+    ]

@@ -1,0 +1,208 @@
+"""The recurrent cells of Keras, which keep separate kernels for the input and the state."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jflow.graph import nest, raw
+from jflow.graph.shapes import TensorShape
+from jflow.graph.tensor import Tensor
+from jflow.layers.base import Layer
+from jflow.layers.configured import REQUIRED, Configured, Settings, weight_settings
+from jflow.layers.scoped import ScopedLayer
+from jflow.layers.standard.noise import Dropout
+from jflow.ops.arrays.filling import ones, zeros
+from jflow.ops.arrays.joining import concat, split
+from jflow.ops.linalg.products import matmul
+from jflow.ops.nn.biases import bias_add
+
+
+def zero_state(cell: Any, inputs: Any = None, batch_size: Any = None, dtype: Any = None) -> Any:
+    if inputs is not None:
+        batch_size, dtype = raw.Shape(inputs)[0], inputs.dtype
+    if batch_size is None or dtype is None:
+        raise ValueError("get_initial_state needs inputs, or a batch_size and a dtype.")
+    return nest.map_structure(
+        lambda size: zeros([batch_size, *TensorShape(size).as_list()], dtype), cell.state_size
+    )
+
+
+def build_cell(cell: Any, input_shape: Any, dtype: Any) -> None:
+    """Make a cell's variables in the current name scope, which is that of its owner."""
+    if isinstance(cell, Layer) and not (cell.built or isinstance(cell, ScopedLayer)):
+        cell._dtype = cell._dtype or dtype
+        cell.build(input_shape)
+        cell.built = True
+
+
+def step_cell(cell: Any, inputs: Any, states: Any, **kwargs: Any) -> tuple[Any, Any]:
+    """Call a cell with its states in a list, which a cell of tf.nn.rnn_cell does not expect."""
+    is_bare = not nest.is_sequence(cell.state_size) and isinstance(cell, ScopedLayer)
+    return (cell if callable(cell) else cell.call)(
+        inputs, states[0] if is_bare else states, **kwargs
+    )
+
+
+class AbstractRNNCell(Layer):
+    get_initial_state = zero_state
+
+
+def _cell_settings(gated: bool, **after_initializers: Any) -> Settings:
+    weights = weight_settings(False, kernel="glorot_uniform", recurrent="orthogonal", bias="zeros")
+    return (
+        {"units": REQUIRED, "activation": "tanh"}
+        | ({"recurrent_activation": "hard_sigmoid"} if gated else {})
+        | {"use_bias": True}
+        | {name: value for name, value in weights.items() if name.endswith("initializer")}
+        | after_initializers
+        | weights
+        | {"dropout": 0.0, "recurrent_dropout": 0.0}
+        | ({"implementation": 1} if gated else {})
+    )
+
+
+class SimpleRNNCell(Configured):
+    """Dropout masks last until they are reset, which a recurrent layer does for each sequence."""
+
+    _settings = _cell_settings(gated=False)
+    _gates, implementation = 1, 1
+    get_initial_state = zero_state
+
+    def _configure(self) -> None:
+        self.state_size: Any = self.units
+        self.output_size = self.units
+        self._masks: dict[str, list[Tensor]] = {}
+
+    def reset_dropout_mask(self) -> None:
+        self._masks.pop("dropout", None)
+
+    def reset_recurrent_dropout_mask(self) -> None:
+        self._masks.pop("recurrent_dropout", None)
+
+    def build(self, input_shape: Any) -> None:
+        width = self._gates * self.units
+        self.kernel = self._weight("kernel", [self._size_at(input_shape, -1), width])
+        self.recurrent_kernel = self._weight(
+            "recurrent_kernel", [self.units, width], prefix="recurrent"
+        )
+        self.bias: Any = self._add_bias(width) if self.use_bias else None
+        self.built = True
+
+    def _add_bias(self, width: int) -> Any:
+        return self._weight("bias", [width])
+
+    def _per_gate(self, x: Tensor, kind: str, training: Any) -> list[Tensor]:
+        """Give `x` as each gate sees it. The first implementation has a mask for each."""
+        if not 0 < (rate := getattr(self, kind)) < 1:
+            return [x] * self._gates
+        if kind not in self._masks:
+            drop, count = Dropout(rate, name=kind), self._gates if self.implementation == 1 else 1
+            self._masks[kind] = [drop(raw.OnesLike(x), training=training) for _ in range(count)]
+        masked = [x * mask for mask in self._masks[kind]]
+        return masked * (self._gates // len(masked))
+
+    @staticmethod
+    def _project(views: list[Tensor], kernel: Any, bias: Any = None) -> Tensor:
+        if len(set(views)) == 1:
+            product = matmul(views[0], kernel)
+        else:
+            product = concat(list(map(matmul, views, split(kernel, len(views), 1))), 1)
+        return product if bias is None else bias_add(product, bias)
+
+    def _sums(self, x: Tensor, h: Tensor, training: Any) -> Tensor:
+        driven = self._project(self._per_gate(x, "dropout", training), self.kernel, self.bias)
+        return driven + self._project(
+            self._per_gate(h, "recurrent_dropout", training), self.recurrent_kernel
+        )
+
+    def call(self, inputs: Any, states: Any, training: Any = None) -> tuple[Tensor, Any]:
+        output = self.activation(self._sums(inputs, states[0], training))
+        return output, [output]
+
+
+class LSTMCell(SimpleRNNCell):
+    """The state is [h, c], and the gates lie in the order input, forget, candidate, output."""
+
+    _settings = _cell_settings(gated=True, unit_forget_bias=True)
+    _gates = 4
+
+    def _configure(self) -> None:
+        super()._configure()
+        self.state_size = [self.units, self.units]
+
+    def _add_bias(self, width: int) -> Any:
+        def remembering(_: Any, dtype: Any) -> Tensor:
+            first, last = (self.bias_initializer([n * self.units], dtype=dtype) for n in (1, 2))
+            return concat([first, ones([self.units], dtype), last], 0)
+
+        initializer = remembering if self.unit_forget_bias else self.bias_initializer
+        return self._weight("bias", [width], initializer=initializer)
+
+    def call(self, inputs: Any, states: Any, training: Any = None) -> tuple[Tensor, Any]:
+        admit, keep, candidate, show = split(self._sums(inputs, states[0], training), 4, 1)
+        gate = self.recurrent_activation
+        c = gate(keep) * states[1] + gate(admit) * self.activation(candidate)
+        h = gate(show) * self.activation(c)
+        return h, [h, c]
+
+
+class GRUCell(SimpleRNNCell):
+    """The gates lie in the order update, reset, candidate."""
+
+    _settings = _cell_settings(gated=True) | {"reset_after": False}
+    _gates = 3
+
+    def _add_bias(self, width: int) -> Any:
+        return self._weight("bias", [2, width] if self.reset_after else [width])
+
+    def call(self, inputs: Any, states: Any, training: Any = None) -> tuple[Tensor, Any]:
+        h, bias, state_bias = states[0], self.bias, None
+        if self.reset_after and self.use_bias:
+            bias, state_bias = self.bias[0], self.bias[1]
+        driven = self._project(self._per_gate(inputs, "dropout", training), self.kernel, bias)
+        views, gated = self._per_gate(h, "recurrent_dropout", training), 2 * self.units
+        if self.reset_after:
+            recalled = self._project(views, self.recurrent_kernel, state_bias)
+        else:
+            recalled = self._project(views[:2], self.recurrent_kernel[:, :gated])
+        keep, reset = split(
+            self.recurrent_activation(driven[:, :gated] + recalled[:, :gated]), 2, 1
+        )
+        if self.reset_after:
+            recalled = reset * recalled[:, gated:]
+        else:
+            recalled = matmul(reset * views[2], self.recurrent_kernel[:, gated:])
+        output = keep * h + (1 - keep) * self.activation(driven[:, gated:] + recalled)
+        return output, [output]
+
+
+class StackedRNNCells(Configured):
+    _settings = {"cells": REQUIRED}
+    get_initial_state = zero_state
+
+    @property
+    def state_size(self) -> tuple[Any, ...]:
+        return tuple(cell.state_size for cell in self.cells)
+
+    @property
+    def output_size(self) -> Any:
+        return _output_size(self.cells[-1])
+
+    def build(self, input_shape: Any) -> None:
+        for cell in self.cells:
+            build_cell(cell, input_shape, self.dtype)
+            input_shape = TensorShape(input_shape)[:1].concatenate(TensorShape(_output_size(cell)))
+        self.built = True
+
+    def call(self, inputs: Any, states: Any) -> tuple[Tensor, Any]:
+        new_states = []
+        for cell, state in zip(
+            self.cells, nest.pack_sequence_as(self.state_size, nest.flatten(states))
+        ):
+            inputs, state = step_cell(cell, inputs, state if nest.is_sequence(state) else [state])
+            new_states.append(state)
+        return inputs, nest.pack_sequence_as(self.state_size, nest.flatten(new_states))
+
+
+def _output_size(cell: Any) -> Any:
+    return getattr(cell, "output_size", None) or nest.flatten(cell.state_size)[0]

@@ -1,0 +1,171 @@
+"""Embeddings, activations, layer normalisation and other small layers."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+from jflow.graph import dtypes, raw
+from jflow.graph.shapes import TensorShape
+from jflow.graph.tensor import Tensor
+from jflow.layers.configured import REQUIRED, Configured, weight_settings
+from jflow.layers.keras import neural
+from jflow.layers.keras.state import floatx
+from jflow.layers.regularizers import L1L2
+from jflow.ops.arrays.reshaping import reshape
+from jflow.ops.maths.casts import cast
+from jflow.ops.maths.reductions import reduce_any
+from jflow.ops.nn.embeddings import embedding_lookup
+from jflow.ops.nn.moments import batch_normalization, moments
+
+
+class Embedding(Configured):
+    _settings = (
+        {"input_dim": REQUIRED, "output_dim": REQUIRED}
+        | weight_settings(embeddings="uniform")
+        | {"mask_zero": False, "input_length": None}
+    )
+
+    def _configure(self) -> None:
+        self._dtype = self._dtype or floatx()
+        if not hasattr(self, "_batch_input_shape"):
+            self._batch_input_shape = (None, self.input_length)
+
+    def build(self, input_shape: Any) -> None:
+        self.embeddings = self._weight("embeddings", [self.input_dim, self.output_dim])
+        self.built = True
+
+    def call(self, inputs: Any) -> Tensor:
+        is_index = inputs.dtype.base_dtype in (dtypes.int32, dtypes.int64)
+        return embedding_lookup(self.embeddings, inputs if is_index else cast(inputs, "int32"))
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Tensor | None:
+        return raw.NotEqual(inputs, 0) if self.mask_zero else None
+
+
+class Masking(Configured):
+    _settings = {"mask_value": 0.0}
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Tensor:
+        return reduce_any(raw.NotEqual(inputs, self.mask_value), -1)
+
+    def call(self, inputs: Any) -> Tensor:
+        return inputs * cast(self.compute_mask(inputs), inputs.dtype)[..., None]
+
+
+class Lambda(Configured):
+    """`output_shape` is only a hint, which jflow has no need of."""
+
+    _settings = {"function": REQUIRED, "output_shape_hint": None, "mask": None, "arguments": None}
+
+    def __init__(self, function: Any, output_shape: Any = None, *args: Any, **kwargs: Any) -> None:
+        super().__init__(function, output_shape, *args, **kwargs)
+
+    def call(self, inputs: Any, mask: Any = None, training: Any = None) -> Any:
+        try:
+            wanted: Any = inspect.signature(self.function).parameters
+        except ValueError:
+            wanted = ()
+        implied = {k: v for k, v in {"mask": mask, "training": training}.items() if k in wanted}
+        return self.function(inputs, **(self.arguments or {}) | implied)
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        return self.mask(inputs, mask) if callable(self.mask) else self.mask
+
+    def get_config(self) -> dict[str, Any]:
+        config = super().get_config() | {"function": self.function}
+        config["output_shape"] = config.pop("output_shape_hint")
+        return config
+
+
+class _Elementwise(Configured):
+    supports_masking = True
+
+
+class ActivityRegularization(_Elementwise):
+    _settings = {"l1": 0.0, "l2": 0.0}
+
+    def _configure(self) -> None:
+        self.activity_regularizer = L1L2(self.l1, self.l2)
+
+
+class Activation(_Elementwise):
+    _settings = {"activation": REQUIRED}
+
+    def call(self, inputs: Any) -> Tensor:
+        return self.activation(inputs)
+
+
+class ReLU(_Elementwise):
+    _settings = {"max_value": None, "negative_slope": 0, "threshold": 0}
+
+    def call(self, inputs: Any) -> Tensor:
+        return neural.relu(inputs, self.negative_slope, self.max_value, self.threshold)
+
+
+class LeakyReLU(_Elementwise):
+    _settings = {"alpha": 0.3}
+
+    def call(self, inputs: Any) -> Tensor:
+        return neural.relu(inputs, self.alpha)
+
+
+class ThresholdedReLU(_Elementwise):
+    _settings = {"theta": 1.0}
+
+    def call(self, inputs: Any) -> Tensor:
+        return neural.relu(inputs, threshold=self.theta)
+
+
+class ELU(_Elementwise):
+    _settings = {"alpha": 1.0}
+
+    def call(self, inputs: Any) -> Tensor:
+        return neural.elu(inputs, self.alpha)
+
+
+class Softmax(_Elementwise):
+    _settings = {"axis": -1}
+
+    def call(self, inputs: Any) -> Tensor:
+        return neural.softmax(inputs, self.axis)
+
+
+class PReLU(_Elementwise):
+    _settings = weight_settings(activity=False, alpha="zeros") | {"shared_axes": None}
+
+    def build(self, input_shape: Any) -> None:
+        shared = [self.shared_axes] if isinstance(self.shared_axes, int) else self.shared_axes or ()
+        axes = range(1, len(input_shape))
+        self.alpha = self._weight(
+            "alpha", [1 if a in shared else self._size_at(input_shape, a) for a in axes]
+        )
+        self.built = True
+
+    def call(self, inputs: Any) -> Tensor:
+        return raw.Relu(inputs) - self.alpha * raw.Relu(-inputs)
+
+
+class LayerNormalization(_Elementwise):
+    _settings = (
+        {"axis": -1, "epsilon": 1e-3, "center": True, "scale": True}
+        | weight_settings(activity=False, beta="zeros", gamma="ones")
+        | {"trainable": True, "name": None}
+    )
+    axis: Any
+
+    def build(self, input_shape: Any) -> None:
+        rank = len(TensorShape(input_shape))
+        self.axis = [a % rank for a in ([self.axis] if isinstance(self.axis, int) else self.axis)]
+        sizes = {axis: self._size_at(input_shape, axis) for axis in self.axis}
+        self._broadcast = [sizes.get(axis, 1) for axis in range(rank)]
+        self.gamma = self._weight("gamma", list(sizes.values())) if self.scale else None
+        self.beta = self._weight("beta", list(sizes.values())) if self.center else None
+        self.built = True
+
+    def call(self, inputs: Any) -> Tensor:
+        beta, gamma = (
+            v if v is None else reshape(v, self._broadcast) for v in (self.beta, self.gamma)
+        )
+        mean, variance = moments(inputs, self.axis, keep_dims=True)
+        return batch_normalization(inputs, mean, variance, beta, gamma, self.epsilon)

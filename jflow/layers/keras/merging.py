@@ -1,0 +1,144 @@
+"""Layers that combine a list of tensors, attention among them."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from jflow.graph import raw
+from jflow.graph.tensor import Tensor
+from jflow.layers.configured import REQUIRED, Configured
+from jflow.layers.keras import arithmetic
+from jflow.ops.linalg.products import matmul
+from jflow.ops.maths.casts import cast
+from jflow.ops.maths.reductions import reduce_sum
+from jflow.ops.nn.moments import l2_normalize
+from jflow.ops.nn.softmax import softmax
+
+
+class _Merge(Configured):
+    _most: int | None = None
+
+    def call(self, inputs: Any) -> Tensor:
+        if not isinstance(inputs, list | tuple) or not 2 <= len(inputs) <= (
+            self._most or len(inputs)
+        ):
+            wanted = self._most or "at least 2"
+            raise ValueError(f"Layer {self.name} takes a list of {wanted} tensors, not {inputs!r}.")
+        return self._merge(list(inputs))
+
+    def _merge(self, inputs: list[Tensor]) -> Tensor:
+        rank = max(x.shape.ndims or 0 for x in inputs)
+        for index, x in enumerate(inputs):
+            # A tensor of lower rank keeps its batch axis first.
+            for _ in range(rank - (x.shape.ndims or rank)):
+                inputs[index] = raw.ExpandDims(inputs[index], 1)
+        return functools.reduce(type(self)._combine, inputs)  # type: ignore[attr-defined]
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Tensor | None:
+        masks = [m for m in mask or () if m is not None]
+        return functools.reduce(raw.LogicalAnd, masks) if masks else None
+
+
+class Add(_Merge):
+    _combine = Tensor.__add__
+
+
+class Subtract(_Merge):
+    _combine, _most = Tensor.__sub__, 2
+
+
+class Multiply(_Merge):
+    _combine = Tensor.__mul__
+
+
+class Maximum(_Merge):
+    _combine = raw.Maximum
+
+
+class Minimum(_Merge):
+    _combine = raw.Minimum
+
+
+class Average(Add):
+    def _merge(self, inputs: list[Tensor]) -> Tensor:
+        return super()._merge(inputs) / len(inputs)
+
+
+class Concatenate(_Merge):
+    _settings = {"axis": -1}
+
+    def _merge(self, inputs: list[Tensor]) -> Tensor:
+        return arithmetic.concatenate(inputs, self.axis)
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Tensor | None:
+        if mask is None or self.axis % len(inputs[0].shape) == len(inputs[0].shape) - 1:
+            return super().compute_mask(inputs, mask)
+        masks = [
+            raw.Fill(raw.Shape(x)[:-1], True) if m is None else m for x, m in zip(inputs, mask)
+        ]
+        return arithmetic.concatenate(masks, self.axis % len(inputs[0].shape))
+
+
+class Dot(_Merge):
+    _settings = {"axes": REQUIRED, "normalize": False}
+    _most = 2
+
+    def _merge(self, inputs: list[Tensor]) -> Tensor:
+        axes = [self.axes] * 2 if isinstance(self.axes, int) else self.axes
+        x, y = map(l2_normalize, inputs, axes) if self.normalize else inputs
+        return arithmetic.batch_dot(x, y, axes)
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> None:
+        return None
+
+
+def _function(layer: type[_Merge]) -> Any:
+    return lambda inputs, *args, **kwargs: layer(*args, **kwargs)(inputs)
+
+
+add, subtract, multiply, average = map(_function, (Add, Subtract, Multiply, Average))
+maximum, minimum, concatenate, dot = map(_function, (Maximum, Minimum, Concatenate, Dot))
+
+
+class Attention(Configured):
+    """Takes [query, value] or [query, value, key], and scores by dot products."""
+
+    _settings = {"use_scale": False, "causal": False}
+
+    def build(self, input_shape: Any) -> None:
+        self.scale = self._weight("scale", (), initializer="ones") if self.use_scale else None
+        self.built = True
+
+    def _scores(self, query: Tensor, key: Tensor) -> Tensor:
+        scores = matmul(query, key, transpose_b=True)
+        return scores * self.scale if self.use_scale else scores
+
+    def call(self, inputs: Any, mask: Any = None) -> Tensor:
+        if not isinstance(inputs, list) or len(inputs) not in (2, 3):
+            raise ValueError(f"Layer {self.name} takes [query, value] or [query, value, key].")
+        query_mask, value_mask, *_ = mask or (None, None)
+        scores = self._scores(inputs[0], inputs[-1])
+        visible = [] if value_mask is None else [value_mask[..., None, :]]
+        if self.causal:
+            rows, columns = (raw.Range(0, raw.Shape(scores)[axis], 1) for axis in (-2, -1))
+            visible.append(rows[:, None] >= columns)
+        if visible:
+            scores -= 1e9 * cast(~functools.reduce(raw.LogicalAnd, visible), scores.dtype)
+        result = matmul(softmax(scores), inputs[1])
+        return result if query_mask is None else result * cast(query_mask, result.dtype)[..., None]
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Tensor | None:
+        return mask[0] if mask else None
+
+
+class AdditiveAttention(Attention):
+    _settings = {"use_scale": True, "causal": False}
+
+    def build(self, input_shape: Any) -> None:
+        shape = [self._size_at(input_shape[1], -1)]
+        self.scale = self._weight("scale", shape) if self.use_scale else 1.0
+        self.built = True
+
+    def _scores(self, query: Tensor, key: Tensor) -> Tensor:
+        return reduce_sum(raw.Tanh(query[..., None, :] + key[..., None, :, :]) * self.scale, -1)

@@ -1,0 +1,103 @@
+"""Layers that rearrange, repeat, pad or crop their input."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from jflow.graph.tensor import Tensor
+from jflow.layers.configured import REQUIRED, Configured, sizes_per_axis
+from jflow.layers.input_spec import InputSpec
+from jflow.layers.keras import arithmetic
+from jflow.layers.standard.spatial import Spatial
+from jflow.ops.arrays.measuring import sizes
+from jflow.ops.arrays.reshaping import reshape, transpose
+
+
+class Reshape(Configured):
+    _settings = {"target_shape": REQUIRED}
+
+    def call(self, inputs: Any) -> Tensor:
+        batch, *rest = sizes(inputs)
+        target = list(self.target_shape)
+        if all(isinstance(size, int) for size in rest):
+            given = math.prod(size for size in target if size != -1)
+            target = [math.prod(rest) // given if size == -1 else size for size in target]
+            if math.prod(target) != math.prod(rest):
+                raise ValueError(f"Layer {self.name} cannot reshape {rest} to {self.target_shape}.")
+        return reshape(inputs, [batch, *target])
+
+
+class Permute(Configured):
+    _settings = {"dims": REQUIRED}
+
+    def call(self, inputs: Any) -> Tensor:
+        return transpose(inputs, [0, *self.dims])
+
+
+class RepeatVector(Configured):
+    _settings = {"n": REQUIRED}
+    input_spec = InputSpec(ndim=2)
+
+    def call(self, inputs: Any) -> Tensor:
+        return arithmetic.repeat(inputs, self.n)
+
+
+class UpSampling1D(Spatial):
+    rank, _settings = 1, {"size": 2}
+
+    def call(self, inputs: Any) -> Tensor:
+        return arithmetic.enlarge(inputs, self.size, self.data_format)
+
+
+class UpSampling2D(Spatial):
+    _settings = {"size": (2, 2), "data_format": None, "interpolation": "nearest"}
+
+    def call(self, inputs: Any) -> Tensor:
+        rows, columns = self.size
+        return arithmetic.resize_images(inputs, rows, columns, self.data_format, self.interpolation)
+
+
+class UpSampling3D(UpSampling1D):
+    rank, _settings = 3, {"size": (2, 2, 2), "data_format": None}  # type: ignore[dict-item]
+
+
+def _sides(value: Any, rank: int, name: str) -> list[tuple[int, ...]]:
+    """Read an amount for both sides of each spatial axis."""
+    per_axis = [value] * rank if rank == 1 or isinstance(value, int) else list(value)
+    if len(per_axis) != rank:
+        raise ValueError(f"{name} must be an integer or have {rank} items, not {value!r}.")
+    return [sizes_per_axis(amount, 2, name) for amount in per_axis]
+
+
+class ZeroPadding2D(Spatial):
+    _settings = {"padding": (1, 1), "data_format": None}
+
+    def call(self, inputs: Any) -> Tensor:
+        sides = _sides(self.padding, self.rank, "padding")
+        return arithmetic.spatial_2d_padding(inputs, sides, self.data_format)
+
+
+class ZeroPadding1D(ZeroPadding2D):
+    rank, _settings = 1, {"padding": 1}
+
+
+class ZeroPadding3D(ZeroPadding2D):
+    rank, _settings = 3, {"padding": (1, 1, 1), "data_format": None}
+
+
+class Cropping2D(Spatial):
+    _settings = {"cropping": 0, "data_format": None}
+
+    def call(self, inputs: Any) -> Tensor:
+        sides = _sides(self.cropping, self.rank, "cropping")
+        kept = [slice(before, -after or None) for before, after in sides]
+        return inputs[tuple(self._arranged(slice(None), kept, slice(None)))]
+
+
+class Cropping1D(Cropping2D):
+    rank, _settings = 1, {"cropping": 1}
+
+
+class Cropping3D(Cropping2D):
+    rank, _settings = 3, {"cropping": 1, "data_format": None}

@@ -1,0 +1,91 @@
+"""`Sequential`: a model in which each layer takes the output of the one before."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+
+from jflow.graph import nest
+from jflow.graph.tensor import Tensor
+from jflow.layers.base import Call, Layer, passing_down
+from jflow.layers.identifiers import describe
+from jflow.layers.keras.inputs import Input, InputLayer
+from jflow.layers.keras.models import Model, masked
+
+
+class Sequential(Model):
+    """Builds as layers are added if the first knows its input's shape, and else when called."""
+
+    def __init__(self, layers: Any = None, name: str | None = None) -> None:
+        super().__init__(name=name)
+        self._layers = []
+        for layer in layers or ():
+            self.add(layer)
+
+    def add(self, layer: Any) -> None:
+        layer = layer._keras_history.layer if hasattr(layer, "_keras_history") else layer
+        if not isinstance(layer, Layer):
+            raise TypeError(f"Sequential holds layers, not {layer!r}. Use Lambda for a function.")
+        if isinstance(layer, InputLayer):
+            self.inputs = self.outputs = [layer.output]
+            return
+        if not self._layers and self.inputs is None and (first := _input_for(layer)) is not None:
+            self.inputs = self.outputs = [first]
+        self._layers.append(layer)
+        if self.inputs is not None:
+            self._end_at(layer(self.outputs[0]))
+
+    def pop(self) -> None:
+        if not self._layers:
+            raise TypeError(f"{self.name} has no layers to pop.")
+        self._layers.pop()
+        if self.inputs is not None:
+            layer, index, _ = self.outputs[0]._keras_history
+            self._end_at(layer.get_input_at(index))
+
+    def _end_at(self, output: Any) -> None:
+        if nest.is_sequence(output):
+            raise TypeError("Each layer of a Sequential must give one tensor. Use Model instead.")
+        self.outputs, self.built, self._is_graph_network = [output], True, True
+        self._inbound_nodes[:1] = [Call(self.inputs[0], (), {}, output)]
+
+    def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Any:
+        masked(nest.flatten(inputs), mask)
+        with passing_down(training):
+            for layer in self._layers:
+                inputs = layer(inputs)
+        return inputs
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        for layer in self._layers:
+            input_shape = layer.compute_output_shape(input_shape)
+        return input_shape
+
+    def predict_proba(self, x: Any, batch_size: int = 32, verbose: int = 0) -> np.ndarray:
+        return self.predict(x, batch_size, verbose)
+
+    def predict_classes(self, x: Any, batch_size: int = 32, verbose: int = 0) -> np.ndarray:
+        scores = self.predict(x, batch_size, verbose)
+        return scores.argmax(-1) if scores.shape[-1] > 1 else (scores > 0.5).astype(np.int32)
+
+    def get_config(self) -> dict[str, Any]:
+        layers = describe(self._layers)
+        if self.inputs is not None and layers:
+            layers[0]["config"].setdefault("batch_input_shape", self.inputs[0]._shape)
+        return {"name": self.name, "layers": layers}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        from jflow.layers.keras.catalogue import deserialize  # It imports this module.
+
+        return cls(deserialize(config["layers"], custom_objects), config.get("name"))
+
+
+def _input_for(layer: Any) -> Tensor | None:
+    """Make the input of a layer or a model that knows its shape."""
+    if isinstance(layer, Model) and layer.inputs is not None:
+        shape, dtype = layer.inputs[0]._shape, layer.inputs[0].dtype
+    else:
+        shape, dtype = getattr(layer, "_batch_input_shape", None), layer.dtype
+    return shape and Input(batch_shape=shape, dtype=dtype, name=f"{layer.name}_input")

@@ -1,0 +1,132 @@
+"""What Keras keeps for the process and for each graph: defaults, a learning phase and a session."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from jflow.graph import defaults, nest
+from jflow.graph.scopes import get_collection_ref, graph_of, init_scope, name_scope
+from jflow.ops.basic import placeholder_with_default
+from jflow.ops.variables.assignment import is_variable_initialized
+from jflow.runtime.session import Session
+
+# A key that is not a string keeps the collection out of listings and of exported graphs.
+_KEY = ("__keras",)
+_FORMATS = ("channels_last", "channels_first")
+_config: dict[str, Any] = {"epsilon": 1e-7, "floatx": "float32", "data_format": _FORMATS[0]}
+_thread = threading.local()
+
+
+@dataclasses.dataclass
+class _GraphState:
+    learning_phase: Any = None
+    unchecked: list[Any] = dataclasses.field(default_factory=list)
+
+
+def _state() -> _GraphState:
+    holder = get_collection_ref(_KEY)
+    if not holder:
+        holder.append(_GraphState())
+    return holder[0]
+
+
+def epsilon() -> float:
+    return _config["epsilon"]
+
+
+def set_epsilon(value: float) -> None:
+    _config["epsilon"] = value
+
+
+def floatx() -> str:
+    return _config["floatx"]
+
+
+def set_floatx(value: str) -> None:
+    if value not in ("float16", "float32", "float64"):
+        raise ValueError(f"floatx must be 'float16', 'float32' or 'float64', not {value!r}.")
+    _config["floatx"] = value
+
+
+def image_data_format() -> str:
+    return _config["data_format"]
+
+
+def resolve_data_format(data_format: str | None) -> str:
+    if data_format is not None and data_format.lower() not in _FORMATS:
+        raise ValueError(f"data_format must be one of {_FORMATS}, not {data_format!r}.")
+    return (data_format or image_data_format()).lower()
+
+
+def set_image_data_format(data_format: str) -> None:
+    _config["data_format"] = resolve_data_format(data_format)
+
+
+def learning_phase() -> Any:
+    """Give the 0 or 1 that was set, or else a flag that is False unless it is fed."""
+    state = _state()
+    if state.learning_phase is None:
+        with name_scope(""), init_scope():
+            state.learning_phase = placeholder_with_default(False, (), "keras_learning_phase")
+    return state.learning_phase
+
+
+def training_flag(training: Any) -> Any:
+    return learning_phase() if training is None else training
+
+
+def set_learning_phase(value: Any) -> None:
+    if value not in (0, 1):
+        raise ValueError(f"The learning phase must be 0 or 1, not {value!r}.")
+    _state().learning_phase = value
+
+
+@contextlib.contextmanager
+def learning_phase_scope(value: Any) -> Iterator[None]:
+    state = _state()
+    outer = state.learning_phase
+    set_learning_phase(value)
+    try:
+        yield
+    finally:
+        state.learning_phase = outer
+
+
+def track_variable(variable: Any) -> Any:
+    """Have `get_session` initialise a variable, unless the program does so first."""
+    _state().unchecked.append(variable)
+    return variable
+
+
+def manual_variable_initialization(value: bool) -> None:
+    _config["manual"] = value
+
+
+def set_session(session: Any) -> None:
+    _thread.session = session
+
+
+def get_session(op_input_list: Any = ()) -> Any:
+    """Give the default session, or Keras's own, with the variables of Keras initialised."""
+    session = defaults.get_default_session()
+    if session is None:
+        graph = graph_of(nest.flatten(op_input_list))
+        if getattr(_thread, "session", None) is None or _thread.session.graph is not graph:
+            set_session(Session(graph=graph))
+        session = _thread.session
+    with session.graph.as_default(), init_scope():
+        variables = _state().unchecked
+        if variables and not _config.get("manual"):
+            ready = session.run([is_variable_initialized(v) for v in variables])
+            session.run([v.initializer for v, done in zip(variables, ready) if not done])
+            variables.clear()
+    return session
+
+
+def clear_session() -> None:
+    defaults.reset_default_graph()
+    set_session(None)

@@ -1,0 +1,206 @@
+"""The functions of the Keras backend that make variables and inputs, and read and set values."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from jflow.graph import conversion, nest, raw
+from jflow.graph.arguments import unsupported
+from jflow.graph.scopes import control_dependencies
+from jflow.graph.tensor import Tensor
+from jflow.layers import naming
+from jflow.layers.keras.state import floatx, get_session, track_variable, training_flag
+from jflow.ops import basic
+from jflow.ops.arrays import filling
+from jflow.ops.control import functional
+from jflow.ops.control.conditionals import smart_cond
+from jflow.ops.gradients import backprop
+from jflow.ops.linalg import matrices
+from jflow.ops.maths.casts import cast
+from jflow.ops.random import distributions
+from jflow.ops.sparse.construction import sparse_placeholder
+from jflow.ops.variables import assignment
+from jflow.ops.variables.variable import Variable
+
+
+def backend() -> str:
+    return "tensorflow"
+
+
+def get_uid(prefix: str = "") -> int:
+    return int(naming.numbered(prefix, zero_based=False).rpartition("_")[2])
+
+
+def cast_to_floatx(x: Any) -> np.ndarray:
+    return np.asarray(x, floatx())
+
+
+def variable(value: Any, dtype: Any = None, name: Any = None, constraint: Any = None) -> Variable:
+    made = Variable(
+        value, dtype=dtype or floatx(), name=name, constraint=constraint, use_resource=True
+    )
+    return track_variable(made)
+
+
+def constant(value: Any, dtype: Any = None, shape: Any = None, name: Any = None) -> Tensor:
+    return conversion.constant(value, dtype or floatx(), shape, name or "Const")
+
+
+def placeholder(
+    shape: Any = None,
+    ndim: int | None = None,
+    dtype: Any = None,
+    sparse: bool = False,
+    name: Any = None,
+    ragged: bool = False,
+) -> Any:
+    unsupported("keras.backend.placeholder", ragged=ragged)
+    shape = (None,) * ndim if ndim and not shape else shape
+    return (sparse_placeholder if sparse else basic.placeholder)(dtype or floatx(), shape, name)
+
+
+def _filled(fill: Any) -> Any:
+    def filled(shape: Any, dtype: Any = None, name: Any = None) -> Any:
+        """Make a variable if the shape is known, and else a tensor."""
+        value = fill(shape, dtype or floatx())
+        return variable(value, dtype, name) if value.shape.is_fully_defined() else value
+
+    return filled
+
+
+zeros, ones = _filled(filling.zeros), _filled(filling.ones)
+
+
+def eye(size: int, dtype: Any = None, name: Any = None) -> Variable:
+    return variable(matrices.eye(size, dtype=dtype or floatx()), dtype, name)
+
+
+def _seed(seed: int | None) -> int:
+    # Seeding NumPy is how Keras programs make these repeatable.
+    return np.random.randint(10**7) if seed is None else seed
+
+
+def random_uniform(
+    shape: Any, minval: Any = 0.0, maxval: Any = 1.0, dtype: Any = None, seed: Any = None
+) -> Tensor:
+    return distributions.random_uniform(shape, minval, maxval, dtype or floatx(), _seed(seed))
+
+
+def random_normal(
+    shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = None, seed: Any = None
+) -> Tensor:
+    return distributions.random_normal(shape, mean, stddev, dtype or floatx(), _seed(seed))
+
+
+def truncated_normal(
+    shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = None, seed: Any = None
+) -> Tensor:
+    return distributions.truncated_normal(shape, mean, stddev, dtype or floatx(), _seed(seed))
+
+
+def random_uniform_variable(
+    shape: Any, low: Any, high: Any, dtype: Any = None, name: Any = None, seed: Any = None
+) -> Variable:
+    return variable(random_uniform(shape, low, high, dtype, seed), dtype, name)
+
+
+def random_normal_variable(
+    shape: Any, mean: Any, scale: Any, dtype: Any = None, name: Any = None, seed: Any = None
+) -> Variable:
+    return variable(random_normal(shape, mean, scale, dtype, seed), dtype, name)
+
+
+def random_binomial(shape: Any, p: Any = 0.0, dtype: Any = None, seed: Any = None) -> Tensor:
+    return cast(random_uniform(shape, dtype=dtype, seed=seed) <= p, dtype or floatx())
+
+
+def get_value(x: Any) -> Any:
+    return get_session([x]).run(x) if hasattr(x, "graph") else x
+
+
+def batch_get_value(tensors: Any) -> list[Any]:
+    return get_session(tensors).run(list(tensors))
+
+
+def set_value(x: Variable, value: Any) -> None:
+    x.load(np.asarray(value, x.dtype.as_numpy_dtype), get_session([x]))
+
+
+def batch_set_value(tuples: Any) -> None:
+    for x, value in tuples:
+        set_value(x, value)
+
+
+def gradients(loss: Any, variables: Any) -> list[Any]:
+    return backprop.gradients(loss, variables, colocate_gradients_with_ops=True)
+
+
+def stop_gradient(variables: Any) -> Any:
+    return nest.map_structure(basic.stop_gradient, variables)
+
+
+def function(
+    inputs: Any, outputs: Any, updates: Any = None, name: Any = None, **kwargs: Any
+) -> Any:
+    """Make a function from the values of `inputs` to those of `outputs`, which runs `updates`."""
+    unsupported("keras.backend.function", **kwargs)
+    with control_dependencies(nest.flatten(outputs)):
+        steps = [assignment.assign(*u) if isinstance(u, tuple) else u for u in updates or ()]
+        after = basic.group(*steps, name=name)
+
+    def run(values: Any) -> Any:
+        fed = nest.flatten(inputs)
+        values = nest.flatten_up_to(inputs, values) if isinstance(inputs, dict) else values
+        values = values if nest.is_sequence(inputs) or isinstance(values, list) else [values]
+        # The learning phase is an integer, and needs no feed, once it has been set.
+        feeds = {x: value for x, value in zip(fed, values) if not isinstance(x, int)}
+        return get_session([after]).run([outputs, after], feeds)[0]
+
+    return run
+
+
+def switch(condition: Any, then_expression: Any, else_expression: Any) -> Tensor:
+    """Choose by a scalar, or element by element along the leading axes."""
+    branches = [e if callable(e) else lambda e=e: e for e in (then_expression, else_expression)]
+    if hasattr(condition, "dtype"):
+        condition = cast(condition, "bool")
+    if not hasattr(condition, "dtype") or not condition.shape.ndims:
+        return smart_cond(condition, *branches)
+    chosen, other = (conversion.convert(branch()) for branch in branches)
+    for _ in range(len(chosen.shape) - len(condition.shape)):
+        condition = raw.ExpandDims(condition, -1)
+    return raw.SelectV2(condition, chosen, other)
+
+
+def in_train_phase(x: Any, alt: Any, training: Any = None) -> Tensor:
+    return switch(training_flag(training), x, alt)
+
+
+def in_test_phase(x: Any, alt: Any, training: Any = None) -> Tensor:
+    return in_train_phase(alt, x, training)
+
+
+def update(x: Variable, new_x: Any) -> Any:
+    return assignment.assign(x, new_x)
+
+
+def update_add(x: Variable, increment: Any) -> Any:
+    return assignment.assign_add(x, increment)
+
+
+def update_sub(x: Variable, decrement: Any) -> Any:
+    return assignment.assign_sub(x, decrement)
+
+
+def map_fn(fn: Any, elems: Any, name: str | None = None, dtype: Any = None) -> Any:
+    return functional.map_fn(fn, elems, dtype, name=name)
+
+
+def foldl(fn: Any, elems: Any, initializer: Any = None, name: str | None = None) -> Any:
+    return functional.foldl(fn, elems, initializer, name=name)
+
+
+def foldr(fn: Any, elems: Any, initializer: Any = None, name: str | None = None) -> Any:
+    return functional.foldr(fn, elems, initializer, name=name)

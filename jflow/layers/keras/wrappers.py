@@ -1,0 +1,135 @@
+"""Layers that apply another: at each time step, or in both directions."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+from jflow.graph import nest
+from jflow.graph.shapes import TensorShape
+from jflow.graph.tensor import Tensor
+from jflow.layers.base import passing_down
+from jflow.layers.configured import REQUIRED, Configured
+from jflow.layers.identifiers import describe
+from jflow.layers.keras.arithmetic import concatenate, reverse
+from jflow.layers.keras.cells import build_cell
+from jflow.layers.keras.recurrent import RNN
+from jflow.ops.arrays.measuring import sizes
+from jflow.ops.arrays.reshaping import reshape
+from jflow.ops.maths.reductions import reduce_any
+
+_MERGES = {
+    "concat": lambda a, b: [concatenate([a, b])],
+    "sum": lambda a, b: [a + b],
+    "mul": lambda a, b: [a * b],
+    "ave": lambda a, b: [(a + b) / 2],
+    None: lambda a, b: [a, b],
+}
+
+
+class Wrapper(Configured):
+    _settings = {"layer": REQUIRED}
+
+
+class TimeDistributed(Wrapper):
+    _output_mask: Any = None
+
+    def build(self, input_shape: Any) -> None:
+        shape = TensorShape(input_shape).with_rank_at_least(3)
+        build_cell(self.layer, TensorShape([None]).concatenate(shape[2:]), self.dtype)
+        self.built = True
+
+    def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Tensor:
+        batch, steps, *rest = sizes(inputs)
+        folded = reshape(inputs, [-1, *rest])
+        if mask is not None and len(mask.shape) > 2:
+            vars(folded)["_keras_mask"] = reshape(mask, [-1, *sizes(mask)[2:]])
+
+        def unfolded(x: Tensor) -> Tensor:
+            return reshape(x, [batch, steps, *sizes(x)[1:]])
+
+        with passing_down(training):
+            outputs = self.layer(folded)
+        self._output_mask = mask
+        if (inner := getattr(outputs, "_keras_mask", None)) is not None:
+            self._output_mask = unfolded(inner)
+        elif mask is not None and len(mask.shape) > 2:
+            self._output_mask = reduce_any(mask, list(range(2, len(mask.shape))))
+        return unfolded(outputs)
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        """Give the mask of the latest call: the layer's own, or else one flag for each step."""
+        return self._output_mask
+
+
+class Bidirectional(Wrapper):
+    """The states, given or returned, are those of the forward layer and then the backward one."""
+
+    _settings = Wrapper._settings | {"merge_mode": "concat", "backward_layer": None}
+
+    def __init__(
+        self,
+        layer: Any,
+        merge_mode: Any = "concat",
+        weights: Any = None,
+        backward_layer: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        if not isinstance(layer, RNN) or merge_mode not in _MERGES:
+            raise ValueError(f"Bidirectional takes an RNN and a merge_mode among {list(_MERGES)}.")
+        # Set first, since the weights are listed in the order of the attributes.
+        self.forward_layer = _twin(layer, "forward", layer.go_backwards)
+        backward = backward_layer or layer
+        is_reversed = backward.go_backwards if backward_layer else not layer.go_backwards
+        if is_reversed == layer.go_backwards:
+            raise ValueError("layer and backward_layer must differ in go_backwards.")
+        self._given_backward = backward_layer and describe(backward_layer)
+        backward = _twin(backward, "backward", is_reversed)
+        super().__init__(layer, merge_mode, backward, weights=weights, **kwargs)
+        self.return_sequences, self.return_state = layer.return_sequences, layer.return_state
+        self.stateful = layer.stateful
+
+    def __call__(
+        self, inputs: Any, initial_state: Any = None, constants: Any = None, **kwargs: Any
+    ) -> Any:  # type: ignore[override]
+        if isinstance(inputs, list):
+            inputs, initial_state = inputs[0], inputs[1:] or initial_state
+        return super().__call__(inputs, initial_state=initial_state, constants=constants, **kwargs)
+
+    def call(
+        self,
+        inputs: Any,
+        training: Any = None,
+        mask: Any = None,
+        initial_state: Any = None,
+        constants: Any = None,
+    ) -> Any:
+        given = [] if initial_state is None else list(initial_state)
+        halves = given[: len(given) // 2], given[len(given) // 2 :]
+        (forward, *forward_states), (backward, *backward_states) = (
+            nest.flatten(layer(inputs, half or None, constants, mask=mask, training=training))
+            for layer, half in zip((self.forward_layer, self.backward_layer), halves)
+        )
+        if self.return_sequences:
+            backward = reverse(backward, 0 if self.forward_layer.time_major else 1)
+        results = _MERGES[self.merge_mode](forward, backward) + forward_states + backward_states
+        return results if len(results) > 1 else results[0]
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        return [mask] * (1 + (self.merge_mode is None)) if self.return_sequences else None
+
+    def get_config(self) -> dict[str, Any]:
+        config = super().get_config()
+        del config["backward_layer"]
+        return config | ({"backward_layer": self._given_backward} if self._given_backward else {})
+
+    def reset_states(self) -> None:
+        self.forward_layer.reset_states()
+        self.backward_layer.reset_states()
+
+
+def _twin(layer: RNN, direction: str, go_backwards: bool) -> RNN:
+    twin = copy.deepcopy(layer)
+    twin._name, twin.go_backwards = f"{direction}_{layer.name}", go_backwards
+    twin.zero_output_for_mask = twin.return_sequences
+    return twin

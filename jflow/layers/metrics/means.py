@@ -1,0 +1,176 @@
+"""Metrics that are weighted means, and those of a confusion matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from jflow.graph import dtypes, raw
+from jflow.graph.conversion import convert
+from jflow.graph.tensor import Tensor
+from jflow.layers.metrics.totals import Metric, from_totals, published, ratio, running_totals
+from jflow.layers.weighting import element_weights, paired
+from jflow.ops.arrays.reshaping import reshape
+from jflow.ops.maths.casts import cast, to_float, to_int64
+from jflow.ops.maths.counting import confusion_matrix
+from jflow.ops.maths.reductions import reduce_mean, reduce_sum
+from jflow.ops.variables.scope import variable_scope
+
+
+def mean(
+    values: Any,
+    weights: Any = None,
+    metrics_collections: Any = None,
+    updates_collections: Any = None,
+    name: str | None = None,
+) -> Metric:
+    with variable_scope(name, "mean", [values, weights]):
+        values = to_float(values)
+        if weights is None:
+            count = to_float(raw.Size(values))
+        else:
+            weights = element_weights(weights, values)
+            values, count = values * weights, reduce_sum(weights)
+        amounts = {"total": reduce_sum(values), "count": count}
+        return from_totals(ratio, amounts, metrics_collections, updates_collections)
+
+
+def mean_tensor(
+    values: Any,
+    weights: Any = None,
+    metrics_collections: Any = None,
+    updates_collections: Any = None,
+    name: str | None = None,
+) -> Metric:
+    with variable_scope(name, "mean", [values, weights]):
+        values = to_float(values)
+        weights = element_weights(weights, values)
+        amounts = {"total_tensor": values * weights, "count_tensor": weights}
+        return from_totals(ratio, amounts, metrics_collections, updates_collections)
+
+
+def _mean_of(label: str, score: Callable[[Tensor, Tensor], Tensor], after: Any = None) -> Any:
+    def metric(
+        labels: Any,
+        predictions: Any,
+        weights: Any = None,
+        metrics_collections: Any = None,
+        updates_collections: Any = None,
+        name: str | None = None,
+    ) -> Metric:
+        pair = mean(score(*paired(labels, predictions)), weights, name=name or label)
+        value, update = pair if after is None else map(after, pair)
+        return published(value, update, metrics_collections, updates_collections)
+
+    metric.__name__ = metric.__qualname__ = label
+    return metric
+
+
+accuracy = _mean_of("accuracy", lambda y, guess: raw.Equal(cast(guess, y.dtype), y))
+mean_absolute_error = _mean_of("mean_absolute_error", lambda y, guess: raw.Abs(guess - y))
+mean_squared_error = _mean_of("mean_squared_error", raw.SquaredDifference)
+root_mean_squared_error = _mean_of("root_mean_squared_error", raw.SquaredDifference, raw.Sqrt)
+
+
+def mean_relative_error(
+    labels: Any,
+    predictions: Any,
+    normalizer: Any,
+    weights: Any = None,
+    metrics_collections: Any = None,
+    updates_collections: Any = None,
+    name: str | None = None,
+) -> Metric:
+    labels, predictions = paired(labels, predictions)
+    normalizer, predictions = paired(normalizer, predictions)
+    errors = raw.DivNoNan(raw.Abs(labels - predictions), normalizer)
+    return mean(
+        errors, weights, metrics_collections, updates_collections, name or "mean_relative_error"
+    )
+
+
+def mean_cosine_distance(
+    labels: Any,
+    predictions: Any,
+    dim: int,
+    weights: Any = None,
+    metrics_collections: Any = None,
+    updates_collections: Any = None,
+    name: str | None = None,
+) -> Metric:
+    labels, predictions = paired(labels, predictions)
+    cosines = reduce_sum(predictions * labels, [dim], keepdims=True)
+    value, update = mean(cosines, weights, name=name or "mean_cosine_distance")
+    return published(1.0 - value, 1.0 - update, metrics_collections, updates_collections)
+
+
+def percentage_below(
+    values: Any,
+    threshold: Any,
+    weights: Any = None,
+    metrics_collections: Any = None,
+    updates_collections: Any = None,
+    name: str | None = None,
+) -> Metric:
+    name = name or "percentage_below_threshold"
+    return mean(
+        raw.Less(values, threshold), weights, metrics_collections, updates_collections, name
+    )
+
+
+def _flat(labels: Any, predictions: Any, weights: Any) -> list[Tensor]:
+    predictions = convert(predictions)
+    if weights is None or convert(weights)._shape == ():
+        weights = element_weights(weights, predictions)
+    return [reshape(x, [-1]) for x in (to_int64(labels), to_int64(predictions), weights)]
+
+
+def batch_confusion(labels: Any, predictions: Any, num_classes: int, weights: Any) -> Tensor:
+    labels, predictions, weights = _flat(labels, predictions, weights)
+    counts = confusion_matrix(labels, predictions, num_classes, dtypes.float64, weights=weights)
+    counts.set_shape([num_classes, num_classes])
+    return counts
+
+
+def mean_iou(
+    labels: Any,
+    predictions: Any,
+    num_classes: int,
+    weights: Any = None,
+    metrics_collections: Any = None,
+    updates_collections: Any = None,
+    name: str | None = None,
+) -> Metric:
+    """Average over the classes that have occurred. The update gives the confusion matrix."""
+    with variable_scope(name, "mean_iou", [predictions, labels, weights]):
+        convert(predictions).shape.assert_is_compatible_with(convert(labels).shape)
+        batch = batch_confusion(labels, predictions, num_classes, weights)
+        [counts], [update] = running_totals({"total_confusion_matrix": batch})
+        overlap = to_float(raw.DiagPart(counts))
+        union = to_float(reduce_sum(counts, 0) + reduce_sum(counts, 1)) - overlap
+        seen = reduce_sum(to_float(raw.NotEqual(union, 0.0)))
+        value = raw.DivNoNan(reduce_sum(ratio(overlap, union)), seen, name="mean_iou")
+        return published(value, update, metrics_collections, updates_collections)
+
+
+def mean_per_class_accuracy(
+    labels: Any,
+    predictions: Any,
+    num_classes: int,
+    weights: Any = None,
+    metrics_collections: Any = None,
+    updates_collections: Any = None,
+    name: str | None = None,
+) -> Metric:
+    """Average over every class, seen or not. The update gives the accuracy of each."""
+    with variable_scope(name, "mean_accuracy", [predictions, labels, weights]):
+        labels, predictions, weights = _flat(labels, predictions, weights)
+        predictions.shape.assert_is_compatible_with(labels.shape)
+        weights = to_float(weights)
+        counts = {"total": weights, "count": weights * to_float(raw.Equal(labels, predictions))}
+        sums = {key: raw.UnsortedSegmentSum(x, labels, num_classes) for key, x in counts.items()}
+        (total, right), (new_total, new_right) = running_totals(sums)
+        value = reduce_mean(ratio(right, total), name="mean_accuracy")
+        return published(
+            value, ratio(new_right, new_total), metrics_collections, updates_collections
+        )

@@ -1,0 +1,147 @@
+"""Ops that group elements by value, so that the values decide the shapes of the results."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from jflow.graph import dtypes, raw, shape_rules
+from jflow.graph.context import Array, Context
+from jflow.graph.conversion import convert
+from jflow.graph.dtypes import DType
+from jflow.graph.operation import Operation
+from jflow.graph.registry import gradient, kernel, no_gradient
+from jflow.graph.shape_rules import Operand, Shape, positive_axis
+from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.arrays import filling, gathering, joining, measuring
+from jflow.ops.maths.segments import row_shape
+
+no_gradient("ListDiff")
+
+
+def unique(x: TensorLike, out_idx: Any = dtypes.int32, name: str | None = None) -> Any:
+    """Give the distinct values in order of first appearance, and where each element went."""
+    return raw.Unique(x, out_idx=out_idx, name=name)
+
+
+def unique_with_counts(x: TensorLike, out_idx: Any = dtypes.int32, name: str | None = None) -> Any:
+    return raw.UniqueWithCounts(x, out_idx=out_idx, name=name)
+
+
+def _unique_shapes(x: Operand, axis: Operand | None = None, *, op: Operation) -> list[Shape]:
+    axes = [] if axis is None else axis.partial
+    if axes == []:
+        shapes = [(None,), shape_rules.with_rank(x, 1)]
+    elif axes is not None and len(axes) > 1:
+        raise ValueError(f"takes at most one axis, but got {axes}.")
+    elif axes is None or None in axes or x.shape is None:
+        shapes = [x.shape and (None,) * x.rank, (None,)]
+    else:
+        position = positive_axis(axes[0], x.rank)
+        shapes = [joining.with_size(x.shape, position, None), (x.shape[position],)]
+    return [*shapes, (None,)][: len(op.outputs)]
+
+
+@kernel("Unique", "UniqueWithCounts", shape=_unique_shapes, host=True)
+@kernel("UniqueV2", "UniqueWithCountsV2", shape=_unique_shapes, host=True, concrete=["axis"])
+def _unique(cx: Context, x: Array, axis: Array = None, *, op: Operation) -> list[Array]:
+    position = axis.item() if axis is not None and axis.size else 0
+    keys = x
+    if x.ndim > 1 or x.dtype == object:
+        seen: dict[Any, int] = {}
+        slices = np.moveaxis(x, position, 0)
+        items = x.tolist() if x.ndim == 1 else (tuple(part.ravel().tolist()) for part in slices)
+        keys = np.array([seen.setdefault(item, len(seen)) for item in items], np.int64)
+    _, firsts, groups, counts = np.unique(keys, True, True, True, equal_nan=False)
+    order = np.argsort(firsts)
+    integers = [np.argsort(order)[groups], counts[order]][: len(op.outputs) - 1]
+    index_type = op._attrs["out_idx"]._numpy
+    return [x.take(firsts[order], position), *(part.astype(index_type) for part in integers)]
+
+
+def setdiff1d(
+    x: TensorLike, y: TensorLike, index_dtype: Any = dtypes.int32, name: str | None = None
+) -> Any:
+    """Give the elements of `x` that `y` lacks, in order and with repeats, and their indices."""
+    return raw.ListDiff(x, y, out_idx=index_dtype, name=name)
+
+
+def list_diff(x: TensorLike, y: TensorLike, out_idx: Any = None, name: str | None = None) -> Any:
+    return raw.ListDiff(x, y, out_idx=out_idx, name=name)
+
+
+def _difference_shape(*vectors: Operand) -> Shape:
+    for vector in vectors:
+        shape_rules.with_rank(vector, 1)
+    return (None,)
+
+
+@kernel("ListDiff", shape=_difference_shape, host=True)
+def _list_diff(cx: Context, x: Array, y: Array, *, out_idx: DType) -> tuple[Array, Array]:
+    kept = np.flatnonzero(np.isin(x, y, invert=True))
+    return x[kept], kept.astype(out_idx._numpy)
+
+
+def dynamic_partition(
+    data: TensorLike, partitions: TensorLike, num_partitions: int, name: str | None = None
+) -> list[Tensor]:
+    return raw.DynamicPartition(data, partitions, num_partitions=num_partitions, name=name)
+
+
+def _partitioned_shape(data: Operand, partitions: Operand) -> Shape:
+    row = row_shape(data, partitions)
+    return None if row is None else (None, *row)
+
+
+@kernel("DynamicPartition", shape=_partitioned_shape, host=True)
+def _dynamic_partition(
+    cx: Context, data: Array, partitions: Array, *, num_partitions: int
+) -> list[Array]:
+    gathering.require_in_range(cx, partitions, num_partitions, "partitions")
+    return [data[partitions == index] for index in range(num_partitions)]
+
+
+@gradient("DynamicPartition")
+def _dynamic_partition_gradient(op: Operation, *grads: Tensor) -> tuple[Tensor, None]:
+    data, partitions = op.inputs
+    places = raw.Reshape(raw.Range(0, measuring.size(partitions), 1), measuring.shape(partitions))
+    merged = dynamic_stitch(dynamic_partition(places, partitions, len(grads)), grads)
+    return raw.Reshape(merged, measuring.shape(data)), None
+
+
+def dynamic_stitch(indices: Any, data: Any, name: str | None = None) -> Tensor:
+    """Interleave rows by index. The last of a repeated index wins, and a missing one is zero."""
+    return raw.DynamicStitch(indices, data, name=name)
+
+
+def parallel_dynamic_stitch(indices: Any, data: Any, name: str | None = None) -> Tensor:
+    return raw.ParallelDynamicStitch(indices, data, name=name)
+
+
+def _row_count(indices: list[Array]) -> int:
+    return max(int(part.max(initial=-1)) for part in indices) + 1
+
+
+def _stitched_shape(indices: list[Operand], data: list[Operand]) -> Shape:
+    row = shape_rules.merge_all(map(row_shape, data, indices))
+    if row is None:
+        return None
+    values = [part.value for part in indices]
+    return (None if any(value is None for value in values) else _row_count(values), *row)
+
+
+@kernel("DynamicStitch", "ParallelDynamicStitch", shape=_stitched_shape, host=True)
+def _dynamic_stitch(cx: Context, indices: list[Array], data: list[Array]) -> Array:
+    row = data[0].shape[indices[0].ndim :]
+    result = filling.blank(cx, (_row_count(indices), *row), data[0].dtype)
+    for places, values in zip(indices, data):
+        gathering.require_in_range(cx, places, len(result))
+        result[places.ravel()] = values.reshape(places.size, *row)
+    return result
+
+
+@gradient("DynamicStitch", "ParallelDynamicStitch")
+def _dynamic_stitch_gradient(op: Operation, grad: Any) -> list[Tensor | None]:
+    indices, grad = op.inputs[: len(op.inputs) // 2], convert(grad)
+    return [*[None] * len(indices), *(raw.GatherV2(grad, places, 0) for places in indices)]

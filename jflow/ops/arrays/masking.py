@@ -1,0 +1,91 @@
+"""Choosing elements by a condition."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from jflow.graph import dtypes, raw, shape_rules, static
+from jflow.graph.context import Array, Context
+from jflow.graph.conversion import convert
+from jflow.graph.registry import kernel, no_gradient
+from jflow.graph.scopes import name_scope
+from jflow.graph.shape_rules import show
+from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.arrays import measuring
+
+no_gradient("Where")
+
+
+def where(
+    condition: TensorLike, x: TensorLike = None, y: TensorLike = None, name: str | None = None
+) -> Tensor:
+    """List the coordinates of true elements, or choose between `x` and `y`.
+
+    A vector `condition` chooses whole rows; `where_v2` broadcasts instead.
+    """
+    return _where("Select", condition, x, y, name)
+
+
+def where_v2(
+    condition: TensorLike, x: TensorLike = None, y: TensorLike = None, name: str | None = None
+) -> Tensor:
+    return _where("SelectV2", condition, x, y, name)
+
+
+def _where(select: str, condition: Any, x: Any, y: Any, name: str | None) -> Tensor:
+    if (x is None) != (y is None):
+        raise ValueError("tf.where needs both x and y, or neither.")
+    if x is not None:
+        return raw.build(select, condition, x, y, name=name)
+    with name_scope(name, "Where", [condition]) as scope:
+        return raw.Where(convert(condition, None, "condition", dtypes.bool), name=scope)
+
+
+@kernel("Where", shape=lambda x: (None, x.rank), host=True)
+def _coordinates(cx: Context, x: Array) -> Array:
+    return np.argwhere(x).astype(np.int64, copy=False)
+
+
+def boolean_mask(
+    tensor: TensorLike, mask: TensorLike, name: str | None = "boolean_mask", axis: Any = None
+) -> Tensor:
+    """Keep the elements where `mask` is true, merging the axes that it covers into one."""
+    with name_scope(name, "boolean_mask", [tensor, mask]):
+        x, mask = convert(tensor, name="tensor"), convert(mask, name="mask")
+        if not mask._shape:
+            raise ValueError(
+                f"tf.boolean_mask needs a mask whose rank is known and not 0, but got {mask!r}. "
+                "Use set_shape to give it one."
+            )
+        first = 0 if axis is None else int(static.constant_value(axis))
+        last = first + len(mask._shape)
+        if x._shape is not None and not shape_rules.compatible(x._shape[first:last], mask._shape):
+            raise ValueError(
+                f"tf.boolean_mask cannot apply a mask of shape {show(mask._shape)} to "
+                f"{show(x._shape)} at axis {first}."
+            )
+        if len(mask._shape) > 1:
+            shape = measuring.shape(x)
+            merged = raw.Prod(shape[first:last], 0, keep_dims=True)
+            x = raw.Reshape(
+                x, raw.ConcatV2([shape[:first], merged, shape[last:]], 0, name="concat")
+            )
+        kept = raw.Squeeze(raw.Where(raw.Reshape(mask, [-1])), squeeze_dims=[1])
+        return raw.GatherV2(x, kept, first)
+
+
+def sequence_mask(
+    lengths: TensorLike, maxlen: Any = None, dtype: Any = dtypes.bool, name: str | None = None
+) -> Tensor:
+    with name_scope(name, "SequenceMask", [lengths, maxlen]):
+        lengths = convert(lengths)
+        if maxlen is None:
+            maxlen = raw.Maximum(raw.Max(raw.Reshape(lengths, [-1]), 0), 0)
+        maxlen = convert(maxlen)
+        if maxlen._shape:
+            raise ValueError(f"tf.sequence_mask needs a scalar maxlen, but got {maxlen!r}.")
+        ends = measuring.as_type(raw.ExpandDims(lengths, -1), maxlen.dtype)
+        mask = raw.Less(raw.Range(0, maxlen, 1), ends)
+        return mask if dtype is None else measuring.as_type(mask, dtype)

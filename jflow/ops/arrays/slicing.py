@@ -1,0 +1,94 @@
+"""`slice`: a box of a given size, whose position may be computed inside compiled code."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from jflow.graph import raw, shape_rules, static
+from jflow.graph.context import Array, Context, is_concrete
+from jflow.graph.conversion import constant
+from jflow.graph.operation import Operation
+from jflow.graph.registry import gradient, kernel
+from jflow.graph.shape_rules import Operand, Shape, show
+from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.arrays import measuring
+
+
+def slice_(
+    input_: TensorLike, begin: TensorLike, size: TensorLike, name: str | None = None
+) -> Tensor:
+    """Take `size[i]` elements of each axis from `begin[i]`. A size of -1 means all the rest."""
+    return raw.Slice(input_, begin, size, name=name)
+
+
+def _slice_shape(x: Operand, begin: Operand, size: Operand) -> Shape:
+    lengths = shape_rules.with_rank(begin, 1) + shape_rules.with_rank(size, 1)
+    rank = shape_rules.merge_sizes(x.rank, *lengths, what="lengths of shape, begin and size")
+    if rank is None:
+        return None
+    starts, sizes = (operand.partial or [None] * rank for operand in (begin, size))
+    result = []
+    for total, start, count in zip(shape_rules.with_rank(x, rank), starts, sizes):
+        if count is not None and count < -1:
+            raise ValueError(f"needs sizes of -1 or more, but got {show(sizes)}.")
+        if count == -1:
+            count = None if None in (total, start) else total - start
+        if count is not None and count < 0:
+            raise ValueError(f"cannot begin at {show(starts)} in shape {show(x.shape)}.")
+        result.append(count)
+    return tuple(result)
+
+
+def _concrete_inputs(op: Operation) -> list[str]:
+    """`begin` decides the shape only on an axis whose size may be -1."""
+    starts, sizes = (static.partial_value(tensor) for tensor in op.inputs[1:])
+    if starts is None or sizes is None or None not in starts:
+        return ["begin", "size"]
+    is_open = any(start is None and size == -1 for start, size in zip(starts, sizes))
+    computed = any(start is None and size is None for start, size in zip(starts, sizes))
+    is_shape = op.inputs[2].op.type in ("Shape", "ShapeN")
+    return ["begin", "size"] if is_open or (computed and not is_shape) else ["size"]
+
+
+@kernel("Slice", shape=_slice_shape, concrete=_concrete_inputs)
+def _slice(cx: Context, x: Array, begin: Array, size: Array, *, op: Operation) -> Array:
+    starts: Any = begin.tolist() if is_concrete(begin) else static.partial_value(op.inputs[1])
+    sizes = [
+        total - start if count == -1 else count
+        for total, start, count in zip(x.shape, starts, size.tolist())
+    ]
+
+    def problem() -> str:
+        return f"cannot take size {size.tolist()} at {begin.tolist()} from shape {show(x.shape)}."
+
+    if is_concrete(begin):
+        fits = all(0 <= start <= n - count for n, start, count in zip(x.shape, starts, sizes))
+        cx.require(fits, problem)
+        return x[(*(slice(start, start + count) for start, count in zip(starts, sizes)), ...)]
+    from jax import lax
+
+    room = np.subtract(x.shape, sizes)
+    cx.require((begin >= 0) & (begin <= room), problem)
+    if (room < 0).any():
+        return cx.xp.zeros(sizes, x.dtype)
+    return lax.dynamic_slice(x, list(begin), sizes, allow_negative_indices=False)
+
+
+@gradient("Slice")
+def _slice_gradient(op: Operation, grad: Tensor) -> tuple[Tensor, None, None]:
+    x, begin, _ = op.inputs
+    index_type = begin.dtype.base_dtype
+    whole, part = (measuring.shape(t, out_type=index_type) for t in (x, op.outputs[0]))
+    starts = static.partial_value(begin)
+    if starts is None or None not in starts:
+        padded = raw.Pad(grad, raw.Pack([begin, whole - part - begin], axis=1))
+    else:
+        # Pad needs concrete amounts, whereas Roll takes a shift computed in compiled code.
+        fixed = constant([start or 0 for start in starts], index_type)
+        axes = [axis for axis, start in enumerate(starts) if start is None]
+        padded = raw.Pad(grad, raw.Pack([fixed, whole - part - fixed], axis=1))
+        padded = raw.Roll(padded, raw.GatherV2(begin, axes, 0), axes)
+    padded.set_shape(x._shape)
+    return padded, None, None

@@ -1,0 +1,120 @@
+"""Python's subscripts on tensors and variables, and the `strided_slice` that they build."""
+
+from __future__ import annotations
+
+import functools
+import numbers
+import sys
+from typing import Any
+
+import numpy as np
+
+from jflow.graph import dtypes, raw
+from jflow.graph.conversion import convert
+from jflow.graph.scopes import name_scope
+from jflow.graph.shapes import Dimension
+from jflow.graph.tensor import Operators, Tensor, TensorLike
+from jflow.ops.arrays import filling, masking, measuring
+from jflow.ops.arrays.strided import MASKS
+
+
+def strided_slice(
+    input_: TensorLike,
+    begin: TensorLike,
+    end: TensorLike,
+    strides: TensorLike = None,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+    var: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """Slice as a subscript would. Given `var`, the result's `assign` writes to that variable."""
+    bounds = begin, end, filling.ones_like(begin) if strides is None else strides
+    masks = dict(zip(MASKS, (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)))
+    result = raw.StridedSlice(input_, *bounds, name=name, **masks)
+    result.assign = functools.partial(_assign, var, result.op)
+    return result
+
+
+def _assign(var: Any, read: Any, val: TensorLike, name: str | None = None) -> Any:
+    if var is None:
+        raise ValueError("Only a slice of a variable can be assigned to.")
+    return var._assign_slice(read, val, name)
+
+
+def _is_mask(key: Any) -> bool:
+    if isinstance(key, Operators):
+        return key.dtype.base_dtype is dtypes.bool  # type: ignore[attr-defined]
+    return isinstance(key, bool) or (isinstance(key, np.ndarray) and key.dtype == bool)
+
+
+def _index(value: Any) -> Any:
+    """Check one integer of a subscript, giving a Python int or a scalar tensor."""
+    if isinstance(value, Dimension):
+        value = value.value
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, Operators):
+        tensor = convert(value)
+        if tensor.dtype.base_dtype in (dtypes.int32, dtypes.int64) and not tensor._shape:
+            return tensor
+    raise TypeError(
+        "Only integers, slices, the ellipsis, None and scalar int32 or int64 tensors are valid "
+        f"indices, but got {value!r}. Use tf.gather or tf.gather_nd for a list of indices."
+    )
+
+
+def _is_open(bound: Any) -> bool:
+    """Recognise the other ways to leave out a bound, as in `x[: x.shape[0]]` of unknown size."""
+    if isinstance(bound, Dimension):
+        return bound.value is None
+    return isinstance(bound, int) and bound == sys.maxsize
+
+
+def _encode(entry: Any) -> tuple[tuple[Any, Any, Any], list[str]]:
+    """Give the begin, end and stride of one entry of a subscript, and the masks that it sets."""
+    if entry is Ellipsis:
+        return (0, 0, 1), ["ellipsis_mask"]
+    if entry is None:
+        return (0, 0, 1), ["new_axis_mask"]
+    if isinstance(entry, slice):
+        given = [None if _is_open(n) else n for n in (entry.start, entry.stop, entry.step)]
+        start, stop, step = (d if n is None else _index(n) for n, d in zip(given, (0, 0, 1)))
+        return (start, stop, step), [mask for mask, n in zip(MASKS, given[:2]) if n is None]
+    index = _index(entry)
+    # The end of an index is never read. Leaving a computed one out keeps the other ends concrete.
+    return (index, index + 1 if isinstance(index, int) else 0, 1), ["shrink_axis_mask"]
+
+
+newaxis = None
+
+
+def subscript(tensor: Any, slice_spec: Any, var: Any = None) -> Tensor:
+    """Compute `tensor[slice_spec]`."""
+    if _is_mask(slice_spec):
+        return masking.boolean_mask(tensor, slice_spec)
+    entries = slice_spec if isinstance(slice_spec, list | tuple) else [slice_spec]
+    rows, masks = [], dict.fromkeys(MASKS, 0)
+    for position, entry in enumerate(entries):
+        row, flags = _encode(entry)
+        rows.append(row)
+        for flag in flags:
+            masks[flag] |= 1 << position
+    bounds = [n for row in rows for n in row]
+    is_wide = any(
+        not -(2**31) <= n < 2**31 if isinstance(n, int) else n.dtype.base_dtype is dtypes.int64
+        for n in bounds
+    )
+    dtype = dtypes.int64 if is_wide else dtypes.int32
+    with name_scope(None, "strided_slice", [tensor, *bounds]) as scope:
+        bounds = [n if isinstance(n, int) else measuring.as_type(n, dtype) for n in bounds]
+        begin, end, strides = (convert(bounds[at::3], dtype, "stack") for at in range(3))
+        return strided_slice(tensor, begin, end, strides, var=var, name=scope, **masks)
+
+
+Operators.__getitem__ = subscript  # type: ignore[method-assign,assignment]

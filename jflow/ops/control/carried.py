@@ -1,0 +1,39 @@
+"""Taking apart the nested values that pass through control flow, and putting them together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from jflow.graph import nest
+from jflow.graph.composite import CompositeTensor, convert_to_tensor_or_indexed_slices
+from jflow.graph.tensor import Tensor
+from jflow.ops.control.tensor_array import TensorArray
+
+
+def as_carried(value: Any) -> Any:
+    return value if isinstance(value, TensorArray) else convert_to_tensor_or_indexed_slices(value)
+
+
+def tensors_of(value: Any) -> list[Tensor]:
+    if isinstance(value, TensorArray):
+        return [value.flow]
+    return value._components() if isinstance(value, CompositeTensor) else [value]
+
+
+def _with_tensors(value: Any, tensors: Iterator[Tensor]) -> Any:
+    if isinstance(value, TensorArray):
+        return value._with_flow(next(tensors))
+    if isinstance(value, CompositeTensor):
+        return value._with_components([next(tensors) for _ in value._components()])
+    return next(tensors)
+
+
+def flatten(leaves: Iterable[Any]) -> list[Tensor]:
+    return [tensor for leaf in leaves for tensor in tensors_of(leaf)]
+
+
+def rebuild(structure: Any, leaves: Iterable[Any], tensors: Iterable[Tensor]) -> Any:
+    """Make values like `leaves` from other `tensors`, and nest them as in `structure`."""
+    remaining = iter(tensors)
+    return nest.pack_sequence_as(structure, [_with_tensors(leaf, remaining) for leaf in leaves])

@@ -1,0 +1,174 @@
+"""Drawing bounding boxes, and sampling a crop that covers enough of one."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from jflow.graph import errors, raw, shape_rules
+from jflow.graph.context import Array, Context, Ref
+from jflow.graph.operation import Operation
+from jflow.graph.registry import kernel, no_gradient
+from jflow.graph.scopes import name_scope
+from jflow.graph.shape_rules import Operand, Shape
+from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.random import seeds
+from jflow.ops.random.sequential import Draws
+
+no_gradient("DrawBoundingBoxes", "SampleDistortedBoundingBox", "SampleDistortedBoundingBoxV2")
+
+_COLOURS = [
+    (1, 1, 0, 1),
+    (0, 0, 1, 1),
+    (1, 0, 0, 1),
+    (0, 1, 0, 1),
+    (0.5, 0, 0.5, 1),
+    (0.5, 0.5, 0, 1),
+    (0.5, 0, 0, 1),
+    (0, 0, 0.5, 1),
+    (0, 1, 1, 1),
+    (1, 0, 1, 1),
+]
+
+Box = tuple[int, int, int, int]
+"""Top, left, bottom and right, in pixels."""
+
+
+def draw_bounding_boxes(
+    images: TensorLike, boxes: TensorLike, name: str | None = None, colors: TensorLike = None
+) -> Tensor:
+    if colors is None:
+        return raw.DrawBoundingBoxes(images, boxes, name=name)
+    return raw.DrawBoundingBoxesV2(images, boxes, colors, name=name)
+
+
+def _drawn_shape(images: Operand, boxes: Operand, *colours: Operand) -> Shape:
+    shape = shape_rules.with_rank(images, 4)
+    shape_rules.merge(boxes.shape, (None, None, 4))
+    if shape[3] not in (1, 3, 4, None):
+        raise ValueError(f"needs images with 1, 3 or 4 channels, not {shape[3]}.")
+    for operand in colours:
+        shape_rules.with_rank(operand, 2)
+    return shape
+
+
+@kernel("DrawBoundingBoxes", "DrawBoundingBoxesV2", shape=_drawn_shape, host=True)
+def _draw(cx: Context, images: Array, boxes: Array, colours: Array = ()) -> Array:
+    batch, height, width, channels = images.shape
+    cx.require(len(boxes) == batch, f"needs boxes for {batch} images, not {len(boxes)}.")
+    default = _COLOURS if channels > 1 else [(1,)]
+    palette = np.array(colours if len(colours) else default)[:, :channels]
+    cx.require(palette.shape[1] == channels, f"needs each colour to have {channels} channels.")
+    canvas = images.copy()
+    corners = (boxes * np.array([height - 1, width - 1] * 2, np.float32)).astype(np.int64)
+    for image, index in np.ndindex(boxes.shape[:2]):
+        top, left, bottom, right = corners[image, index].tolist()
+        if top > bottom or left > right or min(bottom, right) < 0:
+            continue
+        rows, columns = slice(max(top, 0), bottom + 1), slice(max(left, 0), right + 1)
+        colour = palette[index % len(palette)]
+        canvas[image, [y for y in (top, bottom) if 0 <= y < height], columns] = colour
+        canvas[image][rows, [x for x in (left, right) if 0 <= x < width]] = colour
+    return canvas
+
+
+def sample_distorted_bounding_box(
+    image_size: TensorLike,
+    bounding_boxes: TensorLike,
+    seed: int | None = None,
+    seed2: int | None = None,
+    min_object_covered: Any = 0.1,
+    aspect_ratio_range: Any = None,
+    area_range: Any = None,
+    max_attempts: int | None = None,
+    use_image_if_no_bounding_boxes: bool | None = None,
+    name: str | None = None,
+) -> Any:
+    """Give `begin` and `size` for `tf.slice`, and the same crop as a box."""
+    inputs = "SampleDistortedBoundingBoxV2", image_size, bounding_boxes, min_object_covered
+    attrs = {
+        "aspect_ratio_range": aspect_ratio_range,
+        "area_range": area_range,
+        "max_attempts": max_attempts,
+        "use_image_if_no_bounding_boxes": use_image_if_no_bounding_boxes,
+    }
+    with name_scope(name, "sample_distorted_bounding_box"):
+        if seed or seed2:
+            return raw.build(*inputs, seed=seed, seed2=seed2, **attrs)
+        return seeds.build(*inputs, seed=None, **attrs)
+
+
+def _sampled_shapes(size: Operand, boxes: Operand, *_: Operand) -> list[Shape]:
+    shape_rules.merge(size.shape, (3,))
+    shape_rules.merge(boxes.shape, (None, None, 4))
+    return [(3,), (3,), (1, 1, 4)]
+
+
+def _random_crop(draws: Draws, height: int, width: int, aspects: Any, areas: Any) -> Box | None:
+    """Draw an aspect ratio, a size and a place. Rounding may leave no crop of a fitting area."""
+    aspect = draws.float32() * (aspects[1] - aspects[0]) + aspects[0]
+    least, most = areas * width * height
+    rows, tallest = (round(math.sqrt(area / aspect)) for area in (least, most))
+    if round(tallest * aspect) > width:
+        tallest = int((width + 0.5) / aspect)
+    tallest = min(tallest, height)
+    rows = tallest if rows >= tallest else rows + draws.below(tallest - rows + 1)
+    if rows * round(rows * aspect) < least:
+        rows += 1
+    if rows * round(rows * aspect) > most:
+        rows -= 1
+    columns = round(rows * aspect)
+    if not (0 < rows <= height and 0 < columns <= width and least <= rows * columns <= most):
+        return None
+    top, left = (draws.below(room) if room else 0 for room in (height - rows, width - columns))
+    return top, left, top + rows, left + columns
+
+
+def _covers(crop: Box, box: Box, fraction: float) -> Any:
+    area = max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
+    rows, columns = (min(crop[n + 2], box[n + 2]) - max(crop[n], box[n]) for n in (0, 1))
+    return area > 0 and np.float32(max(rows, 0) * max(columns, 0) / area) >= fraction
+
+
+def _check_ranges(aspects: Array, areas: Array, covered: float, attempts: int) -> None:
+    problems = {
+        "aspect_ratio_range to be two positive numbers": len(aspects) != 2 or min(aspects) <= 0,
+        "area_range to be two numbers in (0, 1]": len(areas) != 2
+        or min(areas) <= 0
+        or max(areas) > 1,
+        "min_object_covered to be 0 or more": covered < 0,
+        "max_attempts to be positive": attempts < 1,
+    }
+    for need, is_broken in problems.items():
+        if is_broken:
+            raise errors.invalid(f"needs {need}.")
+
+
+@seeds.random_kernel(
+    "SampleDistortedBoundingBox", "SampleDistortedBoundingBoxV2", shape=_sampled_shapes, host=True
+)
+def _sample_box(
+    cx: Context, state: Ref, size: Array, boxes: Array, *coverage: Array, op: Operation
+) -> list[Array]:
+    attrs, (height, width, _) = op._attrs, size.tolist()
+    covered = coverage[0] if coverage else attrs["min_object_covered"]
+    aspects, areas = np.float32(attrs["aspect_ratio_range"]), np.float32(attrs["area_range"])
+    _check_ranges(aspects, areas, covered, attrs["max_attempts"])
+    cx.require(min(height, width) > 0, "needs an image_size with some pixels.")
+    cx.require((boxes >= 0) & (boxes <= 1), "needs every box to lie in [0, 1]. Clip them first.")
+    cx.require(
+        boxes.size or attrs["use_image_if_no_bounding_boxes"],
+        "was given no boxes.\nPass use_image_if_no_bounding_boxes=True to crop such an image.",
+    )
+    scale, whole = np.array([height, width] * 2, np.float32), (0, 0, height, width)
+    objects = (boxes.reshape(-1, 4) * scale).astype(int).tolist() or [whole]
+    draws = Draws(cx, state, 4 * attrs["max_attempts"])
+    crops = (
+        _random_crop(draws, height, width, aspects, areas) for _ in range(attrs["max_attempts"])
+    )
+    good = (crop for crop in crops if crop and any(_covers(crop, box, covered) for box in objects))
+    top, left, bottom, right = found = next(good, whole)
+    begin, extents = np.array([[top, left, 0], [bottom - top, right - left, -1]]).astype(size.dtype)
+    return [begin, extents, np.array([[found]], np.float32) / scale]

@@ -1,0 +1,225 @@
+"""Colour spaces, and adjustments of brightness, contrast, hue and saturation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jflow.graph import dtypes, raw, shape_rules
+from jflow.graph.context import Array, Context
+from jflow.graph.conversion import constant, convert
+from jflow.graph.registry import kernel, no_gradient
+from jflow.graph.scopes import control_dependencies, name_scope
+from jflow.graph.shape_rules import Operand, Shape, show
+from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.gradients.vjp import gradient_by_vjp
+from jflow.ops.image import layout
+from jflow.ops.image.depths import convert_image_dtype, in_floats
+from jflow.ops.linalg.products import tensordot
+from jflow.ops.maths.casts import cast
+from jflow.ops.maths.precision import widened
+
+gradient_by_vjp("RGBToHSV")
+no_gradient("HSVToRGB")
+
+# A row for each output channel.
+_GRAY = [[0.2989, 0.587, 0.114]]
+_YIQ = [
+    [0.299, 0.587, 0.114],
+    [0.59590059, -0.27455667, -0.32134392],
+    [0.2115, -0.52273617, 0.31119955],
+]
+# TensorFlow's is not quite the inverse.
+_FROM_YIQ = [
+    [1, 0.95598634, 0.6208248],
+    [1, -0.27201283, -0.64720424],
+    [1, -1.10674021, 1.70423049],
+]
+_YUV = [
+    [0.299, 0.587, 0.114],
+    [-0.14714119, -0.28886916, 0.43601035],
+    [0.61497538, -0.51496512, -0.10001026],
+]
+
+
+def _mixed(images: TensorLike, rows: Any) -> Tensor:
+    images = convert(images, name="images")
+    return tensordot(images, constant(np.transpose(rows), images.dtype, name="kernel"), [-1, 0])
+
+
+def rgb_to_yiq(images: TensorLike) -> Tensor:
+    return _mixed(images, _YIQ)
+
+
+def yiq_to_rgb(images: TensorLike) -> Tensor:
+    return _mixed(images, _FROM_YIQ)
+
+
+def rgb_to_yuv(images: TensorLike) -> Tensor:
+    return _mixed(images, _YUV)
+
+
+def yuv_to_rgb(images: TensorLike) -> Tensor:
+    return _mixed(images, np.linalg.inv(_YUV))
+
+
+def rgb_to_grayscale(images: TensorLike, name: str | None = None) -> Tensor:
+    with name_scope(name, "rgb_to_grayscale", [images]) as scope:
+        images = convert(images, name="images")
+        gray = _mixed(convert_image_dtype(images, dtypes.float32), _GRAY)
+        return convert_image_dtype(gray, images.dtype, name=scope)
+
+
+def grayscale_to_rgb(images: TensorLike, name: str | None = None) -> Tensor:
+    with name_scope(name, "grayscale_to_rgb", [images]) as scope:
+        images = convert(images, name="images")
+        if images._shape is not None and (
+            len(images._shape) < 2 or images._shape[-1] not in (1, None)
+        ):
+            raise ValueError(f"A gray image has one channel, but this is {show(images._shape)}.")
+        result = raw.ConcatV2([images] * 3, -1, name=scope)
+        result.set_shape(images._shape and (*images._shape[:-1], 3))
+        return result
+
+
+def rgb_to_hsv(images: TensorLike, name: str | None = None) -> Tensor:
+    return raw.RGBToHSV(images, name=name)
+
+
+def hsv_to_rgb(images: TensorLike, name: str | None = None) -> Tensor:
+    return raw.HSVToRGB(images, name=name)
+
+
+def _coloured_shape(images: Operand, *amounts: Operand) -> Shape:
+    for amount in amounts:
+        shape_rules.with_rank(amount, 0)
+    shape = shape_rules.with_rank_at_least(images, 3 if amounts else 1)
+    if shape is not None and shape[-1] not in (3, None):
+        raise ValueError(f"needs three channels, but '{images.name}' is {show(shape)}.")
+    return shape if amounts or shape is None else (*shape[:-1], 3)
+
+
+def _planes(cx: Context, images: Array) -> Array:
+    planes = cx.xp.moveaxis(images, -1, 0)
+    return planes if cx.traced else np.ascontiguousarray(planes)
+
+
+def _ratio(cx: Context, numerator: Array, denominator: Array) -> Array:
+    """Divide, giving zero wherever the denominator is not positive."""
+    return numerator / cx.xp.where(denominator > 0, denominator, np.inf)
+
+
+def _hexagon(cx: Context, images: Array) -> tuple[Array, Array, Array]:
+    """Give the hue in sixths of a turn, from -1 to 5, the chroma and the value."""
+    red, green, blue = planes = _planes(cx, images)
+    value = planes.max(0)
+    chroma = value - planes.min(0)
+    others = cx.xp.where(green == value, blue - red + 2 * chroma, red - green + 4 * chroma)
+    return _ratio(cx, cx.xp.where(red == value, green - blue, others), chroma), chroma, value
+
+
+def _from_hexagon(cx: Context, hue: Array, chroma: Array, value: Array) -> Array:
+    shortfalls = 2 - abs(hue - 3), abs(hue - 2) - 1, abs(hue - 4) - 1
+    return cx.xp.stack([value - chroma * cx.xp.clip(part, 0, 1) for part in shortfalls], -1)
+
+
+@kernel("RGBToHSV", shape=_coloured_shape)
+@widened
+def _rgb_to_hsv(cx: Context, images: Array) -> Array:
+    hue, chroma, value = _hexagon(cx, images)
+    return cx.xp.stack([hue / 6 + (hue < 0), _ratio(cx, chroma, value), value], -1)
+
+
+@kernel("HSVToRGB", shape=_coloured_shape)
+@widened
+def _hsv_to_rgb(cx: Context, images: Array) -> Array:
+    hue, saturation, value = _planes(cx, images)
+    return _from_hexagon(cx, hue * 6, saturation * value, value)
+
+
+@kernel("AdjustHue", shape=_coloured_shape)
+@widened
+def _adjust_hue(cx: Context, images: Array, delta: Array) -> Array:
+    hue, chroma, value = _hexagon(cx, images)
+    turns = hue / 6 + delta
+    return _from_hexagon(cx, (turns - cx.xp.floor(turns)) * 6, chroma, value)
+
+
+@kernel("AdjustSaturation", shape=_coloured_shape)
+@widened
+def _adjust_saturation(cx: Context, images: Array, scale: Array) -> Array:
+    # With hue and value fixed, each channel's distance from the value scales with the chroma.
+    planes = _planes(cx, images)
+    value = planes.max(0)
+    chroma = value - planes.min(0)
+    gain = _ratio(cx, cx.xp.maximum(cx.xp.minimum(chroma * scale, value), 0), chroma)
+    return cx.xp.stack([value - (value - plane) * gain for plane in planes], -1)
+
+
+def _contrast_shape(images: Operand, *scalars: Operand) -> Shape:
+    for operand in scalars:
+        shape_rules.with_rank(operand, 0)
+    return shape_rules.with_rank_at_least(images, 3)
+
+
+@kernel("AdjustContrastv2", shape=_contrast_shape)
+@widened
+def _adjust_contrast(cx: Context, images: Array, factor: Array) -> Array:
+    # Reducing and broadcasting whole rows keeps NumPy's inner loop longer than one pixel.
+    mean = images.mean(-3, keepdims=True).mean(-2, keepdims=True)
+    row = cx.xp.repeat(mean, images.shape[-2], -2)
+    return (images - row) * factor + row
+
+
+@kernel("AdjustContrast", shape=_contrast_shape)
+def _adjust_contrast_v1(
+    cx: Context, images: Array, factor: Array, low: Array, high: Array
+) -> Array:
+    return cx.xp.clip(_adjust_contrast(cx, images.astype(np.float32), factor), low, high)
+
+
+def _adjusted(name: str, image: TensorLike, function: Callable[[Tensor], Tensor]) -> Tensor:
+    with name_scope(name, values=[image]):
+        return in_floats(image, function)
+
+
+def adjust_brightness(image: TensorLike, delta: TensorLike) -> Tensor:
+    return _adjusted("adjust_brightness", image, lambda x: raw.Add(x, cast(delta, x.dtype)))
+
+
+def adjust_contrast(images: TensorLike, contrast_factor: TensorLike) -> Tensor:
+    return _adjusted("adjust_contrast", images, lambda x: raw.AdjustContrastv2(x, contrast_factor))
+
+
+def adjust_hue(image: TensorLike, delta: TensorLike, name: str | None = None) -> Tensor:
+    return _adjusted(name or "adjust_hue", image, lambda x: raw.AdjustHue(x, delta))
+
+
+def adjust_saturation(image: TensorLike, saturation_factor: Any, name: str | None = None) -> Tensor:
+    name = name or "adjust_saturation"
+    return _adjusted(name, image, lambda x: raw.AdjustSaturation(x, saturation_factor))
+
+
+def adjust_gamma(image: TensorLike, gamma: Any = 1, gain: Any = 1) -> Tensor:
+    def curved(x: Tensor) -> Tensor:
+        with control_dependencies(layout.checks(gamma >= 0, "gamma cannot be negative.")):
+            return gain * x**gamma
+
+    return _adjusted("adjust_gamma", image, curved)
+
+
+def per_image_standardization(image: TensorLike) -> Tensor:
+    """Give each image zero mean and unit variance. As in TensorFlow 1.15, the dtype is kept."""
+
+    def standardised(x: Tensor) -> Tensor:
+        axes = [-3, -2, -1]
+        height, width, channels = layout.sizes_of(x, *axes)
+        # A floor under the deviation keeps a flat image finite.
+        least = raw.Rsqrt(cast(height * width * channels, x.dtype))
+        centred = x - raw.Mean(x, axes, keep_dims=True)
+        deviation = raw.Sqrt(raw.Mean(raw.Square(centred), axes, keep_dims=True))
+        return centred / raw.Maximum(deviation, least)
+
+    return _adjusted("per_image_standardization", layout.as_images(image, None), standardised)

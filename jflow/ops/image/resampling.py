@@ -1,0 +1,223 @@
+"""The resize ops. Each resamples one axis and then the other, by a table of taps.
+
+TensorFlow 1 puts output pixel `i` at `i * scale` in the input, with no half-pixel offset unless
+asked, and never smooths when it shrinks. So its results differ from those of other libraries.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jflow.graph import dtypes, errors, raw, shape_rules
+from jflow.graph.context import Array, Context
+from jflow.graph.operation import Operation
+from jflow.graph.registry import gradient, kernel
+from jflow.graph.shape_rules import Operand, Shape, show
+from jflow.graph.tensor import Tensor
+from jflow.ops.image.layout import output_size, sizes_of
+from jflow.ops.maths.casts import cast
+from jflow.ops.maths.precision import widen
+
+_HALF = np.float32(0.5)
+_CUBIC_STEPS = 1024
+# With more taps than this, a product with the whole matrix is faster than gathering.
+_MOST_GATHERS = 12
+
+
+@dataclasses.dataclass(frozen=True)
+class Taps:
+    """Output `i` is `sum(weights[:, i] * input[sources[:, i]])`, from an input of `size`."""
+
+    sources: np.ndarray
+    weights: np.ndarray
+    size: int
+
+    @functools.cached_property
+    def matrix(self) -> np.ndarray:
+        matrix = np.zeros((self.sources.shape[1], self.size), np.float32)
+        np.add.at(matrix, (np.arange(len(matrix)), self.sources), self.weights)
+        return matrix
+
+    @functools.cached_property
+    def transposed(self) -> Taps:
+        """The taps of the gradient, which thus gathers too, and need not scatter."""
+        used = self.matrix != 0
+        sources = np.argsort(~used, axis=0, kind="stable")[: used.sum(0).max()]
+        return Taps(sources, np.take_along_axis(self.matrix, sources, 0), len(used))
+
+
+def _positions(count: int, scale: Any, half_pixel: bool) -> np.ndarray:
+    steps = np.arange(count, dtype=np.float32)
+    return (steps + _HALF) * scale - _HALF if half_pixel else steps * scale
+
+
+def _nearest(size: int, count: int, scale: Any, corners: bool, half_pixel: bool) -> tuple[Any, Any]:
+    positions = (np.arange(count, dtype=np.float32) + _HALF * half_pixel) * scale
+    return np.floor(positions.astype(float) + 0.5 * corners)[None], np.ones((1, count))
+
+
+def _linear(size: int, count: int, scale: Any, corners: bool, half_pixel: bool) -> tuple[Any, Any]:
+    positions = _positions(count, scale, half_pixel)
+    fraction = positions - np.floor(positions)
+    return np.stack([np.floor(positions), np.ceil(positions)]), np.stack([1 - fraction, fraction])
+
+
+def _cubic(size: int, count: int, scale: Any, corners: bool, half_pixel: bool) -> tuple[Any, Any]:
+    """Keys's kernel, at positions rounded as in TensorFlow's table of it."""
+    positions, offsets = _positions(count, scale, half_pixel), np.arange(-1, 3)[:, None]
+    fraction = np.rint((positions - np.floor(positions)) * _CUBIC_STEPS) / _CUBIC_STEPS
+    sources, d, a = (
+        np.floor(positions) + offsets,
+        abs(offsets - fraction),
+        -0.5 if half_pixel else -0.75,
+    )
+    weights = np.where(d <= 1, ((a + 2) * d - a - 3) * d * d + 1, a * (((d - 5) * d + 8) * d - 4))
+    if half_pixel:
+        weights *= (sources >= 0) & (sources < size)
+        weights /= weights.sum(0)
+    return sources, weights
+
+
+def _area(size: int, count: int, scale: Any, corners: bool, half_pixel: bool) -> tuple[Any, Any]:
+    edges = _positions(count + 1, scale, False)
+    sources = np.floor(edges[:-1]) + np.arange(int(np.ceil(scale)) + 1)[:, None]
+    overlaps = np.minimum(sources + 1, edges[1:]) - np.maximum(sources, edges[:-1])
+    return sources, np.maximum(overlaps, 0) / scale
+
+
+_METHODS: dict[str, Callable[..., tuple[Any, Any]]] = {
+    "ResizeNearestNeighbor": _nearest,
+    "ResizeBilinear": _linear,
+    "ResizeBicubic": _cubic,
+    "ResizeArea": _area,
+}
+
+
+@functools.lru_cache(maxsize=128)
+def _taps(op_type: str, size: int, count: int, corners: bool, half_pixel: bool) -> Taps:
+    ends = int(corners and count > 1)
+    scale = np.float32(size - ends) / np.float32(count - ends)
+    sources, weights = _METHODS[op_type](size, count, scale, corners, half_pixel)
+    return Taps(np.clip(sources, 0, size - 1).astype(np.intp), weights.astype(np.float32), size)
+
+
+def _plan(op: Operation, sizes: Any, counts: Any) -> list[Taps]:
+    corners, half_pixel = op._attrs["align_corners"], op._attrs.get("half_pixel_centers", False)
+    if corners and half_pixel:
+        raise errors.invalid("cannot take both align_corners and half_pixel_centers.")
+    if min(*sizes, *counts) < 1:
+        raise errors.invalid(
+            f"cannot resize {show(sizes)} to {list(counts)}: an image needs pixels."
+        )
+    op_type = op.type.removesuffix("Grad")
+    return [_taps(op_type, size, count, corners, half_pixel) for size, count in zip(sizes, counts)]
+
+
+def _take(cx: Context, x: Array, sources: np.ndarray, axis: int) -> Array:
+    return cx.xp.take(x, sources.astype(np.int32) if cx.traced else sources, axis, mode="clip")
+
+
+def _resample(
+    cx: Context, x: Array, taps: Taps, axis: int, dtype: Any, lerp: bool = False
+) -> Array:
+    if len(taps.sources) > _MOST_GATHERS:
+        exactly = {"precision": "highest"} if cx.traced else {}
+        product = cx.xp.tensordot(taps.matrix.astype(dtype), x.astype(dtype), (1, axis), **exactly)
+        return cx.xp.moveaxis(product, 0, axis)
+    parts = (_take(cx, x, sources, axis).astype(dtype, copy=False) for sources in taps.sources)
+    weights = taps.weights.astype(dtype)[..., None]
+    if axis == 1:
+        weights = weights[..., None]
+    elif not cx.traced:
+        # Otherwise NumPy's inner loop would run over the few channels of one pixel.
+        weights = weights.repeat(x.shape[-1], -1)
+    total = next(parts)
+    if lerp:
+        # This form keeps a flat region exactly flat, which a later cast to integers relies on.
+        step = next(parts)
+        step -= total
+        step *= weights[1]
+        total += step
+        return total
+    total *= weights[0]
+    for part, weight in zip(parts, weights[1:]):
+        part *= weight
+        total += part
+    return total
+
+
+def _resized_shape(images: Operand, size: Operand) -> Shape:
+    batch, _, _, channels = shape_rules.with_rank(images, 4)
+    return (batch, *output_size(size), channels)
+
+
+@kernel("ResizeBilinear", "ResizeBicubic", shape=_resized_shape, concrete=["size"])
+def _resize(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
+    for axis, taps in enumerate(_plan(op, x.shape[1:3], size.tolist()), 1):
+        x = _resample(cx, x, taps, axis, np.float32, lerp=op.type == "ResizeBilinear")
+    return x
+
+
+@kernel("ResizeArea", shape=_resized_shape, concrete=["size"])
+def _resize_area(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
+    is_finite = not cx.traced and np.isfinite(x).all()
+    for axis, taps in enumerate(_plan(op, x.shape[1:3], size.tolist()), 1):
+        if is_finite:
+            x = _resample(cx, x, taps, axis, np.float32)
+            continue
+        # A weight of zero would carry a NaN, such as a hole in a depth map, into other cells.
+        weights = taps.weights.reshape(*taps.weights.shape, *[1] * (3 - axis))
+        parts = _take(cx, x, taps.sources, axis).astype(np.float32) * weights
+        x = cx.xp.where(weights > 0, parts, np.float32(0)).sum(axis)
+    return x
+
+
+@kernel("ResizeNearestNeighbor", shape=_resized_shape, concrete=["size"])
+def _resize_nearest(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
+    rows, columns = _plan(op, x.shape[1:3], size.tolist())
+    return _take(cx, _take(cx, x, rows.sources[0], 1), columns.sources[0], 2)
+
+
+def _resize_back(cx: Context, op: Operation, grad: Array, sizes: Any, dtype: Any) -> Array:
+    grad = widen(grad)
+    working = grad.dtype if grad.dtype.kind == "f" else np.float64
+    for axis, taps in enumerate(_plan(op, sizes, grad.shape[1:3]), 1):
+        grad = _resample(cx, grad, taps.transposed, axis, working)
+    return grad.astype(dtype, copy=False)
+
+
+@kernel("ResizeBilinearGrad", "ResizeBicubicGrad", shape=lambda _, x: shape_rules.with_rank(x, 4))
+def _resize_grad(cx: Context, grad: Array, original: Array, *, op: Operation) -> Array:
+    return _resize_back(cx, op, grad, original.shape[1:3], original.dtype)
+
+
+@kernel("ResizeNearestNeighborGrad", shape=_resized_shape, concrete=["size"])
+def _resize_nearest_grad(cx: Context, grad: Array, size: Array, *, op: Operation) -> Array:
+    return _resize_back(cx, op, grad, size.tolist(), grad.dtype)
+
+
+def _sampling(op: Operation) -> dict[str, Any]:
+    return {name: op._attrs[name] for name in ("align_corners", "half_pixel_centers")}
+
+
+@gradient("ResizeBilinear", "ResizeBicubic", "ResizeNearestNeighbor")
+def _resize_gradient(op: Operation, grad: Tensor) -> tuple[Tensor | None, None]:
+    images = op.inputs[0]
+    if not images.dtype.is_floating:
+        return None, None
+    if op.type == "ResizeBicubic" and images.dtype.base_dtype is dtypes.float16:
+        return None, None
+    original = sizes_of(images, 1, 2) if op.type == "ResizeNearestNeighbor" else images
+    return raw.build(f"{op.type}Grad", grad, original, **_sampling(op)), None
+
+
+@gradient("ResizeBilinearGrad", "ResizeBicubicGrad", "ResizeNearestNeighborGrad")
+def _resize_grad_gradient(op: Operation, grad: Tensor) -> tuple[Tensor, None]:
+    size = sizes_of(op.inputs[0], 1, 2)
+    resized = raw.build(op.type.removesuffix("Grad"), grad, size, **_sampling(op))
+    return cast(resized, op.inputs[0].dtype), None

@@ -1,0 +1,154 @@
+"""Changing a tensor's dtype, by value or by reinterpreting its bits."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from jflow.graph import dtypes, errors, raw, shape_rules
+from jflow.graph.composite import CompositeTensor
+from jflow.graph.context import Array, Context
+from jflow.graph.conversion import convert
+from jflow.graph.dtypes import DType, as_dtype
+from jflow.graph.operation import Operation
+from jflow.graph.registry import gradient, kernel
+from jflow.graph.scopes import name_scope
+from jflow.graph.shape_rules import Operand, Shape, show
+from jflow.graph.tensor import Operators, Tensor, TensorLike
+from jflow.ops.maths import precision
+
+with np.errstate(invalid="ignore"):
+    _NUMPY_GIVES_LOWEST = np.array([np.inf]).astype(np.int32)[0] < 0
+
+
+def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
+    """Convert each element. Floats round toward zero, and integers wrap around."""
+    dtype = as_dtype(dtype).base_dtype
+    if isinstance(x, Operators) and x.dtype is dtype:  # type: ignore[attr-defined]
+        return x
+    with name_scope(name, "Cast", [x]) as scope:
+        if isinstance(x, CompositeTensor):
+            parts = x._components()
+            return x._with_components(
+                [cast(p, dtype, scope) if p is x.values else p for p in parts]
+            )
+        x = convert(x, name="x")
+        return x if x.dtype.base_dtype is dtype else raw.Cast(x, DstT=dtype, name=scope)
+
+
+@kernel("Cast", shape=shape_rules.unchanged)
+def _cast(cx: Context, x: Array, *, SrcT: DType, DstT: DType, Truncate: bool) -> Array:
+    if SrcT is DstT:
+        return x
+    if SrcT is dtypes.string or DstT is dtypes.string:
+        raise errors.UnimplementedError(
+            None,
+            None,
+            f"cannot cast {SrcT.name} to {DstT.name}. Use tf.strings.to_number or tf.as_string.",
+        )
+    if SrcT.is_complex and not DstT.is_complex:
+        x = x.real
+    if DstT.is_integer and (SrcT.is_floating or SrcT.is_complex):
+        return to_integer(cx, x, DstT._numpy)
+    if Truncate and SrcT.is_floating and DstT.is_floating and DstT.size < SrcT.size:
+        x = _truncated(cx, x, dtypes.finfo(DstT._numpy).nmant)
+    return x.astype(DstT._numpy)
+
+
+def to_integer(cx: Context, x: Array, dtype: np.dtype) -> Array:
+    """Cast floats as TensorFlow does on x86, where XLA and other processors would saturate.
+
+    What int32 or int64 cannot hold becomes its lowest value, and other types wrap around those.
+    """
+    x = precision.widen(x)
+    if dtype == np.uint64:
+        is_high = x >= 2.0**63
+        low = to_integer(cx, cx.xp.where(is_high, x - 2.0**63, x), np.dtype(np.int64))
+        return low.astype(dtype) ^ (is_high.astype(dtype) << 63)
+    signed = np.dtype(np.int64 if dtype.itemsize == 8 or dtype == np.uint32 else np.int32)
+    whole, lowest = x.astype(signed), precision.lowest(signed)
+    if cx.traced or not _NUMPY_GIVES_LOWEST:
+        whole = cx.xp.where(abs(x) < -float(lowest), whole, lowest)
+    return precision.restore(whole, dtype)
+
+
+def _truncated(cx: Context, x: Array, digits: int) -> Array:
+    """Clear all but the first `digits` bits of each mantissa."""
+    spare = dtypes.finfo(x.dtype).nmant - digits
+    cleared = (x.view(f"i{x.dtype.itemsize}") >> spare << spare).view(x.dtype)
+    return cx.xp.where(cx.xp.isnan(x), x, cleared)
+
+
+@gradient("Cast")
+def _cast_gradient(op: Operation, grad: Any) -> Any:
+    source = op.inputs[0].dtype
+    inexact = all(dtype.is_floating or dtype.is_complex for dtype in (source, grad.dtype))
+    return cast(grad, source) if inexact else None
+
+
+def to_float(x: Any, name: str | None = "ToFloat") -> Any:
+    return cast(x, dtypes.float32, name)
+
+
+def to_double(x: Any, name: str | None = "ToDouble") -> Any:
+    return cast(x, dtypes.float64, name)
+
+
+def to_int32(x: Any, name: str | None = "ToInt32") -> Any:
+    return cast(x, dtypes.int32, name)
+
+
+def to_int64(x: Any, name: str | None = "ToInt64") -> Any:
+    return cast(x, dtypes.int64, name)
+
+
+def to_bfloat16(x: Any, name: str | None = "ToBFloat16") -> Any:
+    return cast(x, dtypes.bfloat16, name)
+
+
+def to_complex64(x: Any, name: str | None = "ToComplex64") -> Any:
+    return cast(x, dtypes.complex64, name)
+
+
+def to_complex128(x: Any, name: str | None = "ToComplex128") -> Any:
+    return cast(x, dtypes.complex128, name)
+
+
+def saturate_cast(value: TensorLike, dtype: Any, name: str | None = None) -> Tensor:
+    """Cast, after clamping to the range of `dtype`."""
+    dtype = as_dtype(dtype).base_dtype
+    with name_scope(name, "saturate_cast", [value]) as scope:
+        value = convert(value, name="value")
+        source = value.dtype
+        if float(source.min) < float(dtype.min):
+            value = raw.Maximum(value, convert(dtype.min, source, "min"))
+        if float(source.max) > float(dtype.max):
+            value = raw.Minimum(value, convert(dtype.max, source, "max"))
+        return cast(value, dtype, scope)
+
+
+def bitcast(input: TensorLike, type: Any, name: str | None = None) -> Tensor:
+    """Reinterpret the bytes. A narrower type adds a last axis, and a wider one consumes it."""
+    return raw.Bitcast(input, type=type, name=name)
+
+
+def _bitcast_shape(x: Operand, *, T: DType, type: DType) -> Shape:
+    if x.shape is None or T.size == type.size:
+        return x.shape
+    if T.size > type.size:
+        return (*x.shape, T.size // type.size)
+    count = type.size // T.size
+    if not x.shape or x.shape[-1] not in (None, count):
+        raise ValueError(
+            f"needs a last axis of {count} to make {type.name} from {T.name}, "
+            f"but '{x.name}' has shape {show(x.shape)}."
+        )
+    return x.shape[:-1]
+
+
+@kernel("Bitcast", shape=_bitcast_shape)
+def _bitcast(cx: Context, x: Array, *, T: DType, type: DType) -> Array:
+    shape = _bitcast_shape(Operand("", x.shape), T=T, type=type)
+    flat = x.reshape(-1) if cx.traced else np.ascontiguousarray(x).reshape(-1)
+    return flat.view(type._numpy).reshape(shape)

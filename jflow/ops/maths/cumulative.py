@@ -1,0 +1,101 @@
+"""Running sums and products along an axis."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jflow.graph import raw, shape_rules
+from jflow.graph.context import Array, Context
+from jflow.graph.conversion import convert
+from jflow.graph.operation import Operation
+from jflow.graph.registry import gradient, kernel
+from jflow.graph.shape_rules import Operand, Shape
+from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.maths import precision
+from jflow.ops.maths.elementwise import conjugate, named
+
+
+def _scan_shape(x: Operand, axis: Operand) -> Shape:
+    shape_rules.with_rank(axis, 0)
+    if x.shape is not None and axis.value is not None:
+        shape_rules.positive_axis(axis.value, x.rank)
+    return x.shape
+
+
+def _scan(
+    name: str, op_type: str, ufunc: np.ufunc, in_lax: str, first: Callable[[np.dtype], Any]
+) -> Callable[..., Tensor]:
+    """Register a scan and return its builder. An exclusive one starts with `first(dtype)`."""
+
+    @kernel(op_type, shape=_scan_shape, concrete=["axis"])
+    def compute(cx: Context, x: Array, axis: Array, *, exclusive: bool, reverse: bool) -> Array:
+        if not x.size:
+            return x
+        xp, axis = cx.xp, int(axis) % x.ndim
+        wide = precision.widen(xp.flip(x, axis) if reverse else x)
+        if cx.traced:
+            from jax import lax
+
+            result = getattr(lax, in_lax)(wide, axis)
+        else:
+            result = ufunc.accumulate(wide, axis, wide.dtype)
+        if exclusive:
+            before = (slice(None),) * axis
+            head = xp.full_like(result[(*before, slice(1))], first(x.dtype))
+            result = xp.concatenate([head, result[(*before, slice(-1))]], axis)
+        return precision.restore(xp.flip(result, axis) if reverse else result, x.dtype)
+
+    def build(
+        x: TensorLike,
+        axis: TensorLike = 0,
+        exclusive: bool = False,
+        reverse: bool = False,
+        name: str | None = None,
+    ) -> Tensor:
+        return raw.build(op_type, x, axis, exclusive=exclusive, reverse=reverse, name=name)
+
+    return named(build, name)
+
+
+cumsum = _scan("cumsum", "Cumsum", np.add, "cumsum", lambda dtype: 0)
+cumprod = _scan("cumprod", "Cumprod", np.multiply, "cumprod", lambda dtype: 1)
+cumulative_logsumexp = _scan(
+    "cumulative_logsumexp",
+    "CumulativeLogsumexp",
+    np.logaddexp,
+    "cumlogsumexp",
+    precision.lowest_finite,
+)
+
+
+def _backwards(scan: Callable[..., Tensor], op: Operation, x: Any) -> Tensor:
+    """Scan `x` as `op` does, but from the other end."""
+    return scan(x, op.inputs[1], op._attrs["exclusive"], not op._attrs["reverse"])
+
+
+@gradient("Cumsum")
+def _cumsum_gradient(op: Operation, grad: Any) -> tuple[Tensor, None]:
+    return _backwards(cumsum, op, grad), None
+
+
+@gradient("Cumprod")
+def _cumprod_gradient(op: Operation, grad: Any) -> tuple[Tensor, None]:
+    """As in TensorFlow, this is NaN where the input is zero."""
+    total = _backwards(cumsum, op, conjugate(op.outputs[0]) * grad)
+    return total / conjugate(op.inputs[0]), None
+
+
+@gradient("CumulativeLogsumexp")
+def _logsumexp_gradient(op: Operation, grad: Any) -> tuple[Tensor, None]:
+    x, y, grad = op.inputs[0], op.outputs[0], convert(grad)
+
+    def spread(signed: Tensor) -> Tensor:
+        """Sum `signed * exp(x - y)` where it is positive, in logarithms so as not to overflow."""
+        counts = (signed > 0) & (y > x.dtype.min)
+        terms = raw.SelectV2(counts, raw.Log(raw.SelectV2(counts, signed, 1)) - y, x.dtype.min)
+        return raw.Exp(_backwards(cumulative_logsumexp, op, terms) + x)
+
+    return spread(grad) - spread(-grad), None

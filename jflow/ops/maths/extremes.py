@@ -1,0 +1,47 @@
+"""Maxima and minima with TensorFlow's NaN and signed zeros, which are not NumPy's or XLA's."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+
+import numpy as np
+
+from jflow.graph.context import Array, Context
+from jflow.ops.maths import precision
+
+
+def has_nan(x: Array) -> bool:
+    """Look through a NumPy value."""
+    if not x.size or precision.is_integer(x):
+        return False
+    if not x.ndim:
+        return math.isnan(x)
+    # Both find a NaN, and `argmax` is the quicker to call, but it copies a view.
+    return math.isnan(x.flat[x.argmax()] if x.flags.c_contiguous else x.max())
+
+
+def without_nan(cx: Context, x: Array, fill: Array) -> Array:
+    """Replace NaN by `fill`, so that a maximum or a minimum passes over it."""
+    if precision.is_integer(x) or not (cx.traced or has_nan(x)):
+        return x
+    return cx.xp.where(x != x, fill, x)
+
+
+def _choosing(
+    ufunc: np.ufunc, is_beaten: Callable[[Array, Array], Array]
+) -> Callable[[Context, Array, Array], Array]:
+    def choose(cx: Context, x: Array, y: Array) -> Array:
+        # The ufunc is several times faster than `where`, but spreads NaN from either side. Of two
+        # zeros it gives the second, except in 16 bits.
+        if cx.traced or precision.is_narrow(x.dtype) or has_nan(y):
+            return cx.xp.where(is_beaten(x, y), y, x)
+        return ufunc(y, x)
+
+    return choose
+
+
+# These give `x` unless `y` beats it, so `larger(0.0, nan)` is 0 and `larger(-0.0, 0.0)` is -0.
+larger = _choosing(np.maximum, operator.lt)
+smaller = _choosing(np.minimum, operator.gt)

@@ -1,0 +1,104 @@
+"""Gathering rows and reducing them by sorted ids in one op, as for a bag of embeddings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from jflow.graph import raw, shape_rules
+from jflow.graph.context import Array, Context
+from jflow.graph.operation import Operation
+from jflow.graph.registry import gradient, kernel
+from jflow.graph.shape_rules import Operand, Shape
+from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.maths import segments
+from jflow.ops.maths.broadcasting import shape_of
+from jflow.ops.maths.elementwise import named
+
+_COUNTED = "WithNumSegments"
+
+
+def _bags_shape(data: Operand, indices: Operand, ids: Operand, count: Any = None) -> Shape:
+    lengths = (*shape_rules.with_rank(indices, 1), *shape_rules.with_rank(ids, 1))
+    shape_rules.merge_sizes(*lengths, what="numbers of indices and segment ids")
+    rows = None if count is None else segments.given_count(count)
+    shape = shape_rules.with_rank_at_least(data, 1)
+    return None if shape is None else (rows, *shape[1:])
+
+
+def _require_valid(cx: Context, indices: Array, rows: int, ids: Array, count: int) -> None:
+    segments.require_in_range(cx, (indices >= 0) & (indices < rows), "indices", indices, rows)
+    segments.require_in_range(cx, (ids >= 0) & (ids < count), "segment_ids", ids, count)
+
+
+def _scaled(cx: Context, kind: str, totals: Array, ids: Array) -> Array:
+    if kind == "Sum":
+        return totals
+    sizes = segments.segment_sizes(cx, ids, len(totals), totals).astype(totals.dtype)
+    return totals / (sizes if kind == "Mean" else cx.xp.sqrt(sizes))
+
+
+def _row_count(x: Tensor) -> Tensor:
+    return raw.GatherV2(shape_of(x), 0, 0)
+
+
+def _forward_op(name: str, kind: str) -> Callable[..., Tensor]:
+    op_type = "SparseSegment" + kind
+
+    @kernel(op_type, shape=_bags_shape, host=True)
+    @kernel(op_type + _COUNTED, shape=_bags_shape, concrete=["num_segments"])
+    def compute(cx: Context, data: Array, indices: Array, ids: Array, count: Any = None) -> Array:
+        segments.require_sorted(cx, ids)
+        count = segments.implied_count(ids) if count is None else int(count)
+        _require_valid(cx, indices, len(data), ids, count)
+        totals = segments.reduce_rows(cx, "Sum", cx.xp.take(data, indices, 0), ids, count)
+        return _scaled(cx, kind, totals, ids)
+
+    @gradient(op_type, op_type + _COUNTED)
+    def differentiate(op: Operation, grad: Any) -> list[Tensor | None]:
+        data, indices, ids = op.inputs[:3]
+        if kind == "Sum":
+            result = raw.UnsortedSegmentSum(raw.GatherV2(grad, ids, 0), indices, _row_count(data))
+        else:
+            result = raw.build(op_type + "Grad", grad, indices, ids, _row_count(data))
+        return [result, *[None] * (len(op.inputs) - 1)]
+
+    def build(
+        data: TensorLike,
+        indices: TensorLike,
+        segment_ids: TensorLike,
+        name: str | None = None,
+        num_segments: TensorLike = None,
+    ) -> Tensor:
+        if num_segments is None:
+            return raw.build(op_type, data, indices, segment_ids, name=name)
+        return raw.build(op_type + _COUNTED, data, indices, segment_ids, num_segments, name=name)
+
+    return named(build, name)
+
+
+def _backward_op(kind: str) -> None:
+    op_type = "SparseSegment" + kind
+
+    @kernel(op_type + "Grad", shape=_bags_shape, concrete=["output_dim0"])
+    def compute(cx: Context, grad: Array, indices: Array, ids: Array, rows: Array) -> Array:
+        _require_valid(cx, indices, int(rows), ids, len(grad))
+        shares = cx.xp.take(_scaled(cx, kind, grad, ids), ids, 0)
+        return segments.reduce_rows(cx, "Sum", shares, indices, int(rows))
+
+    @gradient(op_type + "Grad")
+    def differentiate(op: Operation, grad: Any) -> tuple[Tensor, None, None, None]:
+        first, indices, ids, _ = op.inputs
+        return (
+            raw.build(op_type + _COUNTED, grad, indices, ids, _row_count(first)),
+            None,
+            None,
+            None,
+        )
+
+
+sparse_segment_sum = _forward_op("sparse_segment_sum", "Sum")
+sparse_segment_mean = _forward_op("sparse_segment_mean", "Mean")
+sparse_segment_sqrt_n = _forward_op("sparse_segment_sqrt_n", "SqrtN")
+_backward_op("Mean")
+_backward_op("SqrtN")

@@ -1,0 +1,180 @@
+"""Elementary functions of one tensor: signs, powers, logarithms, rounding and trigonometry."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jflow.graph import raw, shape_rules
+from jflow.graph.composite import SparseTensor
+from jflow.graph.context import Array, Context
+from jflow.graph.conversion import convert
+from jflow.graph.operation import Operation
+from jflow.graph.registry import gradient, kernel, no_gradient, numpy_lowering
+from jflow.graph.scopes import name_scope
+from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.maths import precision
+from jflow.ops.maths.elementwise import Builder, conjugate, unary_op
+
+DIVISION_BY_ZERO = "failed: Integer division by zero. Cast to a float type first."
+
+
+def _sign(cx: Context, x: Array) -> Array:
+    signs = cx.xp.sign(x)
+    if precision.is_integer(x):
+        return signs
+    # TensorFlow gives NaN and -0 the sign 0.
+    return cx.xp.where(cx.xp.isnan(x) | (x == 0), x.dtype.type(0), signs)
+
+
+def _round(cx: Context, x: Array) -> Array:
+    if precision.is_integer(x):
+        return x
+    # Unlike Rint, this takes -0.25 to a zero that is positive.
+    return cx.xp.where(x == 0, x, cx.xp.rint(x) + x.dtype.type(0))
+
+
+negative = unary_op("negative", "Neg", "negative", sparse=True)
+sign = unary_op("sign", "Sign", _sign, sparse=True)
+square = unary_op("square", "Square", lambda cx, x: x * x, lambda x, y: x * 2, sparse=True)
+unary_op("abs", "Abs", "abs", lambda x, y: sign(x))
+
+gradient("Neg")(lambda op, grad: -grad)
+gradient("Sign")(lambda op, grad: raw.ZerosLike(op.inputs[0]))
+
+
+def abs(x: TensorLike, name: str | None = None) -> Any:
+    if isinstance(x, SparseTensor):
+        return SparseTensor(x.indices, abs(x.values, name), x.dense_shape)
+    with name_scope(name, "Abs", [x]) as scope:
+        x = convert(x, name="x")
+        if x.dtype.is_complex:
+            return raw.ComplexAbs(x, Tout=x.dtype.real_dtype, name=scope)
+        return raw.Abs(x, name=scope)
+
+
+exp = unary_op("exp", "Exp", "exp", lambda x, y: y)
+expm1 = unary_op("expm1", "Expm1", "expm1", lambda x, y: exp(x))
+log = unary_op("log", "Log", "log", lambda x, y: reciprocal(x))
+log1p = unary_op("log1p", "Log1p", "log1p", lambda x, y: reciprocal(1 + x))
+
+sin = unary_op("sin", "Sin", "sin", lambda x, y: cos(x))
+cos: Builder = unary_op("cos", "Cos", "cos", lambda x, y: -sin(x))
+tan = unary_op("tan", "Tan", "tan", lambda x, y: square(reciprocal(cos(x))))
+asin = unary_op("asin", "Asin", "arcsin", lambda x, y: rsqrt(1 - square(x)))
+acos = unary_op("acos", "Acos", "arccos", lambda x, y: -rsqrt(1 - square(x)))
+atan = unary_op("atan", "Atan", "arctan", lambda x, y: reciprocal(1 + square(x)))
+sinh = unary_op("sinh", "Sinh", "sinh", lambda x, y: cosh(x))
+cosh: Builder = unary_op("cosh", "Cosh", "cosh", lambda x, y: sinh(x))
+asinh = unary_op("asinh", "Asinh", "arcsinh", lambda x, y: reciprocal(cosh(y)))
+acosh = unary_op("acosh", "Acosh", "arccosh", lambda x, y: reciprocal(sinh(y)))
+atanh = unary_op("atanh", "Atanh", "arctanh", lambda x, y: reciprocal(1 - square(x)))
+
+floor = unary_op("floor", "Floor", "floor")
+ceil = unary_op("ceil", "Ceil", "ceil")
+rint = unary_op("rint", "Rint", "rint")
+unary_op("round", "Round", _round)
+no_gradient("Floor", "Ceil", "Rint", "Round")
+
+
+def round(x: TensorLike, name: str | None = None) -> Tensor:
+    """Round to the nearest integer, sending halves to the even one."""
+    x = convert(x, name="x")
+    return x if x.dtype.is_integer else raw.Round(x, name=name)
+
+
+# The slope of each remaining function is a polynomial or ratio in its result `y`. A backward op
+# applies that to `dy` in one node.
+
+
+def _backward_op(
+    op_types: str,
+    body: Callable[[Array, Array], Array],
+    curvature: Callable[..., Tensor],
+    singular: bool = False,
+) -> None:
+    """Register `body(y, dy)` as the gradient of `op_types`; `curvature` is its own slope in `y`.
+
+    A `singular` slope can be infinite. Where nothing flows back it still gives zero and not NaN,
+    as masked distances and quotients rely on. TensorFlow's kernels for those also conjugate `y`,
+    and its others expect that done already.
+    """
+
+    @precision.widened
+    def compute(cx: Context, y: Array, dy: Array) -> Array:
+        if not singular:
+            return body(y, dy)
+        result = body(y.conj() if y.dtype.kind == "c" else y, dy)
+        return result if not cx.traced and dy.all() else cx.xp.where(dy == 0, dy, result)
+
+    def first_order(op: Operation, grad: Any) -> Tensor:
+        y = op.outputs[0]
+        return raw.build(op.type + "Grad", y if singular else conjugate(y), grad)
+
+    def second_order(op: Operation, grad: Any) -> tuple[Tensor, Tensor]:
+        y, dy, grad = conjugate(op.inputs[0]), op.inputs[1], convert(grad)
+        factors = (conjugate(grad), dy) if singular else (grad, conjugate(dy))
+        return factors[0] * curvature(y, factors[1]), raw.build(op.type, y, grad)
+
+    for op_type in op_types.split():
+        kernel(op_type + "Grad", shape=shape_rules.unchanged)(compute)
+        numpy_lowering(op_type + "Grad")(
+            lambda y, dy: None if singular or precision.is_narrow(y.dtype) else body
+        )
+        gradient(op_type)(first_order)
+        gradient(op_type + "Grad")(second_order)
+
+
+def _reciprocal(cx: Context, x: Array) -> Array:
+    if precision.is_integer(x):
+        cx.require(x != 0, DIVISION_BY_ZERO)
+        return cx.xp.where(cx.xp.abs(x) == 1, x, 0)
+    return cx.xp.reciprocal(x)
+
+
+@precision.widened
+def _rsqrt(cx: Context, x: Array) -> Array:
+    if cx.traced:
+        from jax import lax
+
+        return lax.rsqrt(x)
+    return 1 / np.sqrt(x)
+
+
+@precision.widened
+def _sigmoid(cx: Context, x: Array) -> Array:
+    return _logistic(x, cx.xp)
+
+
+def _logistic(x: Array, xp: Any = np) -> Array:
+    return 1 / (1 + xp.exp(-x))
+
+
+reciprocal: Builder = unary_op("reciprocal", "Reciprocal", _reciprocal)
+inv = unary_op("inv", "Inv", _reciprocal)
+sqrt = unary_op("sqrt", "Sqrt", "sqrt", sparse=True)
+rsqrt: Builder = unary_op("rsqrt", "Rsqrt", _rsqrt)
+tanh = unary_op("tanh", "Tanh", "tanh", sparse=True)
+sigmoid = unary_op("sigmoid", "Sigmoid", _sigmoid)
+numpy_lowering("Sigmoid")(lambda x: None if precision.is_narrow(x.dtype) else _logistic)
+
+_singular = functools.partial(_backward_op, singular=True)
+_singular("Reciprocal Inv", lambda y, dy: -dy * y * y, lambda y, dy: -2 * dy * y)
+_singular("Sqrt", lambda y, dy: 0.5 * dy / y, lambda y, dy: -0.5 * dy / square(y))
+_singular("Rsqrt", lambda y, dy: -0.5 * (dy * y) * (y * y), lambda y, dy: -1.5 * dy * square(y))
+_backward_op("Tanh", lambda y, dy: dy * (1 - y * y), lambda y, dy: -2 * dy * y)
+_backward_op("Sigmoid", lambda y, dy: dy * y * (1 - y), lambda y, dy: dy * (1 - 2 * y))
+
+
+def log_sigmoid(x: TensorLike, name: str | None = None) -> Tensor:
+    with name_scope(name, "LogSigmoid", [x]) as scope:
+        return negative(raw.Softplus(-convert(x, name="x")), scope)
+
+
+def reciprocal_no_nan(x: TensorLike, name: str | None = None) -> Tensor:
+    with name_scope(name, "reciprocal_no_nan", [x]) as scope:
+        x = convert(x, name="x")
+        return raw.DivNoNan(convert(1, x.dtype, "one"), x, name=scope)

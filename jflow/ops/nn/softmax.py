@@ -1,0 +1,119 @@
+"""Softmax and its logarithm."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from jflow.graph import arguments, dtypes, errors, raw, shape_rules, static
+from jflow.graph.context import Array, Context
+from jflow.graph.conversion import convert
+from jflow.graph.operation import Operation
+from jflow.graph.registry import gradient, kernel, numpy_lowering
+from jflow.graph.shape_rules import Operand, Shape
+from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.maths import host_reductions, precision
+
+
+def softmax(
+    logits: TensorLike, axis: Any = None, name: str | None = None, dim: Any = None
+) -> Tensor:
+    return _along_axis("Softmax", logits, arguments.renamed("axis", axis, "dim", dim), name)
+
+
+def log_softmax(
+    logits: TensorLike, axis: Any = None, name: str | None = None, dim: Any = None
+) -> Tensor:
+    return _along_axis("LogSoftmax", logits, arguments.renamed("axis", axis, "dim", dim), name)
+
+
+def _along_axis(op_type: str, logits: TensorLike, axis: Any, name: str | None) -> Tensor:
+    logits = convert(logits)
+    order = order_with_axis_last(logits, axis)
+    if order is None:
+        return raw.build(op_type, logits, name=name)
+    normalised = raw.build(op_type, raw.Transpose(logits, order, name="transpose"))
+    inverse = (
+        np.argsort(order).tolist() if isinstance(order, list) else raw.InvertPermutation(order)
+    )
+    result = raw.Transpose(normalised, inverse, name=name or "transpose")
+    result.set_shape(logits.shape)
+    return result
+
+
+def order_with_axis_last(x: Tensor, axis: Any) -> Any:
+    """Give the permutation that moves `axis` of `x` to the end, or None if it is there already."""
+    known = static.constant_value(axis)
+    if axis is None or known == -1:
+        return None
+    if known is None or x._shape is None:
+        rank = raw.Rank(x)
+        moved = raw.Cast(axis, DstT=dtypes.int32) % rank
+        return raw.ConcatV2([raw.Range(0, moved, 1), raw.Range(moved + 1, rank, 1), [moved]], 0)
+    rank = len(x._shape)
+    if not -rank <= known < rank:
+        raise errors.invalid(f"Axis {known} is outside [{-rank}, {rank}), the axes of '{x.name}'.")
+    moved = int(known) % rank
+    return None if moved == rank - 1 else [*range(moved), *range(moved + 1, rank), moved]
+
+
+def exponentiate(cx: Context, logits: Array) -> tuple[Array, Array, Array]:
+    """Return the logits less their maximum, the exponentials of those, and each row's total.
+
+    All three have at least 32 bits.
+    """
+    logits = precision.widen(logits)
+    if cx.traced:
+        shifted = logits - cx.xp.max(logits, -1, keepdims=True, initial=-np.inf)
+        powers = cx.xp.exp(shifted)
+        return shifted, powers, powers.sum(-1, keepdims=True)
+    shifted = logits - (host_reductions.last_axis(np.maximum, logits) if logits.size else 0)
+    powers = np.exp(shifted)
+    return shifted, powers, host_reductions.last_axis(np.add, powers)
+
+
+def _logits_shape(logits: Operand) -> Shape:
+    return shape_rules.with_rank_at_least(logits, 1)
+
+
+@kernel("Softmax", shape=_logits_shape)
+def _softmax(cx: Context, logits: Array) -> Array:
+    _, powers, total = exponentiate(cx, logits)
+    powers /= total
+    return powers.astype(logits.dtype, copy=False)
+
+
+@numpy_lowering("Softmax")
+def _repeated_softmax(logits: Array) -> Any:
+    rows = logits.shape, logits.dtype, (logits.ndim - 1,), True
+    largest, total = (host_reductions.reducer(ufunc, *rows) for ufunc in (np.maximum, np.add))
+
+    def compute(logits: Array) -> Array:
+        powers = np.exp(logits - largest(logits))
+        powers /= total(powers)
+        return powers
+
+    return compute if logits.size and logits.itemsize > 2 else None
+
+
+@gradient("Softmax")
+def _softmax_gradient(op: Operation, grad: Tensor) -> Tensor:
+    return through_softmax(grad, op.outputs[0])
+
+
+def through_softmax(grad: Tensor, probabilities: Tensor) -> Tensor:
+    """Carry a gradient back from the result of a softmax to its logits."""
+    return (grad - raw.Sum(grad * probabilities, -1, keep_dims=True)) * probabilities
+
+
+@kernel("LogSoftmax", shape=_logits_shape)
+def _log_softmax(cx: Context, logits: Array) -> Array:
+    shifted, _, total = exponentiate(cx, logits)
+    shifted -= cx.xp.log(total)
+    return shifted.astype(logits.dtype, copy=False)
+
+
+@gradient("LogSoftmax")
+def _log_softmax_gradient(op: Operation, grad: Tensor) -> Tensor:
+    return grad - raw.Sum(grad, -1, keep_dims=True) * raw.Exp(op.outputs[0])

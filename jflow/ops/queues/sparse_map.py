@@ -1,0 +1,55 @@
+"""Keeping sparse tensors aside, so that integer handles can stand for them in a queue."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from jflow.graph import errors, shape_rules
+from jflow.graph.context import Array, Context, kept
+from jflow.graph.dtypes import DType
+from jflow.graph.operation import Operation
+from jflow.ops.queues.kernels import stateful_kernel
+
+
+class _Shelf(dict[int, Any]):
+    def __init__(self) -> None:
+        self._handles = itertools.count()
+
+    def add(self, *sparse: Array) -> int:
+        self[handle := next(self._handles)] = sparse
+        return handle
+
+
+@stateful_kernel("AddSparseToTensorsMap", shape=shape_rules.scalar)
+def _add(cx: Context, *sparse: Array, op: Operation) -> Array:
+    return np.int64(cx.resource(op, _Shelf).add(*map(kept, sparse)))
+
+
+@stateful_kernel("AddManySparseToTensorsMap", shape=lambda *sparse: (None,))
+def _add_rows(cx: Context, indices: Array, values: Array, shape: Array, *, op: Operation) -> Array:
+    cx.require(shape.size > 1, "needs a sparse tensor of rank 2 or more, to split into rows.")
+    rows = indices[:, 0]
+    cx.require((rows >= 0) & (rows < shape[0]), f"has a row outside [0, {shape[0]}).")
+    order = np.argsort(rows, kind="stable")
+    bounds = np.searchsorted(rows[order], np.arange(shape[0] + 1))
+    shelf, row_shape = cx.resource(op, _Shelf), shape[1:].copy()
+    members = (order[start:stop] for start, stop in itertools.pairwise(bounds))
+    return np.array([shelf.add(indices[at, 1:], values[at], row_shape) for at in members], np.int64)
+
+
+@stateful_kernel("TakeManySparseFromTensorsMap", shape=lambda _: [(None, None), (None,), (None,)])
+def _take(cx: Context, handles: Array, *, op: Operation, dtype: DType) -> list[Array]:
+    shelf, keys = cx.resource(op, _Shelf), handles.ravel().tolist()
+    if not keys or not all(key in shelf for key in keys):
+        raise errors.invalid("needs one or more handles, none of which has been taken before.")
+    indices, values, shapes = zip(*map(shelf.pop, keys))
+    cx.require(len({shape.size for shape in shapes}) == 1, "needs sparse tensors of one rank.")
+    rows = np.repeat(np.arange(len(keys)), [part.size for part in values])
+    return [
+        np.column_stack([rows, np.concatenate(indices)]),
+        np.concatenate(values),
+        np.array([len(keys), *np.max(shapes, axis=0)], np.int64),
+    ]

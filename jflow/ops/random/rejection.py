@@ -1,0 +1,148 @@
+"""The gamma and Poisson distributions, drawn by rejection.
+
+A seed makes their values repeat, but they are not the values that TensorFlow draws.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jflow.graph import dtypes, raw, shape_rules
+from jflow.graph.context import Array, Context, Ref
+from jflow.graph.conversion import convert
+from jflow.graph.dtypes import DType, as_dtype
+from jflow.graph.operation import Operation
+from jflow.graph.registry import gradient, kernel, no_gradient
+from jflow.graph.scopes import name_scope
+from jflow.graph.shape_rules import Operand, Shape
+from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.random import deviates, distributions, seeds, streams
+from jflow.ops.random.seeds import random_kernel
+
+# The transformed rejection method holds only from this rate up.
+_LARGE_RATE = 10
+# Below that rate, a larger count has a probability under 1e-18.
+_COUNTS = np.arange(50.0)
+
+
+def _samples_shape(shape: Operand, parameter: Operand) -> Shape:
+    shape_rules.with_rank(shape, 1)
+    sizes = shape_rules.shape_from(shape)
+    return None if sizes is None or parameter.shape is None else sizes + parameter.shape
+
+
+def _until_accepted(
+    cx: Context, state: Ref, shape: tuple[int, ...], uniforms: int, propose: Callable[..., Any]
+) -> Array:
+    """Call `propose` on arrays of fresh uniform numbers, keeping each element's first success."""
+    xp, size = cx.xp, math.prod(shape)
+    stream = streams.advance(cx, state, distributions.BLOCKS_EACH * size)
+
+    def attempt(number: int, pending: Array, values: Array) -> tuple[Any, ...]:
+        u = deviates.unit_interval(stream.attempt(number, 2 * uniforms * size), np.float64)
+        candidates, accepted = propose(*u.reshape(uniforms, *shape))
+        return number + 1, pending & ~accepted, xp.where(pending, candidates, values)
+
+    start = 0, xp.ones(shape, bool), xp.zeros(shape, np.float64)
+    return streams.repeat(cx, lambda _, pending, __: pending.any(), attempt, *start)[2]
+
+
+def random_gamma(
+    shape: TensorLike,
+    alpha: TensorLike,
+    beta: TensorLike = None,
+    dtype: Any = dtypes.float32,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Draw `shape` samples for each concentration `alpha` and rate `beta`; both have gradients."""
+    with name_scope(name, "random_gamma", [shape, alpha, beta]):
+        shape, alpha = convert(shape, dtypes.int32, "shape"), convert(alpha, dtype, "alpha")
+        beta = convert(1 if beta is None else beta, dtype, "beta")
+        samples = seeds.build("RandomGamma", shape, alpha + raw.ZerosLike(beta), seed=seed)
+        return raw.Maximum(np.finfo(as_dtype(dtype)._numpy).tiny, samples / beta)
+
+
+@random_kernel("RandomGamma", shape=_samples_shape, concrete=["shape"])
+def _gamma(cx: Context, state: Ref, shape: Array, alpha: Array) -> Array:
+    """Marsaglia and Tsang, "A Simple Method for Generating Gamma Variables" (2000)."""
+    xp, a = cx.xp, alpha.astype(np.float64)
+    d = xp.where(a < 1, a + 1, a) - 1 / 3
+
+    def propose(radius: Array, angle: Array, test: Array, boost: Array) -> tuple[Array, Array]:
+        x = xp.sqrt(-2 * xp.log1p(-radius)) * xp.cos(2 * math.pi * angle)
+        v = (1 + x / xp.sqrt(9 * d)) ** 3
+        # A NaN, which a bad alpha gives, fails both comparisons and so ends the loop.
+        rejected = (v <= 0) | (xp.log(test) >= x * x / 2 + d * (1 - v + xp.log(v)))
+        return d * v * xp.where(a < 1, boost ** (1 / a), 1), ~rejected
+
+    sizes = (*shape.tolist(), *alpha.shape)
+    return _until_accepted(cx, state, sizes, 4, propose).astype(alpha.dtype)
+
+
+@gradient("RandomGamma")
+def _gamma_gradient(op: Operation, grad: Tensor) -> Any:
+    shape, alpha = op.inputs
+    sample_axes = raw.Range(0, raw.Size(shape), 1)
+    return None, raw.Sum(grad * raw.RandomGammaGrad(alpha, op.outputs[0]), sample_axes)
+
+
+@kernel("RandomGammaGrad", shape=shape_rules.broadcasting)
+def _gamma_grad(cx: Context, alpha: Array, sample: Array) -> Array:
+    """Find how fast a sample must move with alpha to stay at its quantile."""
+    if cx.traced:
+        from jax import lax
+
+        return lax.random_gamma_grad(*cx.xp.broadcast_arrays(alpha, sample))
+    # SciPy lacks the derivative of the CDF; a central difference in its smaller tail has 8 digits.
+    special = deviates.special_functions(cx)
+    a, x = alpha.astype(np.float64), sample.astype(np.float64)
+    step = 1e-5 * np.minimum(a, np.sqrt(a))
+    below = special.gammainc(a - step, x) - special.gammainc(a + step, x)
+    above = special.gammaincc(a + step, x) - special.gammaincc(a - step, x)
+    density = np.exp((a - 1) * np.log(x) - x - special.gammaln(a))
+    slope = np.where(x < a, below, above) / (2 * step * density)
+    return np.where(x == 0, 0, slope).astype(alpha.dtype)
+
+
+def random_poisson(
+    lam: TensorLike,
+    shape: TensorLike,
+    dtype: Any = dtypes.float32,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Draw `shape` counts for each rate in `lam`."""
+    with name_scope(name, "random_poisson", [lam, shape]):
+        shape = convert(shape, dtypes.int32, "shape")
+        return seeds.build("RandomPoissonV2", shape, lam, dtype=dtype, seed=seed)
+
+
+no_gradient("RandomPoisson", "RandomPoissonV2")
+
+
+@random_kernel("RandomPoisson", "RandomPoissonV2", shape=_samples_shape, concrete=["shape"])
+def _poisson(cx: Context, state: Ref, shape: Array, rate: Array, *, dtype: DType) -> Array:
+    """Small rates invert the CDF. Large ones use the transformed rejection of Hörmann (1993)."""
+    xp, gammaln = cx.xp, deviates.special_functions(cx).gammaln
+    rate = xp.maximum(rate.astype(np.float64), 0)
+    log_rate, small = xp.log(xp.maximum(rate, 1e-300)), rate < _LARGE_RATE
+    cdf = xp.exp(_COUNTS * log_rate[..., None] - rate[..., None] - gammaln(_COUNTS + 1)).cumsum(-1)
+    b = 0.931 + 2.53 * xp.sqrt(rate)
+    a = 0.02483 * b - 0.059
+    height = 1.1239 + 1.1328 / (b - 3.4)
+
+    def propose(u: Array, v: Array) -> tuple[Array, Array]:
+        margin = 0.5 - abs(u - 0.5)
+        k = xp.floor((2 * a / margin + b) * (u - 0.5) + rate + 0.43)
+        hat = xp.log(v * height / (a / (margin * margin) + b))
+        squeezed = (margin >= 0.07) & (v <= 0.9277 - 3.6224 / (b - 2))
+        rejected = ~squeezed & ((k < 0) | (hat > k * log_rate - rate - gammaln(k + 1)))
+        return xp.where(small, (cdf <= u[..., None]).sum(-1), k), small | ~rejected
+
+    sizes = (*shape.tolist(), *rate.shape)
+    return _until_accepted(cx, state, sizes, 2, propose).astype(dtype._numpy)

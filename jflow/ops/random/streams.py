@@ -1,0 +1,200 @@
+"""Sources of random bits. Each word is a function of its position, so both tiers draw the same.
+
+An op with a seed of its own reads TensorFlow's Philox stream. Any other reads a 32-bit hash, which
+is many times cheaper to compile and to run.
+"""
+
+from __future__ import annotations
+
+import abc
+import hashlib
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jflow.graph import registry
+from jflow.graph.context import Array, Context, Ref
+from jflow.graph.operation import Operation
+from jflow.platform import peers
+
+DERIVED_SEED = "_derived_seed"
+"""Marks an op whose second seed came from its place in the graph and not from the program."""
+
+_LOW = np.uint64(0xFFFFFFFF)
+_HALF = np.uint64(32)
+
+# NumPy makes a pass over memory for each step of a formula; this many words stay in the cache.
+_BLOCK_WORDS = 1 << 15
+
+
+class Stream(abc.ABC):
+    """The random words that belong to one run of one op."""
+
+    exact: bool
+    """Whether the words must be used as TensorFlow uses them, so as to give its values."""
+
+    def __init__(self, cx: Context) -> None:
+        self.cx = cx
+
+    @abc.abstractmethod
+    def words(self, start: Any, count: int) -> Array:
+        """Return a new uint32 vector. `start` is a multiple of 4, and may be traced."""
+
+    def attempt(self, number: Any, count: int) -> Array:
+        """Return the words for one round of a loop that needs `count` in each."""
+        return self.words(number * (count + -count % 4), count)
+
+    def fill(
+        self, shape: Any, dtype: Any, words_each: int, transform: Callable[[Array], Array]
+    ) -> Array:
+        """Make an array by transforming `words_each` words into each element.
+
+        `transform` may overwrite its words, and always gets enough for an even number of elements.
+        """
+
+        def elements(start: int, count: int) -> Array:
+            return transform(self.words(start * words_each, (count + count % 2) * words_each))
+
+        return self.assemble(shape, dtype, elements)
+
+    def assemble(self, shape: Any, dtype: Any, elements: Callable[[int, int], Array]) -> Array:
+        """Make an array from `elements(start, count)`, which may give more than `count`."""
+        size = math.prod(shape)
+        if self.cx.traced or size <= _BLOCK_WORDS:
+            return elements(0, size)[:size].astype(dtype, copy=False).reshape(shape)
+        result = np.empty(size, dtype)
+        for start in range(0, size, _BLOCK_WORDS):
+            block = result[start : start + _BLOCK_WORDS]
+            block[:] = elements(start, block.size)[: block.size]
+        return result.reshape(shape)
+
+
+class HashStream(Stream):
+    """Three rounds of multiplying and folding the position, with half of the key before two.
+
+    The multipliers are the golden ratio and the pair of Chris Wellons's `lowbias32`.
+    """
+
+    exact = False
+    KEY_STEP = np.array([0x9E3779B9, 0xBB67AE85], np.uint32)
+
+    def __init__(self, cx: Context, key: Array) -> None:
+        super().__init__(cx)
+        self._key = key
+
+    def words(self, start: Any, count: int) -> Array:
+        xp = self.cx.xp
+        x = xp.arange(count, dtype=np.uint32)
+        x += self._key[0] + xp.asarray(start).astype(np.uint32)
+        x *= np.uint32(0x9E3779B1)
+        x ^= x >> 16
+        x += self._key[1]
+        x *= np.uint32(0x7FEB352D)
+        x ^= x >> 15
+        x *= np.uint32(0x846CA68B)
+        x ^= x >> 16
+        return x
+
+
+class PhiloxStream(Stream):
+    """Philox-4x32-10, from Salmon et al., "Parallel Random Numbers: As Easy as 1, 2, 3" (2011)."""
+
+    exact = True
+    _MULTIPLIERS = np.array([[0xD2511F53], [0xCD9E8D57]], np.uint64)
+    _KEY_STEP = np.array([[0x9E3779B9], [0xBB67AE85]], np.uint64)
+
+    def __init__(self, cx: Context, key: Array, counter: Array) -> None:
+        """`key` has two words and `counter` four, the least significant first."""
+        super().__init__(cx)
+        self._key = key.astype(np.uint64)[:, None]
+        words = counter.astype(np.uint64)
+        self.position, self._high = words[0] | words[1] << _HALF, words[2] | words[3] << _HALF
+
+    def counter_at(self, offsets: Array) -> tuple[Array, Array]:
+        """Add to the counter, and give the low and the high 64 bits of the sum."""
+        low = self.position + offsets.astype(np.uint64)
+        return low, self._high + (low < self.position)
+
+    def blocks(self, offsets: Array) -> Array:
+        """Return a row of four words for each offset from the counter."""
+        xp = self.cx.xp
+        counters = xp.stack(self.counter_at(offsets))
+        even, odd = counters & _LOW, counters >> _HALF
+
+        def scramble(rounds: int, even: Array, odd: Array, key: Array) -> tuple[Any, ...]:
+            product = (even * self._MULTIPLIERS)[::-1]
+            even = (product >> _HALF) ^ odd ^ key
+            return rounds + 1, even, product & _LOW, (key + self._KEY_STEP) & _LOW
+
+        _, even, odd, _ = repeat(self.cx, lambda n, *_: n < 10, scramble, 0, even, odd, self._key)
+        return xp.stack([even[0], odd[0], even[1], odd[1]], 1).astype(np.uint32)
+
+    def words(self, start: Any, count: int) -> Array:
+        return self.blocks(start // 4 + self.cx.xp.arange(-(-count // 4))).ravel()[:count]
+
+
+def is_seeded(op: Operation) -> bool:
+    """Say whether an op draws numbers that a seed decides."""
+    kernel = registry.OPS.get(op.type)
+    draws = kernel is not None and kernel.state is initial_state
+    return draws and bool(op._attrs["seed"] or op._attrs["seed2"])
+
+
+def has_own_seed(op: Operation) -> bool:
+    return is_seeded(op) and not op._attrs.get(DERIVED_SEED)
+
+
+def initial_state(op: Operation, salt: bytes = b"") -> np.ndarray:
+    """Make an op's state for a new session: a hash key, or a Philox key and counter.
+
+    `salt` varies the key of an op that has only the graph's seed.
+    """
+    seeds = np.array([op._attrs["seed"], 0, op._attrs["seed2"]], "<i8")
+    if not seeds.any():
+        return np.frombuffer(peers.entropy(op.name, 8), "<u4").copy()
+    if op._attrs.get(DERIVED_SEED):
+        key = hashlib.blake2s(seeds.tobytes() + salt, digest_size=8).digest()
+        return np.frombuffer(key, "<u4").copy()
+    return seeds.view("<u4")
+
+
+def advance(cx: Context, state: Ref, blocks: int) -> Stream:
+    """Take the stream for this run, and move `state` on.
+
+    `blocks` is how far TensorFlow's kernel moves its Philox counter, which later runs depend on.
+    """
+    words = state.read()
+    if len(words) == 2:
+        state.write(words + HashStream.KEY_STEP)
+        return HashStream(cx, words)
+    stream = PhiloxStream(cx, words[:2], words[2:])
+    moved = halves(cx, stream.position + cx.xp.asarray(blocks, np.uint64))
+    state.write(cx.xp.concatenate([words[:2], moved, words[4:]]))
+    return stream
+
+
+def stateless(cx: Context, seed: Array) -> Stream:
+    """Make the stream that a pair of seeds names, by scrambling them under a fixed key."""
+    key = np.array([0x3EC8F720, 0x02461E29], np.uint32)
+    mixed = PhiloxStream(cx, key, halves(cx, seed.astype(np.uint64))).words(0, 4)
+    return PhiloxStream(cx, mixed[:2], mixed * np.array([0, 0, 1, 1], np.uint32))
+
+
+def halves(cx: Context, wide: Array) -> Array:
+    """Split 64-bit integers into words, the less significant first."""
+    return cx.xp.stack([wide & _LOW, wide >> _HALF], -1).astype(np.uint32).ravel()
+
+
+def repeat(
+    cx: Context, unfinished: Callable[..., Any], step: Callable[..., Any], *carry: Any
+) -> tuple[Any, ...]:
+    """Replace `carry` by `step(*carry)` for as long as `unfinished(*carry)`."""
+    if cx.traced:
+        from jax import lax
+
+        return lax.while_loop(lambda c: unfinished(*c), lambda c: step(*c), carry)
+    while unfinished(*carry):
+        carry = step(*carry)
+    return carry

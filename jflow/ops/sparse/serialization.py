@@ -1,0 +1,121 @@
+"""Packing a sparse tensor into three strings or variants, so that it can be batched as dense."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from jflow.graph import dtypes, errors, raw
+from jflow.graph.composite import SparseTensor
+from jflow.graph.context import Array, Context
+from jflow.graph.dtypes import DType
+from jflow.graph.registry import kernel
+from jflow.graph.shape_rules import Operand, Shape, show
+from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.sparse import coordinates
+
+
+def serialize_sparse(
+    sp_input: Any, name: str | None = None, out_type: Any = dtypes.string
+) -> Tensor:
+    return raw.SerializeSparse(*coordinates.parts(sp_input), out_type=out_type, name=name)
+
+
+def serialize_many_sparse(
+    sp_input: Any, name: str | None = None, out_type: Any = dtypes.string
+) -> Tensor:
+    """Serialize each slice along the first axis."""
+    return raw.SerializeManySparse(*coordinates.parts(sp_input), out_type=out_type, name=name)
+
+
+def deserialize_sparse(
+    serialized_sparse: TensorLike, dtype: Any, rank: int | None = None, name: str | None = None
+) -> SparseTensor:
+    """Stack serialized tensors along the leading axes, growing each to the largest dense shape."""
+    return _of_rank(rank, *raw.DeserializeSparse(serialized_sparse, dtype=dtype, name=name))
+
+
+def deserialize_many_sparse(
+    serialized_sparse: TensorLike, dtype: Any, rank: int | None = None, name: str | None = None
+) -> SparseTensor:
+    return _of_rank(rank, *raw.DeserializeManySparse(serialized_sparse, dtype=dtype, name=name))
+
+
+def _of_rank(rank: int | None, indices: Tensor, values: Tensor, shape: Tensor) -> SparseTensor:
+    indices.set_shape([None, rank])
+    shape.set_shape([rank])
+    return SparseTensor(indices, values, shape)
+
+
+def _serialized_shape(*sparse: Operand) -> Shape:
+    coordinates.count_and_rank(*sparse)
+    return (3,)
+
+
+@kernel("SerializeSparse", shape=_serialized_shape, host=True)
+def _serialize(cx: Context, *sparse: Array, out_type: DType) -> Array:
+    from jflow.formats.tensor_proto import make_tensor_proto
+
+    packed = np.empty(3, object)
+    for index, part in enumerate(sparse):
+        as_text = out_type is dtypes.string
+        packed[index] = make_tensor_proto(part).SerializeToString() if as_text else part.copy()
+    return packed
+
+
+@kernel("SerializeManySparse", shape=lambda *x: (None, *_serialized_shape(*x)), host=True)
+def _serialize_many(
+    cx: Context, indices: Array, values: Array, shape: Array, *, out_type: DType
+) -> Array:
+    cx.require(len(shape) >= 2, "needs rank 2 or more. For one tensor, use tf.serialize_sparse.")
+    coordinates.check_bounds(cx, indices, shape)
+    coordinates.check_order(cx, indices)
+    edges = np.searchsorted(indices[:, 0], np.arange(shape[0] + 1))
+    packed = np.empty((shape[0], 3), object)
+    for row, span in enumerate(map(slice, edges, edges[1:])):
+        packed[row] = _serialize(cx, indices[span, 1:], values[span], shape[1:], out_type=out_type)
+    return packed
+
+
+def _deserialized_shapes(packed: Operand) -> list[Shape]:
+    if packed.shape is not None and packed.shape[-1:] not in ((3,), (None,)):
+        raise ValueError(f"needs a last axis of size 3, but got the shape {show(packed.shape)}.")
+    return coordinates.sparse_shapes(None, None)
+
+
+def _parse(item: Any) -> np.ndarray:
+    from google.protobuf.message import DecodeError
+
+    from jflow.formats import protos, tensor_proto
+
+    if isinstance(item, np.ndarray):
+        return item
+    try:
+        return tensor_proto.make_ndarray(protos.TensorProto.FromString(item))
+    except (DecodeError, TypeError, ValueError):
+        raise errors.invalid(
+            "cannot parse its input. Give it what serialize_sparse made."
+        ) from None
+
+
+def _unpack(triple: Array, dtype: DType) -> tuple[Array, Array, Array]:
+    indices, values, shape = map(_parse, triple)
+    if values.dtype != dtype._numpy:
+        raise errors.invalid(f"was asked for {dtype.name}, but the values are {values.dtype}.")
+    if indices.shape != values.shape + shape.shape or {indices.dtype.name, shape.dtype.name} != {
+        "int64"
+    }:
+        raise errors.invalid("was given three tensors that do not make a SparseTensor.")
+    return indices, values, shape
+
+
+@kernel("DeserializeSparse", "DeserializeManySparse", shape=_deserialized_shapes, host=True)
+def _deserialize(cx: Context, packed: Array, *, dtype: DType) -> list[Array]:
+    cx.require(packed.size, "needs at least one serialized tensor.")
+    indices, values, shapes = zip(*(_unpack(triple, dtype) for triple in packed.reshape(-1, 3)))
+    cx.require(len(set(map(len, shapes))) == 1, "needs the serialized tensors to have one rank.")
+    batch = packed.shape[:-1]
+    leading = np.argwhere(np.ones(batch, bool)).repeat([len(part) for part in values], 0)
+    dense_shape = np.array([*batch, *np.max(shapes, 0)], np.int64)
+    return [np.hstack([leading, np.concatenate(indices)]), np.concatenate(values), dense_shape]

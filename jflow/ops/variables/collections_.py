@@ -1,0 +1,74 @@
+"""Listing a graph's variables, initializing them and asking which have no value yet."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jflow.graph import dtypes, raw
+from jflow.graph.conversion import constant
+from jflow.graph.keys import GraphKeys
+from jflow.graph.operation import Operation
+from jflow.graph.scopes import get_collection, name_scope
+from jflow.graph.tensor import Tensor
+from jflow.ops.basic import group
+from jflow.ops.variables.assignment import is_variable_initialized
+
+
+def global_variables(scope: str | None = None) -> list[Any]:
+    return get_collection(GraphKeys.GLOBAL_VARIABLES, scope)
+
+
+def local_variables(scope: str | None = None) -> list[Any]:
+    return get_collection(GraphKeys.LOCAL_VARIABLES, scope)
+
+
+def model_variables(scope: str | None = None) -> list[Any]:
+    return get_collection(GraphKeys.MODEL_VARIABLES, scope)
+
+
+def trainable_variables(scope: str | None = None) -> list[Any]:
+    return get_collection(GraphKeys.TRAINABLE_VARIABLES, scope)
+
+
+def moving_average_variables(scope: str | None = None) -> list[Any]:
+    return get_collection(GraphKeys.MOVING_AVERAGE_VARIABLES, scope)
+
+
+def all_saveable_objects(scope: str | None = None) -> list[Any]:
+    return global_variables(scope) + get_collection(GraphKeys.SAVEABLE_OBJECTS, scope)
+
+
+def variables_initializer(var_list: Any, name: str = "init") -> Operation:
+    return group([variable.initializer for variable in var_list or ()], name=name)
+
+
+def global_variables_initializer() -> Operation:
+    """Make an op that initializes the global variables that exist now."""
+    return variables_initializer(global_variables())
+
+
+def local_variables_initializer() -> Operation:
+    return variables_initializer(local_variables())
+
+
+def report_uninitialized_variables(
+    var_list: Any = None, name: str = "report_uninitialized_variables"
+) -> Tensor:
+    """Make a vector of the names of the variables that have no value."""
+    variables = list(global_variables() + local_variables() if var_list is None else var_list)
+    with name_scope(name, values=variables):
+        names = constant([variable.op.name for variable in variables], dtypes.string)
+        if not variables:
+            return names
+        ready = raw.Pack([is_variable_initialized(v) for v in variables], name="stack")
+        return raw.GatherV2(names, raw.Reshape(raw.Where(raw.LogicalNot(ready)), [-1]), 0)
+
+
+def assert_variables_initialized(var_list: Any = None) -> Tensor | None:
+    """Make a tensor that raises FailedPreconditionError if any variable has no value."""
+    variables = global_variables() + local_variables() if var_list is None else var_list
+    # Rank alone would be answered from the static shape, without reading anything.
+    ranks = [raw.Rank(raw.Snapshot(variable)) for variable in variables]
+    if not ranks:
+        return None
+    return ranks[0] if len(ranks) == 1 else raw.Pack(ranks, name="stack")

@@ -1,0 +1,63 @@
+"""Choosing which kind of variable `tf.Variable` makes, and letting programs step in."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from jflow.ops.variables.reference import RefVariable
+from jflow.ops.variables.resource import ResourceVariable
+from jflow.ops.variables.scope import get_variable_scope
+
+
+class _Creators(threading.local):
+    stack: tuple[Callable[..., Any], ...] = ()
+
+
+_creators = _Creators()
+_defaults = {"use_resource": False}
+
+
+def enable_resource_variables() -> None:
+    _defaults["use_resource"] = True
+
+
+def disable_resource_variables() -> None:
+    _defaults["use_resource"] = False
+
+
+def resource_variables_enabled() -> bool:
+    return _defaults["use_resource"]
+
+
+@contextlib.contextmanager
+def variable_creator_scope(variable_creator: Callable[..., Any]) -> Iterator[None]:
+    """Make variables in this block by `variable_creator(next_creator, **arguments)`."""
+    outer = _creators.stack
+    _creators.stack = (*outer, variable_creator)
+    try:
+        yield
+    finally:
+        _creators.stack = outer
+
+
+def create(**arguments: Any) -> Any:
+    creator: Callable[..., Any] = default_variable_creator
+    for wrapper in _creators.stack:
+        creator = functools.partial(wrapper, creator)
+    return creator(**arguments)
+
+
+def default_variable_creator(next_creator: None = None, **arguments: Any) -> Any:
+    proto = arguments.get("variable_def")
+    preferences = (
+        proto and proto.is_resource,
+        arguments.get("use_resource"),
+        get_variable_scope().use_resource,
+        resource_variables_enabled(),
+    )
+    use_resource = next(choice for choice in preferences if choice is not None)
+    return (ResourceVariable if use_resource else RefVariable)(**arguments)

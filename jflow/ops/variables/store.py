@@ -1,0 +1,328 @@
+"""`get_variable`: making a variable under a name, or finding the one that has it."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from jflow.graph import dtypes, raw, scopes, source
+from jflow.graph.arguments import accepts
+from jflow.graph.conversion import convert
+from jflow.graph.dtypes import DType
+from jflow.graph.keys import GraphKeys
+from jflow.graph.shapes import as_shape, show
+from jflow.ops.variables import initializers
+from jflow.ops.variables.partitioned import PartitionedVariable, PartitionInfo, slices
+from jflow.ops.variables.scope import get_variable_scope, variable_scope
+from jflow.ops.variables.variable import (
+    Variable,
+    VariableAggregation,
+    VariableSynchronization,
+    is_trainable,
+)
+
+# The key is TensorFlow's, since some programs look there.
+_STORE_KEY = ("__variable_store",)
+_INHERITED = [
+    "dtype",
+    "initializer",
+    "regularizer",
+    "caching_device",
+    "partitioner",
+    "use_resource",
+    "constraint",
+]
+
+
+@dataclasses.dataclass
+class _Request:
+    """What a custom getter is given, and passes on to the next getter, in order."""
+
+    name: str
+    shape: Any = None
+    dtype: Any = dtypes.float32
+    initializer: Any = None
+    regularizer: Any = None
+    reuse: Any = None
+    trainable: bool | None = None
+    collections: Any = None
+    caching_device: Any = None
+    partitioner: Any = None
+    validate_shape: bool = True
+    use_resource: bool | None = None
+    constraint: Any = None
+    synchronization: Any = VariableSynchronization.AUTO
+    aggregation: Any = VariableAggregation.NONE
+
+    @property
+    def has_value(self) -> bool:
+        return self.initializer is not None and not callable(self.initializer)
+
+
+class _Store:
+    """The variables of one graph that `get_variable` made, by name."""
+
+    def __init__(self) -> None:
+        self._vars: dict[str, Variable] = {}
+        self._partitioned_vars: dict[str, PartitionedVariable] = {}
+
+    def get(self, *args: Any, **kwargs: Any) -> Any:
+        request = _Request(*args, **kwargs)
+        request.dtype = dtypes.as_dtype(request.dtype).base_dtype
+        is_scalar = isinstance(request.shape, list | tuple) and not request.shape
+        with scopes.name_scope(None):
+            if request.partitioner is not None and not is_scalar:
+                return self._partitioned(request)
+            if request.name in self._partitioned_vars:
+                return _reused(self._partitioned_vars[request.name], request)
+            return self._single(request)
+
+    def _single(self, request: _Request, partition: PartitionInfo | None = None) -> Variable:
+        name = request.name
+        if request.has_value and request.shape is not None:
+            raise ValueError(
+                f"Variable {name} was given a constant as its initializer, so do not specify shape."
+            )
+        if name in self._vars:
+            return _reused(self._vars[name], request)
+        _check_may_create(request)
+        initial_value, dtype = _initial_value(request, partition)
+        self._vars[name] = variable = Variable(
+            initial_value=initial_value,
+            name=name,
+            dtype=dtype,
+            trainable=request.trainable,
+            collections=request.collections,
+            caching_device=request.caching_device,
+            validate_shape=request.validate_shape,
+            constraint=request.constraint,
+            use_resource=request.use_resource,
+            synchronization=request.synchronization,
+            aggregation=request.aggregation,
+        )
+        if request.regularizer:
+            with scopes.name_scope(f"{name}/Regularizer/"), scopes.init_scope():
+                loss = request.regularizer(variable)
+            if loss is not None:
+                scopes.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
+        return variable
+
+    def _partitioned(self, request: _Request) -> PartitionedVariable:
+        name = request.name
+        if name in self._vars:
+            raise ValueError(f"Variable {name} exists unpartitioned, so give it no partitioner.")
+        if name in self._partitioned_vars:
+            found = _reused(self._partitioned_vars[name], request)
+            if _partitions(request, found.shape) != found._get_partitions():
+                raise ValueError(f"Variable {name} exists with other partitions.")
+            return found
+        _check_may_create(request)
+        whole, shape = None, as_shape(request.shape)
+        if request.has_value:
+            whole = convert(request.initializer)
+            shape, request.dtype = shape.merge_with(whole.shape), whole.dtype.base_dtype
+        partitions, parts = _partitions(request, shape), []
+        for index, (offset, sizes) in enumerate(slices(shape.as_list(), partitions)):
+            part = dataclasses.replace(request, name=f"{name}/part_{index}", shape=sizes)
+            if whole is not None:
+                with scopes.name_scope(f"{part.name}/PartitionedInitializer"):
+                    part.initializer, part.shape = raw.Slice(whole, offset, sizes), None
+            parts.append(self._single(part, PartitionInfo(shape.as_list(), offset)))
+            place = Variable.SaveSliceInfo(name, shape.as_list(), offset, sizes)
+            parts[-1]._set_save_slice_info(place)
+        self._partitioned_vars[name] = PartitionedVariable(
+            name, shape, request.dtype, parts, partitions
+        )
+        return self._partitioned_vars[name]
+
+
+def _partitions(request: _Request, shape: Any) -> list[int]:
+    if not callable(request.partitioner):
+        raise ValueError(f"The partitioner of variable {request.name} must be a function.")
+    if not shape.is_fully_defined() or not shape.ndims:
+        raise ValueError(f"Cannot partition variable {request.name}, whose shape is {shape}.")
+    counts = request.partitioner(shape=shape, dtype=request.dtype)
+    valid = isinstance(counts, list | tuple) and len(counts) == shape.ndims and min(counts) >= 1
+    if not valid or sum(count > 1 for count in counts) > 1:
+        raise ValueError(
+            f"The partitioner of variable {request.name} gave {counts}. It must give a count for "
+            f"each axis of {shape}, all but one of them 1."
+        )
+    return [int(count) for count in counts]
+
+
+def _reused(found: Any, request: _Request) -> Any:
+    name = request.name
+    if request.reuse is False:
+        first = next(iter(found)) if isinstance(found, PartitionedVariable) else found
+        raise ValueError(
+            f"Variable {name} already exists, disallowed.{source.describe(first.op._line)}\n"
+            "  To share it, set reuse=True or reuse=tf.AUTO_REUSE in the variable scope. To get a "
+            "new one, use another name or scope. A notebook's cell that builds a model can start "
+            "with tf.reset_default_graph()."
+        )
+    shape = as_shape(request.shape)
+    if not shape.is_compatible_with(found.shape):
+        raise ValueError(
+            f"Trying to share variable {name}, but specified shape {shape} and found shape "
+            f"{found.shape}. Give a different variable a different name or scope."
+        )
+    if request.dtype is not found.dtype.base_dtype:
+        raise ValueError(
+            f"Trying to share variable {name}, but specified dtype {request.dtype.name} and found "
+            f"dtype {found.dtype.base_dtype.name}. Pass its dtype to tf.get_variable."
+        )
+    return found
+
+
+def _check_may_create(request: _Request) -> None:
+    if request.reuse is True:
+        raise ValueError(
+            f"Variable {request.name} does not exist, or was not created with tf.get_variable(). "
+            "Use reuse=tf.AUTO_REUSE to make it when it is missing."
+        )
+
+
+def _initial_value(request: _Request, partition: PartitionInfo | None) -> tuple[Any, Any]:
+    """Give the `initial_value` and `dtype` arguments of the new variable."""
+    initializer, shape = request.initializer, as_shape(request.shape)
+    if request.has_value:
+        return initializer, None
+    if initializer is None:
+        initializer = _default_initializer(request.name, request.dtype)
+    elif inspect.isclass(initializer):
+        initializer = initializer()
+    parameters = inspect.signature(initializer).parameters
+    if shape.is_fully_defined() and parameters:
+        extra = {"partition_info": partition} if accepts(initializer, "partition_info") else {}
+        call = functools.partial(initializer, shape.as_list(), dtype=request.dtype, **extra)
+        return call, request.dtype
+    if any(parameter.default is parameter.empty for parameter in parameters.values()):
+        raise ValueError(
+            f"Shape of a new variable ({request.name}) must be fully defined, but instead was "
+            f"{show(shape._dims)}. Pass its shape, or a value as the initializer."
+        )
+    return initializer, None
+
+
+def _default_initializer(name: str, dtype: DType) -> initializers.Initializer:
+    if dtype.is_floating:
+        return initializers.GlorotUniform()
+    if dtype.is_integer or dtype.is_bool or dtype is dtypes.string:
+        return initializers.Zeros()
+    raise ValueError(f"Variable {name} needs an initializer, since {dtype.name} has no default.")
+
+
+def default_store() -> _Store:
+    holder = scopes.get_collection_ref(_STORE_KEY)
+    if not holder:
+        holder.append(_Store())
+    return holder[0]
+
+
+def get_variable(
+    name: str,
+    shape: Any = None,
+    dtype: Any = None,
+    initializer: Any = None,
+    regularizer: Any = None,
+    trainable: bool | None = None,
+    collections: Any = None,
+    caching_device: Any = None,
+    partitioner: Any = None,
+    validate_shape: bool = True,
+    use_resource: bool | None = None,
+    custom_getter: Callable[..., Any] | None = None,
+    constraint: Any = None,
+    synchronization: Any = VariableSynchronization.AUTO,
+    aggregation: Any = VariableAggregation.NONE,
+) -> Any:
+    """Make the variable `name` in the current variable scope, or find it if the scope reuses.
+
+    An argument left as None comes from the scope. Name scopes do not affect the name.
+    """
+    scope = get_variable_scope()
+    request = _Request(
+        scope._qualified(name),
+        shape,
+        dtype,
+        initializer,
+        regularizer,
+        scope.reuse,
+        is_trainable(trainable, synchronization),
+        collections,
+        caching_device,
+        partitioner,
+        validate_shape,
+        use_resource,
+        constraint,
+        synchronization,
+        aggregation,
+    )
+    with scopes.name_scope(None):
+        if dtype is not None and request.has_value:
+            _check_value_dtype(request)
+        arguments = vars(request)
+        arguments.update({key: getattr(scope, key) for key in _INHERITED if arguments[key] is None})
+        arguments["dtype"] = dtypes.as_dtype(arguments["dtype"]).base_dtype
+        getter = custom_getter or scope.custom_getter
+        if getter is None:
+            return default_store().get(**arguments)
+        return _call_custom_getter(getter, arguments)
+
+
+def _check_value_dtype(request: _Request) -> None:
+    found, wanted = convert(request.initializer).dtype.base_dtype, dtypes.as_dtype(request.dtype)
+    if found is not wanted.base_dtype:
+        raise ValueError(
+            f"Variable {request.name} was given dtype {wanted.name} and an initializer of dtype "
+            f"{found.name}. Cast the initializer, or leave out dtype."
+        )
+
+
+def _call_custom_getter(getter: Any, arguments: dict[str, Any]) -> Any:
+    if not callable(getter):
+        raise ValueError(f"custom_getter must be a function, not {getter!r}.")
+    # Getters that list their parameters were often written before `constraint` existed.
+    if not accepts(getter, "constraint"):
+        del arguments["constraint"]
+    return getter(getter=default_store().get, **arguments)
+
+
+def get_local_variable(name: str, *args: Any, **kwargs: Any) -> Any:
+    """Like `get_variable`, for a variable that is neither trained nor saved."""
+    arguments = inspect.signature(get_variable).bind(name, *args, **kwargs).arguments
+    collections = [*(arguments.get("collections") or ()), GraphKeys.LOCAL_VARIABLES]
+    return get_variable(**{**arguments, "trainable": False, "collections": collections})
+
+
+def no_regularizer(_: Any) -> None:
+    """Stands in for a regularizer, to keep a scope's own from applying."""
+
+
+def create_partitioned_variables(
+    shape: Any,
+    slicing: list[int],
+    initializer: Any,
+    dtype: Any = dtypes.float32,
+    trainable: bool = True,
+    collections: Any = None,
+    name: str | None = None,
+    reuse: Any = None,
+) -> list[Variable]:
+    with variable_scope(name, "PartitionedVariable", reuse=reuse) as scope:
+        parts = default_store().get(
+            scope.name,
+            shape,
+            dtype,
+            initializer,
+            scope.regularizer,
+            scope.reuse,
+            trainable,
+            collections,
+            partitioner=lambda **_: slicing,
+        )
+    return list(parts)

@@ -1,0 +1,55 @@
+"""Fetching a data file once."""
+
+from __future__ import annotations
+
+import http.client
+import os
+import urllib.request
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from jflow.platform import file_io
+from jflow.platform.paths import local_path
+
+_TIMEOUT_SECONDS = 30
+
+
+def maybe_download(
+    filename: str, work_directory: Any, source_url: str, check: Callable[[Path], Any] | None = None
+) -> str:
+    """Return the path of `filename` in `work_directory`, after fetching it if it is not there.
+
+    The file appears only once it is whole, and `check` has not raised for it.
+    """
+    path = os.path.join(local_path(work_directory), filename)
+    if os.path.exists(path):
+        return path
+    file_io.makedirs(os.path.dirname(path))
+    partial = Path(f"{path}.{uuid.uuid4().hex}.partial")
+    try:
+        _fetch(source_url, partial, filename)
+        if check is not None:
+            check(partial)
+        partial.replace(path)
+    except (OSError, EOFError, ValueError, http.client.HTTPException) as error:
+        raise OSError(
+            f"Could not download {source_url}: {error}\n"
+            f"Fetch it some other way and save it as {path}."
+        ) from error
+    finally:
+        partial.unlink(missing_ok=True)
+    return path
+
+
+def _fetch(url: str, path: Path, title: str) -> None:
+    from tqdm.auto import tqdm
+
+    with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as reply, path.open("wb") as file:
+        promised = int(reply.headers.get("Content-Length", 0))
+        with tqdm(desc=title, total=promised or None, unit="B", unit_scale=True) as progress:
+            while block := reply.read(1 << 16):
+                progress.update(file.write(block))
+        if file.tell() < promised:
+            raise EOFError(f"the connection closed after {file.tell()} of {promised} bytes.")

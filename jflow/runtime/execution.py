@@ -1,0 +1,133 @@
+"""The context of a kernel in the interpreter: one call of `Session.run`."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from jflow.graph import errors
+from jflow.graph.context import Array, Context
+from jflow.graph.operation import Operation
+from jflow.graph.regions import Region
+from jflow.graph.tensor import Tensor
+from jflow.platform import interrupts
+from jflow.runtime import costs, stalls
+from jflow.runtime.placement import Placement
+from jflow.runtime.planner import make_plan
+from jflow.runtime.segment import Variant, to_host
+from jflow.runtime.store import Cell, Store
+
+TIERS = ("auto", "compile", "interpret")
+
+# How often a blocked thread looks for a timeout, a closed session or Ctrl-C.
+_POLL_SECONDS = 0.05
+
+
+class Engine:
+    """What the runs of one session share."""
+
+    def __init__(self, store: Store, placement: Placement, tier: str | None = None) -> None:
+        self.store = store
+        self.placement = placement
+        self.closed = False
+        self.tier = tier or os.environ.get("JFLOW_TIER") or "auto"
+        if self.tier not in TIERS:
+            raise ValueError(f"JFLOW_TIER is {self.tier!r}. Set it to one of {', '.join(TIERS)}.")
+
+
+class Execution(Context):
+    """One run.
+
+    Attributes:
+      saved: the seconds that compiling everything run so far would have saved.
+      patience: how many times over a segment must earn its compiling.
+      has_written: whether the run has begun to change variables.
+      uninterrupted: the most seconds, by their estimate, that one program's loops may take.
+    """
+
+    saved = 0.0
+    patience = 1
+    has_written = False
+    uninterrupted = math.inf
+
+    def __init__(self, engine: Engine, timeout: float | None = None) -> None:
+        self.engine = engine
+        if timeout is not None:
+            self.deadline = time.monotonic() + timeout
+            self.uninterrupted = timeout / costs.MARGIN
+
+    @contextlib.contextmanager
+    def untimed(self) -> Iterator[None]:
+        """Leave a compile out of the timeout, which was chosen for a step that has none."""
+        start = time.monotonic()
+        yield
+        self.deadline += time.monotonic() - start
+
+    @property
+    def placement(self) -> Placement:
+        return self.engine.placement
+
+    def ref(self, cell: Cell) -> Cell:
+        return cell
+
+    def wants_compiled(self, variant: Variant) -> bool:
+        tier = self.engine.tier
+        if tier == "auto" and variant.saved >= variant.price * variant.share:
+            return variant.owed(self.placement, self.patience) <= 0 and not variant.refusal
+        return tier == "compile" and not variant.refusal
+
+    def reached(self, key: Any, length: int) -> None:
+        lengths = self.engine.store.lengths
+        if length > lengths.get(key, 0):
+            lengths[key] = length
+
+    def resource(self, op: Operation, create: Callable[[], Any]) -> Any:
+        return self.engine.store.resource(op, create)
+
+    def take_counter(self, op: Operation) -> Cell:
+        return self.engine.store.take_counter(op)
+
+    def wait(self, condition: threading.Condition, ready: Callable[[], Any]) -> None:
+        while not ready():
+            if interrupts.are_waiting():
+                condition.release()  # A handler may close this very queue.
+                try:
+                    interrupts.deliver_overdue(is_waiting=True)
+                finally:
+                    condition.acquire()
+                if ready():
+                    break
+            self.check_cancelled()
+            stalls.report_stall()
+            condition.wait(_POLL_SECONDS)
+
+    def check_cancelled(self) -> None:
+        interrupts.deliver_overdue()
+        self.engine.store.check()
+        stalls.check_failed()
+        if self.engine.closed:
+            raise errors.CancelledError(None, None, "was cancelled: the session has been closed.")
+        if time.monotonic() > self.deadline:
+            raise errors.DeadlineExceededError(None, None, "was still running at the timeout.")
+
+    def detached(self) -> Execution:
+        return Execution(self.engine)
+
+    def function(
+        self, region: Region | None, parameters: Sequence[Tensor], results: Sequence[Tensor]
+    ) -> Callable[..., list[Array]]:
+        plan = make_plan(self.engine.store, parameters, results, region=region)
+
+        def call(cx: Context, *values: Array) -> list[Array]:
+            with np.errstate(all="ignore"):
+                outputs = plan.run(cx, values)
+            return [value if type(value) is np.ndarray else to_host(value) for value in outputs]
+
+        return call

@@ -1,0 +1,233 @@
+"""The graph of Python objects that a `tf.train.Checkpoint` stores, and the keys that it gives.
+
+A variable's key is the shortest path of attribute names from the root. The graph is stored too, so
+that a restore can follow any path, not only that one.
+"""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from jflow.formats import protos
+from jflow.formats.checkpoints import pieces, store
+from jflow.formats.checkpoints.reader import CheckpointReader
+from jflow.graph.defaults import get_default_graph
+from jflow.layers.holder import Holder
+from jflow.ops.variables.variable import Variable
+
+GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
+_VALUE = "VARIABLE_VALUE"
+_CONFIG = "OBJECT_CONFIG_JSON"
+_CONTAINERS = (list, tuple, Mapping)
+_BOOKKEEPING = {
+    "_inbound_nodes",
+    "_losses",
+    "_non_trainable_weights",
+    "_trainable_weights",
+    "_updates",
+}
+
+
+class Trackable:
+    """An object whose attributes a checkpoint follows."""
+
+
+class State(NamedTuple):
+    """What an object other than a variable saves, such as a table's entries."""
+
+    owner: object
+    attribute: str
+
+    def saveable(self, key: str) -> object:
+        return _saveable_factories(self.owner)[self.attribute](name=key)
+
+
+def _saveable_factories(item: object) -> dict[str, Callable[..., object]]:
+    gather = getattr(type(item), "_gather_saveables_for_checkpoint", None)
+    return {} if gather is None else gather(item)
+
+
+def _states(item: object) -> dict[str, Variable | State]:
+    if isinstance(item, Variable):
+        return {_VALUE: item}
+    return {attribute: State(item, attribute) for attribute in _saveable_factories(item)}
+
+
+def _is_optimizer(item: Any) -> bool:
+    return hasattr(type(item), "get_slot_names")
+
+
+def is_trackable(item: Any) -> bool:
+    """Layers, cells and templates are known by their `trainable_variables` property."""
+    if isinstance(item, Variable | Trackable) or _is_optimizer(item):
+        return True
+    if hasattr(type(item), "_gather_saveables_for_checkpoint"):
+        return True
+    return isinstance(getattr(type(item), "trainable_variables", None), property)
+
+
+def _members(container: Any) -> list[tuple[str, Any]]:
+    if isinstance(container, Mapping):
+        return sorted((key, item) for key, item in container.items() if isinstance(key, str))
+    return list(zip(getattr(container, "_fields", map(str, range(len(container)))), container))
+
+
+def _holds_state(item: Any) -> bool:
+    if isinstance(item, _CONTAINERS):
+        return any(_holds_state(member) for _, member in _members(item))
+    return is_trackable(item)
+
+
+def children(item: Any) -> dict[str, Any]:
+    """Name what `item` depends on, as TensorFlow would."""
+    if isinstance(item, Variable):
+        return {}
+    if isinstance(item, _CONTAINERS):
+        return {name: member for name, member in _members(item) if _holds_state(member)}
+    if _is_optimizer(item):
+        own = getattr(item, "_non_slot_dict", {}).items()
+        return dict(sorted((name, v) for (name, graph), v in own if graph is get_default_graph()))
+    attributes = {name: value for name, value in vars(item).items() if _holds_state(value)}
+    if isinstance(item, Trackable):
+        return attributes
+    if hasattr(type(item), "global_variables"):  # A template.
+        scope = item.variable_scope.name + "/" if item.global_variables else ""
+        return {v.op.name.removeprefix(scope): v for v in item.global_variables}
+    return _layer_children(item, attributes)
+
+
+def _layer_children(layer: Any, attributes: dict[str, Any]) -> dict[str, Any]:
+    """Give a layer's weights by the names that `add_weight` was given, then its attributes."""
+    named: dict[str, Any] = {}
+    # A cell also lists the weights of the cells within it.
+    inner = layer._family(uncounted=True)[1:] if isinstance(layer, Holder) else []
+    theirs = {id(weight) for sublayer in inner for weight in sublayer.weights}
+    own = [*attributes.get("_trainable_weights", ()), *attributes.get("_non_trainable_weights", ())]
+    for weight in own:
+        if id(weight) not in theirs:
+            _add_weight(named, layer, weight)
+    for name, value in attributes.items():
+        if name == "_cells":
+            named |= {f"cell-{index}": cell for index, cell in enumerate(value)}
+        elif name == "_layers" and hasattr(layer, "_wiring"):
+            named |= _model_layers(layer)
+        elif name not in _BOOKKEEPING:
+            named.setdefault("cell" if name == "_cell" else name, value)
+    return named
+
+
+def _model_layers(model: Any) -> dict[str, object]:
+    """Name the layers of a functional or Sequential model, which count its input as one."""
+    named, layers, with_weights = {}, list(model._layers), 0
+    is_stacked = getattr(model, "_is_graph_network", False)
+    if is_stacked:
+        layers.insert(0, model.inputs[0]._keras_history.layer)
+    for index, layer in enumerate(layers):
+        if (is_stacked or model._wiring is not None) and layer.weights:
+            named[f"layer_with_weights-{with_weights}"] = layer
+            with_weights += 1
+        named[f"layer-{index}"] = layer
+    return named
+
+
+def _add_weight(named: dict[str, Any], layer: Any, weight: Any) -> None:
+    full = weight.name.removesuffix(":0")
+    scope = getattr(getattr(layer, "_scope", None), "name", "")
+    name = full[len(scope) + 1 :] if full.startswith(scope + "/") else full.rpartition("/")[2]
+    named[full if name in named else name] = weight
+
+
+def _escape(name: str) -> str:
+    return name.replace(".", "..").replace("/", ".S")
+
+
+def describe(root: Any) -> tuple[Any, dict[str, Variable | State]]:
+    """Give the TrackableObjectGraph of everything that `root` reaches, and what each key holds."""
+    graph = protos.TrackableObjectGraph()
+    found: list[tuple[str, Any]] = []
+    numbers: dict[int, int] = {}
+
+    def number(item: Any, path: str) -> int:
+        if id(item) not in numbers:
+            numbers[id(item)] = len(found)
+            found.append((path, item))
+            graph.nodes.add()
+        return numbers[id(item)]
+
+    number(root, "")
+    for index, (path, item) in enumerate(found):  # It grows, which makes the search breadth-first.
+        for name, child in children(item).items():
+            child_id = number(child, f"{path}/{_escape(name)}".lstrip("/"))
+            graph.nodes[index].children.add(node_id=child_id, local_name=name)
+    for index, (path, optimizer) in enumerate(reached := found.copy()):
+        for name in optimizer.get_slot_names() if _is_optimizer(optimizer) else ():
+            for owner, (owner_path, variable) in enumerate(reached):
+                slot = (
+                    optimizer.get_slot(variable, name) if isinstance(variable, Variable) else None
+                )
+                if slot is not None:
+                    slot_id = number(slot, f"{owner_path}/.OPTIMIZER_SLOT/{path}/{_escape(name)}")
+                    graph.nodes[index].slot_variables.add(
+                        original_variable_node_id=owner,
+                        slot_name=name,
+                        slot_variable_node_id=slot_id,
+                    )
+    keyed = {}
+    for node, (path, item) in zip(graph.nodes, found):
+        for attribute, state in _states(item).items():
+            key = f"{path}/.ATTRIBUTES/{_escape(attribute)}"
+            full_name = state._shared_name if isinstance(state, Variable) else None
+            node.attributes.add(name=attribute, full_name=full_name, checkpoint_key=key)
+            keyed[key] = state
+    return graph, keyed
+
+
+def read(reader: CheckpointReader) -> Any:
+    """Give the stored TrackableObjectGraph, or None for a checkpoint that a Saver wrote."""
+    if not reader.has_tensor(GRAPH_KEY):
+        return None
+    with pieces.reading(reader.prefix):
+        graph = protos.TrackableObjectGraph.FromString(reader.get_tensor(GRAPH_KEY))
+        ids = [0, *(child.node_id for node in graph.nodes for child in node.children)]
+        ids += [slot.slot_variable_node_id for node in graph.nodes for slot in node.slot_variables]
+        if min(ids) < 0 or max(ids) >= len(graph.nodes):
+            raise ValueError("its object graph refers to an object that it lacks")
+    return graph
+
+
+def stored_values(graph: Any) -> list[Any]:
+    return [a for node in graph.nodes for a in node.attributes if a.name != _CONFIG]
+
+
+def keys_by_variable_name(checkpoint_path: Any) -> dict[str, str]:
+    graph = read(store.open_checkpoint(checkpoint_path))
+    return {} if graph is None else {a.full_name: a.checkpoint_key for a in stored_values(graph)}
+
+
+def match(root: Any, graph: Any) -> dict[str, Variable | State]:
+    """Walk the stored graph and the live one together, and pair keys with what they fill."""
+    paired, seen, pending = {0: root}, {id(root)}, collections.deque([0])
+    while pending:
+        index = pending.popleft()
+        live = children(paired[index])
+        if "layer-0" in live:  # jflow's first release stored a model's layers as this list.
+            live["_layers"] = getattr(paired[index], "_layers", None)
+        for edge in graph.nodes[index].children:
+            child = live.get(edge.local_name)
+            if child is not None and edge.node_id not in paired and id(child) not in seen:
+                paired[edge.node_id] = child
+                seen.add(id(child))
+                pending.append(edge.node_id)
+    for index, optimizer in list(paired.items()):
+        for edge in graph.nodes[index].slot_variables if _is_optimizer(optimizer) else ():
+            owner = paired.get(edge.original_variable_node_id)
+            if isinstance(owner, Variable):
+                paired[edge.slot_variable_node_id] = optimizer.get_slot(owner, edge.slot_name)
+    return {
+        attribute.checkpoint_key: state
+        for index, item in paired.items()
+        for attribute in graph.nodes[index].attributes
+        if (state := _states(item).get(attribute.name)) is not None
+    }

@@ -1,0 +1,97 @@
+"""What the optimizers have in common whose whole update is one Apply op."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from jflow.graph import raw
+from jflow.graph.composite import IndexedSlices
+from jflow.graph.conversion import convert
+from jflow.graph.operation import Operation
+from jflow.graph.tensor import Tensor
+from jflow.ops.arrays import filling
+from jflow.ops.maths import casts
+from jflow.ops.updates.forms import SUM_DUPLICATES
+from jflow.ops.variables import initializers
+from jflow.train import slots
+from jflow.train.optimizer import Optimizer
+
+
+class FusedOptimizer(Optimizer):
+    """Routes dense and sparse gradients, of both kinds of variable, to one `_update` method."""
+
+    def _update(self, var: Any, grad: Tensor, indices: Tensor | None) -> Operation:
+        """Apply `grad` to the rows `indices` of `var`, or to the whole of it."""
+        raise NotImplementedError
+
+    def _apply_dense(self, grad: Tensor, var: Any) -> Operation:
+        return self._update(var, grad, None)
+
+    def _resource_apply_dense(self, grad: Tensor, var: Any) -> Operation:
+        return self._update(var, grad, None)
+
+    def _apply_sparse(self, grad: IndexedSlices, var: Any) -> Operation:
+        return self._update(var, grad.values, grad.indices)
+
+    def _resource_apply_sparse(self, grad: Tensor, var: Any, indices: Tensor) -> Operation:
+        return self._update(var, grad, indices)
+
+    def _apply_sparse_duplicate_indices(self, grad: IndexedSlices, var: Any) -> Any:
+        if self._needs_unique_indices("_apply_sparse"):
+            return super()._apply_sparse_duplicate_indices(grad, var)
+        return self._update_summed(var, grad.values, grad.indices)
+
+    def _resource_apply_sparse_duplicate_indices(
+        self, grad: Tensor, var: Any, indices: Tensor
+    ) -> Any:
+        if self._needs_unique_indices("_resource_apply_sparse"):
+            return super()._resource_apply_sparse_duplicate_indices(grad, var, indices)
+        return self._update_summed(var, grad, indices)
+
+    def _needs_unique_indices(self, method: str) -> bool:
+        """Say whether a subclass has its own sparse update, which may rely on distinct rows."""
+        return getattr(type(self), method) is not getattr(FusedOptimizer, method)
+
+    def _update_summed(self, var: Any, grad: Tensor, indices: Tensor) -> Operation:
+        op = self._update(var, grad, indices)
+        op._attrs[SUM_DUPLICATES] = True
+        return op
+
+    def _apply(
+        self,
+        formula: str,
+        var: Any,
+        slot_names: Iterable[str],
+        indices: Tensor | None,
+        scalars: dict[str, Any],
+        **others: Any,
+    ) -> Operation:
+        """Build the form of the op Apply`formula` that suits the variable and the gradient."""
+        variables: list[Any] = [var, *(self.get_slot(var, name) for name in slot_names)]
+        op_type = f"Apply{formula}"
+        if indices is not None:
+            op_type, others["indices"] = f"Sparse{op_type}", indices
+        if slots.is_resource(var):
+            op_type, variables = f"Resource{op_type}", [v.handle for v in variables]
+        scalars = {name: casts.cast(x, var.dtype.base_dtype) for name, x in scalars.items()}
+        locking = bool(self._use_locking)
+        return raw.build_op(op_type, *variables, use_locking=locking, **scalars, **others)
+
+    def _scalar(self, value: Any, name: str) -> Tensor:
+        return convert(self._call_if_callable(value), name=name)
+
+    def _filled_slot(self, var: Any, value: float, slot_name: str, op_name: Any = None) -> None:
+        dtype = var.dtype.base_dtype
+        if var.shape.is_fully_defined():
+            initial: Any = initializers.Constant(value)
+        else:
+            initial = filling.fill(raw.Shape(var.initialized_value()), convert(value, dtype))
+        op_name = op_name or self._name
+        self._get_or_make_slot_with_initializer(var, initial, var.shape, dtype, slot_name, op_name)
+
+
+def require_positive(or_zero: bool = False, **arguments: float) -> None:
+    for name, value in arguments.items():
+        if value < 0 or (value == 0 and not or_zero):
+            raise ValueError(f"{name} must be positive{' or zero' * or_zero}, not {value}.")

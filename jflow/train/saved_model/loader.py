@@ -1,0 +1,105 @@
+"""Reading a SavedModel."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from jflow.formats import protos
+from jflow.graph import errors
+from jflow.ops.variables.slice_info import in_scope
+from jflow.platform import file_io
+from jflow.serialization import graph_io
+from jflow.train.meta_graph import import_meta_graph
+from jflow.train.saved_model import constants, portable
+
+_FILE_NAMES = (constants.SAVED_MODEL_FILENAME_PB, constants.SAVED_MODEL_FILENAME_PBTXT)
+
+
+def _model_file(export_dir: Any) -> str | None:
+    paths = (os.path.join(os.fsdecode(export_dir), name) for name in _FILE_NAMES)
+    return next(filter(file_io.exists, paths), None)
+
+
+def maybe_saved_model_directory(export_dir: Any) -> bool:
+    return _model_file(export_dir) is not None
+
+
+def parse_saved_model(export_dir: Any) -> Any:
+    path = _model_file(export_dir)
+    if path is None:
+        raise OSError(
+            f"SavedModel file does not exist at: {os.fsdecode(export_dir)}/"
+            f"{{{'|'.join(_FILE_NAMES)}}}. Name the directory that holds that file."
+        )
+    saved_model = graph_io.read_message(protos.SavedModel, path)
+    if not saved_model.meta_graphs:
+        raise errors.DataLossError(None, None, f"{path} holds no graph. Export it again.")
+    return saved_model
+
+
+def get_saved_model_tag_sets(saved_model_dir: Any) -> list[list[str]]:
+    return [list(m.meta_info_def.tags) for m in parse_saved_model(saved_model_dir).meta_graphs]
+
+
+def get_meta_graph_def(saved_model_dir: Any, tag_set: str | Iterable[str]) -> Any:
+    """Find the meta graph with exactly these tags, given as a list or separated by commas."""
+    tags = set(tag_set.split(",") if isinstance(tag_set, str) else tag_set)
+    meta_graphs = parse_saved_model(saved_model_dir).meta_graphs
+    for meta_graph in meta_graphs:
+        if set(meta_graph.meta_info_def.tags) == tags:
+            return meta_graph
+    raise RuntimeError(
+        f"MetaGraphDef associated with tags {sorted(tags)} could not be found in SavedModel "
+        f"{os.fsdecode(saved_model_dir)}. It has {get_saved_model_tag_sets(saved_model_dir)}."
+    )
+
+
+def _asset_feeds(meta_graph: Any, export_dir: str, scope: str) -> dict[str, str]:
+    assets = list(meta_graph.asset_file_def)
+    if not assets and constants.ASSETS_KEY in meta_graph.collection_def:
+        packed = meta_graph.collection_def[constants.ASSETS_KEY].any_list.value
+        assets = [protos.AssetFileDef.FromString(item.value) for item in packed]
+    folder, feeds = os.path.join(export_dir, constants.ASSETS_DIRECTORY), {}
+    for asset in assets:
+        if os.path.isabs(asset.filename) or os.pardir in asset.filename.split("/"):
+            raise errors.invalid(
+                f"The SavedModel {export_dir} names the asset '{asset.filename}', which is outside "
+                "its assets directory. Export it again."
+            )
+        feeds[in_scope(asset.tensor_info.name, scope)] = os.path.join(folder, asset.filename)
+    return feeds
+
+
+def _init_op_names(meta_graph: Any) -> list[str]:
+    key = constants.INIT_OP_SIGNATURE_KEY
+    if key in meta_graph.signature_def:
+        return [meta_graph.signature_def[key].outputs[key].name]
+    for key in (constants.MAIN_OP_KEY, constants.LEGACY_INIT_OP_KEY):
+        if key in meta_graph.collection_def:
+            return list(meta_graph.collection_def[key].node_list.value)
+    return []
+
+
+def load(
+    sess: Any,
+    tags: Iterable[str],
+    export_dir: Any,
+    import_scope: str | None = None,
+    **saver_kwargs: Any,
+) -> Any:
+    """Add a stored graph to the session's, restore it, run its main op and give its meta graph."""
+    meta_graph, export_dir = get_meta_graph_def(export_dir, list(tags)), os.fsdecode(export_dir)
+    graph = sess.graph
+    scope = graph.unique_name(import_scope, False) if import_scope else graph.get_name_scope()
+    feeds = _asset_feeds(meta_graph, export_dir, scope)
+    portable.fit_collections(meta_graph)  # jflow's first release did not.
+    with graph.as_default():
+        saver = import_meta_graph(meta_graph, import_scope=import_scope, **saver_kwargs)
+    if saver is not None:
+        folder = os.path.join(export_dir, constants.VARIABLES_DIRECTORY)
+        saver.restore(sess, os.path.join(folder, constants.VARIABLES_FILENAME))
+    for name in _init_op_names(meta_graph):
+        sess.run(in_scope(name, scope), feeds)
+    return meta_graph
