@@ -55,13 +55,16 @@ class OpDefinition:
 
     What the result is made of:
       elementwise: each element of the one result follows from those at the same place in the
-        inputs, which broadcast as in NumPy.
-      forwards: each result is one of the inputs itself, or is dead.
+        inputs, which broadcast as in NumPy. The op may still check its values, and Equal and
+        NotEqual can be told to give one scalar for shapes that do not broadcast.
+      forwards: each result is one of the inputs itself, or is dead, apart from Merge's index. Such
+        an op has none of the other traits in this group, and its shape rule may still reject.
       reshapes: the result has the elements of the first input, in their order.
-      views: NumPy gives the result as a view of the first input, where XLA copies.
+      views: NumPy can give each result as a view of one input, where XLA copies. That is the first
+        input that is not concrete, which for Split is its second.
       fills: the result repeats a few values, so XLA need not store it.
       peeks: the op reads only a small part of its first input, and costs only that.
-      gathers: that part is the rows which its second input names.
+      gathers: that part is the slices which its second input names.
       scans: the op accumulates its first input along the axis that its second names.
       sums_batch: the positions of the inputs over whose first axis the op sums, when it gives the
         gradient of weights.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from jflow.graph import errors, nest, raw, shape_rules
@@ -77,11 +78,14 @@ def guarantee_const(input: TensorLike, name: str | None = None) -> Tensor:
     return raw.GuaranteeConst(input, name=name)
 
 
-@kernel("Identity", "StopGradient", "Snapshot", "DeepCopy", shape=shape_rules.unchanged)
-@kernel("GuaranteeConst", "RefIdentity", shape=shape_rules.unchanged, stateful=False)
-@kernel("PreventGradient", shape=shape_rules.unchanged, ignores=["message"])
-@kernel("PlaceholderWithDefault", shape=_default_shape)
-@kernel("EnsureShape", shape=_ensured_shape)
+_forwarding = functools.partial(kernel, forwards=True, passes_flows=True)
+
+
+@_forwarding("Identity", "StopGradient", "Snapshot", "DeepCopy", shape=shape_rules.unchanged)
+@_forwarding("GuaranteeConst", "RefIdentity", shape=shape_rules.unchanged, stateful=False)
+@_forwarding("PreventGradient", shape=shape_rules.unchanged, ignores=["message"])
+@_forwarding("PlaceholderWithDefault", shape=_default_shape)
+@_forwarding("EnsureShape", shape=_ensured_shape)
 def _identity(cx: Context, x: Array) -> Array:
     return x
 
@@ -100,7 +104,7 @@ def identity_n(input: list[TensorLike], name: str | None = None) -> list[Tensor]
     return raw.IdentityN(input, name=name)
 
 
-@kernel("IdentityN", shape=lambda inputs: [x.shape for x in inputs])
+@kernel("IdentityN", shape=lambda inputs: [x.shape for x in inputs], forwards=True)
 def _identity_n(cx: Context, inputs: list[Array]) -> list[Array]:
     return inputs
 

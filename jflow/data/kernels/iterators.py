@@ -60,7 +60,7 @@ def _deserialize(cx: Context, iterator: Array, serialized: Array) -> None:
     iterator.item().restore(cx, None if serialized.ndim else serialized.item())
 
 
-@_consumer("IteratorGetNext", "IteratorGetNextSync", shape=_components, blocks=True)
+@_consumer("IteratorGetNext", "IteratorGetNextSync", shape=_components, blocks=True, dequeues=True)
 def _get_next(cx: Context, iterator: Array) -> list[Array]:
     if (element := iterator.item().next(cx)) is None:
         raise errors.OutOfRangeError(None, None, "has no more elements: End of sequence")
@@ -125,7 +125,7 @@ def _cardinality(cx: Context, dataset: Array) -> Array:
     return np.int64(dataset.item().cardinality)
 
 
-@_consumer("IteratorGetNextAsOptional", blocks=True)
+@_consumer("IteratorGetNextAsOptional", blocks=True, dequeues=True)
 def _get_next_as_optional(cx: Context, iterator: Array) -> Array:
     return boxed(iterator.item().next(cx))
 

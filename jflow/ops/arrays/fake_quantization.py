@@ -99,7 +99,8 @@ def _quantized_shape(x: Operand, *limits: Operand, op: Operation) -> Shape:
     return shape
 
 
-@kernel(_ARGS, _VARS, _PER_CHANNEL, shape=_quantized_shape)
+@kernel(_ARGS, shape=_quantized_shape, elementwise=True)
+@kernel(_VARS, _PER_CHANNEL, shape=_quantized_shape)
 def _fake_quant(cx: Context, x: Array, *limits: Array, op: Operation) -> Array:
     low, high, step, is_empty = _grid(cx, op, limits)
     levels = cx.xp.floor((cx.xp.clip(x, low, high) - low) / step + np.float32(0.5))

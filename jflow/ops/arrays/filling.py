@@ -40,7 +40,7 @@ def _fill_shape(dims: Operand, value: Operand) -> Shape:
     return shape_rules.shape_from(dims)
 
 
-@kernel("Fill", shape=_fill_shape, concrete=["dims"])
+@kernel("Fill", shape=_fill_shape, concrete=["dims"], fills=True)
 def _fill(cx: Context, dims: Array, value: Array) -> Array:
     return cx.xp.full(dims.ravel().tolist(), value.reshape(()), value.dtype)
 
@@ -117,13 +117,13 @@ def ones_like(
         return ones(shape, x.dtype if dtype is None else dtype, scope)
 
 
-@kernel("ZerosLike", shape=shape_rules.unchanged)
+@kernel("ZerosLike", shape=shape_rules.unchanged, fills=True, elementwise=True, passes_flows=True)
 def _zeros_like(cx: Context, x: Array) -> Array:
     # The value of a TensorArray's flow is no array, and knows its own zero.
     return x.zeros_like() if hasattr(x, "zeros_like") else blank(cx, x.shape, x.dtype)
 
 
-@kernel("OnesLike", shape=shape_rules.unchanged, shape_only=True)
+@kernel("OnesLike", shape=shape_rules.unchanged, shape_only=True, fills=True, elementwise=True)
 def _ones_like(cx: Context, x: Array, *, T: DType) -> Array:
     return cx.xp.ones(x.shape, T._numpy)
 
@@ -138,7 +138,14 @@ def empty_like(x: TensorLike, init: bool | None = None) -> Tensor:
     return empty(measuring.shape(x), x.dtype.base_dtype, bool(init))
 
 
-@kernel("Empty", shape=shape_rules.shape_from, concrete=["shape"], stateful=False, ignores=["init"])
+@kernel(
+    "Empty",
+    shape=shape_rules.shape_from,
+    concrete=["shape"],
+    stateful=False,
+    ignores=["init"],
+    fills=True,
+)
 def _empty(cx: Context, shape: Array, *, dtype: DType) -> Array:
     return blank(cx, shape.tolist(), dtype._numpy)
 
@@ -158,7 +165,7 @@ def _tile_shape(x: Operand, multiples: Operand) -> Shape:
     return tuple(0 if 0 in pair else shape_rules.size(pair) for pair in pairs)
 
 
-@kernel("Tile", shape=_tile_shape, concrete=["multiples"])
+@kernel("Tile", shape=_tile_shape, concrete=["multiples"], fills=True)
 def _tile(cx: Context, x: Array, multiples: Array) -> Array:
     return cx.xp.tile(x, multiples.tolist()) if x.ndim else x
 
@@ -188,7 +195,7 @@ def _broadcast_to_shape(x: Operand, shape: Operand) -> Shape:
     return shape_rules.merge(needed, target)
 
 
-@kernel("BroadcastTo", shape=_broadcast_to_shape, concrete=["shape"])
+@kernel("BroadcastTo", shape=_broadcast_to_shape, concrete=["shape"], fills=True, views=True)
 def _broadcast_to(cx: Context, x: Array, shape: Array) -> Array:
     return cx.xp.broadcast_to(x, shape.tolist())
 

@@ -107,13 +107,17 @@ def pick(cx: Context, x: Array, key: tuple[Any, ...]) -> Array:
     return cx.xp.asarray(x).at[key].get(mode="clip") if cx.traced else x[key]
 
 
-@kernel("GatherV2", shape=_gather_shape, concrete=["axis"], peeks=True)
+@kernel("GatherV2", shape=_gather_shape, concrete=["axis"], peeks=True, gathers=True)
 def _gather(cx: Context, params: Array, indices: Array, axis: Array, *, batch_dims: int) -> Array:
     return take(cx, params, indices, axis.item(), batch_dims)
 
 
 @kernel(
-    "Gather", shape=lambda x, i: gathered_shape(x, i, 0), peeks=True, ignores=["validate_indices"]
+    "Gather",
+    shape=lambda x, i: gathered_shape(x, i, 0),
+    peeks=True,
+    ignores=["validate_indices"],
+    gathers=True,
 )
 def _gather_rows(cx: Context, params: Array, indices: Array) -> Array:
     return take(cx, params, indices)
@@ -199,7 +203,7 @@ def coordinates(cx: Context, indices: Array, shape: Shape) -> tuple[Array, ...]:
     return tuple(indices.reshape(math.prod(batch), depth).T)
 
 
-@kernel("GatherNd", shape=gathered_nd_shape, peeks=True)
+@kernel("GatherNd", shape=gathered_nd_shape, peeks=True, gathers=True)
 def take_nd(cx: Context, params: Array, indices: Array) -> Array:
     key = coordinates(cx, indices, params.shape)
     shape = indices.shape[:-1] + params.shape[len(key) :]

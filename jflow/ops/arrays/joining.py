@@ -84,7 +84,7 @@ def _unstacked(x: Operand, *, num: int, axis: int) -> Shape:
     return x.shape[:axis] + x.shape[axis + 1 :]
 
 
-@kernel("Unpack", shape=_unstacked)
+@kernel("Unpack", shape=_unstacked, views=True)
 def _unpack(cx: Context, x: Array, *, num: int, axis: int) -> list[Array]:
     if cx.traced:
         return list(cx.xp.unstack(x, axis=axis))
@@ -267,7 +267,7 @@ def _equal_parts(axis: Operand, x: Operand, *, num_split: int) -> Shape:
     return with_size(x.shape, position, size and size // num_split)
 
 
-@kernel("Split", shape=_equal_parts, concrete=["split_dim"])
+@kernel("Split", shape=_equal_parts, concrete=["split_dim"], views=True)
 def _split(cx: Context, axis: Array, x: Array, *, num_split: int) -> list[Array]:
     return _equal_cutter(axis, x, num_split=num_split)(x)
 
@@ -307,7 +307,7 @@ def _sized_parts(x: Operand, sizes: Operand, axis: Operand, *, num_split: int) -
     return [with_size(x.shape, position, size) for size in resolved]
 
 
-@kernel("SplitV", shape=_sized_parts, concrete=["size_splits", "split_dim"])
+@kernel("SplitV", shape=_sized_parts, concrete=["size_splits", "split_dim"], views=True)
 def _split_v(cx: Context, x: Array, sizes: Array, axis: Array) -> list[Array]:
     return _sized_cutter(x, sizes, axis)(x)
 

@@ -37,7 +37,7 @@ def _reversed_shape(x: Operand, axis: Operand) -> Shape:
     return x.shape
 
 
-@kernel("ReverseV2", shape=_reversed_shape, concrete=["axis"])
+@kernel("ReverseV2", shape=_reversed_shape, concrete=["axis"], views=True)
 def _reverse(cx: Context, x: Array, axis: Array, *, op: Operation) -> Array:
     if not axis.size:
         return x
@@ -55,7 +55,7 @@ def _flagged_shape(x: Operand, flags: Operand) -> Shape:
     return x.shape
 
 
-@kernel("Reverse", shape=_flagged_shape, concrete=["dims"])
+@kernel("Reverse", shape=_flagged_shape, concrete=["dims"], views=True)
 def _reverse_flagged(cx: Context, x: Array, flags: Array, *, op: Operation) -> Array:
     return _reverse(cx, x, np.flatnonzero(flags), op=op)
 

@@ -56,7 +56,7 @@ def _reshaped(x: Operand, shape: Operand) -> Shape:
     )
 
 
-@kernel("Reshape", shape=_reshaped, concrete=["shape"])
+@kernel("Reshape", shape=_reshaped, concrete=["shape"], reshapes=True)
 def _reshape(cx: Context, x: Array, shape: Array) -> Array:
     if x.size == 0:
         # NumPy cannot work out a -1 that stands beside a 0.
@@ -87,7 +87,7 @@ def _expanded(x: Operand, dim: Operand) -> Shape:
     return (*x.shape[:axis], 1, *x.shape[axis:])
 
 
-@kernel("ExpandDims", shape=_expanded, concrete=["dim"])
+@kernel("ExpandDims", shape=_expanded, concrete=["dim"], reshapes=True)
 def _expand_dims(cx: Context, x: Array, dim: Array) -> Array:
     axis = dim.item() % (x.ndim + 1)
     return x.reshape((*x.shape[:axis], 1, *x.shape[axis:]))
@@ -112,7 +112,7 @@ def _squeezed(x: Operand, *, squeeze_dims: Any) -> Shape:
     return tuple(n for axis, n in enumerate(x.shape) if axis not in axes)
 
 
-@kernel("Squeeze", shape=_squeezed)
+@kernel("Squeeze", shape=_squeezed, reshapes=True)
 def _squeeze(cx: Context, x: Array, *, squeeze_dims: Any) -> Array:
     return x.reshape(_squeezed(Operand("", x.shape), squeeze_dims=squeeze_dims))
 
@@ -172,7 +172,7 @@ numpy_lowering("Squeeze")(
 )
 
 
-@kernel("Transpose", shape=_transposed, concrete=["perm"])
+@kernel("Transpose", shape=_transposed, concrete=["perm"], views=True)
 def _transpose(cx: Context, x: Array, perm: Array) -> Array:
     return x.transpose(perm.tolist()) if x.ndim > 1 else x
 

@@ -52,7 +52,7 @@ def _concrete_inputs(op: Operation) -> list[str]:
     return ["begin", "size"] if is_open or (computed and not is_shape) else ["size"]
 
 
-@kernel("Slice", shape=_slice_shape, concrete=_concrete_inputs)
+@kernel("Slice", shape=_slice_shape, concrete=_concrete_inputs, views=True)
 def _slice(cx: Context, x: Array, begin: Array, size: Array, *, op: Operation) -> Array:
     starts: Any = begin.tolist() if is_concrete(begin) else static.partial_value(op.inputs[1])
     sizes = [

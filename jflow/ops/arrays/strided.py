@@ -154,7 +154,7 @@ def _indexes_nothing(key: tuple[Any, ...], shape: Shape) -> bool:
     return any(size == 0 and not isinstance(entry, slice) for entry, size in zip(entries, shape))
 
 
-@kernel("StridedSlice", shape=sliced_shape, concrete=concrete_bounds)
+@kernel("StridedSlice", shape=sliced_shape, concrete=concrete_bounds, views=True)
 def _strided_slice(cx: Context, x: Array, *bounds: Array, op: Operation) -> Array:
     key = numpy_key(cx, op, x.shape, *bounds)
     if cx.traced and _indexes_nothing(key, x.shape):

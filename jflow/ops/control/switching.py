@@ -25,7 +25,7 @@ def _switch_shape(data: Operand, pred: Operand) -> Shape:
     return data.shape
 
 
-@kernel("Switch", shape=_switch_shape, concrete=["pred"])
+@kernel("Switch", shape=_switch_shape, concrete=["pred"], forwards=True, passes_flows=True)
 def _switch(cx: Context, data: Array, pred: Array) -> list[Array]:
     return [DEAD, data] if pred else [data, DEAD]
 
@@ -50,7 +50,7 @@ def _merge_shapes(inputs: list[Operand]) -> list[Shape]:
     return [functools.reduce(shape_rules.relax, (x.shape for x in inputs)), ()]
 
 
-@kernel("Merge", shape=_merge_shapes, takes_dead=True)
+@kernel("Merge", shape=_merge_shapes, takes_dead=True, forwards=True, passes_flows=True)
 def _merge(cx: Context, inputs: list[Array]) -> tuple[Array, Array]:
     return next((x, np.int32(index)) for index, x in enumerate(inputs) if x is not DEAD)
 

@@ -24,7 +24,7 @@ def check_numerics(tensor: TensorLike, message: str, name: str | None = None) ->
     return raw.CheckNumerics(tensor, message=message, name=name)
 
 
-@kernel("CheckNumerics", shape=shape_rules.unchanged)
+@kernel("CheckNumerics", shape=shape_rules.unchanged, elementwise=True)
 def _check_numerics(cx: Context, x: Array, *, message: str) -> Array:
     def problem() -> str:
         tests = {"Inf": np.isinf, "NaN": np.isnan}

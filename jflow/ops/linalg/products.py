@@ -101,7 +101,7 @@ def _flops(a: Any, b: Any, outputs: Any, *, transpose_a: bool = False, adj_x: bo
     return 2 * math.prod(outputs[0].shape) * a.shape[-2 if transpose_a or adj_x else -1]
 
 
-@kernel("MatMul", shape=_product_shape, flops=_flops)
+@kernel("MatMul", shape=_product_shape, flops=_flops, sums_batch=(0, 1))
 def _matmul(cx: Context, a: Array, b: Array, *, transpose_a: bool, transpose_b: bool) -> Array:
     if cx.traced:
         return _dot_general(a, b, transpose_a, transpose_b)

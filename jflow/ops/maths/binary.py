@@ -33,9 +33,9 @@ def _add(cx: Context, x: Array, y: Array) -> Array:
     return np.array(total, object) if type(total) is bytes else total
 
 
-add = binary_op("add", "Add", _add)
+add = binary_op("add", "Add", _add, passes_flows=True)
 numpy_lowering("Add")(lambda x, y: None if x.dtype.hasobject else operator.add)
-register_binary("AddV2", "+")
+register_binary("AddV2", "+", passes_flows=True)
 subtract = binary_op("subtract", "Sub", "-")
 multiply = binary_op(
     "multiply", "Mul", complex_arithmetic.multiply, lambda g, x, y, z: (g * y, x * g)
@@ -83,7 +83,7 @@ def _sum_shape(inputs: list[Operand], *, shape: Shape = None) -> Shape:
     return shape_rules.merge(shape_rules.matching(*inputs), shape)
 
 
-@kernel("AddN", "AccumulateNV2", shape=_sum_shape)
+@kernel("AddN", "AccumulateNV2", shape=_sum_shape, elementwise=True, passes_flows=True)
 def _add_n(cx: Context, inputs: list[Array]) -> Array:
     # The gradients of TensorArrays come through here too, and support only `+`.
     dtype = getattr(inputs[0], "dtype", None)

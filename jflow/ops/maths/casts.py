@@ -37,7 +37,7 @@ def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
         return x if x.dtype.base_dtype is dtype else raw.Cast(x, DstT=dtype, name=scope)
 
 
-@kernel("Cast", shape=shape_rules.unchanged)
+@kernel("Cast", shape=shape_rules.unchanged, elementwise=True)
 def _cast(cx: Context, x: Array, *, SrcT: DType, DstT: DType, Truncate: bool) -> Array:
     if SrcT is DstT:
         return x
@@ -147,7 +147,7 @@ def _bitcast_shape(x: Operand, *, T: DType, type: DType) -> Shape:
     return x.shape[:-1]
 
 
-@kernel("Bitcast", shape=_bitcast_shape)
+@kernel("Bitcast", shape=_bitcast_shape, views=True)
 def _bitcast(cx: Context, x: Array, *, T: DType, type: DType) -> Array:
     shape = _bitcast_shape(Operand("", x.shape), T=T, type=type)
     flat = x.reshape(-1) if cx.traced else np.ascontiguousarray(x).reshape(-1)

@@ -50,7 +50,7 @@ def clip_by_value(
         return _with_values(t, clipped)
 
 
-@kernel("ClipByValue", shape=shape_rules.broadcasting)
+@kernel("ClipByValue", shape=shape_rules.broadcasting, elementwise=True)
 def _clip_by_value(cx: Context, x: Array, low: Array, high: Array) -> Array:
     return larger(cx, smaller(cx, x, high), low)
 

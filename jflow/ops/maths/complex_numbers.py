@@ -23,7 +23,7 @@ def complex(real: TensorLike, imag: TensorLike, name: str | None = None) -> Tens
     return raw.Complex(real, imag, Tout=_COMPLEX.get(real.dtype.base_dtype), name=name)
 
 
-@kernel("Complex", shape=shape_rules.broadcasting)
+@kernel("Complex", shape=shape_rules.broadcasting, elementwise=True)
 def from_parts(cx: Context, real: Array, imag: Array) -> Array:
     real, imag = cx.xp.broadcast_arrays(real, imag)
     if cx.traced:
@@ -70,11 +70,11 @@ def conj(x: TensorLike, name: str | None = None) -> Tensor:
         return x if x.dtype.is_floating or x.dtype.is_integer else raw.Conj(x, name=scope)
 
 
-kernel("Real", shape=shape_rules.unchanged)(lambda cx, x: x.real)
-kernel("Imag", shape=shape_rules.unchanged)(lambda cx, x: x.imag)
-kernel("Conj", shape=shape_rules.unchanged)(lambda cx, x: cx.xp.conj(x))
-kernel("Angle", shape=shape_rules.unchanged)(lambda cx, x: cx.xp.angle(x))
-kernel("ComplexAbs", shape=shape_rules.unchanged)(lambda cx, x: cx.xp.abs(x))
+kernel("Real", shape=shape_rules.unchanged, elementwise=True, views=True)(lambda cx, x: x.real)
+kernel("Imag", shape=shape_rules.unchanged, elementwise=True, views=True)(lambda cx, x: x.imag)
+kernel("Conj", shape=shape_rules.unchanged, elementwise=True)(lambda cx, x: cx.xp.conj(x))
+kernel("Angle", shape=shape_rules.unchanged, elementwise=True)(lambda cx, x: cx.xp.angle(x))
+kernel("ComplexAbs", shape=shape_rules.unchanged, elementwise=True)(lambda cx, x: cx.xp.abs(x))
 
 
 def _from_real(x: Any) -> Tensor:

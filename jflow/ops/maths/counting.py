@@ -100,7 +100,7 @@ def histogram_fixed_width_bins(
         return casts.cast(bins, dtypes.int32)
 
 
-@kernel("Bucketize", shape=shape_rules.unchanged)
+@kernel("Bucketize", shape=shape_rules.unchanged, elementwise=True)
 def _bucketize(cx: Context, x: Array, *, boundaries: Sequence[float]) -> Array:
     """Count the boundaries that each value has reached."""
     edges = np.array(boundaries, np.float32)

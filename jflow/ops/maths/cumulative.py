@@ -30,7 +30,7 @@ def _scan(
 ) -> Callable[..., Tensor]:
     """Register a scan and return its builder. An exclusive one starts with `first(dtype)`."""
 
-    @kernel(op_type, shape=_scan_shape, concrete=["axis"])
+    @kernel(op_type, shape=_scan_shape, concrete=["axis"], scans=True)
     def compute(cx: Context, x: Array, axis: Array, *, exclusive: bool, reverse: bool) -> Array:
         if not x.size:
             return x

@@ -62,9 +62,11 @@ def unary_op(
     return named(build, name)
 
 
-def binary_op(name: str, op_type: str, body: Body, partials: Partials | None = None) -> Builder:
+def binary_op(
+    name: str, op_type: str, body: Body, partials: Partials | None = None, **traits: bool
+) -> Builder:
     """Like `register_binary`, and return a builder whose parameters are `x` and `y`."""
-    register_binary(op_type, body, partials)
+    register_binary(op_type, body, partials, **traits)
 
     def build(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
         return raw.build(op_type, x, y, name=name)
@@ -72,13 +74,15 @@ def binary_op(name: str, op_type: str, body: Body, partials: Partials | None = N
     return named(build, name)
 
 
-def register_binary(op_type: str, body: Body, partials: Partials | None = None) -> None:
+def register_binary(
+    op_type: str, body: Body, partials: Partials | None = None, **traits: bool
+) -> None:
     """Register `z = f(x, y)`, which broadcasts.
 
     `partials(grad, x, y, z)` builds both gradients in the shape of `z`. Complex `x`, `y` and `z`
     reach it conjugated, which is right for any holomorphic function.
     """
-    _register(op_type, body, shape_rules.broadcasting)
+    _register(op_type, body, shape_rules.broadcasting, **traits)
     if partials is not None:
 
         @gradient(op_type)
@@ -91,13 +95,14 @@ def conjugate(x: Tensor) -> Tensor:
     return raw.Conj(x) if x.dtype.is_complex else x
 
 
-def _register(op_type: str, body: Body, shape: Callable[..., Any]) -> None:
+def _register(op_type: str, body: Body, shape: Callable[..., Any], **traits: bool) -> None:
+    define = kernel(op_type, shape=shape, elementwise=True, **traits)
     if not isinstance(body, str):
-        kernel(op_type, shape=shape)(body)
+        define(body)
         return
     # On scalars, such as a loop's counters, an operator is ten times as quick as a ufunc.
     function = _OPERATORS.get(body)
-    kernel(op_type, shape=shape)(lambda cx, *inputs: (function or getattr(cx.xp, body))(*inputs))
+    define(lambda cx, *inputs: (function or getattr(cx.xp, body))(*inputs))
     numpy_lowering(op_type)(lambda *_: function or getattr(np, body))
 
 

@@ -27,7 +27,7 @@ def _equality_shape(x: Operand, y: Operand, *, incompatible_shape_error: bool) -
 def _equality(name: str, op_type: str, if_incompatible: bool) -> Builder:
     """Register Equal or NotEqual, which may answer with one scalar for shapes that clash."""
 
-    @kernel(op_type, shape=_equality_shape)
+    @kernel(op_type, shape=_equality_shape, elementwise=True)
     def compute(cx: Context, x: Array, y: Array, *, incompatible_shape_error: bool) -> Array:
         if not incompatible_shape_error:
             sizes = zip(x.shape[::-1], y.shape[::-1])
@@ -50,7 +50,7 @@ greater_equal = binary_op("greater_equal", "GreaterEqual", ">=")
 no_gradient("Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual")
 
 
-@kernel("ApproximateEqual", shape=shape_rules.matching)
+@kernel("ApproximateEqual", shape=shape_rules.matching, elementwise=True)
 def _approximate_equal(cx: Context, x: Array, y: Array, *, tolerance: float) -> Array:
     return cx.xp.abs(x - y) <= tolerance
 
@@ -91,7 +91,7 @@ def _distance(cx: Context, y: Array) -> Array:
     return cx.xp.minimum(cx.xp.maximum(y, 0), 8 * y.dtype.itemsize - 1)
 
 
-@kernel("PopulationCount", shape=shape_rules.unchanged)
+@kernel("PopulationCount", shape=shape_rules.unchanged, elementwise=True)
 def _population_count(cx: Context, x: Array) -> Array:
     # Both libraries count the bits of a signed integer's magnitude.
     return cx.xp.bitwise_count(x.astype(np.dtype(f"u{x.dtype.itemsize}")))

@@ -55,7 +55,7 @@ def _select_gradient(op: Operation, grad: Any) -> tuple[None, Tensor, Tensor]:
     return None, select(condition, grad, zeros), select(condition, zeros, grad)
 
 
-@kernel("SelectV2", shape=shape_rules.broadcasting)
+@kernel("SelectV2", shape=shape_rules.broadcasting, elementwise=True)
 def _select_v2(cx: Context, condition: Array, x: Array, y: Array) -> Array:
     return blend(cx, condition, x, y)
 

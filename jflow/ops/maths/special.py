@@ -116,7 +116,7 @@ register_binary("Igamma", _igamma, lambda grad, a, x, z: _igamma_partials(grad, 
 register_binary("Igammac", _igammac, lambda grad, a, x, z: _igamma_partials(-grad, a, x))
 
 
-@kernel("IgammaGradA", shape=shape_rules.broadcasting, jax_only=True)
+@kernel("IgammaGradA", shape=shape_rules.broadcasting, jax_only=True, elementwise=True)
 def _igamma_grad_a(cx: Context, a: Array, x: Array) -> Array:
     from jax import lax
 
@@ -133,7 +133,7 @@ def _betainc_shape(*operands: Operand) -> Shape:
     return shape_rules.merge_all(shapes) if shapes else ()
 
 
-@kernel("Betainc", shape=_betainc_shape)
+@kernel("Betainc", shape=_betainc_shape, elementwise=True)
 def _betainc(cx: Context, a: Array, b: Array, x: Array) -> Array:
     return cx.xp.where((a > 0) & (b > 0), _scipy("betainc")(cx, a, b, x), np.nan)
 

@@ -120,7 +120,7 @@ def _backward_op(
         return factors[0] * curvature(y, factors[1]), raw.build(op.type, y, grad)
 
     for op_type in op_types.split():
-        kernel(op_type + "Grad", shape=shape_rules.unchanged)(compute)
+        kernel(op_type + "Grad", shape=shape_rules.unchanged, elementwise=True)(compute)
         numpy_lowering(op_type + "Grad")(
             lambda y, dy: None if singular or precision.is_narrow(y.dtype) else body
         )

@@ -21,8 +21,8 @@ from jflow.ops.maths.extremes import larger, smaller
 _SELU_SCALE = 1.0507009873554804934193349852946
 _SELU_FLOOR = 1.7580993408473768599402175208123
 
-_forward = functools.partial(kernel, shape=shape_rules.unchanged)
-_backward = functools.partial(kernel, shape=shape_rules.matching)
+_forward = functools.partial(kernel, shape=shape_rules.unchanged, elementwise=True)
+_backward = functools.partial(kernel, shape=shape_rules.matching, elementwise=True)
 
 
 def relu(features: TensorLike, name: str | None = None) -> Tensor:

@@ -71,7 +71,7 @@ def _channels_shape(grad: Operand, *, data_format: str) -> Shape:
     return (None if shape is None else shape[_channel_axis(len(shape), data_format)],)
 
 
-@kernel("BiasAddGrad", shape=_channels_shape)
+@kernel("BiasAddGrad", shape=_channels_shape, sums_batch=(0,))
 def _bias_add_grad(cx: Context, grad: Array, *, data_format: str) -> Array:
     channel = _channel_axis(grad.ndim, data_format)
     axes = tuple(axis for axis in range(grad.ndim) if axis != channel)

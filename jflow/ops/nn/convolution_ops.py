@@ -194,7 +194,13 @@ def _backprop_input(cx: Context, sizes: Array, w: Array, grad: Array, *, op: Ope
     return _to_input(cx, op, tuple(sizes.tolist()), w, grad)
 
 
-@kernel(*_TO_FILTER, shape=_filter_shape, concrete=["filter_sizes"], flops=_filter_flops)
+@kernel(
+    *_TO_FILTER,
+    shape=_filter_shape,
+    concrete=["filter_sizes"],
+    flops=_filter_flops,
+    sums_batch=(0, 2),
+)
 def _backprop_filter(cx: Context, x: Array, sizes: Array, grad: Array, *, op: Operation) -> Array:
     return _to_filter(cx, op, x, tuple(sizes.tolist()), grad)
 
@@ -204,7 +210,9 @@ def _backprop_input_v1(cx: Context, x: Array, w: Array, grad: Array, *, op: Oper
     return _to_input(cx, op, x.shape, w, grad)
 
 
-@kernel("Conv3DBackpropFilter", shape=lambda x, w, grad: w.shape, flops=_filter_flops)
+@kernel(
+    "Conv3DBackpropFilter", shape=lambda x, w, grad: w.shape, flops=_filter_flops, sums_batch=(0, 2)
+)
 def _backprop_filter_v1(cx: Context, x: Array, w: Array, grad: Array, *, op: Operation) -> Array:
     return _to_filter(cx, op, x, w.shape, grad)
 

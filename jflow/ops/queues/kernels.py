@@ -126,14 +126,14 @@ def _batch_shapes(handle: Operand, n: Operand, *, op: Operation) -> list[Shape]:
     return [None if shape is None else (count, *shape) for shape in _element_shapes(handle, op=op)]
 
 
-@both_versions("QueueDequeue", shape=_element_shapes, blocks=True, unblocks=True)
+@both_versions("QueueDequeue", shape=_element_shapes, blocks=True, unblocks=True, dequeues=True)
 def _dequeue(cx: Context, handle: Array, *, component_types: Any) -> list[Array]:
     buffer = _holding(handle, component_types)
     return buffer.layout.tensors(buffer.take(cx, 1)[0])
 
 
-@both_versions("QueueDequeueMany", shape=_batch_shapes, blocks=True, unblocks=True)
-@both_versions("QueueDequeueUpTo", shape=_batch_shapes, blocks=True, unblocks=True)
+@both_versions("QueueDequeueMany", shape=_batch_shapes, blocks=True, unblocks=True, dequeues=True)
+@both_versions("QueueDequeueUpTo", shape=_batch_shapes, blocks=True, unblocks=True, dequeues=True)
 def _dequeue_many(cx: Context, handle: Array, n: Array, *, op: Operation) -> list[Array]:
     buffer = _holding(handle, op._attrs["component_types"])
     if not buffer.layout.shapes:

@@ -91,7 +91,7 @@ def _gamma_gradient(op: Operation, grad: Tensor) -> Any:
     return None, raw.Sum(grad * raw.RandomGammaGrad(alpha, op.outputs[0]), sample_axes)
 
 
-@kernel("RandomGammaGrad", shape=shape_rules.broadcasting)
+@kernel("RandomGammaGrad", shape=shape_rules.broadcasting, elementwise=True)
 def _gamma_grad(cx: Context, alpha: Array, sample: Array) -> Array:
     """Find how fast a sample must move with alpha to stay at its quantile."""
     if cx.traced:

@@ -28,7 +28,7 @@ def string_length(input: TensorLike, name: str | None = None, unit: str = "BYTE"
     return raw.StringLength(input, unit=unit, name=name)
 
 
-@kernel("StringLength", shape=unchanged)
+@kernel("StringLength", shape=unchanged, elementwise=True)
 def _length(cx: Context, x: Array, *, unit: str) -> Array:
     if unit != "BYTE":
         x = each(lambda item: item.translate(None, _CONTINUATIONS), x)
@@ -39,7 +39,7 @@ def string_strip(input: TensorLike, name: str | None = None) -> Tensor:
     return raw.StringStrip(input, name=name)
 
 
-@kernel("StringStrip", shape=unchanged)
+@kernel("StringStrip", shape=unchanged, elementwise=True)
 def _strip(cx: Context, x: Array) -> Array:
     return each(bytes.strip, x)
 
@@ -52,7 +52,7 @@ def string_upper(input: TensorLike, encoding: str = "", name: str | None = None)
     return raw.StringUpper(input, encoding=encoding, name=name)
 
 
-@kernel("StringLower", "StringUpper", shape=unchanged)
+@kernel("StringLower", "StringUpper", shape=unchanged, elementwise=True)
 def _change_case(cx: Context, x: Array, *, encoding: str, op: Operation) -> Array:
     cx.require(encoding in ("", "utf-8"), f"needs the encoding '' or 'utf-8', not '{encoding}'.")
     lower = op.type == "StringLower"
@@ -89,7 +89,7 @@ def encode_base64(input: TensorLike, pad: bool = False, name: str | None = None)
     return raw.EncodeBase64(input, pad=pad, name=name)
 
 
-@kernel("EncodeBase64", shape=unchanged)
+@kernel("EncodeBase64", shape=unchanged, elementwise=True)
 def _encode_base64(cx: Context, x: Array, *, pad: bool) -> Array:
     return each(lambda item: base64.urlsafe_b64encode(item).rstrip(b"" if pad else b"="), x)
 
@@ -98,7 +98,7 @@ def decode_base64(input: TensorLike, name: str | None = None) -> Tensor:
     return raw.DecodeBase64(input, name=name)
 
 
-@kernel("DecodeBase64", shape=unchanged)
+@kernel("DecodeBase64", shape=unchanged, elementwise=True)
 def _decode_base64(cx: Context, x: Array) -> Array:
     def decode(item: bytes) -> bytes:
         if not _BASE64.fullmatch(item):

@@ -55,7 +55,7 @@ def string_to_hash_bucket_fast(
     return raw.StringToHashBucketFast(input, num_buckets=num_buckets, name=name)
 
 
-@kernel("StringToHashBucketFast", shape=unchanged)
+@kernel("StringToHashBucketFast", shape=unchanged, elementwise=True)
 def _fast_buckets(cx: Context, x: Array, *, num_buckets: int) -> Array:
     return _buckets(fingerprints(x), num_buckets)
 
@@ -70,7 +70,7 @@ def string_to_hash_bucket(
     return raw.StringToHashBucket(texts, num_buckets=num_buckets, name=name)
 
 
-@kernel("StringToHashBucket", shape=unchanged)
+@kernel("StringToHashBucket", shape=unchanged, elementwise=True)
 def _legacy_buckets(cx: Context, x: Array, *, num_buckets: int) -> Array:
     return _buckets(each(_MURMURS.__getitem__, x, np.uint64), num_buckets)
 
@@ -81,7 +81,7 @@ def string_to_hash_bucket_strong(
     return raw.StringToHashBucketStrong(input, num_buckets=num_buckets, key=key, name=name)
 
 
-@kernel("StringToHashBucketStrong", shape=unchanged)
+@kernel("StringToHashBucketStrong", shape=unchanged, elementwise=True)
 def _strong_buckets(cx: Context, x: Array, *, num_buckets: int, key: tuple[int, ...]) -> Array:
     cx.require(len(key) == 2, f"needs a key of two integers, not {list(key)}.")
     return _buckets(each(functools.partial(siphash, key=key), x, np.uint64), num_buckets)

@@ -31,7 +31,7 @@ def _joined_shape(inputs: list[Operand]) -> Shape:
     return shape_rules.merge_all(shapes) if shapes else ()
 
 
-@kernel("StringJoin", shape=_joined_shape)
+@kernel("StringJoin", shape=_joined_shape, elementwise=True)
 def _join(cx: Context, inputs: list[Array], *, separator: str) -> Array:
     shape = max((x.shape for x in inputs), key=len)
     columns = [x.ravel().tolist() if x.ndim else [x.item()] * math.prod(shape) for x in inputs]

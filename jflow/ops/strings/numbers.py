@@ -36,7 +36,7 @@ def as_string(
     return raw.AsString(input, width=width, fill=fill, name=name, **style)
 
 
-@kernel("AsString", shape=unchanged)
+@kernel("AsString", shape=unchanged, elementwise=True)
 def _as_string(
     cx: Context,
     x: Array,
@@ -80,7 +80,7 @@ def string_to_number(
     return raw.StringToNumber(texts, out_type=out_type, name=name)
 
 
-@kernel("StringToNumber", shape=unchanged)
+@kernel("StringToNumber", shape=unchanged, elementwise=True)
 def _to_number(cx: Context, x: Array, *, out_type: DType) -> Array:
     return read_numbers(x.ravel().tolist(), out_type, "element {}".format).reshape(x.shape)
 

@@ -84,7 +84,7 @@ def regex_full_match(input: TensorLike, pattern: TensorLike, name: str | None = 
     return raw.RegexFullMatch(input, pattern, name=name)
 
 
-@kernel("StaticRegexFullMatch", shape=_matched_shape)
+@kernel("StaticRegexFullMatch", shape=_matched_shape, elementwise=True)
 def _static_full_match(cx: Context, x: Array, *, pattern: str) -> Array:
     match = _compiled(pattern, False).full_match
     return each(lambda text: match(text, 0, len(text))[0][0] == 0, x, bool)
@@ -122,7 +122,7 @@ def _parse_rewrite(rewrite: bytes, groups: int) -> tuple[list[bytes | int], bool
     return parts, True
 
 
-@kernel("StaticRegexReplace", shape=_matched_shape)
+@kernel("StaticRegexReplace", shape=_matched_shape, elementwise=True)
 def _static_replace(
     cx: Context, x: Array, *, pattern: str, rewrite: str, replace_global: bool
 ) -> Array:

@@ -87,7 +87,7 @@ def _reading(*values: Any) -> dict[str, Any]:
     return dict(zip(names, values))
 
 
-@kernel("UnicodeTranscode", shape=shape_rules.unchanged)
+@kernel("UnicodeTranscode", shape=shape_rules.unchanged, elementwise=True)
 def _transcode(cx: Context, x: Array, *, output_encoding: str, op: Operation) -> Array:
     return each(lambda item: _read(item, op)[0].encode(output_encoding), x)
 

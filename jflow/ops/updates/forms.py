@@ -60,7 +60,9 @@ class _Update:
 
     def register(self) -> None:
         writes = () if self.is_ref else self.names[: self.count]
-        registry.kernel(self.op_type, shape=self.shape, writes=writes)(self.run)
+        registry.kernel(self.op_type, shape=self.shape, writes=writes, scatters=self.is_sparse)(
+            self.run
+        )
 
     def shape(self, *inputs: Operand) -> Shape:
         for scalar in (*inputs[self.count : self.grad], *inputs[self.rest :]):

@@ -74,7 +74,7 @@ def _holder(cx: Context) -> Array:
     raise errors.InternalError(None, None, "has no value outside a session.")
 
 
-@kernel("ReadVariableOp", shape=shape_rules.unchanged)
+@kernel("ReadVariableOp", shape=shape_rules.unchanged, forwards=True, passes_flows=True)
 def _read(cx: Context, value: Array) -> Array:
     return value
 
@@ -140,8 +140,8 @@ def _stored_shape(handle: Operand, value: Operand, *, op: Operation) -> Shape:
     return _fitted(operand_shape(op.inputs[0]), value.shape)
 
 
-@kernel("Assign", shape=_assigned_shape)
-@kernel("AssignVariableOp", shape=_stored_shape, writes=["resource"])
+@kernel("Assign", shape=_assigned_shape, assigns=True)
+@kernel("AssignVariableOp", shape=_stored_shape, writes=["resource"], assigns=True)
 def _assign(cx: Context, ref: Ref, value: Array) -> None:
     ref.write(value)
 

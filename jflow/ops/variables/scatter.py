@@ -148,8 +148,8 @@ def _scatter_elements(
 
 
 def _register(op_type: str, function: Any, rule: Any, handle: str) -> None:
-    kernel(op_type, shape=rule)(function)
-    kernel(f"Resource{op_type}", shape=rule, writes=[handle])(function)
+    kernel(op_type, shape=rule, scatters=True)(function)
+    kernel(f"Resource{op_type}", shape=rule, writes=[handle], scatters=True)(function)
     no_gradient(op_type)
 
 
@@ -173,12 +173,16 @@ def _assign_slice(cx: Context, ref: Ref, *inputs: Array, op: Operation) -> None:
     ref.write(strided.update_slice(cx, ref.read(), *inputs, op=op))
 
 
-@kernel("ResourceGather", shape=_gathered_shape, peeks=True, ignores=["validate_indices"])
+@kernel(
+    "ResourceGather", shape=_gathered_shape, peeks=True, ignores=["validate_indices"], gathers=True
+)
 def _gather(cx: Context, value: Array, indices: Array, *, batch_dims: int) -> Array:
     return gathering.take(cx, value, indices, batch_dims, batch_dims)
 
 
-kernel("ResourceGatherNd", shape=gathering.gathered_nd_shape, peeks=True)(gathering.take_nd)
+kernel("ResourceGatherNd", shape=gathering.gathered_nd_shape, peeks=True, gathers=True)(
+    gathering.take_nd
+)
 
 
 def variable_shape(handle: Tensor, out_type: Any = dtypes.int32) -> Tensor:
