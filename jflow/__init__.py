@@ -7,9 +7,17 @@ import sys as _sys
 
 from jflow import ops as _ops
 from jflow.compat import namespaces as _namespaces
+from jflow.data import extension as _datasets
+from jflow.graph import protobuf as _protobuf
+from jflow.interop import extension as _jax_calls
 from jflow.platform import random_state as _random_state
+from jflow.serialization import codec as _codec
+from jflow.serialization import extensions as _extensions
 
 _ops.register_all()
+_protobuf.register(_codec.ProtobufCodec())
+_extensions.register(_datasets.DATASETS)
+_extensions.register(_jax_calls.JAX_CALLS)
 _namespaces.populate_packages()
 _sys.meta_path.insert(0, _namespaces.NamespaceFinder(__name__))
 _sys.meta_path.insert(0, _random_state.RestoringFinder())

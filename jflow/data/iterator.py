@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from jflow.data import kernels, structure
 from jflow.data.function import Function
+from jflow.data.saveable import IteratorSaveable
 from jflow.data.specs import TypeSpec
-from jflow.graph import dtypes, hooks, raw
+from jflow.graph import dtypes, raw
 from jflow.graph.conversion import convert
 from jflow.graph.operation import VARIABLE_OPS, Operation
 from jflow.graph.scopes import name_scope
@@ -85,8 +87,7 @@ class Iterator(structure.Structured):
         return raw.IteratorToStringHandle(self._iterator_resource, name=name)
 
     def _gather_saveables_for_checkpoint(self) -> dict[str, Callable[..., object]]:
-        resource = self._iterator_resource
-        return {"ITERATOR": lambda name: hooks.call("IteratorSaveable", resource, name)}
+        return {"ITERATOR": functools.partial(IteratorSaveable, self._iterator_resource)}
 
 
 def _resource(spec: Any, shared_name: str | None) -> Tensor:

@@ -11,7 +11,7 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-from jflow.formats import protos
+from jflow.formats import tensorboard_protos
 
 _MESSAGES = {
     # Examples
@@ -90,7 +90,7 @@ def _set_type(file: Any, field: Any, kind: str) -> None:
     elif kind in _MESSAGES:
         field.type_name = f".{_PACKAGE}.{kind}"
     else:
-        borrowed = getattr(protos, kind).DESCRIPTOR
+        borrowed = getattr(tensorboard_protos, kind).DESCRIPTOR
         field.type_name = f".{borrowed.full_name}"
         if borrowed.file.name not in file.dependency:
             file.dependency.append(borrowed.file.name)

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from jflow.graph import defaults, devices, hooks, regions, signatures, static
+from jflow.graph import defaults, devices, protobuf, regions, signatures, static
 from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor
@@ -114,7 +114,7 @@ class Graph:
     ) -> Operation:
         """Add an op whose attributes are `AttrValue`s. Its signature decides every dtype."""
         with self.as_default():
-            return hooks.call("create_op", op_type, list(inputs), attrs or {}, name)
+            return protobuf.codec.create_op(op_type, inputs, attrs or {}, name)
 
     def _reach(self, tensor: Tensor, consumer: str) -> Tensor:
         """Return the form of `tensor` that the current region can use."""
@@ -256,7 +256,7 @@ class Graph:
         return is_outside and op not in self._unfetchable
 
     def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
-        return hooks.call("graph_def", self, from_version, add_shapes)
+        return protobuf.codec.graph_def(self, from_version, add_shapes)
 
     @property
     def graph_def_versions(self) -> Any:

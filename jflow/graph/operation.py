@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from jflow.graph import defaults, devices, hooks, signatures, source
+from jflow.graph import defaults, devices, protobuf, signatures, source
 from jflow.graph.dtypes import DType
 from jflow.graph.regions import Region
 from jflow.graph.tensor import Tensor
@@ -77,11 +77,11 @@ class Operation:
 
     @property
     def node_def(self) -> Any:
-        return hooks.call("node_def", self)
+        return protobuf.codec.node_def(self)
 
     @property
     def op_def(self) -> Any:
-        return hooks.call("op_def", self.type)
+        return protobuf.codec.op_def(self.type)
 
     @property
     def traceback(self) -> list[tuple[str, int, str, str]]:
@@ -105,7 +105,7 @@ class Operation:
         return self.outputs
 
     def _set_attr(self, attr_name: str, attr_value: Any) -> None:
-        self._attrs[attr_name] = hooks.call("read_attribute", self, attr_name, attr_value)
+        self._attrs[attr_name] = protobuf.codec.read_attribute(self, attr_name, attr_value)
         self.graph._folded.clear()
         self.graph._edits += 1
 
@@ -141,7 +141,7 @@ class Operation:
 
 def _public_form(kind: str, value: Any) -> Any:
     if kind == "shape":
-        return hooks.call("shape_proto", value)
+        return protobuf.codec.shape_proto(value)
     if kind == "tensor":
-        return hooks.call("make_tensor_proto", value)
+        return protobuf.codec.tensor_proto(value)
     return value.encode("utf-8", "surrogateescape") if isinstance(value, str) else value

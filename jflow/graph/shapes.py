@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from jflow.graph import hooks
+from jflow.graph import protobuf
 
 Shape = tuple[int | None, ...] | None
 """None for an unknown rank, else a tuple with None for each unknown dimension."""
@@ -154,7 +154,7 @@ class TensorShape:
         return list(self._known("as_list()"))
 
     def as_proto(self) -> Any:
-        return hooks.call("shape_proto", self._dims)
+        return protobuf.codec.shape_proto(self._dims)
 
     def num_elements(self) -> Any:
         return math.prod(self.as_list()) if self.is_fully_defined() else None

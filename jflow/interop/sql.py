@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
+from collections.abc import Iterator
 from typing import Any
 
 
@@ -19,8 +19,10 @@ def to_duckdb(
     `model` is an export or its file, or else anything that `export` takes, with the same arguments.
     The function has an argument for each input, and sees the variables as they are now.
     """
-    duckdb = _optional("duckdb", extra="duckdb")
-    rows = _optional("jflow.interop.rows", extra="duckdb")
+    with _from_extra("duckdb"):
+        import duckdb
+
+        from jflow.interop import rows
     if not isinstance(connection, duckdb.DuckDBPyConnection):
         raise TypeError(f"to_duckdb takes what duckdb.connect() returns, not {connection!r}.")
     function = rows.RowFunction(rows.as_exported(model, inputs, outputs, options), name)
@@ -44,9 +46,11 @@ def to_spark(
 
     The arguments are as for `to_duckdb`. The workers need jflow, but not the model's files.
     """
-    functions = _optional("pyspark.sql.functions", extra="spark")
-    types = _optional("pyspark.sql.pandas.types", extra="spark")
-    rows = _optional("jflow.interop.rows", extra="spark")
+    with _from_extra("spark"):
+        from pyspark.sql import functions
+        from pyspark.sql.pandas import types
+
+        from jflow.interop import rows
     exported = rows.as_exported(model, inputs, outputs, options)
     result_type = types.from_arrow_type(rows.RowFunction(exported, name).type)
     shipped = spark.sparkContext.broadcast(bytes(exported.serialize()))
@@ -81,9 +85,11 @@ def _on_pandas(function: Any, columns: tuple[Any, ...]) -> Any:
     return result.to_pandas(integer_object_nulls=True)
 
 
-def _optional(module: str, extra: str) -> Any:
+@contextlib.contextmanager
+def _from_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import into advice on what to install."""
     try:
-        return importlib.import_module(module)
+        yield
     except ModuleNotFoundError as error:
         message = (
             f"to_{extra} needs {error.name}. In a clone of jflow, run: pip install '.[{extra}]'"

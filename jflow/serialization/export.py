@@ -1,4 +1,4 @@
-"""Graphs and operations as GraphDef and NodeDef messages. `graph/hooks.py` names these."""
+"""Graphs and operations as GraphDef and NodeDef messages."""
 
 from __future__ import annotations
 
@@ -11,11 +11,8 @@ from jflow.formats import protos
 from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
 from jflow.platform import versions
-from jflow.serialization.attributes import op_def
 from jflow.serialization.lowering import Lowering
 from jflow.serialization.nodes import Node
-
-__all__ = ["graph_def", "node_def", "op_def", "write_nodes"]
 
 
 def graph_def(graph: Graph, from_version: int | None = None, add_shapes: bool = False) -> Any:

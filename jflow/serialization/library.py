@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from jflow.formats import protos
-from jflow.graph import dtypes, hooks, raw, registry, signatures
+from jflow.graph import dtypes, raw, registry, signatures
 from jflow.graph.conversion import constant, convert
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.operation import Operation
@@ -16,7 +16,8 @@ from jflow.ops.control import loops
 from jflow.ops.control.conditionals import conditional_result, new_conditional
 from jflow.ops.gradients.backprop import gradients
 from jflow.ops.gradients.custom import with_gradient
-from jflow.serialization import attributes, foreign, upgrades
+from jflow.serialization import attributes, extensions, foreign, upgrades
+from jflow.serialization.extensions import FunctionParts
 from jflow.serialization.nodes import Node, Port, read_nodes
 from jflow.serialization.raising import Inliner, Raising
 
@@ -65,20 +66,22 @@ class Library:
 
     def build(self, nodes: dict[str, Node], bound: Mapping[str, Any], prefix: str) -> Raising:
         """Add nodes to the default graph, and give the datasets among them their functions."""
-        if any("Dataset" in node.op or "Iterator" in node.op for node in nodes.values()):
-            hooks.call("register_all")
         built = Raising(nodes, bound, prefix, self._inliners)
         for name, op in built.ops.items():
+            extension = extensions.find(op.type)
+            if not (extension and extension.make_function and op.type in registry.OPS):
+                continue
             for key, value in op._attrs.items() if name in nodes else ():
-                if not isinstance(value, protos.NameAttrList) or op.type not in registry.OPS:
+                if not isinstance(value, protos.NameAttrList):
                     continue
                 if "_results" in value.attr:
-                    op._attrs[key] = _among_nodes(value, built)
+                    if parts := _among_nodes(value, built):
+                        op._attrs[key] = extension.make_function(parts)
                 elif value.name in self._functions:
-                    op._attrs[key] = self._function(nodes[name], op, key)
+                    op._attrs[key] = extension.make_function(self._function(nodes[name], op, key))
         return built
 
-    def _function(self, node: Node, op: Operation, key: str) -> Any:
+    def _function(self, node: Node, op: Operation, key: str) -> FunctionParts:
         """Build a dataset's function as a region. Its last arguments are inputs of `op`."""
         reference, name = op._attrs[key], f"{op.name}/{key}"
         inputs = dict(zip((a.name for a in op._signature.inputs), op._arguments(op.inputs)))
@@ -92,9 +95,7 @@ class Library:
                 for argument in declared[: len(declared) - len(captured)]
             ]
             *results, done = self._finished(node, reference, parameters + captured, name)
-        function = hooks.call("Function", name, region, parameters, results, [done])
-        function.captured = captured
-        return function
+        return FunctionParts(name, region, parameters, results, [done], captured)
 
     def _as_call(self, node_def: Any) -> Any:
         call = protos.NodeDef(name=node_def.name, op="PartitionedCall", input=node_def.input)
@@ -281,15 +282,13 @@ def _callees(node_def: Any) -> Iterator[str]:
         yield from (function.name for function in (value.func, *value.list.func) if function.name)
 
 
-def _among_nodes(reference: Any, built: Raising) -> Any:
+def _among_nodes(reference: Any, built: Raising) -> FunctionParts | None:
     """Find a function that jflow stored. If its nodes were pruned, it stays a bare name."""
     parts = []
     for part in attributes.FUNCTION_PARTS:
         names = attributes.read(reference.attr[f"_{part}"], "list(string)")
         ports = list(map(Port.parse, names))
         if any(port.output >= len(built.outputs.get(port.node, ())) for port in ports):
-            return reference
+            return None
         parts.append([built.outputs[port.node][port.output] for port in ports])
-    function = hooks.call("Function", reference.name, None, *parts[:-1])
-    function.captured = parts[-1]
-    return function
+    return FunctionParts(reference.name, None, *parts)

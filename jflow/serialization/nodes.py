@@ -7,15 +7,14 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from jflow.graph import hooks, signatures
+from jflow.graph import signatures
 from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor
-from jflow.serialization import attributes
+from jflow.serialization import attributes, extensions
 
 _NAME = re.compile(r"[A-Za-z0-9._][A-Za-z0-9_.\->/]*")
 _OP_TYPE = re.compile(r"\w[\w>]*")
-_JAX_CALL = "JaxCall"
 _MOST_TENSORS = 1 << 20
 _HINTS = frozenset(["debug_name", "metadata"])
 
@@ -68,9 +67,9 @@ class Node:
     def of(cls, op: Operation) -> Node:
         inputs, controls = list(map(Port.of, op.inputs)), [c.name for c in op.control_inputs]
         shapes = tuple(tensor._shape for tensor in op.outputs)
-        attrs = op._attrs
-        if op.type == _JAX_CALL:
-            attrs = attrs | {"exported": hooks.call("stored_function", op)}
+        attrs, extension = op._attrs, extensions.find(op.type)
+        if extension and extension.stored_attributes:
+            attrs = extension.stored_attributes(op)
         return cls(op.name, op.type, inputs, attrs, controls, op.device, shapes)
 
     @property
@@ -106,8 +105,8 @@ class Node:
     def read(cls, proto: Any) -> Node:
         """Read a NodeDef, and give its absent attributes their defaults."""
         node = cls(proto.name, proto.op, device=proto.device)
-        if node.op == _JAX_CALL:
-            hooks.load("stored_function")  # Its module declares the op, and imports JAX.
+        if extension := extensions.find(node.op):
+            extension.load()
         if not (_NAME.fullmatch(node.name) and _OP_TYPE.fullmatch(node.op)):
             raise node.refusal("its name or op type is empty or has invalid characters.")
         node.inputs = [Port.parse(text) for text in proto.input if not text.startswith("^")]

@@ -4,19 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from jflow.data.queued.runner import QueueRunner
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.graph import Graph
-from jflow.graph.keys import GraphKeys
-from jflow.serialization import collection_defs, meta_export, meta_import
+from jflow.serialization import meta_export, meta_import
 from jflow.train.saver import Saver
-
-collection_defs.register_proto_function(
-    GraphKeys.SAVERS, "SaverDef", collection_defs.own_proto, Saver.from_proto
-)
-collection_defs.register_proto_function(
-    GraphKeys.QUEUE_RUNNERS, "QueueRunnerDef", collection_defs.own_proto, QueueRunner.from_proto
-)
 
 
 def export_meta_graph(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import numbers
 import os
 import threading
@@ -10,6 +9,7 @@ import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from jflow.data.queued.runner import QueueRunner
 from jflow.formats import protos
 from jflow.formats.checkpoints import state, store
 from jflow.graph import errors
@@ -18,6 +18,7 @@ from jflow.graph.scopes import get_collection
 from jflow.ops.variables.slice_info import in_scope, out_of_scope
 from jflow.platform import logging, peers
 from jflow.platform.paths import local_path
+from jflow.serialization import collection_defs
 from jflow.train.checkpoints import management, object_graph, saveables
 from jflow.train.checkpoints.builder import V2, BulkSaverBuilder
 
@@ -162,8 +163,9 @@ class Saver:
         strip_default_attrs: bool = False,
         save_debug_info: bool = False,
     ) -> Any:
-        # Importing a meta graph makes a Saver, so that module imports this one.
-        return importlib.import_module("jflow.train.meta_graph").export_meta_graph(
+        from jflow.serialization import meta_export  # A program that only restores is spared it.
+
+        return meta_export.export_scoped_meta_graph(
             filename=filename,
             saver_def=self.saver_def,
             collection_list=collection_list,
@@ -172,8 +174,7 @@ class Saver:
             clear_devices=clear_devices,
             clear_extraneous_savers=clear_extraneous_savers,
             strip_default_attrs=strip_default_attrs,
-            save_debug_info=save_debug_info,
-        )
+        )[0]
 
     # Which checkpoints are kept
 
@@ -336,3 +337,11 @@ class Saver:
         if tuple(renamed) not in self._by_object_keys:
             self._by_object_keys[tuple(renamed)] = Saver(renamed, reshape=self._reshape)
         return self._by_object_keys[tuple(renamed)]
+
+
+collection_defs.register_proto_function(
+    GraphKeys.SAVERS, "SaverDef", collection_defs.own_proto, Saver.from_proto
+)
+collection_defs.register_proto_function(
+    GraphKeys.QUEUE_RUNNERS, "QueueRunnerDef", collection_defs.own_proto, QueueRunner.from_proto
+)

@@ -6,11 +6,12 @@ No change to the bytes of another graph would find the shape rules of so many op
 import numpy as np
 
 import jflow as tf
+from jflow.data import kernels as dataset_kernels
 from jflow.formats import protos
-from jflow.graph import hooks, registry, signatures
+from jflow.graph import registry, signatures
 from jflow.serialization.nodes import Node, Port
 
-hooks.call("register_all")
+dataset_kernels.register_all()
 OP_TYPES = sorted(filter(signatures.exists, registry.OPS))
 
 _NUMBERS = [0, 1, 1, 1, 2, 2, 3, 4, -1, -2, 2**31 - 1, -(2**31)]

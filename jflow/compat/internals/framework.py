@@ -7,7 +7,7 @@ import itertools
 import re
 from typing import Any
 
-from jflow.graph import defaults, dtypes, hooks, regions, signatures
+from jflow.graph import defaults, dtypes, protobuf, regions, signatures
 from jflow.graph.composite import SparseTensor, SparseTensorValue
 from jflow.graph.conversion import convert
 from jflow.graph.graph import Graph
@@ -171,4 +171,4 @@ def reference_dtypes() -> dict[str, dtypes.DType]:
 
 
 def registered_ops() -> dict[str, Any]:
-    return {op_type: hooks.call("op_def", op_type) for op_type in signatures._LINES}
+    return {op_type: protobuf.codec.op_def(op_type) for op_type in signatures._LINES}

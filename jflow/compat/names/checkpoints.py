@@ -25,8 +25,8 @@ NAMES = {
     },
     "train.saver": {"tf.train tf.python.training.saver": "Saver"},
     "train.checkpoints.builder": {"tf.python.training.saver": "BaseSaverBuilder BulkSaverBuilder"},
+    "graph.saveable": {f"{_SAVING}.saveable_object": "SaveSpec SaveableObject"},
     "train.checkpoints.saveables": {
-        f"{_SAVING}.saveable_object": "SaveSpec SaveableObject",
         f"{_SAVING}.saveable_object_util": """
             ReferenceVariableSaveable=VariableSaveable ResourceVariableSaveable=VariableSaveable
             op_list_to_dict saveable_objects_for_op validate_and_slice_inputs

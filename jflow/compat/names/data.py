@@ -57,7 +57,7 @@ NAMES = {
         "tf": "OptionalSpec",
         "tf.data.experimental": "OptionalStructure=OptionalSpec",
     },
-    "train.checkpoints.iterators": {_EXPERIMENTAL: "make_saveable_from_iterator"},
+    "data.saveable": {_EXPERIMENTAL: "make_saveable_from_iterator"},
     "train.managed.input_hook": {_EXPERIMENTAL: "CheckpointInputPipelineHook"},
     "data.options": {
         f"tf.data {_OPS}.dataset_ops": "Options",

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Protocol
 
+from jflow.data.saveable import IteratorSaveable
 from jflow.graph.scopes import get_collection
-from jflow.train.checkpoints.iterators import IteratorSaveable
 from jflow.train.checkpoints.management import latest_checkpoint
 from jflow.train.managed.run_hook import (
     SessionRunArgs,

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from jflow.graph import dtypes, raw
 from jflow.graph.operation import Operation
+from jflow.graph.saveable import SaveableObject, SaveSpec
 from jflow.graph.tensor import Tensor
-from jflow.train.checkpoints.saveables import SaveableObject, SaveSpec
 
 if TYPE_CHECKING:
     from jflow.data.iterator import Iterator
