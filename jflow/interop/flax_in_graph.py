@@ -20,8 +20,7 @@ from jflow.graph.scopes import control_dependencies, name_scope
 from jflow.interop import leaves
 from jflow.interop.jax_in_graph import jax_op
 from jflow.ops.random import seeds
-from jflow.ops.variables.scope import variable_scope
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable, variable_scope
 from jflow.ops.variables.variable import Variable
 
 State = dict[tuple[Any, ...], Array]

@@ -13,7 +13,7 @@ from jflow.layers import constraints, identifiers, regularizers
 from jflow.layers.base import Layer
 from jflow.layers.holder import Holder
 from jflow.layers.keras import state
-from jflow.layers.keras.objects import CustomObjectScope
+from jflow.layers.keras.objects import CustomObjectScope, deserialize_layer
 
 REQUIRED = inspect.Parameter.empty
 Settings = dict[str, Any]
@@ -147,10 +147,8 @@ class Configured(Layer):
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        from jflow.layers.keras.catalogue import deserialize  # It imports every layer.
-
         with CustomObjectScope(custom_objects or {}):
-            inner = {key: deserialize(config[key]) for key in _SUBLAYERS if key in config}
+            inner = {key: deserialize_layer(config[key]) for key in _SUBLAYERS if key in config}
             return cls(**config | inner)
 
     def compute_output_shape(self, input_shape: Any) -> Any:

@@ -23,7 +23,7 @@ from jflow.ops.maths.casts import cast
 from jflow.ops.maths.positions import argmax
 from jflow.ops.maths.reductions import reduce_logsumexp, reduce_max, reduce_sum
 from jflow.ops.nn.gather_tree import gather_tree
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable
 
 
 def _integers(x: Any) -> Tensor:

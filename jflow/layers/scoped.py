@@ -13,8 +13,7 @@ from jflow.graph.tensor import Operators, Tensor
 from jflow.layers import naming
 from jflow.layers.base import Call, Layer
 from jflow.ops.variables.partitioned import PartitionedVariable
-from jflow.ops.variables.scope import VariableScope, variable_scope
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import VariableScope, get_variable, variable_scope
 from jflow.ops.variables.variable import VariableAggregation, VariableSynchronization
 
 _IN_GRAPH = (Call, Operation, Operators, PartitionedVariable, VariableScope)

@@ -12,7 +12,7 @@ from jflow.graph.keys import GraphKeys
 from jflow.graph.tensor import Tensor
 from jflow.ops import basic
 from jflow.ops.variables import assignment, initializers
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable
 from jflow.ops.variables.variable import Variable
 
 _READ_KEY = "global_step_read_op_cache"

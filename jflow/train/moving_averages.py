@@ -21,7 +21,7 @@ from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops import basic
 from jflow.ops.maths import binary, casts
 from jflow.ops.variables import assignment, initializers, scope
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable
 from jflow.ops.variables.variable import Variable
 from jflow.train import slots
 

@@ -11,7 +11,7 @@ from jflow.graph.shapes import as_shape
 from jflow.graph.tensor import Tensor
 from jflow.ops.arrays import filling
 from jflow.ops.variables import initializers, scope
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable
 from jflow.ops.variables.variable import Variable
 
 

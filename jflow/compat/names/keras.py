@@ -80,7 +80,6 @@ NAMES = {
         f"tf.keras {_LAYERS} tf.python.keras.engine.input_layer": "Input",
         f"{_LAYERS} tf.python.keras.engine.input_layer": "InputLayer",
     },
-    "layers.keras.catalogue": {_LAYERS: "deserialize"},
     "layers.keras.state": {
         _K: """
             clear_session epsilon floatx get_session image_data_format learning_phase
@@ -170,6 +169,7 @@ NAMES = {
         """,
     },
     "layers.keras.objects": {
+        _LAYERS: "deserialize=deserialize_layer",
         "tf.keras.utils": """
             CustomObjectScope custom_object_scope=CustomObjectScope deserialize_keras_object
             get_custom_objects

@@ -53,13 +53,15 @@ NAMES = {
         """,
     },
     "ops.variables.scope": {
-        _SCOPE: "AUTO_REUSE VariableScope get_variable_scope variable_op_scope variable_scope",
+        _SCOPE: """
+            AUTO_REUSE VariableScope get_local_variable get_variable get_variable_scope
+            no_regularizer variable_op_scope variable_scope
+        """,
         "tf.python.ops.variable_scope": "get_variable_scope_store",
+        _PARTITIONS: "create_partitioned_variables",
     },
     "ops.variables.store": {
-        _SCOPE: "get_local_variable get_variable no_regularizer",
         "tf.python.ops.variable_scope": "_get_default_variable_store=default_store",
-        _PARTITIONS: "create_partitioned_variables",
     },
     "ops.variables.partitioned": {
         "tf.python.ops.variables": "PartitionedVariable",

@@ -20,8 +20,7 @@ from jflow.ops.variables.assignment import assign_add
 from jflow.ops.variables.collections_ import trainable_variables
 from jflow.ops.variables.initializers import Zeros
 from jflow.ops.variables.partitioners import fixed_size_partitioner
-from jflow.ops.variables.scope import variable_scope
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable, variable_scope
 from jflow.train import optimizers, proximal
 from jflow.train.global_steps import get_global_step
 from jflow.train.optimizer import Optimizer

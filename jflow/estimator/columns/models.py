@@ -23,8 +23,7 @@ from jflow.graph.tensor import Tensor
 from jflow.layers.base import Layer
 from jflow.ops.sparse.reshaping import sparse_reshape
 from jflow.ops.variables.initializers import Zeros
-from jflow.ops.variables.scope import variable_scope
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable, variable_scope
 from jflow.train.checkpoints.saveables import parts_of
 
 

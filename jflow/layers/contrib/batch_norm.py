@@ -19,8 +19,7 @@ from jflow.ops.control.conditionals import smart_cond
 from jflow.ops.nn.moments import weighted_moments
 from jflow.ops.variables.assignment import assign, assign_add
 from jflow.ops.variables.initializers import Zeros
-from jflow.ops.variables.scope import variable_scope
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable, variable_scope
 
 _VARIABLES = ("beta", "gamma", "moving_mean", "moving_variance")
 

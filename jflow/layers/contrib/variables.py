@@ -11,8 +11,7 @@ from jflow.graph.devices import DeviceSpec
 from jflow.graph.keys import GraphKeys
 from jflow.layers.contrib.arg_scopes import add_arg_scope
 from jflow.ops.variables.partitioned import PartitionedVariable
-from jflow.ops.variables.scope import get_variable_scope
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable, get_variable_scope
 from jflow.ops.variables.variable import Variable, VariableAggregation, VariableSynchronization
 
 _GLOBAL, _MODEL = GraphKeys.GLOBAL_VARIABLES, GraphKeys.MODEL_VARIABLES

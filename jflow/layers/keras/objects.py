@@ -3,9 +3,17 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 _custom_objects: dict[str, Any] = {}
+_list_layers: Callable[[], Mapping[str, type]] = dict
+
+
+def register_layers(list_layers: Callable[[], Mapping[str, type]]) -> None:
+    """Name the function that gives the built-in layers, some of which deserialize others."""
+    global _list_layers
+    _list_layers = list_layers
 
 
 def get_custom_objects() -> dict[str, Any]:
@@ -49,3 +57,9 @@ def deserialize_keras_object(
     config = identifier["config"]
     with CustomObjectScope(custom_objects or {}):
         return found.from_config(config) if hasattr(found, "from_config") else found(**config)
+
+
+def deserialize_layer(config: Any, custom_objects: Any = None) -> Any:
+    if isinstance(config, list):
+        return [deserialize_layer(item, custom_objects) for item in config]
+    return deserialize_keras_object(config, _list_layers(), custom_objects, "layer")

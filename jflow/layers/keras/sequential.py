@@ -12,6 +12,7 @@ from jflow.layers.base import Call, Layer, passing_down
 from jflow.layers.identifiers import describe
 from jflow.layers.keras.inputs import Input, InputLayer
 from jflow.layers.keras.models import Model, masked
+from jflow.layers.keras.objects import deserialize_layer
 
 
 class Sequential(Model):
@@ -77,9 +78,7 @@ class Sequential(Model):
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        from jflow.layers.keras.catalogue import deserialize  # It imports this module.
-
-        return cls(deserialize(config["layers"], custom_objects), config.get("name"))
+        return cls(deserialize_layer(config["layers"], custom_objects), config.get("name"))
 
 
 def _input_for(layer: Any) -> Tensor | None:

@@ -11,8 +11,7 @@ from jflow.layers.rnn.linear import linear
 from jflow.ops.arrays.joining import concat, split
 from jflow.ops.linalg.products import matmul
 from jflow.ops.maths.unary import tanh
-from jflow.ops.variables.scope import variable_scope
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable, variable_scope
 
 
 class AttentionCellWrapper(RNNCell):

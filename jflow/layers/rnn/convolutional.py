@@ -11,7 +11,7 @@ from jflow.layers.rnn.cells import lstm_update
 from jflow.ops.arrays.joining import concat, split
 from jflow.ops.nn.convolutions import convolution
 from jflow.ops.variables.initializers import Zeros
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable
 
 
 class ConvLSTMCell(RNNCell):

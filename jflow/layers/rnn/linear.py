@@ -10,8 +10,7 @@ from jflow.layers.rnn.cell import input_depth
 from jflow.ops.arrays.joining import concat
 from jflow.ops.linalg.products import matmul
 from jflow.ops.variables.initializers import Zeros
-from jflow.ops.variables.scope import get_variable_scope, variable_scope
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable, get_variable_scope, variable_scope
 
 
 def affine(inputs: list[Any], kernel: Any, bias: Any = None) -> Tensor:

@@ -14,8 +14,7 @@ from jflow.ops.maths.casts import cast
 from jflow.ops.maths.unary import exp, sigmoid, tanh
 from jflow.ops.random.distributions import random_uniform
 from jflow.ops.variables.initializers import Constant, RandomUniform
-from jflow.ops.variables.scope import variable_scope
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable, variable_scope
 
 
 class PhasedLSTMCell(RNNCell):

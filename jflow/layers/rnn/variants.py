@@ -14,8 +14,7 @@ from jflow.ops.nn.activations import relu
 from jflow.ops.nn.dropout import dropout
 from jflow.ops.nn.moments import batch_normalization, moments
 from jflow.ops.variables.initializers import Constant, Zeros
-from jflow.ops.variables.scope import variable_scope
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable, variable_scope
 
 _NORM_EPSILON = 1e-12
 

@@ -15,8 +15,7 @@ from jflow.ops.arrays.joining import concat, split
 from jflow.ops.maths.unary import sigmoid
 from jflow.ops.nn.embeddings import embedding_lookup
 from jflow.ops.variables.initializers import Constant, RandomUniform
-from jflow.ops.variables.scope import get_variable_scope, variable_scope
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable, get_variable_scope, variable_scope
 
 
 class MultiRNNCell(RNNCell):

@@ -16,8 +16,7 @@ from jflow.ops.maths.positions import argmax
 from jflow.ops.maths.reductions import reduce_sum
 from jflow.ops.nn.embeddings import embedding_lookup
 from jflow.ops.nn.softmax import softmax
-from jflow.ops.variables.scope import get_variable_scope, variable_scope
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable, get_variable_scope, variable_scope
 
 Decoded = tuple[list[Any], Any]
 

@@ -27,8 +27,7 @@ from jflow.ops.maths.positions import argmax
 from jflow.ops.maths.reductions import reduce_sum
 from jflow.ops.nn.softmax import softmax
 from jflow.ops.variables.initializers import Constant, Ones, Zeros
-from jflow.ops.variables.scope import variable_scope
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable, variable_scope
 
 
 class AttentionMechanism:

@@ -28,8 +28,7 @@ from jflow.ops.maths.clipping import clip_by_value
 from jflow.ops.maths.cumulative import cumprod, cumsum
 from jflow.ops.random.distributions import random_normal
 from jflow.ops.variables.initializers import Constant
-from jflow.ops.variables.scope import variable_scope
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable, variable_scope
 
 
 def safe_cumprod(x: Any, *args: Any, **kwargs: Any) -> Tensor:

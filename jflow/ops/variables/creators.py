@@ -11,6 +11,7 @@ from typing import Any
 from jflow.ops.variables.reference import RefVariable
 from jflow.ops.variables.resource import ResourceVariable
 from jflow.ops.variables.scope import get_variable_scope
+from jflow.ops.variables.variable import Variable
 
 
 class _Creators(threading.local):
@@ -61,3 +62,6 @@ def default_variable_creator(next_creator: None = None, **arguments: Any) -> Any
     )
     use_resource = next(choice for choice in preferences if choice is not None)
     return (ResourceVariable if use_resource else RefVariable)(**arguments)
+
+
+Variable.register_factory(create)

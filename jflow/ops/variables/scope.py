@@ -1,4 +1,4 @@
-"""Variable scopes: the prefix, the reuse rule and the defaults that `get_variable` works under."""
+"""`get_variable`, and the scopes that give it a prefix, a reuse rule and defaults."""
 
 from __future__ import annotations
 
@@ -7,16 +7,35 @@ import contextlib
 import copy
 import enum
 import functools
+import inspect
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from jflow.graph import dtypes, scopes
+from jflow.graph.arguments import accepts
+from jflow.graph.conversion import convert
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.keys import GraphKeys
+from jflow.ops.variables.store import Request, default_store
+from jflow.ops.variables.variable import (
+    Variable,
+    VariableAggregation,
+    VariableSynchronization,
+    is_trainable,
+)
 
 # The key is TensorFlow's, since some programs look there.
 _STATE_KEY = ("__varscope",)
+_INHERITED = [
+    "dtype",
+    "initializer",
+    "regularizer",
+    "caching_device",
+    "partitioner",
+    "use_resource",
+    "constraint",
+]
 
 
 class _ReuseMode(enum.Enum):
@@ -94,11 +113,9 @@ class VariableScope:
 
     def get_variable(self, var_store: Any, name: str, *args: Any, **kwargs: Any) -> Any:
         """Call `tf.get_variable` in this scope. A graph has one store, whatever `var_store` is."""
-        from jflow.ops.variables import store  # It imports this module.
-
         kept = {"reuse": kwargs.pop("reuse", None), "constraint": self.constraint}
         with variable_scope(self, auxiliary_name_scope=False, **kept):
-            return store.get_variable(name, *args, **kwargs)
+            return get_variable(name, *args, **kwargs)
 
     def get_collection(self, name: Any) -> list[Any]:
         return scopes.get_collection(name, self._qualified(""))
@@ -254,3 +271,108 @@ def variable_op_scope(
     values: Any, name_or_scope: Any, default_name: str | None = None, *args: Any, **kwargs: Any
 ) -> variable_scope:
     return variable_scope(name_or_scope, default_name, values, *args, **kwargs)
+
+
+def get_variable(
+    name: str,
+    shape: Any = None,
+    dtype: Any = None,
+    initializer: Any = None,
+    regularizer: Any = None,
+    trainable: bool | None = None,
+    collections: Any = None,
+    caching_device: Any = None,
+    partitioner: Any = None,
+    validate_shape: bool = True,
+    use_resource: bool | None = None,
+    custom_getter: Callable[..., Any] | None = None,
+    constraint: Any = None,
+    synchronization: Any = VariableSynchronization.AUTO,
+    aggregation: Any = VariableAggregation.NONE,
+) -> Any:
+    """Make the variable `name` in the current variable scope, or find it if the scope reuses.
+
+    An argument left as None comes from the scope. Name scopes do not affect the name.
+    """
+    scope = get_variable_scope()
+    request = Request(
+        scope._qualified(name),
+        shape,
+        dtype,
+        initializer,
+        regularizer,
+        scope.reuse,
+        is_trainable(trainable, synchronization),
+        collections,
+        caching_device,
+        partitioner,
+        validate_shape,
+        use_resource,
+        constraint,
+        synchronization,
+        aggregation,
+    )
+    with scopes.name_scope(None):
+        if dtype is not None and request.has_value:
+            _check_value_dtype(request)
+        arguments = vars(request)
+        arguments.update({key: getattr(scope, key) for key in _INHERITED if arguments[key] is None})
+        arguments["dtype"] = dtypes.as_dtype(arguments["dtype"]).base_dtype
+        getter = custom_getter or scope.custom_getter
+        if getter is None:
+            return default_store().get(**arguments)
+        return _call_custom_getter(getter, arguments)
+
+
+def _check_value_dtype(request: Request) -> None:
+    found, wanted = convert(request.initializer).dtype.base_dtype, dtypes.as_dtype(request.dtype)
+    if found is not wanted.base_dtype:
+        raise ValueError(
+            f"Variable {request.name} was given dtype {wanted.name} and an initializer of dtype "
+            f"{found.name}. Cast the initializer, or leave out dtype."
+        )
+
+
+def _call_custom_getter(getter: Any, arguments: dict[str, Any]) -> Any:
+    if not callable(getter):
+        raise ValueError(f"custom_getter must be a function, not {getter!r}.")
+    # Getters that list their parameters were often written before `constraint` existed.
+    if not accepts(getter, "constraint"):
+        del arguments["constraint"]
+    return getter(getter=default_store().get, **arguments)
+
+
+def get_local_variable(name: str, *args: Any, **kwargs: Any) -> Any:
+    """Like `get_variable`, for a variable that is neither trained nor saved."""
+    arguments = inspect.signature(get_variable).bind(name, *args, **kwargs).arguments
+    collections = [*(arguments.get("collections") or ()), GraphKeys.LOCAL_VARIABLES]
+    return get_variable(**{**arguments, "trainable": False, "collections": collections})
+
+
+def no_regularizer(_: Any) -> None:
+    """Stands in for a regularizer, to keep a scope's own from applying."""
+
+
+def create_partitioned_variables(
+    shape: Any,
+    slicing: list[int],
+    initializer: Any,
+    dtype: Any = dtypes.float32,
+    trainable: bool = True,
+    collections: Any = None,
+    name: str | None = None,
+    reuse: Any = None,
+) -> list[Variable]:
+    with variable_scope(name, "PartitionedVariable", reuse=reuse) as scope:
+        parts = default_store().get(
+            scope.name,
+            shape,
+            dtype,
+            initializer,
+            scope.regularizer,
+            scope.reuse,
+            trainable,
+            collections,
+            partitioner=lambda **_: slicing,
+        )
+    return list(parts)

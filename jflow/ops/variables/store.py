@@ -1,11 +1,10 @@
-"""`get_variable`: making a variable under a name, or finding the one that has it."""
+"""A graph's variables by name: making one, or finding the one that has the name."""
 
 from __future__ import annotations
 
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable
 from typing import Any
 
 from jflow.graph import dtypes, raw, scopes, source
@@ -16,29 +15,18 @@ from jflow.graph.keys import GraphKeys
 from jflow.graph.shapes import as_shape, show
 from jflow.ops.variables import initializers
 from jflow.ops.variables.partitioned import PartitionedVariable, PartitionInfo, slices
-from jflow.ops.variables.scope import get_variable_scope, variable_scope
 from jflow.ops.variables.variable import (
     Variable,
     VariableAggregation,
     VariableSynchronization,
-    is_trainable,
 )
 
 # The key is TensorFlow's, since some programs look there.
 _STORE_KEY = ("__variable_store",)
-_INHERITED = [
-    "dtype",
-    "initializer",
-    "regularizer",
-    "caching_device",
-    "partitioner",
-    "use_resource",
-    "constraint",
-]
 
 
 @dataclasses.dataclass
-class _Request:
+class Request:
     """What a custom getter is given, and passes on to the next getter, in order."""
 
     name: str
@@ -70,7 +58,7 @@ class _Store:
         self._partitioned_vars: dict[str, PartitionedVariable] = {}
 
     def get(self, *args: Any, **kwargs: Any) -> Any:
-        request = _Request(*args, **kwargs)
+        request = Request(*args, **kwargs)
         request.dtype = dtypes.as_dtype(request.dtype).base_dtype
         is_scalar = isinstance(request.shape, list | tuple) and not request.shape
         with scopes.name_scope(None):
@@ -80,7 +68,7 @@ class _Store:
                 return _reused(self._partitioned_vars[request.name], request)
             return self._single(request)
 
-    def _single(self, request: _Request, partition: PartitionInfo | None = None) -> Variable:
+    def _single(self, request: Request, partition: PartitionInfo | None = None) -> Variable:
         name = request.name
         if request.has_value and request.shape is not None:
             raise ValueError(
@@ -110,7 +98,7 @@ class _Store:
                 scopes.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
         return variable
 
-    def _partitioned(self, request: _Request) -> PartitionedVariable:
+    def _partitioned(self, request: Request) -> PartitionedVariable:
         name = request.name
         if name in self._vars:
             raise ValueError(f"Variable {name} exists unpartitioned, so give it no partitioner.")
@@ -139,7 +127,7 @@ class _Store:
         return self._partitioned_vars[name]
 
 
-def _partitions(request: _Request, shape: Any) -> list[int]:
+def _partitions(request: Request, shape: Any) -> list[int]:
     if not callable(request.partitioner):
         raise ValueError(f"The partitioner of variable {request.name} must be a function.")
     if not shape.is_fully_defined() or not shape.ndims:
@@ -154,7 +142,7 @@ def _partitions(request: _Request, shape: Any) -> list[int]:
     return [int(count) for count in counts]
 
 
-def _reused(found: Any, request: _Request) -> Any:
+def _reused(found: Any, request: Request) -> Any:
     name = request.name
     if request.reuse is False:
         first = next(iter(found)) if isinstance(found, PartitionedVariable) else found
@@ -178,7 +166,7 @@ def _reused(found: Any, request: _Request) -> Any:
     return found
 
 
-def _check_may_create(request: _Request) -> None:
+def _check_may_create(request: Request) -> None:
     if request.reuse is True:
         raise ValueError(
             f"Variable {request.name} does not exist, or was not created with tf.get_variable(). "
@@ -186,7 +174,7 @@ def _check_may_create(request: _Request) -> None:
         )
 
 
-def _initial_value(request: _Request, partition: PartitionInfo | None) -> tuple[Any, Any]:
+def _initial_value(request: Request, partition: PartitionInfo | None) -> tuple[Any, Any]:
     """Give the `initial_value` and `dtype` arguments of the new variable."""
     initializer, shape = request.initializer, as_shape(request.shape)
     if request.has_value:
@@ -221,108 +209,3 @@ def default_store() -> _Store:
     if not holder:
         holder.append(_Store())
     return holder[0]
-
-
-def get_variable(
-    name: str,
-    shape: Any = None,
-    dtype: Any = None,
-    initializer: Any = None,
-    regularizer: Any = None,
-    trainable: bool | None = None,
-    collections: Any = None,
-    caching_device: Any = None,
-    partitioner: Any = None,
-    validate_shape: bool = True,
-    use_resource: bool | None = None,
-    custom_getter: Callable[..., Any] | None = None,
-    constraint: Any = None,
-    synchronization: Any = VariableSynchronization.AUTO,
-    aggregation: Any = VariableAggregation.NONE,
-) -> Any:
-    """Make the variable `name` in the current variable scope, or find it if the scope reuses.
-
-    An argument left as None comes from the scope. Name scopes do not affect the name.
-    """
-    scope = get_variable_scope()
-    request = _Request(
-        scope._qualified(name),
-        shape,
-        dtype,
-        initializer,
-        regularizer,
-        scope.reuse,
-        is_trainable(trainable, synchronization),
-        collections,
-        caching_device,
-        partitioner,
-        validate_shape,
-        use_resource,
-        constraint,
-        synchronization,
-        aggregation,
-    )
-    with scopes.name_scope(None):
-        if dtype is not None and request.has_value:
-            _check_value_dtype(request)
-        arguments = vars(request)
-        arguments.update({key: getattr(scope, key) for key in _INHERITED if arguments[key] is None})
-        arguments["dtype"] = dtypes.as_dtype(arguments["dtype"]).base_dtype
-        getter = custom_getter or scope.custom_getter
-        if getter is None:
-            return default_store().get(**arguments)
-        return _call_custom_getter(getter, arguments)
-
-
-def _check_value_dtype(request: _Request) -> None:
-    found, wanted = convert(request.initializer).dtype.base_dtype, dtypes.as_dtype(request.dtype)
-    if found is not wanted.base_dtype:
-        raise ValueError(
-            f"Variable {request.name} was given dtype {wanted.name} and an initializer of dtype "
-            f"{found.name}. Cast the initializer, or leave out dtype."
-        )
-
-
-def _call_custom_getter(getter: Any, arguments: dict[str, Any]) -> Any:
-    if not callable(getter):
-        raise ValueError(f"custom_getter must be a function, not {getter!r}.")
-    # Getters that list their parameters were often written before `constraint` existed.
-    if not accepts(getter, "constraint"):
-        del arguments["constraint"]
-    return getter(getter=default_store().get, **arguments)
-
-
-def get_local_variable(name: str, *args: Any, **kwargs: Any) -> Any:
-    """Like `get_variable`, for a variable that is neither trained nor saved."""
-    arguments = inspect.signature(get_variable).bind(name, *args, **kwargs).arguments
-    collections = [*(arguments.get("collections") or ()), GraphKeys.LOCAL_VARIABLES]
-    return get_variable(**{**arguments, "trainable": False, "collections": collections})
-
-
-def no_regularizer(_: Any) -> None:
-    """Stands in for a regularizer, to keep a scope's own from applying."""
-
-
-def create_partitioned_variables(
-    shape: Any,
-    slicing: list[int],
-    initializer: Any,
-    dtype: Any = dtypes.float32,
-    trainable: bool = True,
-    collections: Any = None,
-    name: str | None = None,
-    reuse: Any = None,
-) -> list[Variable]:
-    with variable_scope(name, "PartitionedVariable", reuse=reuse) as scope:
-        parts = default_store().get(
-            scope.name,
-            shape,
-            dtype,
-            initializer,
-            scope.regularizer,
-            scope.reuse,
-            trainable,
-            collections,
-            partitioner=lambda **_: slicing,
-        )
-    return list(parts)

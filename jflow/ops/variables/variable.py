@@ -6,7 +6,7 @@ import dataclasses
 import enum
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 from jflow.formats import protos
 from jflow.graph import defaults, raw
@@ -75,13 +75,18 @@ def _takes_arguments(method: Any) -> Any:
 class _Dispatch(type):
     """Sends `tf.Variable(...)` through the variable creators, which choose the subclass."""
 
+    _factory: ClassVar[Callable[..., Any]]
+
+    @staticmethod
+    def register_factory(factory: Callable[..., Any]) -> None:
+        """Say what `tf.Variable` calls, with each of its `Arguments` by name."""
+        _Dispatch._factory = factory
+
     @_takes_arguments
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         if cls is not Variable:
             return super().__call__(*args, **kwargs)
-        from jflow.ops.variables import creators  # It imports the subclasses.
-
-        return creators.create(**vars(Arguments(*args, **kwargs)))
+        return _Dispatch._factory(**vars(Arguments(*args, **kwargs)))
 
 
 def _sparse_update(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -19,7 +19,7 @@ from jflow.ops.nn.moments import l2_normalize
 from jflow.ops.random.choices import multinomial
 from jflow.ops.random.distributions import random_uniform
 from jflow.ops.variables.assignment import assign, assign_add
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable
 from jflow.ops.variables.variable import Variable
 
 SQUARED_EUCLIDEAN_DISTANCE, COSINE_DISTANCE = "squared_euclidean", "cosine"

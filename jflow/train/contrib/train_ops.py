@@ -19,8 +19,7 @@ from jflow.ops.maths.clipping import clip_by_global_norm, clip_by_norm, global_n
 from jflow.ops.random.distributions import truncated_normal
 from jflow.ops.summaries.builders import histogram, scalar
 from jflow.ops.variables.initializers import Constant
-from jflow.ops.variables.scope import variable_scope
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable, variable_scope
 from jflow.train import optimizers
 from jflow.train.global_steps import get_global_step, get_or_create_global_step
 from jflow.train.optimizer import Optimizer

@@ -13,7 +13,7 @@ from jflow.ops.basic import identity
 from jflow.ops.summaries.builders import merge_all
 from jflow.ops.variables import initializers
 from jflow.ops.variables.assignment import assign_add
-from jflow.ops.variables.store import get_variable
+from jflow.ops.variables.scope import get_variable
 from jflow.platform import logging
 from jflow.train.checkpoints.management import checkpoints_iterator
 from jflow.train.global_steps import get_or_create_global_step
