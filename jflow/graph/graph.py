@@ -11,6 +11,7 @@ from typing import Any
 from jflow.graph import defaults, devices, protobuf, regions, signatures, static
 from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
+from jflow.graph.suggestions import MissingName
 from jflow.graph.tensor import Tensor
 
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/]*")
@@ -196,11 +197,8 @@ class Graph:
         if colon and not index.isdigit():
             raise ValueError(f"'{name}' is not of the form '<operation>:<output index>'.")
         if op_name not in self._ops:
-            import difflib
-
-            near = difflib.get_close_matches(op_name, list(self._ops)[:20_000], 3)
-            hint = f" Similar names: {', '.join(near)}." if near else ""
-            raise KeyError(f"The graph has no operation named '{op_name}'.{hint}")
+            problem = f"The graph has no operation named '{op_name}'."
+            raise KeyError(MissingName(problem, op_name, self._ops))
         op = self._ops[op_name]
         if colon and int(index) >= len(op.outputs):
             raise KeyError(f"There is no tensor '{name}': the op has {len(op.outputs)} outputs.")
