@@ -29,6 +29,32 @@ class _Counter:
     pushes: list[str] = dataclasses.field(default_factory=list)
 
 
+@dataclasses.dataclass
+class _Tree:
+    """A choice among branches as a balanced tree of two-way switches, which keeps it shallow.
+
+    Attributes:
+      leaves: the scope of each branch.
+      fork: unless there is one branch, the first pair of arms, and the tree in each.
+    """
+
+    leaves: list[Scope]
+    fork: tuple[tuple[Arm, Arm], _Tree, _Tree] | None = None
+
+
+def _compare(scope: Scope, name: str, op_type: str, index: Value, number: int) -> Value:
+    dtype = index.dtype.base_dtype
+    inputs = [index, scope.constant(number, dtype, f"{name}/branch")]
+    return scope.add(op_type, f"{name}/{op_type}", inputs, dtypes.bool, T=dtype)
+
+
+def _last_if_negative(scope: Scope, name: str, index: Value, count: int) -> Value:
+    dtype = index.dtype.base_dtype
+    last = scope.constant(count - 1, dtype, f"{name}/last")
+    inputs = [_compare(scope, name, "Less", index, 0), last, index]
+    return scope.add("Select", f"{name}/Select", inputs, dtype, T=dtype)
+
+
 class Lowering:
     """The nodes for `ops`. Each operation keeps its name.
 
@@ -43,8 +69,9 @@ class Lowering:
         self._ops = set(ops)
         self._frames: dict[Loop, Frame] = {}
         self._tests: dict[Loop, Any] = {}
-        self._arms: dict[tuple[Scope, Tensor], list[tuple[Arm, Arm]]] = {}
-        self._pairs: dict[Conditional, list[tuple[Arm, Arm]]] = {}
+        self._trees: dict[Conditional, _Tree] = {}
+        self._trees_by_selector: dict[tuple[Scope, Tensor], _Tree] = {}
+        self._pairs: dict[Arm, tuple[Arm, Arm]] = {}
         self._counters: dict[Loop, _Counter] = {}
         self._exits: set[Operation] = set()
         self._rules = {
@@ -73,42 +100,40 @@ class Lowering:
             return self._frame(region)
         if not isinstance(region, Branch):
             return self.top if region is None else self._scope(region.parent)
-        conditional, pairs = region.conditional, self._choices(region.conditional)
-        if conditional.selector.dtype.is_bool:
-            return pairs[0][region.index]
-        if region.index < len(pairs):
-            return pairs[region.index][1]
-        return pairs[-1][0] if pairs else self._scope(region.parent)
+        return self._tree(region.conditional).leaves[region.index]
 
-    def _choices(self, conditional: Conditional) -> list[tuple[Arm, Arm]]:
-        """Make a pair of arms for each branch but the last, each in the false arm of the former.
+    def _tree(self, conditional: Conditional) -> _Tree:
+        """A gradient shares the arms of its forward conditional, even if its selector is a copy."""
+        if conditional not in self._trees:
+            self._trees[conditional] = self._shared_tree(conditional)
+        return self._trees[conditional]
 
-        A gradient shares the arms of its forward conditional, even where its selector is a copy.
-        """
-        if conditional not in self._pairs:
-            self._pairs[conditional] = self._shared_arms(conditional)
-        return self._pairs[conditional]
-
-    def _shared_arms(self, conditional: Conditional) -> list[tuple[Arm, Arm]]:
+    def _shared_tree(self, conditional: Conditional) -> _Tree:
         scope, selector = self._scope(conditional.parent), self._value(conditional.selector)
         forward = conditional.branches[0].origin.conditional
         if forward is not conditional and self._scope(forward.parent) is scope:
-            return self._choices(forward)
+            return self._tree(forward)
         key, name = (scope, conditional.selector), conditional.name
-        if key in self._arms:
-            return self._arms[key]
-        self._arms[key] = pairs = []
-        dtype = selector.dtype.base_dtype
-        if conditional.selector._shape:
-            selector = scope.add("Squeeze", f"{name}/Squeeze", [selector], dtype, T=dtype)
-        for index in range(len(conditional.branches) - 1):
-            test = selector
-            if not dtype.is_bool:
-                number = scope.constant(index, dtype, f"{name}/branch")
-                test = scope.add("Equal", f"{name}/Equal", [selector, number], dtypes.bool, T=dtype)
-            pairs.append((Arm(scope, name, test, 0), Arm(scope, name, test, 1)))
-            scope = pairs[-1][0]
-        return pairs
+        if key not in self._trees_by_selector:
+            dtype, count = selector.dtype.base_dtype, len(conditional.branches)
+            if conditional.selector._shape:
+                selector = scope.add("Squeeze", f"{name}/Squeeze", [selector], dtype, T=dtype)
+            if not dtype.is_bool and count > 1:
+                selector = _last_if_negative(scope, name, selector, count)
+            self._trees_by_selector[key] = self._split(scope, name, selector, range(count))
+        return self._trees_by_selector[key]
+
+    def _split(self, scope: Scope, name: str, selector: Value, branches: range) -> _Tree:
+        if len(branches) == 1:
+            return _Tree([scope])
+        half, test = len(branches) // 2, selector
+        if not selector.dtype.is_bool:
+            test = _compare(scope, name, "GreaterEqual", selector, branches[half])
+        arms = Arm(scope, name, test, 0), Arm(scope, name, test, 1)
+        self._pairs.update(dict.fromkeys(arms, arms))
+        lower = self._split(arms[0], name, selector, branches[:half])
+        upper = self._split(arms[1], name, selector, branches[half:])
+        return _Tree(lower.leaves + upper.leaves, (arms, lower, upper))
 
     def _variables(self, loop: Loop) -> list[Operation]:
         return [op for op in loop.variables if op in self._ops] or loop.variables[:1]
@@ -203,14 +228,19 @@ class Lowering:
         self._place(op, "Identity", [value], {"T": value.dtype.base_dtype})
 
     def _merge(self, op: Operation) -> None:
-        pairs, values = self._choices(op._owner), list(map(self._value, op.inputs))
-        if op._owner.selector.dtype.is_bool:
-            values.reverse()
-        result = values.pop()
-        for depth in reversed(range(len(pairs))):
-            node = Node(self._writer.unique(op.name), "Merge") if depth else Node.of(op)
-            result = frames.merge(*pairs[depth], [result, values[depth]], node)
-        if not pairs:
+        whole, values = self._tree(op._owner), list(map(self._value, op.inputs))
+
+        def merged(tree: _Tree, values: list[Value]) -> Value:
+            if tree.fork is None:
+                return values[0]
+            arms, lower, upper = tree.fork
+            half = len(lower.leaves)
+            sides = [merged(lower, values[:half]), merged(upper, values[half:])]
+            node = Node.of(op) if tree is whole else Node(self._writer.unique(op.name), "Merge")
+            return frames.merge(*arms, sides, node)
+
+        result = merged(whole, values)
+        if whole.fork is None:
             self._identity(op, result)
 
     def _exit(self, op: Operation) -> None:
@@ -267,7 +297,7 @@ class Lowering:
         """Give a tensor of a branch an empty value on the trips that take another branch."""
         value = self._value(tensor)
         while isinstance(arm := value.scope, Arm):
-            pair = next(p for pairs in self._arms.values() for p in pairs if arm in p)
+            pair = self._pairs[arm]
             empty = pair[1 - arm.side].constant([], value.dtype.base_dtype, f"{name}/empty")
             node = Node(self._writer.unique(f"{name}/padded"), "Merge", attrs={PADDING: arm.side})
             value = frames.merge(*pair, [empty, value] if arm.side else [value, empty], node)

@@ -108,12 +108,22 @@ def test_a_hundred_clauses_are_exported_imported_and_run():
         assert tf.Session().run("y:0", {"x:0": 100}) == -100
 
 
+def nested_conditionals(count):
+    x = tf.placeholder(tf.int32, [], "x")
+    tests = [tf.equal(x, i) for i in range(count)]
+
+    def level(i):
+        return -x if i == count else tf.cond(tests[i], lambda: x, lambda: level(i + 1))
+
+    return level(0)
+
+
 @pytest.mark.parametrize("count", [150, 300], ids=["in running", "in planning"])
-def test_clauses_past_the_recursion_limit(count):
+def test_branches_past_the_recursion_limit(count):
     default = sys.getrecursionlimit()
     try:
         sys.setrecursionlimit(10_000)
-        y = clauses(count)
+        y = nested_conditionals(count)
         assert tf.Session().run(y, {"x:0": count}) == -count
         sys.setrecursionlimit(1000)
         with pytest.raises(tf.errors.ResourceExhaustedError, match="setrecursionlimit"):

@@ -21,6 +21,12 @@ from jflow.ops.control import carried
 signatures.declare("CondResult | inputs: N * T | output: T | N: int >= 1; T: type |")
 
 Builder = Callable[[], Any]
+Clause = tuple[Any, Builder]
+
+# A `case` with more clauses is one conditional, where TensorFlow nests a `cond` for each.
+_MOST_NESTED_CLAUSES = 16
+# Each clause's name scope lies in the one before. TensorFlow's stack overflows short of this depth.
+_DEEPEST_CLAUSE_SCOPE = 200
 
 
 def new_conditional(name: str, selector: Tensor, count: int) -> Conditional:
@@ -47,13 +53,14 @@ def conditional_result(
     return op.outputs[0]
 
 
-def _choose(scope: str, selector: Tensor, builders: Sequence[Builder], strict: bool) -> Any:
+def _choose(
+    scope: str, selector: Tensor, builders: Sequence[Builder], strict: bool, last_first: bool
+) -> Any:
+    """Build a conditional. The order of building decides the names of its ops and variables."""
     conditional = new_conditional(scope[:-1], selector, len(builders))
     structures: list[Any] = [None] * len(builders)
     leaves: list[Any] = [None] * len(builders)
-    # The true branch is built first, which decides the names of its ops and variables.
-    order = reversed if selector.dtype.is_bool else list
-    for branch in order(conditional.branches):
+    for branch in conditional.branches[:: -1 if last_first else 1]:
         with get_default_graph()._inside(branch):
             result = builders[branch.index]()
             if result is None:
@@ -72,7 +79,8 @@ def _choose(scope: str, selector: Tensor, builders: Sequence[Builder], strict: b
     results = []
     for values in zip(*leaves):
         if len({(type(value), value.dtype.base_dtype) for value in values}) > 1:
-            found = " and ".join(f"{v.dtype.base_dtype.name} {type(v).__name__}" for v in values)
+            kinds = (f"{v.dtype.base_dtype.name} {type(v).__name__}" for v in values)
+            found = " and ".join(dict.fromkeys(kinds))
             raise ValueError(
                 f"The branches of '{conditional.name}' must return the same types, but give "
                 f"{found}.{where}\n  Use tf.cast."
@@ -105,15 +113,20 @@ def cond(
     builders = [renamed("false_fn", false_fn, "fn2", fn2), renamed("true_fn", true_fn, "fn1", fn1)]
     if not all(map(callable, builders)):
         raise TypeError("true_fn and false_fn must be callable. Write `lambda: tensor`.")
+    with name_scope(name, "cond", [pred]) as scope:
+        selector = raw.Identity(_predicate(pred), name="pred_id")
+        return _choose(scope, selector, builders, strict, last_first=True)
+
+
+def _predicate(pred: TensorLike) -> Tensor:
     if isinstance(pred, bool):
         raise TypeError("pred must not be a Python bool. Use an `if`, or tf.constant(pred).")
-    with name_scope(name, "cond", [pred]) as scope:
-        selector = convert(pred, name="pred")
-        if not selector.dtype.is_bool:
-            raise TypeError(f"pred must be bool, but '{selector.name}' is {selector.dtype.name}.")
-        if shape_rules.size(selector._shape) not in (None, 1):
-            raise ValueError(f"pred must be a scalar, but its shape is {selector.shape}.")
-        return _choose(scope, raw.Identity(selector, name="pred_id"), builders, strict)
+    tensor = convert(pred, name="pred")
+    if not tensor.dtype.is_bool:
+        raise TypeError(f"pred must be bool, but '{tensor.name}' is {tensor.dtype.name}.")
+    if shape_rules.size(tensor._shape) not in (None, 1):
+        raise ValueError(f"pred must be a scalar, but its shape is {tensor.shape}.")
+    return tensor
 
 
 def smart_constant_value(pred: Any) -> bool | None:
@@ -146,16 +159,18 @@ def case(
     name: str = "case",
 ) -> Any:
     """Take the branch of the first true predicate. A plain dictionary is tried in name order."""
-    return _case(cond, pred_fn_pairs, default, exclusive, name, strict=strict)
+    return _case(pred_fn_pairs, default, exclusive, name, strict, is_smart=False)
 
 
 def smart_case(
     pred_fn_pairs: Any, default: Any = None, exclusive: bool = False, name: str = "smart_case"
 ) -> Any:
-    return _case(smart_cond, pred_fn_pairs, default, exclusive, name)
+    return _case(pred_fn_pairs, default, exclusive, name, strict=False, is_smart=True)
 
 
-def _case(choose: Any, given: Any, default: Any, exclusive: bool, name: str, **options: Any) -> Any:
+def _case(
+    given: Any, default: Any, exclusive: bool, name: str, strict: bool, is_smart: bool
+) -> Any:
     if isinstance(given, dict):
         is_ordered = isinstance(given, collections.OrderedDict)
         given = (
@@ -176,14 +191,65 @@ def _case(choose: Any, given: Any, default: Any, exclusive: bool, name: str, **o
             checks.append(raw.Assert(count <= 1, ["More than one predicate is true:", count]))
         if default is None:
             default = functools.partial(_last_resort, *pairs.pop())
-
-        def chain(index: int) -> Any:
-            if index == len(pairs):
-                return default()
-            return choose(*pairs[index], lambda: chain(index + 1), **options)
-
+        if is_smart:
+            pairs, default = _undecided(pairs, default)
+        build = _nested_case if len(pairs) <= _MOST_NESTED_CLAUSES else _flat_case
         with control_dependencies(checks):
-            return chain(0)
+            return build(pairs, default, strict)
+
+
+def _undecided(clauses: Sequence[Clause], default: Builder) -> tuple[list[Clause], Builder]:
+    """Drop the clauses that are known to be false. One that is known to be true is the default."""
+    kept: list[Clause] = []
+    for predicate, builder in clauses:
+        known = smart_constant_value(predicate)
+        if known:
+            return kept, builder
+        if known is None:
+            kept.append((predicate, builder))
+    return kept, default
+
+
+def _nested_case(clauses: Sequence[Clause], default: Builder, strict: bool) -> Any:
+    if not clauses:
+        return default()
+    return cond(*clauses[0], lambda: _nested_case(clauses[1:], default, strict), strict)
+
+
+def _flat_case(clauses: Sequence[Clause], default: Builder, strict: bool) -> Any:
+    """Number the branches from the default up, so that the highest true one is taken.
+
+    Results and the ops of each clause have the names that they would have in a nest.
+    """
+    graph = get_default_graph()
+    with name_scope("cond") as scope:
+        index, inner = _highest_true([predicate for predicate, _ in clauses]), scope
+
+        def build(depth: int, builder: Builder) -> Any:
+            nonlocal inner
+            with graph.name_scope(inner):
+                if 0 < depth < min(len(clauses), _DEEPEST_CLAUSE_SCOPE):
+                    inner = graph.unique_name("cond") + "/"
+            with graph.name_scope(inner):
+                return builder()
+
+        in_order = enumerate([*(builder for _, builder in clauses), default])
+        builders = [functools.partial(build, *item) for item in in_order]
+        return _choose(scope, index, builders[::-1], strict, last_first=True)
+
+
+def _highest_true(predicates: Sequence[TensorLike]) -> Tensor:
+    """Count the predicates down to 1, and give the number of the first true one, or else 0."""
+    with name_scope("branch_index"):
+        flags = raw.Pack([_as_scalar(_predicate(predicate)) for predicate in predicates])
+        numbers = constant(list(range(len(predicates), 0, -1)))
+        return raw.Max(raw.Cast(flags, DstT=dtypes.int32) * numbers, 0)
+
+
+def _as_scalar(predicate: Tensor) -> Tensor:
+    if predicate._shape == ():
+        return predicate
+    return raw.Reshape(predicate, constant([], dtypes.int32))
 
 
 def _last_resort(predicate: Any, builder: Builder) -> Any:
@@ -205,4 +271,5 @@ def switch_case(
         raise ValueError(f"The branches must be numbered from 0, without gaps: {sorted(numbered)}.")
     builders = [numbered[index] for index in range(len(pairs))] + [default] * (default is not None)
     with name_scope(name, "case", [branch_index]) as scope:
-        return _choose(scope, raw.Identity(branch_index, name="index"), builders, strict=True)
+        index = raw.Identity(branch_index, name="index")
+        return _choose(scope, index, builders, strict=True, last_first=False)
