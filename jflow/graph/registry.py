@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from jflow.graph import errors, shape_rules
+from jflow.graph.context import Context
 from jflow.graph.signatures import exists, signature
 
 if TYPE_CHECKING:
@@ -137,6 +138,7 @@ def xla_lowering(*op_types: str, platform: str = "xla") -> Callable[[Function], 
     """Register the form that JAX traces in place of the kernel, on one platform or on all.
 
     It is called like the kernel. Returning `NotImplemented` leaves the op to a more general form.
+    A kernel that has a lowering for all platforms, which never does that, needs only NumPy.
     """
     return _lowering(op_types, platform)
 
@@ -148,9 +150,20 @@ def numpy_lowering(*op_types: str) -> Callable[[Function], Function]:
     concrete ones hold real values. It returns a function of the inputs that are not concrete, in a
     flat list, which gives the kernel's result bit for bit. It may also return `passed_on`, or None
     to leave the op to its kernel. Unless the op `reshapes` or `views`, the function must give a
-    new array and keep no input.
+    new array and keep no input. A bare ufunc or arithmetic operator must be elementwise, since a
+    backend may have it write into an operand.
     """
     return _lowering(op_types, "numpy")
+
+
+def kernel_as_lowering(*op_types: str) -> None:
+    """Say that these kernels take no attributes, check no values and always give a new array."""
+
+    def rule(function: Callable[..., Any], *inputs: Any) -> Callable[..., Any]:
+        return functools.partial(function, Context())
+
+    for op_type in op_types:
+        numpy_lowering(op_type)(functools.partial(rule, OPS[op_type].kernel))
 
 
 def _lowering(op_types: Collection[str], target: str) -> Callable[[Function], Function]:
@@ -258,6 +271,14 @@ def bind_traced(
         return bind(definition.kernel, op, attrs)(*arguments)
 
     return traced
+
+
+def inline(cx: Context, op_type: str, *inputs: Any, **attrs: Any) -> Any:
+    """Compute one op inside the kernel of another. Unlike a plain call, this uses its lowerings."""
+    definition = OPS[op_type]
+    if cx.traced:
+        return bind_traced(definition, cx.platform, attrs.get("op"), attrs)(cx, *inputs)  # type: ignore[arg-type]
+    return definition.kernel(cx, *inputs, **attrs)
 
 
 def find_definition(op: Operation) -> OpDefinition:

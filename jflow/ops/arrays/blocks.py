@@ -12,7 +12,7 @@ from jflow.graph.arguments import renamed
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, inline, kernel
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Tensor, TensorLike
@@ -101,7 +101,7 @@ def _unbatched_shape(x: Operand, blocks: Operand, crops: Operand) -> Shape:
 @kernel("SpaceToBatchND", shape=_batched_shape, concrete=["block_shape", "paddings"])
 def _space_to_batch(cx: Context, x: Array, blocks: Array, paddings: Array) -> Array:
     sizes, count = blocks.tolist(), len(blocks)
-    x = padding.pad_array(cx, x, np.pad(paddings, [(1, x.ndim - count - 1), (0, 0)]))
+    x = inline(cx, "Pad", x, np.pad(paddings, [(1, x.ndim - count - 1), (0, 0)]))
     batch, rest = x.shape[0], x.shape[count + 1 :]
     space = [n // size for n, size in zip(x.shape[1:], sizes)]
     x = x.reshape(batch, *(n for pair in zip(space, sizes) for n in pair), math.prod(rest))

@@ -15,11 +15,10 @@ from jflow.graph import errors, raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, inline, kernel
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays import filling, gathering
-from jflow.ops.arrays.padding import pad_array
 
 
 def diag(diagonal: TensorLike, name: str | None = None) -> Tensor:
@@ -133,7 +132,7 @@ def _matrix_diag_part(
         return parts[0]
     length, margins = max(part.shape[-1] for part in parts), [(0, 0)] * (x.ndim - 2)
     widths = (np.array([*margins, (0, length - part.shape[-1])]) for part in parts)
-    return cx.xp.stack([pad_array(cx, *pair, padding) for pair in zip(parts, widths)], -2)
+    return cx.xp.stack([inline(cx, "PadV2", *pair, padding) for pair in zip(parts, widths)], -2)
 
 
 def _overlay(cx: Context, base: Array, diagonals: Array, k: Array, shape: Shape) -> Array:
@@ -147,7 +146,7 @@ def _overlay(cx: Context, base: Array, diagonals: Array, k: Array, shape: Shape)
         # One diagonal needs only broadcasting, along whichever axis numbers it from zero.
         size, axis = (shape[-2], -1) if low >= 0 else (shape[-1], -2)
         widths = np.array([(0, 0)] * (diagonals.ndim - 1) + [(0, size - diagonals.shape[-1])])
-        values = cx.xp.expand_dims(pad_array(cx, diagonals, widths), axis)
+        values = cx.xp.expand_dims(inline(cx, "Pad", diagonals, widths), axis)
     else:
         along = cx.xp.minimum(cx.xp.minimum(rows, columns), diagonals.shape[-1] - 1)
         values = gathering.pick(

@@ -10,7 +10,7 @@ from jflow.graph import dtypes, raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import constant, convert
 from jflow.graph.dtypes import as_dtype
-from jflow.graph.registry import kernel, no_gradient
+from jflow.graph.registry import kernel, no_gradient, xla_lowering
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, positive_axis
 from jflow.graph.tensor import Tensor, TensorLike
@@ -62,16 +62,21 @@ def _one_hot_shape(indices: Operand, depth: Operand, *values: Operand, axis: int
 def _one_hot(
     cx: Context, indices: Array, depth: Array, on: Array, off: Array, *, axis: int
 ) -> Array:
-    axis %= indices.ndim + 1
-    if cx.traced:
-        classes = cx.xp.arange(depth.item(), dtype=np.int32)
-        classes = classes.reshape(len(classes), *[1] * (indices.ndim - axis))
-        return cx.xp.where(cx.xp.expand_dims(indices, axis) == classes, on, off)
     result = np.full((indices.size, depth.item()), off, off.dtype)
     columns = indices.ravel().astype(np.int64)
     rows = np.flatnonzero((columns >= 0) & (columns < depth))
     result[rows, columns[rows]] = on
     return np.moveaxis(result.reshape(*indices.shape, depth.item()), -1, axis)
+
+
+@xla_lowering("OneHot")
+def _traced_one_hot(
+    cx: Context, indices: Array, depth: Array, on: Array, off: Array, *, axis: int
+) -> Array:
+    axis %= indices.ndim + 1
+    classes = cx.xp.arange(depth.item(), dtype=np.int32)
+    classes = classes.reshape(len(classes), *[1] * (indices.ndim - axis))
+    return cx.xp.where(cx.xp.expand_dims(indices, axis) == classes, on, off)
 
 
 def repeat(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from jflow.graph.context import Array, Context
 from jflow.graph.conversion import constant, convert, from_array
 from jflow.graph.dtypes import DType, as_dtype
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel, no_gradient
+from jflow.graph.registry import gradient, kernel, no_gradient, numpy_lowering, passed_on
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, is_known, show
 from jflow.graph.shapes import Dimension, TensorShape
@@ -123,6 +124,12 @@ def _zeros_like(cx: Context, x: Array) -> Array:
     return x.zeros_like() if hasattr(x, "zeros_like") else blank(cx, x.shape, x.dtype)
 
 
+@numpy_lowering("ZerosLike")
+def _zeros_maker(x: Array) -> Callable[[Array], Array] | None:
+    shape, dtype = x.shape, x.dtype
+    return None if dtype.hasobject else lambda _: np.zeros(shape, dtype)
+
+
 @kernel("OnesLike", shape=shape_rules.unchanged, shape_only=True, fills=True, elementwise=True)
 def _ones_like(cx: Context, x: Array, *, T: DType) -> Array:
     return cx.xp.ones(x.shape, T._numpy)
@@ -168,6 +175,24 @@ def _tile_shape(x: Operand, multiples: Operand) -> Shape:
 @kernel("Tile", shape=_tile_shape, concrete=["multiples"], fills=True)
 def _tile(cx: Context, x: Array, multiples: Array) -> Array:
     return cx.xp.tile(x, multiples.tolist()) if x.ndim else x
+
+
+@numpy_lowering("Tile")
+def _tiler(x: Array, multiples: Array) -> Callable[[Array], Array] | None:
+    """Tile in one assignment if only axes of size 1 repeat, as in the gradient of a sum."""
+    axes, dtype = list(zip(x.shape, multiples.tolist())), x.dtype
+    if all(count == 1 for _, count in axes):
+        return passed_on
+    if any(1 not in axis for axis in axes):
+        return None
+    shape = tuple(size * count for size, count in axes)
+
+    def repeat(x: Array) -> Array:
+        result = np.empty(shape, dtype)
+        result[...] = x
+        return result
+
+    return repeat
 
 
 @gradient("Tile")

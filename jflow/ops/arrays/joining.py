@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from jflow.graph.composite import IndexedSlices
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel, no_gradient, numpy_lowering
+from jflow.graph.registry import gradient, kernel, no_gradient, numpy_lowering, xla_lowering
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, positive_axis, show
 from jflow.graph.tensor import Operators, Tensor, TensorLike
@@ -52,9 +53,17 @@ def _stacked(values: list[Operand], *, axis: int) -> Shape:
 
 @kernel("Pack", shape=_stacked)
 def _pack(cx: Context, values: list[Array], *, axis: int) -> Array:
-    if axis == 0 and not cx.traced and values[0].dtype != object:
-        return np.array(values)
-    return cx.xp.stack(values, axis)
+    return _stacker(values, axis=axis)(*values)
+
+
+@numpy_lowering("Pack")
+def _stacker(values: list[Array], *, axis: int) -> Callable[..., Array]:
+    if axis == 0 and values[0].dtype != object:
+        return lambda *values: np.array(values)  # Several times quicker than `stack` on scalars.
+    return lambda *values: np.stack(values, axis)
+
+
+xla_lowering("Pack")(lambda cx, values, *, axis: cx.xp.stack(values, axis))
 
 
 @gradient("Pack")
@@ -86,10 +95,17 @@ def _unstacked(x: Operand, *, num: int, axis: int) -> Shape:
 
 @kernel("Unpack", shape=_unstacked, views=True)
 def _unpack(cx: Context, x: Array, *, num: int, axis: int) -> list[Array]:
-    if cx.traced:
-        return list(cx.xp.unstack(x, axis=axis))
+    return _unstacker(x, num=num, axis=axis)(x)
+
+
+@numpy_lowering("Unpack")
+def _unstacker(x: Array, *, num: int, axis: int) -> Callable[[Array], list[Array]]:
     before = (slice(None),) * (axis % x.ndim)
-    return [x[(*before, index, ...)] for index in range(num)]
+    keys = [(*before, index, ...) for index in range(num)]
+    return lambda x: list(map(x.__getitem__, keys))
+
+
+xla_lowering("Unpack")(lambda cx, x, *, axis: list(cx.xp.unstack(x, axis=axis)))
 
 
 @gradient("Unpack")
@@ -159,7 +175,7 @@ def _concat(cx: Context, values: list[Array], axis: Array) -> Array:
 
 
 @numpy_lowering("ConcatV2")
-def _repeated_concat(values: list[Array], axis: Array) -> Any:
+def _joiner(values: list[Array], axis: Array) -> Any:
     number = axis.item()
     return lambda *values: np.concatenate(values, number)
 

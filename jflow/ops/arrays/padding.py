@@ -9,7 +9,7 @@ import numpy as np
 from jflow.graph import raw, shape_rules, static
 from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, inline, kernel, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Operators, Tensor, TensorLike
 from jflow.ops.arrays import filling, measuring
@@ -68,19 +68,24 @@ def _padded_shape(x: Operand, paddings: Operand, *value: Operand) -> Shape:
 
 
 @kernel("Pad", "PadV2", shape=_padded_shape, concrete=["paddings"])
-def pad_array(cx: Context, x: Array, paddings: Array, value: Array = None) -> Array:
+def _pad(cx: Context, x: Array, paddings: Array, value: Array = None) -> Array:
     widths = paddings.tolist()
     if not any(map(any, widths)):
         return x
-    if cx.traced:
-        from jax import lax
-
-        value = np.zeros((), x.dtype) if value is None else value
-        return lax.pad(x, value, [(*row, 0) for row in widths])
     shape = [size + sum(row) for size, row in zip(x.shape, widths)]
     result = filling.blank(cx, shape, x.dtype) if value is None else np.full(shape, value, x.dtype)
     result[tuple(slice(row[0], row[0] + size) for size, row in zip(x.shape, widths))] = x
     return result
+
+
+@xla_lowering("Pad", "PadV2")
+def _traced_pad(cx: Context, x: Array, paddings: Array, value: Array = None) -> Array:
+    from jax import lax
+
+    if not paddings.any():
+        return x
+    value = np.zeros((), x.dtype) if value is None else value
+    return lax.pad(x, value, [(*row, 0) for row in paddings.tolist()])
 
 
 @gradient("Pad", "PadV2")
@@ -137,7 +142,7 @@ def _mirror_pad_grad(cx: Context, x: Array, paddings: Array, *, mode: str) -> Ar
                 edge = cx.xp.flip(_along(x, axis, start, start + count), axis)
                 margins = np.zeros((x.ndim, 2), int)
                 margins[axis] = target, size - target - count
-                total = total + pad_array(cx, edge, margins)
+                total = total + inline(cx, "Pad", edge, margins)
         x = total
     return x
 

@@ -10,7 +10,7 @@ from jflow.graph import raw, shape_rules
 from jflow.graph.arguments import renamed
 from jflow.graph.context import Array, Context, is_concrete
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, inline, kernel, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape, positive_axis, show
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays import gathering, joining
@@ -41,13 +41,16 @@ def _reversed_shape(x: Operand, axis: Operand) -> Shape:
 def _reverse(cx: Context, x: Array, axis: Array, *, op: Operation) -> Array:
     if not axis.size:
         return x
-    if cx.traced:
-        return cx.xp.flip(x, tuple(axis.tolist()))
     axes = {at % x.ndim for at in axis.tolist()}
     view = x[tuple(slice(None, None, -1 if at in axes else 1) for at in range(x.ndim))]
     if [user.type for user in op.outputs[0].consumers()] == ["Select"]:
-        return view  # A random flip copies it only if it is chosen.
+        return view  # This is a random flip, whose Select copies the view only if it picks it.
     return short_rows.forwards(view)
+
+
+@xla_lowering("ReverseV2")
+def _traced_reverse(cx: Context, x: Array, axis: Array) -> Array:
+    return cx.xp.flip(x, tuple(axis.tolist())) if axis.size else x
 
 
 def _flagged_shape(x: Operand, flags: Operand) -> Shape:
@@ -57,7 +60,7 @@ def _flagged_shape(x: Operand, flags: Operand) -> Shape:
 
 @kernel("Reverse", shape=_flagged_shape, concrete=["dims"], views=True)
 def _reverse_flagged(cx: Context, x: Array, flags: Array, *, op: Operation) -> Array:
-    return _reverse(cx, x, np.flatnonzero(flags), op=op)
+    return inline(cx, "ReverseV2", x, np.flatnonzero(flags), op=op)
 
 
 @gradient("Reverse", "ReverseV2", "ReverseSequence")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -175,6 +176,11 @@ numpy_lowering("Squeeze")(
 @kernel("Transpose", shape=_transposed, concrete=["perm"], views=True)
 def _transpose(cx: Context, x: Array, perm: Array) -> Array:
     return x.transpose(perm.tolist()) if x.ndim > 1 else x
+
+
+@numpy_lowering("Transpose")
+def _transposer(x: Array, perm: Array) -> Callable[[Array], Array]:
+    return operator.methodcaller("transpose", perm.tolist()) if x.ndim > 1 else passed_on
 
 
 @kernel("ConjugateTranspose", shape=_transposed, concrete=["perm"])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from jflow.graph import raw, shape_rules, static
 from jflow.graph.context import Array, Context, is_concrete
 from jflow.graph.conversion import constant
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, kernel, numpy_lowering, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays import measuring
@@ -53,27 +55,51 @@ def _concrete_inputs(op: Operation) -> list[str]:
 
 
 @kernel("Slice", shape=_slice_shape, concrete=_concrete_inputs, views=True)
-def _slice(cx: Context, x: Array, begin: Array, size: Array, *, op: Operation) -> Array:
-    starts: Any = begin.tolist() if is_concrete(begin) else static.partial_value(op.inputs[1])
-    sizes = [
-        total - start if count == -1 else count
-        for total, start, count in zip(x.shape, starts, size.tolist())
-    ]
+def _slice(cx: Context, x: Array, begin: Array, size: Array) -> Array:
+    key, fits = _key(x.shape, begin, size)
+    cx.require(fits, lambda: _misfit(x, begin, size))
+    return x[key]
 
-    def problem() -> str:
-        return f"cannot take size {size.tolist()} at {begin.tolist()} from shape {show(x.shape)}."
 
-    if is_concrete(begin):
-        fits = all(0 <= start <= n - count for n, start, count in zip(x.shape, starts, sizes))
-        cx.require(fits, problem)
-        return x[(*(slice(start, start + count) for start, count in zip(starts, sizes)), ...)]
+@numpy_lowering("Slice")
+def _slicer(
+    x: Array, begin: Array, size: Array, *, op: Operation
+) -> Callable[[Array], Array] | None:
+    if "begin" not in _concrete_inputs(op):
+        return None
+    key, fits = _key(x.shape, begin, size)
+    return operator.itemgetter(key) if fits else None
+
+
+@xla_lowering("Slice")
+def _dynamic_slice(cx: Context, x: Array, begin: Array, size: Array, *, op: Operation) -> Array:
     from jax import lax
 
+    if is_concrete(begin):
+        return NotImplemented
+    sizes = _sizes(x.shape, static.partial_value(op.inputs[1]), size)
     room = np.subtract(x.shape, sizes)
-    cx.require((begin >= 0) & (begin <= room), problem)
+    cx.require((begin >= 0) & (begin <= room), lambda: _misfit(x, begin, size))
     if (room < 0).any():
         return cx.xp.zeros(sizes, x.dtype)
     return lax.dynamic_slice(x, list(begin), sizes, allow_negative_indices=False)
+
+
+def _sizes(shape: Shape, starts: Any, size: Array) -> list[int]:
+    axes = zip(shape, starts, size.tolist())
+    return [total - start if count == -1 else count for total, start, count in axes]
+
+
+def _key(shape: Shape, begin: Array, size: Array) -> tuple[tuple[Any, ...], bool]:
+    """Give the subscript of a slice, and say whether it fits."""
+    starts = begin.tolist()
+    key = [slice(start, start + n) for start, n in zip(starts, _sizes(shape, starts, size))]
+    fits = all(part.start >= 0 and part.stop <= total for part, total in zip(key, shape))
+    return (*key, ...), fits
+
+
+def _misfit(x: Array, begin: Array, size: Array) -> str:
+    return f"cannot take size {size.tolist()} at {begin.tolist()} from shape {show(x.shape)}."
 
 
 @gradient("Slice")

@@ -10,8 +10,9 @@ import numpy as np
 from jflow.graph import dtypes, raw, shape_rules, static
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
+from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel, no_gradient
+from jflow.graph.registry import gradient, kernel, no_gradient, xla_lowering
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Tensor, TensorLike
@@ -47,14 +48,20 @@ def _top_k(cx: Context, x: Array, count: Array = None, *, k: int = 0) -> tuple[A
     k = k if count is None else count.item()
     if k == 0 or x.size == 0:
         return x[..., :k], np.zeros((*x.shape[:-1], k), np.int32)
-    keys = extremes.without_nan(cx, x, precision.lowest(x.dtype))
-    if not cx.traced:
-        indices = _top_indices(_sortable(keys), k)
-        return np.take_along_axis(x, indices, -1), indices.astype(np.int32)
+    indices = _top_indices(_sortable(extremes.without_nan(cx, x, precision.lowest(x.dtype))), k)
+    return np.take_along_axis(x, indices, -1), indices.astype(np.int32)
+
+
+@xla_lowering("TopK", "TopKV2")
+def _traced_top_k(cx: Context, x: Array, count: Array = None, *, k: int = 0) -> tuple[Array, Array]:
     from jax import lax
 
+    k = k if count is None else count.item()
+    if k == 0 or x.size == 0:
+        return NotImplemented
     if precision.is_integer(x):
         return tuple(lax.top_k(x, k))
+    keys = extremes.without_nan(cx, x, precision.lowest(x.dtype))
     # XLA would put -0 below 0.
     indices = lax.top_k(cx.xp.where(keys == 0, 0, keys), k)[1]
     return cx.xp.take_along_axis(x, indices, -1, mode="promise_in_bounds"), indices
@@ -130,9 +137,17 @@ def _nth_shape(x: Operand, n: Operand) -> Shape:
 
 @kernel("NthElement", shape=_nth_shape, concrete=["n"])
 def _nth_element(cx: Context, x: Array, n: Array, *, reverse: bool) -> Array:
-    index = x.shape[-1] - 1 - n.item() if reverse else n.item()
-    ordered = cx.xp.sort(x) if cx.traced else np.partition(_sortable(x), index)
-    return ordered[..., index].astype(x.dtype)
+    index = _rank_from_lowest(x, n, reverse)
+    return np.partition(_sortable(x), index)[..., index].astype(x.dtype)
+
+
+@xla_lowering("NthElement")
+def _traced_nth_element(cx: Context, x: Array, n: Array, *, reverse: bool) -> Array:
+    return cx.xp.sort(x)[..., _rank_from_lowest(x, n, reverse)]
+
+
+def _rank_from_lowest(x: Array, n: Array, reverse: bool) -> int:
+    return x.shape[-1] - 1 - n.item() if reverse else n.item()
 
 
 @gradient("NthElement")
@@ -220,17 +235,23 @@ def _bounds_shape(sequences: Operand, values: Operand) -> Shape:
     return shape_rules.merge_sizes(rows, count, what="numbers of rows"), width
 
 
-@kernel("LowerBound", "UpperBound", shape=_bounds_shape)
-def _bounds(cx: Context, sequences: Array, values: Array, *, op: Operation) -> Array:
-    search = functools.partial(
-        cx.xp.searchsorted, side="left" if op.type == "LowerBound" else "right"
-    )
-    dtype = op._attrs["out_type"]._numpy
+@kernel("LowerBound", shape=_bounds_shape)
+def _lower_bound(cx: Context, sequences: Array, values: Array, *, out_type: DType) -> Array:
+    found = search_rows(cx, sequences, values, "left").astype(out_type._numpy)
+    # No element is less than NaN, which both libraries sort last.
+    return cx.xp.where(values != values, 0, found)
+
+
+@kernel("UpperBound", shape=_bounds_shape)
+def _upper_bound(cx: Context, sequences: Array, values: Array, *, out_type: DType) -> Array:
+    return search_rows(cx, sequences, values, "right").astype(out_type._numpy)
+
+
+def search_rows(cx: Context, sequences: Array, values: Array, side: str) -> Array:
+    """Apply `searchsorted` to each row of `sequences` and that of `values`."""
+    search = functools.partial(cx.xp.searchsorted, side=side)
     if cx.traced:
         import jax
 
-        found = jax.vmap(search)(sequences, values).astype(dtype)
-    else:
-        found = np.array(list(map(search, sequences, values)), dtype).reshape(values.shape)
-    # No element is less than NaN, which both libraries sort last.
-    return cx.xp.where(values != values, 0, found) if op.type == "LowerBound" else found
+        return jax.vmap(search)(sequences, values)
+    return np.array(list(map(search, sequences, values)), np.intp).reshape(values.shape)

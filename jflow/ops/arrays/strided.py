@@ -6,7 +6,9 @@ they decide the shape of the result.
 
 from __future__ import annotations
 
+import functools
 import operator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +16,7 @@ import numpy as np
 from jflow.graph import raw, shape_rules, static
 from jflow.graph.context import Array, Context, is_concrete
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel, numpy_lowering
+from jflow.graph.registry import gradient, kernel, numpy_lowering, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Tensor
 from jflow.ops.arrays import measuring
@@ -156,21 +158,26 @@ def _indexes_nothing(key: tuple[Any, ...], shape: Shape) -> bool:
 
 @kernel("StridedSlice", shape=sliced_shape, concrete=concrete_bounds, views=True)
 def _strided_slice(cx: Context, x: Array, *bounds: Array, op: Operation) -> Array:
+    return x[(*numpy_key(cx, op, x.shape, *bounds), ...)]
+
+
+@xla_lowering("StridedSlice")
+def _traced_slice(cx: Context, x: Array, *bounds: Array, op: Operation) -> Array:
+    from jax import lax
+
     key = numpy_key(cx, op, x.shape, *bounds)
-    if cx.traced and _indexes_nothing(key, x.shape):
+    if _indexes_nothing(key, x.shape):
         entries = [entry for entry in key if entry is not None]
         sizes = [n if isinstance(entry, slice) else 1 for entry, n in zip(entries, x.shape)]
         x = cx.xp.zeros(sizes, x.dtype)
-    if cx.traced and any(map(_is_traced, key)):
-        from jax import lax
-
+    if any(map(_is_traced, key)):
         starts, sizes, key = _window(key, x.shape)
         x = lax.dynamic_slice(x, starts, sizes, allow_negative_indices=False)
     return x[(*key, ...)]
 
 
 @numpy_lowering("StridedSlice")
-def _repeated_slice(x: Array, *bounds: Array, op: Operation) -> Any:
+def _slicer(x: Array, *bounds: Array, op: Operation) -> Callable[[Array], Array] | None:
     if len(concrete_bounds(op)) < len(bounds):
         return None
     return operator.itemgetter((*numpy_key(Context(), op, x.shape, *bounds), ...))
@@ -200,15 +207,33 @@ def _unsliced_shape(shape: Operand, *operands: Operand, op: Operation) -> Shape:
 def _strided_slice_grad(cx: Context, shape: Array, *inputs: Array, op: Operation) -> Array:
     *bounds, dy = inputs
     whole = tuple(shape.tolist())
-    key = numpy_key(cx, op, whole, *bounds)
-    result = blank(cx, whole, dy.dtype)
-    if not cx.traced:
-        result[(*key, ...)] = dy
-        return result
-    if dy.size == 0 or result.size == 0:
-        return result
+    return _among_zeros(cx, whole, numpy_key(cx, op, whole, *bounds), dy)
+
+
+def _among_zeros(cx: Context, shape: Shape, key: tuple[Any, ...], values: Array) -> Array:
+    result = blank(cx, shape, values.dtype)
+    result[(*key, ...)] = values
+    return result
+
+
+@numpy_lowering("StridedSliceGrad")
+def _unslicer(shape: Array, *inputs: Array, op: Operation) -> Callable[[Array], Array] | None:
+    cx, whole, bounds = Context(), tuple(shape.tolist()), inputs[:-1]
+    if len(concrete_bounds(op)) < len(bounds):
+        return None
+    return functools.partial(_among_zeros, cx, whole, numpy_key(cx, op, whole, *bounds))
+
+
+@xla_lowering("StridedSliceGrad")
+def _traced_slice_grad(cx: Context, shape: Array, *inputs: Array, op: Operation) -> Array:
     from jax import lax
 
+    *bounds, dy = inputs
+    whole = tuple(shape.tolist())
+    key = numpy_key(cx, op, whole, *bounds)
+    result = blank(cx, whole, dy.dtype)
+    if dy.size == 0 or result.size == 0:
+        return result
     starts, sizes, fixed = _window(key, whole)
     padded = _spread(dy, sizes, [entry for entry in fixed if entry is not None])
     if not any(map(_is_traced, key)):
@@ -247,11 +272,15 @@ def updated_shape(x: Operand, *operands: Operand, op: Operation) -> Shape:
 
 
 @kernel("TensorStridedSliceUpdate", shape=updated_shape, concrete=concrete_bounds)
-def update_slice(cx: Context, x: Array, *inputs: Array, op: Operation) -> Array:
+def _update_slice(cx: Context, x: Array, *inputs: Array, op: Operation) -> Array:
+    *bounds, value = inputs
+    result = np.array(x)
+    result[(*numpy_key(cx, op, x.shape, *bounds), ...)] = value
+    return result
+
+
+@xla_lowering("TensorStridedSliceUpdate")
+def _traced_update_slice(cx: Context, x: Array, *inputs: Array, op: Operation) -> Array:
     *bounds, value = inputs
     key = (*numpy_key(cx, op, x.shape, *bounds), ...)
-    if cx.traced:
-        return cx.xp.asarray(x).at[key].set(value) if x.size else x
-    result = np.array(x)
-    result[key] = value
-    return result
+    return cx.xp.asarray(x).at[key].set(value) if x.size else x

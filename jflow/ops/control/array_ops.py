@@ -15,7 +15,7 @@ from jflow.graph.context import Array, Context, Untraceable, is_concrete
 from jflow.graph.conversion import constant
 from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel, no_gradient
+from jflow.graph.registry import gradient, kernel, no_gradient, xla_lowering
 from jflow.graph.scopes import control_dependencies
 from jflow.graph.shape_rules import Operand, Shape, scalar
 from jflow.graph.tensor import Tensor
@@ -31,10 +31,27 @@ def _new_shapes(size: Operand) -> list[Shape]:
 
 @kernel("TensorArrayV3", shape=_new_shapes, concrete=["size"], flows=True)
 def _new(cx: Context, size: Array, *, op: Operation) -> tuple[ArrayValue, ArrayValue]:
-    attrs, length = op._attrs, size.item()
-    if length < 0:
+    array = Elements(_traits(op), [None] * _length(size))
+    return array.zeros_like(), array
+
+
+@xla_lowering("TensorArrayV3")
+def _new_buffer(cx: Context, size: Array, *, op: Operation) -> tuple[ArrayValue, ArrayValue]:
+    from jflow.ops.control._buffers import Buffer
+
+    array = Buffer.empty(cx, _traits(op), _length(size))
+    return array.zeros_like(), array
+
+
+def _length(size: Array) -> int:
+    if (length := size.item()) < 0:
         raise errors.invalid(f"cannot have size {length}.")
-    traits = Traits(
+    return length
+
+
+def _traits(op: Operation) -> Traits:
+    attrs = op._attrs
+    return Traits(
         op,
         attrs["dtype"]._numpy,
         attrs["element_shape"],
@@ -42,13 +59,6 @@ def _new(cx: Context, size: Array, *, op: Operation) -> tuple[ArrayValue, ArrayV
         clears=attrs["clear_after_read"],
         is_uniform=attrs["identical_element_shapes"],
     )
-    if cx.traced:
-        from jflow.ops.control._buffers import Buffer
-
-        array: ArrayValue = Buffer.empty(cx, traits, length)
-    else:
-        array = Elements(traits, [None] * length)
-    return array.zeros_like(), array
 
 
 @kernel("TensorArrayGradV3", shape=lambda *_: [(2,), ()], ignores=["source"], flows=True)

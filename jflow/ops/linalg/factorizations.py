@@ -10,7 +10,7 @@ from jflow.graph import dtypes, raw
 from jflow.graph.context import Array, Context
 from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, kernel, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.linalg import batches
@@ -32,13 +32,18 @@ def cholesky(input: TensorLike, name: str | None = None) -> Tensor:
 
 
 @kernel("Cholesky", "BatchCholesky", shape=batches.square_shape, flops=cubic_flops)
-def cholesky_factor(cx: Context, x: Array) -> Array:
-    if cx.traced:
-        from jax.lax import linalg
+def _cholesky(cx: Context, x: Array) -> Array:
+    return _checked_factor(cx, x, _host_cholesky(widen(x)))
 
-        factor = linalg.cholesky(widen(x), symmetrize_input=False)
-    else:
-        factor = _host_cholesky(widen(x))
+
+@xla_lowering("Cholesky", "BatchCholesky")
+def _traced_cholesky(cx: Context, x: Array) -> Array:
+    from jax.lax import linalg
+
+    return _checked_factor(cx, x, linalg.cholesky(widen(x), symmetrize_input=False))
+
+
+def _checked_factor(cx: Context, x: Array, factor: Array) -> Array:
     # A NaN that was there already passes through, as in TensorFlow.
     had_nan, has_nan = (cx.xp.isnan(m).any((-2, -1)) for m in (cx.xp.tril(x), factor))
     cx.require(had_nan | ~has_nan, _INDEFINITE)
@@ -104,14 +109,22 @@ def _lu_shape(x: Operand) -> list[Shape]:
 def _lu(cx: Context, x: Array, *, output_idx_type: DType) -> list[Array]:
     if not x.size:
         return [x, np.zeros(x.shape[:-1], output_idx_type._numpy)]
-    if cx.traced:
-        from jax import lax
+    from scipy import linalg
 
-        packed, _, order = lax.linalg.lu(widen(x))
-    else:
-        from scipy import linalg
+    places, lower, upper = linalg.lu(widen(x), p_indices=True, check_finite=False)
+    return _checked_lu(cx, x, np.tril(lower, -1) + upper, places.argsort(), output_idx_type)
 
-        places, lower, upper = linalg.lu(widen(x), p_indices=True, check_finite=False)
-        packed, order = np.tril(lower, -1) + upper, places.argsort()
+
+@xla_lowering("Lu")
+def _traced_lu(cx: Context, x: Array, *, output_idx_type: DType) -> list[Array]:
+    from jax import lax
+
+    if not x.size:
+        return NotImplemented
+    packed, _, order = lax.linalg.lu(widen(x))
+    return _checked_lu(cx, x, packed, order, output_idx_type)
+
+
+def _checked_lu(cx: Context, x: Array, packed: Array, order: Array, index: DType) -> list[Array]:
     cx.require(abs(batches.diagonal(packed)) > 0, SINGULAR)
-    return [packed.astype(x.dtype), order.astype(output_idx_type._numpy)]
+    return [packed.astype(x.dtype), order.astype(index._numpy)]

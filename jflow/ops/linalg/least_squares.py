@@ -10,7 +10,7 @@ from jflow.graph import dtypes, raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, inline, kernel
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
@@ -18,10 +18,10 @@ from jflow.ops.control.conditionals import smart_cond
 from jflow.ops.linalg import batches
 from jflow.ops.linalg.axes import larger, length_of
 from jflow.ops.linalg.batches import hermitian
-from jflow.ops.linalg.factorizations import cholesky, cholesky_factor
+from jflow.ops.linalg.factorizations import cholesky
 from jflow.ops.linalg.matrices import adjoint
 from jflow.ops.linalg.products import matmul
-from jflow.ops.linalg.solvers import cholesky_solve, solve_triangle
+from jflow.ops.linalg.solvers import cholesky_solve
 from jflow.ops.linalg.spectra import svd
 from jflow.ops.maths import casts
 from jflow.ops.maths.precision import widen
@@ -56,9 +56,9 @@ def _fit(cx: Context, matrix: Array, rhs: Array, l2: Array, *, fast: bool) -> Ar
 
     def solve(gram: Array, right: Array) -> Array:
         ridge = l2.astype(a.dtype) * cx.xp.eye(gram.shape[-1], dtype=a.dtype)
-        factor = cholesky_factor(cx, gram + ridge)
-        half = solve_triangle(cx, factor, right, lower=True, adjoint=False)
-        return solve_triangle(cx, factor, half, lower=True, adjoint=True)
+        factor = inline(cx, "Cholesky", gram + ridge)
+        half = inline(cx, "MatrixTriangularSolve", factor, right, lower=True, adjoint=False)
+        return inline(cx, "MatrixTriangularSolve", factor, half, lower=True, adjoint=True)
 
     if a.shape[-2] >= a.shape[-1]:
         return solve(hermitian(a) @ a, hermitian(a) @ b).astype(rhs.dtype)

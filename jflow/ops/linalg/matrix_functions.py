@@ -9,7 +9,7 @@ import numpy as np
 from jflow.graph import raw
 from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, kernel, xla_lowering
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.linalg.axes import length_of
 from jflow.ops.linalg.batches import cubic_flops, each_matrix, square_shape
@@ -32,15 +32,16 @@ def matrix_square_root(input: TensorLike, name: str | None = None) -> Tensor:
 
 @kernel("MatrixExponential", shape=square_shape, flops=cubic_flops)
 def _exponential(cx: Context, x: Array) -> Array:
-    if not x.size:
-        return x
-    if cx.traced:
-        from jax.scipy.linalg import expm
-
-        return expm(widen(x), max_squarings=32).astype(x.dtype)
     from scipy import linalg
 
-    return _on_host(linalg.expm, x)
+    return _on_host(linalg.expm, x) if x.size else x
+
+
+@xla_lowering("MatrixExponential")
+def _traced_exponential(cx: Context, x: Array) -> Array:
+    from jax.scipy.linalg import expm
+
+    return expm(widen(x), max_squarings=32).astype(x.dtype) if x.size else x
 
 
 @kernel("MatrixLogarithm", shape=square_shape, host=True)

@@ -11,10 +11,11 @@ from jflow.graph import dtypes, raw, shape_rules, static
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import constant, convert
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel, numpy_lowering
+from jflow.graph.registry import gradient, inline, kernel, numpy_lowering, xla_lowering
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, is_known, show
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.linalg.batches import hermitian
 from jflow.ops.maths import blas
 from jflow.ops.maths.broadcasting import shape_of
 from jflow.ops.maths.elementwise import conjugate
@@ -103,9 +104,14 @@ def _flops(a: Any, b: Any, outputs: Any, *, transpose_a: bool = False, adj_x: bo
 
 @kernel("MatMul", shape=_product_shape, flops=_flops, sums_batch=(0, 1))
 def _matmul(cx: Context, a: Array, b: Array, *, transpose_a: bool, transpose_b: bool) -> Array:
-    if cx.traced:
-        return _dot_general(a, b, transpose_a, transpose_b)
     return _host_matmul(a, b, transpose_a=transpose_a, transpose_b=transpose_b)(a, b)
+
+
+@xla_lowering("MatMul")
+def _traced_matmul(
+    cx: Context, a: Array, b: Array, *, transpose_a: bool, transpose_b: bool
+) -> Array:
+    return _dot_general(a, b, transpose_a, transpose_b)
 
 
 @numpy_lowering("MatMul")
@@ -121,23 +127,37 @@ def _sparse_matmul(
     cx: Context, a: Array, b: Array, *, transpose_a: bool, transpose_b: bool
 ) -> Array:
     a, b = a.astype(np.float32), b.astype(np.float32)
-    return _matmul(cx, a, b, transpose_a=transpose_a, transpose_b=transpose_b)
+    return inline(cx, "MatMul", a, b, transpose_a=transpose_a, transpose_b=transpose_b)
 
 
 @kernel("BatchMatMul", shape=_equal_batch_product_shape, flops=_flops)
 @kernel("BatchMatMulV2", shape=_batch_product_shape, flops=_flops)
 def _batch_matmul(cx: Context, a: Array, b: Array, *, adj_x: bool, adj_y: bool) -> Array:
+    return _host_batch_matmul(a, b, adj_x=adj_x, adj_y=adj_y)(a, b)
+
+
+@numpy_lowering("BatchMatMul", "BatchMatMulV2")
+def _host_batch_matmul(a: Array, b: Array, *, adj_x: bool, adj_y: bool) -> blas.Product:
+    left, right = a.swapaxes(-1, -2) if adj_x else a, b.swapaxes(-1, -2) if adj_y else b
+    multiply = _by_rows if b.ndim == 2 and a.size else blas.multiplier(left, right)
+    if adj_x or adj_y:
+        return lambda a, b: multiply(hermitian(a) if adj_x else a, hermitian(b) if adj_y else b)
+    return multiply
+
+
+def _by_rows(a: Array, b: Array) -> Array:
+    """Multiply a batch by one matrix in one call of BLAS, where NumPy makes one for each."""
+    return blas.product(a.reshape(-1, a.shape[-1]), b).reshape(*a.shape[:-1], b.shape[1])
+
+
+@xla_lowering("BatchMatMul", "BatchMatMulV2")
+def _traced_batch_matmul(cx: Context, a: Array, b: Array, *, adj_x: bool, adj_y: bool) -> Array:
     if a.dtype.kind == "c":
         a, b = a.conj() if adj_x else a, b.conj() if adj_y else b
-    if cx.traced and a.shape[:-2] == b.shape[:-2]:
+    if a.shape[:-2] == b.shape[:-2]:
         return _dot_general(a, b, adj_x, adj_y)
     a, b = a.swapaxes(-1, -2) if adj_x else a, b.swapaxes(-1, -2) if adj_y else b
-    if cx.traced:
-        return cx.xp.matmul(a, b, preferred_element_type=_accumulator(a)).astype(a.dtype)
-    if b.ndim == 2 and a.size:
-        # NumPy would call BLAS once for each matrix of the batch.
-        return blas.product(a.reshape(-1, a.shape[-1]), b).reshape(*a.shape[:-1], b.shape[1])
-    return blas.product(a, b)
+    return cx.xp.matmul(a, b, preferred_element_type=_accumulator(a)).astype(a.dtype)
 
 
 def _accumulator(x: Array) -> Any:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
 from jflow.graph import errors, raw
 from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, inline, kernel, xla_lowering
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
@@ -32,7 +33,7 @@ def matrix_inverse(input: TensorLike, adjoint: bool = False, name: str | None = 
 @kernel("MatrixInverse", "BatchMatrixInverse", shape=batches.square_shape, flops=cubic_flops)
 def _inverse(cx: Context, x: Array, *, adjoint: bool) -> Array:
     identity = cx.xp.broadcast_to(cx.xp.eye(x.shape[-1], dtype=x.dtype), x.shape)
-    return _solve(cx, x, identity, adjoint=adjoint)
+    return inline(cx, "MatrixSolve", x, identity, adjoint=adjoint)
 
 
 @gradient("MatrixInverse")
@@ -60,17 +61,22 @@ def _solve(cx: Context, matrix: Array, rhs: Array, *, adjoint: bool) -> Array:
     if not rhs.size:
         return rhs
     matrix = widen(hermitian(matrix) if adjoint else matrix)
-    if cx.traced:
-        from jax.scipy import linalg
-
-        factors = linalg.lu_factor(matrix)
-        cx.require(abs(batches.diagonal(factors[0])) > 0, SINGULAR)
-        return linalg.lu_solve(factors, widen(rhs)).astype(rhs.dtype)
     cx.require(~np.isnan(matrix), SINGULAR)
     try:
         return np.linalg.solve(matrix, widen(rhs)).astype(rhs.dtype, copy=False)
     except np.linalg.LinAlgError:
         raise errors.invalid(SINGULAR) from None
+
+
+@xla_lowering("MatrixSolve", "BatchMatrixSolve")
+def _traced_solve(cx: Context, matrix: Array, rhs: Array, *, adjoint: bool) -> Array:
+    from jax.scipy import linalg
+
+    if not rhs.size:
+        return rhs
+    factors = linalg.lu_factor(widen(hermitian(matrix) if adjoint else matrix))
+    cx.require(abs(batches.diagonal(factors[0])) > 0, SINGULAR)
+    return linalg.lu_solve(factors, widen(rhs)).astype(rhs.dtype)
 
 
 def _for_matrix(op: Operation, for_rhs: Tensor) -> Tensor:
@@ -100,18 +106,29 @@ def matrix_triangular_solve(
     shape=_solution_shape,
     flops=lambda matrix, rhs, outputs: rhs.size * matrix.shape[-1],
 )
-def solve_triangle(cx: Context, matrix: Array, rhs: Array, *, lower: bool, adjoint: bool) -> Array:
+def _solve_triangle(cx: Context, matrix: Array, rhs: Array, *, lower: bool, adjoint: bool) -> Array:
+    return _by_substitution(cx, _substitute, matrix, rhs, lower, adjoint)
+
+
+@xla_lowering("MatrixTriangularSolve", "BatchMatrixTriangularSolve")
+def _traced_solve_triangle(
+    cx: Context, matrix: Array, rhs: Array, *, lower: bool, adjoint: bool
+) -> Array:
+    from jax.lax import linalg
+
+    solve = functools.partial(linalg.triangular_solve, left_side=True)
+    return _by_substitution(cx, solve, matrix, rhs, lower, adjoint)
+
+
+def _by_substitution(
+    cx: Context, solve: Callable[..., Array], matrix: Array, rhs: Array, lower: bool, adjoint: bool
+) -> Array:
     if not rhs.size:
         return rhs
     cx.require(batches.diagonal(matrix) != 0, SINGULAR)
     if adjoint:
         matrix, lower = hermitian(matrix), not lower
-    if cx.traced:
-        from jax.lax import linalg
-
-        solve = functools.partial(linalg.triangular_solve, left_side=True)
-        return solve(widen(matrix), widen(rhs), lower=lower).astype(rhs.dtype)
-    return _substitute(widen(matrix), widen(rhs), lower).astype(rhs.dtype, copy=False)
+    return solve(widen(matrix), widen(rhs), lower=lower).astype(rhs.dtype, copy=False)
 
 
 def _substitute(matrix: Array, rhs: Array, lower: bool) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 from jflow.graph import raw
 from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, kernel, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.linalg import batches
@@ -42,12 +42,17 @@ def _eig_shape(x: Operand, *, compute_v: bool) -> list[Shape]:
 
 
 @kernel("SelfAdjointEigV2", "BatchSelfAdjointEigV2", shape=_eig_shape, flops=cubic_flops)
-def _eig(cx: Context, x: Array, *, compute_v: bool) -> list[Array]:
+def _eig(cx: Context, x: Array, *, compute_v: bool, **options: bool) -> list[Array]:
     cx.require(cx.xp.isfinite(cx.xp.tril(x)), "cannot decompose a matrix with NaN or infinity.")
-    options = {"symmetrize_input": False} if cx.traced else {}
     if compute_v:
         return [part.astype(x.dtype) for part in cx.xp.linalg.eigh(widen(x), **options)]
     return [cx.xp.linalg.eigvalsh(widen(x), **options).astype(x.dtype), np.zeros(0, x.dtype)]
+
+
+@xla_lowering("SelfAdjointEigV2", "BatchSelfAdjointEigV2")
+def _traced_eig(cx: Context, x: Array, *, compute_v: bool) -> list[Array]:
+    # NumPy and TensorFlow read only the lower triangle. JAX would average it with the upper.
+    return _eig(cx, x, compute_v=compute_v, symmetrize_input=False)
 
 
 @gradient("SelfAdjointEigV2")

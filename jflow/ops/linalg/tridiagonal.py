@@ -10,7 +10,7 @@ from jflow.graph import errors, raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, kernel, xla_lowering
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
@@ -96,22 +96,23 @@ def _product(cx: Context, upper: Array, main: Array, lower: Array, rhs: Array) -
     ignores=["partial_pivoting"],
 )
 def _solve(cx: Context, diagonals: Array, rhs: Array) -> Array:
+    return batches.each_matrix(_solve_one, diagonals, rhs) if rhs.size else rhs
+
+
+@xla_lowering("TridiagonalSolve")
+def _traced_solve(cx: Context, diagonals: Array, rhs: Array) -> Array:
+    from jax.lax import linalg
+
     if not rhs.size:
         return rhs
-    if cx.traced:
-        from jax.lax import linalg
-
-        upper, main, lower = cx.xp.moveaxis(diagonals, -2, 0)
-        result = linalg.tridiagonal_solve(
-            lower.at[..., 0].set(0), main, upper.at[..., -1].set(0), rhs
-        )
-        # LAPACK's verdict is not returned, so a singular system is recognised by its residual.
-        upper, main, lower = cx.xp.split(diagonals, 3, -2)
-        scale = abs(diagonals).max() * abs(result).max()
-        residual = abs(_product(cx, upper, main, lower, result) - rhs).max()
-        cx.require(cx.xp.isfinite(scale) & (residual <= 1e-3 * scale), SINGULAR)
-        return result
-    return batches.each_matrix(_solve_one, diagonals, rhs)
+    upper, main, lower = cx.xp.moveaxis(diagonals, -2, 0)
+    result = linalg.tridiagonal_solve(lower.at[..., 0].set(0), main, upper.at[..., -1].set(0), rhs)
+    # JAX does not return LAPACK's status, so a singular system is recognised by its residual.
+    upper, main, lower = cx.xp.split(diagonals, 3, -2)
+    scale = abs(diagonals).max() * abs(result).max()
+    residual = abs(_product(cx, upper, main, lower, result) - rhs).max()
+    cx.require(cx.xp.isfinite(scale) & (residual <= 1e-3 * scale), SINGULAR)
+    return result
 
 
 def _solve_one(diagonals: Array, rhs: Array) -> Array:

@@ -14,7 +14,14 @@ from jflow.graph.composite import IndexedSlices
 from jflow.graph.context import Array, Context, is_concrete
 from jflow.graph.conversion import convert, convert_n_to_tensor
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel, no_gradient, numpy_lowering
+from jflow.graph.registry import (
+    gradient,
+    kernel,
+    kernel_as_lowering,
+    no_gradient,
+    numpy_lowering,
+    xla_lowering,
+)
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Operators, Tensor, TensorLike
@@ -89,17 +96,21 @@ def _add_n(cx: Context, inputs: list[Array]) -> Array:
     dtype = getattr(inputs[0], "dtype", None)
     if dtype is not None and precision.is_narrow(dtype):
         return _add_n(cx, [precision.widen(x) for x in inputs]).astype(dtype)
-    if len(inputs) == 1:
-        return inputs[0]
-    total = inputs[0] + inputs[1]
-    for term in inputs[2:]:
+    return inputs[0] if len(inputs) == 1 else _total(*inputs)
+
+
+@numpy_lowering("AddN")
+def _adder(inputs: list[Array]) -> Callable[..., Array] | None:
+    if len(inputs) == 1 or precision.is_narrow(inputs[0].dtype) or inputs[0].dtype.hasobject:
+        return None
+    return operator.add if len(inputs) == 2 else _total
+
+
+def _total(first: Array, second: Array, *others: Array) -> Array:
+    total = first + second
+    for term in others:
         total += term
     return total
-
-
-numpy_lowering("AddN")(
-    lambda inputs: operator.add if len(inputs) == 2 and inputs[0].itemsize > 2 else None
-)
 
 
 @gradient("AddN", "AccumulateNV2")
@@ -252,17 +263,29 @@ xlogy: Builder = binary_op(
 )
 
 
-def _pow(cx: Context, x: Array, y: Array) -> Array:
+def _raise(cx: Context, x: Array, y: Array, power: Callable[[Array, Array], Array]) -> Array:
     if precision.is_integer(x):
         cx.require(y >= 0, "cannot raise integers to a negative power. Cast to a float type first.")
     if is_concrete(y) and y.ndim == 0 and y.item() in _UNROLLED_POWERS:
         return functools.reduce(operator.mul, [x] * int(y.real))
-    if cx.traced and precision.is_integer(x):
-        return _traced_integer_power(cx.xp, x, y)
-    if not cx.traced and y.size == 1 and y.item() == 0.5:
+    return power(x, y)
+
+
+def _pow(cx: Context, x: Array, y: Array) -> Array:
+    return _raise(cx, x, y, _host_power)
+
+
+def _host_power(x: Array, y: Array) -> Array:
+    if y.size == 1 and y.item() == 0.5:
         # For a lone exponent NumPy would take the root, which differs at -0 and -inf.
         x = np.where(x == -np.inf, -x, x + x.dtype.type(0))
-    return cx.xp.power(x, y)
+    return np.power(x, y)
+
+
+@xla_lowering("Pow")
+def _traced_pow(cx: Context, x: Array, y: Array) -> Array:
+    by_squaring = functools.partial(_traced_integer_power, cx.xp)
+    return _raise(cx, x, y, by_squaring if precision.is_integer(x) else cx.xp.power)
 
 
 def _traced_integer_power(xp: Any, x: Array, y: Array) -> Array:
@@ -298,6 +321,7 @@ def _squared_difference(cx: Context, x: Array, y: Array) -> Array:
 
 
 squared_difference = binary_op("squared_difference", "SquaredDifference", _squared_difference)
+kernel_as_lowering("Maximum", "Minimum", "SquaredDifference", "DivNoNan", "MulNoNan")
 
 
 @gradient("SquaredDifference")

@@ -7,6 +7,7 @@ nothing on an idle machine, and on a busy one turns 30 microseconds into 10 mill
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -25,7 +26,7 @@ def multiplier(a: Array, b: Array) -> Product:
     """Choose how to compute `a @ b`, for any arrays with these shapes and this dtype."""
     if a.itemsize == 2:
         return _in_float32
-    function = np.ndarray.dot if a.ndim <= 2 and b.ndim == 2 else np.matmul
+    function = np.ndarray.dot if a.ndim <= 2 and b.ndim == 2 else operator.matmul
     rows = a.shape[-2] if a.ndim > 1 else 1
     if _SHARED_FROM <= rows * b.shape[-2] * b.shape[-1] < _WORTH_SHARING:
         return functools.partial(_on_one_thread, function)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.dtypes import DType, as_dtype
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, kernel, numpy_lowering, passed_on
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Operators, Tensor, TensorLike
@@ -54,6 +56,21 @@ def _cast(cx: Context, x: Array, *, SrcT: DType, DstT: DType, Truncate: bool) ->
     if Truncate and SrcT.is_floating and DstT.is_floating and DstT.size < SrcT.size:
         x = _truncated(cx, x, dtypes.finfo(DstT._numpy).nmant)
     return x.astype(DstT._numpy)
+
+
+@numpy_lowering("Cast")
+def _caster(
+    x: Array, *, SrcT: DType, DstT: DType, Truncate: bool
+) -> Callable[[Array], Array] | None:
+    if SrcT is DstT:
+        return passed_on
+    is_exact = SrcT.is_integer or SrcT.is_bool
+    is_plain = is_exact or (SrcT.is_floating and not (DstT.is_integer or Truncate))
+    return (
+        operator.methodcaller("astype", DstT._numpy)
+        if is_plain and DstT is not dtypes.string
+        else None
+    )
 
 
 def to_integer(cx: Context, x: Array, dtype: np.dtype) -> Array:
@@ -150,5 +167,5 @@ def _bitcast_shape(x: Operand, *, T: DType, type: DType) -> Shape:
 @kernel("Bitcast", shape=_bitcast_shape, views=True)
 def _bitcast(cx: Context, x: Array, *, T: DType, type: DType) -> Array:
     shape = _bitcast_shape(Operand("", x.shape), T=T, type=type)
-    flat = x.reshape(-1) if cx.traced else np.ascontiguousarray(x).reshape(-1)
-    return flat.view(type._numpy).reshape(shape)
+    # Unlike `reshape`, `ravel` always gives the contiguous array that NumPy's `view` needs.
+    return x.ravel().view(type._numpy).reshape(shape)

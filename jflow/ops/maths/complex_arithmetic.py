@@ -6,13 +6,15 @@ NumPy's and XLA's own fuse some of those, so that `z * conj(z)` is not real and 
 from __future__ import annotations
 
 from jflow.graph.context import Array, Context
-from jflow.ops.maths.complex_numbers import from_parts
+from jflow.graph.registry import inline
 
 
 def multiply(cx: Context, x: Array, y: Array) -> Array:
     if x.dtype.kind != "c":
         return x * y
-    return from_parts(cx, x.real * y.real - x.imag * y.imag, x.real * y.imag + x.imag * y.real)
+    return inline(
+        cx, "Complex", x.real * y.real - x.imag * y.imag, x.real * y.imag + x.imag * y.real
+    )
 
 
 def divide(cx: Context, x: Array, y: Array) -> Array:
@@ -24,4 +26,4 @@ def divide(cx: Context, x: Array, y: Array) -> Array:
     real, imag = y.real * scale, y.imag * scale
     norm = y.real * real + y.imag * imag
     parts = x.real * real + x.imag * imag, x.imag * real - x.real * imag
-    return from_parts(cx, *(part / norm for part in parts))
+    return inline(cx, "Complex", *(part / norm for part in parts))

@@ -10,7 +10,7 @@ from jflow.graph import dtypes, raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, kernel, xla_lowering
 from jflow.graph.scopes import name_scope
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.maths import broadcasting
@@ -24,16 +24,19 @@ def complex(real: TensorLike, imag: TensorLike, name: str | None = None) -> Tens
 
 
 @kernel("Complex", shape=shape_rules.broadcasting, elementwise=True)
-def from_parts(cx: Context, real: Array, imag: Array) -> Array:
-    real, imag = cx.xp.broadcast_arrays(real, imag)
-    if cx.traced:
-        from jax import lax
-
-        return lax.complex(real, imag)
+def _complex(cx: Context, real: Array, imag: Array) -> Array:
+    real, imag = np.broadcast_arrays(real, imag)
     # `real + 1j * imag` would spread an infinite imaginary part into the real one, as NaN.
     result = np.empty(real.shape, np.result_type(real, np.complex64))
     result.real, result.imag = real, imag
     return result
+
+
+@xla_lowering("Complex")
+def _traced_complex(cx: Context, real: Array, imag: Array) -> Array:
+    from jax import lax
+
+    return lax.complex(*cx.xp.broadcast_arrays(real, imag))
 
 
 @gradient("Complex")

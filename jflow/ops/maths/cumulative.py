@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,7 @@ from jflow.graph import raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, kernel, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.maths import precision
@@ -30,23 +31,36 @@ def _scan(
 ) -> Callable[..., Tensor]:
     """Register a scan and return its builder. An exclusive one starts with `first(dtype)`."""
 
-    @kernel(op_type, shape=_scan_shape, concrete=["axis"], scans=True)
-    def compute(cx: Context, x: Array, axis: Array, *, exclusive: bool, reverse: bool) -> Array:
+    def in_numpy(x: Array, axis: int) -> Array:
+        return ufunc.accumulate(x, axis, x.dtype)
+
+    def in_xla(x: Array, axis: int) -> Array:
+        from jax import lax
+
+        return getattr(lax, in_lax)(x, axis)
+
+    def compute(
+        accumulate: Callable[[Array, int], Array],
+        cx: Context,
+        x: Array,
+        axis: Array,
+        *,
+        exclusive: bool,
+        reverse: bool,
+    ) -> Array:
         if not x.size:
             return x
         xp, axis = cx.xp, int(axis) % x.ndim
-        wide = precision.widen(xp.flip(x, axis) if reverse else x)
-        if cx.traced:
-            from jax import lax
-
-            result = getattr(lax, in_lax)(wide, axis)
-        else:
-            result = ufunc.accumulate(wide, axis, wide.dtype)
+        result = accumulate(precision.widen(xp.flip(x, axis) if reverse else x), axis)
         if exclusive:
             before = (slice(None),) * axis
             head = xp.full_like(result[(*before, slice(1))], first(x.dtype))
             result = xp.concatenate([head, result[(*before, slice(-1))]], axis)
         return precision.restore(xp.flip(result, axis) if reverse else result, x.dtype)
+
+    define = kernel(op_type, shape=_scan_shape, concrete=["axis"], scans=True)
+    define(functools.partial(compute, in_numpy))
+    xla_lowering(op_type)(functools.partial(compute, in_xla))
 
     def build(
         x: TensorLike,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from jflow.ops.maths import precision
 
 
 def has_nan(x: Array) -> bool:
-    """Look through a NumPy value."""
+    """Say whether a NumPy value holds a NaN."""
     if not x.size or precision.is_integer(x):
         return False
     if not x.ndim:
@@ -45,3 +46,8 @@ def _choosing(
 # These give `x` unless `y` beats it, so `larger(0.0, nan)` is 0 and `larger(-0.0, 0.0)` is -0.
 larger = _choosing(np.maximum, operator.lt)
 smaller = _choosing(np.minimum, operator.gt)
+
+
+def at_least(floor: Array) -> Callable[[Array], Array] | None:
+    """Give the bare NumPy call for `larger(x, floor)`, if there is one. `floor` is not NaN."""
+    return None if precision.is_narrow(floor.dtype) else functools.partial(np.maximum, floor)

@@ -33,11 +33,6 @@ def reducer(
     return lambda x: ufunc.reduce(x, axes, keepdims=keep)
 
 
-def last_axis(ufunc: np.ufunc, x: Array) -> Array:
-    """Reduce the last axis to a size of 1."""
-    return reducer(ufunc, x.shape, x.dtype, (x.ndim - 1,), True)(x)
-
-
 def _column_sums(matrix: tuple[int, int], reduced: tuple[int, ...], x: Array) -> Array:
     ones = np.empty(matrix[0], x.dtype)
     ones.fill(1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from jflow.graph import raw, shape_rules
 from jflow.graph.context import Array, Context
-from jflow.graph.registry import kernel, no_gradient
+from jflow.graph.registry import kernel, no_gradient, numpy_lowering
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
@@ -34,6 +34,10 @@ def _equality(name: str, op_type: str, if_incompatible: bool) -> Builder:
             if any(a != b and 1 not in (a, b) for a, b in sizes):
                 return np.bool_(if_incompatible)
         return getattr(cx.xp, name)(x, y)
+
+    @numpy_lowering(op_type)
+    def on_host(x: Array, y: Array, *, incompatible_shape_error: bool) -> np.ufunc | None:
+        return getattr(np, name) if incompatible_shape_error and not x.dtype.hasobject else None
 
     def build(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
         return raw.build(op_type, x, y, name=name)

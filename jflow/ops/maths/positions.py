@@ -11,7 +11,7 @@ from jflow.graph import dtypes, errors, raw, shape_rules
 from jflow.graph.arguments import renamed
 from jflow.graph.context import Array, Context
 from jflow.graph.dtypes import DType
-from jflow.graph.registry import kernel, no_gradient
+from jflow.graph.registry import kernel, no_gradient, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape, positive_axis, show
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.maths import extremes, precision
@@ -63,18 +63,23 @@ def _position_shape(x: Operand, axis: Operand) -> Shape:
 
 
 def _position(op_type: str, function: str, worst: Callable[[np.dtype], Array]) -> None:
-    @kernel(op_type, shape=_position_shape, concrete=["dimension"])
-    def compute(cx: Context, x: Array, axis: Array, *, output_type: DType) -> Array:
-        axis = int(axis)
+    def candidates(cx: Context, x: Array, axis: int) -> Array:
         if not -x.ndim <= axis < x.ndim or x.shape[axis] == 0:
             raise errors.invalid(f"has no element to choose on axis {axis} of {show(x.shape)}.")
-        x = extremes.without_nan(cx, x, worst(x.dtype))
-        if not cx.traced:
-            return getattr(x, function)(axis).astype(output_type._numpy, copy=False)
+        return extremes.without_nan(cx, x, worst(x.dtype))
+
+    @kernel(op_type, shape=_position_shape, concrete=["dimension"])
+    def compute(cx: Context, x: Array, axis: Array, *, output_type: DType) -> Array:
+        x = candidates(cx, x, int(axis))
+        return getattr(x, function)(int(axis)).astype(output_type._numpy, copy=False)
+
+    @xla_lowering(op_type)
+    def trace(cx: Context, x: Array, axis: Array, *, output_type: DType) -> Array:
         from jax import lax
 
+        x = candidates(cx, x, int(axis))
         # An int64 index cannot be lowered inside a 32-bit `jit`.
-        return getattr(lax, function)(x, axis % x.ndim, np.int32).astype(output_type._numpy)
+        return getattr(lax, function)(x, int(axis) % x.ndim, np.int32).astype(output_type._numpy)
 
     no_gradient(op_type)
 

@@ -13,7 +13,14 @@ from jflow.graph.arguments import renamed
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import constant, convert
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel, no_gradient, numpy_lowering, passed_on
+from jflow.graph.registry import (
+    gradient,
+    kernel,
+    no_gradient,
+    numpy_lowering,
+    passed_on,
+    xla_lowering,
+)
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, positive_axis, show
 from jflow.graph.tensor import Tensor, TensorLike
@@ -139,9 +146,12 @@ def _reduced_shape(x: Operand, axis: Operand, *, keep_dims: bool) -> Shape:
 def _reducer(
     op_type: str, body: Callable[[Context, Array, Axes, bool], Array], ufunc: np.ufunc | None = None
 ) -> None:
+    def keeps_input(axis: Array) -> bool:
+        return not axis.size and op_type != "EuclideanNorm"
+
     @numpy_lowering(op_type)
     def on_host(x: Array, axis: Array, *, keep_dims: bool) -> Callable[[Array], Array] | None:
-        if not axis.size and op_type != "EuclideanNorm":
+        if keeps_input(axis):
             return passed_on
         if ufunc is None or not x.size or x.dtype.char not in "fd":
             return None
@@ -156,9 +166,13 @@ def _reducer(
 
     @kernel(op_type, shape=_reduced_shape, concrete=["reduction_indices"])
     def compute(cx: Context, x: Array, axis: Array, *, keep_dims: bool) -> Array:
-        # A traced size may be symbolic, and the host's rules compare sizes.
-        if not (cx.traced and axis.size) and (function := on_host(x, axis, keep_dims=keep_dims)):
-            return function(x)
+        function = on_host(x, axis, keep_dims=keep_dims)
+        return function(x) if function else by_body(cx, x, axis, keep_dims=keep_dims)
+
+    @xla_lowering(op_type)
+    def by_body(cx: Context, x: Array, axis: Array, *, keep_dims: bool) -> Array:
+        if keeps_input(axis):
+            return x
         return precision.restore(body(cx, precision.widen(x), _axes(x, axis), keep_dims), x.dtype)
 
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from jflow.graph import raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, kernel, numpy_lowering, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape, compatible, merge, show
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.maths import short_rows
-from jflow.ops.maths.blending import blend
+from jflow.ops.maths.blending import blend, blender
 from jflow.ops.maths.broadcasting import sum_like
 
 
@@ -41,8 +43,24 @@ def _select_shape(condition: Operand, x: Operand, y: Operand) -> Shape:
 
 @kernel("Select", shape=_select_shape)
 def _select(cx: Context, condition: Array, x: Array, y: Array) -> Array:
-    if not cx.traced and condition.ndim == 0:
+    if condition.ndim == 0:
         return short_rows.forwards(x if condition else y)
+    return _blend_rows(cx, condition, x, y)
+
+
+@numpy_lowering("Select")
+def _selector(condition: Array, x: Array, y: Array) -> Callable[..., Array] | None:
+    if condition.ndim == 0:
+        return None  # The kernel gives one of its inputs.
+    return (
+        blender(condition, x)
+        if condition.ndim == x.ndim
+        else functools.partial(_blend_rows, Context())
+    )
+
+
+@xla_lowering("Select")
+def _blend_rows(cx: Context, condition: Array, x: Array, y: Array) -> Array:
     if condition.ndim == 1:
         condition = condition.reshape(condition.shape + (1,) * (x.ndim - 1))
     return blend(cx, condition, x, y)
@@ -58,6 +76,9 @@ def _select_gradient(op: Operation, grad: Any) -> tuple[None, Tensor, Tensor]:
 @kernel("SelectV2", shape=shape_rules.broadcasting, elementwise=True)
 def _select_v2(cx: Context, condition: Array, x: Array, y: Array) -> Array:
     return blend(cx, condition, x, y)
+
+
+numpy_lowering("SelectV2")(lambda condition, x, y: blender(condition, x))
 
 
 @gradient("SelectV2")

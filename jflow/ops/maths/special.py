@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -23,17 +25,17 @@ from jflow.ops.maths.reductions import reduce_sum
 from jflow.ops.maths.unary import abs, exp, log, log1p, sign, square
 
 
+def special_functions(cx: Context) -> ModuleType:
+    """Import SciPy's special functions, or JAX's while tracing."""
+    return importlib.import_module("jax.scipy.special" if cx.traced else "scipy.special")
+
+
 def _scipy(name: str) -> Callable[..., Array]:
     """Make a kernel of a function that SciPy and JAX both have."""
 
     @precision.widened
     def compute(cx: Context, *inputs: Array) -> Array:
-        if cx.traced:
-            from jax.scipy import special
-        else:
-            from scipy import special  # type: ignore[no-redef]
-
-        return getattr(special, name)(*inputs)
+        return getattr(special_functions(cx), name)(*inputs)
 
     return compute
 

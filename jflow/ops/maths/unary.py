@@ -13,8 +13,16 @@ from jflow.graph.composite import SparseTensor
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel, no_gradient, numpy_lowering
+from jflow.graph.registry import (
+    gradient,
+    kernel,
+    kernel_as_lowering,
+    no_gradient,
+    numpy_lowering,
+    xla_lowering,
+)
 from jflow.graph.scopes import name_scope
+from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.maths import precision
 from jflow.ops.maths.elementwise import Builder, conjugate, unary_op
@@ -41,6 +49,7 @@ negative = unary_op("negative", "Neg", "negative", sparse=True)
 sign = unary_op("sign", "Sign", _sign, sparse=True)
 square = unary_op("square", "Square", lambda cx, x: x * x, lambda x, y: x * 2, sparse=True)
 unary_op("abs", "Abs", "abs", lambda x, y: sign(x))
+numpy_lowering("Square")(lambda x: np.square if x.dtype.kind in "fiu" else None)
 
 gradient("Neg")(lambda op, grad: -grad)
 gradient("Sign")(lambda op, grad: raw.ZerosLike(op.inputs[0]))
@@ -90,6 +99,11 @@ def round(x: TensorLike, name: str | None = None) -> Tensor:
 # applies that to `dy` in one node.
 
 
+def _backward_shape(y: Operand, dy: Operand) -> Shape:
+    shape_rules.matching(y, dy)
+    return y.shape
+
+
 def _backward_op(
     op_types: str,
     body: Callable[[Array, Array], Array],
@@ -99,16 +113,20 @@ def _backward_op(
     """Register `body(y, dy)` as the gradient of `op_types`; `curvature` is its own slope in `y`.
 
     A `singular` slope can be infinite. Where nothing flows back it still gives zero and not NaN,
-    as masked distances and quotients rely on. TensorFlow's kernels for those also conjugate `y`,
-    and its others expect that done already.
+    as masked distances and quotients rely on. As in TensorFlow, the kernel of a singular op
+    conjugates a complex `y` itself, and any other gets `y` conjugated by the gradient rule.
     """
+
+    def unguarded(y: Array, dy: Array) -> Array:
+        return body(y.conj() if singular and y.dtype.kind == "c" else y, dy)
+
+    def guarded(cx: Context, y: Array, dy: Array) -> Array:
+        result = unguarded(y, dy)
+        return cx.xp.where(dy == 0, dy, result)
 
     @precision.widened
     def compute(cx: Context, y: Array, dy: Array) -> Array:
-        if not singular:
-            return body(y, dy)
-        result = body(y.conj() if y.dtype.kind == "c" else y, dy)
-        return result if not cx.traced and dy.all() else cx.xp.where(dy == 0, dy, result)
+        return guarded(cx, y, dy) if singular and not dy.all() else unguarded(y, dy)
 
     def first_order(op: Operation, grad: Any) -> Tensor:
         y = op.outputs[0]
@@ -120,12 +138,15 @@ def _backward_op(
         return factors[0] * curvature(y, factors[1]), raw.build(op.type, y, grad)
 
     for op_type in op_types.split():
-        kernel(op_type + "Grad", shape=shape_rules.unchanged, elementwise=True)(compute)
-        numpy_lowering(op_type + "Grad")(
-            lambda y, dy: None if singular or precision.is_narrow(y.dtype) else body
-        )
+        backward = op_type + "Grad"
+        kernel(backward, shape=_backward_shape, elementwise=True)(compute)
+        if singular:
+            xla_lowering(backward)(precision.widened(guarded))
+            kernel_as_lowering(backward)
+        else:
+            numpy_lowering(backward)(lambda y, dy: None if precision.is_narrow(y.dtype) else body)
         gradient(op_type)(first_order)
-        gradient(op_type + "Grad")(second_order)
+        gradient(backward)(second_order)
 
 
 def _reciprocal(cx: Context, x: Array) -> Array:
@@ -137,11 +158,15 @@ def _reciprocal(cx: Context, x: Array) -> Array:
 
 @precision.widened
 def _rsqrt(cx: Context, x: Array) -> Array:
-    if cx.traced:
-        from jax import lax
-
-        return lax.rsqrt(x)
     return 1 / np.sqrt(x)
+
+
+@xla_lowering("Rsqrt")
+@precision.widened
+def _traced_rsqrt(cx: Context, x: Array) -> Array:
+    from jax import lax
+
+    return lax.rsqrt(x)
 
 
 @precision.widened
@@ -160,6 +185,8 @@ rsqrt: Builder = unary_op("rsqrt", "Rsqrt", _rsqrt)
 tanh = unary_op("tanh", "Tanh", "tanh", sparse=True)
 sigmoid = unary_op("sigmoid", "Sigmoid", _sigmoid)
 numpy_lowering("Sigmoid")(lambda x: None if precision.is_narrow(x.dtype) else _logistic)
+numpy_lowering("Reciprocal", "Inv")(lambda x: np.reciprocal if x.dtype.kind == "f" else None)
+kernel_as_lowering("Rsqrt")
 
 _singular = functools.partial(_backward_op, singular=True)
 _singular("Reciprocal Inv", lambda y, dy: -dy * y * y, lambda y, dy: -2 * dy * y)

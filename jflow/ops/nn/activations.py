@@ -11,11 +11,11 @@ from jflow.graph import dtypes, raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, kernel, kernel_as_lowering, numpy_lowering, xla_lowering
 from jflow.graph.scopes import name_scope
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.maths.blending import blend
-from jflow.ops.maths.extremes import larger, smaller
+from jflow.ops.maths.extremes import at_least, larger, smaller
 
 # From Klambauer et al., "Self-Normalizing Neural Networks" (2017).
 _SELU_SCALE = 1.0507009873554804934193349852946
@@ -32,6 +32,9 @@ def relu(features: TensorLike, name: str | None = None) -> Tensor:
 @_forward("Relu")
 def _relu(cx: Context, x: Array) -> Array:
     return larger(cx, x, x.dtype.type(0))
+
+
+numpy_lowering("Relu")(lambda x: at_least(x.dtype.type(0)))
 
 
 @_backward("ReluGrad")
@@ -66,10 +69,15 @@ def leaky_relu(features: TensorLike, alpha: Any = 0.2, name: str | None = None) 
 
 @_forward("LeakyRelu")
 def _leaky_relu(cx: Context, x: Array, *, alpha: float) -> Array:
+    if alpha <= 0:
+        return _leaky_relu_by_sign(cx, x, alpha=alpha)
+    return (np.maximum if alpha <= 1 else np.minimum)(x, x * x.dtype.type(alpha))
+
+
+@xla_lowering("LeakyRelu")
+def _leaky_relu_by_sign(cx: Context, x: Array, *, alpha: float) -> Array:
     leaked = x * x.dtype.type(alpha)
-    if cx.traced or alpha <= 0:
-        return blend(cx, x > 0, x, leaked)
-    return (np.maximum if alpha <= 1 else np.minimum)(x, leaked)
+    return blend(cx, x > 0, x, leaked)
 
 
 @_backward("LeakyReluGrad")
@@ -139,6 +147,10 @@ def _softsign(cx: Context, x: Array) -> Array:
 @_backward("SoftsignGrad")
 def _softsign_grad(cx: Context, grad: Array, x: Array) -> Array:
     return grad / cx.xp.square(abs(x) + x.dtype.type(1))
+
+
+kernel_as_lowering("ReluGrad", "Relu6", "Relu6Grad", "Elu", "EluGrad", "Selu", "SeluGrad")
+kernel_as_lowering("Softplus", "SoftplusGrad", "Softsign", "SoftsignGrad")
 
 
 @gradient("SoftsignGrad")

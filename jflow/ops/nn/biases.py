@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from jflow.graph import raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel, numpy_lowering
+from jflow.graph.registry import gradient, kernel, numpy_lowering, xla_lowering
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Tensor, TensorLike
@@ -73,13 +74,29 @@ def _channels_shape(grad: Operand, *, data_format: str) -> Shape:
 
 @kernel("BiasAddGrad", shape=_channels_shape, sums_batch=(0,))
 def _bias_add_grad(cx: Context, grad: Array, *, data_format: str) -> Array:
-    channel = _channel_axis(grad.ndim, data_format)
-    axes = tuple(axis for axis in range(grad.ndim) if axis != channel)
+    reduce = _channel_reducer(grad, data_format=data_format)
+    return reduce(grad) if reduce else _channel_sums(cx, grad, data_format=data_format)
+
+
+@numpy_lowering("BiasAddGrad")
+def _channel_reducer(grad: Array, *, data_format: str) -> Callable[[Array], Array] | None:
+    if grad.dtype.char not in "fd":
+        return None
+    axes = _other_axes(grad.ndim, data_format)
+    return host_reductions.reducer(np.add, grad.shape, grad.dtype, axes, False)
+
+
+@xla_lowering("BiasAddGrad")
+def _channel_sums(cx: Context, grad: Array, *, data_format: str) -> Array:
+    axes = _other_axes(grad.ndim, data_format)
     if grad.dtype.itemsize == 2:
         return grad.sum(axes, np.float32).astype(grad.dtype)
-    if cx.traced or grad.dtype.kind != "f":
-        return grad.sum(axes, grad.dtype)
-    return host_reductions.reducer(np.add, grad.shape, grad.dtype, axes, False)(grad)
+    return grad.sum(axes, grad.dtype)
+
+
+def _other_axes(rank: int, data_format: str) -> tuple[int, ...]:
+    channel = _channel_axis(rank, data_format)
+    return tuple(axis for axis in range(rank) if axis != channel)
 
 
 @gradient("BiasAddGrad")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from jflow.graph import arguments, raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.operation import VARIABLE_OPS, Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, kernel, xla_lowering
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Tensor, TensorLike
@@ -175,7 +176,29 @@ def _sparse_shapes(logits: Operand, labels: Operand) -> list[Shape]:
 
 @kernel("SparseSoftmaxCrossEntropyWithLogits", shape=_sparse_shapes)
 def _sparse(cx: Context, logits: Array, labels: Array) -> tuple[Array, Array]:
-    rows, classes = logits.shape
+    def by_indexing(shifted: Array, powers: Array) -> tuple[Array, Array]:
+        chosen = np.arange(len(labels)), labels
+        powers[chosen] -= 1
+        return shifted[chosen], powers
+
+    return _sparse_loss(cx, logits, labels, by_indexing)
+
+
+@xla_lowering("SparseSoftmaxCrossEntropyWithLogits")
+def _traced_sparse(cx: Context, logits: Array, labels: Array) -> tuple[Array, Array]:
+    # A comparison fuses with its neighbours, where a gather and a scatter would not.
+    def by_comparing(shifted: Array, powers: Array) -> tuple[Array, Array]:
+        chosen = labels[:, None] == cx.xp.arange(logits.shape[1], dtype=labels.dtype)
+        return cx.xp.where(chosen, shifted, 0).sum(-1), powers - chosen
+
+    return _sparse_loss(cx, logits, labels, by_comparing)
+
+
+def _sparse_loss(
+    cx: Context, logits: Array, labels: Array, subtract_labels: Callable[..., tuple[Array, Array]]
+) -> tuple[Array, Array]:
+    """`subtract_labels` picks each label's shifted logit, and takes 1 from its probability."""
+    classes = logits.shape[1]
     valid = (labels >= 0) & (labels < classes)
     cx.require(
         valid,
@@ -186,15 +209,7 @@ def _sparse(cx: Context, logits: Array, labels: Array) -> tuple[Array, Array]:
     )
     shifted, powers, total = softmax.exponentiate(cx, logits)
     powers /= total
-    if cx.traced:
-        # A comparison fuses with its neighbours, where a gather and a scatter would not.
-        chosen = labels[:, None] == cx.xp.arange(classes, dtype=labels.dtype)
-        picked = cx.xp.where(chosen, shifted, 0).sum(-1)
-        powers -= chosen
-    else:
-        chosen = np.arange(rows), labels
-        picked = shifted[chosen]
-        powers[chosen] -= 1
+    picked, powers = subtract_labels(shifted, powers)
     loss = cx.xp.log(total[:, 0]) - picked
     return loss.astype(logits.dtype, copy=False), powers.astype(logits.dtype, copy=False)
 

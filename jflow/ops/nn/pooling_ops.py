@@ -16,9 +16,10 @@ import numpy as np
 from jflow.graph import errors, raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, kernel, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Tensor
+from jflow.ops.arrays.combining import combine_at
 from jflow.ops.maths.blending import blend
 from jflow.ops.maths.broadcasting import shape_of
 from jflow.ops.maths.extremes import larger, without_nan
@@ -162,10 +163,7 @@ def _scatter(cx: Context, values: Array, places: Array, shape: Shape) -> Array:
     """Transpose `_collect`."""
     total = _by_image(cx.xp.zeros(shape, values.dtype))
     index = cx.xp.arange(shape[0])[:, None], _by_image(places)
-    if cx.traced:
-        return total.at[index].add(_by_image(values)).reshape(shape)
-    np.add.at(total, index, _by_image(values))
-    return total.reshape(shape)
+    return combine_at(cx, total, index, _by_image(values), "add").reshape(shape)
 
 
 @kernel("MaxPool", "MaxPool3D", shape=_pooled_shape)
@@ -179,6 +177,7 @@ def _max_pool(cx: Context, x: Array, *steps: Array, op: Operation) -> Array:
 
 @kernel("MaxPoolGrad", "MaxPool3DGrad", shape=_unpooled_shape)
 @kernel("MaxPoolGradV2", shape=_unpooled_shape, concrete=_STEPS)
+@xla_lowering("MaxPoolGrad", "MaxPool3DGrad", "MaxPoolGradV2", platform="cpu")
 def _max_pool_grad(
     cx: Context, x: Array, y: Array, grad: Array, *steps: Array, op: Operation
 ) -> Array:
@@ -188,12 +187,21 @@ def _max_pool_grad(
     return pool.leave(cx, _to_winners(cx, pool.window, pool.enter(cx, x), pool.enter(cx, grad)))
 
 
-def _to_winners(cx: Context, window: Window, x: Array, grad: Array) -> Array:
-    if cx.traced and cx.platform != "cpu":
-        import jax
+@xla_lowering("MaxPoolGrad", "MaxPool3DGrad", "MaxPoolGradV2")
+def _select_and_scatter(
+    cx: Context, x: Array, y: Array, grad: Array, *steps: Array, op: Operation
+) -> Array:
+    import jax
 
-        _, pull_back = jax.vjp(lambda x: _reduce(cx, window, x, maximum=True), x)
-        return pull_back(grad.astype(x.dtype))[0].astype(grad.dtype)
+    if 0 in x.shape:
+        return NotImplemented
+    pool = _pool(op, x.shape, steps, grad)
+    x, grad = pool.enter(cx, x), pool.enter(cx, grad)
+    _, pull_back = jax.vjp(lambda x: _reduce(cx, pool.window, x, maximum=True), x)
+    return pool.leave(cx, pull_back(grad.astype(x.dtype))[0].astype(grad.dtype))
+
+
+def _to_winners(cx: Context, window: Window, x: Array, grad: Array) -> Array:
     if not (window.is_tiling or _uses_slices(cx, window)):
         return _scatter(cx, grad, _winning_places(cx, window, x), x.shape)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,8 @@ from jflow.graph.registry import gradient, kernel, numpy_lowering
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.maths import host_reductions, precision
+
+Exponentials = tuple[Array, Array, Array]
 
 
 def softmax(
@@ -58,43 +62,58 @@ def order_with_axis_last(x: Tensor, axis: Any) -> Any:
     return None if moved == rank - 1 else [*range(moved), *range(moved + 1, rank), moved]
 
 
-def exponentiate(cx: Context, logits: Array) -> tuple[Array, Array, Array]:
+def exponentiate(cx: Context, logits: Array) -> Exponentials:
     """Return the logits less their maximum, the exponentials of those, and each row's total.
 
     All three have at least 32 bits.
     """
     logits = precision.widen(logits)
-    if cx.traced:
+    if cx.traced or not logits.size:
         shifted = logits - cx.xp.max(logits, -1, keepdims=True, initial=-np.inf)
         powers = cx.xp.exp(shifted)
         return shifted, powers, powers.sum(-1, keepdims=True)
-    shifted = logits - (host_reductions.last_axis(np.maximum, logits) if logits.size else 0)
-    powers = np.exp(shifted)
-    return shifted, powers, host_reductions.last_axis(np.add, powers)
+    return _exponentiator(logits.shape, logits.dtype)(logits)
+
+
+@functools.lru_cache(256)
+def _exponentiator(shape: Shape, dtype: np.dtype) -> Callable[[Array], Exponentials]:
+    rows = shape, dtype, (len(shape) - 1,), True
+    largest, total = (host_reductions.reducer(ufunc, *rows) for ufunc in (np.maximum, np.add))
+
+    def compute(logits: Array) -> Exponentials:
+        shifted = logits - largest(logits)
+        powers = np.exp(shifted)
+        return shifted, powers, total(powers)
+
+    return compute
 
 
 def _logits_shape(logits: Operand) -> Shape:
     return shape_rules.with_rank_at_least(logits, 1)
 
 
-@kernel("Softmax", shape=_logits_shape)
-def _softmax(cx: Context, logits: Array) -> Array:
-    _, powers, total = exponentiate(cx, logits)
+def _normalizing(op_type: str) -> Callable[[Callable[..., Array]], None]:
+    """Define an op by `finish(xp, *exponentials)`, which may overwrite those."""
+
+    def register(finish: Callable[..., Array]) -> None:
+        @kernel(op_type, shape=_logits_shape)
+        def compute(cx: Context, logits: Array) -> Array:
+            return finish(cx.xp, *exponentiate(cx, logits)).astype(logits.dtype, copy=False)
+
+        @numpy_lowering(op_type)
+        def on_host(logits: Array) -> Callable[[Array], Array] | None:
+            if not logits.size or precision.is_narrow(logits.dtype):
+                return None
+            exponentials = _exponentiator(logits.shape, logits.dtype)
+            return lambda logits: finish(np, *exponentials(logits))
+
+    return register
+
+
+@_normalizing("Softmax")
+def _softmax(xp: Any, shifted: Array, powers: Array, total: Array) -> Array:
     powers /= total
-    return powers.astype(logits.dtype, copy=False)
-
-
-@numpy_lowering("Softmax")
-def _repeated_softmax(logits: Array) -> Any:
-    rows = logits.shape, logits.dtype, (logits.ndim - 1,), True
-    largest, total = (host_reductions.reducer(ufunc, *rows) for ufunc in (np.maximum, np.add))
-
-    def compute(logits: Array) -> Array:
-        powers = np.exp(logits - largest(logits))
-        powers /= total(powers)
-        return powers
-
-    return compute if logits.size and logits.itemsize > 2 else None
+    return powers
 
 
 @gradient("Softmax")
@@ -107,11 +126,10 @@ def through_softmax(grad: Tensor, probabilities: Tensor) -> Tensor:
     return (grad - raw.Sum(grad * probabilities, -1, keep_dims=True)) * probabilities
 
 
-@kernel("LogSoftmax", shape=_logits_shape)
-def _log_softmax(cx: Context, logits: Array) -> Array:
-    shifted, _, total = exponentiate(cx, logits)
-    shifted -= cx.xp.log(total)
-    return shifted.astype(logits.dtype, copy=False)
+@_normalizing("LogSoftmax")
+def _log_softmax(xp: Any, shifted: Array, powers: Array, total: Array) -> Array:
+    shifted -= xp.log(total)
+    return shifted
 
 
 @gradient("LogSoftmax")

@@ -20,6 +20,7 @@ from jflow.graph.operation import Operation
 from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import TensorLike
+from jflow.ops.control.kernel_loops import repeat
 from jflow.ops.random import deviates, seeds, streams
 from jflow.ops.random.seeds import random_kernel
 from jflow.ops.random.streams import Stream
@@ -154,7 +155,7 @@ def _distinct(stream: Stream, draw: Callable[[Array], Array], count: int) -> tup
         return rounds + 1, pool[firsts], firsts[-1]
 
     start = 0, np.full(count, -1, np.int64), np.int32(end)
-    rounds, found, last = streams.repeat(stream.cx, lambda *c: c[2] == end, extend, *start)
+    rounds, found, last = repeat(stream.cx, lambda *c: c[2] == end, extend, *start)
     return found, (rounds - 1) * batch + last - count + 1
 
 

@@ -14,7 +14,8 @@ from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.scopes import control_dependencies, name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
-from jflow.ops.arrays import measuring
+from jflow.ops.arrays import measuring, sorting
+from jflow.ops.control.kernel_loops import repeat
 from jflow.ops.random import deviates, distributions, seeds, streams
 from jflow.ops.random.seeds import random_kernel
 from jflow.ops.random.streams import Stream
@@ -108,11 +109,7 @@ def _pick(stream: Stream, logits: Array, count: int) -> Array:
     targets = deviates.uniform(stream, (rows, count), np.float64) * cdf[:, -1:]
     if count <= _FEW_SAMPLES or not rows:
         return (cdf[:, None, :] <= targets[:, :, None]).sum(2)
-    if stream.cx.traced:
-        import jax
-
-        return jax.vmap(lambda edges, row: xp.searchsorted(edges, row, "right"))(cdf, targets)
-    return np.stack([edges.searchsorted(row, "right") for edges, row in zip(cdf, targets)])
+    return sorting.search_rows(stream.cx, cdf, targets, "right")
 
 
 def random_shuffle(value: TensorLike, seed: int | None = None, name: str | None = None) -> Tensor:
@@ -144,7 +141,7 @@ def _fisher_yates(cx: Context, words: Array) -> Array:
             pair = cx.xp.stack([i, partners[i]])
             return i + 1, order.at[pair].set(order[pair[::-1]])
 
-        return streams.repeat(cx, lambda i, _: i < count - 1, swap, 0, cx.xp.arange(count))[1]
+        return repeat(cx, lambda i, _: i < count - 1, swap, 0, cx.xp.arange(count))[1]
     order = list(range(count))
     for i, j in enumerate(partners.tolist()):
         order[i], order[j] = order[j], order[i]

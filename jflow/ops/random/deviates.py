@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import math
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from jflow.graph import dtypes
 from jflow.graph.context import Array, Context
-from jflow.ops.random import streams
+from jflow.ops.control.kernel_loops import repeat
 from jflow.ops.random.streams import PhiloxStream, Stream
 
 # For |x| <= erf(sqrt(2)), sqrt(2) erfinv(x) / x is this polynomial in log(1 - x^2), to 3e-8.
@@ -20,11 +19,6 @@ _QUANTILE_FIT = (
 )  # fmt: skip
 # A little under erf(sqrt(2)), so that rounding cannot carry a value past two deviations.
 _CENTRAL_MASS = 0.9544996
-
-
-def special_functions(cx: Context) -> Any:
-    """Import SciPy's special functions, or JAX's while tracing."""
-    return importlib.import_module("jax.scipy.special" if cx.traced else "scipy.special")
 
 
 def words_each(dtype: Any) -> int:
@@ -125,5 +119,5 @@ def _by_rejection(stream: PhiloxStream, dtype: Any, start: int, count: int) -> A
         return block + 1, filled, values
 
     empty = xp.zeros(groups, np.int8), xp.zeros((width, groups), _working(dtype))
-    *_, values = streams.repeat(stream.cx, lambda _, n, __: (n < width).any(), draw, 0, *empty)
+    *_, values = repeat(stream.cx, lambda _, n, __: (n < width).any(), draw, 0, *empty)
     return values.T.ravel()

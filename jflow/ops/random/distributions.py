@@ -17,6 +17,7 @@ from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.maths.special import special_functions
 from jflow.ops.random import deviates, seeds, streams
 from jflow.ops.random.seeds import random_kernel
 
@@ -220,7 +221,7 @@ def _parameterized(cx: Context, state: Ref, shape: Array, *parameters: Array) ->
 
 def _between(cx: Context, u: Array, low: Array, high: Array) -> Array:
     """Find the quantiles `u` of a standard normal cut to [low, high], even far out in a tail."""
-    xp, special = cx.xp, deviates.special_functions(cx)
+    xp, special = cx.xp, special_functions(cx)
     # The CDF is precise only on the left, so an interval on the right is mirrored.
     mirrored = low + high > 0
     far, near = xp.where(mirrored, -high, low), xp.where(mirrored, -low, high)

@@ -16,10 +16,12 @@ from jflow.graph.context import Array, Context, Ref
 from jflow.graph.conversion import convert
 from jflow.graph.dtypes import DType, as_dtype
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel, no_gradient
+from jflow.graph.registry import gradient, kernel, no_gradient, xla_lowering
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.control.kernel_loops import repeat
+from jflow.ops.maths.special import special_functions
 from jflow.ops.random import deviates, distributions, seeds, streams
 from jflow.ops.random.seeds import random_kernel
 
@@ -48,7 +50,7 @@ def _until_accepted(
         return number + 1, pending & ~accepted, xp.where(pending, candidates, values)
 
     start = 0, xp.ones(shape, bool), xp.zeros(shape, np.float64)
-    return streams.repeat(cx, lambda _, pending, __: pending.any(), attempt, *start)[2]
+    return repeat(cx, lambda _, pending, __: pending.any(), attempt, *start)[2]
 
 
 def random_gamma(
@@ -94,12 +96,8 @@ def _gamma_gradient(op: Operation, grad: Tensor) -> Any:
 @kernel("RandomGammaGrad", shape=shape_rules.broadcasting, elementwise=True)
 def _gamma_grad(cx: Context, alpha: Array, sample: Array) -> Array:
     """Find how fast a sample must move with alpha to stay at its quantile."""
-    if cx.traced:
-        from jax import lax
-
-        return lax.random_gamma_grad(*cx.xp.broadcast_arrays(alpha, sample))
     # SciPy lacks the derivative of the CDF; a central difference in its smaller tail has 8 digits.
-    special = deviates.special_functions(cx)
+    special = special_functions(cx)
     a, x = alpha.astype(np.float64), sample.astype(np.float64)
     step = 1e-5 * np.minimum(a, np.sqrt(a))
     below = special.gammainc(a - step, x) - special.gammainc(a + step, x)
@@ -107,6 +105,13 @@ def _gamma_grad(cx: Context, alpha: Array, sample: Array) -> Array:
     density = np.exp((a - 1) * np.log(x) - x - special.gammaln(a))
     slope = np.where(x < a, below, above) / (2 * step * density)
     return np.where(x == 0, 0, slope).astype(alpha.dtype)
+
+
+@xla_lowering("RandomGammaGrad")
+def _traced_gamma_grad(cx: Context, alpha: Array, sample: Array) -> Array:
+    from jax import lax
+
+    return lax.random_gamma_grad(*cx.xp.broadcast_arrays(alpha, sample))
 
 
 def random_poisson(
@@ -128,7 +133,7 @@ no_gradient("RandomPoisson", "RandomPoissonV2")
 @random_kernel("RandomPoisson", "RandomPoissonV2", shape=_samples_shape, concrete=["shape"])
 def _poisson(cx: Context, state: Ref, shape: Array, rate: Array, *, dtype: DType) -> Array:
     """Small rates invert the CDF. Large ones use the transformed rejection of Hörmann (1993)."""
-    xp, gammaln = cx.xp, deviates.special_functions(cx).gammaln
+    xp, gammaln = cx.xp, special_functions(cx).gammaln
     rate = xp.maximum(rate.astype(np.float64), 0)
     log_rate, small = xp.log(xp.maximum(rate, 1e-300)), rate < _LARGE_RATE
     cdf = xp.exp(_COUNTS * log_rate[..., None] - rate[..., None] - gammaln(_COUNTS + 1)).cumsum(-1)

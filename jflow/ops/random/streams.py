@@ -17,6 +17,7 @@ import numpy as np
 from jflow.graph import registry
 from jflow.graph.context import Array, Context, Ref
 from jflow.graph.operation import Operation
+from jflow.ops.control.kernel_loops import repeat
 from jflow.platform import peers
 
 DERIVED_SEED = "_derived_seed"
@@ -185,16 +186,3 @@ def stateless(cx: Context, seed: Array) -> Stream:
 def halves(cx: Context, wide: Array) -> Array:
     """Split 64-bit integers into words, the less significant first."""
     return cx.xp.stack([wide & _LOW, wide >> _HALF], -1).astype(np.uint32).ravel()
-
-
-def repeat(
-    cx: Context, unfinished: Callable[..., Any], step: Callable[..., Any], *carry: Any
-) -> tuple[Any, ...]:
-    """Replace `carry` by `step(*carry)` for as long as `unfinished(*carry)`."""
-    if cx.traced:
-        from jax import lax
-
-        return lax.while_loop(lambda c: unfinished(*c), lambda c: step(*c), carry)
-    while unfinished(*carry):
-        carry = step(*carry)
-    return carry

@@ -17,6 +17,7 @@ from jflow.graph.registry import gradient, kernel, no_gradient
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.arrays.combining import combine_at
 from jflow.ops.maths.casts import cast
 from jflow.ops.sparse import coordinates
 from jflow.ops.sparse.coordinates import as_sparse, parts
@@ -98,7 +99,7 @@ def _add_dense(cx: Context, indices: Array, values: Array, shape: Array, dense: 
     )
     coordinates.check_bounds(cx, indices, shape)
     positions = coordinates.flat_positions(cx, indices, dense.shape)
-    return coordinates.scatter(cx, dense.flatten(), positions, values, "add").reshape(dense.shape)
+    return combine_at(cx, dense.flatten(), positions, values, "add").reshape(dense.shape)
 
 
 @gradient("SparseTensorDenseAdd")

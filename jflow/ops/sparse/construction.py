@@ -17,6 +17,7 @@ from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.shapes import TensorShape
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.arrays.combining import combine_at
 from jflow.ops.basic import placeholder
 from jflow.ops.maths.casts import cast
 from jflow.ops.sparse import coordinates, reshaping
@@ -120,7 +121,7 @@ def _to_dense(
         coordinates.check_order(cx, indices)
     dense = cx.xp.full(math.prod(sizes), default, values.dtype)
     positions = coordinates.flat_positions(cx, indices, sizes)
-    return coordinates.scatter(cx, dense, positions, values).reshape(sizes)
+    return combine_at(cx, dense, positions, values).reshape(sizes)
 
 
 @gradient("SparseToDense")

@@ -13,8 +13,7 @@ from jflow.graph.composite import SparseTensor, SparseTensorValue
 from jflow.graph.context import Array, Context
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor
-
-_UFUNCS: dict[str, np.ufunc] = {"add": np.add, "max": np.maximum}
+from jflow.ops.arrays.combining import combine_at
 
 
 def as_sparse(value: Any) -> SparseTensor:
@@ -119,7 +118,7 @@ def group_numbers(cx: Context, indices: Array) -> Array:
     """Number the distinct rows in row-major order, and give the number of each row."""
     order = canonical_order(cx, indices)
     changes = _directions(cx, cx.xp.take(indices, order, axis=0)) != 0
-    return scatter(cx, cx.xp.zeros(len(indices), np.int64), order[1:], changes.cumsum())
+    return combine_at(cx, cx.xp.zeros(len(indices), np.int64), order[1:], changes.cumsum())
 
 
 def distinct_rows(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -164,18 +163,7 @@ def flat_positions(cx: Context, indices: Array, sizes: Sequence[int] | Array) ->
     return positions
 
 
-def scatter(cx: Context, base: Array, positions: Array, values: Array, mode: str = "set") -> Array:
-    """Combine `values` into a new vector `base`, which NumPy changes in place."""
-    if cx.traced:
-        return getattr(cx.xp.asarray(base).at[positions], mode)(values, mode="drop")
-    if mode == "set":
-        base[positions] = values
-    else:
-        _UFUNCS[mode].at(base, positions, values)
-    return base
-
-
 def sum_into(cx: Context, sizes: Sequence[int], positions: Array, values: Array) -> Array:
     """Make a dense array of the totals at row-major `positions`."""
     zeros = cx.xp.zeros(math.prod(sizes), values.dtype)
-    return scatter(cx, zeros, positions, values, "add").reshape(sizes)
+    return combine_at(cx, zeros, positions, values, "add").reshape(sizes)

@@ -8,7 +8,6 @@ So the loss compiles without knowing the longest example, and spends nothing on 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +21,8 @@ from jflow.graph.registry import gradient, kernel
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.arrays.combining import combine_at
+from jflow.ops.control.kernel_loops import scan
 from jflow.ops.maths.casts import cast
 from jflow.ops.nn import softmax
 from jflow.ops.sparse import coordinates
@@ -226,7 +227,7 @@ def _chains(
     sizes = 2 * coordinates.sum_into(cx, [batch], owners, kept.astype(np.int64)) + 1
     ends, states = sizes.cumsum(), xp.arange(size)
     positions = xp.where(kept, 2 * kept.cumsum() - 1 + owners, size)
-    symbols = coordinates.scatter(cx, xp.full(size + 1, blank, np.int32), positions, labels)
+    symbols = combine_at(cx, xp.full(size + 1, blank, np.int32), positions, labels)
     state_owners = (ends[:-1] <= states[:, None]).sum(1)
     return _Chains(state_owners, symbols[:size], states - (ends - sizes)[state_owners], ends - 1)
 
@@ -261,8 +262,8 @@ def _loss_and_gradient(
 
     live = xp.arange(frames)[:, None] < xp.asarray(lengths)[owners]
     ending = only((remaining == 0) | (remaining == 1))
-    final, alphas = _scan(cx, forward, only(places == 0, late_start), emissions, live)
-    _, betas = _scan(cx, backward, ending, emissions[::-1], live[::-1])
+    final, alphas = scan(cx, forward, only(places == 0, late_start), emissions, live)
+    _, betas = scan(cx, backward, ending, emissions[::-1], live[::-1])
     likelihood = _log_sum(cx, final[last], (_shift(cx, final, 1) + step)[last])
     possible = likelihood > _NEVER / 2
     shares = xp.exp(alphas + betas[::-1] - xp.where(possible, likelihood, 0)[owners]) * live
@@ -285,14 +286,3 @@ def _log_sum(cx: Context, first: Array, *others: Array) -> Array:
     for term in others:
         top = cx.xp.maximum(top, term)
     return top + cx.xp.log(sum((cx.xp.exp(term - top) for term in others), cx.xp.exp(first - top)))
-
-
-def _scan(cx: Context, step: Callable[..., Any], carry: Array, *rows: Array) -> tuple[Array, Array]:
-    if cx.traced:
-        from jax import lax
-
-        return lax.scan(lambda carry, row: step(carry, *row), carry, rows)
-    results = np.empty_like(rows[0])
-    for index, row in enumerate(zip(*rows)):
-        carry, results[index] = step(carry, *row)
-    return carry, results

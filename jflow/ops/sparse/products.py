@@ -10,7 +10,7 @@ from jflow.graph import raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, kernel, xla_lowering
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Tensor, TensorLike
@@ -74,11 +74,31 @@ def _matmul(
     adjoint_b: bool,
 ) -> Array:
     dtype, sizes = b.dtype, coordinates.known_sizes(shape)
+    values, b = _factors(cx, indices, values, shape, b, adjoint_b)
+    matrix = _compressed(indices, values, sizes)
+    return ((matrix.T if adjoint_a else matrix) @ b).astype(dtype, copy=False)
+
+
+def _factors(
+    cx: Context, indices: Array, values: Array, shape: Array, b: Array, adjoint_b: bool
+) -> tuple[Array, Array]:
     coordinates.check_bounds(cx, indices, shape)
-    values, b = precision.widen(values), precision.widen(b.conj().T if adjoint_b else b)
-    if not cx.traced:
-        matrix = _compressed(indices, values, sizes)
-        return ((matrix.T if adjoint_a else matrix) @ b).astype(dtype, copy=False)
+    return precision.widen(values), precision.widen(b.conj().T if adjoint_b else b)
+
+
+@xla_lowering("SparseTensorDenseMatMul")
+def _traced_matmul(
+    cx: Context,
+    indices: Array,
+    values: Array,
+    shape: Array,
+    b: Array,
+    *,
+    adjoint_a: bool,
+    adjoint_b: bool,
+) -> Array:
+    dtype, sizes = b.dtype, coordinates.known_sizes(shape)
+    values, b = _factors(cx, indices, values, shape, b, adjoint_b)
     rows, columns = indices.T[::-1] if adjoint_a else indices.T
     product = cx.xp.zeros((sizes[adjoint_a], b.shape[1]), b.dtype)
     if b.size:

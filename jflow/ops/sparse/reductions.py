@@ -17,6 +17,7 @@ from jflow.graph.registry import gradient, kernel
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor
+from jflow.ops.arrays.combining import combine_at
 from jflow.ops.maths import precision
 from jflow.ops.maths.casts import cast
 from jflow.ops.maths.reductions import reduced_shape
@@ -32,8 +33,8 @@ def _sums(cx: Context, count: int, groups: Array, values: Array) -> Array:
 
 def _maxima(cx: Context, count: int, groups: Array, values: Array) -> Array:
     # Each group starts from one of its own values, which leaves 0 in those that have none.
-    start = coordinates.scatter(cx, cx.xp.zeros(count, values.dtype), groups, values)
-    return coordinates.scatter(cx, start, groups, values, "max")
+    start = combine_at(cx, cx.xp.zeros(count, values.dtype), groups, values)
+    return combine_at(cx, start, groups, values, "max")
 
 
 def _builder(op_type: str) -> Callable[..., Any]:

@@ -15,6 +15,7 @@ from jflow.graph.registry import gradient, kernel
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.arrays.combining import combine_at
 from jflow.ops.sparse import coordinates
 
 
@@ -139,7 +140,7 @@ def _fill_empty_rows(
     all_indices = np.concatenate([indices, added])
     all_values = np.concatenate([values, np.full(len(added), default, values.dtype)])
     order = np.argsort(all_indices[:, 0], kind="stable")
-    places = coordinates.scatter(cx, np.empty_like(order), order, np.arange(len(order)))
+    places = combine_at(cx, np.empty_like(order), order, np.arange(len(order)))
     return [all_indices[order], all_values[order], empty, places[: len(values)]]
 
 
@@ -151,5 +152,5 @@ def _fill_empty_rows_gradient(op: Operation, _: Any, grad: Tensor, *__: Any) -> 
 
 @kernel("SparseFillEmptyRowsGrad", shape=lambda places, grad: [places.shape, ()])
 def _fill_empty_rows_grad(cx: Context, places: Array, grad: Array) -> list[Array]:
-    added = coordinates.scatter(cx, cx.xp.ones(len(grad), bool), places, False)
+    added = combine_at(cx, cx.xp.ones(len(grad), bool), places, False)
     return [cx.xp.asarray(grad)[places], (grad * added).sum(dtype=grad.dtype)]

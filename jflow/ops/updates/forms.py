@@ -13,6 +13,8 @@ from jflow.graph import errors, registry, shape_rules, signatures
 from jflow.graph.context import Array, Context, Ref
 from jflow.graph.operation import Operation
 from jflow.graph.shape_rules import Operand, Shape, show
+from jflow.ops.arrays.combining import combine_at
+from jflow.ops.control.kernel_loops import repeat
 
 SUM_DUPLICATES = "_sum_duplicates"
 """An attribute that makes a sparse update add up the gradients of a repeated row and apply them
@@ -28,11 +30,11 @@ Step = Callable[[Sequence[Array], Array], Sequence[Array]]
 
 
 def update(name: str, **signs: str) -> Callable[[Formula], Formula]:
-    """Register `formula(xp, *inputs, **attributes)` for every form of the op Apply`name`.
+    """Register `formula(cx, *inputs, **attributes)` for every form of the op Apply`name`.
 
     The formula is elementwise. It takes the dense op's inputs as arrays and returns the new value
-    of each variable among them. It may ask for `op`, where the sparse form treats infinities or NaN
-    in its own way. `signs` names the scalars that TensorFlow restricts.
+    of each variable among them. It may ask for the keyword `is_sparse`, where the sparse form
+    treats infinities or NaN in its own way. `signs` names the scalars that TensorFlow restricts.
     """
 
     def register(formula: Formula) -> Formula:
@@ -49,9 +51,12 @@ class _Update:
 
     def __init__(self, op_type: str, formula: Formula, signs: dict[str, str]) -> None:
         inputs = signatures.signature(op_type).inputs
-        self.op_type, self.formula = op_type, formula
+        self.op_type = op_type
         self.names = [argument.name for argument in inputs]
         self.is_ref, self.is_sparse = inputs[0].is_ref, "indices" in self.names
+        if "is_sparse" in registry.keywords(formula):
+            formula = functools.partial(formula, is_sparse=self.is_sparse)
+        self.formula = formula
         self.count = sum(a.is_ref or a.dtype == "resource" for a in inputs)
         self.grad = self.names.index("grad" if "grad" in self.names else "delta")
         # A sparse op's indices follow its gradient.
@@ -60,9 +65,10 @@ class _Update:
 
     def register(self) -> None:
         writes = () if self.is_ref else self.names[: self.count]
-        registry.kernel(self.op_type, shape=self.shape, writes=writes, scatters=self.is_sparse)(
-            self.run
+        define = registry.kernel(
+            self.op_type, shape=self.shape, writes=writes, scatters=self.is_sparse
         )
+        define(self.run)
 
     def shape(self, *inputs: Operand) -> Shape:
         for scalar in (*inputs[self.count : self.grad], *inputs[self.rest :]):
@@ -84,7 +90,7 @@ class _Update:
         for index, sign in self.signs:
             message = f"needs '{self.names[index]}' to be {sign}."
             cx.require(_SIGNS[sign](inputs[index], 0), message)
-        formula = functools.partial(registry.bind(self.formula, op), cx.xp)
+        formula = functools.partial(registry.bind(self.formula, op), cx)
         if grad.dtype.itemsize == 2:
             formula = functools.partial(_in_float32, formula)
         before, after = inputs[self.count : self.grad], inputs[self.rest :]
@@ -186,27 +192,15 @@ def _apply_in_turn(
     xp, end = cx.xp, len(groups)
     grad = xp.asarray(grad)
 
-    def one_round(state: Any) -> Any:
-        values, waiting = state
-        first = xp.full(len(values[0]), end, np.int32)
-        if cx.traced:
-            first = first.at[groups].min(waiting)
-        else:
-            np.minimum.at(first, groups, waiting)
+    def one_round(values: list[Array], waiting: Array) -> tuple[list[Array], Array]:
+        first = combine_at(cx, xp.full(len(values[0]), end, np.int32), groups, waiting, "min")
         active = (first < end).reshape(-1, *[1] * (grad.ndim - 1))
         results = step(values, grad[xp.minimum(first, end - 1)])
         values = [xp.where(active, new, old) for new, old in zip(results, values)]
         return values, xp.where(waiting == first[groups], end, waiting)
 
-    def unfinished(state: Any) -> Array:
-        return (state[1] < end).any()
+    def unfinished(values: list[Array], waiting: Array) -> Array:
+        return (waiting < end).any()
 
     # Each gradient waits under its own position, which becomes `end` once it has been applied.
-    state = list(values), xp.arange(end, dtype=np.int32)
-    if cx.traced:
-        from jax import lax
-
-        return lax.while_loop(unfinished, one_round, state)[0]
-    while unfinished(state):
-        state = one_round(state)
-    return state[0]
+    return repeat(cx, unfinished, one_round, list(values), xp.arange(end, dtype=np.int32))[0]

@@ -13,7 +13,7 @@ from jflow.graph import dtypes, errors, raw, shape_rules
 from jflow.graph.context import Array, Context, Ref
 from jflow.graph.conversion import constant, convert
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel, no_gradient
+from jflow.graph.registry import gradient, inline, kernel, no_gradient
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.static import operand_shape
@@ -170,7 +170,7 @@ for _suffix in ("Update", "Add", "Sub"):
 )
 def _assign_slice(cx: Context, ref: Ref, *inputs: Array, op: Operation) -> None:
     require_value(ref, op)
-    ref.write(strided.update_slice(cx, ref.read(), *inputs, op=op))
+    ref.write(inline(cx, "TensorStridedSliceUpdate", ref.read(), *inputs, op=op))
 
 
 @kernel(
