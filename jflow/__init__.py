@@ -7,6 +7,7 @@ import sys as _sys
 
 from jflow import ops as _ops
 from jflow.compat import namespaces as _namespaces
+from jflow.compat import old_pickles as _old_pickles
 from jflow.data import extension as _datasets
 from jflow.graph import protobuf as _protobuf
 from jflow.interop import extension as _jax_calls
@@ -20,4 +21,5 @@ _extensions.register(_datasets.DATASETS)
 _extensions.register(_jax_calls.JAX_CALLS)
 _namespaces.populate_packages()
 _sys.meta_path.insert(0, _namespaces.NamespaceFinder(__name__))
+_sys.meta_path.insert(0, _old_pickles.StoredModuleFinder())
 _sys.meta_path.insert(0, _random_state.RestoringFinder())

@@ -1,0 +1,65 @@
+"""Loading what was pickled while the source lay in `jflow._src`.
+
+A pickle names each class and function by its module, which `pickle.load` then imports.
+"""
+
+from __future__ import annotations
+
+import importlib
+import importlib.abc
+import importlib.machinery
+import types
+from collections.abc import Sequence
+
+_STORED_PACKAGE = "jflow._src"
+
+# From a stored module, or one name in it, to the module that has it today.
+_MOVED = {
+    "estimator.export": "estimator.exporting",
+    "estimator.inputs": "estimator.input_functions",
+    "estimator.tpu": "estimator.tpu_estimator",
+    "interop.export": "interop.exporting",
+    "interop.flax_layer": "interop.flax_in_graph",
+    "interop.jax_op": "interop.jax_in_graph",
+    "interop.to_flax": "interop.graph_in_flax",
+    "interop.to_jax": "interop.graph_in_jax",
+    "ops.variables.store.create_partitioned_variables": "ops.variables.scope",
+    "ops.variables.store.get_local_variable": "ops.variables.scope",
+    "ops.variables.store.get_variable": "ops.variables.scope",
+    "ops.variables.store.no_regularizer": "ops.variables.scope",
+    "train.checkpoints.iterators": "data.saveable",
+    "train.global_step": "train.global_steps",
+}
+_RENAMED = {"layers.keras.catalogue.deserialize": "layers.keras.objects.deserialize_layer"}
+
+
+def _find(stored_module: str, name: str) -> object:
+    if renamed := _RENAMED.get(f"{stored_module}.{name}"):
+        stored_module, _, name = renamed.rpartition(".")
+    home = _MOVED.get(f"{stored_module}.{name}") or _MOVED.get(stored_module, stored_module)
+    return getattr(importlib.import_module(f"jflow.{home}"), name)
+
+
+class StoredModuleFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Makes for each stored module an empty one, which looks names up in today's."""
+
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None, target: types.ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        if not f"{fullname}.".startswith(f"{_STORED_PACKAGE}."):
+            return None
+        return importlib.machinery.ModuleSpec(fullname, self, is_package=True)
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        stored_module = module.__name__.removeprefix(f"{_STORED_PACKAGE}.")
+
+        def find(name: str) -> object:
+            try:
+                if not name.startswith("__"):
+                    return _find(stored_module, name)
+            except ModuleNotFoundError as error:
+                if not str(error.name).startswith(("jflow", "tensorflow")):
+                    raise
+            raise AttributeError(f"jflow no longer has {module.__name__}.{name}", name=name)
+
+        vars(module)["__getattr__"] = find

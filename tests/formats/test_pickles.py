@@ -1,0 +1,49 @@
+"""What an earlier jflow pickled still loads. `pickled.py` wrote the golden files."""
+
+import functools
+import pickle
+import types
+from pathlib import Path
+
+import pickled
+import pytest
+
+import jflow as tf
+
+GOLDEN = {
+    path.name.partition(".")[0]: pickled.read(path)
+    for path in sorted(Path(__file__).with_name("golden").glob("pickles_*.xz"))
+}
+
+
+@pytest.mark.parametrize("file", ["pickles_1", "pickles_2"])
+def test_each_public_name_loads_as_what_it_is_today(file):
+    """If this fails because code has moved, add a row to the table in compat/old_pickles.py."""
+    wrong = []
+    for path in GOLDEN[file].keys() - pickled.INSTANCES.keys():
+        try:
+            loaded = pickle.loads(GOLDEN[file][path])
+        except AttributeError as error:
+            wrong.append(f"{path}: {error}")
+            continue
+        today = functools.reduce(getattr, path.split(".")[1:], tf)
+        is_by_name = isinstance(today, type | types.FunctionType)
+        if not (loaded is today if is_by_name else type(loaded) is type(today)):
+            wrong.append(f"{path}: {loaded!r}")
+    assert sorted(wrong) == []
+
+
+@pytest.mark.parametrize(
+    "file, name",
+    [(file, name) for file in GOLDEN for name in GOLDEN[file] if name in pickled.INSTANCES],
+)
+def test_an_instance_behaves_as_a_new_one(file, name):
+    make, use = pickled.INSTANCES[name]
+    with tf.Graph().as_default():
+        expected = use(make())
+    assert use(pickle.loads(GOLDEN[file][name])) == expected
+
+
+def test_a_name_that_is_gone_is_reported():
+    with pytest.raises(AttributeError, match="Absent"):
+        pickle.loads(b"cjflow._src.absent\nAbsent\n.")
