@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jflow.compat import python2, refusals, usage
+from jflow.compat import namespaces, python2, refusals, usage
 
 _SUFFIXES = (".py", ".ipynb")
 _SKIPPED_FOLDERS = ("site-packages", "node_modules", "__pycache__")
@@ -125,7 +125,7 @@ def _fault(path: str) -> tuple[str, bool] | None:
         if not isinstance(value, types.ModuleType | type):
             return None
         try:
-            value = getattr(value, name)
+            value = namespaces.public_attribute(value, name)
         except AttributeError:
             return f"jflow lacks {'.'.join(parts[:count])}", False
     return (refusals.explain(value), True) if isinstance(value, refusals.Refusal) else None

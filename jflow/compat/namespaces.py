@@ -40,6 +40,7 @@ _refused: dict[str, tuple[str, str]] = {}
 # TensorFlow 2 keeps the whole of TensorFlow 1 here, and so does TensorFlow 1.15.
 _SELF = "tf.compat.v1"
 
+# The namespaces that are also folders of the source.
 _PACKAGES = ["tf", "tf.compat", "tf.data", "tf.data.experimental", "tf.distributed"]
 _PACKAGES += ["tf.estimator", "tf.interop", "tf.layers", "tf.train"]
 
@@ -142,6 +143,15 @@ def resolve(path: str, name: str) -> Any:
     raise AttributeError(f"jflow lacks {path}.{name}", name=name)
 
 
+def public_attribute(owner: object, name: str) -> Any:
+    """Like `getattr`, but blind to the source modules in a folder that is also a namespace."""
+    module_name = owner.__name__ if isinstance(owner, types.ModuleType) else ""
+    path = "tf" + module_name.removeprefix("jflow")
+    if path in _PACKAGES and not name.startswith("__"):
+        return resolve(path, name)
+    return getattr(owner, name)
+
+
 def populate(module: types.ModuleType, path: str) -> None:
     """Make `module` offer the names of the namespace `path`."""
 
@@ -168,9 +178,11 @@ class NamespaceFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         package, dot, rest = fullname.partition(".")
         if package != self.package:
             return None
-        if package == "jflow" and path and (spec := PathFinder.find_spec(fullname, path)):
-            return spec
         wanted = _canonical("tf" + dot + rest)
+        # Under any other name than its own, a source file would run a second time.
+        is_own_name = fullname == "jflow" + wanted[2:]
+        if is_own_name and path and (spec := PathFinder.find_spec(fullname, path)):
+            return spec
         if not (is_namespace(wanted) or _refusal_reason(wanted)):
             # `from a import b` would replace the message if the error's name were `fullname`.
             missing = "tensorflow" + dot + rest
