@@ -8,10 +8,11 @@ import sys
 import warnings
 from pathlib import Path
 
+from jflow.platform.jax_internals import COMPILER_LOGGER, LOGGER, missed_cache_file
+
 _LIMIT = 1 << 30
 # Below every level that anyone else would set, so that it tells who lowered the logger.
 _LISTENING = logging.DEBUG - 1
-_COMPILER = logging.getLogger("jax._src.compiler")
 
 
 def trim(folder: Path) -> None:
@@ -30,18 +31,15 @@ def replace_damaged_entries() -> None:
     JAX tells which entry it wanted only in its log.
     """
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache entry")
-    _COMPILER.addFilter(_remove_missed_entry)
-    if _COMPILER.level == logging.NOTSET:
-        _COMPILER.setLevel(_LISTENING)
+    COMPILER_LOGGER.addFilter(_remove_missed_entry)
+    if COMPILER_LOGGER.level == logging.NOTSET:
+        COMPILER_LOGGER.setLevel(_LISTENING)
 
 
 def _remove_missed_entry(record: logging.LogRecord) -> bool:
     """Filter the compiler's log, and let through only what would have been logged anyway."""
-    if str(record.msg).startswith("PERSISTENT COMPILATION CACHE MISS"):
-        folder = sys.modules["jax"].config.jax_compilation_cache_dir
-        if folder and isinstance(record.args, tuple):
-            with contextlib.suppress(OSError):  # Most often there is no such entry.
-                Path(folder, f"{record.args[-1]}-cache").unlink()
-    return _COMPILER.level != _LISTENING or logging.getLogger("jax._src").isEnabledFor(
-        record.levelno
-    )
+    file = missed_cache_file(record)
+    if file and (folder := sys.modules["jax"].config.jax_compilation_cache_dir):
+        with contextlib.suppress(OSError):  # Most often there is no such entry.
+            Path(folder, file).unlink()
+    return COMPILER_LOGGER.level != _LISTENING or LOGGER.isEnabledFor(record.levelno)

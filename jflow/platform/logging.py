@@ -10,6 +10,8 @@ import sys
 from logging import DEBUG, ERROR, FATAL, INFO, WARN
 from typing import Any
 
+from jflow.platform import jax_internals
+
 __all__ = ["DEBUG", "ERROR", "FATAL", "INFO", "WARN"]
 
 _calls: collections.Counter[tuple[str, int]] = collections.Counter()
@@ -32,7 +34,7 @@ def get_logger() -> logging.Logger:
 def quiet_dependencies() -> None:
     """Keep JAX's and orbax's notes out of the log of a program that asks for INFO, as absl does."""
     if "JAX_LOGGING_LEVEL" not in os.environ:
-        logging.getLogger("jax._src").setLevel(WARN)
+        jax_internals.LOGGER.setLevel(WARN)
     logging.getLogger("absl").addFilter(_is_not_orbax_note)
 
 

@@ -13,7 +13,9 @@ from typing import Any
 
 import numpy as np
 
-_DRAWING_MODULES = ("jax._src.clusters.k8s_cluster", "rich.style")
+from jflow.platform import jax_internals
+
+_DRAWING_MODULES = (*jax_internals.MODULES_THAT_DRAW, "rich.style")
 
 
 class _RestoringLoader(importlib.machinery.SourceFileLoader):

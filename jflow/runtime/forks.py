@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-import sys
 import threading
 import weakref
 from typing import TYPE_CHECKING
+
+from jflow.platform import jax_internals
 
 if TYPE_CHECKING:
     from jflow.graph.graph import Graph
@@ -52,11 +53,7 @@ def _release() -> None:
 
 def _in_child() -> None:
     global is_xla_lost
-    bridge = sys.modules.get("jax._src.xla_bridge")
-    # `backends_are_initialized` takes a lock, which a thread of the parent may have held.
-    is_xla_lost = bridge is not None and (
-        bridge._backend_lock.locked() or bridge.backends_are_initialized()
-    )
+    is_xla_lost = jax_internals.has_started()
     _release()
 
 
