@@ -110,7 +110,8 @@ class Configured(Layer):
         owners = cls.__mro__[: cls.__mro__.index(Configured)]
         constructors = [vars(owner)["__init__"] for owner in owners if "__init__" in vars(owner)]
         if all(hasattr(constructor, "__signature__") for constructor in constructors):
-            cls.__init__ = _described_constructor(cls)  # type: ignore[method-assign]
+            # Editors would take a plain assignment for the constructor of every layer.
+            setattr(cls, "__init__", _described_constructor(cls))  # noqa: B010
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         settings = bind(type(self).__name__, self._signature, args, kwargs)
