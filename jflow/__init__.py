@@ -1,6 +1,7 @@
 """Run TensorFlow 1 programs on JAX: `import jflow as tf`.
 
-The names of this module come from the tables in `compat/names/`.
+The names of this module come from the tables in `compat/names/`. Here each higher folder's
+implementation is also registered with the lower folder that calls it.
 """
 
 import sys as _sys
@@ -9,13 +10,15 @@ from jflow import ops as _ops
 from jflow.compat import namespaces as _namespaces
 from jflow.compat import old_pickles as _old_pickles
 from jflow.data import extension as _datasets
+from jflow.graph import collector as _collector
 from jflow.graph import protobuf as _protobuf
 from jflow.interop import extension as _jax_calls
 from jflow.platform import random_state as _random_state
 from jflow.serialization import codec as _codec
 from jflow.serialization import extensions as _extensions
 
-_ops.register_all()
+with _collector.paused():
+    _ops.register_all()
 _protobuf.register(_codec.ProtobufCodec())
 _extensions.register(_datasets.DATASETS)
 _extensions.register(_jax_calls.JAX_CALLS)
