@@ -11,6 +11,7 @@ from typing import Any
 from jflow.formats import protos, tensor_proto
 from jflow.graph import dtypes, errors, shapes
 from jflow.graph.graph import Graph
+from jflow.graph.registry import traits
 
 _MOST_OUTPUTS = 20
 
@@ -94,7 +95,7 @@ def _graph(graph_def: Any, op_list: Any = None) -> Iterator[str]:
         import_graph_def(graph_def, name="", producer_op_list=op_list)
     ops = graph.get_operations()
     waited = {control for op in ops for control in op.control_inputs}
-    inputs = [op.outputs[0] for op in ops if op.type.startswith("Placeholder")]
+    inputs = [op.outputs[0] for op in ops if traits(op).placeholder]
     ends = [
         op.outputs[0]
         for op in ops

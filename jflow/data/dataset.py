@@ -19,6 +19,7 @@ from jflow.graph.composite import SparseTensor
 from jflow.graph.conversion import convert
 from jflow.graph.scopes import name_scope
 from jflow.graph.shapes import TensorShape
+from jflow.graph.signatures import signature
 from jflow.graph.tensor import Tensor
 
 
@@ -34,7 +35,7 @@ class Dataset(structure.Structured):
         """Build the op that takes this dataset and `inputs`, and has elements like `spec`."""
         spec = self.element_spec if spec is None else spec
         attributes |= structure.attributes(spec)
-        if op_type.startswith("PaddedBatch"):
+        if "output_types" not in signature(op_type).attributes:
             del attributes["output_types"]
         variant = raw.build(op_type, self._variant_tensor, *inputs, **attributes)
         return Dataset(variant, spec, self._options)

@@ -18,14 +18,6 @@ from jflow.graph.tensor import Tensor
 from jflow.ops.random import seeds
 from jflow.ops.random.streams import has_own_seed
 
-# As in TensorFlow, a function runs these even if its results do not depend on them.
-_EFFECTS = {"Assert", "PrintV2", "PyFunc", "EagerPyFunc", "WriteFile", "LookupTableInsertV2"}
-_EFFECTS |= {"AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp"}
-
-# Stateful ops that do not keep an iterator from being saved, by the start of their types.
-_HARMLESS: tuple[str, ...] = ("Assert", "Print", "HashTable", "MutableHashTable", "MutableDense")
-_HARMLESS += ("LookupTableFind", "LookupTableSize", "LookupTableExport")
-
 
 class Function:
     """The value of a `func` attribute. Its op passes `captured` after the `parameters`.
@@ -73,27 +65,24 @@ class Function:
 
 def stateful_op(op: Operation) -> str | None:
     """Give the type of `op`, or of one in its functions, if TensorFlow refuses to save it."""
-    if _is_dataset(op) and op.type != "ReduceDataset":
+    traits = registry.traits(op)
+    if traits.makes_dataset:
         found = (getattr(value, "stateful_op", None) for value in op._attrs.values())
         return next(filter(None, found), None)
-    kernel = registry.OPS.get(op.type)
-    if op._owner is not None or (kernel and kernel.flows) or op.type.startswith(_HARMLESS):
+    if op._owner is not None or traits.flows or traits.allows_saving:
         return None
     return op.type if op._signature.stateful else None
 
 
-def _is_dataset(op: Operation) -> bool:
-    return op.type.endswith(("Dataset", "DatasetV2"))
-
-
 def _is_pure(op: Operation) -> bool:
-    if _is_dataset(op):
+    traits = registry.traits(op)
+    if traits.makes_dataset or op.type == "ReduceDataset":
         return all(value.pure for value in op._attrs.values() if hasattr(value, "pure"))
     if op._owner is not None or op.type == "Assert":
         return True
-    kernel = registry.OPS.get(op.type)
-    if kernel is not None and (kernel.state is not None or kernel.flows):
-        return not has_own_seed(op)  # The next pass would miss the draws of one that read ahead.
+    if traits.state is not None or traits.flows:
+        # An op with its own seed goes on from pass to pass, so reading ahead would use up draws.
+        return not has_own_seed(op)
     return op.type not in VARIABLE_OPS and not registry.is_stateful(op)
 
 
@@ -132,10 +121,16 @@ def _normalized(result: Any, user: str) -> Any:
         ) from error
 
 
+def _always_runs(op: Operation) -> bool:
+    """Say whether a function runs `op` even if its results do not depend on it."""
+    traits = registry.traits(op)
+    return traits.always_runs or (bool(traits.writes) and not op.outputs)
+
+
 def _effects(graph: Any, region: Region, count: int) -> list[Tensor]:
     with graph._lock:
         built = list(itertools.islice(reversed(graph._ops.values()), count))
-    ops = [op for op in reversed(built) if op._region is region and op.type in _EFFECTS]
+    ops = [op for op in reversed(built) if op._region is region and _always_runs(op)]
     if not ops:
         return []
     with graph.control_dependencies(ops):

@@ -271,7 +271,9 @@ def dataset_kernel(*op_types: str) -> Callable[[Any], Any]:
             pure = source.pure and all(x.pure for x in flat if isinstance(x, Source))
             return boxed(Source(source.stream, source.cardinality, pure, op, flat, source.memory))
 
-        registry.kernel(*op_types, shape=_handle_shape, host=True, stateful=True)(run)
+        registry.kernel(
+            *op_types, shape=_handle_shape, host=True, stateful=True, makes_dataset=True
+        )(run)
         registry.no_gradient(*op_types)
         return make
 

@@ -28,7 +28,10 @@ class OpDefinition:
     Attributes:
       kernel: computes the op in NumPy and in JAX. See `kernel`.
       shape: the shape rule, called like the kernel but without `cx`; see `shape_rules.py`. With
-        several outputs it returns a list, or one shape for them all.
+        several outputs it returns a list, or one shape for them all. Given exact shapes and the
+        values of the concrete inputs, each size that it gives must be the real one.
+      declared_shape: takes the place of `shape` while the graph is built, for the few ops to which
+        TensorFlow gives a vaguer static shape, or another.
       lowerings: special forms, under "numpy", "xla" or the name of a JAX platform.
       flops: estimates the arithmetic of a heavy op from `(*inputs, outputs, **attributes)`.
       ignores: attributes that cannot change the result. Any other that neither the kernel nor a
@@ -51,6 +54,10 @@ class OpDefinition:
       assigns: the op replaces a variable by its second input.
       scatters: the op changes only some rows of its variables.
       dequeues: the op takes the next elements of a queue or an iterator.
+      read_only: the op is stateful, but only looks at a table, a file or its inputs.
+      always_runs: a dataset's function runs the op even if none of its results depend on it.
+      allows_saving: the op is stateful, yet TensorFlow will save an iterator whose function has it.
+      makes_dataset: the op describes a dataset, and runs none of it.
       blocks: the op may wait for another, so the rest of its run must be able to go on without it.
       unblocks: another op may be waiting for this one. See `runtime/overlap.py`.
 
@@ -71,15 +78,18 @@ class OpDefinition:
         gradient of weights.
       shape_only: the result depends on the shapes of the inputs and not on their values.
 
-    Control flow:
+    Feeds and control flow:
       flows: the op works on the values that TensorArray flows carry, in both tiers.
       passes_flows: the op takes a flow for a number, and its result is then a flow too.
+      placeholder: the op stands for a value that the program feeds.
+      gives_dead: the op may give `DEAD` for an output, though all its inputs are alive.
       takes_dead: the op runs unless all its inputs are `DEAD`, where any other needs all alive.
     """
 
     type: str
     kernel: Callable[..., Any]
     shape: Callable[..., Any] = shape_rules.unknown
+    declared_shape: Callable[..., Any] | None = None
     lowerings: dict[str, Callable[..., Any]] = dataclasses.field(default_factory=dict)
     flops: Callable[..., float] | None = None
     ignores: Collection[str] = ()
@@ -93,6 +103,10 @@ class OpDefinition:
     assigns: bool = False
     scatters: bool = False
     dequeues: bool = False
+    read_only: bool = False
+    always_runs: bool = False
+    allows_saving: bool = False
+    makes_dataset: bool = False
     blocks: bool = False
     unblocks: bool = False
     elementwise: bool = False
@@ -107,17 +121,20 @@ class OpDefinition:
     shape_only: bool = False
     flows: bool = False
     passes_flows: bool = False
+    placeholder: bool = False
+    gives_dead: bool = False
     takes_dead: bool = False
 
 
 OPS: dict[str, OpDefinition] = {}
+_UNDEFINED = OpDefinition("", lambda cx, *inputs: NotImplemented)
 _LOWERINGS: dict[str, dict[str, Callable[..., Any]]] = collections.defaultdict(dict)
 _OWN_GRADIENTS: dict[str, Callable[..., Any] | None] = {}
 _PROGRAM_GRADIENTS: dict[str, Callable[..., Any] | None] = {}
 GRADIENTS = collections.ChainMap(_PROGRAM_GRADIENTS, _OWN_GRADIENTS)
 
 
-def kernel(*op_types: str, **traits: Any) -> Callable[[Function], Function]:
+def kernel(*op_types: str, **fields: Any) -> Callable[[Function], Function]:
     """Define `op_types` by `function(cx, *inputs, **attributes)` and the fields of `OpDefinition`.
 
     A list input arrives as a list. The function's keyword-only parameters name the attributes that
@@ -128,7 +145,7 @@ def kernel(*op_types: str, **traits: Any) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
         for op_type in op_types:
             assert op_type not in OPS, f"{op_type} has two kernels"
-            OPS[op_type] = OpDefinition(op_type, function, lowerings=_LOWERINGS[op_type], **traits)
+            OPS[op_type] = OpDefinition(op_type, function, lowerings=_LOWERINGS[op_type], **fields)
         return function
 
     return register
@@ -230,8 +247,13 @@ def not_differentiable(op_type: str) -> None:
     RegisterGradient(op_type)(None)
 
 
+def traits(op: Operation) -> OpDefinition:
+    """Give the definition of `op`, or one without any trait if it has no kernel."""
+    return OPS.get(op.type, _UNDEFINED)
+
+
 def is_stateful(op: Operation) -> bool:
-    override = OPS[op.type].stateful if op.type in OPS else None
+    override = traits(op).stateful
     return op._signature.stateful if override is None else override
 
 

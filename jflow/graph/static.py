@@ -8,16 +8,15 @@ import numpy as np
 
 from jflow.graph import errors, registry, shape_rules
 from jflow.graph.context import Context
-from jflow.graph.operation import SWITCH_OPS, Operation
+from jflow.graph.operation import Operation
 from jflow.graph.shape_rules import Operand, is_known
 from jflow.graph.shapes import TensorShape
 from jflow.graph.tensor import Tensor
 
 # Shapes, axes and paddings are small. Anything larger is left for the session to compute.
 _FOLD_LIMIT = 4096
-# A few bytes of a GraphDef can repeat one value more often than memory could hold.
+# A GraphDef may store a huge constant as one repeated value, which folding would expand.
 _MOST_REPEATS = 1 << 24
-_OPAQUE = frozenset(["Placeholder", "PlaceholderWithDefault", *SWITCH_OPS, "Merge"])
 _CONSTANTS = Context()
 
 
@@ -54,7 +53,7 @@ def infer_shapes(op: Operation) -> None:
         return
     operands = op._arguments([_StaticOperand(tensor) for tensor in op.inputs])
     try:
-        found = registry.bind(kernel.shape, op)(*operands)
+        found = registry.bind(kernel.declared_shape or kernel.shape, op)(*operands)
     except ValueError as error:
         raise ValueError(op._explain(str(error))) from None
     for index, tensor in enumerate(op.outputs):
@@ -86,7 +85,9 @@ def _needed_inputs(op: Operation) -> tuple[Tensor, ...] | None:
     if op.type == "Const":
         value = op._attrs["value"]
         return () if value.size <= _MOST_REPEATS or any(value.strides) else None
-    if kernel is None or op.type in _OPAQUE or op._owner is not None:
+    if kernel is None or op._owner is not None:
+        return None
+    if kernel.placeholder or kernel.gives_dead or kernel.takes_dead:
         return None
     if kernel.jax_only or registry.is_stateful(op):
         return None
@@ -133,6 +134,13 @@ def partial_value(tensor: Tensor) -> list[Any] | None:
     if found is None and count is not None and count <= _FOLD_LIMIT:
         return [None] * count
     return found
+
+
+def known_elements(operand: Operand, tensor: Tensor) -> list[Any] | None:
+    """Like `operand.partial`, for an input of a running op that need not be concrete as a whole."""
+    return (
+        operand.partial if operand.value is not None else partial_value(tensor) or operand.partial
+    )
 
 
 def _partial_vector(op: Operation) -> list[Any] | None:

@@ -6,6 +6,7 @@ import html
 import itertools
 from collections.abc import Sequence
 
+from jflow.graph.registry import traits
 from jflow.graph.shapes import show
 from jflow.interop.folding import Box
 from jflow.interop.layout import Place, arrange
@@ -65,7 +66,7 @@ def _width(box: Box) -> float:
 
 def _box(box: Box, x: float, top: float) -> str:
     (label, detail), width = _lines(box), _width(box)
-    is_input = box.ops[-1].type.startswith("Placeholder")
+    is_input = traits(box.ops[-1]).placeholder
     fill, outline = (
         _SCOPE if box.is_scope else _VARIABLE if box.variable else _INPUT if is_input else _OP
     )

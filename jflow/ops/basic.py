@@ -27,7 +27,14 @@ def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tenso
     return raw.Placeholder(dtype=dtype, shape=shape, name=name)
 
 
-@kernel("Placeholder", "PlaceholderV2", shape=lambda *, shape: shape, host=True, stateful=True)
+@kernel(
+    "Placeholder",
+    "PlaceholderV2",
+    shape=lambda *, shape: shape,
+    host=True,
+    stateful=True,
+    placeholder=True,
+)
 def _placeholder(cx: Context, *, op: Operation) -> Array:
     tensor = op.outputs[0]
     raise errors.invalid(
@@ -84,7 +91,9 @@ _forwarding = functools.partial(kernel, forwards=True, passes_flows=True)
 @_forwarding("Identity", "StopGradient", "Snapshot", "DeepCopy", shape=shape_rules.unchanged)
 @_forwarding("GuaranteeConst", "RefIdentity", shape=shape_rules.unchanged, stateful=False)
 @_forwarding("PreventGradient", shape=shape_rules.unchanged, ignores=["message"])
-@_forwarding("PlaceholderWithDefault", shape=_default_shape)
+@_forwarding(
+    "PlaceholderWithDefault", shape=_ensured_shape, declared_shape=_default_shape, placeholder=True
+)
 @_forwarding("EnsureShape", shape=_ensured_shape)
 def _identity(cx: Context, x: Array) -> Array:
     return x

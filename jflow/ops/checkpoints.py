@@ -16,6 +16,7 @@ import numpy as np
 from jflow.formats.checkpoints import pieces, store
 from jflow.graph import errors, raw, shape_rules
 from jflow.graph.context import Array, Context
+from jflow.graph.operation import Operation
 from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape, show
 
@@ -225,6 +226,9 @@ def _checked_restore(op: Operation, prefix: str, names: Array, specs: Array) -> 
     if reader.release:
         _LAST_RESTORE[op] = checked
     return checked
+
+
+RESTORE_OPS = ("RestoreV2", "Restore", "RestoreSlice")
 
 
 @kernel("RestoreV2", shape=_restore_shapes, host=True)

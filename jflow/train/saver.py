@@ -15,6 +15,7 @@ from jflow.formats.checkpoints import state, store
 from jflow.graph import errors
 from jflow.graph.keys import GraphKeys
 from jflow.graph.scopes import get_collection
+from jflow.ops.checkpoints import RESTORE_OPS
 from jflow.ops.variables.slice_info import in_scope, out_of_scope
 from jflow.platform import logging, peers
 from jflow.platform.paths import local_path
@@ -317,7 +318,7 @@ class Saver:
     def _run_restore(self, sess: Any, path: str) -> None:
         filename = sess.graph.as_graph_element(self.saver_def.filename_tensor_name)
         feeds = {filename: path}
-        readers = [op for op in filename.consumers() if op.type.startswith("Restore")]
+        readers = [op for op in filename.consumers() if op.type in RESTORE_OPS]
         if len(readers) > 1:
             # Old graphs read each variable apart. All must succeed before anything is assigned.
             values = [tensor for op in readers for tensor in op.outputs]

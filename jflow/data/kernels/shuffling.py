@@ -20,39 +20,28 @@ from jflow.data.streams import (
     require_positive,
 )
 from jflow.graph.context import Context, kept
-from jflow.ops.random.streams import PhiloxStream
+from jflow.ops.random.sequential import Draws
+from jflow.ops.random.streams import seeded_state
 
-_WORDS_AT_ONCE = 4096
-
-# Each element of a `flat_map` is a place, and there may be no end to them.
+# An iterator remembers its shuffles by path. A `flat_map` can make any number of paths.
 _MOST_PLACES = 1 << 14
 
 
 class Words:
-    """The Philox stream of a pair of seeds."""
+    """The Philox stream of a pair of seeds, at a position that can be saved."""
 
     def __init__(self, seed: int, seed2: int, taken: int = 0) -> None:
         self.restore([seed, seed2, taken])
 
     def take(self, count: int) -> list[int]:
-        if count > len(self._ready):
-            more = max(count + -count % 4, min(self._made, _WORDS_AT_ONCE))
-            self._ready += self._stream.words(self._made, more).tolist()
-            self._made += more
-        taken = self._ready[:count]
-        del self._ready[:count]
-        return taken
+        return self._draws.words(count)
 
     def save(self) -> list[int]:
-        return [*self._seeds, self._made - len(self._ready)]
+        return [*self._seeds, self._draws.taken]
 
     def restore(self, saved: list[int]) -> None:
         *self._seeds, taken = saved
-        state = np.array([self._seeds[0], 0, self._seeds[1]], "<i8").view("<u4")
-        self._stream = PhiloxStream(Context(), state[:2], state[2:])
-        self._made: int = taken - taken % 4
-        self._ready: list[int] = []
-        self.take(taken % 4)
+        self._draws = Draws.of_state(seeded_state(*self._seeds), taken)
 
 
 def _seeds(seed: int, seed2: int, drawn: list[int]) -> Sequence[int]:
@@ -108,7 +97,7 @@ class Slots:
 
 
 class Shuffle(Stream):
-    """Swaps the next place with one of the `size` from there on, as Fisher and Yates do."""
+    """A Fisher-Yates shuffle over a window: the next element is swapped with one of `size`."""
 
     saved = ("is_draining",)
 

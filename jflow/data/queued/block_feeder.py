@@ -21,15 +21,13 @@ from jflow.graph.tensor import Tensor
 from jflow.ops.queues.buffer import Buffer
 from jflow.ops.queues.kernels import is_queue
 from jflow.ops.queues.orders import Element
+from jflow.ops.queues.readers import reads_one_record
 from jflow.runtime.evaluator import blamed
 from jflow.runtime.execution import Execution
 from jflow.runtime.steps import ref_positions
 
 _MOST_EXAMPLES = 256
 _MOST_BYTES = 1 << 20
-
-_SOURCES = ("QueueDequeue", "QueueDequeueV2", "ReaderRead", "ReaderReadV2")
-_LOOKS_ONLY = ("Assert", "LookupTableFindV2", "LookupTableSizeV2", "ReadFile")
 
 
 class BlockFeeder:
@@ -85,10 +83,12 @@ def block_feeder(cx: Execution, enqueue: Any) -> BlockFeeder | None:
         return None
     results = enqueue.inputs[1:]
     ops = Subgraph(results).ops
-    sources = [op for op in ops if op.type in _SOURCES]
-    if len(sources) != 1 or not all(map(_is_direct, [enqueue, *sources])):
+    sources = [op for op in ops if _takes_one(op)]
+    if len(sources) != 1:
         return None
     (source,) = sources
+    if not (_is_direct(enqueue, enqueue.inputs[:1]) and _is_direct(source, source.inputs)):
+        return None
     used = Subgraph(results, {source, *source.outputs}).ops
     shared = _state_read_by([enqueue, *used])
     if any(source in op.control_inputs for op in used):
@@ -98,9 +98,14 @@ def block_feeder(cx: Execution, enqueue: Any) -> BlockFeeder | None:
     return BlockFeeder(cx, enqueue, source, shared)
 
 
-def _is_direct(op: Operation) -> bool:
+def _takes_one(op: Operation) -> bool:
+    """Say whether `op` takes one record or element, where others have a count as an input."""
+    return reads_one_record(op) or (registry.traits(op).dequeues and len(op.inputs) == 1)
+
+
+def _is_direct(op: Operation, resources: Collection[Tensor]) -> bool:
     """Say whether `op` always runs, waits for nothing, and always uses the same queue."""
-    handles = [tensor.op for tensor in op.inputs[: 1 + op.type.startswith("Reader")]]
+    handles = [tensor.op for tensor in resources]
     if any(
         item.control_inputs or item._region or item._attrs.get("timeout_ms", -1) != -1
         for item in (op, *handles)
@@ -124,7 +129,7 @@ def _is_state(tensor: Tensor) -> bool:
 
 def _has_no_effect(op: Operation) -> bool:
     kernel = registry.OPS.get(op.type)
-    if op._owner is not None or op.type in _LOOKS_ONLY:
+    if op._owner is not None or registry.traits(op).read_only:
         return True
     if kernel is None or ref_positions(op, kernel):
         return False

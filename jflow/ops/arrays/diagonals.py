@@ -207,7 +207,7 @@ def _matrix_set_diag(cx: Context, x: Array, diagonals: Array, k: Array = _MAIN.v
 
 
 def _k_of(op: Operation, index: int) -> Any:
-    return op.inputs[index] if op.type.endswith("V2") else 0
+    return op.inputs[index] if index < len(op.inputs) else 0
 
 
 @gradient("MatrixDiag", "MatrixDiagV2")

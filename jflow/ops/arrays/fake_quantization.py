@@ -91,7 +91,7 @@ def _grid(cx: Context, op: Operation, limits: tuple[Array, ...]) -> tuple[Array,
 
 
 def _quantized_shape(x: Operand, *limits: Operand, op: Operation) -> Shape:
-    rank = int(op.type.startswith(_PER_CHANNEL))
+    rank = int(op.type in (_PER_CHANNEL, f"{_PER_CHANNEL}Gradient"))
     shape = shape_rules.with_rank_at_least(x, rank)
     sizes = [size for limit in limits for size in shape_rules.with_rank(limit, rank)]
     if rank:

@@ -185,9 +185,12 @@ def _old_concat(cx: Context, axis: Array, values: list[Array]) -> Array:
     return _concat(cx, values, axis)
 
 
-@kernel(
-    "ConcatOffset", shape=lambda axis, shapes: [x.shape for x in shapes], concrete=["concat_dim"]
-)
+def _offset_shapes(axis: Operand, shapes: list[Operand]) -> list[Shape]:
+    shape_rules.merge_all(shape_rules.with_rank(shape, 1) for shape in shapes)
+    return [shape.shape for shape in shapes]
+
+
+@kernel("ConcatOffset", shape=_offset_shapes, concrete=["concat_dim"])
 def _concat_offset(cx: Context, axis: Array, shapes: list[Array]) -> list[Array]:
     chosen = np.arange(len(shapes[0]), dtype=np.int32) == axis.item() % len(shapes[0])
     for shape in shapes[1:]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jflow.graph import raw, shape_rules, static
+from jflow.graph import raw, registry, shape_rules, static
 from jflow.graph.context import Array, Context, is_concrete
 from jflow.graph.conversion import constant
 from jflow.graph.operation import Operation
@@ -25,12 +25,13 @@ def slice_(
     return raw.Slice(input_, begin, size, name=name)
 
 
-def _slice_shape(x: Operand, begin: Operand, size: Operand) -> Shape:
+def _slice_shape(x: Operand, begin: Operand, size: Operand, *, op: Operation) -> Shape:
     lengths = shape_rules.with_rank(begin, 1) + shape_rules.with_rank(size, 1)
     rank = shape_rules.merge_sizes(x.rank, *lengths, what="lengths of shape, begin and size")
     if rank is None:
         return None
-    starts, sizes = (operand.partial or [None] * rank for operand in (begin, size))
+    starts = static.known_elements(begin, op.inputs[1]) or [None] * rank
+    sizes = size.partial or [None] * rank
     result = []
     for total, start, count in zip(shape_rules.with_rank(x, rank), starts, sizes):
         if count is not None and count < -1:
@@ -50,7 +51,7 @@ def _concrete_inputs(op: Operation) -> list[str]:
         return ["begin", "size"]
     is_open = any(start is None and size == -1 for start, size in zip(starts, sizes))
     computed = any(start is None and size is None for start, size in zip(starts, sizes))
-    is_shape = op.inputs[2].op.type in ("Shape", "ShapeN")
+    is_shape = registry.traits(op.inputs[2].op).shape_only
     return ["begin", "size"] if is_open or (computed and not is_shape) else ["size"]
 
 

@@ -78,7 +78,8 @@ def sliced_shape(
     length = shape_rules.merge_sizes(*lengths, what="lengths of begin, end and strides")
     if x.shape is None or length is None:
         return None
-    bounds = (bound.partial or [None] * length for bound in (begin, end, strides))
+    known = map(static.known_elements, (begin, end, strides), op.inputs[1:])
+    bounds = (elements or [None] * length for elements in known)
     result: list[Any] = []
     axes = iter(enumerate(x.shape))
     for entry in _subscript(op, x.rank, *bounds):

@@ -10,10 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jflow.graph import shape_rules
+from jflow.graph import errors, shape_rules
 from jflow.graph.context import DEAD, Array, Context, Untraceable, is_concrete
 from jflow.graph.shape_rules import Shape
-from jflow.ops.control.array_values import ArrayValue, Elements, Terms, Traits, for_tracing
+from jflow.ops.control.array_values import ArraySpec, ArrayValue, Elements, Terms, for_tracing
 
 
 @dataclasses.dataclass(eq=False)
@@ -26,9 +26,10 @@ class Buffer(ArrayValue):
       written: which elements have been written, or None where that does not matter.
       count: the length, or None if that is the capacity.
       terms: for a gradient, `(index, value)` pairs still to be added to `data`.
+      reads: the indices that each trace has read, where an element may be read only once.
     """
 
-    traits: Traits
+    spec: ArraySpec
     capacity: int
     is_gradient: bool = False
     element: Shape = None
@@ -39,12 +40,12 @@ class Buffer(ArrayValue):
     reads: dict[Any, Any] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def empty(cls, cx: Context, traits: Traits, size: int) -> Buffer:
-        capacity = max(size, cx.capacity(traits.key)) if traits.is_dynamic else size
-        element = traits.element_shape if shape_rules.is_known(traits.element_shape) else None
-        count = np.int32(size) if traits.is_dynamic else None
+    def empty(cls, cx: Context, spec: ArraySpec, size: int) -> Buffer:
+        capacity = max(size, cx.capacity(spec.key)) if spec.is_dynamic else size
+        element = spec.element_shape if shape_rules.is_known(spec.element_shape) else None
+        count = np.int32(size) if spec.is_dynamic else None
         written = None if jax.export.is_symbolic_dim(capacity) else np.zeros(capacity, bool)
-        return cls(traits, capacity, False, element, None, written, count)
+        return cls(spec, capacity, False, element, None, written, count)
 
     @classmethod
     def of(cls, array: Any) -> Buffer:
@@ -63,10 +64,10 @@ class Buffer(ArrayValue):
 
         shape = items[0].shape if items else array.element_shape()
         element = shape if shape_rules.is_known(shape) else None
-        data = jax.tree.map(stacked, *items) if items else None if array.traits.dtype else DEAD
-        is_tracked = array.traits.dtype is not None and not array.is_gradient
+        data = jax.tree.map(stacked, *items) if items else DEAD if array.spec.is_history else None
+        is_tracked = not (array.spec.is_history or array.is_gradient)
         written = np.isin(np.arange(size), list(given)) if is_tracked else None
-        return cls(array.traits, size, array.is_gradient, element, data, written)
+        return cls(array.spec, size, array.is_gradient, element, data, written)
 
     def on_host(self) -> ArrayValue:
         data, size = jax.tree.map(np.asarray, self.data), int(self.length())
@@ -76,7 +77,7 @@ class Buffer(ArrayValue):
             for index in np.flatnonzero(written[:size]).tolist():
                 item = jax.tree.map(lambda leaf, index=index: leaf[index, ...], data)
                 items[index] = item.on_host() if isinstance(item, ArrayValue) else item
-        elements = Elements(self.traits, items)
+        elements = Elements(self.spec, items)
         if self.element is not None:
             elements._shape = self.element
         if not self.is_gradient:
@@ -85,8 +86,8 @@ class Buffer(ArrayValue):
 
     @property
     def _may_lag(self) -> bool:
-        """Whether this is a gradient, sized from its handle, of an array that may have grown."""
-        return self.is_gradient and self.traits.is_dynamic
+        """Whether this is the gradient of a dynamic array, which may have outgrown its capacity."""
+        return self.is_gradient and self.spec.is_dynamic
 
     def for_tracing(self) -> Buffer:
         if not self.terms:
@@ -103,7 +104,7 @@ class Buffer(ArrayValue):
         return np.int32(self.capacity) if self.count is None else self.count
 
     def zeros_like(self) -> Buffer:
-        return Buffer(self.traits, self.capacity, True, self.element, count=self.count)
+        return Buffer(self.spec, self.capacity, True, self.element, count=self.count)
 
     def widened(self, model: Buffer) -> Buffer:
         """Give this buffer the parts that `model` has, as a loop's first value must have."""
@@ -121,6 +122,16 @@ class Buffer(ArrayValue):
         self._check_read(cx, indices)
         data = self.for_tracing()._filled()
         return data[: len(indices)] if _is_prefix(indices) else data.at[indices].get(mode="clip")
+
+    def concat(self, cx: Context, rest: Shape, dtype: np.dtype) -> tuple[Array, Array]:
+        count = self.length()
+        if not is_concrete(count):
+            raise Untraceable("joins a number of elements that depends on values")
+        rows = self.gather(cx, np.arange(count), None)
+        if rows.ndim < 2:
+            raise errors.invalid("cannot concatenate scalars.")
+        joined = rows.reshape(len(rows) * rows.shape[1], *rows.shape[2:])
+        return joined, np.full(count, rows.shape[1], np.int64)
 
     def write(self, cx: Context, index: Array, value: Array) -> Buffer:
         array = self._after_writing(cx, index, value.shape)
@@ -159,7 +170,7 @@ class Buffer(ArrayValue):
             raise Untraceable("uses a TensorArray that holds nothing")
         if self.data is not None:
             return jax.tree.map(jnp.asarray, self.data)
-        dtype = self.terms[0][1].dtype if self.terms else self.traits.dtype
+        dtype = self.terms[0][1].dtype if self.terms else self.spec.dtype
         if dtype == np.object_:
             raise Untraceable("uses a TensorArray of strings")
         if dtype is None:
@@ -172,10 +183,10 @@ class Buffer(ArrayValue):
         if self.written is None:
             return
         cx.require((indices >= 0) & (indices < self.length()), "")
-        reads_zeros = self.traits.is_uniform or shape_rules.is_known(self.traits.element_shape)
+        reads_zeros = self.spec.is_uniform or shape_rules.is_known(self.spec.element_shape)
         if not reads_zeros and not (is_concrete(self.written) and self.written.all()):
             cx.require(cx.xp.asarray(self.written).at[indices].get(mode="clip"), "")
-        if self.traits.clears:
+        if self.spec.clears:
             if indices.ndim and not is_concrete(indices):
                 hits = jnp.zeros(self.capacity, np.int32).at[indices].add(1, mode="drop")
                 cx.require(hits <= 1, "")
@@ -185,7 +196,7 @@ class Buffer(ArrayValue):
                 self.reads[cx, index] = indices
 
     def _after_writing(self, cx: Context, indices: Array, shape: Shape) -> Buffer:
-        declared = self.traits.element_shape
+        declared = self.spec.element_shape
         if self.element not in (None, shape) or not shape_rules.compatible(declared, shape):
             raise Untraceable("writes elements of different shapes to a TensorArray")
         if not self.capacity and indices.size:
@@ -247,6 +258,6 @@ def layout(value: Any) -> Any:
 jax.tree_util.register_static(type(DEAD))
 jax.tree_util.register_pytree_node(
     Buffer,
-    lambda b: ((b.data, b.written, b.count), (b.traits, b.capacity, b.is_gradient, b.element)),
+    lambda b: ((b.data, b.written, b.count), (b.spec, b.capacity, b.is_gradient, b.element)),
     lambda fixed, parts: Buffer(*fixed, *parts),
 )

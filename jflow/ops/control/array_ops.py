@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from jflow.graph import errors, raw, shape_rules
-from jflow.graph.context import Array, Context, Untraceable, is_concrete
+from jflow.graph.context import Array, Context
 from jflow.graph.conversion import constant
 from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
@@ -19,7 +19,7 @@ from jflow.graph.registry import gradient, kernel, no_gradient, xla_lowering
 from jflow.graph.scopes import control_dependencies
 from jflow.graph.shape_rules import Operand, Shape, scalar
 from jflow.graph.tensor import Tensor
-from jflow.ops.control.array_values import ArrayValue, Elements, Traits
+from jflow.ops.control.array_values import ArraySpec, ArrayValue, Elements
 
 no_gradient("TensorArrayV3", "TensorArrayGradV3", "TensorArraySizeV3", "TensorArrayCloseV3")
 
@@ -31,7 +31,7 @@ def _new_shapes(size: Operand) -> list[Shape]:
 
 @kernel("TensorArrayV3", shape=_new_shapes, concrete=["size"], flows=True)
 def _new(cx: Context, size: Array, *, op: Operation) -> tuple[ArrayValue, ArrayValue]:
-    array = Elements(_traits(op), [None] * _length(size))
+    array = Elements(_spec(op), [None] * _length(size))
     return array.zeros_like(), array
 
 
@@ -39,7 +39,7 @@ def _new(cx: Context, size: Array, *, op: Operation) -> tuple[ArrayValue, ArrayV
 def _new_buffer(cx: Context, size: Array, *, op: Operation) -> tuple[ArrayValue, ArrayValue]:
     from jflow.ops.control._buffers import Buffer
 
-    array = Buffer.empty(cx, _traits(op), _length(size))
+    array = Buffer.empty(cx, _spec(op), _length(size))
     return array.zeros_like(), array
 
 
@@ -49,9 +49,9 @@ def _length(size: Array) -> int:
     return length
 
 
-def _traits(op: Operation) -> Traits:
+def _spec(op: Operation) -> ArraySpec:
     attrs = op._attrs
-    return Traits(
+    return ArraySpec(
         op,
         attrs["dtype"]._numpy,
         attrs["element_shape"],
@@ -170,30 +170,6 @@ def _scatter_gradient(op: Operation, flow: Tensor) -> tuple[Any, ...]:
     return None, None, rows, flow
 
 
-def concatenated(cx: Context, array: ArrayValue, rest: Shape, dtype: DType) -> tuple[Array, Array]:
-    """Join an array's elements along their first axis, and give the length of each."""
-    count = array.length()
-    if not is_concrete(count):
-        raise Untraceable("joins a number of elements that depends on values")
-    if cx.traced:
-        rows = array.gather(cx, np.arange(count), None)
-        if rows.ndim < 2:
-            raise errors.invalid("cannot concatenate scalars.")
-        joined = rows.reshape(len(rows) * rows.shape[1], *rows.shape[2:])
-        return joined, np.full(count, rows.shape[1], np.int64)
-    items = [array.read(cx, index) for index in range(count)]
-    if not items:
-        shape = (0, *(size or 0 for size in rest or ()))
-        return np.zeros(shape, dtype._numpy), np.zeros(0, np.int64)
-    if not all(item.ndim and item.shape[1:] == items[0].shape[1:] for item in items):
-        shapes = ", ".join(map(shape_rules.show, dict.fromkeys(item.shape for item in items)))
-        raise errors.invalid(
-            f"cannot concatenate elements of shapes {shapes}.\n"
-            "Each needs a first axis, and they may differ only in that."
-        )
-    return np.concatenate(items), np.array([len(item) for item in items], np.int64)
-
-
 def _concat_shapes(*_: Operand, element_shape_except0: Shape) -> list[Shape]:
     rest = element_shape_except0
     return [None if rest is None else (None, *rest), (None,)]
@@ -202,7 +178,7 @@ def _concat_shapes(*_: Operand, element_shape_except0: Shape) -> list[Shape]:
 @kernel("TensorArrayConcatV3", shape=_concat_shapes, flows=True)
 def _concat(cx: Context, handle: ArrayValue, flow: Any, *, op: Operation) -> tuple[Array, Array]:
     array = _array(op, handle, flow)
-    return concatenated(cx, array, op._attrs["element_shape_except0"], op._attrs["dtype"])
+    return array.concat(cx, op._attrs["element_shape_except0"], op._attrs["dtype"]._numpy)
 
 
 @gradient("TensorArrayConcatV3")

@@ -18,7 +18,7 @@ from jflow.graph.shape_rules import Shape, show
 
 
 @dataclasses.dataclass(frozen=True)
-class Traits:
+class ArraySpec:
     """What never changes about an array. The defaults are those of a loop's history."""
 
     key: Any = None
@@ -28,14 +28,25 @@ class Traits:
     clears: bool = False
     is_uniform: bool = False
 
+    @property
+    def is_history(self) -> bool:
+        return self.dtype is None
+
+
+Traits = ArraySpec
+
 
 class ArrayValue:
-    """To the ops that only pass it on or add it, this is the float scalar that the graph shows."""
+    """The value of a flow. To an op that only passes it on or adds it, it is a float scalar."""
 
     shape = ()
     __array_ufunc__ = None
-    traits: Traits
+    spec: ArraySpec
     is_gradient: bool
+
+    @property
+    def traits(self) -> ArraySpec:
+        return self.spec
 
     def length(self) -> Array:
         raise NotImplementedError
@@ -70,11 +81,25 @@ class ArrayValue:
             if not shape_rules.is_known(shape):
                 problem = f"cannot stack no elements of shape {show(shape)}.\nSet element_shape."
                 raise errors.UnimplementedError(None, None, problem)
-            return np.zeros((0, *shape), self.traits.dtype)
+            return np.zeros((0, *shape), self.spec.dtype)
         if len({item.shape for item in items}) > 1:
             shapes = " and ".join(map(show, list({item.shape: 0 for item in items})[:2]))
             raise errors.invalid(f"cannot stack elements of shapes {shapes}.\nUse concat().")
         return np.stack(items)
+
+    def concat(self, cx: Context, rest: Shape, dtype: np.dtype) -> tuple[Array, Array]:
+        """Join the elements along their first axis, and give the length of each."""
+        items = [self.read(cx, index) for index in range(self.length())]
+        if not items:
+            shape = (0, *(size or 0 for size in rest or ()))
+            return np.zeros(shape, dtype), np.zeros(0, np.int64)
+        if not all(item.ndim and item.shape[1:] == items[0].shape[1:] for item in items):
+            shapes = ", ".join(map(show, dict.fromkeys(item.shape for item in items)))
+            raise errors.invalid(
+                f"cannot concatenate elements of shapes {shapes}.\n"
+                "Each needs a first axis, and they may differ only in that."
+            )
+        return np.concatenate(items), np.array([len(item) for item in items], np.int64)
 
     def scatter(self, cx: Context, indices: Array, values: Array) -> ArrayValue:
         array = self
@@ -83,7 +108,7 @@ class ArrayValue:
         return array
 
     def element_shape(self) -> Shape:
-        return self.traits.element_shape
+        return self.spec.element_shape
 
 
 def for_tracing(values: Iterable[Any]) -> list[Any]:
@@ -91,21 +116,21 @@ def for_tracing(values: Iterable[Any]) -> list[Any]:
 
 
 class Elements(ArrayValue):
-    """A list. As in TensorFlow, a write changes it for every flow, since each is written once."""
+    """A list of elements. As in TensorFlow, each is written once, so a write is made in place."""
 
     is_gradient = False
 
-    def __init__(self, traits: Traits, items: list[Any]) -> None:
-        self.traits = traits
+    def __init__(self, spec: ArraySpec, items: list[Any]) -> None:
+        self.spec = spec
         self.items = items
-        self._shape = traits.element_shape
+        self._shape = spec.element_shape
         self._cleared: set[int] = set()
 
     def length(self) -> Array:
         return np.int32(len(self.items))
 
     def element_shape(self) -> Shape:
-        if self.traits.is_uniform and not shape_rules.is_known(self._shape):
+        if self.spec.is_uniform and not shape_rules.is_known(self._shape):
             self._shape = next((i.shape for i in self.items if i is not None), self._shape)
         return self._shape
 
@@ -113,7 +138,7 @@ class Elements(ArrayValue):
         index = int(index)
         if not 0 <= index < len(self.items):
             raise errors.invalid(f"cannot read index {index} of an array of {len(self.items)}.")
-        if self.traits.clears:
+        if self.spec.clears:
             if index in self._cleared:
                 raise errors.invalid(
                     f"cannot read index {index} twice.\n"
@@ -123,15 +148,15 @@ class Elements(ArrayValue):
         if self.items[index] is not None:
             return self.items[index]
         # Strings have no zero.
-        if not shape_rules.is_known(self.element_shape()) or self.traits.dtype == object:
+        if not shape_rules.is_known(self.element_shape()) or self.spec.dtype == object:
             raise errors.invalid(f"cannot read index {index}, which has not been written.")
-        return np.zeros(self._shape, self.traits.dtype)
+        return np.zeros(self._shape, self.spec.dtype)
 
     def write(self, cx: Context, index: Array, value: Array) -> ArrayValue:
         index, items = int(index), self.items
-        if index >= len(items) and self.traits.is_dynamic:
+        if index >= len(items) and self.spec.is_dynamic:
             items += [None] * (index + 1 - len(items))
-            cx.reached(self.traits.key, len(items))
+            cx.reached(self.spec.key, len(items))
         if not 0 <= index < len(items):
             raise errors.invalid(
                 f"cannot write index {index} of an array of {len(items)}.\n"
@@ -145,7 +170,7 @@ class Elements(ArrayValue):
                     f"cannot write shape {show(value.shape)} to an array of {show(self._shape)}.\n"
                     "Make the TensorArray with infer_shape=False."
                 )
-            if self.traits.is_uniform:
+            if self.spec.is_uniform:
                 self._shape = value.shape
         items[index] = value
         return self
@@ -166,7 +191,7 @@ class Terms(ArrayValue):
     is_gradient = True
 
     def __init__(self, forward: Elements, parts: tuple[Any, ...]) -> None:
-        self.traits = forward.traits
+        self.spec = forward.spec
         self.forward = forward
         self._parts = parts
         self._sums: dict[int, Array] | None = None
@@ -185,7 +210,7 @@ class Terms(ArrayValue):
         return self._sums
 
     def length(self) -> Array:
-        if not self.traits.is_dynamic:
+        if not self.spec.is_dynamic:
             return self.forward.length()
         return np.int32(max(len(self.forward.items), max(self.sums(), default=-1) + 1))
 
@@ -206,7 +231,7 @@ class Terms(ArrayValue):
             return model.zeros_like() if isinstance(model, ArrayValue) else np.zeros_like(model)
         if not shape_rules.is_known(self.element_shape()):
             raise errors.invalid(f"has no gradient for index {index}, which was never written.")
-        return np.zeros(self.element_shape(), self.traits.dtype)
+        return np.zeros(self.element_shape(), self.spec.dtype)
 
     def write(self, cx: Context, index: Array, value: Array) -> ArrayValue:
         return Terms(self.forward, (self, (int(index), value)))
@@ -217,7 +242,7 @@ class Terms(ArrayValue):
     def __add__(self, other: Any) -> ArrayValue:
         if not isinstance(other, Terms):
             return self  # TensorFlow's own gradient graphs start a sum of flows from a plain zero.
-        # An array that left a program is a copy, which later writes have not lengthened.
+        # One of the forward arrays may be a copy from a compiled program, and lack later writes.
         is_longer = len(other.forward.items) > len(self.forward.items)
         return Terms(other.forward if is_longer else self.forward, (self, other))
 

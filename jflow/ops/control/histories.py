@@ -11,7 +11,6 @@ from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel
 from jflow.graph.shape_rules import Shape
 from jflow.graph.tensor import Tensor
-from jflow.ops.control.array_ops import concatenated
 from jflow.ops.control.array_values import ArrayValue
 
 for _line in (
@@ -49,4 +48,4 @@ def _write_gradient(op: Operation, grad: Tensor) -> tuple[Any, ...]:
 
 @kernel("HistoryConcat", shape=lambda _, *, shape: shape and (None, *shape[1:]), flows=True)
 def _concat(cx: Context, history: ArrayValue, *, dtype: DType, shape: Shape) -> Array:
-    return concatenated(cx, history, shape and shape[1:], dtype)[0]
+    return history.concat(cx, shape and shape[1:], dtype._numpy)[0]

@@ -25,12 +25,19 @@ def _switch_shape(data: Operand, pred: Operand) -> Shape:
     return data.shape
 
 
-@kernel("Switch", shape=_switch_shape, concrete=["pred"], forwards=True, passes_flows=True)
+@kernel(
+    "Switch",
+    shape=_switch_shape,
+    concrete=["pred"],
+    forwards=True,
+    passes_flows=True,
+    gives_dead=True,
+)
 def _switch(cx: Context, data: Array, pred: Array) -> list[Array]:
     return [DEAD, data] if pred else [data, DEAD]
 
 
-@kernel("RefSwitch", shape=_switch_shape, concrete=["pred"], refs=["data"])
+@kernel("RefSwitch", shape=_switch_shape, concrete=["pred"], refs=["data"], gives_dead=True)
 def _ref_switch(cx: Context, data: Ref, pred: Array) -> list[Array]:
     """Both outputs stand for the variable, so their values only tell which is dead."""
     return _switch(cx, pred, pred)

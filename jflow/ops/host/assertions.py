@@ -45,7 +45,7 @@ def _failure(data: list[Array], summarize: int) -> str:
     return "assertion failed: " + " ".join(f"[{display.first_entries(x, summarize)}]" for x in data)
 
 
-@kernel("Assert")
+@kernel("Assert", read_only=True, always_runs=True, allows_saving=True)
 def _assert(cx: Context, condition: Array, data: list[Array], *, summarize: int) -> tuple[()]:
     if np.shape(condition) not in ((), (1,)):
         raise errors.invalid(

@@ -39,7 +39,13 @@ def print_and_return(
     return raw.Print(input_, data, message=message, first_n=first_n, summarize=summarize, name=name)
 
 
-@kernel("Print", shape=shape_rules.unchanged, host=True, state=lambda op: np.zeros((), np.int64))
+@kernel(
+    "Print",
+    shape=shape_rules.unchanged,
+    host=True,
+    state=lambda op: np.zeros((), np.int64),
+    allows_saving=True,
+)
 def _print(
     cx: Context,
     calls: Ref,
@@ -146,7 +152,13 @@ def _write(stream: str, text: str) -> None:
         raise errors.invalid(f"cannot write to the unknown stream '{stream}'.")
 
 
-@kernel("PrintV2", shape=lambda text: shape_rules.with_rank(text, 0), host=True)
+@kernel(
+    "PrintV2",
+    shape=lambda text: shape_rules.with_rank(text, 0),
+    host=True,
+    allows_saving=True,
+    always_runs=True,
+)
 def _print_v2(cx: Context, text: Array, *, output_stream: str, end: str) -> tuple[()]:
     _write(output_stream, np.asarray(text, object).item().decode(errors="replace") + end)
     return ()

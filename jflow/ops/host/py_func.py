@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import traceback
 import weakref
@@ -116,8 +117,12 @@ def python_errors() -> Iterator[None]:
 
 
 # Even a stateless function is left until the step, so that building a graph never calls it.
-@kernel("PyFunc", "PyFuncStateless", host=True, stateful=True, blocks=True, unblocks=True)
-@kernel("EagerPyFunc", host=True, ignores=["is_async"], blocks=True, unblocks=True)
+_calling_python = functools.partial(kernel, host=True, blocks=True, unblocks=True)
+
+
+@_calling_python("PyFunc", stateful=True, always_runs=True)
+@_calling_python("PyFuncStateless", stateful=True)
+@_calling_python("EagerPyFunc", ignores=["is_async"], always_runs=True)
 def _py_func(
     cx: Context, inputs: list[Array], *, token: str, Tout: tuple[DType, ...]
 ) -> list[Array]:

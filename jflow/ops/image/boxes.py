@@ -164,7 +164,7 @@ def _sample_box(
     )
     scale, whole = np.array([height, width] * 2, np.float32), (0, 0, height, width)
     objects = (boxes.reshape(-1, 4) * scale).astype(int).tolist() or [whole]
-    draws = Draws(cx, state, 4 * attrs["max_attempts"])
+    draws = Draws.of_run(cx, state, 4 * attrs["max_attempts"])
     crops = (
         _random_crop(draws, height, width, aspects, areas) for _ in range(attrs["max_attempts"])
     )

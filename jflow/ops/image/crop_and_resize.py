@@ -141,7 +141,12 @@ def _crop_and_resize_grad_image(
     return total.reshape(shape).astype(T._numpy)
 
 
-@kernel("CropAndResizeGradBoxes", shape=lambda grad, image, boxes, owners: boxes.shape)
+def _boxes_shape(grad: Operand, image: Operand, boxes: Operand, owners: Operand) -> Shape:
+    shape_rules.merge(boxes.shape, (*shape_rules.with_rank(owners, 1), 4))
+    return boxes.shape
+
+
+@kernel("CropAndResizeGradBoxes", shape=_boxes_shape)
 def _crop_and_resize_grad_boxes(
     cx: Context, grad: Array, image: Array, boxes: Array, owners: Array
 ) -> Array:

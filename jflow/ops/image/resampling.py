@@ -16,7 +16,7 @@ import numpy as np
 from jflow.graph import dtypes, errors, raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, kernel, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Tensor
 from jflow.ops.image.layout import output_size, sizes_of
@@ -165,12 +165,17 @@ def _resize(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
 
 @kernel("ResizeArea", shape=_resized_shape, concrete=["size"])
 def _resize_area(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
-    is_finite = not cx.traced and np.isfinite(x).all()
+    if not np.isfinite(x).all():
+        return _resize_area_masked(cx, x, size, op=op)
     for axis, taps in enumerate(_plan(op, x.shape[1:3], size.tolist()), 1):
-        if is_finite:
-            x = _resample(cx, x, taps, axis, np.float32)
-            continue
-        # A weight of zero would carry a NaN, such as a hole in a depth map, into other cells.
+        x = _resample(cx, x, taps, axis, np.float32)
+    return x
+
+
+@xla_lowering("ResizeArea")
+def _resize_area_masked(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
+    """Leave out the taps of weight zero, which would carry a NaN into the cells around it."""
+    for axis, taps in enumerate(_plan(op, x.shape[1:3], size.tolist()), 1):
         weights = taps.weights.reshape(*taps.weights.shape, *[1] * (3 - axis))
         parts = _take(cx, x, taps.sources, axis).astype(np.float32) * weights
         x = cx.xp.where(weights > 0, parts, np.float32(0)).sum(axis)
@@ -191,7 +196,13 @@ def _resize_back(cx: Context, op: Operation, grad: Array, sizes: Any, dtype: Any
     return grad.astype(dtype, copy=False)
 
 
-@kernel("ResizeBilinearGrad", "ResizeBicubicGrad", shape=lambda _, x: shape_rules.with_rank(x, 4))
+def _original_shape(grad: Operand, original: Operand) -> Shape:
+    batch, _, _, channels = shape = shape_rules.with_rank(original, 4)
+    shape_rules.merge(grad.shape, (batch, None, None, channels))
+    return shape
+
+
+@kernel("ResizeBilinearGrad", "ResizeBicubicGrad", shape=_original_shape)
 def _resize_grad(cx: Context, grad: Array, original: Array, *, op: Operation) -> Array:
     return _resize_back(cx, op, grad, original.shape[1:3], original.dtype)
 

@@ -15,13 +15,14 @@ from jflow.graph.operation import Operation
 from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape, scalar, show
 from jflow.ops.lookup import buckets
+from jflow.ops.queues.kernels import handle_shape
 
 
 class Table:
     """A dictionary. One that is static is filled exactly once, and cannot be read before."""
 
     def __init__(self, op: Operation, reserved: tuple[Array, ...]) -> None:
-        self.name, self.is_static = op.name, op.type.startswith("HashTable")
+        self.name, self.is_static = op.name, op.type in ("HashTable", "HashTableV2")
         self.key_dtype, self.value_dtype = op._attrs["key_dtype"], op._attrs["value_dtype"]
         self._key_shape = reserved[0].shape if reserved else ()
         self._value_shape = op._attrs.get("value_shape", ())
@@ -157,10 +158,6 @@ def table_kernel(*op_types: str, **traits: Any) -> Any:
     return kernel(*both, stateful=True, **traits)
 
 
-def _handle_shape(*_: Any, op: Operation) -> Shape:
-    return () if op.type.endswith("V2") else (2,)
-
-
 _KINDS = "HashTable", "MutableHashTable", "MutableHashTableOfTensors", "MutableDenseHashTable"
 
 
@@ -181,29 +178,29 @@ def _found_shape(table: Operand, keys: Operand, default: Operand, *, op: Operati
 
 
 def _exported_shapes(table: Operand, *, op: Operation) -> Shape:
-    if "Dense" in op.inputs[0].op.type:
+    if op.inputs[0].op.type in ("MutableDenseHashTable", "MutableDenseHashTableV2"):
         # These are matrices, but TensorFlow infers other ranks and refuses a graph that disagrees.
         return None
     key_rank, value_shape = _layout(op) or (0, None)
     return None if value_shape is None else [(None,) * (1 + key_rank), (None, *value_shape)]
 
 
-@table_kernel(*_KINDS, shape=_handle_shape)
+@table_kernel(*_KINDS, shape=scalar, declared_shape=handle_shape, allows_saving=True)
 def _table(cx: Context, *reserved: Array, op: Operation) -> Table:
     return cx.resource(op, lambda: (DenseTable if reserved else Table)(op, reserved))
 
 
-@table_kernel("LookupTableFind", shape=_found_shape)
+@table_kernel("LookupTableFind", shape=_found_shape, read_only=True, allows_saving=True)
 def _find(cx: Context, table: Table, keys: Array, default: Array) -> Array:
     return table.find(keys, default)
 
 
-@table_kernel("LookupTableSize", shape=scalar)
+@table_kernel("LookupTableSize", shape=scalar, read_only=True, allows_saving=True)
 def _size(cx: Context, table: Table) -> Array:
     return np.int64(table.size)
 
 
-@table_kernel("LookupTableExport", shape=_exported_shapes)
+@table_kernel("LookupTableExport", shape=_exported_shapes, read_only=True, allows_saving=True)
 def _export(cx: Context, table: Table) -> list[Array]:
     return table.export()
 
@@ -221,7 +218,7 @@ def _mutable(table: Table) -> Table:
     return table
 
 
-@table_kernel("LookupTableInsert")
+@table_kernel("LookupTableInsert", always_runs=True)
 def _insert(cx: Context, table: Table, keys: Array, values: Array) -> tuple[()]:
     _mutable(table).insert(keys, values)
     return ()

@@ -75,18 +75,34 @@ def _axes_shape(s0: Operand, s1: Operand) -> Shape:
     return (None,)
 
 
-@kernel("BroadcastGradientArgs", shape=_axes_shape, concrete=["s0", "s1"])
+def _counted_axes_shapes(s0: Operand, s1: Operand) -> Shape:
+    unknown = _axes_shape(s0, s1)
+    if s0.value is None or s1.value is None:
+        return unknown
+    return [(len(axes),) for axes in _stretched_axes(s0.value.tolist(), s1.value.tolist())]
+
+
+@kernel(
+    "BroadcastGradientArgs",
+    shape=_counted_axes_shapes,
+    declared_shape=_axes_shape,
+    concrete=["s0", "s1"],
+)
 def _broadcast_gradient_args(cx: Context, s0: Array, s1: Array) -> list[Array]:
-    a, b = tuple(s0.tolist()), tuple(s1.tolist())
-    if a == b:
-        return [s0[:0], s0[:0]]
-    rank = max(len(a), len(b))
-    a, b = (1,) * (rank - len(a)) + a, (1,) * (rank - len(b)) + b
+    a, b = s0.tolist(), s1.tolist()
     cx.require(
-        all(m == n or 1 in (m, n) for m, n in zip(a, b)),
-        lambda: f"cannot broadcast {s0.tolist()} with {s1.tolist()}.",
+        all(m == n or 1 in (m, n) for m, n in zip(a[::-1], b[::-1])),
+        lambda: f"cannot broadcast {a} with {b}.",
     )
-    return [np.array([i for i, size in enumerate(s) if size == 1], s0.dtype) for s in (a, b)]
+    return [np.array(axes, s0.dtype) for axes in _stretched_axes(a, b)]
+
+
+def _stretched_axes(a: list[int], b: list[int]) -> list[list[int]]:
+    """List the axes of the broadcast on which each shape has size 1. Equal shapes have none."""
+    if a == b:
+        return [[], []]
+    padded = ([1] * (max(len(a), len(b)) - len(shape)) + shape for shape in (a, b))
+    return [[axis for axis, size in enumerate(shape) if size == 1] for shape in padded]
 
 
 no_gradient("BroadcastGradientArgs")

@@ -224,10 +224,15 @@ def _per_row(values: Tensor, like: Tensor) -> Tensor:
     return values
 
 
+def _is_sorted(op: Operation) -> bool:
+    """Only the unsorted reductions take the number of segments, as a third input."""
+    return len(op.inputs) == 2
+
+
 def _spread(op: Operation, per_segment: Any) -> Tensor:
     """Give each input row of `op` its segment's value, or zeros if it was dropped."""
     ids = op.inputs[1]
-    if not op.type.startswith("Unsorted"):
+    if _is_sorted(op):
         return raw.GatherV2(per_segment, ids, 0)
     rows = raw.GatherV2(per_segment, raw.Maximum(ids, 0), 0)
     return raw.SelectV2(_per_row(ids >= 0, rows), rows, 0)
@@ -235,7 +240,7 @@ def _spread(op: Operation, per_segment: Any) -> Tensor:
 
 def _regroup(op: Operation, kind: str, rows: Tensor) -> Tensor:
     """Reduce other rows into the same segments as `op`."""
-    family = op.type.partition("Segment")[0]
+    family = "" if _is_sorted(op) else "Unsorted"
     return raw.build(f"{family}Segment{kind}", rows, *op.inputs[1:])
 
 

@@ -58,7 +58,12 @@ def _with_channels(x: Shape, vectors: list[Operand], data_format: str) -> tuple[
 def _forward_shapes(x: Operand, *vectors: Operand, op: Operation) -> list[Shape]:
     used = list(vectors[: 2 if op._attrs["is_training"] else 4])
     images, vector = _with_channels(shape_rules.with_rank(x, 4), used, op._attrs["data_format"])
-    return [images, vector, vector, vector, vector, None][: len(op.outputs)]
+    return [images, vector, vector, vector, vector, ()][: len(op.outputs)]
+
+
+def _declared_shapes(*operands: Operand, op: Operation) -> list[Shape]:
+    """TensorFlow leaves open the shape of the last output of V3, which is cuDNN's workspace."""
+    return [*_forward_shapes(*operands, op=op)[:5], None][: len(op.outputs)]
 
 
 def _channel_sums(cx: Context, x: Array) -> Array:
@@ -70,7 +75,7 @@ def _channel_sums(cx: Context, x: Array) -> Array:
     return rows.reshape(width, channels).sum(0)
 
 
-@kernel(*_FORWARD, shape=_forward_shapes)
+@kernel(*_FORWARD, shape=_forward_shapes, declared_shape=_declared_shapes)
 def _fused_batch_norm(
     cx: Context,
     x: Array,

@@ -21,21 +21,20 @@ from jflow.ops.nn import correlation, windows
 from jflow.ops.nn.windows import Window, join_axes, split_axes
 
 # Each family is a forward op, its transpose toward the input and that toward the filter.
-_FAMILIES = [
-    ("Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter"),
-    ("Conv3D", "Conv3DBackpropInputV2", "Conv3DBackpropFilterV2"),
-    (
-        "DepthwiseConv2dNative",
-        "DepthwiseConv2dNativeBackpropInput",
-        "DepthwiseConv2dNativeBackpropFilter",
-    ),
-]
+_PLANAR = ("Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter")
+_VOLUMETRIC = ("Conv3D", "Conv3DBackpropInputV2", "Conv3DBackpropFilterV2")
+_DEPTHWISE = (
+    "DepthwiseConv2dNative",
+    "DepthwiseConv2dNativeBackpropInput",
+    "DepthwiseConv2dNativeBackpropFilter",
+)
+_FAMILIES = [_PLANAR, _VOLUMETRIC, _DEPTHWISE]
 _FORWARD, _TO_INPUT, _TO_FILTER = zip(*_FAMILIES)
 _FAMILY_OF = {op_type: family for family in _FAMILIES for op_type in family}
 
 
 def _rank(op: Operation) -> int:
-    return 5 if op.type.startswith("Conv3D") else 4
+    return 4 if op.type in _PLANAR or op.type in _DEPTHWISE else 5
 
 
 def _format(op: Operation) -> str | None:
@@ -43,7 +42,7 @@ def _format(op: Operation) -> str | None:
 
 
 def _is_depthwise(op: Operation) -> bool:
-    return op.type.startswith("Depthwise")
+    return op.type in _DEPTHWISE
 
 
 def _window(op: Operation, input_shape: Shape, filter_shape: Shape) -> Window:

@@ -68,11 +68,13 @@ def _edges(cx: Context, state: Ref, size: int, count: int, pseudo_random: bool) 
     if extra and pseudo_random:
         ratio = size / count
         most = min((width + 2) / ratio - 1, (size + 1 - width) / ratio - (count - 1))
-        inner = np.ceil(ratio * (np.arange(1, count) + Draws(cx, state, 2).float64() * most)) - 1
+        inner = (
+            np.ceil(ratio * (np.arange(1, count) + Draws.of_run(cx, state, 2).float64() * most)) - 1
+        )
         return np.array([0, *inner, size], np.int64)
     widths = [width + 1] * extra + [width] * (count - extra)
     if extra:
-        draws = Draws(cx, state, count)
+        draws = Draws.of_run(cx, state, count)
         for index in range(count - 1):
             other = index + draws.below(count - index)
             widths[index], widths[other] = widths[other], widths[index]

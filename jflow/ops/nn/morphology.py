@@ -85,7 +85,7 @@ def _shares(cx: Context, window: Window, x: Array, w: Array, grad: Array) -> Cal
 
 def _backward_shape(x: Operand, w: Operand, grad: Operand, *, op: Operation) -> Shape:
     shape_rules.merge(_dilated_shape(x, w, op=op), grad.shape)
-    return (x if op.type.endswith("Input") else w).shape
+    return (x if op.type == "Dilation2DBackpropInput" else w).shape
 
 
 @kernel("Dilation2DBackpropInput", shape=_backward_shape)

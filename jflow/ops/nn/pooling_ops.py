@@ -30,6 +30,7 @@ from jflow.ops.nn.windows import Window, join_axes, split_axes
 
 _MOST_SLICES = 27
 _STEPS = ["ksize", "strides"]
+_VOLUMETRIC = {"MaxPool3D", "MaxPool3DGrad", "MaxPool3DGradGrad", "AvgPool3D", "AvgPool3DGrad"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,7 +82,7 @@ def _pool(op: Operation, shape: Shape, steps: Any = (), grad: Array = None) -> _
 
 
 def _rank(op: Operation) -> int:
-    return 5 if "3D" in op.type else 4
+    return 5 if op.type in _VOLUMETRIC else 4
 
 
 def _pooled_shape(x: Operand, *steps: Operand, op: Operation) -> Shape:

@@ -27,7 +27,7 @@ def read_file(filename: TensorLike, name: str | None = None) -> Tensor:
     return raw.ReadFile(filename, name=name)
 
 
-@kernel("ReadFile", shape=_scalars, stateful=True)
+@kernel("ReadFile", shape=_scalars, stateful=True, read_only=True)
 def _read_file(cx: Context, filename: Array) -> Array:
     with file_errors(filename.item()) as path, open(path, "rb", buffering=0) as file:
         return strings([file.read()], ())
@@ -37,7 +37,7 @@ def write_file(filename: TensorLike, contents: TensorLike, name: str | None = No
     return raw.WriteFile(filename, contents, name=name)
 
 
-@kernel("WriteFile", shape=_scalars)
+@kernel("WriteFile", shape=_scalars, always_runs=True)
 def _write_file(cx: Context, filename: Array, contents: Array) -> tuple[()]:
     with file_errors(filename.item()) as path:
         file_io.makedirs(os.path.dirname(path))

@@ -15,7 +15,7 @@ from jflow.graph.operation import Operation
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.shapes import TensorShape
 from jflow.graph.tensor import Tensor, TensorLike
-from jflow.ops.queues.kernels import handle_shape, stateful_kernel
+from jflow.ops.queues.kernels import handle_kernel, stateful_kernel
 from jflow.ops.queues.layout import boxed
 
 
@@ -165,8 +165,8 @@ def _takes_number(handle: Operand, number: Operand, *_: Operand) -> Shape:
     shape_rules.with_rank(number, 0)
 
 
-@stateful_kernel("ConditionalAccumulator", "ResourceConditionalAccumulator", shape=handle_shape)
-@stateful_kernel("SparseConditionalAccumulator", shape=handle_shape)
+@handle_kernel("ConditionalAccumulator", "ResourceConditionalAccumulator")
+@handle_kernel("SparseConditionalAccumulator")
 def _accumulator(cx: Context, *, op: Operation) -> Array:
     return boxed(cx.resource(op, lambda: _Accumulator(op)))
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,9 @@ from jflow.ops.queues import orders
 from jflow.ops.queues.buffer import Buffer
 from jflow.ops.queues.layout import Layout, boxed
 from jflow.ops.random import streams
+from jflow.ops.random.sequential import Draws
 
-_WORDS_AT_ONCE = 4096
+_UP_TO = ("QueueDequeueUpTo", "QueueDequeueUpToV2")
 
 
 def stateful_kernel(*op_types: str, **traits: Any) -> Callable[[Any], Any]:
@@ -31,23 +31,20 @@ def both_versions(op_type: str, **traits: Any) -> Callable[[Any], Any]:
     return stateful_kernel(op_type, f"{op_type}V2", **traits)
 
 
-def handle_shape(*, op: Operation) -> Shape:
+def handle_kernel(*op_types: str) -> Callable[[Any], Any]:
+    """Register an op that gives the handle of a queue, a reader or an accumulator."""
+    return stateful_kernel(*op_types, shape=shape_rules.scalar, declared_shape=handle_shape)
+
+
+def handle_shape(*_: Operand, op: Operation) -> Shape:
+    """TensorFlow's older handles are pairs of strings. Here every handle is one object."""
     return () if op.outputs[0].dtype.name == "resource" else (2,)
-
-
-def _random_words(op: Operation) -> Iterator[int]:
-    state = streams.initial_state(op)
-    stream: streams.Stream = streams.HashStream(Context(), state)
-    if len(state) > 2:
-        stream = streams.PhiloxStream(Context(), state[:2], state[2:])
-    starts = itertools.count(0, _WORDS_AT_ONCE)
-    return itertools.chain.from_iterable(stream.words(s, _WORDS_AT_ONCE).tolist() for s in starts)
 
 
 _ORDERS: dict[str, Callable[[Operation], orders.Order]] = {
     "FIFOQueue": lambda op: orders.FirstIn(),
     "PaddingFIFOQueue": lambda op: orders.FirstIn(),
-    "RandomShuffleQueue": lambda op: orders.Shuffled(_random_words(op)),
+    "RandomShuffleQueue": lambda op: orders.Shuffled(Draws.of_state(streams.initial_state(op))),
     "PriorityQueue": lambda op: orders.LowestFirst(),
 }
 
@@ -80,12 +77,12 @@ def find_buffer(cx: Context, op: Operation) -> Buffer:
     return buffer
 
 
-@stateful_kernel(*_ORDERS, *(f"{kind}V2" for kind in _ORDERS), shape=handle_shape)
+@handle_kernel(*_ORDERS, *(f"{kind}V2" for kind in _ORDERS))
 def _queue(cx: Context, *, op: Operation) -> Array:
     return boxed(find_buffer(cx, op))
 
 
-@stateful_kernel("FakeQueue", shape=lambda resource: (2,))
+@handle_kernel("FakeQueue")
 def _fake_queue(cx: Context, resource: Array) -> Array:
     return resource
 
@@ -122,7 +119,7 @@ def _batch_shapes(handle: Operand, n: Operand, *, op: Operation) -> list[Shape]:
     count = None if n.value is None else n.value.item()
     if count is not None and count < 0:
         raise ValueError(f"cannot dequeue {count} elements.")
-    count = count if "Many" in op.type else None
+    count = None if op.type in _UP_TO else count
     return [None if shape is None else (count, *shape) for shape in _element_shapes(handle, op=op)]
 
 
@@ -138,7 +135,7 @@ def _dequeue_many(cx: Context, handle: Array, n: Array, *, op: Operation) -> lis
     buffer = _holding(handle, op._attrs["component_types"])
     if not buffer.layout.shapes:
         raise errors.invalid(f"needs '{buffer.op.name}' to have shapes.\nGive the queue shapes=.")
-    return buffer.layout.batch(buffer.take(cx, n.item(), "UpTo" in op.type) if n else [])
+    return buffer.layout.batch(buffer.take(cx, n.item(), op.type in _UP_TO) if n else [])
 
 
 @both_versions("QueueClose", unblocks=True)

@@ -34,7 +34,7 @@ class Layout:
     @classmethod
     def of(cls, queue: Operation) -> Layout:
         dtypes, shapes = tuple(queue._attrs["component_types"]), tuple(queue._attrs["shapes"])
-        if queue.type.startswith("Priority"):
+        if queue.type in ("PriorityQueue", "PriorityQueueV2"):
             return cls((int64, *dtypes), shapes and ((), *shapes))
         return cls(dtypes, shapes)
 

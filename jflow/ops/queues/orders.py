@@ -5,8 +5,10 @@ from __future__ import annotations
 import collections
 import heapq
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, Protocol
+
+from jflow.ops.random.sequential import Draws
 
 Element = tuple[Any, ...]
 """A value for each component. A scalar string is held as plain bytes."""
@@ -26,15 +28,15 @@ class FirstIn(collections.deque[Element]):
 
 
 class Shuffled(list[Element]):
-    """Chooses with one of `words` at a time, as TensorFlow does, so that seeded orders agree."""
+    """Chooses with one word for each element, as TensorFlow does, so that seeded orders agree."""
 
-    def __init__(self, words: Iterator[int]) -> None:
-        self._words = words
+    def __init__(self, draws: Draws) -> None:
+        self._draws = draws
 
     def remove(self, count: int) -> list[Element]:  # type: ignore[override]
         chosen = []
-        for size, word in zip(range(len(self), len(self) - count, -1), self._words):
-            index = word % size
+        for word in self._draws.words(count):
+            index = word % len(self)
             chosen.append(self[index])
             self[index] = self[-1]
             self.pop()

@@ -18,7 +18,7 @@ from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.queues import sources
 from jflow.ops.queues.buffer import Buffer
-from jflow.ops.queues.kernels import both_versions, handle_shape, stateful_kernel
+from jflow.ops.queues.kernels import both_versions, handle_kernel
 from jflow.ops.queues.layout import boxed
 
 _SOURCES: dict[str, Callable[..., sources.Records]] = {
@@ -183,7 +183,7 @@ def _next_work(cx: Context, queue: Buffer) -> bytes:
     return work.item()
 
 
-@stateful_kernel(*_SOURCES, *(f"{kind}V2" for kind in _SOURCES), shape=handle_shape)
+@handle_kernel(*_SOURCES, *(f"{kind}V2" for kind in _SOURCES))
 def _reader(cx: Context, *, op: Operation) -> Array:
     return boxed(cx.resource(op, lambda: _Reader(op)))
 
@@ -191,6 +191,10 @@ def _reader(cx: Context, *, op: Operation) -> Array:
 @both_versions("ReaderRead", shape=shape_rules.scalar, blocks=True, unblocks=True)
 def _read(cx: Context, reader: Array, queue: Array) -> list[Array]:
     return list(map(boxed, reader.item().read(cx, queue.item(), 1)[0]))
+
+
+def reads_one_record(op: Operation) -> bool:
+    return registry.traits(op).kernel is _read
 
 
 @both_versions("ReaderReadUpTo", shape=lambda *_: (None,), blocks=True, unblocks=True)

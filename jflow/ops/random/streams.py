@@ -73,7 +73,7 @@ class Stream(abc.ABC):
 
 
 class HashStream(Stream):
-    """Three rounds of multiplying and folding the position, with half of the key before two.
+    """Hashes each position in three rounds, adding a word of the key before each of the first two.
 
     The multipliers are the golden ratio and the pair of Chris Wellons's `lowbias32`.
     """
@@ -138,8 +138,7 @@ class PhiloxStream(Stream):
 
 def is_seeded(op: Operation) -> bool:
     """Say whether an op draws numbers that a seed decides."""
-    kernel = registry.OPS.get(op.type)
-    draws = kernel is not None and kernel.state is initial_state
+    draws = registry.traits(op).state is initial_state
     return draws and bool(op._attrs["seed"] or op._attrs["seed2"])
 
 
@@ -152,13 +151,23 @@ def initial_state(op: Operation, salt: bytes = b"") -> np.ndarray:
 
     `salt` varies the key of an op that has only the graph's seed.
     """
-    seeds = np.array([op._attrs["seed"], 0, op._attrs["seed2"]], "<i8")
+    seeds = seeded_state(op._attrs["seed"], op._attrs["seed2"])
     if not seeds.any():
         return np.frombuffer(peers.entropy(op.name, 8), "<u4").copy()
     if op._attrs.get(DERIVED_SEED):
         key = hashlib.blake2s(seeds.tobytes() + salt, digest_size=8).digest()
         return np.frombuffer(key, "<u4").copy()
-    return seeds.view("<u4")
+    return seeds
+
+
+def seeded_state(seed: int, seed2: int) -> np.ndarray:
+    """Make TensorFlow's first state: `seed` is the key, and `seed2` the counter's high half."""
+    return np.array([seed, 0, seed2], "<i8").view("<u4")
+
+
+def from_state(cx: Context, words: Array) -> Stream:
+    """Open the stream of a state, which is a hash key of two words, or Philox's key and counter."""
+    return HashStream(cx, words) if len(words) == 2 else PhiloxStream(cx, words[:2], words[2:])
 
 
 def advance(cx: Context, state: Ref, blocks: int) -> Stream:
@@ -167,12 +176,12 @@ def advance(cx: Context, state: Ref, blocks: int) -> Stream:
     `blocks` is how far TensorFlow's kernel moves its Philox counter, which later runs depend on.
     """
     words = state.read()
-    if len(words) == 2:
+    stream = from_state(cx, words)
+    if isinstance(stream, PhiloxStream):
+        moved = halves(cx, stream.position + cx.xp.asarray(blocks, np.uint64))
+        state.write(cx.xp.concatenate([words[:2], moved, words[4:]]))
+    else:
         state.write(words + HashStream.KEY_STEP)
-        return HashStream(cx, words)
-    stream = PhiloxStream(cx, words[:2], words[2:])
-    moved = halves(cx, stream.position + cx.xp.asarray(blocks, np.uint64))
-    state.write(cx.xp.concatenate([words[:2], moved, words[4:]]))
     return stream
 
 

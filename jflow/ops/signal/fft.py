@@ -25,13 +25,17 @@ def _op_types(kind: str) -> list[str]:
     return [kind, f"{kind}2D", f"{kind}3D"]
 
 
-def _axes(op_type: str) -> range:
-    return range(-int(op_type[-2]) if op_type.endswith("D") else -1, 0)
+_AXES = {
+    op_type: range(-count, 0)
+    for kind in ("FFT", "IFFT", "RFFT", "IRFFT")
+    for count, op_type in enumerate(_op_types(kind), 1)
+}
+_INVERSES = {*_op_types("IFFT"), *_op_types("IRFFT")}
 
 
 def _similar(op: Operation, kind: str, *inputs: Any) -> Tensor:
     """Build another kind of transform, over as many axes as `op`."""
-    return raw.build(_op_types(kind)[len(_axes(op.type)) - 1], *inputs)
+    return raw.build(_op_types(kind)[len(_AXES[op.type]) - 1], *inputs)
 
 
 def _product(lengths: list[Length], like: Tensor) -> Tensor:
@@ -63,26 +67,26 @@ ifft, ifft2d, ifft3d = map(_complex_transform, _op_types("IFFT"))
 
 
 def _complex_shape(x: Operand, *, op: Operation) -> Shape:
-    return shape_rules.with_rank_at_least(x, len(_axes(op.type)))
+    return shape_rules.with_rank_at_least(x, len(_AXES[op.type]))
 
 
 @kernel(*_op_types("FFT"), *_op_types("IFFT"), shape=_complex_shape, flops=_flops)
 def _fft(cx: Context, x: Array, *, op: Operation) -> Array:
-    transform = _library(cx).ifftn if op.type.startswith("I") else _library(cx).fftn
-    return transform(x, axes=tuple(_axes(op.type))) if x.size else x
+    transform = _library(cx).ifftn if op.type in _INVERSES else _library(cx).fftn
+    return transform(x, axes=tuple(_AXES[op.type])) if x.size else x
 
 
 @gradient(*_op_types("FFT"), *_op_types("IFFT"))
 def _fft_gradient(op: Operation, grad: Any) -> Tensor:
     grad = convert(grad)
-    size = _product([length_of(grad, axis) for axis in _axes(op.type)], grad)
-    if op.type.startswith("I"):
+    size = _product([length_of(grad, axis) for axis in _AXES[op.type]], grad)
+    if op.type in _INVERSES:
         return _similar(op, "FFT", grad) / size
     return _similar(op, "IFFT", grad) * size
 
 
 def _real_transform(op_type: str) -> Callable[..., Tensor]:
-    axes, inverse = _axes(op_type), op_type.startswith("I")
+    axes, inverse = _AXES[op_type], op_type in _INVERSES
 
     def transform(
         input_tensor: TensorLike, fft_length: TensorLike = None, name: str | None = None
@@ -126,7 +130,7 @@ def _spectrum(lengths: list[Length]) -> list[Length]:
 
 
 def _real_shape(x: Operand, fft_length: Operand, *, op: Operation) -> Shape:
-    count, inverse = len(_axes(op.type)), op.type.startswith("I")
+    count, inverse = len(_AXES[op.type]), op.type in _INVERSES
     shape_rules.merge(fft_length.shape, (count,))
     lengths = list(shape_rules.shape_from(fft_length) or [None] * count)
     shape = shape_rules.with_rank_at_least(x, count)
@@ -141,8 +145,8 @@ def _real_shape(x: Operand, fft_length: Operand, *, op: Operation) -> Shape:
     flops=_flops,
 )
 def _real_fft(cx: Context, x: Array, fft_length: Array, *, op: Operation) -> Array:
-    axes, lengths = tuple(_axes(op.type)), fft_length.tolist()
-    inverse = op.type.startswith("I")
+    axes, lengths = tuple(_AXES[op.type]), fft_length.tolist()
+    inverse = op.type in _INVERSES
     needed, given = (_spectrum(lengths), lengths) if inverse else (lengths, _spectrum(lengths))
     if not x.size or 0 in lengths:
         return np.zeros((*x.shape[: axes[0]], *given), op.outputs[0].dtype._numpy)
@@ -153,7 +157,7 @@ def _real_fft(cx: Context, x: Array, fft_length: Array, *, op: Operation) -> Arr
 
 def _like_input(op: Operation, grad: Tensor) -> tuple[Tensor, None]:
     """Give zeros to the part of the input that `fft_length` cut off."""
-    for axis in _axes(op.type):
+    for axis in _AXES[op.type]:
         grad = resize(grad, axis, length_of(op.inputs[0], axis))
     return grad, None
 
@@ -166,7 +170,7 @@ def _multiplicity(length: Length) -> Tensor:
 
 @gradient(*_op_types("RFFT"))
 def _rfft_gradient(op: Operation, grad: Any) -> tuple[Tensor, None]:
-    lengths = _lengths(op.inputs[1], len(_axes(op.type)))
+    lengths = _lengths(op.inputs[1], len(_AXES[op.type]))
     whole = _similar(op, "IFFT", pad_to(convert(grad), -1, lengths[-1]))
     signal = complex_numbers.real(whole)
     return _like_input(op, signal * _product(lengths, signal))
@@ -174,7 +178,7 @@ def _rfft_gradient(op: Operation, grad: Any) -> tuple[Tensor, None]:
 
 @gradient(*_op_types("IRFFT"))
 def _irfft_gradient(op: Operation, grad: Any) -> tuple[Tensor, None]:
-    lengths = _lengths(op.inputs[1], len(_axes(op.type)))
+    lengths = _lengths(op.inputs[1], len(_AXES[op.type]))
     spectrum = _similar(op, "RFFT", grad, op.inputs[1])
     return _like_input(op, spectrum * (_multiplicity(lengths[-1]) / _product(lengths, spectrum)))
 

@@ -55,7 +55,7 @@ def _read(data: bytes, op: Operation) -> tuple[str, list[int]]:
             if policy == "strict":
                 raise invalid(f"cannot read {quoted(data)} as {encoding}.") from None
             good, bad, used = rest[: error.start].decode(encoding), replacement, error.end
-        if op.type.endswith("Offsets"):
+        if op.type == "UnicodeDecodeWithOffsets":
             sizes = (len(character.encode(encoding)) for character in good)
             starts += list(itertools.accumulate(sizes, initial=position))[: len(good + bad)]
         text, position = text + good + bad, position + used

@@ -270,6 +270,20 @@ def case_variables_are_read_for_each_element(tf):
     return seen
 
 
+def case_a_function_scatters_though_no_result_depends_on_it(tf):
+    counts = tf.Variable([0, 0], use_resource=True)
+
+    def count(n):
+        counts.scatter_add(tf.IndexedSlices([1], [n % 2]))
+        return n
+
+    iterator = tf.data.Dataset.range(3).map(count).make_initializable_iterator()
+    element = iterator.get_next()
+    with tf.Session() as session:
+        session.run([counts.initializer, iterator.initializer])
+        return [[session.run(element), session.run(counts)] for _ in range(3)]
+
+
 def case_python_is_called_no_sooner_than_needed(tf):
     log = []
 
