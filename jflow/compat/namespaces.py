@@ -145,10 +145,10 @@ def resolve(path: str, name: str) -> Any:
 
 def public_attribute(owner: object, name: str) -> Any:
     """Like `getattr`, but blind to the source modules in a folder that is also a namespace."""
-    module_name = owner.__name__ if isinstance(owner, types.ModuleType) else ""
-    path = "tf" + module_name.removeprefix("jflow")
-    if path in _PACKAGES and not name.startswith("__"):
-        return resolve(path, name)
+    if isinstance(owner, types.ModuleType) and not name.startswith("__"):
+        path = "tf" + owner.__name__.removeprefix("jflow")
+        if path in _PACKAGES:
+            return resolve(path, name)
     return getattr(owner, name)
 
 

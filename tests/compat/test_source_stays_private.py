@@ -107,3 +107,8 @@ def test_check_reports_a_source_module_as_lacking(name):
     assert tf.train.Saver and tf.layers.Dense and tf.data.Dataset and tf.Session
     (finding,) = check._check(f"import tensorflow as tf\ntf.{name}.anything")
     assert finding[1].startswith("jflow lacks") and finding[1].endswith(name)
+
+
+def test_check_still_sees_into_classes_and_namespaces():
+    uses = ["tf.GraphKeys.UPDATE_OPS", "tf.train.Saver.save", "tf.__version__", "tf.train.__name__"]
+    assert check._check("\n".join(["import tensorflow as tf", *uses])) == []
