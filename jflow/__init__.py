@@ -6,6 +6,9 @@ implementation is also registered with the lower folder that calls it.
 
 import sys as _sys
 
+# First, since deep in a chain of imports CPython keeps remapping its stack, at a cost of 10 ms.
+import numpy as _numpy  # noqa: F401
+
 from jflow import ops as _ops
 from jflow.compat import namespaces as _namespaces
 from jflow.compat import old_pickles as _old_pickles
