@@ -1,6 +1,7 @@
 """Rewrite jflow-stubs/, which shows editors and type checkers the names in jflow/compat/names/.
 
-python tools/stubs.py
+python tools/stubs.py            rewrite them
+python tools/stubs.py --check    only list the files that are stale
 
 A stub points at the implementation, so signatures and docstrings are written only there. It spells
 out a signature only if that is computed at run time.
@@ -12,6 +13,7 @@ import functools
 import importlib
 import inspect
 import shutil
+import sys
 import textwrap
 from pathlib import Path
 
@@ -215,9 +217,18 @@ def stored_files():
     return {path.relative_to(FOLDER).as_posix(): path.read_text() for path in found}
 
 
-if __name__ == "__main__":
-    files = current_files()
+def write(files):
     shutil.rmtree(FOLDER, ignore_errors=True)
     for name, text in files.items():
         (FOLDER / name).parent.mkdir(parents=True, exist_ok=True)
         (FOLDER / name).write_text(text)
+
+
+def check(files):
+    stored = stored_files()
+    if stale := sorted(name for name in {*stored, *files} if stored.get(name) != files.get(name)):
+        sys.exit(f"Run `python tools/stubs.py` to update {', '.join(stale)}.")
+
+
+if __name__ == "__main__":
+    (check if sys.argv[1:] == ["--check"] else write)(current_files())

@@ -1,6 +1,7 @@
 """What editors and type checkers see of the public names."""
 
-import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import jedi
@@ -18,12 +19,15 @@ def script(ending):
 
 
 def test_the_stubs_are_current():
-    tool = runpy.run_path(str(ROOT / "tools" / "stubs.py"))
-    stored, current = tool["stored_files"](), tool["current_files"]()
-    stale = [name for name in {*stored, *current} if stored.get(name) != current.get(name)]
-    assert sorted(stale) == [], "Run `python tools/stubs.py`."
-    for name, text in stored.items():
-        compile(text, name, "exec")
+    """In a new process, since what `tf.raw_ops` lists depends on what was imported before."""
+    command = [sys.executable, ROOT / "tools" / "stubs.py", "--check"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
+def test_the_stubs_are_valid_python():
+    paths = list((ROOT / "jflow-stubs").rglob("*.pyi"))
+    assert paths and all(compile(path.read_text(), path, "exec") for path in paths)
 
 
 @pytest.mark.parametrize("path", ["tf", "tf.nn", "tf.train", "tf.compat.v1.nn", "tf.contrib.slim"])
