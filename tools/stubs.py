@@ -226,7 +226,8 @@ def write(files):
 
 def check(files):
     stored = stored_files()
-    if stale := sorted(name for name in {*stored, *files} if stored.get(name) != files.get(name)):
+    stale = sorted(name for name in {*stored, *files} if stored.get(name) != files.get(name))
+    if stale:
         sys.exit(f"Run `python tools/stubs.py` to update {', '.join(stale)}.")
 
 
