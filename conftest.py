@@ -1,5 +1,6 @@
 """Fixtures for the tests and for the examples in docstrings."""
 
+import os
 import signal
 
 import numpy as np
@@ -9,6 +10,7 @@ import jflow as tf
 
 
 def pytest_configure():
+    os.environ.setdefault("JFLOW_VERIFY_IR", "1")
     # A background job inherits an ignored SIGINT, and some tests press Ctrl-C.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -13,8 +13,9 @@ from example_workloads import FROM_EXAMPLES
 from workloads import WORKLOADS
 
 import jflow as tf
-from jflow.graph import registry
-from jflow.runtime import hoisting, segment, steps
+from jflow.backends import costs
+from jflow.ir.op import Op
+from jflow.runtime import parts, segment
 
 
 def peak():
@@ -22,22 +23,20 @@ def peak():
     return 2 * 2048**3 / 1e9 / min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=10))
 
 
-counts, compute = [], steps.KernelStep.compute
+counts, compute = [], Op.compute
 
 
-def counted(step, cx, values):
-    results = compute(step, cx, values)
-    if step.kernel.flops is not None:
-        flops = registry.bind(step.kernel.flops, step.op)
-        counts.append(flops(*step.arguments(cx, values), results))
+def counted(op, cx, values):
+    results = compute(op, cx, values)
+    counts.append(costs.flops(op, values, results))
     return results
 
 
-@mock.patch.object(steps.KernelStep, "compute", counted)
-@mock.patch.object(segment.Segment, "run", segment.Part.run)
-@mock.patch.object(hoisting, "summed_products", lambda *_: {})
+@mock.patch.object(Op, "compute", counted)
+@mock.patch.object(segment.Segment, "run", parts.Part.run)
+@mock.patch.dict(os.environ, JFLOW_DISABLE_PASSES="hoist")
 def count(build):
-    """Interpret one step with no shortcut, and add up what each kernel declares."""
+    """Interpret one step with no generated code, and add up what each kernel declares."""
     counts.clear()
     with tf.Graph().as_default(), tf.Session() as session:
         step = build(tf)

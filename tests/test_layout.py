@@ -11,9 +11,10 @@ def imports():
     return grimp.build_graph("jflow", exclude_type_checking_imports=True, cache_dir=None)
 
 
-@pytest.mark.parametrize(
-    "folder", ["formats", "layers", "ops.variables", "serialization", "train", "estimator"]
-)
+FOLDERS = "formats ops.variables serialization ir passes runtime distributed client layers train"
+
+
+@pytest.mark.parametrize("folder", [*FOLDERS.split(), "estimator"])
 def test_no_modules_import_each_other(imports, folder):
     """Imports inside functions count too."""
     modules = imports.find_descendants(f"jflow.{folder}") | {f"jflow.{folder}"}

@@ -181,7 +181,8 @@ class NamespaceFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         wanted = _canonical("tf" + dot + rest)
         # Under any other name than its own, a source file would run a second time.
         is_own_name = fullname == "jflow" + wanted[2:]
-        if is_own_name and path and (spec := PathFinder.find_spec(fullname, path)):
+        folders = getattr(sys.modules.get(fullname.rpartition(".")[0]), "__path__", None)
+        if is_own_name and folders and (spec := PathFinder.find_spec(fullname, folders)):
             return spec
         if not (is_namespace(wanted) or _refusal_reason(wanted)):
             # `from a import b` would replace the message if the error's name were `fullname`.

@@ -27,6 +27,9 @@ _MOVED = {
     "ops.variables.store.get_local_variable": "ops.variables.scope",
     "ops.variables.store.get_variable": "ops.variables.scope",
     "ops.variables.store.no_regularizer": "ops.variables.scope",
+    "runtime.explain": "client.explain",
+    "runtime.py_function": "client.py_function",
+    "runtime.session": "client.session",
     "train.checkpoints.iterators": "data.saveable",
     "train.global_step": "train.global_steps",
 }

@@ -1,77 +1,78 @@
 """Computing an example's large results in the batch that they are bound for.
 
-A result's *ending* is the cast and the arithmetic that come last in it, as when an image is scaled
-and centred. Done in the batch's own row, that needs no temporary arrays and no stacking.
+A result's *epilogue* is the cast and the arithmetic that come last in it, as when an image is
+scaled and centred. Done in the batch's own row, that needs no temporary arrays and no stacking.
 """
 
 from __future__ import annotations
 
 import functools
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
 
-from jflow.graph import dtypes, shape_rules
+from jflow.backends.numpy import codegen
+from jflow.graph import shape_rules
 from jflow.graph.context import Array, Context
-from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor
+from jflow.ir.blocks import Block, Node
+from jflow.ir.values import Value
+from jflow.passes.dead_code import remove_dead_code
+from jflow.passes.vectorization import static_bytes
 from jflow.platform import aligned
 
 # Smaller results are stacked sooner than Python can write them one by one.
 _LEAST_BYTES = 1 << 13
 
-_UFUNCS: dict[str, np.ufunc] = {
-    "Add": np.add,
-    "AddV2": np.add,
-    "Sub": np.subtract,
-    "Mul": np.multiply,
-    "RealDiv": np.divide,
-    "Maximum": np.maximum,
-    "Minimum": np.minimum,
-}
-_FLOATS = (dtypes.float32, dtypes.float64)
+_BOUNDS = {"Maximum": np.maximum, "Minimum": np.minimum}
 
 
-def static_bytes(tensor: Tensor) -> int:
-    """Give the size of a tensor of numbers, or 0 if the graph does not tell."""
-    dtype = tensor.dtype._numpy
-    if dtype.hasobject or not shape_rules.is_known(tensor._shape):
-        return 0
-    return math.prod(tensor._shape) * dtype.itemsize
+def without_epilogues(
+    cx: Any, block: Block, results: Sequence[Tensor], given: Container[Value]
+) -> tuple[Block, list[Epilogue | None]]:
+    """Make a block that gives, in place of each large result, the inputs of its epilogue."""
+    epilogues = [
+        Epilogue(cx, block, value, tensor._shape, given)
+        if static_bytes(value.with_shape(tensor._shape)) >= _LEAST_BYTES and value not in given
+        else None
+        for value, tensor in zip(block.results, results)
+    ]
+    if not any(epilogues):
+        return block, []
+    inputs = (each.inputs if each else [value] for each, value in zip(epilogues, block.results))
+    rest = Block(block.parameters, block.nodes, [v for each in inputs for v in each], block.after)
+    return remove_dead_code(rest), epilogues
 
 
-class Ending:
+class Epilogue:
     """Computes `result` from `inputs`, into a given array.
 
-    It goes back no further than a tensor that `is_given`, or that something else uses too.
+    It goes back no further than a value that is `given`, or that something else uses too.
     """
 
-    def __init__(self, cx: Context, result: Tensor, is_given: Callable[[Tensor], bool]) -> None:
-        self._shape, self._dtype = result._shape, result.dtype._numpy
-        source, links = result, []
-        while not is_given(source) and (source is result or len(source.consumers()) == 1):
-            op = source.op
-            if (position := _carried(op)) is None:
+    def __init__(
+        self, cx: Any, block: Block, result: Value, shape: tuple[int, ...], given: Container[Value]
+    ) -> None:
+        self._shape, self._dtype = shape, result.dtype
+        source, nodes, links, shapes = result, [], [], {}
+        while source not in given and (source is result or block.uses[source] == 1):
+            node = block.producers.get(source)
+            if node is None or (position := _carried(node, shape)) is None:
                 break
-            if op.type in _UFUNCS:
-                links.append((_UFUNCS[op.type], op.inputs[1 - position], position == 0))
-            source = op.inputs[position]
-            if op.type == "Cast":
+            nodes.append(node)
+            source = node.inputs[position]
+            if node.op.type == "Cast":
                 break
-        self.inputs = list(dict.fromkeys([source, *(other for _, other, _ in links)]))
-        self._shapes = [tensor._shape for tensor in self.inputs]
+            shapes[other := node.inputs[1 - position]] = node.op.tensors[1 - position]._shape
+            links.append((_ufunc(node), other, position == 0))
+        self.inputs = list(shapes := {source: shape} | shapes)
+        self._shapes = list(shapes.values())
         self._links = [(f, self.inputs.index(other), first) for f, other, first in links[::-1]]
         self._is_copied = not links or source.dtype != result.dtype
         self._plan = functools.cache(
-            functools.partial(cx.function, result.op._region, self.inputs, [result])
+            lambda: cx.as_function(Block(self.inputs, nodes[::-1], [result]))
         )
-
-    @classmethod
-    def of(cls, cx: Context, result: Tensor, is_given: Callable[[Tensor], bool]) -> Ending | None:
-        is_worthwhile = static_bytes(result) >= _LEAST_BYTES and not is_given(result)
-        return cls(cx, result, is_given) if is_worthwhile else None
 
     def allocate(self, count: int) -> np.ndarray:
         return aligned.empty((count, *self._shape), self._dtype)
@@ -89,26 +90,32 @@ class Ending:
         return row
 
 
-def _carried(op: Operation) -> int | None:
-    """Find the input of which `op` only changes each element, if it is such an op."""
-    result = op.outputs[0]
-    if op.control_inputs or not all(shape_rules.is_known(x._shape) for x in op.inputs):
+def _carried(node: Node, shape: tuple[int, ...]) -> int | None:
+    """Find the input of which a node only changes each element, if it is such a node."""
+    op, shapes = node.op, [tensor._shape for tensor in node.op.tensors]
+    if node.after or len(node.outputs) > 1 or node.outputs[0].dtype not in (np.float32, np.float64):
         return None
-    fitting = (at for at, x in enumerate(op.inputs) if x._shape == result._shape)
-    if op.type == "Identity":
-        return next(fitting, None)
-    if result.dtype not in _FLOATS:
+    if shape not in shapes or not all(map(shape_rules.is_known, shapes)):
         return None
     if op.type == "Cast":
-        is_plain = op.inputs[0].dtype._numpy.kind in "biuf" and not op._attrs["Truncate"]
-        return next(fitting, None) if is_plain else None
-    if op.type in ("Maximum", "Minimum") and not _is_number(op.inputs[1]):
-        return None  # NumPy would pass on a NaN in the second input, which TensorFlow drops.
-    return next(fitting, None) if op.type in _UFUNCS else None
+        is_plain = node.inputs[0].dtype.kind in "biuf" and not op.attrs["Truncate"]
+        return 0 if is_plain else None
+    return (
+        shapes.index(shape)
+        if op.definition.elementwise and len(shapes) == 2 and _ufunc(node)
+        else None
+    )
 
 
-def _is_number(tensor: Tensor) -> bool:
-    return tensor.op.type == "Const" and not np.isnan(tensor.op._attrs["value"]).any()
+def _ufunc(node: Node) -> Any:
+    if node.op.type in _BOUNDS:
+        # NumPy would pass on a NaN in the second input, which TensorFlow drops.
+        bound = node.inputs[1].constant
+        return None if bound is None or np.isnan(bound).any() else _BOUNDS[node.op.type]
+    shaped = (
+        value.with_shape(tensor._shape) for value, tensor in zip(node.inputs, node.op.tensors)
+    )
+    return codegen.as_ufunc(codegen.lowered(node._replace(inputs=tuple(shaped))))
 
 
 def _widened(value: Array, shape: tuple[int, ...]) -> Array:
@@ -121,22 +128,22 @@ def _widened(value: Array, shape: tuple[int, ...]) -> Array:
 class Batches:
     """The arrays that the results of `count` examples go into. Threads may fill different rows."""
 
-    def __init__(self, endings: Sequence[Ending | None], count: int) -> None:
-        self._endings = endings
-        self.arrays: list[Any] = [ending and ending.allocate(count) for ending in endings]
+    def __init__(self, epilogues: Sequence[Epilogue | None], count: int) -> None:
+        self._epilogues = epilogues
+        self.arrays: list[Any] = [epilogue and epilogue.allocate(count) for epilogue in epilogues]
         self.are_filled = True
 
     def finish(self, cx: Context, index: int, values: list[Array]) -> list[Array]:
-        """Give one example's results, from each ending's inputs and the other results in turn."""
+        """Give one example's results, from each epilogue's inputs and the other results in turn."""
         results, start = [], 0
-        for ending, array in zip(self._endings, self.arrays):
-            if ending is None:
+        for epilogue, array in zip(self._epilogues, self.arrays):
+            if epilogue is None:
                 results.append(values[start])
                 start += 1
                 continue
-            row, stop = array[index], start + len(ending.inputs)
+            row, stop = array[index], start + len(epilogue.inputs)
             with np.errstate(all="ignore"):
-                results.append(ending.write(cx, values[start:stop], row))
+                results.append(epilogue.write(cx, values[start:stop], row))
             if results[-1] is not row:
                 self.are_filled = False
             start = stop

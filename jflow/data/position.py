@@ -14,9 +14,9 @@ from jflow.data.streams import Cursor, Source, State, other_pipeline
 from jflow.graph import errors
 from jflow.graph.context import Context
 from jflow.graph.operation import Operation
+from jflow.ir.evaluator import blamed
 from jflow.platform import peers
 from jflow.platform.interrupts import Deferral
-from jflow.runtime.evaluator import blamed
 
 _LOCK_SECONDS = 0.05
 

@@ -21,7 +21,7 @@ from jflow.graph.context import Array, Context, is_concrete, kept
 from jflow.graph.operation import Operation
 from jflow.graph.shape_rules import Shape
 from jflow.graph.signatures import Argument
-from jflow.runtime.evaluator import blamed
+from jflow.ir.evaluator import blamed
 
 AUTOTUNE = -1
 INFINITE_CARDINALITY = -1

@@ -6,13 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from jflow.graph import raw
-from jflow.graph.operation import Operation
+from jflow.ir.primitives import AXES, Axes
 from jflow.ops.variables.partitioned import PartitionedVariable
 from jflow.ops.variables.variable import Variable
-from jflow.runtime.placement import AXES
-
-Axes = tuple[tuple[str, ...], ...]
-"""The mesh axes over which each dimension is split. Dimensions past the end are whole."""
 
 
 def shard(value: Any, *axes: str | Sequence[str] | None) -> Any:
@@ -54,12 +50,3 @@ def as_axes(given: Any) -> Axes:
     if len(set(names)) < len(names):
         raise ValueError(f"{given!r} uses a mesh axis twice. Each can split only one dimension.")
     return axes
-
-
-def annotated(op: Operation) -> Axes | None:
-    if AXES not in op._attrs:
-        return None
-    axes = [tuple(filter(None, entry.split("+"))) for entry in op._attrs[AXES]]
-    while axes and not axes[-1]:
-        axes.pop()
-    return tuple(axes)

@@ -7,24 +7,25 @@ runs on one device or has its batch split over all, whichever is estimated to en
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from jax.sharding import Mesh
 
+from jflow.backends.xla.layout import Layout
 from jflow.distributed import cost_model, listing
 from jflow.distributed.devices import Devices
-from jflow.distributed.meshes import ASSIGNMENTS, MeshLayout, MeshPlacement
+from jflow.distributed.meshes import MeshLayout, MeshPlacement
 from jflow.distributed.report import amount
 from jflow.distributed.strategy import Strategy
-from jflow.distributed.variables import DATA, MODEL, whole_bytes
+from jflow.distributed.variables import MODEL, whole_bytes
 from jflow.graph import errors
 from jflow.graph.context import Array
 from jflow.graph.graph import Graph
-from jflow.runtime.placement import Layout
+from jflow.ir.primitives import DATA, READ
 from jflow.runtime.plan import Plan
 from jflow.runtime.segment import Segment
-from jflow.runtime.steps import Read
 
 
 class AutomaticPlacement(MeshPlacement):
@@ -42,15 +43,15 @@ class AutomaticPlacement(MeshPlacement):
         super().prepare(plan)
         self._make_room(0)
 
-    def is_urgent(self, segment: Segment, values: list[Array]) -> bool:
-        is_urgent = super().is_urgent(segment, values)
+    def is_urgent(self, segment: Segment, inputs: Sequence[Array]) -> bool:
+        is_urgent = super().is_urgent(segment, inputs)
         if not is_urgent and self._limit < math.inf:
-            self.layout(segment, values)  # A step that cannot fit should fail at its first run.
+            self.layout(segment, inputs)  # A step that cannot fit should fail at its first run.
         return is_urgent
 
-    def _mesh_layout(self, segment: Segment, values: list[Array]) -> Layout:
+    def _mesh_layout(self, segment: Segment, inputs: Sequence[Array]) -> Layout:
         count = self.mesh.size
-        survey = cost_model.Survey(segment, values, count)
+        survey = cost_model.Survey(segment, inputs, count)
         need = {n: 0 if _only_fills(segment) else survey.working_bytes(n) for n in (1, count)}
         self._make_room(need[count])
         fitting = [n for n in need if self._held() + need[n] <= self._limit]
@@ -90,6 +91,7 @@ class AutomaticPlacement(MeshPlacement):
 
 def _only_fills(segment: Segment) -> bool:
     """Say whether a segment initializes or restores, so that its values lie as variables do."""
-    writers = {step.op.type for step in segment.steps if step.writes}
-    reads = any(isinstance(step, Read) and step.cell.initialized for step in segment.steps)
-    return bool(writers) and writers.issubset(ASSIGNMENTS) and not reads
+    ops = [node.op for node in segment.nodes if node.op.reads]
+    reads = any(op.definition is READ and op.reads[0].initialized for op in ops)
+    writers = [op for op in ops if op.writes]
+    return bool(writers) and all(op.definition.assigns for op in writers) and not reads

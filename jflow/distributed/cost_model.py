@@ -7,15 +7,19 @@ that a program and all the processes of a job choose alike each time.
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jflow.distributed import urgency
-from jflow.graph import registry
+from jflow.backends import costs
+from jflow.backends.xla.layout import Owner
+from jflow.backends.xla.support import Support
+from jflow.backends.xla.tracing import Trace
+from jflow.distributed.dry_run import DryRun
 from jflow.graph.context import Array, is_concrete
-from jflow.runtime import costs
+from jflow.ir.blocks import Block, Node
+from jflow.ir.evaluator import Environment
+from jflow.ir.values import Value, Variable
 from jflow.runtime.segment import Segment
-from jflow.runtime.steps import KernelStep, Read, Step
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,9 +44,6 @@ HARDWARE = {
     "tpu": Hardware(4e13, 8e11, 9e10, 3e-6, 1e-5),
 }
 
-# XLA makes no copy for these.
-_VIEWS = ("Reshape", "Squeeze", "ExpandDims", "Identity", "Fill", "Tile", "ZerosLike")
-
 
 @dataclasses.dataclass
 class Amount:
@@ -59,70 +60,78 @@ class Amount:
         return self.batched / replicas + self.whole
 
 
-class Survey(urgency.Rehearsal):
+class Survey(DryRun):
     """The work of a segment, learnt by tracing it.
 
     A value is batched if it follows from a batch, unless it is a sum over the batch. That is taken
     to be anything with no dimensions or with the shape of a variable, and it must be all-reduced.
     """
 
-    def __init__(self, segment: Segment, values: list[Array], devices: int) -> None:
+    def __init__(self, segment: Segment, inputs: Sequence[Array], devices: int) -> None:
         super().__init__()
         self.flops, self.traffic, self.inputs = Amount(), Amount(), Amount()
         self.reduced: list[int] = []
-        self._devices, self._spent = devices, dict(segment.ordered)
+        self._devices = devices
         self._shapes = {cell.shape for cell in segment.cells} | {()}
-        self._batches, self._batched = set(segment.inputs), set[int]()
-        self._live: dict[int, int] = {}
+        self._parameters = set(segment.parameters)
+        self._batches: list[Array] = []
+        self._batched: set[Value] = set()
+        self._spent: dict[Node, list[Value]] = {}
+        self._live: dict[Value, int] = {}
         self._in_use = Amount()
         self._moments = [Amount()]
-        self.rewrite = self._measure
-        urgency.rehearse(segment, values, self)
+        self.platform = "any"  # The passes for one platform would disguise the batch.
+        self.trace(segment, inputs)
 
-    def enter(self, slot: int, value: Array) -> Array:
+    def begin(self, variables: Mapping[Variable, Array | None], lengths: dict[Any, int]) -> Trace:
+        cx = _Surveyed(variables, self.platform, lengths)
+        cx.survey = self
+        return cx
+
+    def enter(self, owner: Owner, value: Array) -> Array:
         shape = getattr(value, "shape", None)
-        if slot in self._batches and shape and shape[0] >= self._devices:
-            self._batched.add(slot)
-        self.inputs.add(_bytes(value), slot in self._batched)
+        is_batch = bool(owner in self._parameters and shape and shape[0] >= self._devices)
+        self._batches += [value] * is_batch
+        self.inputs.add(_bytes(value), is_batch)
         return value
 
-    def _measure(self, cx: Any, step: Step, inputs: list[Array]) -> Sequence[Array]:
-        before = cx.saving
-        outputs = step.evaluate(cx, inputs)
-        if step not in self._spent or isinstance(step, Read):
-            return outputs
-        is_batched = not self._batched.isdisjoint(step.inputs)
-        if isinstance(step, KernelStep):
-            self._count_work(cx, step, inputs, outputs, is_batched)
-        else:
+    def start(self, block: Block, env: Environment) -> None:
+        """Note the block that is traced, unless it is nested in that one."""
+        if not self._spent:
+            self._spent = dict(zip(block.nodes, block.last_uses))
+            self._batched = {
+                v for v, given in env.items() if any(given is b for b in self._batches)
+            }
+
+    def measure(
+        self, node: Node, inputs: list[Array], outputs: Sequence[Array], saving: float
+    ) -> None:
+        op, traits = node.op, node.op.definition
+        if node not in self._spent or not op.size:
+            return
+        is_batched = not self._batched.isdisjoint(node.inputs + node.captures)
+        is_stored = not (traits.forwards or traits.reshapes or traits.fills)
+        if node.blocks:
             # Only the estimate for the tiers knows how many trips a loop makes.
-            self.flops.add((cx.saving - before) / costs.SAVED_PER_FLOP, is_batched)
-        if is_batched and step.writes:
+            self.flops.add(saving / costs.SAVED_PER_FLOP, is_batched)
+        elif is_stored and not traits.shape_only:
+            self.flops.add(costs.flops(op, inputs, outputs), is_batched)
+            touched = outputs if traits.peeks else [*inputs, *outputs]
+            self.traffic.add(sum(map(_bytes, touched)), is_batched)
+        if is_batched and op.writes:
             self.reduced.append(sum(map(_bytes, inputs)))
-        for slot, value in zip(step.outputs, outputs):
-            if is_batched and getattr(value, "shape", None) not in self._shapes:
-                self._batched.add(slot)
-            if step.op.type not in _VIEWS:
-                self._live[slot] = _bytes(value)
-                self._in_use.add(self._live[slot], slot in self._batched)
-        sums = [v for slot, v in zip(step.outputs, outputs) if slot not in self._batched]
+        for value, array in zip(node.outputs, outputs):
+            if is_batched and getattr(array, "shape", None) not in self._shapes:
+                self._batched.add(value)
+            if is_stored:
+                self._live[value] = _bytes(array)
+                self._in_use.add(self._live[value], value in self._batched)
+        sums = [array for value, array in zip(node.outputs, outputs) if value not in self._batched]
         if is_batched and (nbytes := sum(map(_bytes, sums))):
             self.reduced.append(nbytes)
         self._moments.append(dataclasses.replace(self._in_use))
-        for slot in self._spent[step]:
-            self._in_use.add(-self._live.pop(slot, 0), slot in self._batched)
-        return outputs
-
-    def _count_work(
-        self, cx: Any, step: KernelStep, inputs: list[Array], outputs: Any, is_batched: bool
-    ) -> None:
-        kernel = step.kernel
-        if kernel.flops is not None:
-            flops = registry.bind(kernel.flops, step.op)(*step.arguments(cx, inputs), outputs)
-            self.flops.add(flops, is_batched)
-        if not (kernel.shape_only or step.op.type in _VIEWS):
-            touched = outputs if kernel.peeks else [*inputs, *outputs]
-            self.traffic.add(sum(map(_bytes, touched)), is_batched)
+        for value in self._spent[node]:
+            self._in_use.add(-self._live.pop(value, 0), value in self._batched)
 
     def seconds(self, hardware: Hardware, replicas: int) -> float:
         crowding = replicas if hardware.is_shared else 1
@@ -136,6 +145,22 @@ class Survey(urgency.Rehearsal):
     def working_bytes(self, replicas: int) -> float:
         """Estimate what a device holds at the step's fullest, apart from the variables."""
         return self.inputs.each(replicas) + max(each.each(replicas) for each in self._moments)
+
+
+class _Surveyed(Trace):
+    survey: Survey
+
+    def evaluate(
+        self, block: Block, env: Environment, support: Support | None = None
+    ) -> list[Array]:
+        self.survey.start(block, env)
+        return super().evaluate(block, env, support)
+
+    def apply(self, node: Node, inputs: list[Array]) -> Sequence[Array]:
+        before = self.saving
+        outputs = super().apply(node, inputs)
+        self.survey.measure(node, inputs, outputs, self.saving - before)
+        return outputs
 
 
 def _bytes(value: Any) -> int:

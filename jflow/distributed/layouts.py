@@ -12,10 +12,10 @@ import jax
 import numpy as np
 from jax.sharding import Sharding
 
+from jflow.backends.cells import Cell
+from jflow.backends.xla import x64
+from jflow.backends.xla.layout import Layout, Owner
 from jflow.graph.context import Array
-from jflow.runtime import x64
-from jflow.runtime.placement import Layout, Owner
-from jflow.runtime.store import Cell
 
 # Collectives deadlock unless every device is given the programs of all sessions in one order.
 _launching = threading.Lock()

@@ -10,18 +10,25 @@ import collections
 import concurrent.futures
 import warnings
 import weakref
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from jflow.distributed import urgency
+from jflow.backends.xla.layout import Layout
+from jflow.distributed import dry_run
 from jflow.distributed.devices import Devices, Name, full_name, short_name
 from jflow.graph.context import Array
 from jflow.graph.operation import Operation
-from jflow.runtime.placement import Layout, Placement
+from jflow.ir.blocks import Node
+from jflow.ir.evaluator import Environment
+from jflow.ir.op import Op
+from jflow.ir.primitives import READ
+from jflow.ir.values import Value
+from jflow.runtime.execution import Execution
+from jflow.runtime.parts import Part
+from jflow.runtime.placement import Placement
 from jflow.runtime.plan import Plan
-from jflow.runtime.segment import Frame, Part, Segment
-from jflow.runtime.steps import Read, Step
+from jflow.runtime.segment import Segment
 
 _HOST = ("CPU", 0)
 
@@ -34,27 +41,26 @@ class PinnedPlacement(Placement):
         self._devices = devices
         self._has_warned = False
         self._logged: set[Operation] = set()
-        self._sites: weakref.WeakKeyDictionary[Step, Name] = weakref.WeakKeyDictionary()
+        self._sites: weakref.WeakKeyDictionary[Op, Name] = weakref.WeakKeyDictionary()
 
     def prepare(self, plan: Plan) -> None:
-        ops = [step.op for step in plan.steps]
-        ops += [cell.op for step in plan.steps for cell in step.reads]
+        ops = [*(node.op.source for node in plan.block.nodes), *(c.op for c in plan.block.reads)]
         pins = {op: name for op in ops if op.device and (name := self._resolve(op))}
-        sites = self._assign(plan.steps, pins) if pins or self._devices.logs_placement else {}
+        sites = self._assign(plan, pins) if pins or self._devices.logs_placement else {}
         if self._devices.logs_placement:
             self._log(sites)
         real = self._devices.by_name
         if any(real[name] is not real[self._devices.default] for name in pins.values()):
             plan.parts = [new for part in plan.parts for new in _cut(part, sites)]
-            self._sites.update(sites)
+            self._sites.update({node.op: site for node, site in sites.items()})
 
-    def is_urgent(self, segment: Segment, values: list[Array]) -> bool:
-        is_spread = segment.steps[0] in self._sites
+    def is_urgent(self, segment: Segment, inputs: Sequence[Array]) -> bool:
+        is_spread = segment.nodes[0].op in self._sites
         is_waiting = is_spread or self._devices.default != _HOST
-        return is_waiting and urgency.is_heavy(segment, values)
+        return is_waiting and dry_run.is_heavy(segment, inputs)
 
-    def layout(self, segment: Segment, values: list[Array]) -> Layout:
-        name = self._sites.get(segment.steps[0], self._devices.default)
+    def layout(self, segment: Segment, inputs: Sequence[Array]) -> Layout:
+        name = self._sites.get(segment.nodes[0].op, self._devices.default)
         if (device := self._devices.by_name[name]) is None:
             return self._default
         import jax
@@ -78,85 +84,81 @@ class PinnedPlacement(Placement):
             )
         return name
 
-    def _assign(self, steps: list[Step], pins: dict[Operation, Name]) -> dict[Step, Name]:
-        """Give each step a device. One that names none follows its first input that has one."""
-        default = self._devices.default
-        sites: dict[Step, Name] = {}
-        holders: dict[int, Name | None] = {}
-        for step in steps:
-            site = pins.get(step.op)
-            if step.host:
+    def _assign(self, plan: Plan, pins: dict[Operation, Name]) -> dict[Node, Name]:
+        """Give each node a device. One that names none follows its first input that has one."""
+        default, on_host = self._devices.default, plan.planner.support.host
+        sites: dict[Node, Name] = {}
+        holders: dict[Value, Name | None] = {}
+        for node in plan.block.nodes:
+            op = node.op
+            site = pins.get(op.source)
+            if node in on_host:
                 site = None
-            elif step.writes or step.counters:
+            elif op.writes or op.counters:
                 # State stays where it is, whichever plan changes it.
-                homes = {pins.get(cell.op, default) for cell in step.writes or step.counters}
+                homes = {pins.get(cell.op, default) for cell in op.writes or op.counters}
                 site = homes.pop() if len(homes) == 1 else default
-            elif site is None or step.shape_only:
-                site = next(filter(None, map(holders.get, step.inputs)), site)
-            holders.update(dict.fromkeys(step.outputs, site))
-            sites[step] = _HOST if step.host else site or default
+            elif site is None or op.definition.shape_only:
+                site = next(filter(None, map(holders.get, node.inputs + node.captures)), site)
+            holders.update(dict.fromkeys(node.outputs, site))
+            sites[node] = _HOST if node in on_host else site or default
         return sites
 
-    def _log(self, sites: dict[Step, Name]) -> None:
+    def _log(self, sites: dict[Node, Name]) -> None:
         if not self._logged:
             print("Device mapping:")
             for name, device in self._devices.by_name.items():
                 print(f"{full_name(name)} -> {getattr(device, 'device_kind', 'cpu')}")
-        for step, name in sites.items():
-            if step.op not in self._logged:
-                self._logged.add(step.op)
-                print(f"{step.op.name}: ({step.op.type}): {full_name(name)}")
+        for node, name in sites.items():
+            if (op := node.op.source) not in self._logged:
+                self._logged.add(op)
+                print(f"{op.name}: ({op.type}): {full_name(name)}")
 
 
-def _cut(part: Part, sites: dict[Step, Name]) -> list[Part]:
+def _cut(part: Part, sites: dict[Node, Name]) -> list[Part]:
     """Divide a segment among its devices, and leave in `sites` where each read takes place."""
     if not isinstance(part, Segment):
         return [part]
-    steps = part.with_markers
-    for step in steps:
-        if not isinstance(step, Read):
-            sites.update((read, sites[step]) for read in step.after if _is_read_by(read, step))
-    if len({sites[step] for step in part.steps}) == 1:
+    producers = part.block.producers
+    for node in part.nodes:
+        makers = (producers[value] for value in node.inputs + node.captures if value in producers)
+        sites.update((read, sites[node]) for read in makers if read.op.definition is READ)
+    working = [node for node in part.nodes if node.op.size or node.op.reads]
+    if len({sites[node] for node in working}) == 1:
+        sites.update(dict.fromkeys(part.nodes, sites[working[0]]))
         return [part]
-    levels: dict[int, dict[Name, list[Step]]] = collections.defaultdict(dict)
-    for step, depth in _depths(steps, sites).items():
-        levels[depth].setdefault(sites[step], []).append(step)
+    levels: dict[int, dict[Name, list[Node]]] = collections.defaultdict(dict)
+    for node, depth in _depths(part, sites).items():
+        levels[depth].setdefault(sites[node], []).append(node)
     parts: list[Part] = []
-    needed = set(part.live)
+    needed, planner = set(part.live), part.planner
     for _, groups in sorted(levels.items(), reverse=True):
-        # None may drop a slot that another of its level has yet to take.
-        shared = collections.Counter(
-            slot for group in groups.values() for slot in {s for x in group for s in x.inputs}
-        )
-        live = needed.union(slot for slot, users in shared.items() if users > 1)
-        members = [_part(part.frame, group, live) for group in groups.values()]
-        members = [member for member in members if member.steps]
-        needed.update(slot for member in members for slot in (*member.inputs, *member.constants))
+        # None may drop a value that another of its level has yet to take.
+        taken = ({v for n in group for v in n.inputs + n.captures} for group in groups.values())
+        users = collections.Counter(value for values in taken for value in values)
+        live = needed.union(value for value, count in users.items() if count > 1)
+        members = [
+            m for group in groups.values() for m in planner.chain([(planner.part, group)], live)
+        ]
+        needed.update(value for member in members for value in member.parameters)
         parts += [SideBySide(members)] if len(members) > 1 else members
     return parts[::-1]
 
 
-def _part(frame: Frame, steps: list[Step], live: set[int]) -> Part:
-    return (Segment if any(step.size for step in steps) else Part)(frame, steps, live)
-
-
-def _is_read_by(read: Step, step: Step) -> bool:
-    return isinstance(read, Read) and read.outputs[0] in step.inputs
-
-
-def _depths(steps: list[Step], sites: dict[Step, Name]) -> dict[Step, int]:
-    """Count the crossings between devices that lie behind each step."""
-    depths: dict[Step, int] = {}
-    for step in steps:
-        earlier = (depths[s] + (sites[s] != sites[step]) for s in step.after if s in depths)
-        depths[step] = max(earlier, default=0)
+def _depths(part: Part, sites: dict[Node, Name]) -> dict[Node, int]:
+    """Count the crossings between devices that lie behind each node."""
+    predecessors = part.block.predecessors
+    depths: dict[Node, int] = {}
+    for node in part.nodes:
+        earlier = (depths[each] + (sites[each] != sites[node]) for each in predecessors[node])
+        depths[node] = max(earlier, default=0)
     # A read waits for its user, since a value that leaves a segment is a copy of the variable.
-    latest: dict[Step, int] = {}
-    for step in reversed(steps):
-        depths[step] = latest.get(step, depths[step])
-        for read in step.after:
-            if isinstance(read, Read):
-                depth = depths[step] - (sites[read] != sites[step])
+    latest: dict[Node, int] = {}
+    for node in reversed(part.nodes):
+        depths[node] = latest.get(node, depths[node])
+        for read in predecessors[node]:
+            if read.op.definition is READ:
+                depth = depths[node] - (sites[read] != sites[node])
                 latest[read] = min(latest.get(read, depth), depth)
     return depths
 
@@ -166,14 +168,14 @@ class SideBySide(Part):
 
     def __init__(self, members: list[Part]) -> None:
         self.members = members
-        self.steps = [step for member in members for step in member.steps]
+        self.nodes = tuple(node for member in members for node in member.nodes)
         self._threads = concurrent.futures.ThreadPoolExecutor(len(members) - 1, "jflow-device")
 
-    def run(self, cx: Any, values: list[Array]) -> None:
+    def run(self, cx: Execution, env: Environment) -> None:
         first, *others = self.members
-        running = [self._threads.submit(_run, member, cx, values) for member in others]
+        running = [self._threads.submit(_run, member, cx, env) for member in others]
         try:
-            first.run(cx, values)
+            first.run(cx, env)
         finally:
             concurrent.futures.wait(running)
         for future in running:
@@ -181,5 +183,5 @@ class SideBySide(Part):
 
 
 @np.errstate(all="ignore")
-def _run(part: Part, cx: Any, values: list[Array]) -> None:
-    part.run(cx, values)
+def _run(part: Part, cx: Execution, env: Environment) -> None:
+    part.run(cx, env)

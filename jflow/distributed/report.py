@@ -7,10 +7,10 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from jflow.distributed.annotations import Axes
 from jflow.distributed.variables import fixed_shape, whole_bytes
 from jflow.graph.operation import Operation
 from jflow.graph.shapes import show
+from jflow.ir.primitives import Axes
 
 _KINDS = "all-reduce|all-gather|all-to-all|reduce-scatter|collective-permute|collective-broadcast"
 # An asynchronous collective is a start and a done, and only the second has just the result's type.

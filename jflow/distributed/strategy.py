@@ -9,12 +9,6 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from jflow.distributed.devices import Devices
-from jflow.distributed.pinning import PinnedPlacement
-from jflow.graph.graph import Graph
-from jflow.platform import peers
-from jflow.runtime.placement import Placement
-
 SWITCH = "JFLOW_MESH"
 """The default for `Session(mesh=...)`: a mesh as text, or a Strategy's arguments in JSON."""
 
@@ -86,7 +80,7 @@ def _checked_mesh(mesh: Any) -> Any:
     return dict(sizes)
 
 
-def _default_strategy() -> Strategy | None:
+def default_strategy() -> Strategy | None:
     text = os.environ.get(SWITCH, "").strip()
     try:
         if text.startswith("{"):
@@ -94,27 +88,3 @@ def _default_strategy() -> Strategy | None:
         return Strategy(text) if text else None
     except (TypeError, ValueError) as error:
         raise ValueError(f"{SWITCH} is {text!r}: {error}") from None
-
-
-def make_placement(graph: Graph, mesh: Any, config: Any) -> Placement:
-    """Choose the placement of a new session."""
-    if mesh is None:
-        strategy = _default_strategy()
-    else:
-        strategy = mesh if isinstance(mesh, Strategy) else Strategy(mesh)
-    devices = Devices(config)
-    if peers.job is not None:
-        from jflow.distributed.hosts import lockstep
-
-        strategy = strategy or Strategy({"data": len(devices.for_mesh())})
-        if strategy.mesh == AUTO:
-            return lockstep.AutomaticLockstepPlacement(graph, strategy, devices)
-        return lockstep.LockstepPlacement(graph, strategy, devices)
-    if strategy is None:
-        return PinnedPlacement(devices)
-    # These import JAX.
-    from jflow.distributed.automatic import AutomaticPlacement
-    from jflow.distributed.meshes import MeshPlacement
-
-    kind = AutomaticPlacement if strategy.mesh == AUTO else MeshPlacement
-    return kind(graph, strategy, devices)

@@ -7,14 +7,15 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from jflow.distributed.annotations import Axes, annotated, as_axes
+from jflow.distributed.annotations import as_axes
 from jflow.graph import shape_rules
 from jflow.graph.graph import Graph
 from jflow.graph.keys import GraphKeys
 from jflow.graph.operation import VARIABLE_OPS, Operation
 from jflow.graph.shapes import show
+from jflow.ir.primitives import DATA, Axes, annotated
 
-DATA, MODEL = "data", "model"
+MODEL = "model"
 
 # Gathering a variable with fewer elements costs more than its copies do.
 _LEAST_SHARDED = 1024

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from jflow.client.session import Session
 from jflow.estimator.signatures import signature_defs
 from jflow.estimator.specs import EstimatorSpec
 from jflow.graph import errors
@@ -16,7 +17,6 @@ from jflow.graph.keys import GraphKeys
 from jflow.graph.scopes import get_collection
 from jflow.platform import file_io, peers
 from jflow.platform.paths import local_path
-from jflow.runtime.session import Session
 from jflow.train.managed.scaffold import default_local_init_op
 from jflow.train.saved_model.builder import SavedModelBuilder
 from jflow.train.saver import Saver

@@ -65,6 +65,8 @@ class OpDefinition:
       elementwise: each element of the one result follows from those at the same place in the
         inputs, which broadcast as in NumPy. The op may still check its values, and Equal and
         NotEqual can be told to give one scalar for shapes that do not broadcast.
+      monotonic: 1 for a function that never falls and -1 for one that never rises, if TensorFlow
+        makes use of that. See `passes/stabilization.py`.
       forwards: each result is one of the inputs itself, or is dead, apart from Merge's index. Such
         an op has none of the other traits in this group, and its shape rule may still reject.
       reshapes: the result has the elements of the first input, in their order.
@@ -110,6 +112,7 @@ class OpDefinition:
     blocks: bool = False
     unblocks: bool = False
     elementwise: bool = False
+    monotonic: int = 0
     forwards: bool = False
     reshapes: bool = False
     views: bool = False

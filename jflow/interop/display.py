@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from jflow.client.explain import Explanation
 from jflow.graph import shape_rules, source
 from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
@@ -15,7 +16,6 @@ from jflow.graph.tensor import Tensor
 from jflow.interop.drawing import draw
 from jflow.interop.folding import Box, fold
 from jflow.ops.variables.variable import Variable
-from jflow.runtime.explain import Explanation
 
 # These bound the size of a page, however large the graph is.
 _DEEPEST_SCOPE = 3

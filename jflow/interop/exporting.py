@@ -11,12 +11,12 @@ import jax
 import jax.export
 import jax.numpy as jnp
 
+from jflow.backends.xla import x64
 from jflow.graph import shapes as static_shapes
 from jflow.graph.tensor import Tensor
 from jflow.interop import artifact
 from jflow.interop.artifact import PLATFORMS
 from jflow.interop.graph_in_jax import Extract, find_tensor
-from jflow.runtime import x64
 
 
 def export(

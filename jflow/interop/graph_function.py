@@ -11,6 +11,9 @@ import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero
 from jax.dtypes import canonicalize_dtype
 
+from jflow.backends.xla import x64
+from jflow.backends.xla.exact import exact
+from jflow.backends.xla.support import Support
 from jflow.graph.context import DEAD, Array
 from jflow.graph.conversion import convert
 from jflow.graph.graph import Graph
@@ -18,12 +21,12 @@ from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor
 from jflow.interop.leaves import is_key
 from jflow.interop.pure_trace import Effects, PureTrace, Refusal, check
+from jflow.ir.lowering import lower
 from jflow.ops.basic import placeholder
 from jflow.ops.gradients.accumulation import value_dtype
 from jflow.ops.gradients.backprop import gradients, is_differentiable
-from jflow.runtime import x64
-from jflow.runtime.exact import exact
-from jflow.runtime.planner import make_plan
+from jflow.passes import pipeline
+from jflow.passes.target import Target
 from jflow.runtime.store import Store
 
 
@@ -45,17 +48,18 @@ class GraphFunction:
     ) -> None:
         self.inputs, self.outputs, self._constants = list(inputs), list(outputs), constants
         self._may_write = updates is not None
-        self._plan = make_plan(Store(), [*inputs, *constants], outputs, updates or ())
-        for step in self._plan.steps:
-            check(step, Effects(writes=self._may_write))
+        block = lower(Store(), [*inputs, *constants], outputs, updates or ())
+        for node in block.nodes:
+            check(node, block.analysis(Support).host, Effects(writes=self._may_write))
+        self._target = Target(fetches=set(outputs), disabled=pipeline.disabled_by_environment())
+        self._block = pipeline.run(pipeline.PLAN | pipeline.SEGMENT, block, self._target)
         for tensor in (*inputs, *outputs):
             if tensor.dtype._numpy.hasobject:
                 raise Refusal(tensor.op, f"is of type {tensor.dtype.name}, which JAX lacks.")
-        steps = self._plan.steps
-        self._counters = {cell for step in steps for cell in step.counters}
-        self._cells = {cell.op: cell for step in steps for cell in (*step.reads, *step.writes)}
+        self._counters = block.counters
+        self._cells = {cell.op: cell for cell in block.reads}
         self.variables = [op for op in self._cells if op.type != "TemporaryVariable"]
-        changed = {cell.op for step in steps for cell in step.writes}
+        changed = {cell.op for cell in block.writes}
         self.written = [op for op in self.variables if op in changed and self._may_write]
         self.sources = [*inputs, *(op.outputs[0] for op in self.variables)]
         self._derivatives: dict[Any, tuple[GraphFunction, list[int]]] = {}
@@ -65,6 +69,8 @@ class GraphFunction:
         if key is not None and jnp.ndim(key) == 0 and not is_key(key):
             raise TypeError("key must be a JAX key, and not a seed. Use jax.random.key(seed).")
         function = functools.partial(self._evaluate, platform=platform)
+        if pipeline.EXACT in self._target.disabled:
+            return function(values, key)
         return exact(function, platform)(values, key)
 
     def _evaluate(self, values: Sequence[Array], key: Array, platform: str) -> list[Array]:
@@ -72,9 +78,10 @@ class GraphFunction:
         state: dict[Any, Any] = dict.fromkeys(self._cells.values())
         state.update(zip(map(self._cells.get, self.variables), values[count:]))
         for cell in self._counters:
-            state[cell] = jnp.asarray(cell.host) if key is None else _stream(key, cell)
+            state[cell] = jnp.asarray(cell.read()) if key is None else _stream(key, cell)
         cx = PureTrace(state, platform, Effects(key is not None, self._may_write))
-        results = self._plan.trace(cx, [*values[:count], *self._constants.values()])
+        given = [*values[:count], *self._constants.values()]
+        results = cx.evaluate(self._block, dict(zip(self._block.parameters, given)))
         for tensor, value in zip(self.outputs, results):
             if value is DEAD:
                 raise Refusal(tensor.op, "has no value: it is in a branch that is not taken.")

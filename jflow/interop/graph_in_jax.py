@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.dtypes import canonicalize_dtype
 
+from jflow.client.session import Session
 from jflow.graph import shapes, source
 from jflow.graph.composite import IndexedSlices
 from jflow.graph.context import Array
@@ -18,7 +19,6 @@ from jflow.graph.tensor import Tensor
 from jflow.interop.graph_function import GraphFunction
 from jflow.ops.gradients.accumulation import value_dtype
 from jflow.runtime.feeds import Feeds
-from jflow.runtime.session import Session
 
 
 def to_jax(

@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.dtypes import canonicalize_dtype
 
+from jflow.backends.xla import x64
 from jflow.graph import errors, raw, registry, shape_rules, signatures, source
 from jflow.graph.composite import is_tensor
 from jflow.graph.context import Array, Context
@@ -25,7 +26,6 @@ from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Tensor
 from jflow.interop import artifact
 from jflow.ops.gradients.backprop import is_differentiable
-from jflow.runtime import x64
 
 signatures.declare(
     "JaxCall | inputs: Tin | outputs: Tout | Tin: list(type) >= 0; Tout: list(type); "

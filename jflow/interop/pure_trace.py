@@ -1,20 +1,21 @@
-"""Tracing with no interpreter to fall back on: a step is traced, or refused with the reason."""
+"""Tracing with no interpreter to fall back on: a node is traced, or refused with the reason."""
 
 from __future__ import annotations
 
 import dataclasses
 from collections.abc import Mapping, Sequence
 
+from jflow.backends.xla.support import Support
+from jflow.backends.xla.tracing import Trace
 from jflow.graph import errors
-from jflow.graph.context import Array, Context, Untraceable, is_concrete
+from jflow.graph.context import Array, Untraceable, is_concrete
 from jflow.graph.operation import Operation
+from jflow.graph.regions import Loop
 from jflow.interop import sizes
-from jflow.runtime.conditional_step import ConditionalStep
-from jflow.runtime.evaluator import blamed
-from jflow.runtime.loop_step import LoopStep
-from jflow.runtime.steps import KernelStep, Read, Step
-from jflow.runtime.store import Cell
-from jflow.runtime.tracing import Trace
+from jflow.ir.blocks import Block, Node
+from jflow.ir.evaluator import Environment
+from jflow.ir.op import ON_CONSTANTS
+from jflow.ir.values import Variable
 
 
 class Refusal(ValueError):
@@ -35,26 +36,26 @@ class Effects:
     writes: bool = True
 
 
-def check(step: Step, effects: Effects) -> None:
-    """Refuse a step that no values could make pure. Control flow is judged by what it runs."""
-    op = step.op
-    if not isinstance(step, KernelStep | Read):
+def check(node: Node, host: Mapping[Node, str], effects: Effects) -> None:
+    """Refuse a node that no values could make pure. Control flow is judged by what it runs."""
+    op = node.op.source
+    if node.blocks:
         return
-    if op.type.startswith("Placeholder") and not op.inputs:
+    if node.op.definition.placeholder and not node.inputs:
         raise Refusal(
             op, "has no value.\nList it among the inputs, or give it a fixed value in feed_dict."
         )
-    if step.host:
+    if node in host:
         raise Refusal(
             op,
-            f"cannot be part of a JAX function: it {step.host}.\nLeave it out, by taking a tensor "
+            f"cannot be part of a JAX function: it {host[node]}.\nLeave it out, by taking a tensor "
             "that comes after it as an input, or one that comes before it as an output.",
         )
-    if step.counters and not effects.draws:
+    if node.op.counters and not effects.draws:
         raise Refusal(
             op, "draws random numbers.\nPass key=jax.random.key(0), or --seed 0 to `jflow export`."
         )
-    changed = [cell.op for cell in step.writes if cell.op.type != "TemporaryVariable"]
+    changed = [cell.op for cell in node.op.writes if cell.op.type != "TemporaryVariable"]
     if changed and not effects.writes:
         raise Refusal(
             op,
@@ -67,46 +68,40 @@ class PureTrace(Trace):
     """Values are not checked: a bad index is clamped, as it is everywhere in JAX."""
 
     def __init__(
-        self, variables: Mapping[Cell, Array | None], platform: str, effects: Effects
+        self, variables: Mapping[Variable, Array | None], platform: str, effects: Effects
     ) -> None:
         super().__init__(variables, platform)
         self._effects = effects
 
-    def nested(self, variables: Mapping[Cell, Array | None]) -> PureTrace:
-        return PureTrace(variables, self.platform, self._effects)
-
     def require(self, *arguments: object, **keywords: object) -> None:
         pass
 
-    def evaluate(self, steps: Sequence[Step], values: list[Array], live: Sequence[int]) -> None:
-        for step in steps:
-            inputs = [values[slot] for slot in step.inputs]
-            try:
-                values[step.outputs.start : step.outputs.stop] = self._outputs(step, inputs)
-            except Refusal:
-                raise
-            except errors.OpError as error:
-                raise blamed(error, step.op) from None
-            except Exception as error:
-                raise _refusal(step, inputs, error) from None
-        for slot in live:
-            values[slot] = sizes.as_data(values[slot])
+    def evaluate(
+        self, block: Block, env: Environment, support: Support | None = None
+    ) -> list[Array]:
+        return list(map(sizes.as_data, super().evaluate(block, env, support)))
 
-    def _outputs(self, step: Step, inputs: list[Array]) -> Sequence[Array]:
-        is_symbolic = any(map(sizes.is_symbolic, inputs))
-        if step.host and step.pure and all(map(is_concrete, inputs)) and not is_symbolic:
-            return step.evaluate(Context(), inputs)
-        check(step, self._effects)
-        if isinstance(step, KernelStep):
-            for value, is_needed in zip(inputs, sizes.needs_concrete(step)):
-                if is_needed and not is_concrete(value):
-                    raise Refusal(step.op, _SHAPE_FROM_VALUES)
-            if is_symbolic:
-                return sizes.compute(self, step, inputs)
-        elif isinstance(step, LoopStep | ConditionalStep):
-            own = step.width if isinstance(step, LoopStep) else 1
-            inputs[:own] = map(sizes.as_data, inputs[:own])
-        return step.evaluate(self, inputs)
+    def apply(self, node: Node, inputs: list[Array]) -> Sequence[Array]:
+        try:
+            return self._outputs(node, inputs)
+        except (Refusal, errors.OpError):
+            raise
+        except Exception as error:
+            raise _refusal(node, inputs, error) from None
+
+    def _outputs(self, node: Node, inputs: list[Array]) -> Sequence[Array]:
+        op, is_symbolic = node.op, any(map(sizes.is_symbolic, inputs))
+        if node in self.host and op.pure and all(map(is_concrete, inputs)) and not is_symbolic:
+            return op.run(ON_CONSTANTS, inputs)
+        check(node, self.host, self._effects)
+        if node.blocks:
+            own = len(node.inputs)
+            return super().apply(node, [*map(sizes.as_data, inputs[:own]), *inputs[own:]])
+        if not all(is_concrete(inputs[place]) for place in op.concrete):
+            raise Refusal(op.source, _SHAPE_FROM_VALUES)
+        if is_symbolic and op.arity:
+            return sizes.compute(self, op, inputs[: op.arity])
+        return super().apply(node, inputs)
 
 
 _SHAPE_FROM_VALUES = (
@@ -115,29 +110,29 @@ _SHAPE_FROM_VALUES = (
 )
 
 
-def _refusal(step: Step, inputs: list[Array], error: Exception) -> Refusal:
-    """Put into words whatever went wrong while a step was traced."""
+def _refusal(node: Node, inputs: list[Array], error: Exception) -> Refusal:
+    """Put into words whatever went wrong while a node was traced."""
     reason = str(error.args[0] if error.args else error).partition("\n")[0]
     if isinstance(error, Untraceable):
-        if isinstance(step, LoopStep) and "not known in advance" in reason:
-            return _unbounded(step)
+        if "loop" in node.op.attrs and "not known in advance" in reason:
+            return _unbounded(node.op.attrs["loop"])
         return Refusal(
-            step.op,
+            node.op.source,
             f"cannot be part of a JAX function: it {reason}.\nJAX needs fixed shapes: give each "
             "TensorArray its size, and pad whatever grows or differs between branches.",
         )
     if any(map(sizes.is_symbolic, inputs)):
         return Refusal(
-            step.op,
+            node.op.source,
             "cannot be compiled for a size that is unknown.\nGive every size of the inputs, as in "
             f"shapes={{x: [64, 28, 28]}}, or --shape x=64,28,28.\n({reason})",
         )
-    return Refusal(step.op, f"cannot be traced by JAX.\n({type(error).__name__}: {reason})")
+    return Refusal(node.op.source, f"cannot be traced by JAX.\n({type(error).__name__}: {reason})")
 
 
-def _unbounded(step: LoopStep) -> Refusal:
+def _unbounded(loop: Loop) -> Refusal:
     return Refusal(
-        step.loop.predicate.op,
-        f"ends the loop '{step.loop.name}' after a number of trips that depends on values.\n"
+        loop.predicate.op,
+        f"ends the loop '{loop.name}' after a number of trips that depends on values.\n"
         "Its gradient must keep every trip, so give tf.while_loop a maximum_iterations.",
     )

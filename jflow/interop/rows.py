@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jflow.backends.xla import x64
 from jflow.graph.shapes import show
 from jflow.interop import artifact
 from jflow.interop.exporting import export
-from jflow.runtime import x64
 
 # Rows are padded to one of these counts, so that few shapes are compiled. DuckDB gives up to 2048.
 BATCH_SIZES = (32, 256, 1024, 2048)

@@ -17,9 +17,8 @@ import numpy as np
 from jax.export import is_symbolic_dim
 
 from jflow.graph.context import Array, Context, is_concrete
-from jflow.graph.tensor import Tensor
+from jflow.ir.op import ON_CONSTANTS, Op
 from jflow.ops.control._buffers import Buffer
-from jflow.runtime.steps import KernelStep, concrete_names
 
 
 class Sizes(np.ndarray):
@@ -42,51 +41,43 @@ def as_data(value: Any) -> Array:
     return jnp.stack(items).reshape(value.shape)
 
 
-def compute(cx: Context, step: KernelStep, values: list[Array]) -> Sequence[Array]:
-    """Trace a step that has a symbolic input. Shape rules cannot compare such sizes; JAX does."""
-    op = step.op
+def compute(cx: Context, op: Op, values: list[Array]) -> Sequence[Array]:
+    """Trace an op that has a symbolic input. Shape rules cannot compare such sizes; JAX does."""
+    dtypes: Any = op.dtypes
     if op.type in _MEASURES:
-        return [_array(_MEASURES[op.type](v.shape), t) for v, t in zip(values, op.outputs)]
+        return [_array(_MEASURES[op.type](v.shape), dtype) for v, dtype in zip(values, dtypes)]
     if op.type == "TensorArraySizeV3":
-        return [_array(values[0].capacity, op.outputs[0])]
-    if all(map(is_concrete, values)) and all(tensor.dtype.is_integer for tensor in op.outputs):
+        return [_array(values[0].capacity, dtypes[0])]
+    if all(map(is_concrete, values)) and all(
+        each is not None and each.kind in "iu" for each in dtypes
+    ):
         if op.type in _ARITHMETIC:
             operands = [np.asarray(value).astype(object) for value in values]
-            return [_array(_ARITHMETIC[op.type](*operands), op.outputs[0])]
+            return [_array(_ARITHMETIC[op.type](*operands), dtypes[0])]
         if op.type in _REDUCTIONS:
-            axes, keeps = tuple(np.ravel(values[1]).tolist()), op._attrs["keep_dims"]
+            axes, keeps = tuple(np.ravel(values[1]).tolist()), op.attrs["keep_dims"]
             found = _REDUCTIONS[op.type](np.asarray(values[0]), axes, keepdims=keeps)
-            return [_array(found, op.outputs[0])]
+            return [_array(found, dtypes[0])]
         count = sum(map(is_symbolic, values))
         if op.type in _MOVES and sum(map(is_symbolic, values[_MOVES[op.type]])) == count:
-            return _moved(step, values)
+            return _moved(op, values)
     if op.type == "Range":
         start, limit, delta = (value.item() for value in values)
-        return [jnp.arange(start, limit, delta, op.outputs[0].dtype._numpy)]
-    pairs = zip(values, needs_concrete(step))
-    return step.compute(cx, [value if is_needed else as_data(value) for value, is_needed in pairs])
+        return [jnp.arange(start, limit, delta, dtypes[0])]
+    given = [value if at in op.concrete else as_data(value) for at, value in enumerate(values)]
+    return op.compute(cx, given)
 
 
-def needs_concrete(step: KernelStep) -> list[bool]:
-    """Say of each input whether the kernel itself needs its value, as it does that of a shape."""
-    if not step.folds:
-        return [slot in step.concrete for slot in step.inputs]
-    names = concrete_names(step.op, step.kernel)
-    arguments = zip(step.op._signature.inputs, step.arguments(None, step.inputs))
-    slots = jax.tree.leaves([slots for argument, slots in arguments if argument.name in names])
-    return [slot in slots for slot in step.inputs]
-
-
-def _array(sizes: Any, tensor: Tensor) -> Array:
+def _array(sizes: Any, dtype: Any) -> Array:
     array = np.array(sizes, object)
     if not any(map(is_symbolic_dim, array.flat)):
-        return array.astype(tensor.dtype._numpy)
+        return array.astype(dtype)
     found = array.view(Sizes)
-    found.declared = tensor.dtype._numpy
+    found.declared = dtype
     return found
 
 
-def _moved(step: KernelStep, values: list[Array]) -> list[Array]:
+def _moved(op: Op, values: list[Array]) -> list[Array]:
     """Run an op that only rearranges its elements, with a code in place of each symbolic one."""
     symbols: dict[int, Any] = {}
 
@@ -101,8 +92,8 @@ def _moved(step: KernelStep, values: list[Array]) -> list[Array]:
         for v in values
     ]
     decode = np.frompyfunc(lambda number: symbols.get(number, number), 1, 1)
-    results = step.evaluate(Context(), coded)
-    return [_array(decode(value), tensor) for value, tensor in zip(results, step.op.outputs)]
+    results = op.run(ON_CONSTANTS, coded)
+    return [_array(decode(value), dtype) for value, dtype in zip(results, op.dtypes)]
 
 
 _FIRST_CODE = np.iinfo(np.int32).min

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from jflow.client.session import Session
 from jflow.formats import protos
 from jflow.graph import errors
 from jflow.graph.graph import Graph
 from jflow.platform.paths import local_path
-from jflow.runtime.session import Session
 from jflow.serialization.graph_io import read_message
 from jflow.serialization.importer import import_graph_def
 from jflow.train.checkpoints import management

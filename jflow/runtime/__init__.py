@@ -1,1 +1,1 @@
-"""Running graphs: plans, the evaluator and its two tiers, state and sessions."""
+"""Running a plan: its parts, the choice of tier for each, and the state that outlasts a run."""

@@ -3,37 +3,57 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+import weakref
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from jflow.backends import costs
+from jflow.backends.cells import Cell, to_host
 from jflow.graph import errors
 from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
 from jflow.graph.regions import Region
+from jflow.graph.subgraph import Item
 from jflow.graph.tensor import Tensor
-from jflow.platform import interrupts
-from jflow.runtime import costs, stalls
+from jflow.ir.blocks import Block
+from jflow.ir.lowering import lower
+from jflow.ir.op import Op
+from jflow.passes import pipeline
+from jflow.passes.target import Target
+from jflow.platform import interrupts, subnormals
+from jflow.runtime import forks, profile, stalls
 from jflow.runtime.placement import Placement
+from jflow.runtime.plan import Plan
 from jflow.runtime.planner import make_plan
-from jflow.runtime.segment import Variant, to_host
-from jflow.runtime.store import Cell, Store
+from jflow.runtime.segment import Variant
+from jflow.runtime.store import Store
 
 TIERS = ("auto", "compile", "interpret")
 
 # How often a blocked thread looks for a timeout, a closed session or Ctrl-C.
 _POLL_SECONDS = 0.05
 
+_jitted: weakref.WeakKeyDictionary[Op, Callable[..., Any]] = weakref.WeakKeyDictionary()
+
 
 class Engine:
-    """What the runs of one session share."""
+    """What the runs of one session share. `disabled` names passes to leave out."""
 
-    def __init__(self, store: Store, placement: Placement, tier: str | None = None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        placement: Placement,
+        tier: str | None = None,
+        disabled: Collection[str] = (),
+    ) -> None:
+        self.target = Target(disabled=pipeline.disabled_by_environment().union(disabled))
         self.store = store
         self.placement = placement
         self.closed = False
@@ -41,19 +61,42 @@ class Engine:
         if self.tier not in TIERS:
             raise ValueError(f"JFLOW_TIER is {self.tier!r}. Set it to one of {', '.join(TIERS)}.")
 
+    def lower(
+        self,
+        feeds: Sequence[Tensor],
+        fetches: Sequence[Tensor],
+        targets: Sequence[Operation] = (),
+        done: Collection[Item] = (),
+    ) -> Block:
+        """Give the block of a run, after the passes that every plan gets."""
+        block = lower(self.store, feeds, fetches, targets, done=done)
+        if self.target.observe is not None:
+            self.target.observe(pipeline.LOWER, block)
+        target = dataclasses.replace(self.target, fetches=set(fetches))
+        return pipeline.run(pipeline.PLAN, block, target)
+
+    def lower_function(
+        self, region: Region | None, parameters: Sequence[Tensor], results: Sequence[Tensor]
+    ) -> Block:
+        block = lower(self.store, parameters, results, region=region)
+        return pipeline.run(pipeline.PLAN, block, self.target)
+
+    def plan(self, block: Block) -> Plan:
+        return make_plan(self.store, self.target, self.store.route(block))
+
 
 class Execution(Context):
     """One run.
 
     Attributes:
       saved: the seconds that compiling everything run so far would have saved.
-      patience: how many times over a segment must earn its compiling.
+      markup: how many times over a segment must earn its compiling.
       has_written: whether the run has begun to change variables.
       uninterrupted: the most seconds, by their estimate, that one program's loops may take.
     """
 
     saved = 0.0
-    patience = 1
+    markup = 1
     has_written = False
     uninterrupted = math.inf
 
@@ -77,10 +120,22 @@ class Execution(Context):
     def ref(self, cell: Cell) -> Cell:
         return cell
 
+    @subnormals.kept
+    def jit(self, op: Op) -> Callable[..., Any]:
+        """Give a form of an op that has only a JAX kernel, which takes and gives NumPy arrays."""
+        if forks.is_xla_lost:
+            problem = f"needs XLA, but {forks.REASON}.\nStart processes with the 'spawn' method."
+            raise errors.FailedPreconditionError(None, None, problem)
+        if op not in _jitted:
+            from jflow.backends.xla import single_op
+
+            _jitted[op] = single_op.on_numpy(op)
+        return _jitted[op]
+
     def wants_compiled(self, variant: Variant) -> bool:
         tier = self.engine.tier
         if tier == "auto" and variant.saved >= variant.price * variant.share:
-            return variant.owed(self.placement, self.patience) <= 0 and not variant.refusal
+            return variant.owed(self.placement, self.markup) <= 0 and not variant.refusal
         return tier == "compile" and not variant.refusal
 
     def reached(self, key: Any, length: int) -> None:
@@ -106,7 +161,8 @@ class Execution(Context):
                     break
             self.check_cancelled()
             stalls.report_stall()
-            condition.wait(_POLL_SECONDS)
+            with profile.timing("waiting for input"):
+                condition.wait(_POLL_SECONDS)
 
     def check_cancelled(self) -> None:
         interrupts.deliver_overdue()
@@ -123,9 +179,12 @@ class Execution(Context):
     def function(
         self, region: Region | None, parameters: Sequence[Tensor], results: Sequence[Tensor]
     ) -> Callable[..., list[Array]]:
-        plan = make_plan(self.engine.store, parameters, results, region=region)
+        return self.as_function(self.engine.lower_function(region, parameters, results))
 
-        def call(cx: Context, *values: Array) -> list[Array]:
+    def as_function(self, block: Block) -> Callable[..., list[Array]]:
+        plan = self.engine.plan(block)
+
+        def call(cx: Execution, *values: Array) -> list[Array]:
             with np.errstate(all="ignore"):
                 outputs = plan.run(cx, values)
             return [value if type(value) is np.ndarray else to_host(value) for value in outputs]

@@ -67,7 +67,7 @@ def _tensor(graph: Graph, key: Any) -> Tensor:
     try:
         tensor = graph.as_graph_element(key, allow_operation=False)
     except (TypeError, ValueError, KeyError) as error:
-        raise TypeError(f"Cannot interpret feed_dict key as Tensor: {error.args[0]}") from None
+        raise TypeError("Cannot interpret feed_dict key as Tensor: " + error.args[0]) from None
     if not graph.is_feedable(tensor):
         raise ValueError(
             tensor.op._explain(

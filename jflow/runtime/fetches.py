@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from jflow.backends.cells import as_numpy
 from jflow.graph import errors, nest
 from jflow.graph.composite import CompositeTensor
 from jflow.graph.context import DEAD, Array
@@ -14,7 +15,6 @@ from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor
 from jflow.ops.control.array_values import ArrayValue
-from jflow.runtime.store import as_numpy
 
 
 def _items(structure: Any) -> Any:
@@ -95,7 +95,7 @@ def _element(graph: Graph, fetch: Any) -> Any:
             f"operation or a name.{hint}"
         ) from None
     except (KeyError, ValueError) as error:
-        raise ValueError(f"Fetch argument {fetch!r} cannot be fetched: {error.args[0]}") from None
+        raise ValueError(f"Fetch argument {fetch!r} cannot be fetched: " + error.args[0]) from None
 
 
 def _check_fetchable(graph: Graph, op: Operation) -> None:

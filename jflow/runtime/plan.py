@@ -1,66 +1,38 @@
-"""`Plan`: ordered steps from feeds to fetches, which can be run or traced."""
+"""`Plan`: a block cut into parts, which run one after another."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from jflow.graph import collector
 from jflow.graph.context import Array
-from jflow.runtime import staging
-from jflow.runtime.segment import Frame, Part, divide
-from jflow.runtime.steps import Step
+from jflow.ir.blocks import Block
+from jflow.ir.evaluator import Environment
+from jflow.ir.values import Value
+
+if TYPE_CHECKING:
+    from jflow.runtime.execution import Execution
+    from jflow.runtime.parts import Part
+    from jflow.runtime.planner import Planner
 
 
 class Plan:
-    """The feeds take the first slots.
-
-    Attributes:
-      frame: the slots, with the constants filled in.
-      fetches: the slot of each result.
-      concrete: the slots whose values a trace must know.
-    """
+    """`parameters` are those of the block, and for a nested block then its node's captures."""
 
     def __init__(
-        self, frame: Frame, steps: list[Step], fetches: list[int], concrete: Collection[int]
+        self, planner: Planner, block: Block, parameters: Sequence[Value], parts: list[Part]
     ) -> None:
-        self.frame = frame
-        self.steps = steps
-        self.fetches = fetches
-        self.concrete = concrete
+        self.planner = planner
+        self.block = block
+        self.parameters = parameters
+        self.parts = parts
 
-    @functools.cached_property
-    def parts(self) -> list[Part]:
-        return self._divided()
-
-    @collector.paused()
-    def _divided(self) -> list[Part]:
-        # One trip of a loop would otherwise take each whole TensorArray in and out of XLA.
-        if self.frame.is_nested and self.frame.flows:
-            return divide(self.frame, self.steps, self.fetches, lambda s: s.host or s.composite)
-        return divide(self.frame, self.steps, self.fetches, lambda step: step.host)
-
-    @functools.cached_property
-    def obstacle(self) -> str | None:
-        """Say why the plan cannot be traced as a whole, if it cannot."""
-        for step in self.steps:
-            if step.host:
-                return f"'{step.op.name}' {step.host}"
-        for step, sources in staging.cuts(self.steps).items():
-            return f"'{step.op.name}' needs the value of '{sources[0].op.name}'"
-        return None
-
-    def run(self, cx: Any, feeds: Sequence[Array]) -> list[Array]:
-        """Compute the fetches, which may be left on the device."""
-        values = self.frame.values.copy()
-        values[: len(feeds)] = feeds
+    def run(self, cx: Execution, feeds: Sequence[Array]) -> list[Array]:
+        """Compute the block's results, which may be left on the device."""
+        env = dict(zip(self.parameters, feeds))
         for part in self.parts:
-            part.run(cx, values)
-        return [values[slot] for slot in self.fetches]
+            part.run(cx, env)
+        return self.results(env)
 
-    def trace(self, cx: Any, feeds: Sequence[Array]) -> list[Array]:
-        values = self.frame.values.copy()
-        values[: len(feeds)] = feeds
-        cx.evaluate(self.steps, values, self.fetches)
-        return [values[slot] for slot in self.fetches]
+    def results(self, env: Environment) -> list[Array]:
+        return [env[v] if v.constant is None else v.constant for v in self.block.results]

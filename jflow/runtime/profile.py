@@ -1,23 +1,22 @@
-"""`jflow run --profile`: where a program's time goes, and what it compiles.
-
-Starting wraps a few methods of the runtime, so that an ordinary run pays nothing for this.
-"""
+"""`jflow run --profile`: where a program's time goes, and what it compiles."""
 
 from __future__ import annotations
 
 import atexit
 import collections
-import functools
+import contextlib
 import sys
 import threading
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
+from jflow.graph.context import Array
 from jflow.graph.shapes import show
-from jflow.runtime.execution import Execution
-from jflow.runtime.segment import Segment, Variant
-from jflow.runtime.session import Session
+from jflow.ir.blocks import last_operation
+
+if TYPE_CHECKING:
+    from jflow.runtime.segment import Segment, Variant
 
 _KINDS = ("compiling", "in compiled code", "interpreting", "waiting for input")
 _LISTED_COMPILES = 12
@@ -33,28 +32,23 @@ class Profile:
         self._compiles: list[str] = []
         self._last_inputs: dict[Segment, dict[str, str]] = {}
 
-    def timed(self, kind: str, function: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(function)
-        def wrapper(*args: Any, **kwargs: Any) -> Any:
-            outer, self._nested.seconds = getattr(self._nested, "seconds", 0.0), 0.0
-            start = time.perf_counter()
-            try:
-                return function(*args, **kwargs)
-            finally:
-                elapsed = time.perf_counter() - start
-                is_main = threading.current_thread() is threading.main_thread()
-                self._seconds[is_main, kind] += elapsed - self._nested.seconds
-                self._nested.seconds = outer + elapsed
+    @contextlib.contextmanager
+    def timing(self, kind: str) -> Iterator[None]:
+        outer, self._nested.seconds = getattr(self._nested, "seconds", 0.0), 0.0
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            elapsed = time.perf_counter() - start
+            is_main = threading.current_thread() is threading.main_thread()
+            self._seconds[is_main, kind] += elapsed - self._nested.seconds
+            self._nested.seconds = outer + elapsed
 
-        return wrapper
-
-    def note_compile(self, segment: Segment, variant: Variant, values: list[Any]) -> None:
+    def note_compile(self, segment: Segment, variant: Variant, values: Sequence[Array]) -> None:
         inputs = {}
-        for slot in segment.inputs:
-            tensors = segment.frame.tensors
-            name = getattr(tensors[slot] if tensors else None, "name", "a variable")
-            value = values[slot]
-            is_key = slot in segment.keyed
+        for place, (parameter, value) in enumerate(zip(segment.parameters, values)):
+            name = "a variable" if parameter.tensor is None else parameter.tensor.name
+            is_key = place in segment.keys
             inputs[name] = f"the value {value}" if is_key else f"shape {show(value.shape)}"
         last, self._last_inputs[segment] = self._last_inputs.get(segment), inputs
         if variant.refusal:
@@ -66,7 +60,8 @@ class Profile:
                 f"'{name}' has {form}" for name, form in inputs.items() if last[name] != form
             ]
             cause = "recompiled: " + (", ".join(changes) or "a loop or a variable has grown")
-        self._compiles.append(f"{segment.size} ops up to '{segment.steps[-1].op.name}', {cause}")
+        name = last_operation(segment.nodes).name
+        self._compiles.append(f"{segment.block.size} ops up to '{name}', {cause}")
 
     def report(self) -> str:
         total = time.perf_counter() - self._began
@@ -81,24 +76,19 @@ class Profile:
         return "\n".join(lines)
 
 
-@functools.cache
-def start() -> Profile:
+current: Profile | None = None
+
+_UNTIMED = contextlib.nullcontext()
+
+
+def timing(kind: str) -> contextlib.AbstractContextManager[None]:
+    """Count the time in a `with` block as this kind of work, if a profile has been started."""
+    return _UNTIMED if current is None else current.timing(kind)
+
+
+def start() -> None:
     """Begin to measure, and print the report when the process ends."""
-    profile, compile_segment = Profile(), Segment._compile
-
-    @functools.cache
-    def time_programs() -> None:
-        from jflow.runtime.program import Program  # Not sooner, since it imports JAX.
-
-        Program.run = profile.timed("in compiled code", Program.run)  # type: ignore[method-assign]
-
-    def compile_and_note(segment: Segment, cx: Any, variant: Variant, values: list[Any]) -> None:
-        time_programs()
-        compile_segment(segment, cx, variant, values)
-        profile.note_compile(segment, variant, values)
-
-    Segment._compile = profile.timed("compiling", compile_and_note)  # type: ignore[method-assign]
-    Execution.wait = profile.timed("waiting for input", Execution.wait)  # type: ignore[method-assign]
-    Session.run = profile.timed("interpreting", Session.run)  # type: ignore[method-assign]
-    atexit.register(lambda: print(profile.report(), file=sys.stderr))
-    return profile
+    global current
+    if current is None:
+        current = profile = Profile()
+        atexit.register(lambda: print(profile.report(), file=sys.stderr))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jflow.graph.context import Array
+from jflow.ir.blocks import last_operation
 from jflow.runtime.execution import Execution
 from jflow.runtime.overlap import Finished
 from jflow.runtime.plan import Plan
@@ -19,20 +20,21 @@ def run_timed(plan: Plan, cx: Execution, feeds: Sequence[Array], metadata: Any) 
     """Run a plan, and record an event for each part under the name of its last op."""
     metadata.step_stats.Clear()
     events = metadata.step_stats.dev_stats.add(device=HOST).node_stats
-    values = plan.frame.values.copy()
-    values[: len(feeds)] = feeds
+    env = dict(zip(plan.parameters, feeds))
     for part in plan.parts:
-        kind, key = "Host", part.signature(values) if isinstance(part, Segment) else None
+        kind, key = "Host", None
+        if isinstance(part, Segment):
+            key = part.signature([env[value] for value in part.parameters])
         start = time.time_ns() // 1000
         try:
-            part.run(cx, values)
+            part.run(cx, env)
         except Finished as finished:
             return finished.results
         elapsed = time.time_ns() // 1000 - start
         if isinstance(part, Segment):
             is_compiled = getattr(part.variants.get(key), "program", None) is not None
             kind = "Compiled" if is_compiled else "Interpreted"
-        name = part.steps[-1].op.name
+        name = last_operation(part.nodes or plan.block.nodes).name
         events.add(
             node_name=name,
             all_start_micros=start,
@@ -40,4 +42,4 @@ def run_timed(plan: Plan, cx: Execution, feeds: Sequence[Array], metadata: Any) 
             all_end_rel_micros=elapsed,
             timeline_label=f"{name} = {kind}Segment()",
         )
-    return [values[slot] for slot in plan.fetches]
+    return plan.results(env)

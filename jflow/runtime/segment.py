@@ -1,110 +1,66 @@
-"""Segments: runs of traceable steps, each interpreted until compiling it has paid for itself."""
+"""Segments: parts that XLA supports, each interpreted until compiling it has paid for itself."""
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import itertools
 import math
 import threading
 import time
 import warnings
-from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Container, Hashable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from jflow.backends import costs
+from jflow.backends.numpy import codegen
+from jflow.backends.xla.layout import Layout
 from jflow.graph import collector, errors
-from jflow.graph.context import DEAD, Array, Untraceable, is_concrete
+from jflow.graph.context import DEAD, Array, Untraceable
+from jflow.ir.blocks import Block, Node, last_operation
+from jflow.ir.evaluator import Environment, evaluate
+from jflow.ir.values import Kind, Value
 from jflow.ops.control.array_values import ArrayValue
+from jflow.passes import pipeline
 from jflow.platform import interrupts, subnormals
 from jflow.platform.interrupts import Deferral
-from jflow.runtime import costs, forks, staging
-from jflow.runtime.evaluator import evaluate, with_spent_slots
-from jflow.runtime.shortcut import Shortcut
-from jflow.runtime.steps import Step
-from jflow.runtime.store import Store, as_numpy
+from jflow.runtime import forks, profile
+from jflow.runtime.parts import Part
+from jflow.runtime.placement import Placement
 
 if TYPE_CHECKING:
-    from jflow.runtime.program import Program
+    from jflow.backends.xla.program import Program
+    from jflow.runtime.execution import Execution
+    from jflow.runtime.planner import Planner
 
 _MAX_VARIANTS = 128
 
-# While a segment may yet compile as a whole, its parts wait this many times longer than usual.
-_PATIENCE = 5
-_HOPEFUL_VARIANTS = 3
-_RESTLESS_VARIANTS = 16
+# While a segment may yet compile as a whole, its parts must earn this many times their price.
+_INNER_MARKUP = 5
+
+# A segment with few variants is taken to have steady shapes, and one with many to have none.
+_FEW_VARIANTS = 3
+_MANY_VARIANTS = 16
+
+# How often light work with many shapes must run at one of them before it is specialized for it.
+_RUNS_AMONG_MANY = 4
 
 _clock = itertools.count()
 
 
 class CompilationWarning(RuntimeWarning):
-    """Steps that should have compiled did not, through a fault in jflow or XLA."""
-
-
-class Frame:
-    """The slots of a plan: `values` has the constants, and `flows` are those of TensorArrays."""
-
-    def __init__(self, store: Store, is_nested: bool) -> None:
-        self.store = store
-        self.is_nested = is_nested
-        self.values: list[Array] = []
-        self.tensors: list[Any] = []
-        self.flows: set[int] = set()
-
-
-def to_host(value: Any) -> Any:
-    """Bring a value that compiled code may have left on the device to the interpreter."""
-    if is_concrete(value):
-        return value
-    if isinstance(value, ArrayValue):
-        return value.on_host()
-    return as_numpy(value) if hasattr(value, "sharding") else value
-
-
-class Part:
-    """Consecutive steps of a plan. This base class runs them on the host, with every check."""
-
-    def __init__(self, frame: Frame, steps: list[Step], live: Collection[int]) -> None:
-        made = {slot for step in steps for slot in step.outputs}
-        used = dict.fromkeys(slot for step in steps for slot in step.inputs if slot not in made)
-        self.frame = frame
-        self.steps = [step for step in steps if type(step) is not Step]
-        self.inputs = [slot for slot in used if frame.values[slot] is None]
-        self.constants = [slot for slot in used if frame.values[slot] is not None]
-        self.outputs = sorted(made.intersection(live))
-        self.live = {*self.outputs, *(slot for slot in used if slot in live)}
-        self.ordered = with_spent_slots(self.steps, self.live)
-        # A loop's or a branch's writes are noted by its own parts, once they happen.
-        self._writes = any(step.writes and not step.composite for step in steps)
-
-    def run(self, cx: Any, values: list[Array]) -> None:
-        if self._writes:
-            cx.has_written = True
-        for slot in self.inputs:
-            if type(values[slot]) is not np.ndarray:
-                values[slot] = to_host(values[slot])
-        evaluate(cx, self.ordered, values)
-
-
-def divide(
-    frame: Frame, steps: Sequence[Step], live: Collection[int], on_host: Callable[[Step], object]
-) -> list[Part]:
-    """Cut steps into host parts and segments, which leave the slots `live` filled."""
-    parts: list[Part] = []
-    needed = set(live)
-    for number, stage in reversed(list(enumerate(staging.stages(steps, on_host)))):
-        is_traced = number % 2 and any(step.size for step in stage)
-        part = (Segment if is_traced else Part)(frame, stage, needed)
-        needed.update(part.inputs, part.constants)
-        if part.steps:
-            parts.append(part)
-    return parts[::-1]
+    """Ops that should have compiled did not, through a fault in jflow or XLA."""
 
 
 class Variant:
     """A segment at one set of input shapes and concrete values.
 
     Attributes:
+      runs: how often the evaluator has run it, with every check.
+      block: the specialized block, once it has run again.
+      function: the NumPy code that was generated from that.
       saving: the seconds that compiling would save on each run.
       saved: what it would have saved so far.
       price: the seconds that compiling takes.
@@ -112,147 +68,242 @@ class Variant:
       refusal: why it cannot be compiled, once that is known.
     """
 
-    def __init__(self, price: float, share: float) -> None:
-        self.shortcut: Shortcut | None = None
-        self.program: Program | None = None
-        self.refusal: str | None = None
-        self.saving = self.saved = 0.0
-        self.price, self.share = price, share
-        self.last_use = 0
+    runs = last_use = 0
+    saving = saved = 0.0
+    block: Block | None = None
+    function: codegen.Function | None = None
+    program: Program | None = None
+    refusal: str | None = None
 
-    def owed(self, placement: Any, patience: int = 1) -> float:
+    def __init__(self, price: float, share: float) -> None:
+        self.price, self.share = price, share
+
+    def owed(self, placement: Placement, markup: int = 1) -> float:
         """Give the seconds that are still to be saved before compiling."""
         price = self.price + (0 if placement.has_started else costs.START_UP)
-        return price * (self.share if patience == 1 else patience) - self.saved
+        return price * (self.share if markup == 1 else markup) - self.saved
 
 
 class Segment(Part):
-    """Steps whose shapes all follow from the segment's inputs, so that they can be one program."""
+    """Nodes whose shapes all follow from the segment's inputs, so that they can be one program.
 
-    def __init__(self, frame: Frame, steps: list[Step], live: Collection[int]) -> None:
-        super().__init__(frame, steps, live)
-        self.concrete = {slot for step in steps for slot in step.concrete}
-        self.keyed = [slot for slot in self.inputs if slot in self.concrete]
-        self.flows = [slot for slot in self.inputs if slot in frame.flows]
-        self.written = list(dict.fromkeys(c for s in steps for c in (*s.writes, *s.counters)))
-        self.cells = list(dict.fromkeys([*self.written, *(c for s in steps for c in s.reads)]))
-        self.size = sum(step.size for step in steps)
-        self.is_composite = any(step.composite for step in steps)
-        self.variants: dict[Any, Variant] = {}
-        self.call_cost = costs.call(len(self.inputs + self.outputs + self.cells + self.written))
-        self.with_markers = steps
-        self._set_apart: set[Step] = {step for step in steps if step.composite}
-        self._locks = any(step.writes for step in steps)
-        self._spent = [slot for slot in self.inputs if slot not in self.live]
+    Attributes:
+      keys: the places of the inputs whose values, and not only shapes, choose a variant.
+      cells: the variables and random counters that it uses.
+    """
+
+    def __init__(self, planner: Planner, nodes: Sequence[Node], live: Container[Value]) -> None:
+        super().__init__(planner, nodes, live)
+        block, needs = self.block, planner.support.concrete
+        concrete = {value for node in nodes if node in needs for value in needs[node]}
+        self.keys = [at for at, value in enumerate(self.parameters) if value in concrete]
+        self.arrays = [at for at, v in enumerate(self.parameters) if v.kind is Kind.TENSOR_ARRAY]
+        self.cells = [*block.reads, *block.counters]
+        self.variants: dict[Hashable, Variant] = {}
+        self._set_apart = {node for node in nodes if node.op.composite}
+        self.is_composite = bool(self._set_apart)
+        self._call_cost = costs.entering(block)
+        self._locks = bool(block.writes)
+        self._has_run = False
+        self._is_light = False
         self._layout = (-1, "")
         self._compiling = threading.RLock()
 
     @functools.cached_property
     def parts(self) -> list[Part]:
-        """The interpreter drives control flow, and the steps between are segments of their own."""
-        return divide(self.frame, self.with_markers, self.live, self._set_apart.__contains__)
+        """The interpreter drives control flow, and the nodes between are segments of their own."""
+        return self.planner.divide(self.block, self.live, self._set_apart)
 
-    def run(self, cx: Any, values: list[Array]) -> None:
-        key = self.signature(values)
-        variant = self.variants.get(key) or self._add_variant(cx, key, values)
+    def run(self, cx: Execution, env: Environment) -> None:
+        inputs = [env[value] for value in self.parameters]
+        key = self.signature(inputs)
+        variant = self.variants.get(key) or self._add_variant(cx, key, inputs)
         variant.last_use = next(_clock)
-        if variant.program is None and cx.wants_compiled(variant):
-            with cx.untimed(), Deferral(lambda: cx.has_written):
-                self._compile(cx, variant, values)
+        if variant.program is None:
+            if variant.block is None and variant.runs and self._is_worth_specializing(variant):
+                self._specialize(cx, variant, inputs)
+            if cx.wants_compiled(variant):
+                with cx.untimed(), Deferral(lambda: cx.has_written), profile.timing("compiling"):
+                    self._compile(cx, variant, inputs)
         program = variant.program
         if program is None or forks.is_xla_lost or program.longest_loops > cx.uninterrupted:
-            self._interpret(cx, variant, values)
-        elif self._run_program(cx, program, values):
-            cx.saved += self.call_cost
-            for slot in self._spent:
-                values[slot] = None
+            self._interpret(cx, variant, env)
+        elif (results := self._run_program(cx, program, inputs)) is not None:
+            cx.saved += self._call_cost
+            self._leave(env, results)
         else:
             # A check failed, and nothing was written. The interpreter raises the exact error,
             # unless a loop merely went on for longer than the program allows.
-            self._interpret(cx, variant, values)
+            self._interpret(cx, variant, env)
             variant.program, variant.saved = None, 0.0
             if not program.is_outgrown():
                 variant.refusal = "a check fails in compiled code and passes in the interpreter"
 
-    def _run_program(self, cx: Any, program: Program, values: list[Array]) -> bool:
-        if self._locks:
-            cx.has_written = True
-        if not program.longest_loops:
-            return program.run(values)
-        start = time.monotonic()
-        has_passed = program.run(values)
-        # The estimate can be far too low for an op such as `svd`.
-        end = time.monotonic()
-        program.longest_loops = max(program.longest_loops, (end - start) / costs.MARGIN)
-        if end > cx.deadline:
-            cx.check_cancelled()
-        return has_passed
+    def _leave(self, env: Environment, results: list[Array]) -> None:
+        for value in self.spent:
+            del env[value]
+        env.update(zip(self.block.results, results))
 
-    @property
-    def share(self) -> float:
-        is_steady = len(self.variants) < _HOPEFUL_VARIANTS and not self.frame.is_nested
-        return costs.TRAINING_SHARE if self._locks and is_steady else 1.0
+    # Variants
 
-    def price(self, ops: int) -> float:
-        return costs.compiling(ops, len(self.written))
-
-    def signature(self, values: list[Array]) -> tuple[Any, ...]:
-        store = self.frame.store
+    def signature(self, inputs: list[Array]) -> tuple[Hashable, ...]:
+        store = self.planner.store
         if self._layout[0] != store.layout:
             # A string, since that remembers its hash.
             self._layout = (store.layout, str([cell.shape for cell in self.cells]))
-        key = [values[slot].shape for slot in self.inputs]
-        for slot in self.keyed:
-            key.append(values[slot] is DEAD or np.asarray(values[slot]).tobytes())
-        for slot in self.flows:
-            key.append(isinstance(values[slot], ArrayValue) and values[slot].signature())
+        key = [value.shape for value in inputs]
+        for place in self.keys:
+            key.append(inputs[place] is DEAD or np.asarray(inputs[place]).tobytes())
+        for place in self.arrays:
+            key.append(isinstance(inputs[place], ArrayValue) and inputs[place].signature())
         return self._layout[1], *key
 
-    def _add_variant(self, cx: Any, key: Any, values: list[Array]) -> Variant:
+    @property
+    def share(self) -> float:
+        is_steady = len(self.variants) < _FEW_VARIANTS and not self.planner.is_nested
+        return costs.TRAINING_SHARE if self._locks and is_steady else 1.0
+
+    def price(self, ops: int) -> float:
+        return costs.compiling(ops, len(self.block.writes) + len(self.block.counters))
+
+    def _add_variant(self, cx: Execution, key: Hashable, inputs: list[Array]) -> Variant:
         if len(self.variants) >= _MAX_VARIANTS:
             by_age = sorted(self.variants.copy().items(), key=lambda item: item[1].last_use)
             self.variants = dict(by_age[_MAX_VARIANTS // 4 :])
-        if self.keyed and len(self.variants) == _RESTLESS_VARIANTS:
-            self._isolate_restless_steps()
-        variant = Variant(self.price(self.size), self.share)
-        if cx.engine.tier == "auto" and cx.placement.is_urgent(self, values):
+        if self.keys and len(self.variants) == _MANY_VARIANTS:
+            self._set_apart_changing_keys()
+        variant = Variant(self.price(self.block.size), self.share)
+        if cx.engine.tier == "auto" and cx.placement.is_urgent(self, inputs):
             variant.saved = math.inf
         return self.variants.setdefault(key, variant)
 
-    def _isolate_restless_steps(self) -> None:
+    def _set_apart_changing_keys(self) -> None:
         """Keep a value that changes on each run, like the `i` of `x[i : i + n]`, from the rest.
 
-        The steps that need it concrete go to the host, so that the others see shapes that repeat.
+        The nodes that need it concrete go to the host, so that the others see shapes that repeat.
         """
-        keys, start = list(self.variants), 1 + len(self.inputs)
-        if len({key[:start] for key in keys}) > _HOPEFUL_VARIANTS:
+        signatures, start = list(self.variants), 1 + len(self.parameters)
+        if len({each[:start] for each in signatures}) > _FEW_VARIANTS:  # type: ignore[index]
             return
-        places = enumerate(self.keyed, start)
-        restless = {
-            slot for at, slot in places if len({key[at] for key in keys}) > _HOPEFUL_VARIANTS
+        changing = {
+            self.parameters[place]
+            for at, place in enumerate(self.keys, start)
+            if len({each[at] for each in signatures}) > _FEW_VARIANTS  # type: ignore[index]
         }
-        found = set()
-        for step in self.steps:
-            if not restless.isdisjoint(step.concrete):
-                found.add(step)
-                restless.update(step.outputs if step.folds else ())
+        support, found = self.planner.support, set()
+        for node in self.nodes:
+            if not changing.isdisjoint(support.concrete.get(node, ())):
+                found.add(node)
+                changing.update(node.outputs if node in support.folded else ())
         self._set_apart = self._set_apart | found
         vars(self).pop("parts", None)
 
-    def _compile(self, cx: Any, variant: Variant, values: list[Array]) -> None:
+    # Passes
+
+    @functools.cached_property
+    def optimized(self) -> Block:
+        """The block after the passes that hold for every shape."""
+        with Deferral():
+            return pipeline.run(pipeline.SEGMENT, self.block, self.planner.target)
+
+    def specialized(self, inputs: Sequence[Array]) -> Block:
+        target = dataclasses.replace(self.planner.target, inputs=inputs, keys=self.keys)
+        return pipeline.run(pipeline.SHAPES, self.optimized, target)
+
+    def trace(self, inputs: Sequence[Array], layout: Layout) -> Program:
+        with Deferral():  # Not even a second Ctrl-C may leave JAX half imported.
+            from jflow.backends.xla.program import Program
+
+        block, demanded = self.optimized, self.planner.support.demanded
+        concrete = [at for at, value in enumerate(self.block.results) if value in demanded]
+        target = dataclasses.replace(
+            self.planner.target,
+            inputs=inputs,
+            keys=self.keys,
+            platform=layout.platform,
+            parallelism=layout.parallelism,
+        )
+        return Program(block, target, concrete, layout, self.planner.store)
+
+    # NumPy
+
+    def _is_worth_specializing(self, variant: Variant) -> bool:
+        is_one_of_many = self._is_light and len(self.variants) > _MANY_VARIANTS
+        return not self._set_apart and (not is_one_of_many or variant.runs >= _RUNS_AMONG_MANY)
+
+    def _specialize(self, cx: Execution, variant: Variant, inputs: list[Array]) -> None:
+        block = self.specialized(inputs)
+        working = [node for node in block.nodes if node.op.size]
+        saving = sum([costs.saving(node.op, node.inputs, node.outputs) for node in working])
+        self._is_light = saving < costs.SPECIALIZING * len(working)
+        variant.saving, variant.price = saving - self._call_cost, self.price(len(working))
+        variant.block = block
+        self._credit(cx, variant, variant.runs)
+
+    def _credit(self, cx: Execution, variant: Variant, runs: int) -> None:
+        cx.saved += runs * (variant.saving + self._call_cost + costs.ENTRY)
+        if variant.saving > 0:
+            variant.saved += runs * variant.saving
+
+    def _interpret(self, cx: Execution, variant: Variant, env: Environment) -> None:
+        inputs = self.host_inputs(env)
+        if self._set_apart:
+            del inputs
+            self._run_parts(cx, variant, env)
+        elif self._locks:
+            store = self.planner.store
+            with Deferral(), store.lock:
+                cx.has_written = True
+                copied = store.copied_bytes
+                self._leave(env, self._compute(cx, variant, inputs))
+                variant.saved += (store.copied_bytes - copied) * costs.SECONDS_PER_COPIED_BYTE
+        else:
+            self._leave(env, self._compute(cx, variant, inputs))
+
+    def _run_parts(self, cx: Execution, variant: Variant, env: Environment) -> None:
+        before, markup = cx.saved, cx.markup
+        if len(self.variants) <= _FEW_VARIANTS and not variant.refusal:
+            cx.markup = _INNER_MARKUP
+        try:
+            for part in self.parts:
+                part.run(cx, env)
+        finally:
+            cx.markup = markup
+        variant.saving = cx.saved - before - self._call_cost
+        variant.saved += max(variant.saving, 0.0)
+
+    @subnormals.flushed
+    def _compute(self, cx: Execution, variant: Variant, inputs: list[Array]) -> list[Array]:
+        if variant.block is not None:
+            if variant.function is None:
+                variant.function = codegen.generate(variant.block)
+            results = variant.function(cx, inputs)
+            self._credit(cx, variant, 1)
+            return results
+        env = dict(zip(self.parameters, inputs))
+        if self._has_run:
+            results = evaluate(cx, self.optimized, env)
+        else:
+            # A kernel's first run may import a library, which a signal must not leave half done.
+            with Deferral(), collector.paused():
+                results = evaluate(cx, self.block, env)
+            self._has_run = True
+        variant.runs += 1
+        return results
+
+    # XLA
+
+    def _compile(self, cx: Execution, variant: Variant, inputs: list[Array]) -> None:
         if forks.is_xla_lost:
             variant.refusal = forks.REASON
             return
-        with Deferral():  # Not even a second Ctrl-C may leave JAX half imported.
-            from jflow.runtime.program import Program
-
         with self._compiling:
             if variant.program is not None or variant.refusal:
                 return
             with Deferral():
-                layout = cx.placement.layout(self, values)
+                layout = cx.placement.layout(self, inputs)
             try:
-                program = Program(self, values, layout)
+                program = self.trace(inputs, layout)
                 if not cx.has_written:
                     interrupts.deliver_overdue()
                 variant.program = program.compile()
@@ -263,57 +314,26 @@ class Segment(Part):
                 variant.refusal = "its branches or loops are nested too deeply to trace"
             except Exception as error:
                 variant.refusal = f"{type(error).__name__}: {error}"
-                message = f"jflow runs '{self.steps[-1].op.name}' in NumPy, after {variant.refusal}"
+                name = last_operation(self.nodes).name
+                message = f"jflow runs '{name}' in NumPy, after {variant.refusal}"
                 warnings.warn(message, CompilationWarning, stacklevel=1)
+        if profile.current is not None:
+            profile.current.note_compile(self, variant, inputs)
 
-    def _interpret(self, cx: Any, variant: Variant, values: list[Array]) -> None:
-        for slot in self.inputs:
-            if type(values[slot]) is not np.ndarray:
-                values[slot] = to_host(values[slot])
-        if self._set_apart:
-            self._run_parts(cx, variant, values)
-            return
-        store = self.frame.store
+    def _run_program(
+        self, cx: Execution, program: Program, inputs: list[Array]
+    ) -> list[Array] | None:
         if self._locks:
-            with Deferral(), store.lock:
-                cx.has_written = True
-                copied = store.copied_bytes
-                self._run_steps(cx, variant, values)
-                variant.saved += (store.copied_bytes - copied) * costs.SECONDS_PER_COPIED_BYTE
-        else:
-            self._run_steps(cx, variant, values)
-        cx.saved += variant.saving + self.call_cost + costs.ENTRY
-        if variant.saving > 0:
-            variant.saved += variant.saving
-
-    def _run_parts(self, cx: Any, variant: Variant, values: list[Array]) -> None:
-        before, patience = cx.saved, cx.patience
-        if len(self.variants) <= _HOPEFUL_VARIANTS and not variant.refusal:
-            cx.patience = _PATIENCE
-        try:
-            for part in self.parts:
-                part.run(cx, values)
-        finally:
-            cx.patience = patience
-        variant.saving = cx.saved - before - self.call_cost
-        variant.saved += max(variant.saving, 0.0)
-
-    @subnormals.flushed
-    def _run_steps(self, cx: Any, variant: Variant, values: list[Array]) -> None:
-        if variant.shortcut is not None:
-            variant.shortcut.run(cx, values)
-            return
-        shortcut = Shortcut([*self.constants, *self.keyed], self.live)
-        savings = []
-
-        def observe(step: Step, inputs: list[Array], outputs: Sequence[Array]) -> None:
-            if shortcut.observe(step, inputs, outputs) and step.size:
-                savings.append(costs.saving(step, cx, inputs, outputs))
-
-        # A kernel's first run may import a library, which a signal must not leave half done.
-        with Deferral(), collector.paused():
-            evaluate(cx, self.ordered, values, observe)
-            shortcut.finish()
-        variant.saving = sum(savings) - self.call_cost
-        variant.price = self.price(len(savings))
-        variant.shortcut = shortcut
+            cx.has_written = True
+        if not program.longest_loops and profile.current is None:
+            return program.run(inputs)
+        start = time.monotonic()
+        with profile.timing("in compiled code"):
+            results = program.run(inputs)
+        if program.longest_loops:
+            # The estimate can be far too low for an op such as `svd`.
+            end = time.monotonic()
+            program.longest_loops = max(program.longest_loops, (end - start) / costs.MARGIN)
+            if end > cx.deadline:
+                cx.check_cancelled()
+        return results

@@ -10,14 +10,19 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from jflow.graph import errors
-from jflow.graph.context import HELPER_THREAD, Array, Context
+from jflow.graph.context import HELPER_THREAD, Array
+from jflow.ir.evaluator import Environment
 from jflow.runtime import scheduling
+from jflow.runtime.parts import Part
 from jflow.runtime.scheduling import Job, Scheduler
-from jflow.runtime.segment import Part
+
+if TYPE_CHECKING:
+    from jflow.runtime.execution import Execution
 
 _TICK_SECONDS = 0.02
 _IDLE_TICKS = 50
@@ -28,7 +33,7 @@ Start = Callable[[], tuple[Scheduler, Sequence[Job]]]
 
 
 class Run:
-    """One run of a plan, from a watched step on. The watchdog's lock guards it.
+    """One run of a plan, from a watched node on. The watchdog's lock guards it.
 
     Attributes:
       running: the job of each thread that has one, from the first stall on.
@@ -40,12 +45,12 @@ class Run:
     _started: frozenset[Job] = frozenset()
     _stalled: frozenset[Job] = frozenset()
 
-    def __init__(self, start: Start, cx: Context, values: list[Array]) -> None:
+    def __init__(self, start: Start, cx: Execution, values: Environment) -> None:
         self._start, self._cx, self._values = start, cx, values
         self.thread, self.since = threading.get_ident(), time.monotonic()
         self.running: dict[int, Job] = {}
 
-    def overlap(self, part: Part, values: list[Array]) -> list[Array] | None:
+    def overlap(self, part: Part, values: Environment) -> list[Array] | None:
         """Run the watched `part`. If others went ahead, run the rest too and give the results."""
         try:
             _watchdog.watch(self)
@@ -96,18 +101,19 @@ class Run:
         self.running[thread], self.since = job, time.monotonic()
 
     @np.errstate(all="ignore")
-    def _help(self, job: Job, values: list[Array]) -> None:
+    def _help(self, job: Job, values: Environment) -> None:
         try:
             job.run(self._cx, values)
             self._end(values)
         except BaseException as error:
             self.fail(error)
 
-    def _end(self, values: list[Array]) -> None:
+    def _end(self, values: Environment) -> None:
         with _watchdog.lock:
-            for step in self.running.pop(threading.get_ident()).steps:
-                for slot in step.outputs:
-                    self._values[slot] = values[slot]
+            for node in self.running.pop(threading.get_ident()).nodes:
+                self._values.update(
+                    [(each, values[each]) for each in node.outputs if each in values]
+                )
             self.since = time.monotonic()
             self._advance(0.0)
             _watchdog.changed.notify_all()
@@ -119,13 +125,13 @@ class Run:
             _watchdog.changed.notify_all()
             return self.error
 
-    def _finish(self, values: list[Array]) -> list[Array]:
-        """Run the rest of the plan once the watched step has left its results in `values`."""
+    def _finish(self, values: Environment) -> list[Array]:
+        """Run the rest of the plan once the watched node has left its results in `values`."""
         self._end(values)
         while job := self._next_job():
             job.run(self._cx, self._values)
             self._end(self._values)
-        return [self._values[slot] for slot in self._scheduler.fetches]
+        return self._scheduler.plan.results(self._values)
 
     def _next_job(self) -> Job | None:
         with _watchdog.lock:

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from jflow.client.session import TARGETS
 from jflow.formats import protos
 from jflow.graph import errors
 from jflow.graph.devices import DeviceSpec, merge_names
 from jflow.graph.operation import VARIABLE_OPS, Operation
 from jflow.platform import peers
 from jflow.platform.text import as_text
-from jflow.runtime.session import TARGETS
 from jflow.runtime.store import Store
 
 _TABLES = ("MutableHashTable", "MutableHashTableOfTensors", "MutableDenseHashTable")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from jflow.client.session import Session
 from jflow.formats import protos
 from jflow.graph import raw
 from jflow.graph.graph import Graph
-from jflow.runtime.session import Session
 from jflow.serialization import graph_io, graph_util, meta_import
 from jflow.serialization.importer import import_graph_def
 from jflow.train.checkpoints import loading, management

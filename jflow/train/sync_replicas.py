@@ -168,7 +168,7 @@ class _Aggregator(QueueRunner):
         sync, coord = job
         if not feeding.is_plain(sess):
             return super()._feeder(sess, sync)
-        cx, plan = _UntilStopped(sess._engine), sess._call([sync], {}).plan
+        cx, plan = _UntilStopped(sess._engine), sess._planned([sync], {}).plan
         cx.should_stop = lambda: self._should_stop(coord)
         return lambda: plan.run(cx, ())
 

@@ -49,8 +49,8 @@ def batches(function, calls=None, apart=False):
 @pytest.mark.parametrize("calls", [None, 2])
 @pytest.mark.parametrize("function", FUNCTIONS.values(), ids=FUNCTIONS)
 def test_the_batch_is_the_same(function, calls, monkeypatch):
-    expected, writes, write = batches(function, apart=True), [], in_place.Ending.write
-    monkeypatch.setattr(in_place.Ending, "write", lambda *a: writes.append(1) or write(*a))
+    expected, writes, write = batches(function, apart=True), [], in_place.Epilogue.write
+    monkeypatch.setattr(in_place.Epilogue, "write", lambda *a: writes.append(1) or write(*a))
     for found, wanted in zip(batches(function, calls), expected, strict=True):
         np.testing.assert_array_equal(found, wanted, strict=True)
     assert len(writes) >= len(IMAGES)

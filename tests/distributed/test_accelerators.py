@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow.runtime.placement import Layout, Placement
+from jflow.backends.xla.layout import Layout
+from jflow.runtime.placement import Placement
 
 WORKLOADS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/workloads.py"))["WORKLOADS"]
 

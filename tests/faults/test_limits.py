@@ -118,15 +118,16 @@ def nested_conditionals(count):
     return level(0)
 
 
-@pytest.mark.parametrize("count", [150, 300], ids=["in running", "in planning"])
-def test_branches_past_the_recursion_limit(count):
+@pytest.mark.parametrize("count", [150, 300])
+def test_branches_nested_deeper_than_python_allows_by_default(count, monkeypatch):
     default = sys.getrecursionlimit()
     try:
         sys.setrecursionlimit(10_000)
         y = nested_conditionals(count)
-        assert tf.Session().run(y, {"x:0": count}) == -count
         sys.setrecursionlimit(1000)
-        with pytest.raises(tf.errors.ResourceExhaustedError, match="setrecursionlimit"):
+        assert tf.Session().run(y, {"x:0": count}) == -count
+        monkeypatch.setattr("jflow.ir.lowering._DEEPEST", count - 1)
+        with pytest.raises(tf.errors.ResourceExhaustedError, match=f"nested {count} deep"):
             tf.Session().run(y, {"x:0": count})
     finally:
         sys.setrecursionlimit(default)

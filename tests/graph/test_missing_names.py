@@ -46,6 +46,17 @@ def test_a_miss_costs_what_a_hit_does(look_up):
     assert miss <= calls_made(look_up, large, "block_0/weight") + making_the_error
 
 
+@pytest.mark.parametrize("use", [lambda name: (name,), lambda name: ([], {name: 0})])
+def test_a_session_does_not_search_either(use):
+    def look_up(session, name):
+        with pytest.raises((TypeError, ValueError)):
+            session.run(*use(name))
+
+    small, large = (tf.Session(graph=graph_of(size)) for size in (1, 300))
+    look_up(small, "absent:0")
+    assert calls_made(look_up, large, "absent:0") == calls_made(look_up, small, "absent:0")
+
+
 def test_the_error_names_similar_ops_when_it_is_shown():
     with pytest.raises(KeyError) as caught:
         graph_of(1).get_tensor_by_name("block_0/weights:0")

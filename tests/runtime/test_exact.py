@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow.runtime import newton
-from jflow.runtime.exact import ZERO, exact
+from jflow.backends.xla import newton
+from jflow.backends.xla.exact import ZERO, exact
 
 VALUES = np.float32([*np.random.RandomState(0).randn(24) * 3, 0, -0.0, 1, 41, 1e20, np.inf, np.nan])
 

@@ -11,9 +11,8 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow.runtime import execution, segment
-from jflow.runtime.loop_step import LoopStep
-from jflow.runtime.program import Program
+from jflow.backends.xla.program import Program
+from jflow.runtime import control_flow, execution, segment
 
 
 def test_an_error_names_the_op_the_line_and_the_fix(session):
@@ -164,7 +163,7 @@ def test_a_timeout_stops_a_counted_loop(session, build):
 
 def test_a_short_loop_stays_compiled_under_a_timeout(monkeypatch):
     monkeypatch.setenv("JFLOW_TIER", "compile")
-    monkeypatch.setattr(LoopStep, "_drive", None)
+    monkeypatch.setattr(control_flow.Loop, "__call__", None)
     x = tf.placeholder(tf.float32, [2, 2])
     session = tf.Session(config=tf.ConfigProto(operation_timeout_in_ms=1000))
     assert session.run(counted_loop(x, 3), {x: np.zeros([2, 2])}).tolist() == [[0, 0], [0, 0]]

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import jflow as tf
+from jflow.backends.xla import program
 from jflow.ops.control._buffers import layout
-from jflow.ops.control.array_values import Elements, Traits
-from jflow.runtime import program, segment
-from jflow.runtime import session as session_module
+from jflow.ops.control.array_values import ArraySpec, Elements
+from jflow.runtime import runs, segment
 
 
 @pytest.fixture
@@ -120,15 +120,23 @@ def test_shapes_that_never_repeat_never_compile_and_fill_no_cache(auto, compiles
     y = tf.reduce_sum(tf.tanh(x) * x)
     for rows in range(400):
         auto.run(y, {x: np.ones([rows, 64])})
-    (part,) = auto._call([y], [x]).plan.parts
+    (part,) = auto._planned([y], [x]).plan.parts
     assert not compiles
     assert len(part.variants) <= segment._MAX_VARIANTS
 
 
-def test_plans_of_a_growing_graph_fill_no_cache(auto):
+def test_plans_of_a_growing_graph_fill_no_cache(auto, monkeypatch):
+    monkeypatch.setattr(runs, "_MOST_NODES", 100)
     for number in range(400):
         assert auto.run(tf.constant(number) + 1) == number + 1
-    assert len(auto._calls) <= session_module._MAX_CALLS
+    assert len(auto._runs) <= 256
+
+
+def test_thousands_of_fetch_sets_stay_planned(auto):
+    x = tf.placeholder(tf.float32, [])
+    fetches = [x + number for number in range(3000)]
+    planned = [auto._planned([fetch], [x]) for fetch in fetches]
+    assert [auto._planned([fetch], [x]) for fetch in fetches] == planned
 
 
 def test_a_new_variable_or_loop_leaves_other_programs_alone(eager, compiles):
@@ -282,8 +290,11 @@ def test_an_empty_array_from_the_host_grows_in_a_later_segment(eager):
 
 
 def test_arrays_that_a_program_cannot_both_take_are_told_apart():
-    forward, row = Elements(Traits(dtype=np.float32, is_dynamic=True), []), np.zeros(2, np.float32)
-    shaped = Elements(forward.traits, [])
+    forward, row = (
+        Elements(ArraySpec(dtype=np.float32, is_dynamic=True), []),
+        np.zeros(2, np.float32),
+    )
+    shaped = Elements(forward.spec, [])
     shaped._shape = (2,)
     gradients = [forward.zeros_like().write(None, index, row) for index in (1, 1, 2)]
     arrays = [forward, shaped, *gradients]

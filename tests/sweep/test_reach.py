@@ -9,7 +9,7 @@ from sweep_trials import load_answers
 import jflow as tf
 from jflow.data import kernels as dataset_kernels
 from jflow.graph.registry import OPS
-from jflow.runtime.steps import KernelStep
+from jflow.ir.op import Op
 
 # The conformance areas that hold the ops which the table lacks, richest first. After a dot comes
 # the start of a name, where few of an area's cases are needed.
@@ -21,16 +21,17 @@ AREAS = """
 """.split()  # noqa: SIM905
 
 UNCOMPARED = {
-    "Const": "the planner takes its value and calls no kernel; every row uses it",
+    "Const": "lowering takes its value and calls no kernel; every row uses it",
     "HostConst": "likewise a constant",
     "Vjp": "jflow's own op, which the gradient of the RGBToHSV row runs",
+    "DeepCopy": "lowering puts its input in its place, which a case in raw_state checks",
     "NoOp": "it computes nothing",
     "ControlTrigger": "it computes nothing",
     "MaxPoolGradGradWithArgmax": "TensorFlow has only a GPU kernel",
     "ImageProjectiveTransform": "tf.contrib builds only V2, whose kernel this shares",
     "Placeholder": "its kernel only reports that it was not fed; every row feeds one",
     "PlaceholderV2": "it shares that kernel",
-    "VariableV2": "the planner finds its cell and calls no kernel; every `Held` input is one",
+    "VariableV2": "lowering finds its cell and calls no kernel; every `Held` input is one",
     "VarHandleOp": "likewise, for the rows of resource ops",
     "Variable": "likewise, for the `reshaped` rows",
     "TemporaryVariable": "likewise, for the `temporary` row",
@@ -43,15 +44,15 @@ UNCOMPARED = {
 @pytest.fixture
 def computed(monkeypatch):
     """Collect the type of each op whose kernel gives a result."""
-    found, compute = set(), KernelStep.compute
+    found, compute = set(), Op.compute
 
-    def watched(step, cx, values):
-        results = compute(step, cx, values)
-        found.add(step.op.type)
+    def watched(op, cx, values):
+        results = compute(op, cx, values)
+        found.add(op.type)
         return results
 
     monkeypatch.setenv("JFLOW_TIER", "interpret")
-    monkeypatch.setattr(KernelStep, "compute", watched)
+    monkeypatch.setattr(Op, "compute", watched)
     return found
 
 

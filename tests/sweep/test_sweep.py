@@ -13,7 +13,7 @@ from sweep_checks import find_faults
 from sweep_table import ROWS, STATEFUL, STATELESS
 from sweep_trials import FEEDINGS, load_answers
 
-from jflow.runtime.steps import KernelStep
+from jflow.ir.op import Op
 
 IS_FULL = os.environ.get("SWEEP") == "all"
 ANSWERS = load_answers()
@@ -49,22 +49,22 @@ def batches(kind, rows):
 @pytest.fixture
 def converted(monkeypatch):
     """Collect the ops whose kernels give a dtype that the runtime has to put right."""
-    found, compute = set(), KernelStep.compute
+    found, compute = set(), Op.compute
 
-    def watched(step, cx, values):
-        results = compute(step, cx, values)
-        if step._converts:
-            found.add((step.op.type, *(tensor.dtype.name for tensor in step.op.outputs)))
+    def watched(op, cx, values):
+        results = compute(op, cx, values)
+        if op.converts:
+            found.add((op.type, *(tensor.dtype.name for tensor in op.source.outputs)))
         return results
 
-    monkeypatch.setattr(KernelStep, "compute", watched)
+    monkeypatch.setattr(Op, "compute", watched)
     return found
 
 
 @pytest.mark.parametrize(
     "tier_name, feeding, trials", [*batches("stateless", STATELESS), *batches("stateful", STATEFUL)]
 )
-def test_answers(monkeypatch, converted, tier_name, feeding, trials):
+def test_answers(monkeypatch, cross_checked, converted, tier_name, feeding, trials):
     monkeypatch.setenv("JFLOW_TIER", tier_name)
     faults = find_faults(trials, feeding)
     assert not faults, "\n".join(faults)

@@ -85,6 +85,6 @@ NAMES = {
             AggregationMethod UnconnectedGradients gradients hessians
         """,
     },
-    "runtime.explain": {"tf": "explain"},
-    "runtime.session": {"tf tf.python.client.session": "InteractiveSession Session"},
+    "client.explain": {"tf": "explain"},
+    "client.session": {"tf tf.python.client.session": "InteractiveSession Session"},
 }

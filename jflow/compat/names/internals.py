@@ -78,7 +78,7 @@ NAMES = {
         f"{_FRAMEWORK}.common_shapes": "broadcast_shape=broadcast_static_shape",
     },
     "ops.basic": {f"{_OPS}.check_ops": "ensure_shape"},
-    "runtime.session": {
+    "client.session": {
         "tf.python.client.session": "BaseSession=Session SessionInterface=Session",
     },
 }

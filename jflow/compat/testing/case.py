@@ -17,11 +17,11 @@ from typing import Any
 import numpy as np
 from absl.testing import absltest
 
+from jflow.client.session import Session
 from jflow.compat.testing.assertions import Assertions
 from jflow.distributed.listing import gpu_device_name
 from jflow.graph import defaults
 from jflow.ops.random.seeds import DEFAULT_GRAPH_SEED
-from jflow.runtime.session import Session
 
 mock = unittest.mock
 

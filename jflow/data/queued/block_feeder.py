@@ -18,13 +18,13 @@ from jflow.graph import errors, registry
 from jflow.graph.operation import Operation
 from jflow.graph.subgraph import Subgraph
 from jflow.graph.tensor import Tensor
+from jflow.ir.evaluator import blamed
+from jflow.ir.pruning import ref_places
 from jflow.ops.queues.buffer import Buffer
 from jflow.ops.queues.kernels import is_queue
 from jflow.ops.queues.orders import Element
 from jflow.ops.queues.readers import reads_one_record
-from jflow.runtime.evaluator import blamed
 from jflow.runtime.execution import Execution
-from jflow.runtime.steps import ref_positions
 
 _MOST_EXAMPLES = 256
 _MOST_BYTES = 1 << 20
@@ -131,6 +131,6 @@ def _has_no_effect(op: Operation) -> bool:
     kernel = registry.OPS.get(op.type)
     if op._owner is not None or registry.traits(op).read_only:
         return True
-    if kernel is None or ref_positions(op, kernel):
+    if kernel is None or ref_places(op, kernel):
         return False
     return kernel.state is not None or kernel.flows or not registry.is_stateful(op)

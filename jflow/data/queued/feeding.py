@@ -9,13 +9,13 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from jflow.client.session import Session
 from jflow.data.queued.block_feeder import block_feeder
 from jflow.graph import errors
 from jflow.graph.operation import Operation
 from jflow.ops.queues.buffer import Buffer
 from jflow.ops.queues.kernels import find_buffer, is_queue
 from jflow.runtime.execution import Execution
-from jflow.runtime.session import Session
 
 _EXIT_SECONDS = 2.0
 
@@ -72,7 +72,7 @@ def feeder(session: Any, enqueue: Any) -> Callable[[], Any]:
     cx = _Background(session._engine)
     if (in_blocks := block_feeder(cx, enqueue)) is not None:
         return in_blocks
-    plan = session._call([enqueue], {}).plan
+    plan = session._planned([enqueue], {}).plan
 
     def feed_one() -> None:
         cx.check_cancelled()

@@ -12,23 +12,30 @@ from typing import Any
 import jax
 import numpy as np
 
-from jflow.distributed import urgency
+from jflow.backends.cells import Cell, as_numpy, is_scattered
+from jflow.backends.xla.layout import Layout, Owner
+from jflow.distributed import dry_run
 from jflow.distributed.automatic import AutomaticPlacement
 from jflow.distributed.hosts import shares
 from jflow.distributed.hosts.job import digest
 from jflow.distributed.layouts import OneDevice
-from jflow.distributed.meshes import ASSIGNMENTS, MeshLayout, MeshPlacement, is_input_pipeline
+from jflow.distributed.meshes import MeshLayout, MeshPlacement, is_input_pipeline
 from jflow.formats.checkpoints import store as checkpoints
 from jflow.graph import errors
-from jflow.graph.context import DEAD, Array, is_concrete
+from jflow.graph.context import DEAD, Array, Context, is_concrete
 from jflow.graph.keys import GraphKeys
-from jflow.graph.operation import VARIABLE_OPS
+from jflow.graph.operation import VARIABLE_OPS, Operation
+from jflow.ir.blocks import Block, Node, last_operation
+from jflow.ir.evaluator import Environment
+from jflow.ir.op import Op
+from jflow.ir.primitives import READ, primitive
+from jflow.ir.rewriting import Builder
+from jflow.ir.values import Kind, Origin, Value, Variable
 from jflow.platform import peers
-from jflow.runtime.placement import Layout, Owner
+from jflow.runtime.execution import Execution
+from jflow.runtime.parts import Part
 from jflow.runtime.plan import Plan
-from jflow.runtime.segment import Part, Segment
-from jflow.runtime.steps import Read, Step, replaced
-from jflow.runtime.store import Cell, as_numpy, is_scattered
+from jflow.runtime.segment import Segment
 
 
 class LockstepPlacement(MeshPlacement):
@@ -41,53 +48,56 @@ class LockstepPlacement(MeshPlacement):
             )
         return mesh
 
+    def rewrite(self, block: Block) -> Block:
+        block = _saving_shards(block)
+        return _with_first_values(block) if _only_fills(block) else block
+
     def prepare(self, plan: Plan) -> None:
         super().prepare(plan)
-        if not _variables(plan.steps):
+        if not _has_variables(plan.block):
             return
-        plan.steps = replaced(plan.steps, _reads_for_saving(plan))
-        fills = _only_fills(plan.steps)
-        parts: list[Any] = [_Start(plan, fills)]
+        fills = _only_fills(plan.block)
+        parts: list[Part] = [_Start(plan)]
         for part in shares.joining(plan, self) if peers.job.own_data and not fills else plan.parts:
-            written = dict.fromkeys(cell for step in part.steps for cell in step.writes)
-            parts += [part, _Settle(plan, list(written), fills)] if written else [part]
+            written = part.block.writes
+            parts += [part, _Agree(plan, written, fills)] if written else [part]
         plan.parts = parts
 
-    def is_urgent(self, segment: Segment, values: list[Array]) -> bool:
-        return super().is_urgent(segment, values) or (
-            self._is_joint(segment, values) and not _only_fills(segment.steps)
+    def is_urgent(self, segment: Segment, inputs: Sequence[Array]) -> bool:
+        return super().is_urgent(segment, inputs) or (
+            self._is_joint(segment, inputs) and not _only_fills(segment.block)
         )
 
-    def _is_joint(self, segment: Segment, values: list[Array]) -> bool:
+    def _is_joint(self, segment: Segment, inputs: Sequence[Array]) -> bool:
         if not peers.job.is_in_step() or is_input_pipeline(segment):
             return False
-        is_spread = any(is_scattered(values[slot]) for slot in segment.inputs)
-        return is_spread or bool(_variables(segment.steps)) or urgency.is_heavy(segment, values)
+        is_spread = any(map(is_scattered, inputs))
+        return is_spread or _has_variables(segment.block) or dry_run.is_heavy(segment, inputs)
 
-    def layout(self, segment: Segment, values: list[Array]) -> Layout:
-        if not self._is_joint(segment, values):
+    def layout(self, segment: Segment, inputs: Sequence[Array]) -> Layout:
+        if not self._is_joint(segment, inputs):
             return _OwnDevice(self.mesh.local_devices[0], "one device of each host")
-        chosen: Any = self._mesh_layout(segment, values)
-        return _Checked(self, segment, values, chosen)
+        chosen: Any = self._mesh_layout(segment, inputs)
+        return _Checked(self, segment, inputs, chosen)
 
 
 class AutomaticLockstepPlacement(LockstepPlacement, AutomaticPlacement):
     pass
 
 
-def _variables(steps: Sequence[Step]) -> list[Cell]:
-    return [cell for step in steps for cell in step.reads if cell.op.type in VARIABLE_OPS]
+def _has_variables(block: Block) -> bool:
+    return any(cell.op.type in VARIABLE_OPS for cell in block.reads)
 
 
-def _only_fills(steps: Sequence[Step]) -> bool:
-    """Say whether steps initialize or restore: they assign, and nothing else changes state."""
-    writers = [step for step in steps if step.writes]
+def _only_fills(block: Block) -> bool:
+    """Say whether a block initializes or restores: it assigns, and nothing else changes state."""
+    writers = [node.op for node in block.nodes if node.op.writes]
     return bool(writers) and all(
-        step.op.type in ASSIGNMENTS and _is_first_value(step.op) for step in writers
+        op.definition.assigns and _is_first_value(op.source) for op in writers
     )
 
 
-def _is_first_value(assignment: Any) -> bool:
+def _is_first_value(assignment: Operation) -> bool:
     source = assignment.inputs[1].op
     while source.type in ("Identity", "Reshape"):
         source = source.inputs[0].op
@@ -96,23 +106,43 @@ def _is_first_value(assignment: Any) -> bool:
     return is_initializer or source.type.startswith(("Restore", "Const", "Placeholder"))
 
 
-def _activity(steps: Sequence[Step]) -> str:
-    return f"a step of {len(steps)} ops that ends with '{steps[-1].op.name}'"
+def _activity(block: Block) -> str:
+    return f"a step of {block.size} ops that ends with '{last_operation(block.nodes).name}'"
+
+
+def _with_first_values(block: Block) -> Block:
+    """Give every host process 0's constants and feeds, from which initial values are made."""
+    given = [v for v in (*block.parameters, *block.constants) if v.kind is Kind.NUMBERS]
+    if not given:
+        return block
+    attrs = {"activity": f"the start of {_activity(block)}"}
+    op = Op(FROM_FIRST_HOST, last_operation(block.nodes), attrs, len(given), [None] * len(given))
+    outputs = tuple(Value(v.dtype, v.shape, v.kind, Origin.DATA, v.tensor) for v in given)
+    builder = Builder(lambda builder, node: None)
+    for old, new in zip(given, outputs):
+        builder.substitute(old, new)
+    rest = builder.rewrite(block)
+    nodes = [Node(op, tuple(given), outputs), *rest.nodes]
+    return Block(block.parameters, nodes, rest.results, rest.after)
+
+
+@primitive("FromFirstHost", host=True, stateful=True)
+def FROM_FIRST_HOST(cx: Context, *values: Array, activity: str) -> list[Array]:
+    return peers.job.from_first(activity, list(values)) if peers.job.is_in_step() else list(values)
 
 
 class _Start(Part):
-    """Gives every host process 0's random state, and its initial values."""
+    """Gives every host process 0's random state."""
 
-    def __init__(self, plan: Plan, fills: bool) -> None:
-        super().__init__(plan.frame, [], ())
-        self._activity = f"the start of {_activity(plan.steps)}"
-        self._fills = fills
-        self._counters = list(dict.fromkeys(c for step in plan.steps for c in step.counters))
-        written = {cell.op for step in plan.steps for cell in step.writes}
-        listed = plan.steps[-1].op.graph.get_collection(GraphKeys.GLOBAL_VARIABLES)
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan.planner, (), ())
+        self._activity = f"the start of {_activity(plan.block)}"
+        self._counters = plan.block.counters
+        written = {cell.op for cell in plan.block.writes}
+        listed = last_operation(plan.block.nodes).graph.get_collection(GraphKeys.GLOBAL_VARIABLES)
         self._shared = [variable.op for variable in listed if variable.op in written]
 
-    def run(self, cx: Any, values: list[Array]) -> None:
+    def run(self, cx: Execution, env: Environment) -> None:
         if not peers.job.is_in_step():
             for op in self._shared:
                 problem = "cannot be changed by a background thread: on many hosts, jflow supports "
@@ -122,32 +152,24 @@ class _Start(Part):
         if self._counters:
             _take_from_first(self._activity, self._counters)
             self._counters = []
-        if self._fills:
-            slots = [s for s, v in enumerate(values) if is_concrete(v) and not v.dtype.hasobject]
-            for slot, value in zip(
-                slots, peers.job.from_first(self._activity, [values[slot] for slot in slots])
-            ):
-                values[slot] = value
-                if self.frame.values[slot] is not None:
-                    self.frame.values[slot] = value
 
 
-def _take_from_first(activity: str, cells: list[Cell]) -> None:
+def _take_from_first(activity: str, cells: Sequence[Variable]) -> None:
     own = [cell.read() for cell in cells]
     for cell, old, new in zip(cells, own, peers.job.from_first(activity, own)):
         if new is not old:
             cell.write(new)
 
 
-class _Settle(Part):
+class _Agree(Part):
     """Compares the variables that each host's interpreter has just written for itself."""
 
-    def __init__(self, plan: Plan, cells: list[Cell], fills: bool) -> None:
-        super().__init__(plan.frame, [], ())
-        self._activity = f"the end of {_activity(plan.steps)}"
+    def __init__(self, plan: Plan, cells: Sequence[Any], fills: bool) -> None:
+        super().__init__(plan.planner, (), ())
+        self._activity = f"the end of {_activity(plan.block)}"
         self._cells, self._fills = cells, fills
 
-    def run(self, cx: Any, values: list[Array]) -> None:
+    def run(self, cx: Execution, env: Environment) -> None:
         cells = [cell for cell in self._cells if cell.device is None and cell.initialized]
         if not (cells and peers.job.is_in_step()):
             return
@@ -158,22 +180,25 @@ class _Settle(Part):
             peers.job.require_equal(self._activity, digests)
 
 
-class _ReadShards(Read):
-    """Leaves a sharded variable where it is, for each host to save its own parts."""
-
-    def evaluate(self, cx: Any, values: list[Array]) -> Sequence[Array]:
-        if is_scattered(self.cell.device) and checkpoints.takes_shards(self.cell.device.dtype):
-            return (self.cell.device,)
-        return super().evaluate(cx, values)
+@primitive("ReadShards", host=True)
+def READ_SHARDS(cx: Context, cell: Cell) -> list[Array]:
+    """Leave a sharded variable where it is, for each host to save its own parts."""
+    is_left = is_scattered(cell.device) and checkpoints.takes_shards(cell.device.dtype)
+    return [cell.device if is_left else cell.read()]
 
 
-def _reads_for_saving(plan: Plan) -> dict[Step, Step]:
-    saved = {slot for step in plan.steps if step.op.type == "SaveV2" for slot in step.inputs}
-    saved.difference_update(
-        plan.fetches, *(step.inputs for step in plan.steps if step.op.type != "SaveV2")
-    )
-    reads = (step for step in plan.steps if isinstance(step, Read) and step.outputs[0] in saved)
-    return {read: _ReadShards(read.cell, read.outputs) for read in reads}
+def _saving_shards(block: Block) -> Block:
+    saved = [value for node in block.nodes if node.op.type == "SaveV2" for value in node.inputs]
+    only_saved = {value for value in saved if block.uses[value] == 1}
+
+    def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
+        if node.op.definition is not READ or node.outputs[0] not in only_saved:
+            return None
+        op = Op(READ_SHARDS, node.op.source, {}, 0, [None])
+        op.take_refs(node.op.refs, ())
+        return builder.add(node._replace(op=op))
+
+    return Builder(rule, enters=False).rewrite(block) if only_saved else block
 
 
 def _crossing(values: list[Array], is_foreign: Callable[[Any], bool]) -> list[Array]:
@@ -193,22 +218,31 @@ class _OwnDevice(OneDevice):
         )
 
 
+def _name(value: Value, number: int) -> str:
+    return f"the program's value {number}" if value.tensor is None else f"'{value.tensor.name}'"
+
+
 class _Checked(MeshLayout):
     """A mesh layout whose every launch the hosts agree on first."""
 
     def __init__(
-        self, placement: MeshPlacement, segment: Segment, values: list[Array], chosen: MeshLayout
+        self,
+        placement: MeshPlacement,
+        segment: Segment,
+        inputs: Sequence[Array],
+        chosen: MeshLayout,
     ) -> None:
         super().__init__(placement, segment, chosen._replicas > 1, chosen._remark)
-        self._frame = segment.frame
-        shapes = [list(np.shape(values[slot])) for slot in segment.inputs]
-        self._activity = f"{_activity(segment.steps)}, on inputs {shapes}"
-        fixed = (slot for slot in (*segment.constants, *segment.keyed) if values[slot] is not DEAD)
-        self._unchecked = {self._name(slot): digest(as_numpy(values[slot])) for slot in fixed}
-
-    def _name(self, slot: int) -> str:
-        tensor = self._frame.tensors[slot]
-        return f"the value in slot {slot}" if tensor is None else f"'{tensor.name}'"
+        shapes = [list(np.shape(value)) for value in inputs]
+        self._activity = f"{_activity(segment.block)}, on inputs {shapes}"
+        fixed = segment.block.constants | {
+            segment.parameters[at]: inputs[at] for at in segment.keys
+        }
+        self._unchecked = {
+            _name(value, number): digest(as_numpy(array))
+            for number, (value, array) in enumerate(fixed.items())
+            if array is not DEAD
+        }
 
     def caller(self, jitted: Any, executable: Any, owners: list[Owner]) -> Callable[..., Any]:
         launch = super().caller(jitted, executable, owners)
@@ -218,10 +252,10 @@ class _Checked(MeshLayout):
             if peers.job.size > 1:
                 groups = _crossing(groups, lambda array: array.is_fully_addressable)
             digests = dict(self._unchecked)
-            for owner, value in zip(owners, [*groups[0], *groups[1]]):
-                is_input = isinstance(owner, int) and is_concrete(value)
+            for number, (owner, value) in enumerate(zip(owners, [*groups[0], *groups[1]])):
+                is_input = isinstance(owner, Value) and is_concrete(value)
                 if is_input and self.sharding(owner, value.shape).is_fully_replicated:
-                    digests[self._name(owner)] = digest(value)  # type: ignore[arg-type]
+                    digests[_name(owner, number)] = digest(value)  # type: ignore[arg-type]
             peers.job.require_equal(self._activity, digests)
             self._unchecked = {}
             with peers.job.collective():

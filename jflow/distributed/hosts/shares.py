@@ -5,40 +5,43 @@ They are joined where they enter the graph, so that every op sees the whole batc
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
+from jflow.backends.xla import x64
 from jflow.distributed.meshes import MeshPlacement
-from jflow.distributed.variables import DATA
 from jflow.graph import errors
 from jflow.graph.context import Array
 from jflow.graph.tensor import Tensor
+from jflow.ir.evaluator import Environment
+from jflow.ir.primitives import DATA
+from jflow.ir.values import Value
 from jflow.platform import peers
-from jflow.runtime import x64
+from jflow.runtime.execution import Execution
+from jflow.runtime.parts import Part
 from jflow.runtime.plan import Plan
-from jflow.runtime.segment import Part, Segment
-
-_SOURCES = ("IteratorGetNext", "QueueDequeue")
+from jflow.runtime.segment import Segment
 
 
 def joining(plan: Plan, placement: MeshPlacement) -> list[Part]:
     """Give the plan's parts, with one that joins the hosts' rows after each source of data."""
-    made = {slot for step in plan.steps for slot in step.outputs}
-    fed = [s for s, value in enumerate(plan.frame.values) if value is None and s not in made]
-    parts: list[Part] = [_Join(plan, fed, placement)]
-    every_slot = range(len(plan.frame.values))
+    parts: list[Part] = [_Join(plan, plan.parameters, placement)]
     for part in plan.parts:
-        start = 0
-        for end, step in enumerate(() if isinstance(part, Segment) else part.steps, 1):
-            if step.op.type.startswith(_SOURCES):
-                piece = Part(plan.frame, part.steps[start:end], every_slot)
-                parts.append(part if len(part.steps) == 1 else piece)
-                parts.append(_Join(plan, step.outputs, placement))
-                start = end
-        parts.append(Part(plan.frame, part.steps[start:], every_slot) if start else part)
+        sources = [node for node in part.nodes if node.op.definition.dequeues]
+        if not sources or isinstance(part, Segment):
+            parts.append(part)
+            continue
+        ends = [part.nodes.index(node) + 1 for node in sources]
+        groups = [(Part, part.nodes[a:b]) for a, b in itertools.pairwise([0, *ends, None])]
+        pieces = [part] if len(part.nodes) == 1 else plan.planner.chain(groups, part.live)
+        for piece in pieces:
+            parts.append(piece)
+            if piece.nodes[-1] in sources:
+                parts.append(_Join(plan, piece.nodes[-1].outputs, placement))
     return parts
 
 
@@ -50,21 +53,22 @@ def _refusal(tensor: Tensor, problem: str) -> errors.OpError:
 class _Join(Part):
     """A batch is a tensor whose first size the graph leaves open."""
 
-    def __init__(self, plan: Plan, slots: Sequence[int], placement: MeshPlacement) -> None:
-        super().__init__(plan.frame, [], ())
-        used = set(plan.fetches).union(*(step.inputs for step in plan.steps))
-        tensors = {slot: plan.frame.tensors[slot] for slot in slots if slot in used}
-        self._batches = {s: t for s, t in tensors.items() if (t._shape or [None])[0] is None}
+    def __init__(self, plan: Plan, values: Sequence[Value], placement: MeshPlacement) -> None:
+        super().__init__(plan.planner, (), ())
+        used = (value for value in values if plan.block.uses[value])
+        self._batches = {
+            v: v.tensor for v in used if (v.shape or [None])[0] is None and v.tensor is not None
+        }
         self._mesh = placement.mesh
 
-    def run(self, cx: Any, values: list[Array]) -> None:
-        batches = {slot: t for slot, t in self._batches.items() if np.ndim(values[slot])}
+    def run(self, cx: Execution, env: Environment) -> None:
+        batches = {value: t for value, t in self._batches.items() if np.ndim(env[value])}
         if not (batches and peers.job.is_in_step()):
             return
-        shapes = {f"the shape of '{t.name}'": str(values[s].shape) for s, t in batches.items()}
+        shapes = {f"the shape of '{t.name}'": str(env[value].shape) for value, t in batches.items()}
         peers.job.require_equal("joining the hosts' data", shapes)
-        for slot, tensor in batches.items():
-            values[slot] = self._joined(tensor, values[slot])
+        for value, tensor in batches.items():
+            env[value] = self._joined(tensor, env[value])
 
     def _joined(self, tensor: Tensor, rows: np.ndarray) -> Array:
         if rows.dtype.hasobject:

@@ -1,169 +1,173 @@
-"""Steps that run on another task, and the part of a plan that sends many in one request."""
+"""Nodes that run on another task, and the part of a plan that sends many in one request."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Sequence
 
+from jflow.backends.cells import Cell, Memory
 from jflow.distributed.tasks.requests import Request
 from jflow.distributed.tasks.task import Task
 from jflow.graph import errors
 from jflow.graph.context import DEAD, Array
 from jflow.graph.operation import Operation
-from jflow.runtime.evaluator import blamed, evaluate
-from jflow.runtime.segment import Part, to_host
-from jflow.runtime.steps import KernelStep, Read, Step
-from jflow.runtime.store import Cell, Store, key_of
+from jflow.graph.registry import OpDefinition
+from jflow.ir.blocks import Block, Node
+from jflow.ir.evaluator import Environment, blamed
+from jflow.ir.op import Op
+from jflow.ir.primitives import AFTER_ALL, REMOTE
+from jflow.ir.values import DONE, Value
+from jflow.runtime.execution import Execution
+from jflow.runtime.parts import Part
+from jflow.runtime.store import key_of
 
 
 class Mirror(Cell):
     """Stands for another task's variable. Only loops and branches read the copy that it holds."""
 
-    def __init__(self, store: Store, op: Operation, home: int) -> None:
-        super().__init__(store, op)
+    def __init__(self, memory: Memory, op: Operation, home: int) -> None:
+        super().__init__(memory, op)
         self.home = home
 
     def refresh(self, value: Array | None) -> None:
-        with self._store.lock:
+        with self.lock:
             self.replace(value, None)
 
 
-class Remote(Step):
-    """Attributes:
-    sent: the slots whose values the request needs.
-    received: the slots that its results fill.
-    pulls: the mirrors to bring up to date afterwards.
+@dataclasses.dataclass(eq=False)
+class Remote:
+    """The work that one node leaves to the task `home`.
+
+    Attributes:
+      source: the operation that it runs, or the variable that it reads.
+      held: the variable or resource behind each input that the other task has, or None for a read.
+      outputs: how many results the node has, of which those at `received` come back.
+      pulls: the mirrors to bring up to date afterwards.
+      only_pulls: it does nothing else.
     """
 
-    sent: Sequence[int] = ()
+    task: Task
+    home: int
+    source: Operation
+    held: dict[int, Operation] | None = None
+    outputs: int = 0
     received: Sequence[int] = ()
     pulls: Sequence[Mirror] = ()
-    _alone: Batch | None = None
+    only_pulls: bool = False
+    writes: bool = False
 
-    def place(self, task: Task, home: int) -> Remote:
-        self.task, self.home = task, home
-        self.host = f"uses the state of {task.group.names[home]}"
-        return self
+    @property
+    def sent(self) -> int:
+        """How many inputs the request needs."""
+        return 0 if self.held is None else len(self.source.inputs) - len(self.held)
 
-    def describe(self, request: Request) -> None:
-        """Add this step's ops."""
+    def op(self, original: Op | None = None) -> Op:
+        """Make the op that stands for `original`, and has its effects."""
+        traits = original and original.definition
+        blocks, unblocks = (traits.blocks, traits.unblocks) if traits else (False, False)
+        definition = OpDefinition(REMOTE, _run, stateful=True, blocks=blocks, unblocks=unblocks)
+        op = Op(definition, self.source, {"remote": self}, self.sent, [None] * self.outputs)
+        op.host = f"uses the state of {self.task.group.names[self.home]}"
+        if original is not None:
+            op.reads, op.writes, op.size = original.reads, original.writes, original.size
+        return op
 
-    def evaluate(self, cx: Any, values: list[Array]) -> Sequence[Array]:
-        if any(value is DEAD for value in values):
-            return [DEAD] * len(self.outputs)
-        self._alone = self._alone or Batch([self])
-        slots = dict(zip(self.inputs, values))
-        self._alone.run(cx, slots)
-        return [slots.get(slot) for slot in self.outputs]
-
-
-class RemoteRead(Remote, Read):
-    def __init__(self, read: Read) -> None:
-        Read.__init__(self, read.cell, read.outputs)
-        self.received = read.outputs
-
-    def describe(self, request: Request) -> None:
-        request.read(self.op)
+    @functools.cached_property
+    def alone(self) -> Batch:
+        return Batch([self])
 
 
-class Pull(Remote):
-    def __init__(self, op: Operation, mirrors: list[Mirror]) -> None:
-        super().__init__(op)
-        self.pulls = mirrors
-
-
-class RemoteOp(Remote):
-    """`held` has the variable or resource behind each input that the other task has."""
-
-    size = 1
-
-    def __init__(self, step: KernelStep, held: dict[int, Operation], slots: dict[int, int]) -> None:
-        self.sent = [slot for at, slot in slots.items() if at not in held]
-        super().__init__(step.op, [*self.sent, *step.inputs[len(slots) :]], step.outputs)
-        self.reads, self.writes, self._held = step.reads, step.writes, held
-        self.received = [s for s, t in zip(step.outputs, step.op.outputs) if t._variable is None]
-
-    def describe(self, request: Request) -> None:
-        request.add(self.op, self._held)
+def _run(cx: Execution, *inputs: Array, remote: Remote) -> list[Array]:
+    return remote.alone.run(cx, inputs)[0]
 
 
 class Batch:
-    """Steps for one task, of which none needs a value that another gives."""
+    """Work for one task, no piece of which needs a value that another gives."""
 
-    def __init__(self, steps: list[Remote]) -> None:
-        self._steps, self._request = steps, Request()
-        self._places: list[tuple[int, int]] = []
+    def __init__(self, pieces: list[Remote]) -> None:
+        self._pieces, self._request = pieces, Request()
+        self._starts: list[int] = []
         reads: dict[Operation, int] = {}
-        for step in steps:
+        for piece in pieces:
             start = len(self._request.fetches)
-            if not isinstance(step, RemoteRead):
-                step.describe(self._request)
-                reads = {} if step.writes else reads
-            elif (start := reads.setdefault(step.op, start)) == len(self._request.fetches):
-                step.describe(self._request)
-            self._places += enumerate(step.received, start)
+            if piece.held is not None:
+                self._request.add(piece.source, piece.held)
+                reads = {} if piece.writes else reads
+            elif not piece.only_pulls:
+                if piece.source not in reads:
+                    self._request.read(piece.source)
+                start = reads.setdefault(piece.source, start)
+            self._starts.append(start)
         self._request.finish()
-        self._writes = any(step.writes for step in steps)
-        self._sent = [slot for step in steps for slot in step.sent]
-        self._inputs = [slot for step in steps for slot in step.inputs]
-        self._mirrors = list(dict.fromkeys(mirror for step in steps for mirror in step.pulls))
+        self._writes = any(piece.writes for piece in pieces)
+        self._mirrors = list(dict.fromkeys(mirror for piece in pieces for mirror in piece.pulls))
         self._keys = [key_of(mirror.op) for mirror in self._mirrors]
 
-    def run(self, cx: Any, values: Any) -> None:
-        first = self._steps[0]
-        if any(values[slot] is DEAD for slot in self._inputs):
-            evaluate(cx, [(step, ()) for step in self._steps], values)
-            return
-        feeds = [values[slot] for slot in self._sent]
+    def run(self, cx: Execution, feeds: Sequence[Array]) -> list[list[Array]]:
+        """Give the results of each piece, from the inputs of all."""
+        first = self._pieces[0]
         cx.has_written |= self._writes
         try:
-            pulled, arrays = first.task.ask(cx, first.home, self._request, feeds, self._keys)
+            pulled, arrays = first.task.ask(cx, first.home, self._request, list(feeds), self._keys)
         except errors.OpError as error:
             is_mine = isinstance(error, errors.CancelledError | errors.DeadlineExceededError)
-            raise blamed(error, self._steps[-1].op) if is_mine else error from None
-        for place, slot in self._places:
-            values[slot] = arrays[place]
+            raise blamed(error, self._pieces[-1].source) if is_mine else error from None
         fresh = iter(arrays[len(self._request.fetches) :])
         for mirror, has_value in zip(self._mirrors, pulled):
             mirror.refresh(next(fresh) if has_value else None)
+        found = [[DONE] * piece.outputs for piece in self._pieces]
+        for piece, start, results in zip(self._pieces, self._starts, found):
+            for at, place in enumerate(piece.received, start):
+                results[place] = arrays[at]
+        return found
 
 
-class BatchedPart(Part):
-    """A host part that holds back its remote steps until something needs their effects."""
+def batched(part: Part, whole: Block) -> list[Part]:
+    """Cut a host part, holding its remote nodes back until something needs their effects."""
+    groups: list[tuple[Callable[..., Part], list[Node]]] = []
+    pending: dict[int, list[Node]] = {}
+    waits: dict[Node, set[int]] = {}
+    own, promised = set(part.nodes), set[Value]()
 
-    def __init__(self, part: Part, order: list[Step]) -> None:
-        super().__init__(part.frame, part.steps, part.live)
-        self._actions: list[Batch | Step] = []
-        pending: dict[int, list[Remote]] = {}
-        waits: dict[Step, set[int]] = {}
-        own, promised = set(part.steps), set[int]()
+    def flush() -> None:
+        groups.extend((_BatchedPart, nodes) for nodes in pending.values())
+        for record in (pending, waits, promised):
+            record.clear()
 
-        def flush() -> None:
-            self._actions += map(Batch, pending.values())
-            for record in (pending, waits, promised):
-                record.clear()
+    for node, predecessors in whole.predecessors.items():
+        homes = set[int]().union(*(waits.get(earlier, ()) for earlier in predecessors))
+        is_token = node.op.definition is AFTER_ALL and not whole.uses[node.outputs[0]]
+        if node not in own or is_token:
+            waits[node] = homes
+        elif node.op.type == REMOTE:
+            home = node.op.attrs["remote"].home
+            if homes - {home} or not promised.isdisjoint(node.inputs):
+                flush()
+            pending.setdefault(home, []).append(node)
+            waits[node] = {home}
+            promised.update(node.outputs)
+        else:
+            if homes:
+                flush()
+            groups.append((Part, [node]))
+    flush()
+    return part.planner.chain(groups, part.live)
 
-        for step in order:
-            homes = set[int]().union(*(waits.get(earlier, ()) for earlier in step.after))
-            if step not in own:
-                waits[step] = homes
-            elif isinstance(step, Remote):
-                if homes - {step.home} or not promised.isdisjoint(step.inputs):
-                    flush()
-                pending.setdefault(step.home, []).append(step)
-                waits[step] = {step.home}
-                promised.update(step.outputs)
-            else:
-                if homes:
-                    flush()
-                self._actions.append(step)
-        flush()
 
-    def run(self, cx: Any, values: list[Array]) -> None:
-        for slot in self.inputs:
-            values[slot] = to_host(values[slot])
-        for action in self._actions:
-            if isinstance(action, Batch):
-                action.run(cx, values)
-            else:
-                evaluate(cx, [(action, ())], values)
+class _BatchedPart(Part):
+    """Remote nodes that one request serves."""
+
+    @functools.cached_property
+    def _batch(self) -> Batch:
+        return Batch([node.op.attrs["remote"] for node in self.nodes])
+
+    def run(self, cx: Execution, env: Environment) -> None:
+        given = self.block.constants | dict(zip(self.parameters, self.host_inputs(env)))
+        if any(array is DEAD for array in given.values()):
+            super().run(cx, env)
+            return
+        feeds = [given[value] for node in self.nodes for value in node.inputs[: node.op.arity]]
+        for node, results in zip(self.nodes, self._batch.run(cx, feeds)):
+            env.update(itertools.zip_longest(node.outputs, results, fillvalue=DONE))

@@ -9,19 +9,24 @@ import collections
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from jflow.backends.cells import Cell
 from jflow.distributed.tasks import remote, requests
-from jflow.distributed.tasks.remote import Mirror
+from jflow.distributed.tasks.remote import Mirror, Remote
 from jflow.distributed.tasks.task import Name, Task
 from jflow.graph import errors
-from jflow.graph.context import Array
+from jflow.graph.context import Array, Context
 from jflow.graph.devices import DeviceSpec
 from jflow.graph.operation import VARIABLE_OPS, Operation
 from jflow.graph.tensor import Tensor
+from jflow.ir.blocks import Block, Node
+from jflow.ir.op import Op
+from jflow.ir.primitives import READ, REMOTE, after_all_op, primitive
+from jflow.ir.rewriting import Builder, rewrite
+from jflow.ir.values import Value, token
 from jflow.ops.queues.layout import boxed
+from jflow.runtime.parts import Part
 from jflow.runtime.plan import Plan
-from jflow.runtime.segment import Frame, Part
-from jflow.runtime.steps import KernelStep, Read, Step, ref_positions, replaced
-from jflow.runtime.store import Cell, Store, key_of
+from jflow.runtime.store import Store, key_of
 
 
 class ClusterStore(Store):
@@ -70,67 +75,89 @@ class ClusterStore(Store):
         message = "jflow does not support Session.reset on a cluster. Start the tasks again."
         raise errors.UnimplementedError(None, None, message)
 
-    def route(self, steps: list[Step], frame: Frame, results: list[int]) -> list[Step]:
-        reads = {s.outputs[0]: s for s in steps if isinstance(s, Read) and _mirrors_of(s)}
+    def route(self, block: Block) -> Block:
         # A loop or branch reads copies, so that it can compile and need not ask on every trip.
-        direct = {} if frame.is_nested else reads
-        substitutes: dict[Step, Step] = {}
-        for step in steps:
-            if isinstance(step, KernelStep) and (new := self._shipped(step, direct)):
-                new.pulls = _mirrors_of(step) if frame.is_nested and step.writes else ()
-                substitutes[step] = new
-        used = set(results).union(*(substitutes.get(step, step).inputs for step in steps))
-        for slot, read in direct.items():
-            substitutes[read] = Step(read.op)
-            if slot in used:
-                substitutes[read] = remote.RemoteRead(read).place(self.task, read.cell.home)  # type: ignore[attr-defined]
-        steps = replaced(steps, substitutes)
-        return steps if frame.is_nested else [s for step in steps for s in self._with_pulls(step)]
+        reads = {n.outputs[0]: n for n in block.nodes if n.op.definition is READ and _mirrors_of(n)}
+        # A lookup goes to the table, and only rows come back.
+        lookups = collections.Counter(n.inputs[0] for n in block.nodes if _only_looks(n, reads))
 
-    def _shipped(self, step: KernelStep, reads: dict[int, Read]) -> Any:
-        """Make the step that stands for one which needs another task, if this one does."""
-        op = step.op
-        if self._resource_home(op) is not None:
+        def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
+            is_nested = builder.original is not block
+            if node.blocks:
+                pulls = () if is_nested else self._pulls(builder, node)
+                return builder.add(node._replace(after=(*node.after, *pulls)))
+            if (value := node.outputs[0]) in reads:
+                op = after_all_op(node.op.source)
+                if block.uses[value] > lookups[value]:
+                    home = _mirrors_of(node)[0].home
+                    op = Remote(self.task, home, node.op.source, None, 1, [0]).op(node.op)
+                return builder.add(node._replace(op=op))
+            shipped = self._shipped(node, reads, is_nested) if node.op.size else None
+            return None if shipped is None else builder.add(shipped)
+
+        return rewrite(block, rule)
+
+    def _shipped(self, node: Node, reads: dict[Value, Node], is_nested: bool) -> Node | None:
+        """Make the node that stands for one which needs another task, if this one does."""
+        op, source = node.op, node.op.source
+        if op.type != source.type:
+            return None  # A pass has made it.
+        if self._resource_home(source) is not None:
             if not op.type.startswith(requests.RESOURCES):
-                raise _unsupported(op)
-            return _Handle(op, (), step.outputs)
-        refs = ref_positions(op, step.kernel)
-        slots = dict(zip((at for at in range(len(op.inputs)) if at not in refs), step.inputs))
-        held = {at: op.inputs[at]._variable for at in refs}
-        if (step.kernel.peeks or step.shape_only) and slots.get(0) in reads:
-            held[0] = reads[slots[0]].op  # A lookup goes to the table, and only rows come back.
-        homes = {self._home(variable) for variable in held.values()}  # type: ignore[arg-type]
-        for at, source in enumerate(map(_origin, op.inputs)):
-            if (home := self._resource_home(source)) is not None:
-                held[at] = source
+                raise _unsupported(source)
+            return node._replace(op=Op(_HANDLE, source, {}, 0, [None]))
+        held = {place: cell.op for place, cell in op.refs.items()}
+        if _only_looks(node, reads):
+            held[0] = reads[node.inputs[0]].op.source
+        homes = {self._home(variable) for variable in held.values()}
+        for place, origin in enumerate(map(_origin, source.inputs)):
+            if (home := self._resource_home(origin)) is not None:
+                held[place] = origin
                 homes.add(home)
         if len(homes) > 1:
             problem = "changes state on more than one task.\nPlace its variables together."
-            raise errors.InvalidArgumentError(None, op, op._explain(problem))
-        home = homes.pop() if homes else None
-        return None if home is None else remote.RemoteOp(step, held, slots).place(self.task, home)  # type: ignore[arg-type]
+            raise errors.InvalidArgumentError(None, source, source._explain(problem))
+        if (home := homes.pop() if homes else None) is None:
+            return None
+        received = [at for at, tensor in enumerate(source.outputs) if tensor._variable is None]
+        work = Remote(self.task, home, source, held, len(source.outputs), received)
+        work.writes = bool(op.writes)
+        work.pulls = _mirrors_of(node) if is_nested and op.writes else ()
+        places = [place for place in range(len(source.inputs)) if place not in op.refs]
+        sent = [value for place, value in zip(places, node.inputs) if place not in held]
+        awaited = [value for place, value in zip(places, node.inputs) if place in held]
+        inputs = (*sent, *node.inputs[op.arity :])
+        return node._replace(op=work.op(op), inputs=inputs, after=(*node.after, *awaited))
 
-    def _with_pulls(self, step: Step) -> list[Step]:
+    def _pulls(self, builder: Builder, node: Node) -> list[Value]:
+        """Bring up to date the copies that a loop or conditional reads, and give the tokens."""
         by_home = collections.defaultdict(list)
-        for mirror in _mirrors_of(step) if step.composite else ():
+        for mirror in _mirrors_of(node):
             by_home[mirror.home].append(mirror)
-        pulls = [
-            remote.Pull(step.op, each).place(self.task, home) for home, each in by_home.items()
-        ]
-        for pull in pulls:
-            pull.after = [earlier for earlier in step.after if earlier.writes]
-        step.after += pulls
-        return [*pulls, step]
+        tokens: list[Value] = []
+        for home, mirrors in by_home.items():
+            op = Remote(self.task, home, node.op.source, pulls=mirrors, only_pulls=True).op()
+            op.size = 0
+            tokens += builder.add(Node(op, (), (token(),), node.after, node.states))
+        return tokens
 
     def prepare(self, plan: Plan) -> None:
-        def is_remote(part: Part) -> bool:
-            return type(part) is Part and any(isinstance(s, remote.Remote) for s in part.steps)
+        def divided(part: Part) -> list[Part]:
+            is_remote = type(part) is Part and any(node.op.type == REMOTE for node in part.nodes)
+            return remote.batched(part, plan.block) if is_remote else [part]
 
-        plan.parts = [remote.BatchedPart(p, plan.steps) if is_remote(p) else p for p in plan.parts]
+        plan.parts = [piece for part in plan.parts for piece in divided(part)]
 
 
-def _mirrors_of(step: Step) -> list[Mirror]:
-    return [cell for cell in step.reads if isinstance(cell, Mirror)]
+def _mirrors_of(node: Node) -> list[Mirror]:
+    return [cell for cell in node.op.reads if isinstance(cell, Mirror)]
+
+
+def _only_looks(node: Node, reads: dict[Value, Node]) -> bool:
+    """Say whether a node uses only some rows, or the shape, of what one of `reads` gives."""
+    traits = node.op.definition
+    is_first = bool(node.inputs) and node.inputs[0] in reads and not node.op.refs
+    return is_first and (traits.peeks or traits.shape_only)
 
 
 def _origin(tensor: Tensor) -> Operation:
@@ -144,13 +171,10 @@ def _unsupported(op: Operation) -> errors.OpError:
     return errors.UnimplementedError(None, op, op._explain(problem))
 
 
-class _Handle(Step):
-    """Gives the handle of another task's resource, which only a remote step can use."""
-
-    host = "names the state of another task"
-
-    def evaluate(self, cx: Any, values: list[Array]) -> Sequence[Array]:
-        return [boxed(_Elsewhere(self.op))]
+@primitive("RemoteHandle", host=True, stateful=True)
+def _HANDLE(cx: Context, *, op: Operation) -> list[Array]:
+    """Give the handle of another task's resource, which only a remote node can use."""
+    return [boxed(_Elsewhere(op))]
 
 
 class _Elsewhere:

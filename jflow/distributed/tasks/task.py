@@ -27,7 +27,7 @@ from jflow.graph.graph import Graph
 from jflow.platform import peers
 from jflow.runtime.execution import Engine, Execution
 from jflow.runtime.placement import Placement
-from jflow.runtime.session import Call
+from jflow.runtime.runs import PlannedRun
 from jflow.runtime.store import Store
 from jflow.serialization.importer import import_graph_def
 
@@ -75,7 +75,7 @@ class Task:
         self._listener = self.index and addresses.reserve(cluster[name], labels[self.index])
         self.group = Group(self._addresses[0], labels, self.index)
         self._engine = Engine(store, Placement(), "interpret")
-        self._calls: dict[str, Call] = {}
+        self._calls: dict[str, PlannedRun] = {}
         self._taught: set[tuple[int, str]] = set()
         self._idle: dict[int, list[_Lane]] = collections.defaultdict(list)
         self._has_joined = threading.Event()
@@ -200,7 +200,7 @@ class Task:
             requests.check_served(graph_def)
             with Graph().as_default() as graph:
                 import_graph_def(graph_def, name="")
-            self._calls[key] = Call(graph, self._engine, [*fetches, *targets], feeds)
+            self._calls[key] = PlannedRun(graph, self._engine, [*fetches, *targets], feeds)
 
 
 class _Answering(Execution):

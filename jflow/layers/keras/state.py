@@ -8,11 +8,11 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
+from jflow.client.session import Session
 from jflow.graph import defaults, nest
 from jflow.graph.scopes import get_collection_ref, graph_of, init_scope, name_scope
 from jflow.ops.basic import placeholder_with_default
 from jflow.ops.variables.assignment import is_variable_initialized
-from jflow.runtime.session import Session
 
 # A key that is not a string keeps the collection out of listings and of exported graphs.
 _KEY = ("__keras",)

@@ -33,9 +33,6 @@ class ArraySpec:
         return self.dtype is None
 
 
-Traits = ArraySpec
-
-
 class ArrayValue:
     """The value of a flow. To an op that only passes it on or adds it, it is a float scalar."""
 
@@ -43,10 +40,6 @@ class ArrayValue:
     __array_ufunc__ = None
     spec: ArraySpec
     is_gradient: bool
-
-    @property
-    def traits(self) -> ArraySpec:
-        return self.spec
 
     def length(self) -> Array:
         raise NotImplementedError

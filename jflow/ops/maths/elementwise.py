@@ -41,13 +41,18 @@ _OPERATORS = {
 
 
 def unary_op(
-    name: str, op_type: str, body: Body, slope: Slope | None = None, sparse: bool = False
+    name: str,
+    op_type: str,
+    body: Body,
+    slope: Slope | None = None,
+    sparse: bool = False,
+    monotonic: int = 0,
 ) -> Builder:
     """Register `y = f(x)` and return its builder.
 
     `slope(x, y)` builds dy/dx. With `sparse`, the builder also maps the values of a SparseTensor.
     """
-    _register(op_type, body, shape_rules.unchanged)
+    _register(op_type, body, shape_rules.unchanged, monotonic=monotonic)
     if slope is not None:
 
         @gradient(op_type)
@@ -95,7 +100,7 @@ def conjugate(x: Tensor) -> Tensor:
     return raw.Conj(x) if x.dtype.is_complex else x
 
 
-def _register(op_type: str, body: Body, shape: Callable[..., Any], **traits: bool) -> None:
+def _register(op_type: str, body: Body, shape: Callable[..., Any], **traits: int) -> None:
     define = kernel(op_type, shape=shape, elementwise=True, **traits)
     if not isinstance(body, str):
         define(body)

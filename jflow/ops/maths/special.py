@@ -44,8 +44,8 @@ def _erf_slope(x: Tensor) -> Tensor:
     return exp(-square(x)) * (2 / math.sqrt(math.pi))
 
 
-erf = unary_op("erf", "Erf", _scipy("erf"), lambda x, y: _erf_slope(x), sparse=True)
-erfc = unary_op("erfc", "Erfc", _scipy("erfc"), lambda x, y: -_erf_slope(x))
+erf = unary_op("erf", "Erf", _scipy("erf"), lambda x, y: _erf_slope(x), sparse=True, monotonic=1)
+erfc = unary_op("erfc", "Erfc", _scipy("erfc"), lambda x, y: -_erf_slope(x), monotonic=-1)
 
 
 def _is_pole(cx: Context, x: Array) -> Array:

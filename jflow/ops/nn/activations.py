@@ -29,7 +29,7 @@ def relu(features: TensorLike, name: str | None = None) -> Tensor:
     return raw.Relu(features, name=name)
 
 
-@_forward("Relu")
+@_forward("Relu", monotonic=1)
 def _relu(cx: Context, x: Array) -> Array:
     return larger(cx, x, x.dtype.type(0))
 
@@ -46,7 +46,7 @@ def relu6(features: TensorLike, name: str | None = None) -> Tensor:
     return raw.Relu6(features, name=name)
 
 
-@_forward("Relu6")
+@_forward("Relu6", monotonic=1)
 def _relu6(cx: Context, x: Array) -> Array:
     return smaller(cx, _relu(cx, x), x.dtype.type(6))
 
@@ -89,7 +89,7 @@ def elu(features: TensorLike, name: str | None = None) -> Tensor:
     return raw.Elu(features, name=name)
 
 
-@_forward("Elu")
+@_forward("Elu", monotonic=1)
 def _elu(cx: Context, x: Array) -> Array:
     return blend(cx, x < 0, cx.xp.expm1(x), x)
 
@@ -103,7 +103,7 @@ def selu(features: TensorLike, name: str | None = None) -> Tensor:
     return raw.Selu(features, name=name)
 
 
-@_forward("Selu")
+@_forward("Selu", monotonic=1)
 def _selu(cx: Context, x: Array) -> Array:
     number = x.dtype.type
     return blend(cx, x < 0, cx.xp.expm1(x) * number(_SELU_FLOOR), x * number(_SELU_SCALE))
@@ -119,7 +119,7 @@ def softplus(features: TensorLike, name: str | None = None) -> Tensor:
     return raw.Softplus(features, name=name)
 
 
-@_forward("Softplus")
+@_forward("Softplus", monotonic=1)
 def _softplus(cx: Context, x: Array) -> Array:
     return _relu(cx, x) + cx.xp.log1p(cx.xp.exp(-abs(x)))
 
@@ -139,7 +139,7 @@ def softsign(features: TensorLike, name: str | None = None) -> Tensor:
     return raw.Softsign(features, name=name)
 
 
-@_forward("Softsign")
+@_forward("Softsign", monotonic=1)
 def _softsign(cx: Context, x: Array) -> Array:
     return x / (abs(x) + x.dtype.type(1))
 

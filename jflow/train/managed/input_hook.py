@@ -17,8 +17,8 @@ from jflow.train.managed.saving_hooks import CheckpointSaverHook
 from jflow.train.saver import Saver
 
 if TYPE_CHECKING:
+    from jflow.client.session import Session
     from jflow.data.queued.coordinator import Coordinator
-    from jflow.runtime.session import Session
 
 
 class _Estimator(Protocol):

@@ -6,6 +6,7 @@ import abc
 from collections.abc import Callable
 from typing import Any
 
+from jflow.client.session import Session
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.keys import GraphKeys
 from jflow.graph.operation import Operation
@@ -16,7 +17,6 @@ from jflow.ops.lookup.initializers import tables_initializer
 from jflow.ops.summaries.builders import merge_all
 from jflow.ops.variables import collections_ as variables
 from jflow.platform import logging
-from jflow.runtime.session import Session
 from jflow.train.managed.session_manager import SessionManager
 from jflow.train.saver import Saver
 

@@ -8,12 +8,12 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from jflow.client.session import Session
 from jflow.formats.checkpoints.state import get_checkpoint_state
 from jflow.graph import errors
 from jflow.graph.defaults import get_default_graph
 from jflow.platform import logging
 from jflow.platform.text import as_text
-from jflow.runtime.session import Session
 
 # Asking is cheap, and a worker that slept for the default 30 seconds would hold up the others.
 _FIRST_PAUSE_SECONDS = 0.02

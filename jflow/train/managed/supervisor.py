@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from jflow.client.session import Session
 from jflow.data.queued.coordinator import Coordinator, LooperThread
 from jflow.graph import errors
 from jflow.graph.defaults import get_default_graph
@@ -16,7 +17,6 @@ from jflow.graph.scopes import add_to_collection, get_collection
 from jflow.ops.summaries.builders import merge_all
 from jflow.ops.variables import collections_ as variables
 from jflow.platform import logging
-from jflow.runtime.session import Session
 from jflow.train.managed import logs
 from jflow.train.managed.scaffold import default_local_init_op
 from jflow.train.managed.session_manager import SessionManager

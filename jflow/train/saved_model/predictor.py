@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from jflow.client.session import Session
 from jflow.graph.graph import Graph
-from jflow.runtime.session import Session
 from jflow.train.saved_model import constants, loader, signatures
 
 

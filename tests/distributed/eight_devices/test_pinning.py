@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow.runtime.program import Program
+from jflow.backends.xla.program import Program
 
 
 def towers(devices):
@@ -40,9 +40,9 @@ def test_towers_run_on_their_devices_at_the_same_time(monkeypatch):
 
     def meeting(program, values):
         both.wait()
-        run(program, values)
-        devices.update(d.id for slot in program._results for d in values[slot].devices())
-        return True
+        results = run(program, values)
+        devices.update(device.id for result in results for device in result.devices())
+        return results
 
     monkeypatch.setattr(Program, "run", meeting)
     assert tf.Session().run(sums, {x: np.ones(4)}) == [4, 8]

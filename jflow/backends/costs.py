@@ -1,0 +1,78 @@
+"""What compiling costs and what it saves, in seconds.
+
+These are estimates from the graph and never from a clock: the tiers agree only to rounding, so a
+seeded program gives the same bits each time only if it changes tier at the same step each time.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from jflow.graph import registry
+from jflow.graph.context import Array
+from jflow.ir.blocks import Block
+from jflow.ir.op import Op
+from jflow.ir.values import Value
+
+_SAVED_PER_OP = 1.2e-6
+_SAVED_PER_ELEMENT = 0.35e-9
+SAVED_PER_FLOP = 0.8e-11
+_PASSES_PER_UPDATE = 4
+_CALL = 90e-6
+_CALL_PER_ARRAY = 0.4e-6
+_COMPILE = 0.1
+_COMPILE_PER_OP = 5e-3
+
+START_UP = 0.5
+"""Importing JAX and starting its backend, which a session's first compile also pays for."""
+
+SECONDS_PER_COPIED_BYTE = 2e-10
+
+ENTRY = 5e-6
+"""The interpreter's time to enter a segment, which a loop that it drives pays on each trip."""
+
+TRAINING_SHARE = 0.25
+"""How much of its price a training step must have earned. One that has run n times at the same
+shapes usually has several times n runs to go, where anything else is taken to have n."""
+
+SPECIALIZING = 30e-6
+"""The time to specialize one op for new shapes, and to generate its NumPy code."""
+
+MARGIN = 4
+"""How many times its estimate a compiled loop may take, on a slow machine."""
+
+
+def saving(op: Op, inputs: Sequence[Array | Value], outputs: Sequence[Array | Value]) -> float:
+    """Estimate how much sooner one run of an op ends when it is compiled, from shapes alone."""
+    traits = op.definition
+    if not op.size:
+        return 0.0
+    touched = outputs if traits.peeks or traits.flops or op.composite else [*inputs, *outputs]
+    if traits.views or traits.assigns or (op.type == "Select" and inputs[0].shape == ()):
+        touched = ()  # NumPy copies nothing, where XLA does.
+    elements = sum([math.prod(getattr(value, "shape", None) or ()) for value in touched])
+    passes = 1 + _PASSES_PER_UPDATE * (len(op.writes) + len(op.counters))
+    seconds = passes * (_SAVED_PER_OP + elements * _SAVED_PER_ELEMENT)
+    return seconds + flops(op, inputs, outputs) * SAVED_PER_FLOP + _CALL * traits.jax_only
+
+
+def flops(op: Op, inputs: Sequence[Array | Value], outputs: Sequence[Array | Value]) -> float:
+    given = [*inputs, *outputs]
+    if op.definition.flops is None or any(value.shape is None for value in given):
+        return 0.0
+    given = [value.stand_in() if isinstance(value, Value) else value for value in given]
+    rule = registry.bind(op.definition.flops, op.source, op.attrs)
+    return rule(*op.arguments(given[: len(inputs)]), given[len(inputs) :])
+
+
+def entering(block: Block) -> float:
+    """Estimate the time to enter and leave the program of a block."""
+    written = len(block.writes) + 2 * len(block.counters)
+    arrays = len(block.parameters) + len(block.results) + len(block.reads) + written
+    return _CALL + _CALL_PER_ARRAY * arrays
+
+
+def compiling(ops: int, written: int) -> float:
+    """Estimate the time to compile so many ops, which change so many variables."""
+    return _COMPILE + _COMPILE_PER_OP * (ops + _PASSES_PER_UPDATE * written)

@@ -1,0 +1,1 @@
+"""The NumPy backend. It supports every node without nested blocks: the runtime drives the rest."""

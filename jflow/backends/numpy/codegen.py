@@ -1,0 +1,252 @@
+"""Generating straight Python for a specialized block, with one line for each node.
+
+The shape rules have passed already, so a line is the bare call. A large elementwise result goes
+into the buffer of an operand that nothing else can see. The code holds no shape, so other shapes
+and like blocks share the work of compiling it.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+import types
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jflow.graph import collector, registry
+from jflow.graph.context import Array, Context
+from jflow.ir import primitives
+from jflow.ir.blocks import Block, Node, excerpt
+from jflow.ir.evaluator import evaluate, raise_blamed
+from jflow.ir.op import ON_CONSTANTS
+from jflow.ir.values import DONE, SMALL, Value
+
+Function = Callable[[Context, Sequence[Array]], list[Array]]
+
+# Python's compiler needs kilobytes for each line, until the whole function is done.
+_MOST_LINES = 4096
+# A smaller array is allocated sooner than `out=` is parsed.
+_LEAST_REUSED = 4096
+
+_SYMBOLS: dict[Callable[..., Array], str] = {
+    operator.add: "+",
+    operator.sub: "-",
+    operator.mul: "*",
+    operator.truediv: "/",
+    operator.lt: "<",
+    operator.le: "<=",
+    operator.gt: ">",
+    operator.ge: ">=",
+}
+_UFUNCS: dict[Callable[..., Array], np.ufunc] = {
+    operator.add: np.add,
+    operator.sub: np.subtract,
+    operator.mul: np.multiply,
+    operator.truediv: np.divide,
+}
+
+
+@collector.paused()
+def generate(block: Block) -> Function:
+    """Give a function from the context and the block's inputs to its results."""
+    if len(block.nodes) > _MOST_LINES:
+        return _in_pieces(block)
+    writer = _Writer(block)
+    code = _compiled(writer.source).replace()  # Python tunes each copy to its own globals.
+    function, nodes = types.FunctionType(code, writer.namespace), writer.nodes_by_line
+
+    def run(cx: Context, inputs: Sequence[Array]) -> list[Array]:
+        try:
+            return function(cx, inputs)
+        except Exception as error:
+            frame = error.__traceback__ and error.__traceback__.tb_next
+            if frame is None or frame.tb_lineno not in nodes:
+                raise
+            raise_blamed(error, nodes[frame.tb_lineno].op.source)
+
+    return run
+
+
+def source(block: Block) -> str:
+    return _Writer(block).source
+
+
+@functools.lru_cache(256)
+def _compiled(text: str) -> types.CodeType:
+    module = compile(text, "<jflow>", "exec")
+    return next(each for each in module.co_consts if isinstance(each, types.CodeType))
+
+
+def _in_pieces(block: Block) -> Function:
+    pieces, live = [], set(block.results)
+    for start in reversed(range(0, len(block.nodes), _MOST_LINES)):
+        piece = excerpt(block.nodes[start : start + _MOST_LINES], live)
+        pieces.append((piece, generate(piece), set(piece.parameters) - live))
+        live.update(piece.parameters)
+
+    def run(cx: Context, inputs: Sequence[Array]) -> list[Array]:
+        env = block.constants | dict(zip(block.parameters, inputs))
+        for piece, function, spent in reversed(pieces):
+            env.update(zip(piece.results, function(cx, [env[value] for value in piece.parameters])))
+            for value in spent:
+                del env[value]
+        return [env[value] for value in block.results]
+
+    return run
+
+
+def lowered(node: Node) -> Callable[..., Array] | None:
+    """Give the bare NumPy call for a node whose shapes are known, if its op has registered one."""
+    op = node.op
+    rule = op.definition.lowerings.get("numpy")
+    if rule is None or not op.pure or any(node.inputs[at].constant is None for at in op.concrete):
+        return None
+    stand_ins = [value.stand_in() for value in node.inputs[: op.arity]]
+    return registry.bind(rule, op.source, op.attrs)(*op.arguments(stand_ins))
+
+
+def as_ufunc(function: Callable[..., Array] | None) -> np.ufunc | None:
+    return function if isinstance(function, np.ufunc) else _UFUNCS.get(function)  # type: ignore[arg-type]
+
+
+class _Statement(NamedTuple):
+    """Attributes:
+    arguments: values, lists of values, and anything else that the function takes.
+    results: the values that it gives.
+    is_single: it gives its one result bare, and not in a sequence.
+    is_fresh: its result is a new array, and it keeps no argument.
+    """
+
+    node: Node
+    function: Callable[..., Any]
+    arguments: Sequence[Any]
+    operands: Sequence[Value]
+    results: Sequence[Value]
+    is_single: bool
+    is_fresh: bool = False
+
+
+_CONTEXT = object()
+
+
+def _statement(node: Node, inputs: Sequence[Value]) -> _Statement:
+    op, results = node.op, node.outputs[: len(node.op.dtypes)]
+    if any(value.shape is None for value in (*inputs, *node.outputs)):  # It is not yet checked.
+        alone = Block(
+            dict.fromkeys(v for v in node.inputs if v.constant is None), [node], node.outputs
+        )
+        given = dict(zip(node.inputs, inputs))
+        operands = [given[value] for value in alone.parameters]
+        checked = functools.partial(_evaluated, alone)
+        return _Statement(node, checked, [_CONTEXT, *operands], operands, node.outputs, False)
+    inputs = inputs[: op.arity]
+    if op.definition is primitives.READ:
+        return _Statement(node, op.reads[0].read, (), (), results, True)
+    if op.converts is not False or op.counters or op.definition.jax_only:
+        return _Statement(node, op.compute, [_CONTEXT, list(inputs)], inputs, results, False)
+    if (function := lowered(node)) is not None:
+        operands = [value for at, value in enumerate(inputs) if at not in op.concrete]
+        is_fresh = op.is_single and not (op.definition.reshapes or op.definition.views)
+        return _Statement(node, function, operands, operands, results, op.is_single, is_fresh)
+    arguments = [ON_CONSTANTS if op.pure else _CONTEXT, *op.arguments(inputs)]
+    return _Statement(node, op.kernel, arguments, inputs, results, op.is_single)
+
+
+def _evaluated(block: Block, cx: Context, *inputs: Array) -> list[Array]:
+    return evaluate(cx, block, dict(zip(block.parameters, inputs)))
+
+
+class _Writer:
+    def __init__(self, block: Block) -> None:
+        self.namespace: dict[str, Any] = {}
+        self.nodes_by_line: dict[int, Node] = {}
+        self._names = {value: f"x{place}" for place, value in enumerate(block.parameters)}
+        self._free: list[str] = []
+        self._lines = ["def run(cx, inputs):", f" [{', '.join(self._names.values())}] = inputs"]
+        calls, results = _statements(block)
+        owned = _owned(calls, results)
+        for call, spent in _with_last_uses(calls, results):
+            self._write(call, spent, [value for value in spent if value in owned])
+        self._lines.append(f" return {self._expression(results)}")
+        self.source = "\n".join(self._lines)
+
+    def _write(self, call: _Statement, spent: list[Value], reusable: list[Value]) -> None:
+        arguments = list(map(self._expression, call.arguments))
+        buffer = _buffer(call, reusable) if reusable else None
+        if buffer is not None:
+            # In another order than C's, a later sum would round otherwise than the kernel's does.
+            name, function = self._names[buffer], self._global(as_ufunc(call.function))
+            out = f"{name} if {name}.flags.c_contiguous else None"
+            text = f"{function}({', '.join(arguments)}, out={out})"
+        elif call.is_fresh and call.function in _SYMBOLS:
+            text = f" {_SYMBOLS[call.function]} ".join(arguments)
+        else:
+            text = f"{self._global(call.function)}({', '.join(arguments)})"
+        if any(value not in spent for value in call.results):
+            for value in call.results:
+                self._names[value] = self._free.pop() if self._free else f"x{len(self._names)}"
+            names = ", ".join(self._names[value] for value in call.results)
+            text = f"{names if call.is_single else f'[{names}]'} = {text}"
+        self._lines.append(f" {text}")
+        self.nodes_by_line[len(self._lines)] = call.node
+        for value in spent:
+            if value in self._names:
+                self._free.append(self._names[value])
+                if value.shape is None or value.size > SMALL:  # type: ignore[operator]
+                    self._lines.append(f" del {self._names[value]}")
+
+    def _expression(self, argument: Any) -> str:
+        if isinstance(argument, Value):
+            if argument in self._names:
+                return self._names[argument]
+            return self._global(DONE if argument.constant is None else argument.constant)
+        if isinstance(argument, list):
+            return f"[{', '.join(map(self._expression, argument))}]"
+        return "cx" if argument is _CONTEXT else self._global(argument)
+
+    def _global(self, value: Any) -> str:
+        self.namespace[name := f"g{len(self.namespace)}"] = value
+        return name
+
+
+def _statements(block: Block) -> tuple[list[_Statement], list[Value]]:
+    """Choose a call for each node that does any work, and say which values are the results."""
+    calls: list[_Statement] = []
+    aliases: dict[Value, Value] = {}
+    for node in block.nodes:
+        call = _statement(node, [aliases.get(value, value) for value in node.inputs])
+        if call.function is registry.passed_on:
+            aliases[call.results[0]] = call.operands[0]
+        elif call.results or not node.op.pure:
+            calls.append(call)
+    return calls, [aliases.get(value, value) for value in block.results]
+
+
+def _with_last_uses(
+    calls: list[_Statement], results: list[Value]
+) -> list[tuple[_Statement, list[Value]]]:
+    needed, found = set(results), []
+    for call in reversed(calls):
+        if not call.arguments and call.results[0] not in needed:
+            continue  # A read that was only measured.
+        spent = [v for v in dict.fromkeys([*call.operands, *call.results]) if v not in needed]
+        needed.update(spent)
+        found.append((call, spent))
+    return found[::-1]
+
+
+def _owned(calls: list[_Statement], results: list[Value]) -> set[Value]:
+    """Find the large arrays that this code makes, and that no view or other holder can refer to."""
+    fresh = {call.results[0] for call in calls if call.is_fresh}
+    fresh.difference_update(results, *(call.operands for call in calls if not call.is_fresh))
+    return {value for value in fresh if (value.size or 0) >= _LEAST_REUSED}
+
+
+def _buffer(call: _Statement, reusable: list[Value]) -> Value | None:
+    if not call.is_fresh or as_ufunc(call.function) is None:
+        return None
+    result = call.results[0]
+    fitting = (v for v in reusable if v is not result and v.shape == result.shape)
+    return next((value for value in fitting if value.dtype == result.dtype), None)

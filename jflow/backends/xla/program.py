@@ -1,0 +1,193 @@
+"""`Program`: a block compiled by XLA for one set of shapes.
+
+It takes the variables that it writes as donated arguments, and returns their new values with an
+ok flag. When a check fails, the values that it returns are the old ones.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from jflow.backends import costs
+from jflow.backends.cells import Cell, Memory
+from jflow.backends.xla import x64
+from jflow.backends.xla.exact import ZERO, exact
+from jflow.backends.xla.layout import Layout, Owner
+from jflow.backends.xla.support import Support
+from jflow.graph import errors
+from jflow.graph.context import DEAD, Array, is_concrete
+from jflow.ir.blocks import Block, last_operation
+from jflow.ir.values import Kind, Value, constant, is_small
+from jflow.ops.control.array_values import for_tracing
+from jflow.passes import pipeline
+from jflow.passes.target import Target
+
+# Every program takes this first among its constants, for `exact`.
+_ZERO = constant(ZERO)
+
+
+class Program:
+    """Making one traces the block, which raises Untraceable or the error of a bad shape.
+
+    `target` has the inputs, and `concrete` the places of the results that must be known while
+    tracing.
+
+    Attributes:
+      saving: the estimated seconds that it saves on each run.
+      longest_loops: the seconds that its loops can take, give or take `costs.MARGIN`.
+      ops: how many ops it has to compile.
+    """
+
+    def __init__(
+        self, block: Block, target: Target, concrete: Sequence[int], layout: Layout, memory: Memory
+    ) -> None:
+        self.layout, self._memory, self._original = layout, memory, block
+        self._is_exact = pipeline.EXACT not in target.disabled
+        self._block = pipeline.run(pipeline.SHAPES | pipeline.XLA, block, target)
+        self._support = Support(self._block, [self._block.results[place] for place in concrete])
+        self._written: list[Any] = [*block.writes, *block.counters]
+        self._cells: list[Any] = list(dict.fromkeys([*self._written, *block.reads]))
+        self._donated = [cell for cell in self._written if cell.initialized]
+        self._kept = [cell for cell in self._cells[len(self._written) :] if cell.initialized]
+        self._constants = {v: layout.constant(v, v.constant) for v in self._large_constants()}
+        inputs = enumerate(target.inputs)
+        self._places = [at for at, value in inputs if value is not DEAD and at not in target.keys]
+        self._takes_arrays = any(value.kind is Kind.TENSOR_ARRAY for value in block.parameters)
+        arguments = [block.parameters[place] for place in self._places]
+        self.owners: list[Owner] = [*self._donated, *self._kept, *self._constants, *arguments]
+        options = layout.compiler_options(self._block) or None
+        self._jitted = jax.jit(self._step, donate_argnums=0, compiler_options=options)
+        with x64.enabled():
+            given = [*self._donated, *self._kept, *self._constants.values()]
+            types = list(map(layout.describe, self.owners, given + self._inputs(target.inputs)))
+            self._traced = self._jitted.trace(
+                types[: len(self._donated)], types[len(self._donated) :]
+            )
+        if target.observe is not None:
+            target.observe(pipeline.EXACT, self._traced.jaxpr)
+
+    def _large_constants(self) -> list[Value]:
+        """List the constants to pass as arguments. Built in, they would slow the compile."""
+        nested = list(self._block.walk())[1:]
+        demanded = self._support.demanded.union(*(b.analysis(Support).demanded for b in nested))
+        found = (value for block in (self._block, *nested) for value in block.constants)
+        large = (value for value in found if not is_small(value.constant) and value not in demanded)
+        return [_ZERO, *dict.fromkeys(v for v in large if v.kind is Kind.NUMBERS)]
+
+    def _step(self, donated: list[Array], others: list[Array]) -> tuple[Any, ...]:
+        if not self._is_exact:
+            return self._trace(donated, others)
+        return exact(self._trace, self.layout.platform, others[len(self._kept)])(donated, others)
+
+    def _trace(self, donated: list[Array], others: list[Array]) -> tuple[Any, ...]:
+        block, layout = self._block, self.layout
+        variables: dict[Any, Array | None] = dict.fromkeys(self._cells)
+        variables.update(zip(self._donated + self._kept, donated + others))
+        cx = layout.begin(variables, self._memory.lengths)
+        entered = list(
+            map(
+                layout.enter,
+                self.owners[len(donated) :][len(self._kept) :],
+                others[len(self._kept) :],
+            )
+        )
+        cx.arguments = dict(zip(self._constants, entered))
+        parameters = [block.parameters[place] for place in self._places]
+        env = dict(zip(parameters, entered[len(self._constants) :]))
+        values = cx.evaluate(block, env, self._support)
+
+        pairs = zip(block.results, values)
+        values = [value if result.constant is None else result.constant for result, value in pairs]
+        self._known = [value if value is DEAD or is_concrete(value) else None for value in values]
+        self._computed = [place for place, value in enumerate(self._known) if value is None]
+        self._updated = [cell for cell in self._written if cx.ref(cell).initialized]
+        self._capacities = cx.capacities
+        self._waits = cx.ok is not True or bool(self._computed)
+        self.saving = cx.saving - costs.entering(self._original)
+        self.longest_loops, self.ops = cx.longest_loops, cx.ops
+        updates = [layout.leave(cell, cx.ref(cell).outcome(cx.ok)) for cell in self._updated]
+        results = for_tracing(values[place] for place in self._computed)
+        ok = None if cx.ok is True else layout.leave(None, cx.ok)
+        return updates, [layout.leave(None, result) for result in results], ok
+
+    def compile(self) -> Program:
+        if self._traced is not None:
+            with x64.enabled():
+                self.executable = self._traced.lower().compile()
+            self._function = self.layout.caller(self._jitted, self.executable, self.owners)
+            self._traced = None
+        return self
+
+    def is_outgrown(self) -> bool:
+        """Say whether a loop or TensorArray has gone past the length that the program allows."""
+        lengths = self._memory.lengths
+        return any(lengths.get(key, 0) > size for key, size in self._capacities.items())
+
+    def run(self, given: Sequence[Array]) -> list[Array] | None:
+        """Give the block's results. If a check fails, change nothing and return None."""
+        inputs = self._inputs(given)
+        if not self._waits:
+            # The device may alias a fed array, which its owner can change once we return.
+            inputs = [value.copy() if type(value) is np.ndarray else value for value in inputs]
+        try:
+            # This also holds signals back, while the program has the only copy of the variables.
+            with x64.enabled():
+                results, ok = self._call(inputs)
+                if ok is not None and not np.asarray(ok):
+                    self._forget_first_values()
+                    return None
+            if ok is None and results and isinstance(results[0], jax.Array):
+                results[0].block_until_ready()
+        except jax.errors.JaxRuntimeError as error:
+            raise self._device_error(error) from None
+        if len(results) == len(self._known):
+            return results
+        found = self._known.copy()
+        for place, value in zip(self._computed, results):
+            found[place] = value
+        return found
+
+    def _call(self, inputs: list[Array]) -> tuple[list[Array], Array]:
+        with self._memory.lock:
+            donated, others = self._variables(self._donated), self._others(inputs)
+            for cell in self._donated:
+                cell.host = None  # A view of the buffer would turn the donation into a copy.
+            updates, results, ok = self._function(donated, others)
+            if len(self._updated) == len(self._donated):
+                for cell, value in zip(self._updated, updates):
+                    cell.device = value
+            else:
+                for cell, value in zip(self._updated, updates):
+                    cell.replace(None, value)
+        return results, ok
+
+    def _forget_first_values(self) -> None:
+        with self._memory.lock:
+            for cell in set(self._updated).difference(self._donated):
+                cell.replace(None, None)
+
+    def _inputs(self, given: Sequence[Array]) -> list[Array]:
+        inputs = [given[place] for place in self._places]
+        return for_tracing(inputs) if self._takes_arrays else inputs
+
+    def _variables(self, cells: list[Cell]) -> list[Array]:
+        return [cell.device if cell.device is not None else self._move(cell) for cell in cells]
+
+    def _others(self, inputs: list[Array]) -> list[Array]:
+        return [*self._variables(self._kept), *self._constants.values(), *inputs]
+
+    def _move(self, cell: Cell) -> Array:
+        cell.device = self.layout.put(cell, cell.read())
+        cell.host = None
+        return cell.device
+
+    def _device_error(self, error: Exception) -> errors.OpError:
+        op = last_operation(self._original.nodes)
+        if "RESOURCE_EXHAUSTED" in str(error):
+            problem = f"is part of a step that ran out of memory.\n{error}\nTry a smaller batch."
+            return errors.ResourceExhaustedError(None, op, op._explain(problem))
+        return errors.InternalError(None, op, op._explain(f"failed in XLA.\n{error}"))

@@ -1,0 +1,184 @@
+"""The context of a kernel while JAX traces it."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jflow.backends import costs
+from jflow.backends.cells import uninitialized
+from jflow.backends.xla import control_flow
+from jflow.backends.xla.support import Support
+from jflow.graph.context import Array, Context, Untraceable, is_concrete
+from jflow.graph.shape_rules import Shape, is_known
+from jflow.ir.blocks import Block, Node
+from jflow.ir.evaluator import Environment, evaluate
+from jflow.ir.values import SMALL, Value, Variable
+
+_MIN_CAPACITY = 32
+
+
+class TracedRef:
+    """A variable inside a trace. Scatters are held back, so that the ok flag can guard them."""
+
+    def __init__(self, cell: Variable, value: Array | None) -> None:
+        self._cell = cell
+        self._first = self._value = value
+        self._scatters: list[tuple[tuple[Array, ...], Array, str]] = []
+
+    @property
+    def initialized(self) -> bool:
+        return self._value is not None
+
+    @property
+    def shape(self) -> Any:
+        return None if self._value is None else self._value.shape
+
+    def read(self) -> Array:
+        if self._value is None:
+            raise uninitialized(self._cell.op)
+        self._value, self._scatters = self._scattered(True), []
+        return self._value
+
+    def write(self, value: Array) -> None:
+        if self._value is not None and value.shape != self._value.shape:
+            raise Untraceable("changes the shape of a variable")
+        self._value, self._scatters = jnp.asarray(value), []
+
+    def rows(self, indices: Array) -> Array:
+        return self.read().at[indices].get(mode="clip")
+
+    def scatter(self, indices: tuple[Array, ...], updates: Array, mode: str = "set") -> None:
+        if self._value is None:
+            raise uninitialized(self._cell.op)
+        self._scatters.append((indices, updates, mode))
+
+    def outcome(self, ok: Any) -> Array | None:
+        """Give the new value if `ok`, else the first. A scatter still costs only its rows."""
+        if self._value is self._first:
+            return self._scattered(ok)
+        if ok is True or self._first is None:
+            return self.read()
+        return jnp.where(ok, self.read(), self._first)
+
+    def _scattered(self, ok: Any) -> Array:
+        table: Any = self._value
+        for (first, *others), updates, mode in self._scatters:
+            if ok is not True:
+                first = jnp.where(ok, first, len(table))
+            table = getattr(table.at[(first, *others)], mode)(updates, mode="drop")
+        return table
+
+
+class Trace(Context):
+    """One function that JAX is tracing: a segment, a branch or a loop's body.
+
+    Attributes:
+      ok: whether every check so far has passed; True itself while there has been none.
+      mesh: the mesh that the program is for, if any.
+      lengths: the longest that each loop has run, or None where no interpreter can take over.
+      capacities: the guesses that the program relies on.
+      arguments: the large constants that the program takes as arguments.
+      saving: the estimated seconds that compiling saves on a run.
+      longest_loops: the same for its loops at their most trips, which stands in for their time.
+      ops: how many ops have been traced, and not folded away.
+    """
+
+    xp = jnp
+    traced = True
+    mesh: Mesh | None = None
+
+    def __init__(
+        self,
+        variables: Mapping[Variable, Array | None],
+        platform: str,
+        lengths: Mapping[Any, int] | None = None,
+    ) -> None:
+        self.platform = platform
+        self.lengths = lengths
+        self.capacities: dict[Any, int] = {}
+        self.arguments: dict[Value, Array] = {}
+        self.host: dict[Node, str] = {}
+        self._folded: set[Node] = set()
+        self._start(variables)
+
+    def _start(self, variables: Mapping[Variable, Array | None]) -> None:
+        self.ok: Any = True
+        self.saving, self.longest_loops, self.ops = 0.0, 0.0, 0
+        self._refs = {cell: TracedRef(cell, value) for cell, value in variables.items()}
+
+    def nested(self, variables: Mapping[Variable, Array | None]) -> Self:
+        """Begin the trace of a branch or a body, which has checks and variables of its own."""
+        inner = copy.copy(self)
+        inner._start(variables)
+        return inner
+
+    def ref(self, cell: Variable) -> TracedRef:
+        return self._refs[cell]
+
+    def require(
+        self, condition: Array, message: str | Callable[[], str], error: Any = None
+    ) -> None:
+        if isinstance(condition, bool) or is_concrete(condition):
+            if np.all(condition):
+                return
+        elif condition.size == 0:
+            return
+        passed = jnp.all(condition)
+        self.ok = passed if self.ok is True else self.ok & passed
+
+    def capacity(self, key: Any) -> int:
+        if self.lengths is None:
+            raise Untraceable("grows to a length that is not known in advance")
+        longest = max(self.lengths.get(key, 0), _MIN_CAPACITY)
+        return self.capacities.setdefault(key, 1 << (longest - 1).bit_length())
+
+    def constrain(self, value: Array, axes: Iterable[tuple[str, ...] | None]) -> Array:
+        """Split each dimension over the mesh axes given for it. None leaves that one to XLA."""
+        spec = (PartitionSpec.UNCONSTRAINED if names is None else names or None for names in axes)
+        return lax.with_sharding_constraint(value, NamedSharding(self.mesh, PartitionSpec(*spec)))
+
+    def evaluate(
+        self, block: Block, env: Environment, support: Support | None = None
+    ) -> list[Array]:
+        """Trace a block, given its parameters and captures."""
+        support = support or block.analysis(Support)
+        self._folded.update(support.folded)
+        self.host.update(support.host)
+        given = {
+            value: self.arguments[value] for value in block.constants if value in self.arguments
+        }
+        return evaluate(self, block, given | env, type(self).apply)
+
+    def apply(self, node: Node, inputs: list[Array]) -> Sequence[Array]:
+        op = node.op
+        if node.blocks:
+            self.ops += op.size
+            return control_flow.trace(self, node, inputs)
+        variables = [self.ref(each).shape for each in op.refs.values()]
+        shapes = op.infer([getattr(value, "shape", None) for value in inputs], inputs, variables)
+        if op.pure and op.dtypes and (node in self._folded or all(map(_may_be_small, shapes))):  # noqa: SIM102
+            if op.definition.shape_only or all(map(is_concrete, inputs[: op.arity])):
+                return op.fold(inputs)
+        outputs = op.compute(self, inputs)
+        # Only a trace that an interpreter stands behind has a tier to choose.
+        if self.lengths is not None and not (outputs and all(map(is_concrete, outputs))):
+            self.ops += op.size
+            self.saving += costs.saving(op, inputs, outputs)
+        return outputs
+
+    def snapshot(self, cells: Iterable[Variable]) -> dict[Variable, Array | None]:
+        """Read variables for a nested function, which must not close over a held-back scatter."""
+        refs = ((cell, self._refs[cell]) for cell in cells)
+        return {cell: ref.read() if ref.initialized else None for cell, ref in refs}
+
+
+def _may_be_small(shape: Shape) -> bool:
+    return not is_known(shape) or math.prod(shape) <= SMALL

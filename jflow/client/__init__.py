@@ -1,0 +1,1 @@
+"""`Session`, and the other ways in which a program asks for a run."""

@@ -1,0 +1,1 @@
+"""The intermediate representation: values, nodes and blocks, and how a graph becomes them."""

@@ -1,0 +1,159 @@
+"""The ops that can take a leading axis over many examples, and how each does."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable, Collection, Sequence
+
+import numpy as np
+
+from jflow.graph import shape_rules
+from jflow.graph.context import Array, Context
+from jflow.ir.blocks import Node
+from jflow.ir.op import Op
+
+
+@dataclasses.dataclass
+class Site:
+    """One op, about to run on many examples.
+
+    Attributes:
+      inputs: a value for each input. Those that `vary` have a leading axis of size `count`.
+      example: the op's results for the first example, which passed all its checks.
+    """
+
+    cx: Context
+    op: Op
+    count: int
+    inputs: list[Array]
+    vary: Sequence[bool]
+    example: Sequence[Array]
+
+    def call(self, *inputs: Array) -> Sequence[Array]:
+        """Call the kernel without its shape rule, which knows nothing of the leading axis."""
+        result = self.op.kernel(self.cx, *self.op.arguments(inputs))
+        return result if isinstance(result, list | tuple) else [result]
+
+    def spread(self, count: int | None = None) -> list[Array]:
+        """Give the first `count` inputs a leading axis, whether or not they vary."""
+        pairs = zip(self.inputs[:count], self.vary)
+        return [x if varies else np.broadcast_to(x, (self.count, *x.shape)) for x, varies in pairs]
+
+
+@dataclasses.dataclass(frozen=True)
+class Rule:
+    """`varying` has the positions of the inputs that may differ between examples; None is all."""
+
+    apply: Callable[[Site], Sequence[Array]]
+    varying: Collection[int] | None = (0,)
+    when: Callable[[Node], bool] = lambda node: True
+
+
+def _unchanged(site: Site) -> Sequence[Array]:
+    return site.call(*site.inputs)
+
+
+def _broadcast(site: Site) -> Sequence[Array]:
+    rank = site.example[0].ndim
+    return site.call(
+        *(
+            x.reshape(site.count, *[1] * (rank + 1 - x.ndim), *x.shape[1:]) if varies else x
+            for x, varies in zip(site.inputs, site.vary)
+        )
+    )
+
+
+def _select(site: Site) -> Sequence[Array]:
+    condition, x, y = site.spread()
+    return [np.where(condition.reshape(*condition.shape, *[1] * (x.ndim - condition.ndim)), x, y)]
+
+
+def _reshape(site: Site) -> Sequence[Array]:
+    return [site.inputs[0].reshape(site.count, *site.example[0].shape)]
+
+
+def _rearrange(site: Site) -> Sequence[Array]:
+    """Learn where an op moves each value by running it on their positions."""
+    x, *settings = site.inputs
+    size = math.prod(x.shape[1:])
+    sources = site.call(np.arange(size).reshape(x.shape[1:]), *settings)
+    return [x.reshape(site.count, size).take(positions, 1) for positions in sources]
+
+
+def _pack(site: Site) -> Sequence[Array]:
+    return [np.stack(site.spread(), site.op.attrs["axis"] % site.example[0].ndim + 1)]
+
+
+def _concat(site: Site) -> Sequence[Array]:
+    return [np.concatenate(site.spread(-1), int(site.inputs[-1]) % site.example[0].ndim + 1)]
+
+
+def _pad(site: Site) -> Sequence[Array]:
+    x, paddings, *value = site.inputs
+    return site.call(x, np.insert(paddings, 0, 0, axis=0), *value)
+
+
+def _along_axes(site: Site) -> Sequence[Array]:
+    x, axes = site.inputs
+    return site.call(x, np.where(axes < 0, axes, axes + 1))
+
+
+def _draw(site: Site) -> Sequence[Array]:
+    shape, *bounds = site.inputs
+    return site.op.run(site.cx, [np.insert(shape, 0, site.count), *bounds])
+
+
+def _is_unseeded(node: Node) -> bool:
+    """Tell whether values may depend on the number of examples, which a seed rules out."""
+    return not (node.op.attrs["seed"] or node.op.attrs["seed2"])
+
+
+def _has_fixed_features(node: Node) -> bool:
+    attrs = node.op.attrs
+    return not attrs["num_sparse"] and all(map(shape_rules.is_known, attrs["dense_shapes"]))
+
+
+def _gathers_rows(node: Node) -> bool:
+    axis = node.inputs[2].constant
+    return not node.op.attrs["batch_dims"] and axis is not None and not axis
+
+
+def _is_constant_table(node: Node) -> bool:
+    return node.op.source.inputs[0].op.type in ("HashTable", "HashTableV2")
+
+
+# These treat each example alike, since they work along the last axis or add one.
+_ALONG_LAST_AXIS = "Bitcast DecodeCSV DecodeRaw HSVToRGB LogSoftmax RGBToHSV Softmax"
+_RANDOM = "RandomStandardNormal RandomUniform RandomUniformInt TruncatedNormal"
+_TABLE = [
+    (_ALONG_LAST_AXIS, Rule(_unchanged)),
+    ("EnsureShape", Rule(_reshape)),
+    ("GatherV2 MirrorPad ReverseV2 Slice SplitV StridedSlice Tile", Rule(_rearrange)),
+    ("Transpose Unpack", Rule(_rearrange)),
+    ("All Any ArgMax ArgMin Max Mean Min Prod Sum", Rule(_along_axes)),
+    ("Pad PadV2", Rule(_pad)),
+    ("Pack", Rule(_pack, None)),
+    ("ConcatV2", Rule(_concat, None, lambda node: node.inputs[-1].constant is not None)),
+    ("Select", Rule(_select, None)),
+    ("GatherV2", Rule(_unchanged, [1], _gathers_rows)),
+    ("OneHot", Rule(_unchanged, when=lambda node: node.op.attrs["axis"] == -1)),
+    ("LookupTableFindV2", Rule(_unchanged, [1], _is_constant_table)),
+    ("ParseSingleExample", Rule(_unchanged, when=_has_fixed_features)),
+    (_RANDOM, Rule(_draw, [], _is_unseeded)),
+]
+
+
+def find_rule(node: Node, vary: Sequence[bool]) -> Rule | None:
+    """Find how to run a node on many examples, between which these of its inputs differ."""
+    op = node.op
+    if op.definition.elementwise and op.pure:
+        return Rule(_broadcast, None)
+    varying = {position for position, varies in enumerate(vary) if varies}
+    if op.definition.reshapes and varying == {0}:
+        return Rule(_reshape)
+    for op_types, rule in _TABLE:
+        is_allowed = rule.varying is None or varying == set(rule.varying)
+        if is_allowed and op.type in op_types.split() and rule.when(node):
+            return rule
+    return None

@@ -1,0 +1,78 @@
+"""The passes, in their order.
+
+A run that happens once pays only for `PLAN`. Its block is then cut by `partitioning.py`, and the
+other lists apply to each segment that turns out to be hot.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+
+from jflow.graph import collector
+from jflow.ir.blocks import Block
+from jflow.ir.verifier import verify
+from jflow.passes.common_subexpressions import merge_common_subexpressions
+from jflow.passes.constant_folding import fold_constants
+from jflow.passes.dead_code import remove_dead_code
+from jflow.passes.hoisting import hoist_products
+from jflow.passes.layout import transpose_narrow_matrices
+from jflow.passes.sharding import constrain_sharding
+from jflow.passes.specialization import specialize
+from jflow.passes.stabilization import stabilize
+from jflow.passes.target import Target
+
+Pass = Callable[[Block, Target], Block]
+
+LOWER = "lower"
+"""Not a pass, but the name under which `tf.explain` shows the block that the first one takes."""
+
+PLAN: dict[str, Pass] = {"stabilize": stabilize, "hoist": hoist_products}
+"""For every plan. A pass that changes results belongs here, so that all runs agree."""
+
+SEGMENT: dict[str, Pass] = {"fold": fold_constants, "cse": merge_common_subexpressions}
+"""For a segment, once, when it runs a second time or is compiled."""
+
+SHAPES: dict[str, Pass] = {"specialize": specialize}
+"""For each set of input shapes at which a segment runs again."""
+
+XLA: dict[str, Pass] = {"shard": constrain_sharding, "layout": transpose_narrow_matrices}
+"""For each program, before it is traced."""
+
+DEAD_CODE = "dce"
+"""Follows each of those passes that has changed its block."""
+
+VECTORIZE = "vectorize"
+"""For a dataset's function, after `PLAN`. It gives two blocks: see `vectorization.py`."""
+
+EXACT = "exact"
+"""Rewrites the jaxpr of each program, since one op is many roundings: `backends/xla/exact.py`."""
+
+_DISABLE, _VERIFY = "JFLOW_DISABLE_PASSES", "JFLOW_VERIFY_IR"
+
+
+def names() -> list[str]:
+    return [*PLAN, VECTORIZE, *SEGMENT, *SHAPES, *XLA, DEAD_CODE, EXACT]
+
+
+def disabled_by_environment() -> frozenset[str]:
+    disabled = frozenset(os.environ.get(_DISABLE, "").replace(",", " ").split())
+    optional = [name for name in names() if name not in SHAPES]
+    if unknown := sorted(disabled.difference(optional)):
+        raise ValueError(f"{_DISABLE} names '{unknown[0]}'. It can list {', '.join(optional)}.")
+    return disabled
+
+
+@collector.paused()
+def run(passes: Mapping[str, Pass], block: Block, target: Target) -> Block:
+    verifies = bool(os.environ.get(_VERIFY))
+    if verifies:
+        verify(block)
+    for name, each in passes.items():
+        if name not in target.disabled and (rewritten := each(block, target)) is not block:
+            if verifies:
+                verify(rewritten, f"After the pass '{name}': ")
+            block = rewritten if DEAD_CODE in target.disabled else remove_dead_code(rewritten)
+        if target.observe is not None:
+            target.observe(name, block)
+    return block

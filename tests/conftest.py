@@ -1,0 +1,58 @@
+"""Fixtures that look inside the compiler."""
+
+import numpy as np
+import pytest
+
+from jflow.backends.numpy import codegen
+from jflow.graph.context import DEAD
+from jflow.ir.blocks import Block, Node
+from jflow.ir.evaluator import evaluate
+from jflow.ir.op import ON_CONSTANTS
+from jflow.ir.values import Kind
+from jflow.passes.specialization import specialize
+from jflow.passes.target import Target
+from jflow.runtime import segment
+
+
+def bits(value):
+    if value is DEAD:
+        return None
+    value = np.asarray(value)
+    content = repr(value.tolist()) if value.dtype == object else value.tobytes()
+    return value.dtype, value.shape, content
+
+
+def disagreement(node, inputs, outputs):
+    """Say how a second run of a node, specialized and generated, would differ from its first."""
+    op = node.op
+    given = [value.with_shape(None) for value in node.inputs]
+    alone = Block(given, [Node(op, tuple(given), node.outputs)], node.outputs[: len(outputs)])
+    block = specialize(alone, Target(inputs=inputs, keys=op.concrete))
+    for value, output in zip(block.results, outputs):
+        if value.kind is not Kind.TOKEN and value.shape not in (None, getattr(output, "shape", 0)):
+            return f"{op.type} has a wrong shape rule"
+    if not op.pure:
+        return None
+    again = codegen.generate(block)(ON_CONSTANTS, inputs)
+    if list(map(bits, again)) != list(map(bits, outputs)):
+        return f"{op.type} gives other bits"
+    is_fresh = block.nodes and not (op.definition.reshapes or op.definition.views)
+    if is_fresh and codegen.lowered(block.nodes[0]) not in (None, codegen.registry.passed_on):  # noqa: SIM102
+        if any(np.may_share_memory(again[0], value) for value in inputs):
+            return f"{op.type} gives a view"
+    return None
+
+
+@pytest.fixture
+def cross_checked(monkeypatch):
+    """Most cases run once, so compare each op's results with what a second run would compute."""
+    found = []
+
+    def apply(cx, node, inputs):
+        outputs = node.op.run(cx, inputs)
+        found.append(disagreement(node, inputs, outputs))
+        return outputs
+
+    monkeypatch.setattr(segment, "evaluate", lambda *given: evaluate(*given, apply))
+    yield
+    assert not set(filter(None, found))
