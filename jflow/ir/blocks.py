@@ -15,7 +15,18 @@ from jflow.ir.values import State, Value, Variable
 Result = TypeVar("Result")
 
 
-class Node(NamedTuple):
+class _Fields(NamedTuple):
+    op: Op
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+    after: tuple[Value, ...] = ()
+    states: tuple[State, ...] = ()
+    updates: tuple[State, ...] = ()
+    blocks: tuple[Block, ...] = ()
+    captures: tuple[Value, ...] = ()
+
+
+class Node(_Fields):
     """One use of an op. It may run once all that it takes has been computed, and in no other order.
 
     Attributes:
@@ -27,19 +38,12 @@ class Node(NamedTuple):
       captures: the outer values that those use.
     """
 
-    op: Op
-    inputs: tuple[Value, ...]
-    outputs: tuple[Value, ...]
-    after: tuple[Value, ...] = ()
-    states: tuple[State, ...] = ()
-    updates: tuple[State, ...] = ()
-    blocks: tuple[Block, ...] = ()
-    captures: tuple[Value, ...] = ()
+    __slots__ = ()
 
     # Two nodes are the same only if they are one object.
-    __hash__ = object.__hash__  # type: ignore[misc]
-    __eq__ = object.__eq__  # type: ignore[misc]
-    __ne__ = object.__ne__  # type: ignore[misc]
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
+    __ne__ = object.__ne__
 
     def with_blocks(self, blocks: Iterable[Block]) -> Node:
         blocks = tuple(blocks)
