@@ -11,6 +11,7 @@ from jflow.ir.op import ON_CONSTANTS
 from jflow.ir.values import Kind
 from jflow.passes.specialization import specialize
 from jflow.passes.target import Target
+from jflow.platform import subnormals
 from jflow.runtime import segment
 
 
@@ -53,6 +54,7 @@ def cross_checked(monkeypatch):
         found.append(disagreement(node, inputs, outputs))
         return outputs
 
-    monkeypatch.setattr(segment, "evaluate", lambda *given: evaluate(*given, apply))
+    checked = subnormals.flushed(lambda *given: evaluate(*given, apply))
+    monkeypatch.setattr(segment, "_evaluate", checked)
     yield
     assert not set(filter(None, found))

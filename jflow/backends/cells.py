@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from jflow.graph import errors
-from jflow.graph.context import Array, is_concrete, kept
+from jflow.graph.context import Array, kept
 from jflow.graph.operation import Operation
-from jflow.ops.control.array_values import ArrayValue
+from jflow.ops.control.array_values import ArrayValue, Elements, Terms
 
 _UFUNCS = {
     "add": np.add,
@@ -22,6 +22,10 @@ _UFUNCS = {
     "min": np.minimum,
     "max": np.maximum,
 }
+
+
+HOST_TYPES = frozenset([np.ndarray, Elements, Terms, *np.sctypeDict.values()])
+"""The commonest types that `to_host` leaves as they are."""
 
 
 def is_scattered(value: Any) -> bool:
@@ -39,7 +43,7 @@ def as_numpy(value: Array) -> np.ndarray:
 
 def to_host(value: Any) -> Any:
     """Bring a value that compiled code may have left on the device to the interpreter."""
-    if is_concrete(value):
+    if type(value) in HOST_TYPES:
         return value
     if isinstance(value, ArrayValue):
         return value.on_host()

@@ -98,7 +98,7 @@ class Survey(DryRun):
     def start(self, block: Block, env: Environment) -> None:
         """Note the block that is traced, unless it is nested in that one."""
         if not self._spent:
-            self._spent = dict(zip(block.nodes, block.last_uses))
+            self._spent = {node: spent for node, _, spent in block.schedule}
             self._batched = {
                 v for v, given in env.items() if any(given is b for b in self._batches)
             }

@@ -7,7 +7,6 @@ device at each depth. Those of one depth, such as towers, run side by side.
 from __future__ import annotations
 
 import collections
-import concurrent.futures
 import warnings
 import weakref
 from collections.abc import Sequence
@@ -167,6 +166,8 @@ class SideBySide(Part):
     """Segments for different devices, none of which needs another."""
 
     def __init__(self, members: list[Part]) -> None:
+        import concurrent.futures  # This takes as long as importing the rest of the runtime.
+
         self.members = members
         self.nodes = tuple(node for member in members for node in member.nodes)
         self._threads = concurrent.futures.ThreadPoolExecutor(len(members) - 1, "jflow-device")
@@ -177,9 +178,9 @@ class SideBySide(Part):
         try:
             first.run(cx, env)
         finally:
-            concurrent.futures.wait(running)
-        for future in running:
-            future.result()
+            failures = [future.exception() for future in running]
+        for failure in filter(None, failures):
+            raise failure
 
 
 @np.errstate(all="ignore")

@@ -118,17 +118,17 @@ class Block:
         return found
 
     @functools.cached_property
-    def last_uses(self) -> list[list[Value]]:
-        """For each node, the values that nothing needs after it."""
-        needed = set(self.results)
+    def schedule(self) -> list[tuple[Node, tuple[Value, ...], list[Value]]]:
+        """Each node with its inputs and captures, and the values that nothing needs after it."""
+        needed = {*self.results, *self.constants}
         found = []
         for node in reversed(self.nodes):
-            spent = []
-            for value in node.inputs + node.captures + node.outputs:
+            operands, spent = node.inputs + node.captures, []
+            for value in operands + node.outputs:
                 if value not in needed:
                     needed.add(value)
                     spent.append(value)
-            found.append(spent)
+            found.append((node, operands, spent))
         return found[::-1]
 
     @functools.cached_property

@@ -22,15 +22,20 @@ Apply = Callable[[Any, Node, list[Array]], Sequence[Array]]
 def evaluate(
     cx: Context, block: Block, env: Environment, apply: Apply | None = None
 ) -> list[Array]:
-    """Compute a block's results from `env`, which has its parameters and captures and is used up.
+    """Compute a block's results from its parameters and captures, which `env` has."""
+    env = block.constants | env
+    run_nodes(cx, block, env, apply)
+    return [env[value] for value in block.results]
 
-    By default each node runs its kernel in NumPy. A value is dropped after its last use.
+
+def run_nodes(cx: Context, block: Block, env: Environment, apply: Apply | None = None) -> None:
+    """Put each node's outputs into `env`, and drop from it the values that are then of no use.
+
+    By default each node runs its kernel in NumPy.
     """
-    if block.constants:
-        given, env = env, block.constants | env
-        given.clear()
-    for node, spent in zip(block.nodes, block.last_uses):
-        inputs = [env[value] for value in node.inputs + node.captures]
+    fetch = env.__getitem__
+    for node, operands, spent in block.schedule:
+        inputs = [*map(fetch, operands)]
         for each in inputs:
             if each is DEAD and node.is_dead(inputs):
                 results: Sequence[Array] = [DEAD] * len(node.outputs)
@@ -40,15 +45,15 @@ def evaluate(
                 results = node.op.run(cx, inputs) if apply is None else apply(cx, node, inputs)
             except Exception as error:
                 raise_blamed(error, node.op.source, cx.traced)
-        if len(node.outputs) == len(results) == 1:
-            env[node.outputs[0]] = results[0]
+        outputs = node.outputs
+        if len(outputs) == len(results) == 1:
+            env[outputs[0]] = results[0]
         else:
-            env.update(itertools.zip_longest(node.outputs, results, fillvalue=DONE))
+            env.update(itertools.zip_longest(outputs, results, fillvalue=DONE))
         # A variable's rows change in place only if nothing else refers to its array.
         inputs = results = each = None  # type: ignore[assignment]
         for value in spent:
             del env[value]
-    return [env[value] for value in block.results]
 
 
 def blamed(error: Exception, op: Operation, traced: bool = False) -> Exception:

@@ -253,7 +253,7 @@ class _Scope:
         except errors.OpError as error:
             raise blamed(error, source) from None
         dtypes = [
-            None if t._variable is not None or t.dtype.name in _OPAQUE else t.dtype._numpy
+            None if t._variable or t.dtype.name in _OPAQUE or t in graph.flows else t.dtype._numpy
             for t in source.outputs
         ]
         op = Op(definition, source, source._attrs, len(inputs), dtypes)

@@ -71,6 +71,7 @@ class Op:
         self.dtypes = dtypes
         self.pure, self.is_single, has_lists = _form(definition)
         self.kernel = registry.bind(definition.kernel, source, attrs)
+        self._is_plain = not (has_lists or definition.state or definition.jax_only)
         if has_lists:
             self.spans = signatures.spans(signatures.signature(self.type).inputs, dict(attrs))
         if definition.concrete:
@@ -90,7 +91,7 @@ class Op:
 
     def take_refs(self, refs: Mapping[int, Variable], written: Sequence[Variable]) -> None:
         """Finish making an op some of whose arguments are variables, and so are no inputs."""
-        self.refs, self.pure = refs, False
+        self.refs, self.pure, self._is_plain = refs, False, False
         self.reads, self.writes = list(dict.fromkeys(refs.values())), list(dict.fromkeys(written))
         kept = (place for place in self.concrete if place not in refs)
         self.concrete = [place - sum(at < place for at in refs) for place in kept]
@@ -170,7 +171,7 @@ class Op:
             kernel = registry.bind_traced(self.definition, cx.platform, self.source, self.attrs)
             arguments = self.arguments(inputs, list(map(cx.ref, self.refs.values())))
             result = kernel(cx, *map(cx.ref, self.counters), *arguments)
-        elif self.pure and self.spans is None and len(inputs) == self.arity:
+        elif self._is_plain and len(inputs) == self.arity:
             result = self.kernel(cx, *inputs)
         elif self.definition.jax_only:
             result = cx.jit(self)(cx, *self.arguments(inputs))
@@ -181,8 +182,10 @@ class Op:
             result = self.kernel(cx, *self.arguments(inputs))
         if self.converts is None:
             self.converts = False
-        if self.is_single and getattr(result, "dtype", self) is self.dtypes[0]:
-            return [result]
+        if self.is_single:
+            dtype = self.dtypes[0]
+            if dtype is None or getattr(result, "dtype", None) is dtype:
+                return [result]
         return self._as_declared([result] if self.is_single else result if self.dtypes else ())
 
     @subnormals.flushed

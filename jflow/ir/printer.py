@@ -38,12 +38,16 @@ class _Printer:
         taken = self._list([*node.states, *node.inputs])
         made = ", ".join([*map(self._typed, node.outputs), *map(self._name, node.updates)])
         call = f"{node.op.type}({', '.join(filter(None, [taken, *_attributes(node.op)]))})"
-        yield f"{made} = {call}{self._after(node.after)}  # {node.op.source.name}"
+        yield f"{made} = {call}{self._after(v for v in node.after if v not in node.inputs)}  # {node.op.source.name}"
         is_loop = "loop" in node.op.attrs
         titles = (
             ["condition", "body"] if is_loop else [f"branch{n}" for n in range(len(node.blocks))]
         )
+        entries = {state.variable: self._name(state) for state in node.states}
         for block, title in zip(node.blocks, titles):
+            updates = {state for inner in block.nodes for state in inner.updates}
+            taken_inside = {state for inner in block.nodes for state in inner.states} - updates
+            self._names.update({state: entries[state.variable] for state in taken_inside})
             yield from (f"  {line}" for line in self.block(block, title))
 
     def _after(self, values: Iterable[Value]) -> str:

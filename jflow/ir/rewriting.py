@@ -55,8 +55,9 @@ class Builder:
 
     def rewrite(self, block: Block, parameters: Sequence[Value] | None = None) -> Block:
         """Apply the rule to each node. A block in which nothing changes is returned as it is."""
-        outer = getattr(self, "original", None), self._nodes, self._after
-        self.original, self._nodes = block, []
+        outer = getattr(self, "original", None), self._nodes, self._after, self._waits
+        # What a captured value waits for, the node that holds this block waits for already.
+        self.original, self._nodes, self._waits = block, [], {}
         for node in block.nodes:
             node = self._updated(node)
             if node.blocks and self._enters:
@@ -72,7 +73,7 @@ class Builder:
                         self._waits[old] = self._after
         results = tuple(self._substitutes.get(value, value) for value in block.results)
         after, nodes = self._awaited(block.results, block.after), tuple(self._nodes)
-        self.original, self._nodes, self._after = outer  # type: ignore[assignment]
+        self.original, self._nodes, self._after, self._waits = outer  # type: ignore[assignment]
         if parameters is None and (results, after, nodes) == (
             block.results,
             block.after,

@@ -109,7 +109,8 @@ class _Specializer:
                 each[0] if is_sure and len(set(each)) == 1 else None for each in zip(*choices)
             ]
         else:
-            shapes = shapes[: len(blocks[0].parameters)]
+            histories = [None] * (len(blocks[1].results) - len(shapes))
+            shapes = [*shapes, *histories, ()] if node.op.definition is primitives.WHILE else []
         shapes += [None] * (len(node.outputs) - len(shapes))
         outputs = tuple(map(_shaped, node.outputs, shapes))
         return builder.add(node.with_blocks(blocks)._replace(outputs=outputs))

@@ -113,7 +113,7 @@ def BATCHED(
     cx: Context, *operands: Array, each: Op, rule: Rule, vary: Sequence[bool]
 ) -> Sequence[Array]:
     """Run an op on the first example with every check, and hold its rule to those results."""
-    count, *inputs = operands[len(each.counters) :]
+    count, *inputs = operands
     example = each.run(cx, [x[0, ...] if varies else x for x, varies in zip(inputs, vary)])
     if rule is _SHARED:
         return example

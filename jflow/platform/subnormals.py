@@ -7,6 +7,7 @@ floating-point unit, and is set through glibc. On other systems NumPy keeps its 
 from __future__ import annotations
 
 import ctypes
+import functools
 import os
 import sys
 from collections.abc import Callable
@@ -25,16 +26,24 @@ _Mode = ctypes.c_uint32 * 2
 np.finfo(np.float32), np.finfo(np.float64)
 
 
-def _in_mode(flushes: bool, function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+@functools.cache
+def _controls(flushes: bool) -> tuple[Callable[..., int], Callable[..., int], object] | None:
+    """Give the functions that get and set the mode, and the mode to set."""
     if sys.platform != "linux" or os.uname().machine not in _REGISTERS:
-        return function
+        return None
     library = ctypes.PyDLL(None)
     if not hasattr(library, "fegetmode"):
-        return function
-    get_mode, set_mode, mode = library.fegetmode, library.fesetmode, _Mode()
+        return None
     word, bits = _REGISTERS[os.uname().machine]
-    get_mode(mode)
+    library.fegetmode(mode := _Mode())
     mode[word] = mode[word] | bits if flushes else mode[word] & ~bits
+    return library.fegetmode, library.fesetmode, mode
+
+
+def _in_mode(flushes: bool, function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    if (controls := _controls(flushes)) is None:
+        return function
+    get_mode, set_mode, mode = controls
 
     def call(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
         get_mode(before := _Mode())

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from jflow.backends.cells import to_host
-from jflow.graph.context import Array
-from jflow.ir.blocks import Node, excerpt
-from jflow.ir.evaluator import Environment, evaluate
+from jflow.backends.cells import HOST_TYPES, to_host
+from jflow.ir.blocks import Block, Node, excerpt
+from jflow.ir.evaluator import Environment, run_nodes
 from jflow.ir.values import Value
 
 if TYPE_CHECKING:
@@ -34,15 +32,16 @@ class Part:
     def run(self, cx: Execution, env: Environment) -> None:
         if self._writes:
             cx.has_written = True
-        own = dict(zip(self.parameters, self.host_inputs(env)))
-        for value in self.spent:
-            del env[value]
-        env.update(zip(self.block.results, evaluate(cx, self.block, own, self._apply)))
+        self.move_to_host(env)
+        env.update(self.block.constants)
+        run_nodes(cx, self._in_place, env, self._apply)
 
-    def host_inputs(self, env: Environment) -> list[Array]:
-        inputs = []
+    @functools.cached_property
+    def _in_place(self) -> Block:
+        """The same nodes, which spare every value that is live."""
+        return Block(self.parameters, self.nodes, self.live)
+
+    def move_to_host(self, env: Environment) -> None:
         for value in self.parameters:
-            if type(array := env[value]) is not np.ndarray:
-                array = env[value] = to_host(array)
-            inputs.append(array)
-        return inputs
+            if type(env[value]) not in HOST_TYPES:
+                env[value] = to_host(env[value])

@@ -26,6 +26,7 @@ class Plan:
         self.block = block
         self.parameters = parameters
         self.parts = parts
+        self._constant_results = {v: v.constant for v in block.results if v.constant is not None}
 
     def run(self, cx: Execution, feeds: Sequence[Array]) -> list[Array]:
         """Compute the block's results, which may be left on the device."""
@@ -35,4 +36,5 @@ class Plan:
         return self.results(env)
 
     def results(self, env: Environment) -> list[Array]:
-        return [env[v] if v.constant is None else v.constant for v in self.block.results]
+        env.update(self._constant_results)
+        return [*map(env.__getitem__, self.block.results)]

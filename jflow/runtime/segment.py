@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import itertools
 import math
+import operator
 import threading
 import time
 import warnings
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from jflow.backends import costs
+from jflow.backends.cells import HOST_TYPES
 from jflow.backends.numpy import codegen
 from jflow.backends.xla.layout import Layout
 from jflow.graph import collector, errors
@@ -47,6 +49,8 @@ _MANY_VARIANTS = 16
 # How often light work with many shapes must run at one of them before it is specialized for it.
 _RUNS_AMONG_MANY = 4
 
+_evaluate = subnormals.flushed(evaluate)
+_SHAPE = operator.attrgetter("shape")
 _clock = itertools.count()
 
 
@@ -115,7 +119,7 @@ class Segment(Part):
         return self.planner.divide(self.block, self.live, self._set_apart)
 
     def run(self, cx: Execution, env: Environment) -> None:
-        inputs = [env[value] for value in self.parameters]
+        inputs = [*map(env.__getitem__, self.parameters)]
         key = self.signature(inputs)
         variant = self.variants.get(key) or self._add_variant(cx, key, inputs)
         variant.last_use = next(_clock)
@@ -127,14 +131,14 @@ class Segment(Part):
                     self._compile(cx, variant, inputs)
         program = variant.program
         if program is None or forks.is_xla_lost or program.longest_loops > cx.uninterrupted:
-            self._interpret(cx, variant, env)
+            self._interpret(cx, variant, env, inputs)
         elif (results := self._run_program(cx, program, inputs)) is not None:
             cx.saved += self._call_cost
             self._leave(env, results)
         else:
             # A check failed, and nothing was written. The interpreter raises the exact error,
             # unless a loop merely went on for longer than the program allows.
-            self._interpret(cx, variant, env)
+            self._interpret(cx, variant, env, inputs)
             variant.program, variant.saved = None, 0.0
             if not program.is_outgrown():
                 variant.refusal = "a check fails in compiled code and passes in the interpreter"
@@ -151,12 +155,12 @@ class Segment(Part):
         if self._layout[0] != store.layout:
             # A string, since that remembers its hash.
             self._layout = (store.layout, str([cell.shape for cell in self.cells]))
-        key = [value.shape for value in inputs]
+        key = [self._layout[1], *map(_SHAPE, inputs)]
         for place in self.keys:
             key.append(inputs[place] is DEAD or np.asarray(inputs[place]).tobytes())
         for place in self.arrays:
             key.append(isinstance(inputs[place], ArrayValue) and inputs[place].signature())
-        return self._layout[1], *key
+        return tuple(key)
 
     @property
     def share(self) -> float:
@@ -245,10 +249,14 @@ class Segment(Part):
         if variant.saving > 0:
             variant.saved += runs * variant.saving
 
-    def _interpret(self, cx: Execution, variant: Variant, env: Environment) -> None:
-        inputs = self.host_inputs(env)
+    def _interpret(
+        self, cx: Execution, variant: Variant, env: Environment, inputs: list[Array]
+    ) -> None:
+        if not HOST_TYPES.issuperset(map(type, inputs)):
+            self.move_to_host(env)
+            inputs[:] = map(env.__getitem__, self.parameters)
         if self._set_apart:
-            del inputs
+            inputs.clear()
             self._run_parts(cx, variant, env)
         elif self._locks:
             store = self.planner.store
@@ -272,7 +280,6 @@ class Segment(Part):
         variant.saving = cx.saved - before - self._call_cost
         variant.saved += max(variant.saving, 0.0)
 
-    @subnormals.flushed
     def _compute(self, cx: Execution, variant: Variant, inputs: list[Array]) -> list[Array]:
         if variant.block is not None:
             if variant.function is None:
@@ -282,11 +289,11 @@ class Segment(Part):
             return results
         env = dict(zip(self.parameters, inputs))
         if self._has_run:
-            results = evaluate(cx, self.optimized, env)
+            results = _evaluate(cx, self.optimized, env)
         else:
             # A kernel's first run may import a library, which a signal must not leave half done.
             with Deferral(), collector.paused():
-                results = evaluate(cx, self.block, env)
+                results = _evaluate(cx, self.block, env)
             self._has_run = True
         variant.runs += 1
         return results

@@ -22,6 +22,7 @@ from jflow.ir.blocks import Block, Node, excerpt
 from jflow.ir.evaluator import evaluate, raise_blamed
 from jflow.ir.op import ON_CONSTANTS
 from jflow.ir.values import DONE, SMALL, Value
+from jflow.platform import subnormals
 
 Function = Callable[[Context, Sequence[Array]], list[Array]]
 
@@ -51,8 +52,13 @@ _UFUNCS: dict[Callable[..., Array], np.ufunc] = {
 @collector.paused()
 def generate(block: Block) -> Function:
     """Give a function from the context and the block's inputs to its results."""
-    if len(block.nodes) > _MOST_LINES:
-        return _in_pieces(block)
+    function = _in_pieces(block) if len(block.nodes) > _MOST_LINES else _function(block)
+    values = (value for node in block.nodes for value in node.inputs + node.outputs)
+    has_floats = any(value.dtype.kind not in "biu" for value in values)
+    return subnormals.flushed(function) if has_floats else function
+
+
+def _function(block: Block) -> Function:
     writer = _Writer(block)
     code = _compiled(writer.source).replace()  # Python tunes each copy to its own globals.
     function, nodes = types.FunctionType(code, writer.namespace), writer.nodes_by_line
@@ -83,7 +89,7 @@ def _in_pieces(block: Block) -> Function:
     pieces, live = [], set(block.results)
     for start in reversed(range(0, len(block.nodes), _MOST_LINES)):
         piece = excerpt(block.nodes[start : start + _MOST_LINES], live)
-        pieces.append((piece, generate(piece), set(piece.parameters) - live))
+        pieces.append((piece, _function(piece), set(piece.parameters) - live))
         live.update(piece.parameters)
 
     def run(cx: Context, inputs: Sequence[Array]) -> list[Array]:

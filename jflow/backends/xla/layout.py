@@ -96,8 +96,8 @@ class Layout:
             # Convolutions are left to Eigen: this version's YNNPACK takes half as long again.
             by_ynnpack = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"
             options["xla_cpu_experimental_ynn_fusion_type"] = by_ynnpack
-        if any(node.op.definition.scatters for inner in block.walk() for node in inner.nodes):
-            # Without this, XLA copies a table whose reads it cannot order before the scatter.
+        if block.writes:
+            # Without this, XLA copies each variable whose reads it cannot order before the write.
             options["xla_cpu_copy_insertion_use_region_analysis"] = True
         return options
 

@@ -164,7 +164,8 @@ class _BatchedPart(Part):
         return Batch([node.op.attrs["remote"] for node in self.nodes])
 
     def run(self, cx: Execution, env: Environment) -> None:
-        given = self.block.constants | dict(zip(self.parameters, self.host_inputs(env)))
+        self.move_to_host(env)
+        given = self.block.constants | {value: env[value] for value in self.parameters}
         if any(array is DEAD for array in given.values()):
             super().run(cx, env)
             return
