@@ -5,6 +5,7 @@ import pytest
 
 from jflow.backends.numpy import codegen
 from jflow.graph.context import DEAD
+from jflow.graph.shapes import compatible
 from jflow.ir.blocks import Block, Node
 from jflow.ir.evaluator import evaluate
 from jflow.ir.op import ON_CONSTANTS
@@ -13,6 +14,7 @@ from jflow.passes.specialization import specialize
 from jflow.passes.target import Target
 from jflow.platform import subnormals
 from jflow.runtime import segment
+from jflow.runtime.signatures import Signature
 
 
 def bits(value):
@@ -28,9 +30,9 @@ def disagreement(node, inputs, outputs):
     op = node.op
     given = [value.with_shape(None) for value in node.inputs]
     alone = Block(given, [Node(op, tuple(given), node.outputs)], node.outputs[: len(outputs)])
-    block = specialize(alone, Target(inputs=inputs, keys=op.concrete))
+    block = specialize(alone, Target(**vars(Signature.of(inputs, op.concrete))))
     for value, output in zip(block.results, outputs):
-        if value.kind is not Kind.TOKEN and value.shape not in (None, getattr(output, "shape", 0)):
+        if value.kind is not Kind.TOKEN and not compatible(value.shape, output.shape):
             return f"{op.type} has a wrong shape rule"
     if not op.pure:
         return None

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from jflow.graph import registry
 from jflow.graph.context import Array
+from jflow.graph.shape_rules import Shape, is_known
 from jflow.ir.blocks import Block
 from jflow.ir.op import Op
 from jflow.ir.values import Value
@@ -36,7 +37,10 @@ TRAINING_SHARE = 0.25
 """How much of its price a training step must have earned. One that has run n times at the same
 shapes usually has several times n runs to go, where anything else is taken to have n."""
 
-SPECIALIZING = 30e-6
+CHECKING = 4e-6
+"""The time that NumPy code loses on an op whose shapes it does not know in advance."""
+
+SPECIALIZING = 25e-6
 """The time to specialize one op for new shapes, and to generate its NumPy code."""
 
 MARGIN = 4
@@ -51,7 +55,8 @@ def saving(op: Op, inputs: Sequence[Array | Value], outputs: Sequence[Array | Va
     touched = outputs if traits.peeks or traits.flops or op.composite else [*inputs, *outputs]
     if traits.views or traits.assigns or (op.type == "Select" and inputs[0].shape == ()):
         touched = ()  # NumPy copies nothing, where XLA does.
-    elements = sum([math.prod(getattr(value, "shape", None) or ()) for value in touched])
+    shapes: list[Shape] = [getattr(value, "shape", None) for value in touched]
+    elements = sum([math.prod(shape) for shape in shapes if is_known(shape)])
     passes = 1 + _PASSES_PER_UPDATE * (len(op.writes) + len(op.counters))
     seconds = passes * (_SAVED_PER_OP + elements * _SAVED_PER_ELEMENT)
     return seconds + flops(op, inputs, outputs) * SAVED_PER_FLOP + _CALL * traits.jax_only
@@ -59,7 +64,7 @@ def saving(op: Op, inputs: Sequence[Array | Value], outputs: Sequence[Array | Va
 
 def flops(op: Op, inputs: Sequence[Array | Value], outputs: Sequence[Array | Value]) -> float:
     given = [*inputs, *outputs]
-    if op.definition.flops is None or any(value.shape is None for value in given):
+    if op.definition.flops is None or not all(is_known(value.shape) for value in given):
         return 0.0
     given = [value.stand_in() if isinstance(value, Value) else value for value in given]
     rule = registry.bind(op.definition.flops, op.source, op.attrs)

@@ -25,6 +25,7 @@ from jflow.runtime.fetches import leaves
 from jflow.runtime.parts import Part
 from jflow.runtime.runs import PlannedRun
 from jflow.runtime.segment import Segment, Variant
+from jflow.runtime.signatures import Signature
 
 # What a size that only the input pipeline knows is taken to be, before the first real run.
 _ASSUMED_SIZE = 32
@@ -201,7 +202,8 @@ class _DryRun:
         if self._engine.tier == "interpret":
             section.remark = ": JFLOW_TIER=interpret"
             if self._fill_guesses(segment, twin, _Section("", 0)):
-                segment.specialized([self._env[value] for value in segment.parameters])
+                inputs = [self._env[value] for value in segment.parameters]
+                segment.specialized(Signature.of(inputs, segment.keys))
             return section
         if not self._fill_guesses(segment, twin, section):
             section.tier, section.remark = "compiled", " once hot, if its shapes repeat"

@@ -72,6 +72,7 @@ class OpDefinition:
       reshapes: the result has the elements of the first input, in their order.
       views: NumPy can give each result as a view of one input, where XLA copies. That is the first
         input that is not concrete, which for Split is its second.
+      joins: the result is the inputs side by side, which is how programs put a shape together.
       fills: the result repeats a few values, so XLA need not store it.
       peeks: the op reads only a small part of its first input, and costs only that.
       gathers: that part is the slices which its second input names.
@@ -116,6 +117,7 @@ class OpDefinition:
     forwards: bool = False
     reshapes: bool = False
     views: bool = False
+    joins: bool = False
     fills: bool = False
     peeks: bool = False
     gathers: bool = False

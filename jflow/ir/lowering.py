@@ -383,11 +383,10 @@ def _origin(op: Op, inputs: Values) -> Origin:
     # any cut would keep the loop from compiling, so there too the key is the integer itself.
     if op.source._region is None and origins <= {Origin.CONSTANTS, Origin.DATA}:
         return Origin.DATA
-    builds_a_shape = op.type in ("Pack", "ConcatV2")
     for value in inputs:
         if value.origin is Origin.DATA:
             may_be_scalar = value.shape is None or value.size == 1
-            if value.dtype.kind not in "iu" or not (builds_a_shape or may_be_scalar):
+            if value.dtype.kind not in "iu" or not (op.definition.joins or may_be_scalar):
                 return Origin.DATA
     return Origin.SHAPES_AND_SCALARS
 

@@ -32,6 +32,7 @@ class Op:
       arity: how many of a node's inputs the kernel takes. Any more can only make the node dead.
       dtypes: the dtype of each result, or None for one that is no plain array.
       refs: the variables that the kernel takes as `Ref`s, by their place among its arguments.
+      tensors: the graph's tensor behind each of those arguments, unless a pass has made the op.
       reads, writes: the variables that it uses while it runs, and those of them that it changes.
       counters: the private variables of random ops, which it changes too.
       pure: it has no state and no effect, so it can be folded, merged or dropped.
@@ -122,7 +123,8 @@ class Op:
     ) -> list[Shape]:
         """Run the shape rule, given the shape of each input and of each of `refs`.
 
-        It raises if the op refuses them. Of `values`, only the NumPy arrays count as known.
+        It raises if the op refuses them. Of `values`, a NumPy array is known, and a list has the
+        elements of a vector with None for each that is not.
         """
         found = None
         if self._rule is not None:
@@ -143,8 +145,7 @@ class Op:
         return registry.bind(definition.shape, self.source, self.attrs)
 
     def _operands(self, shapes: list[Shape], values: list[Array]) -> list[_Operand]:
-        tensors = self.tensors or self.source.outputs[:1] * self.arity
-        return list(map(_Operand, tensors, shapes, values))
+        return list(map(_Operand, self.tensors or [None] * self.arity, shapes, values))
 
     def _apply_rule(self, operands: list[_Operand]) -> Any:
         try:
@@ -234,17 +235,21 @@ class _Operand(Operand):
 
     __slots__ = ("_tensor", "was_read")
 
-    def __init__(self, tensor: Tensor, shape: Shape, value: Array) -> None:
+    def __init__(self, tensor: Tensor | None, shape: Shape, value: Array) -> None:
         self._tensor = tensor
         self._value = value
         self.was_read = False
-        self.shape = static.operand_shape(tensor) if shape is None else shape
+        self.shape = shape if shape is not None or tensor is None else static.operand_shape(tensor)
 
     @property
     def name(self) -> str:  # type: ignore[override]
-        return self._tensor.name
+        return "its input" if self._tensor is None else self._tensor.name
 
     @property
     def value(self) -> Array:
         self.was_read = True
         return self._value if is_concrete(self._value) else None
+
+    @property
+    def partial(self) -> list[int | None] | None:
+        return self._value if type(self._value) is list else super().partial

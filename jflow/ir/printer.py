@@ -38,7 +38,8 @@ class _Printer:
         taken = self._list([*node.states, *node.inputs])
         made = ", ".join([*map(self._typed, node.outputs), *map(self._name, node.updates)])
         call = f"{node.op.type}({', '.join(filter(None, [taken, *_attributes(node.op)]))})"
-        yield f"{made} = {call}{self._after(v for v in node.after if v not in node.inputs)}  # {node.op.source.name}"
+        after = self._after(value for value in node.after if value not in node.inputs)
+        yield f"{made} = {call}{after}  # {node.op.source.name}"
         is_loop = "loop" in node.op.attrs
         titles = (
             ["condition", "body"] if is_loop else [f"branch{n}" for n in range(len(node.blocks))]

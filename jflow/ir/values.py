@@ -47,7 +47,7 @@ class Value:
 
     Attributes:
       shape: the graph's static shape, which `set_shape` may have got wrong. After the pass
-        `specialize` it is either exact or None.
+        `specialize` it can be trusted, and is None if the value may be dead.
       constant: the array, or `DEAD`, if the value is a constant. No node defines a constant.
       tensor: the tensor of the user's graph that it stands for, if there is one.
     """

@@ -12,10 +12,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from jflow.graph.context import Array, Context
+from jflow.graph.shape_rules import is_known
 from jflow.ir.blocks import Block, Node
 from jflow.ir.primitives import primitive
 from jflow.ir.rewriting import Builder, rewrite
 from jflow.ir.values import Kind, Value, constant
+from jflow.passes.specialization import is_checked
 from jflow.passes.target import Target
 
 _LANES = 16
@@ -30,7 +32,7 @@ def transpose_narrow_matrices(block: Block, target: Target) -> Block:
     replicas = target.parallelism.replicas if target.parallelism else 1
 
     def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
-        if len(node.outputs) > 1 or not _is_matrix(node.outputs[0]):
+        if len(node.outputs) > 1 or not (_is_matrix(node.outputs[0]) and is_checked(node)):
             return None
         if node.op.type == "MatMul" and node.outputs[0].dtype == np.float32:
             return _product(builder, node, replicas)
@@ -43,7 +45,7 @@ def transpose_narrow_matrices(block: Block, target: Target) -> Block:
 
 
 def _is_matrix(value: Value) -> bool:
-    return value.kind is Kind.NUMBERS and value.shape is not None and len(value.shape) == 2
+    return value.kind is Kind.NUMBERS and is_known(value.shape) and len(value.shape) == 2
 
 
 def _transposed_form(builder: Builder, value: Value) -> Value | None:

@@ -1,8 +1,8 @@
-"""Making a block for one set of input shapes, in which shape arithmetic is folded.
+"""Making a block for what is known of its inputs, in which shape arithmetic is folded.
 
-Each value gets its exact shape from the shape rules, which also check the shapes once and for all.
-Where a rule cannot tell or refuses, the shape is None, and so is that of all that follows from the
-value: those nodes are checked when they run.
+Each value gets its shape from the shape rules, with None for a size that they cannot tell. A node
+whose shapes are then all known has been checked once and for all, and any other is checked when it
+runs. A value that may be dead, or whose rule refuses, has the shape None, as has all that follows.
 """
 
 from __future__ import annotations
@@ -18,127 +18,186 @@ from jflow.graph.context import DEAD, Array
 from jflow.graph.shape_rules import Shape, is_known
 from jflow.ir import primitives
 from jflow.ir.blocks import Block, Node
-from jflow.ir.op import ON_CONSTANTS
+from jflow.ir.op import ON_CONSTANTS, Op
 from jflow.ir.rewriting import Builder
 from jflow.ir.values import DONE, SMALL, Kind, Value, Variable, is_small
 from jflow.passes.target import Target
+
+# This stands for an unknown size in a shape that is otherwise known.
+_UNKNOWN = np.iinfo(np.int32).min
+_LONGEST_SHAPE = 32
 
 
 def specialize(block: Block, target: Target) -> Block:
     """The result takes the same inputs, and ignores those that it has made constants."""
     builder = Builder(_Specializer(), enters=False)
-    parameters = []
-    for place, (value, given) in enumerate(zip(block.parameters, target.inputs, strict=True)):
-        parameters.append(_shaped(value, given.shape))
-        if given is DEAD or place in target.keys:
-            builder.substitute(
-                value, value.with_constant(given if given is DEAD else np.array(given))
-            )
-        else:
-            builder.substitute(value, parameters[-1])
+    parameters = list(map(_shaped, block.parameters, target.shapes))
+    for place, value in enumerate(block.parameters):
+        known = target.values.get(place)
+        builder.substitute(
+            value, parameters[place] if known is None else value.with_constant(known)
+        )
     return builder.rewrite(block, parameters)
 
 
 def _shaped(value: Value, shape: Shape) -> Value:
-    is_exact = value.kind is not Kind.TENSOR_ARRAY and is_known(shape)
-    return value.with_shape(tuple(map(int, shape)) if is_exact else None)
-
-
-def _is_exact(value: Value) -> bool:
-    return value.shape is not None or value.constant is DEAD
+    return value.with_shape(None if value.kind is Kind.TENSOR_ARRAY else shape)
 
 
 class _Specializer:
     def __init__(self) -> None:
         self._assigned: dict[Variable, Shape] = {}
+        self._partial: dict[Value, np.ndarray] = {}
 
     def __call__(self, builder: Builder, node: Node) -> Sequence[Value]:
         constants = [value.constant for value in node.inputs]
-        if any(array is DEAD for array in constants) and node.is_dead(constants):
-            if node.updates:  # Later nodes take its states.
-                builder.add(node.with_blocks(self._nested(builder, node, None)))
-            return [value.with_constant(DEAD) for value in node.outputs]
+        for array in constants:
+            if array is DEAD and node.is_dead(constants):
+                if node.updates:  # Later nodes take its states.
+                    builder.add(node.with_blocks(_nested(builder, node, [])))
+                return [value.with_constant(DEAD) for value in node.outputs]
         if node.blocks:
-            return self._control(builder, node)
-        op = node.op
+            return _control(builder, node)
+        op, traits = node.op, node.op.definition
         shapes = self._infer(node, constants)
-        for variable in op.writes if op.definition.assigns else ():
+        sizes = None
+        for variable in op.writes if traits.assigns else ():
             self._assigned[variable] = None if shapes is None else node.inputs[0].shape
-        if shapes is not None and op.pure and op.dtypes:  # noqa: SIM102
-            if (values := _simplified(builder, node, shapes)) is not None:
+        if shapes is not None and op.pure and op.dtypes:
+            values = _simplified(builder, node, shapes)
+            if values is None and (sizes := self._sizes(node, shapes)) is not None:  # noqa: SIM102
+                if not any(_UNKNOWN in each.flat for each in sizes):
+                    values = _as_constants(builder, node, sizes)
+            if values is not None:
                 return [*values, *(v.with_constant(DONE) for v in node.outputs[len(values) :])]
-        if shapes is None or op.definition.forwards or op.definition.gives_dead:
+        if shapes is None or traits.gives_dead or traits.takes_dead:
             shapes = [None] * len(node.outputs)
         else:
             pairs = itertools.zip_longest(node.outputs, shapes)
             shapes = [() if value.kind is Kind.TOKEN else shape for value, shape in pairs]
-        return builder.add(node._replace(outputs=tuple(map(_shaped, node.outputs, shapes))))
+        outputs = tuple(map(_shaped, node.outputs, shapes))
+        self._partial.update(zip(outputs, sizes or ()))
+        return builder.add(Node(op, node.inputs, outputs, *node[3:]))
+
+    def _sizes(self, node: Node, shapes: list[Shape]) -> list[np.ndarray] | None:
+        """Follow a shape that is partly known through the ops that take it apart and join it."""
+        op, inputs, dtype = node.op, node.inputs[: node.op.arity], node.outputs[0].dtype
+        if op.type == "Shape":
+            return [np.array([_UNKNOWN if n is None else n for n in inputs[0].shape], dtype)]
+        moves = op.definition.joins or (op.definition.views and inputs[0] in self._partial)
+        if not (moves and dtype in (np.int32, np.int64) and is_checked(node._replace(outputs=()))):
+            return None
+        if not all(is_known(shape) and math.prod(shape) <= _LONGEST_SHAPE for shape in shapes):
+            return None
+        if op.definition.views and any(value.constant is None for value in inputs[1:]):
+            return None
+        return _folded(op, [self._elements(value) for value in inputs])
+
+    def _elements(self, value: Value) -> Array:
+        known = self._partial.get(value, value.constant)
+        return np.full(value.shape, _UNKNOWN, value.dtype) if known is None else known
 
     def _infer(self, node: Node, constants: list[Array]) -> list[Shape] | None:
-        """Give the shapes of the results, or None if the node cannot be checked now."""
         op = node.op
-        variables = [self._assigned.get(each, each.shape) for each in op.refs.values()]
-        is_set = None not in variables or op.definition.assigns
-        if op.composite or not is_set or not all(map(_is_exact, node.inputs)):
+        shapes = [value.shape for value in node.inputs]
+        if op.composite or any(s is None and c is not DEAD for s, c in zip(shapes, constants)):
             return None
+        variables = [self._assigned.get(each, each.shape) for each in op.refs.values()]
+        if not (op.definition.assigns or all(map(is_known, variables))):
+            return None
+        if self._partial and not self._partial.keys().isdisjoint(node.inputs):
+            pairs = zip(map(self._partial.get, node.inputs), constants)
+            constants = [
+                c if p is None else [None if n == _UNKNOWN else n for n in p.ravel().tolist()]
+                for p, c in pairs
+            ]
         try:
-            return list(op.infer([value.shape for value in node.inputs], constants, variables))
+            return op.infer(shapes, constants, variables)
         except errors.OpError:
             return None
 
-    def _nested(self, builder: Builder, node: Node, shapes: list[Shape] | None) -> list[Block]:
-        blocks = []
-        for block in node.blocks:
-            pairs = zip(block.parameters, shapes or [None] * len(block.parameters))
-            parameters = [_shaped(value, shape) for value, shape in pairs]
-            for old, new in zip(block.parameters, parameters):
-                builder.substitute(old, new)
-            blocks.append(builder.rewrite(block, parameters))
-        return blocks
 
-    def _control(self, builder: Builder, node: Node) -> Sequence[Value]:
-        """Only XLA gets this form, and it refuses a loop whose variables change shape."""
-        shapes = [value.shape for value in node.inputs]
-        blocks = self._nested(builder, node, shapes)
-        if node.op.definition is primitives.CASE:
-            choices = [[v.shape for v in b.results[: node.op.attrs["shared"]]] for b in blocks]
-            if (selector := node.inputs[0].constant) is not None and selector.size == 1:
-                choices = [choices[primitives.taken(selector, len(blocks))]]
-            is_sure = node.inputs[0].shape is not None
-            shapes = [
-                each[0] if is_sure and len(set(each)) == 1 else None for each in zip(*choices)
-            ]
-        else:
-            histories = [None] * (len(blocks[1].results) - len(shapes))
-            shapes = [*shapes, *histories, ()] if node.op.definition is primitives.WHILE else []
-        shapes += [None] * (len(node.outputs) - len(shapes))
-        outputs = tuple(map(_shaped, node.outputs, shapes))
-        return builder.add(node.with_blocks(blocks)._replace(outputs=outputs))
+def _nested(builder: Builder, node: Node, shapes: list[Shape]) -> list[Block]:
+    blocks = []
+    for block in node.blocks:
+        parameters = list(
+            map(_shaped, block.parameters, itertools.chain(shapes, itertools.repeat(None)))
+        )
+        for old, new in zip(block.parameters, parameters):
+            builder.substitute(old, new)
+        blocks.append(builder.rewrite(block, parameters))
+    return blocks
+
+
+def _control(builder: Builder, node: Node) -> Sequence[Value]:
+    """Only XLA gets this form, and it refuses a loop whose variables change shape."""
+    shapes = [value.shape for value in node.inputs]
+    blocks = _nested(builder, node, shapes)
+    if node.op.definition is primitives.CASE:
+        selector, shared = node.inputs[0], node.op.attrs["shared"]
+        choices = [[value.shape for value in block.results[:shared]] for block in blocks]
+        if selector.constant is not None and selector.size == 1:
+            choices = [choices[primitives.taken(selector.constant, len(blocks))]]
+        shapes = [each[0] if len(set(each)) == 1 else None for each in zip(*choices)]
+        shapes = [] if selector.shape is None else shapes
+    elif node.op.definition is primitives.WHILE:
+        shapes += [None] * (len(blocks[1].results) - len(shapes)) + [()]
+    else:
+        shapes = []
+    shapes += [None] * (len(node.outputs) - len(shapes))
+    outputs = tuple(map(_shaped, node.outputs, shapes))
+    return builder.add(node.with_blocks(blocks)._replace(outputs=outputs))
 
 
 def _simplified(builder: Builder, node: Node, shapes: list[Shape]) -> list[Value] | None:
     """Replace a pure node by constants or by its own inputs, if that can be done."""
     op, inputs = node.op, node.inputs[: node.op.arity]
     if op.definition.forwards:
-        if any(inputs[place].constant is None for place in op.concrete):
+        return _forwarded(builder, node)
+    if op.definition.shape_only:
+        arrays = [value.stand_in() if is_known(value.shape) else None for value in inputs]
+    else:
+        arrays = [value.constant for value in inputs]
+    for array in arrays:
+        if array is None:
             return None
-        given = [
-            v.constant if at in op.concrete or v.constant is DEAD else v
-            for at, v in enumerate(inputs)
-        ]
-        found = op.kernel(ON_CONSTANTS, *op.arguments(given))
-        pairs = zip(node.outputs, [found] if op.is_single else found)
-        builder.wait_for(value for value in inputs if len(inputs) > 1)
-        return [new if isinstance(new, Value) else old.with_constant(new) for old, new in pairs]
-    if not (op.definition.shape_only or all(value.constant is not None for value in inputs)):
-        return None
     if any(is_known(shape) and math.prod(shape) > SMALL for shape in shapes):
         return None
+    results = _folded(op, arrays)
+    is_kept = results is not None and all(map(is_small, results))
+    return _as_constants(builder, node, results) if results and is_kept else None
+
+
+def _folded(op: Op, inputs: list[Array]) -> list[Array] | None:
     try:
-        arrays = op.fold([value.stand_in() for value in inputs])
+        return op.fold(inputs)
     except (errors.OpError, ValueError, IndexError, ArithmeticError):
-        return None
-    if not all(map(is_small, arrays)):
-        return None
+        return None  # The run raises it.
+
+
+def _as_constants(builder: Builder, node: Node, arrays: list[Array]) -> list[Value]:
     builder.wait_for(node.inputs)  # Whatever computes a measured value may fail a check.
     return [value.with_constant(array) for value, array in zip(node.outputs, arrays)]
+
+
+def _forwarded(builder: Builder, node: Node) -> list[Value] | None:
+    """Ask the kernel which inputs it passes on, by giving it the values themselves."""
+    op, inputs = node.op, node.inputs[: node.op.arity]
+    if not is_checked(node._replace(outputs=())):
+        return None
+    given = [
+        value.constant if place in op.concrete or value.constant is DEAD else value
+        for place, value in enumerate(inputs)
+    ]
+    found = op.kernel(ON_CONSTANTS, *op.arguments(given))
+    builder.wait_for(inputs if len(inputs) > 1 else ())
+    pairs = zip(node.outputs, [found] if op.is_single else found)
+    return [new if isinstance(new, Value) else old.with_constant(new) for old, new in pairs]
+
+
+def is_checked(node: Node) -> bool:
+    """Say whether a node of a specialized block has passed its shape rule for every run."""
+    for value in node.inputs + node.outputs:
+        if (value.shape is None or None in value.shape) and value.constant is not DEAD:
+            return False
+    return all(node.inputs[place].constant is not None for place in node.op.concrete)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from jflow.graph.context import Array
 from jflow.graph.operation import Operation
+from jflow.graph.shape_rules import Shape
 from jflow.graph.tensor import Tensor
 
 
@@ -27,19 +28,21 @@ class Parallelism:
 
 @dataclasses.dataclass(frozen=True)
 class Target:
-    """Attributes:
-    fetches: the tensors that the user asked for by name.
-    inputs: a value for each parameter, from the pass `specialize` on.
-    keys: the places of those inputs whose values, and not only shapes, the block is made for.
-    platform: the JAX platform, for the passes that come before XLA.
-    parallelism: None unless the program is for a mesh.
-    disabled: the names of passes to leave out.
-    observe: called with the name of each pass and the block that it gave.
+    """Each field is set from the first list of passes that has a use for it.
+
+    Attributes:
+      fetches: the tensors that the user asked for by name.
+      shapes: the shape of each parameter, from the pass `specialize` on.
+      values: by their places, the parameters whose values the block is made for.
+      platform: the JAX platform, for the passes that come before XLA.
+      parallelism: None unless the program is for a mesh.
+      disabled: the names of passes to leave out.
+      observe: called with the name of each pass and the block that it gave.
     """
 
     fetches: Collection[Tensor] = ()
-    inputs: Sequence[Array] = ()
-    keys: Collection[int] = ()
+    shapes: Sequence[Shape] = ()
+    values: Mapping[int, Array] = dataclasses.field(default_factory=dict)
     platform: str | None = None
     parallelism: Parallelism | None = None
     disabled: Collection[str] = ()

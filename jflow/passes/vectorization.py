@@ -30,11 +30,13 @@ class Unsuitable(Exception):
 
 
 class Vectorized(NamedTuple):
-    """Attributes:
-    head: takes the number of examples, and then the function's parameters.
-    varies: whether each of its results has the leading axis.
-    tail: takes one example's row of each of those, and then the parameters that do not vary. It is
-      None if the head's results are the function's.
+    """A function in two parts.
+
+    Attributes:
+      head: takes the number of examples, and then the function's parameters.
+      varies: whether each of its results has the leading axis.
+      tail: takes one example's row of each of those, and then the parameters that do not vary. It
+        is None if the head's results are the function's.
     """
 
     head: Block

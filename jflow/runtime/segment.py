@@ -20,17 +20,19 @@ from jflow.backends.cells import HOST_TYPES
 from jflow.backends.numpy import codegen
 from jflow.backends.xla.layout import Layout
 from jflow.graph import collector, errors
-from jflow.graph.context import DEAD, Array, Untraceable
+from jflow.graph.context import DEAD, Array, Context, Untraceable
 from jflow.ir.blocks import Block, Node, last_operation
 from jflow.ir.evaluator import Environment, evaluate
 from jflow.ir.values import Kind, Value
 from jflow.ops.control.array_values import ArrayValue
 from jflow.passes import pipeline
+from jflow.passes.specialization import is_checked
 from jflow.platform import interrupts, subnormals
 from jflow.platform.interrupts import Deferral
 from jflow.runtime import forks, profile
 from jflow.runtime.parts import Part
 from jflow.runtime.placement import Placement
+from jflow.runtime.signatures import Signature
 
 if TYPE_CHECKING:
     from jflow.backends.xla.program import Program
@@ -45,9 +47,6 @@ _INNER_MARKUP = 5
 # A segment with few variants is taken to have steady shapes, and one with many to have none.
 _FEW_VARIANTS = 3
 _MANY_VARIANTS = 16
-
-# How often light work with many shapes must run at one of them before it is specialized for it.
-_RUNS_AMONG_MANY = 4
 
 _evaluate = subnormals.flushed(evaluate)
 _SHAPE = operator.attrgetter("shape")
@@ -108,7 +107,8 @@ class Segment(Part):
         self.is_composite = bool(self._set_apart)
         self._call_cost = costs.entering(block)
         self._locks = bool(block.writes)
-        self._has_run = False
+        self._common: tuple[str, Signature, codegen.Function | None] | None = None
+        self._payback = 1
         self._is_light = False
         self._layout = (-1, "")
         self._compiling = threading.RLock()
@@ -210,8 +210,8 @@ class Segment(Part):
         with Deferral():
             return pipeline.run(pipeline.SEGMENT, self.block, self.planner.target)
 
-    def specialized(self, inputs: Sequence[Array]) -> Block:
-        target = dataclasses.replace(self.planner.target, inputs=inputs, keys=self.keys)
+    def specialized(self, signature: Signature) -> Block:
+        target = dataclasses.replace(self.planner.target, **vars(signature))
         return pipeline.run(pipeline.SHAPES, self.optimized, target)
 
     def trace(self, inputs: Sequence[Array], layout: Layout) -> Program:
@@ -222,21 +222,19 @@ class Segment(Part):
         concrete = [at for at, value in enumerate(self.block.results) if value in demanded]
         target = dataclasses.replace(
             self.planner.target,
-            inputs=inputs,
-            keys=self.keys,
+            **vars(Signature.of(inputs, self.keys)),
             platform=layout.platform,
             parallelism=layout.parallelism,
         )
-        return Program(block, target, concrete, layout, self.planner.store)
+        return Program(block, target, inputs, concrete, layout, self.planner.store)
 
     # NumPy
 
     def _is_worth_specializing(self, variant: Variant) -> bool:
-        is_one_of_many = self._is_light and len(self.variants) > _MANY_VARIANTS
-        return not self._set_apart and (not is_one_of_many or variant.runs >= _RUNS_AMONG_MANY)
+        return not self._set_apart and variant.runs >= (self._payback if self._is_light else 1)
 
     def _specialize(self, cx: Execution, variant: Variant, inputs: list[Array]) -> None:
-        block = self.specialized(inputs)
+        block = self.specialized(Signature.of(inputs, self.keys))
         working = [node for node in block.nodes if node.op.size]
         saving = sum([costs.saving(node.op, node.inputs, node.outputs) for node in working])
         self._is_light = saving < costs.SPECIALIZING * len(working)
@@ -287,16 +285,36 @@ class Segment(Part):
             results = variant.function(cx, inputs)
             self._credit(cx, variant, 1)
             return results
-        env = dict(zip(self.parameters, inputs))
-        if self._has_run:
-            results = _evaluate(cx, self.optimized, env)
-        else:
-            # A kernel's first run may import a library, which a signal must not leave half done.
-            with Deferral(), collector.paused():
-                results = _evaluate(cx, self.block, env)
-            self._has_run = True
+        results = self._for_new_shapes(inputs)(cx, inputs)
         variant.runs += 1
         return results
+
+    def _for_new_shapes(self, inputs: list[Array]) -> codegen.Function:
+        """Give code for a variant that has none: if there are many, code for what they share."""
+        layout, common = self._layout[1], self._common
+        if common is None or common[0] != layout:
+            self._common = layout, Signature.of(inputs, self.keys), None
+            return self._evaluate if common else self._evaluate_first
+        _, signature, function = common
+        if not signature.covers(inputs):
+            signature, function = signature.relaxed(inputs), None
+        if function is None and len(self.variants) > _FEW_VARIANTS:
+            block = self.specialized(signature)
+            function = codegen.generate(block)
+            unchecked = sum(not is_checked(node) for node in block.nodes)
+            self._payback = round(
+                costs.SPECIALIZING * len(block.nodes) / costs.CHECKING / (unchecked + 1)
+            )
+        self._common = layout, signature, function
+        return function or self._evaluate
+
+    def _evaluate_first(self, cx: Context, inputs: Sequence[Array]) -> list[Array]:
+        # A kernel's first run may import a library, which a signal must not leave half done.
+        with Deferral(), collector.paused():
+            return _evaluate(cx, self.block, dict(zip(self.parameters, inputs)))
+
+    def _evaluate(self, cx: Context, inputs: Sequence[Array]) -> list[Array]:
+        return _evaluate(cx, self.optimized, dict(zip(self.parameters, inputs)))
 
     # XLA
 

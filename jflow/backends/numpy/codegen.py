@@ -1,6 +1,6 @@
 """Generating straight Python for a specialized block, with one line for each node.
 
-The shape rules have passed already, so a line is the bare call. A large elementwise result goes
+Where a shape rule has passed already, the line is the bare call. A large elementwise result goes
 into the buffer of an operand that nothing else can see. The code holds no shape, so other shapes
 and like blocks share the work of compiling it.
 """
@@ -17,11 +17,13 @@ import numpy as np
 
 from jflow.graph import collector, registry
 from jflow.graph.context import Array, Context
+from jflow.graph.shape_rules import broadcasting, unchanged
 from jflow.ir import primitives
 from jflow.ir.blocks import Block, Node, excerpt
 from jflow.ir.evaluator import evaluate, raise_blamed
 from jflow.ir.op import ON_CONSTANTS
 from jflow.ir.values import DONE, SMALL, Value
+from jflow.passes.specialization import is_checked
 from jflow.platform import subnormals
 
 Function = Callable[[Context, Sequence[Array]], list[Array]]
@@ -118,11 +120,15 @@ def as_ufunc(function: Callable[..., Array] | None) -> np.ufunc | None:
 
 
 class _Statement(NamedTuple):
-    """Attributes:
-    arguments: values, lists of values, and anything else that the function takes.
-    results: the values that it gives.
-    is_single: it gives its one result bare, and not in a sequence.
-    is_fresh: its result is a new array, and it keeps no argument.
+    """The call that computes one node.
+
+    Attributes:
+      arguments: values, lists of values, and anything else that the function takes.
+      operands: the values among them.
+      results: the values that it gives.
+      is_single: it gives its one result bare, and not in a sequence.
+      is_fresh: its result is a new array, and it keeps no argument.
+      may_refuse: it raises ValueError for bad shapes, which the op must then put into words.
     """
 
     node: Node
@@ -132,6 +138,7 @@ class _Statement(NamedTuple):
     results: Sequence[Value]
     is_single: bool
     is_fresh: bool = False
+    may_refuse: bool = False
 
 
 _CONTEXT = object()
@@ -139,7 +146,7 @@ _CONTEXT = object()
 
 def _statement(node: Node, inputs: Sequence[Value]) -> _Statement:
     op, results = node.op, node.outputs[: len(node.op.dtypes)]
-    if any(value.shape is None for value in (*inputs, *node.outputs)):  # It is not yet checked.
+    if any(value.shape is None for value in inputs) or op.definition.gives_dead:
         alone = Block(
             dict.fromkeys(v for v in node.inputs if v.constant is None), [node], node.outputs
         )
@@ -148,6 +155,10 @@ def _statement(node: Node, inputs: Sequence[Value]) -> _Statement:
         checked = functools.partial(_evaluated, alone)
         return _Statement(node, checked, [_CONTEXT, *operands], operands, node.outputs, False)
     inputs = inputs[: op.arity]
+    if not is_checked(node):
+        if (function := _checked_by_numpy(node)) is not None:
+            return _Statement(node, function, inputs, inputs, results, True, True, True)
+        return _Statement(node, op.run, [_CONTEXT, list(inputs)], inputs, results, False)
     if op.definition is primitives.READ:
         return _Statement(node, op.reads[0].read, (), (), results, True)
     if op.converts is not False or op.counters or op.definition.jax_only:
@@ -158,6 +169,16 @@ def _statement(node: Node, inputs: Sequence[Value]) -> _Statement:
         return _Statement(node, function, operands, operands, results, op.is_single, is_fresh)
     arguments = [ON_CONSTANTS if op.pure else _CONTEXT, *op.arguments(inputs)]
     return _Statement(node, op.kernel, arguments, inputs, results, op.is_single)
+
+
+def _checked_by_numpy(node: Node) -> Callable[..., Array] | None:
+    """Give the ufunc of a node whose shape rule refuses only what NumPy would."""
+    op = node.op
+    if op.converts is not False or op.definition.shape not in (broadcasting, unchanged):
+        return None
+    scalars = tuple(value.with_shape(()) for value in node.inputs)
+    function = lowered(node._replace(inputs=scalars)) if op.definition.elementwise else None
+    return function if function in _SYMBOLS or as_ufunc(function) else None
 
 
 def _evaluated(block: Block, cx: Context, *inputs: Array) -> list[Array]:
@@ -171,36 +192,41 @@ class _Writer:
         self._names = {value: f"x{place}" for place, value in enumerate(block.parameters)}
         self._free: list[str] = []
         self._lines = ["def run(cx, inputs):", f" [{', '.join(self._names.values())}] = inputs"]
-        calls, results = _statements(block)
-        owned = _owned(calls, results)
-        for call, spent in _with_last_uses(calls, results):
-            self._write(call, spent, [value for value in spent if value in owned])
+        statements, results = _statements(block)
+        owned = _owned(statements, results)
+        for statement, spent in _with_last_uses(statements, results):
+            self._write(statement, spent, [value for value in spent if value in owned])
         self._lines.append(f" return {self._expression(results)}")
         self.source = "\n".join(self._lines)
 
-    def _write(self, call: _Statement, spent: list[Value], reusable: list[Value]) -> None:
-        arguments = list(map(self._expression, call.arguments))
-        buffer = _buffer(call, reusable) if reusable else None
+    def _write(self, statement: _Statement, spent: list[Value], reusable: list[Value]) -> None:
+        arguments = list(map(self._expression, statement.arguments))
+        buffer = _buffer(statement, reusable) if reusable else None
         if buffer is not None:
             # In another order than C's, a later sum would round otherwise than the kernel's does.
-            name, function = self._names[buffer], self._global(as_ufunc(call.function))
+            name, function = self._names[buffer], self._global(as_ufunc(statement.function))
             out = f"{name} if {name}.flags.c_contiguous else None"
             text = f"{function}({', '.join(arguments)}, out={out})"
-        elif call.is_fresh and call.function in _SYMBOLS:
-            text = f" {_SYMBOLS[call.function]} ".join(arguments)
+        elif statement.is_fresh and statement.function in _SYMBOLS:
+            text = f" {_SYMBOLS[statement.function]} ".join(arguments)
         else:
-            text = f"{self._global(call.function)}({', '.join(arguments)})"
-        if any(value not in spent for value in call.results):
-            for value in call.results:
+            text = f"{self._global(statement.function)}({', '.join(arguments)})"
+        if any(value not in spent for value in statement.results):
+            for value in statement.results:
                 self._names[value] = self._free.pop() if self._free else f"x{len(self._names)}"
-            names = ", ".join(self._names[value] for value in call.results)
-            text = f"{names if call.is_single else f'[{names}]'} = {text}"
-        self._lines.append(f" {text}")
-        self.nodes_by_line[len(self._lines)] = call.node
+            names = ", ".join(self._names[value] for value in statement.results)
+            text = f"{names if statement.is_single else f'[{names}]'} = {text}"
+        lines = [f" {text}"]
+        if statement.may_refuse:
+            explain = f"{self._global(statement.node.op.run)}(cx, [{', '.join(arguments)}])"
+            lines = [f" try: {text}", f" except ValueError: {explain}; raise"]
+        for line in lines:
+            self._lines.append(line)
+            self.nodes_by_line[len(self._lines)] = statement.node
         for value in spent:
             if value in self._names:
                 self._free.append(self._names[value])
-                if value.shape is None or value.size > SMALL:  # type: ignore[operator]
+                if (size := value.size) is None or size > SMALL:
                     self._lines.append(f" del {self._names[value]}")
 
     def _expression(self, argument: Any) -> str:
@@ -218,41 +244,49 @@ class _Writer:
 
 
 def _statements(block: Block) -> tuple[list[_Statement], list[Value]]:
-    """Choose a call for each node that does any work, and say which values are the results."""
-    calls: list[_Statement] = []
+    """Choose a statement for each node that does any work, and say which values are the results."""
+    statements: list[_Statement] = []
     aliases: dict[Value, Value] = {}
     for node in block.nodes:
-        call = _statement(node, [aliases.get(value, value) for value in node.inputs])
-        if call.function is registry.passed_on:
-            aliases[call.results[0]] = call.operands[0]
-        elif call.results or not node.op.pure:
-            calls.append(call)
-    return calls, [aliases.get(value, value) for value in block.results]
+        statement = _statement(node, [aliases.get(value, value) for value in node.inputs])
+        if statement.function is registry.passed_on:
+            aliases[statement.results[0]] = statement.operands[0]
+        elif statement.results or not node.op.pure:
+            statements.append(statement)
+    return statements, [aliases.get(value, value) for value in block.results]
 
 
 def _with_last_uses(
-    calls: list[_Statement], results: list[Value]
+    statements: list[_Statement], results: list[Value]
 ) -> list[tuple[_Statement, list[Value]]]:
     needed, found = set(results), []
-    for call in reversed(calls):
-        if not call.arguments and call.results[0] not in needed:
+    for statement in reversed(statements):
+        if (
+            statement.node.op.definition is primitives.READ
+            and not statement.arguments
+            and statement.results[0] not in needed
+        ):
             continue  # A read that was only measured.
-        spent = [v for v in dict.fromkeys([*call.operands, *call.results]) if v not in needed]
+        spent = [
+            v for v in dict.fromkeys([*statement.operands, *statement.results]) if v not in needed
+        ]
         needed.update(spent)
-        found.append((call, spent))
+        found.append((statement, spent))
     return found[::-1]
 
 
-def _owned(calls: list[_Statement], results: list[Value]) -> set[Value]:
+def _owned(statements: list[_Statement], results: list[Value]) -> set[Value]:
     """Find the large arrays that this code makes, and that no view or other holder can refer to."""
-    fresh = {call.results[0] for call in calls if call.is_fresh}
-    fresh.difference_update(results, *(call.operands for call in calls if not call.is_fresh))
+    fresh = {statement.results[0] for statement in statements if statement.is_fresh}
+    fresh.difference_update(
+        results, *(statement.operands for statement in statements if not statement.is_fresh)
+    )
     return {value for value in fresh if (value.size or 0) >= _LEAST_REUSED}
 
 
-def _buffer(call: _Statement, reusable: list[Value]) -> Value | None:
-    if not call.is_fresh or as_ufunc(call.function) is None:
+def _buffer(statement: _Statement, reusable: list[Value]) -> Value | None:
+    if not statement.is_fresh or as_ufunc(statement.function) is None:
         return None
-    result = call.results[0]
+    result = statement.results[0]
     fitting = (v for v in reusable if v is not result and v.shape == result.shape)
     return next((value for value in fitting if value.dtype == result.dtype), None)

@@ -33,8 +33,7 @@ _ZERO = constant(ZERO)
 class Program:
     """Making one traces the block, which raises Untraceable or the error of a bad shape.
 
-    `target` has the inputs, and `concrete` the places of the results that must be known while
-    tracing.
+    `concrete` has the places of the results that must be known while tracing.
 
     Attributes:
       saving: the estimated seconds that it saves on each run.
@@ -43,7 +42,13 @@ class Program:
     """
 
     def __init__(
-        self, block: Block, target: Target, concrete: Sequence[int], layout: Layout, memory: Memory
+        self,
+        block: Block,
+        target: Target,
+        inputs: Sequence[Array],
+        concrete: Sequence[int],
+        layout: Layout,
+        memory: Memory,
     ) -> None:
         self.layout, self._memory, self._original = layout, memory, block
         self._is_exact = pipeline.EXACT not in target.disabled
@@ -54,8 +59,7 @@ class Program:
         self._donated = [cell for cell in self._written if cell.initialized]
         self._kept = [cell for cell in self._cells[len(self._written) :] if cell.initialized]
         self._constants = {v: layout.constant(v, v.constant) for v in self._large_constants()}
-        inputs = enumerate(target.inputs)
-        self._places = [at for at, value in inputs if value is not DEAD and at not in target.keys]
+        self._places = [place for place in range(len(inputs)) if place not in target.values]
         self._takes_arrays = any(value.kind is Kind.TENSOR_ARRAY for value in block.parameters)
         arguments = [block.parameters[place] for place in self._places]
         self.owners: list[Owner] = [*self._donated, *self._kept, *self._constants, *arguments]
@@ -63,7 +67,7 @@ class Program:
         self._jitted = jax.jit(self._step, donate_argnums=0, compiler_options=options)
         with x64.enabled():
             given = [*self._donated, *self._kept, *self._constants.values()]
-            types = list(map(layout.describe, self.owners, given + self._inputs(target.inputs)))
+            types = list(map(layout.describe, self.owners, given + self._inputs(inputs)))
             self._traced = self._jitted.trace(
                 types[: len(self._donated)], types[len(self._donated) :]
             )

@@ -51,7 +51,7 @@ def _stacked(values: list[Operand], *, axis: int) -> Shape:
     return (*shape[:axis], len(values), *shape[axis:])
 
 
-@kernel("Pack", shape=_stacked)
+@kernel("Pack", shape=_stacked, joins=True)
 def _pack(cx: Context, values: list[Array], *, axis: int) -> Array:
     return _stacker(values, axis=axis)(*values)
 
@@ -169,7 +169,7 @@ def _concatenated(values: list[Operand], axis: Operand) -> Shape:
     return with_size(shape, position, None if None in sizes else sum(sizes))
 
 
-@kernel("ConcatV2", shape=_concatenated, concrete=["axis"])
+@kernel("ConcatV2", shape=_concatenated, concrete=["axis"], joins=True)
 def _concat(cx: Context, values: list[Array], axis: Array) -> Array:
     return cx.xp.concatenate(values, axis.item())
 
