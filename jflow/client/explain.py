@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from jflow.backends.numpy import codegen
 from jflow.client.session import Session
 from jflow.graph import errors, source
 from jflow.graph.context import Array, Untraceable
@@ -31,7 +32,7 @@ from jflow.runtime.signatures import Signature
 _ASSUMED_SIZE = 32
 _LISTED_OPS = 3
 
-_PARTITION = "partition"
+_PARTITION, _NUMPY = "partition", "numpy"
 
 
 @dataclasses.dataclass
@@ -53,15 +54,16 @@ class Explanation:
     def ir(self, after: str = _PARTITION) -> str:
         """Show the run in the compiler's IR after one stage, by default once it is cut into parts.
 
-        The stages are "lower", the name of each pass, and "partition".
+        The stages are "lower", "partition" and the name of each pass. "numpy" gives the code that
+        the NumPy backend has generated for these shapes, if they have run more than once.
         """
-        later = [*pipeline.SEGMENT, *pipeline.SHAPES, *pipeline.XLA, pipeline.EXACT]
-        stages = [*self._blocks, _PARTITION, *later]
-        if after not in stages:
-            raise ValueError(f"after must be one of {', '.join(stages)}, not {after!r}.")
+        later = [_PARTITION, *pipeline.SEGMENT, *pipeline.SHAPES, *pipeline.XLA, pipeline.EXACT]
         if after in self._blocks:
             return _text(self._blocks[after])
-        reached = stages[: stages.index(after) + 1]
+        if after not in (*later, _NUMPY):
+            stages = ", ".join([*self._blocks, *later, _NUMPY])
+            raise ValueError(f"after must be one of {stages}, not {after!r}.")
+        reached = [_PARTITION, _NUMPY] if after == _NUMPY else later[: later.index(after) + 1]
         texts = []
         for number, section in enumerate(self._sections, 1):
             last = next(name for name in reversed(reached) if name in section.blocks)
@@ -90,6 +92,8 @@ class Explanation:
 
 
 def _text(code: object) -> str:
+    if isinstance(code, functools.partial):
+        return code()
     return printer.show(code) if isinstance(code, Block) else str(code)
 
 
@@ -129,7 +133,7 @@ def explain(session: Any, fetches: Any, feed_dict: Any = None) -> Explanation:
                 section = _Section("host", part.block.size)
                 reasons = ((node, support.host.get(node)) for node in part.nodes)
                 section.notes = _limited([_note(node, why) for node, why in reasons if why])
-            section.blocks = {_PARTITION: part.block} | seen
+            section.blocks |= {_PARTITION: part.block} | seen
             sections += [section] * bool(section.ops)
             if part is not parts[-1] or not isinstance(part, Segment):
                 dry_run.pass_through(part)
@@ -199,17 +203,19 @@ class _DryRun:
 
     def judge(self, segment: Segment, twin: Any) -> _Section:
         section = _Section("interpreted", segment.block.size)
-        if self._engine.tier == "interpret":
-            section.remark = ": JFLOW_TIER=interpret"
-            if self._fill_guesses(segment, twin, _Section("", 0)):
-                inputs = [self._env[value] for value in segment.parameters]
-                segment.specialized(Signature.of(inputs, segment.keys))
-            return section
+        is_interpreted = self._engine.tier == "interpret"
+        section.remark = ": JFLOW_TIER=interpret" * is_interpreted
         if not self._fill_guesses(segment, twin, section):
-            section.tier, section.remark = "compiled", " once hot, if its shapes repeat"
+            if not is_interpreted:
+                section.tier, section.remark = "compiled", " once hot, if its shapes repeat"
             return section
         inputs = [self._env[value] for value in segment.parameters]
         variant = twin.variants.get(segment.signature(inputs))
+        if variant is not None and variant.block is not None:
+            section.blocks[_NUMPY] = functools.partial(codegen.source, variant.block)
+        if is_interpreted:
+            segment.specialized(Signature.of(inputs, segment.keys))
+            return section
         placement = self._engine.placement
         layout = placement.layout(segment, inputs)
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -145,7 +146,8 @@ class Op:
         return registry.bind(definition.shape, self.source, self.attrs)
 
     def _operands(self, shapes: list[Shape], values: list[Array]) -> list[_Operand]:
-        return list(map(_Operand, self.tensors or [None] * self.arity, shapes, values))
+        tensors = self.tensors if self.tensors else itertools.repeat(None)
+        return list(map(_Operand, tensors, shapes, values))
 
     def _apply_rule(self, operands: list[_Operand]) -> Any:
         try:

@@ -191,35 +191,41 @@ class _Writer:
         self.nodes_by_line: dict[int, Node] = {}
         self._names = {value: f"x{place}" for place, value in enumerate(block.parameters)}
         self._free: list[str] = []
-        self._lines = ["def run(cx, inputs):", f" [{', '.join(self._names.values())}] = inputs"]
+        self._lines = ["def run(cx, inputs):", f"    [{', '.join(self._names.values())}] = inputs"]
         statements, results = _statements(block)
         owned = _owned(statements, results)
         for statement, spent in _with_last_uses(statements, results):
             self._write(statement, spent, [value for value in spent if value in owned])
-        self._lines.append(f" return {self._expression(results)}")
+        self._lines.append(f"    return {self._expression(results)}")
         self.source = "\n".join(self._lines)
 
     def _write(self, statement: _Statement, spent: list[Value], reusable: list[Value]) -> None:
         arguments = list(map(self._expression, statement.arguments))
+        op_type = statement.node.op.type
         buffer = _buffer(statement, reusable) if reusable else None
         if buffer is not None:
             # In another order than C's, a later sum would round otherwise than the kernel's does.
-            name, function = self._names[buffer], self._global(as_ufunc(statement.function))
+            name, function = (
+                self._names[buffer],
+                self._global(as_ufunc(statement.function), op_type),
+            )
             out = f"{name} if {name}.flags.c_contiguous else None"
             text = f"{function}({', '.join(arguments)}, out={out})"
         elif statement.is_fresh and statement.function in _SYMBOLS:
             text = f" {_SYMBOLS[statement.function]} ".join(arguments)
         else:
-            text = f"{self._global(statement.function)}({', '.join(arguments)})"
+            text = f"{self._global(statement.function, op_type)}({', '.join(arguments)})"
         if any(value not in spent for value in statement.results):
             for value in statement.results:
                 self._names[value] = self._free.pop() if self._free else f"x{len(self._names)}"
             names = ", ".join(self._names[value] for value in statement.results)
             text = f"{names if statement.is_single else f'[{names}]'} = {text}"
-        lines = [f" {text}"]
+        lines = [f"    {text}"]
         if statement.may_refuse:
-            explain = f"{self._global(statement.node.op.run)}(cx, [{', '.join(arguments)}])"
-            lines = [f" try: {text}", f" except ValueError: {explain}; raise"]
+            explain = (
+                f"{self._global(statement.node.op.run, op_type)}(cx, [{', '.join(arguments)}])"
+            )
+            lines = [f"    try: {text}", f"    except ValueError: {explain}; raise"]
         for line in lines:
             self._lines.append(line)
             self.nodes_by_line[len(self._lines)] = statement.node
@@ -227,19 +233,24 @@ class _Writer:
             if value in self._names:
                 self._free.append(self._names[value])
                 if (size := value.size) is None or size > SMALL:
-                    self._lines.append(f" del {self._names[value]}")
+                    self._lines.append(f"    del {self._names[value]}")
 
     def _expression(self, argument: Any) -> str:
         if isinstance(argument, Value):
             if argument in self._names:
                 return self._names[argument]
-            return self._global(DONE if argument.constant is None else argument.constant)
+            array = DONE if argument.constant is None else argument.constant
+            return self._global(array, "constant")
         if isinstance(argument, list):
             return f"[{', '.join(map(self._expression, argument))}]"
-        return "cx" if argument is _CONTEXT else self._global(argument)
+        return (
+            "cx"
+            if argument is _CONTEXT
+            else self._global(argument, "variable" if hasattr(argument, "op") else "context")
+        )
 
-    def _global(self, value: Any) -> str:
-        self.namespace[name := f"g{len(self.namespace)}"] = value
+    def _global(self, value: Any, prefix: str) -> str:
+        self.namespace[name := f"{prefix}_{len(self.namespace)}"] = value
         return name
 
 
