@@ -1,8 +1,11 @@
 """Fixtures that look inside the compiler."""
 
+import re
+
 import numpy as np
 import pytest
 
+import jflow as tf
 from jflow.backends.numpy import codegen
 from jflow.graph.context import DEAD
 from jflow.graph.shapes import compatible
@@ -60,3 +63,21 @@ def cross_checked(monkeypatch):
     monkeypatch.setattr(segment, "_evaluate", checked)
     yield
     assert not set(filter(None, found))
+
+
+@pytest.fixture
+def printed(monkeypatch):
+    """Give a run's IR after a stage, as lines without the comments."""
+    monkeypatch.setenv("JFLOW_TIER", "compile")
+
+    def show(stage, fetches, feeds=None, **options):
+        text = tf.explain(tf.Session(**options), fetches, feeds).ir(stage)
+        return [line.partition("  #")[0].strip() for line in text.splitlines() if line[0] != "#"]
+
+    return show
+
+
+@pytest.fixture
+def op_types(printed):
+    """Give the types of a run's nodes after a stage, in order."""
+    return lambda *given, **options: re.findall(r"= (\w+)\(", "\n".join(printed(*given, **options)))

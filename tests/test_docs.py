@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import doctest
 import re
 from pathlib import Path
 
@@ -25,6 +26,14 @@ def test_the_examples_of_a_page_run_in_order(blocks, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks), {})
     assert jflow.get_default_graph().get_operations()
+
+
+def test_the_tour_of_the_compiler_shows_what_it_prints(monkeypatch):
+    monkeypatch.setenv("JFLOW_TIER", "auto")
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    found = doctest.testfile(str(PAGES["docs/architecture.md"]), False, optionflags=flags)
+    assert found.attempted > 10
+    assert not found.failed
 
 
 def anchors(path):

@@ -55,14 +55,14 @@ class Memory:
 
     Attributes:
       lock: held while a segment takes and replaces variables, and never while waiting for input.
-      layout: changes whenever a variable gets its first value or a new shape.
+      shape_version: changes whenever a variable gets its first value or a new shape.
       lengths: the longest that each loop or TensorArray has grown.
       copied_bytes: what the interpreter has copied in order to change a few rows.
     """
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self.layout = 0
+        self.shape_version = 0
         self.lengths: dict[Any, int] = {}
         self.copied_bytes = 0
 
@@ -109,7 +109,7 @@ class Cell:
         value = device if host is None else host
         if getattr(value, "shape", None) != self.shape:
             self.shape, self.dtype = (None, None) if value is None else (value.shape, value.dtype)
-            self._memory.layout += 1
+            self._memory.shape_version += 1
 
     def rows(self, indices: Array) -> Array:
         return self.read()[indices]

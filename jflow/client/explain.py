@@ -217,9 +217,9 @@ class _DryRun:
             segment.specialized(Signature.of(inputs, segment.keys))
             return section
         placement = self._engine.placement
-        layout = placement.layout(segment, inputs)
+        device_map = placement.device_map(segment, inputs)
         try:
-            section.program = segment.trace(inputs, layout)
+            section.program = segment.trace(inputs, device_map)
         except (Untraceable, errors.OpError) as refusal:
             section.remark = ": " + str(refusal.args[0]).partition("\n")[0]
             return section
@@ -237,7 +237,7 @@ class _DryRun:
             runs = max(math.ceil(variant.owed(placement) / saving), 1)
             section.tier, section.remark = "compiled", f" once hot, in about {runs} more runs"
         if section.tier == "compiled":
-            section.notes += layout.notes(section.program)
+            section.notes += device_map.notes(section.program)
         return section
 
     def _fill_guesses(self, segment: Segment, twin: Segment, section: _Section) -> bool:

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from jax.sharding import Mesh
 
-from jflow.backends.xla.layout import Layout
+from jflow.backends.xla.device_map import DeviceMap
 from jflow.distributed import cost_model, listing
 from jflow.distributed.devices import Devices
-from jflow.distributed.meshes import MeshLayout, MeshPlacement
+from jflow.distributed.meshes import MeshMap, MeshPlacement
 from jflow.distributed.report import amount
 from jflow.distributed.strategy import Strategy
 from jflow.distributed.variables import MODEL, whole_bytes
@@ -46,10 +46,10 @@ class AutomaticPlacement(MeshPlacement):
     def is_urgent(self, segment: Segment, inputs: Sequence[Array]) -> bool:
         is_urgent = super().is_urgent(segment, inputs)
         if not is_urgent and self._limit < math.inf:
-            self.layout(segment, inputs)  # A step that cannot fit should fail at its first run.
+            self.device_map(segment, inputs)  # A step that cannot fit should fail at its first run.
         return is_urgent
 
-    def _mesh_layout(self, segment: Segment, inputs: Sequence[Array]) -> Layout:
+    def _mesh_map(self, segment: Segment, inputs: Sequence[Array]) -> DeviceMap:
         count = self.mesh.size
         survey = cost_model.Survey(segment, inputs, count)
         need = {n: 0 if _only_fills(segment) else survey.working_bytes(n) for n in (1, count)}
@@ -60,9 +60,9 @@ class AutomaticPlacement(MeshPlacement):
         remark = f", by an estimate of {seconds[best] * 1e3:.2g} ms"
         remark += f" and {amount(self._held() + need[best])} a device"
         if best > 1:
-            return MeshLayout(self, segment, True, f" with the batch split{remark}")
+            return MeshMap(self, segment, True, f" with the batch split{remark}")
         if self.has_sharded_variable(segment) or self.mesh.is_multi_process:
-            return MeshLayout(self, segment, False, f" with the batch whole{remark}")
+            return MeshMap(self, segment, False, f" with the batch whole{remark}")
         return self.one_device(remark)
 
     def _held(self) -> int:

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jflow.backends import costs
-from jflow.backends.xla.layout import Owner
+from jflow.backends.xla.device_map import Owner
 from jflow.backends.xla.support import Support
 from jflow.backends.xla.tracing import Trace
 from jflow.distributed.dry_run import DryRun

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from jflow.backends.xla.layout import Layout
+from jflow.backends.xla.device_map import DeviceMap
 from jflow.graph.context import Array
 from jflow.ir.values import Value
 from jflow.runtime.segment import Segment
@@ -25,7 +25,7 @@ def is_heavy(segment: Segment, inputs: Sequence[Array]) -> bool:
     return program is not None and program.saving >= _HEAVY
 
 
-class DryRun(Layout):
+class DryRun(DeviceMap):
     """For a trace, which is cheap beside a compile and moves no array."""
 
     def constant(self, owner: Value, value: Array) -> Array:

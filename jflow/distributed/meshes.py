@@ -14,10 +14,10 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jflow.backends.cells import Cell
-from jflow.backends.xla.layout import Layout, Owner
+from jflow.backends.xla.device_map import DeviceMap, Owner
 from jflow.distributed import dry_run, report
+from jflow.distributed.device_maps import Explicit, OneDevice
 from jflow.distributed.devices import Devices
-from jflow.distributed.layouts import Explicit, OneDevice
 from jflow.distributed.strategy import Strategy
 from jflow.distributed.variables import Shardings, describe, fixed_shape
 from jflow.graph.context import Array
@@ -72,15 +72,15 @@ class MeshPlacement(Placement):
     def has_sharded_variable(self, segment: Segment) -> bool:
         return any(any(self.shardings.axes(cell.op)) for cell in segment.cells)
 
-    def layout(self, segment: Segment, inputs: Sequence[Array]) -> Layout:
+    def device_map(self, segment: Segment, inputs: Sequence[Array]) -> DeviceMap:
         if is_input_pipeline(segment) and not self.has_sharded_variable(segment):
             return self.one_device()
-        return self._mesh_layout(segment, inputs)
+        return self._mesh_map(segment, inputs)
 
-    def _mesh_layout(self, segment: Segment, inputs: Sequence[Array]) -> Layout:
-        return MeshLayout(self, segment)
+    def _mesh_map(self, segment: Segment, inputs: Sequence[Array]) -> DeviceMap:
+        return MeshMap(self, segment)
 
-    def one_device(self, remark: str = "") -> Layout:
+    def one_device(self, remark: str = "") -> DeviceMap:
         return OneDevice(self.mesh.local_devices[0], f"one device{remark}")
 
 
@@ -92,7 +92,7 @@ def is_input_pipeline(segment: Segment) -> bool:
     return region is not None
 
 
-class MeshLayout(Explicit):
+class MeshMap(Explicit):
     """Inputs are split on their first dimension, and variables as `Shardings` says."""
 
     mesh: Mesh

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jflow.backends.xla.layout import Layout
+from jflow.backends.xla.device_map import DeviceMap
 from jflow.distributed import dry_run
 from jflow.distributed.devices import Devices, Name, full_name, short_name
 from jflow.graph.context import Array
@@ -58,13 +58,13 @@ class PinnedPlacement(Placement):
         is_waiting = is_spread or self._devices.default != _HOST
         return is_waiting and dry_run.is_heavy(segment, inputs)
 
-    def layout(self, segment: Segment, inputs: Sequence[Array]) -> Layout:
+    def device_map(self, segment: Segment, inputs: Sequence[Array]) -> DeviceMap:
         name = self._sites.get(segment.nodes[0].op, self._devices.default)
         if (device := self._devices.by_name[name]) is None:
             return self._default
         import jax
 
-        from jflow.distributed.layouts import OneDevice
+        from jflow.distributed.device_maps import OneDevice
 
         # A nested plan has no sites of its own, but may be handed values from any device.
         if device is jax.local_devices()[0] and not self._sites:

@@ -1,7 +1,7 @@
 """The rewrites by which TensorFlow's graph optimizer avoids overflow and saturation.
 
-Programs rely on them without knowing. Like TensorFlow, this leaves alone a node that is fetched,
-and one whose input something else uses too.
+Programs rely on them without knowing. Like TensorFlow, this leaves alone a node whose input
+something else uses too, and an argmax that is fetched.
 """
 
 from __future__ import annotations
@@ -26,10 +26,11 @@ def stabilize(block: Block, target: Target) -> Block:
             return None
         result = node.outputs[0]
         # TensorFlow folds constants first.
-        if result.tensor in target.fetches or result.origin is Origin.CONSTANTS:
+        if result.origin is Origin.CONSTANTS:
             return None
         if node.op.type in _OPPOSITE:
-            return _without_monotonic_functions(builder, node)
+            is_fetched = result.tensor in target.fetches
+            return None if is_fetched else _without_monotonic_functions(builder, node)
         if _is_private(builder, node.inputs[0]) and (found := builder.match(node, _LOG_OF_SOFTMAX)):
             return [builder.emit("LogSoftmax", found["logits"], like=result)]
         return None

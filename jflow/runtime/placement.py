@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from jflow.backends.xla.layout import Layout
+from jflow.backends.xla.device_map import DeviceMap
 from jflow.graph.context import Array
 from jflow.ir.blocks import Block
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class Placement:
     def __init__(self) -> None:
         self.has_started = False
-        self._default = Layout()
+        self._default = DeviceMap()
 
     def rewrite(self, block: Block) -> Block:
         """Change the block of a new run, before it is cut."""
@@ -33,5 +33,5 @@ class Placement:
         """Say whether to compile for these shapes at once, without interpreting first."""
         return False
 
-    def layout(self, segment: Segment, inputs: Sequence[Array]) -> Layout:
+    def device_map(self, segment: Segment, inputs: Sequence[Array]) -> DeviceMap:
         return self._default

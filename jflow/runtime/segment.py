@@ -18,7 +18,7 @@ import numpy as np
 from jflow.backends import costs
 from jflow.backends.cells import HOST_TYPES
 from jflow.backends.numpy import codegen
-from jflow.backends.xla.layout import Layout
+from jflow.backends.xla.device_map import DeviceMap
 from jflow.graph import collector, errors
 from jflow.graph.context import DEAD, Array, Context, Untraceable
 from jflow.ir.blocks import Block, Node, last_operation
@@ -110,7 +110,7 @@ class Segment(Part):
         self._common: tuple[str, Signature, codegen.Function | None] | None = None
         self._payback = 1
         self._is_light = False
-        self._layout = (-1, "")
+        self._cell_shapes = (-1, "")
         self._compiling = threading.RLock()
 
     @functools.cached_property
@@ -152,10 +152,10 @@ class Segment(Part):
 
     def signature(self, inputs: list[Array]) -> tuple[Hashable, ...]:
         store = self.planner.store
-        if self._layout[0] != store.layout:
+        if self._cell_shapes[0] != store.shape_version:
             # A string, since that remembers its hash.
-            self._layout = (store.layout, str([cell.shape for cell in self.cells]))
-        key = [self._layout[1], *map(_SHAPE, inputs)]
+            self._cell_shapes = (store.shape_version, str([cell.shape for cell in self.cells]))
+        key = [self._cell_shapes[1], *map(_SHAPE, inputs)]
         for place in self.keys:
             key.append(inputs[place] is DEAD or np.asarray(inputs[place]).tobytes())
         for place in self.arrays:
@@ -214,7 +214,7 @@ class Segment(Part):
         target = dataclasses.replace(self.planner.target, **vars(signature))
         return pipeline.run(pipeline.SHAPES, self.optimized, target)
 
-    def trace(self, inputs: Sequence[Array], layout: Layout) -> Program:
+    def trace(self, inputs: Sequence[Array], device_map: DeviceMap) -> Program:
         with Deferral():  # Not even a second Ctrl-C may leave JAX half imported.
             from jflow.backends.xla.program import Program
 
@@ -223,10 +223,10 @@ class Segment(Part):
         target = dataclasses.replace(
             self.planner.target,
             **vars(Signature.of(inputs, self.keys)),
-            platform=layout.platform,
-            parallelism=layout.parallelism,
+            platform=device_map.platform,
+            parallelism=device_map.parallelism,
         )
-        return Program(block, target, inputs, concrete, layout, self.planner.store)
+        return Program(block, target, inputs, concrete, device_map, self.planner.store)
 
     # NumPy
 
@@ -291,9 +291,9 @@ class Segment(Part):
 
     def _for_new_shapes(self, inputs: list[Array]) -> codegen.Function:
         """Give code for a variant that has none: if there are many, code for what they share."""
-        layout, common = self._layout[1], self._common
-        if common is None or common[0] != layout:
-            self._common = layout, Signature.of(inputs, self.keys), None
+        cell_shapes, common = self._cell_shapes[1], self._common
+        if common is None or common[0] != cell_shapes:
+            self._common = cell_shapes, Signature.of(inputs, self.keys), None
             return self._evaluate if common else self._evaluate_first
         _, signature, function = common
         if not signature.covers(inputs):
@@ -305,7 +305,7 @@ class Segment(Part):
             self._payback = round(
                 costs.SPECIALIZING * len(block.nodes) / costs.CHECKING / (unchecked + 1)
             )
-        self._common = layout, signature, function
+        self._common = cell_shapes, signature, function
         return function or self._evaluate
 
     def _evaluate_first(self, cx: Context, inputs: Sequence[Array]) -> list[Array]:
@@ -326,9 +326,9 @@ class Segment(Part):
             if variant.program is not None or variant.refusal:
                 return
             with Deferral():
-                layout = cx.placement.layout(self, inputs)
+                device_map = cx.placement.device_map(self, inputs)
             try:
-                program = self.trace(inputs, layout)
+                program = self.trace(inputs, device_map)
                 if not cx.has_written:
                     interrupts.deliver_overdue()
                 variant.program = program.compile()

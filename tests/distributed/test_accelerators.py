@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow.backends.xla.layout import Layout
+from jflow.backends.xla.device_map import DeviceMap
 from jflow.runtime.placement import Placement
 
 WORKLOADS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/workloads.py"))["WORKLOADS"]
@@ -20,11 +20,11 @@ REPEATS = ("queue", "dataset", "ragged", "jpeg")
 class Elsewhere(Placement):
     def __init__(self, platform):
         super().__init__()
-        self._layout = Layout()
-        self._layout.platform = "gpu" if platform == "cuda" else platform
+        self._device_map = DeviceMap()
+        self._device_map.platform = "gpu" if platform == "cuda" else platform
 
-    def layout(self, segment, values):
-        return self._layout
+    def device_map(self, segment, values):
+        return self._device_map
 
 
 class Explaining:

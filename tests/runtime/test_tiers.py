@@ -5,7 +5,7 @@ import pytest
 
 import jflow as tf
 from jflow.backends.xla import program
-from jflow.ops.control._buffers import layout
+from jflow.ops.control._buffers import structure
 from jflow.ops.control.array_values import ArraySpec, Elements
 from jflow.runtime import runs, segment
 
@@ -298,5 +298,5 @@ def test_arrays_that_a_program_cannot_both_take_are_told_apart():
     shaped._shape = (2,)
     gradients = [forward.zeros_like().write(None, index, row) for index in (1, 1, 2)]
     arrays = [forward, shaped, *gradients]
-    layouts = {layout(array.for_tracing()) for array in arrays}
-    assert len({array.signature() for array in arrays}) == len(layouts) == 4
+    structures = {structure(array.for_tracing()) for array in arrays}
+    assert len({array.signature() for array in arrays}) == len(structures) == 4

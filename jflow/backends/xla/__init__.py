@@ -1,1 +1,1 @@
-"""The XLA backend. All its modules but `support.py` and `layout.py` import JAX."""
+"""The XLA backend. All its modules but `support.py` and `device_map.py` import JAX."""

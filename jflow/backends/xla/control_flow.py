@@ -22,7 +22,7 @@ from jflow.ir import primitives
 from jflow.ir.blocks import Block, Node
 from jflow.ir.evaluator import Environment
 from jflow.ir.op import Op
-from jflow.ops.control._buffers import Buffer, layout, put, zeros
+from jflow.ops.control._buffers import Buffer, put, structure, zeros
 from jflow.ops.control.array_values import ArraySpec, for_tracing
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ def _conditional(cx: Trace, node: Node, selector: Array, outer: Environment) -> 
     def run(taken: int, state: list[Array]) -> tuple[Any, ...]:
         found, state, ok = branches[taken].function(state)
         outputs = functools.reduce(_widened, shapes, found[:count])
-        if layout(outputs) != layout(common):
+        if structure(outputs) != structure(common):
             raise Untraceable("has branches whose results differ in shape")
         for index, own in enumerate(shapes):
             outputs = outputs + (found[count:] if index == taken else zeros(own[count:]))
@@ -197,10 +197,10 @@ def _advance(
     body = _Nested(cx, node.op, trip)
     nexts, recorded, _ = body.shapes(carry)
     # A TensorArray gets the shape of its elements, and so its buffer, from its first write.
-    while layout(wider := _widened(carry, nexts)) != layout(carry):
+    while structure(wider := _widened(carry, nexts)) != structure(carry):
         carry = wider
         nexts, recorded, _ = body.shapes(carry)
-    if layout(nexts) != layout(carry):
+    if structure(nexts) != structure(carry):
         raise Untraceable("is a loop whose variables change shape")
 
     def condition(loop_state: tuple[Any, ...]) -> Array:

@@ -15,8 +15,8 @@ import numpy as np
 from jflow.backends import costs
 from jflow.backends.cells import Cell, Memory
 from jflow.backends.xla import x64
+from jflow.backends.xla.device_map import DeviceMap, Owner
 from jflow.backends.xla.exact import ZERO, exact
-from jflow.backends.xla.layout import Layout, Owner
 from jflow.backends.xla.support import Support
 from jflow.graph import errors
 from jflow.graph.context import DEAD, Array, is_concrete
@@ -47,10 +47,10 @@ class Program:
         target: Target,
         inputs: Sequence[Array],
         concrete: Sequence[int],
-        layout: Layout,
+        device_map: DeviceMap,
         memory: Memory,
     ) -> None:
-        self.layout, self._memory, self._original = layout, memory, block
+        self.device_map, self._memory, self._original = device_map, memory, block
         self._is_exact = pipeline.EXACT not in target.disabled
         self._block = pipeline.run(pipeline.SHAPES | pipeline.XLA, block, target)
         self._support = Support(self._block, [self._block.results[place] for place in concrete])
@@ -58,16 +58,16 @@ class Program:
         self._cells: list[Any] = list(dict.fromkeys([*self._written, *block.reads]))
         self._donated = [cell for cell in self._written if cell.initialized]
         self._kept = [cell for cell in self._cells[len(self._written) :] if cell.initialized]
-        self._constants = {v: layout.constant(v, v.constant) for v in self._large_constants()}
+        self._constants = {v: device_map.constant(v, v.constant) for v in self._large_constants()}
         self._places = [place for place in range(len(inputs)) if place not in target.values]
         self._takes_arrays = any(value.kind is Kind.TENSOR_ARRAY for value in block.parameters)
         arguments = [block.parameters[place] for place in self._places]
         self.owners: list[Owner] = [*self._donated, *self._kept, *self._constants, *arguments]
-        options = layout.compiler_options(self._block) or None
+        options = device_map.compiler_options(self._block) or None
         self._jitted = jax.jit(self._step, donate_argnums=0, compiler_options=options)
         with x64.enabled():
             given = [*self._donated, *self._kept, *self._constants.values()]
-            types = list(map(layout.describe, self.owners, given + self._inputs(inputs)))
+            types = list(map(device_map.describe, self.owners, given + self._inputs(inputs)))
             self._traced = self._jitted.trace(
                 types[: len(self._donated)], types[len(self._donated) :]
             )
@@ -85,16 +85,18 @@ class Program:
     def _step(self, donated: list[Array], others: list[Array]) -> tuple[Any, ...]:
         if not self._is_exact:
             return self._trace(donated, others)
-        return exact(self._trace, self.layout.platform, others[len(self._kept)])(donated, others)
+        return exact(self._trace, self.device_map.platform, others[len(self._kept)])(
+            donated, others
+        )
 
     def _trace(self, donated: list[Array], others: list[Array]) -> tuple[Any, ...]:
-        block, layout = self._block, self.layout
+        block, device_map = self._block, self.device_map
         variables: dict[Any, Array | None] = dict.fromkeys(self._cells)
         variables.update(zip(self._donated + self._kept, donated + others))
-        cx = layout.begin(variables, self._memory.lengths)
+        cx = device_map.begin(variables, self._memory.lengths)
         entered = list(
             map(
-                layout.enter,
+                device_map.enter,
                 self.owners[len(donated) :][len(self._kept) :],
                 others[len(self._kept) :],
             )
@@ -113,16 +115,16 @@ class Program:
         self._waits = cx.ok is not True or bool(self._computed)
         self.saving = cx.saving - costs.entering(self._original)
         self.longest_loops, self.ops = cx.longest_loops, cx.ops
-        updates = [layout.leave(cell, cx.ref(cell).outcome(cx.ok)) for cell in self._updated]
+        updates = [device_map.leave(cell, cx.ref(cell).outcome(cx.ok)) for cell in self._updated]
         results = for_tracing(values[place] for place in self._computed)
-        ok = None if cx.ok is True else layout.leave(None, cx.ok)
-        return updates, [layout.leave(None, result) for result in results], ok
+        ok = None if cx.ok is True else device_map.leave(None, cx.ok)
+        return updates, [device_map.leave(None, result) for result in results], ok
 
     def compile(self) -> Program:
         if self._traced is not None:
             with x64.enabled():
                 self.executable = self._traced.lower().compile()
-            self._function = self.layout.caller(self._jitted, self.executable, self.owners)
+            self._function = self.device_map.caller(self._jitted, self.executable, self.owners)
             self._traced = None
         return self
 
@@ -185,7 +187,7 @@ class Program:
         return [*self._variables(self._kept), *self._constants.values(), *inputs]
 
     def _move(self, cell: Cell) -> Array:
-        cell.device = self.layout.put(cell, cell.read())
+        cell.device = self.device_map.put(cell, cell.read())
         cell.host = None
         return cell.device
 

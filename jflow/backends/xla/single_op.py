@@ -35,8 +35,8 @@ def on_numpy(op: Op) -> Callable[..., Any]:
     is_static = [any(each) if isinstance(each, list) else each for each in places]
 
     @functools.lru_cache(maxsize=32)
-    def compiled(layout: Any, statics: tuple[tuple[Any, ...], ...]) -> Callable[..., Any]:
-        fixed = layout.unflatten([np.frombuffer(b, dtype).reshape(s) for b, dtype, s in statics])
+    def compiled(tree: Any, statics: tuple[tuple[Any, ...], ...]) -> Callable[..., Any]:
+        fixed = tree.unflatten([np.frombuffer(b, dtype).reshape(s) for b, dtype, s in statics])
 
         def function(others: list[Any]) -> tuple[Any, Any]:
             cx = Trace({}, jax.default_backend())
@@ -47,11 +47,11 @@ def on_numpy(op: Op) -> Callable[..., Any]:
 
     @subnormals.kept
     def run(cx: Context, *arguments: Any) -> Any:
-        leaves, layout = jax.tree.flatten([a if s else None for s, a in zip(is_static, arguments)])
+        leaves, tree = jax.tree.flatten([a if s else None for s, a in zip(is_static, arguments)])
         statics = tuple((leaf.tobytes(), leaf.dtype, leaf.shape) for leaf in leaves)
         with x64.enabled():
             others = [None if static else a for static, a in zip(is_static, arguments)]
-            results, ok = compiled(layout, statics)(others, ZERO)
+            results, ok = compiled(tree, statics)(others, ZERO)
             if not ok:
                 results = kernel(_Eager(), *arguments)
         return jax.tree.map(np.asarray, results)

@@ -13,13 +13,13 @@ import jax
 import numpy as np
 
 from jflow.backends.cells import Cell, as_numpy, is_scattered
-from jflow.backends.xla.layout import Layout, Owner
+from jflow.backends.xla.device_map import DeviceMap, Owner
 from jflow.distributed import dry_run
 from jflow.distributed.automatic import AutomaticPlacement
+from jflow.distributed.device_maps import OneDevice
 from jflow.distributed.hosts import shares
 from jflow.distributed.hosts.job import digest
-from jflow.distributed.layouts import OneDevice
-from jflow.distributed.meshes import MeshLayout, MeshPlacement, is_input_pipeline
+from jflow.distributed.meshes import MeshMap, MeshPlacement, is_input_pipeline
 from jflow.formats.checkpoints import store as checkpoints
 from jflow.graph import errors
 from jflow.graph.context import DEAD, Array, Context, is_concrete
@@ -74,10 +74,10 @@ class LockstepPlacement(MeshPlacement):
         is_spread = any(map(is_scattered, inputs))
         return is_spread or _has_variables(segment.block) or dry_run.is_heavy(segment, inputs)
 
-    def layout(self, segment: Segment, inputs: Sequence[Array]) -> Layout:
+    def device_map(self, segment: Segment, inputs: Sequence[Array]) -> DeviceMap:
         if not self._is_joint(segment, inputs):
             return _OwnDevice(self.mesh.local_devices[0], "one device of each host")
-        chosen: Any = self._mesh_layout(segment, inputs)
+        chosen: Any = self._mesh_map(segment, inputs)
         return _Checked(self, segment, inputs, chosen)
 
 
@@ -222,15 +222,15 @@ def _name(value: Value, number: int) -> str:
     return f"the program's value {number}" if value.tensor is None else f"'{value.tensor.name}'"
 
 
-class _Checked(MeshLayout):
-    """A mesh layout whose every launch the hosts agree on first."""
+class _Checked(MeshMap):
+    """A mesh map whose every launch the hosts agree on first."""
 
     def __init__(
         self,
         placement: MeshPlacement,
         segment: Segment,
         inputs: Sequence[Array],
-        chosen: MeshLayout,
+        chosen: MeshMap,
     ) -> None:
         super().__init__(placement, segment, chosen._replicas > 1, chosen._remark)
         shapes = [list(np.shape(value)) for value in inputs]

@@ -54,7 +54,7 @@ class Buffer(ArrayValue):
         size = max(int(array.length()), max(given, default=-1) + 1)
         given = {at: item for at, item in given.items() if item is not None and item is not DEAD}
         items = for_tracing(given.values())
-        if len({layout(item) for item in items}) > 1:
+        if len({structure(item) for item in items}) > 1:
             raise Untraceable("takes a TensorArray whose elements differ in shape")
 
         def stacked(*leaves: Array) -> Array:
@@ -98,7 +98,7 @@ class Buffer(ArrayValue):
         return dataclasses.replace(self, data=data, terms=())
 
     def signature(self) -> Any:
-        return layout(self)
+        return structure(self)
 
     def length(self) -> Array:
         return np.int32(self.capacity) if self.count is None else self.count
@@ -250,9 +250,9 @@ def _is_prefix(indices: Array) -> bool:
     return is_concrete(indices) and np.array_equal(indices, np.arange(len(indices)))
 
 
-def layout(value: Any) -> Any:
-    leaves, structure = jax.tree.flatten(value)
-    return structure, *(leaf.shape for leaf in leaves)
+def structure(value: Any) -> Any:
+    leaves, tree = jax.tree.flatten(value)
+    return tree, *(leaf.shape for leaf in leaves)
 
 
 jax.tree_util.register_static(type(DEAD))

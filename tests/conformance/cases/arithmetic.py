@@ -149,3 +149,51 @@ def case_a_fused_cell_reads_nothing_of_empty_sequences(tf):
     outputs, _ = cell(x, dtype=tf.float32, sequence_length=[0, 0])
     gradients = tf.gradients(outputs, tf.trainable_variables())
     return evaluate(tf, [outputs, gradients], {x: np.full([3, 2, 1], np.nan)})
+
+
+def optimized(tf, function, values, config=None):
+    x = tf.placeholder(tf.float32, [None] * np.ndim(values))
+    with tf.Session(config=config) as session:
+        fetches = function(x)
+        return [session.run(fetches, {x: values}) for _ in range(2)]
+
+
+def case_the_log_of_a_softmax_stays_finite(tf):
+    def shared(x):
+        p = tf.nn.softmax(x)
+        return [tf.log(p) * 2, p * 2]
+
+    def differentiated(x):
+        y = tf.log(tf.nn.softmax(x)) * 2
+        return [y, tf.is_nan(tf.gradients(y, x)[0])]
+
+    functions = [
+        lambda x: tf.log(tf.nn.softmax(x)) * 2,
+        lambda x: tf.log(tf.nn.softmax(x)),
+        lambda x: tf.identity(tf.log(tf.identity(tf.nn.softmax(x)))),
+        lambda x: tf.map_fn(lambda row: tf.log(tf.nn.softmax(row)) * 2, x),
+        lambda x: x * tf.log(tf.nn.softmax([0.0, 120.0])),
+        shared,
+        differentiated,
+    ]
+    config = tf.ConfigProto()
+    config.graph_options.rewrite_options.arithmetic_optimization = 2
+    off = optimized(tf, functions[0], [[1, 120]], config)
+    return [optimized(tf, function, [[1, 120]]) for function in functions], off
+
+
+def case_argmax_sees_through_saturation(tf):
+    def shared(x):
+        p = tf.sigmoid(x)
+        return [tf.argmax(p) * 2, p * 2]
+
+    functions = [
+        lambda x: tf.argmax(tf.sigmoid(x)) * 2,
+        lambda x: tf.argmax(tf.sigmoid(x)),
+        lambda x: tf.argmax(tf.tanh(tf.exp(x)), output_type=tf.int32) * 2,
+        lambda x: tf.argmin(tf.nn.relu(-x)) * 2,
+        lambda x: tf.argmin(tf.math.erfc(x)) * 2,
+        lambda x: tf.argmax(tf.round(x / 1000)) * 2,
+        shared,
+    ]
+    return [optimized(tf, function, [20, 30, 25]) for function in functions]

@@ -1,0 +1,152 @@
+"""Each pass, as the printed IR shows it."""
+
+import numpy as np
+import pytest
+
+import jflow as tf
+from jflow.ir import printer
+from jflow.ir.lowering import lower
+from jflow.ir.op import Op
+from jflow.passes.vectorization import vectorize
+from jflow.runtime.store import Store
+
+MATRIX = np.random.RandomState(0).rand(40, 40).astype(np.float32)
+
+
+@pytest.fixture
+def x():
+    return tf.placeholder(tf.float32, [None, 40])
+
+
+def checked(x):
+    with tf.control_dependencies([tf.raw_ops.Assert(condition=x[0, 0] > 0, data=[x])]):
+        return tf.sqrt(4.0)
+
+
+def in_a_branch(x):
+    inverse = tf.matrix_inverse(MATRIX)
+    return tf.cond(x[0, 0] > 0, lambda: x @ tf.transpose(inverse), lambda: x)
+
+
+SHAPE = ["StridedSlice", "Greater"]
+REWRITES = {
+    "stabilize": {
+        "log of softmax": (lambda x: -tf.log(tf.nn.softmax(x)), ["LogSoftmax", "Neg"]),
+        "argmax of a falling function": (lambda x: tf.argmax(-tf.exp(x)) + 1, ["ArgMin", "AddV2"]),
+    },
+    "fold": {
+        "large work": (lambda x: x @ tf.matrix_inverse(MATRIX + tf.eye(40)), ["MatMul"]),
+        "a fill stays": (lambda x: x @ (tf.fill([40, 40], 2.0) * 3), ["Fill", "Mul", "MatMul"]),
+        "a random op stays": (
+            lambda x: tf.raw_ops.RandomUniform(shape=[1], dtype=tf.float32),
+            ["RandomUniform"],
+        ),
+        "an error is left to the run": (lambda x: tf.gather([1.0], 7) * x, ["GatherV2", "Mul"]),
+        "a check stays": (checked, [*SHAPE, "Assert"]),
+        "in a branch": (in_a_branch, [*SHAPE, "Case", "MatMul"]),
+    },
+    "cse": {
+        "equal ops": (lambda x: tf.sin(x * 2) + tf.sin(x * 2), ["Mul", "Sin", "AddV2"]),
+        "zeros of two signs": (lambda x: [x * 0.0, x * -0.0], ["Mul", "Mul"]),
+        "other attributes": (
+            lambda x: [tf.nn.leaky_relu(x, alpha) for alpha in (0.1, 0.2)],
+            ["LeakyRelu"] * 2,
+        ),
+        "random ops": (
+            lambda x: [tf.raw_ops.RandomUniform(shape=[1], dtype=tf.float32, seed=1) for _ in "ab"],
+            ["RandomUniform"] * 2,
+        ),
+    },
+    "specialize": {
+        "shape arithmetic": (lambda x: tf.reshape(x, [tf.shape(x)[0] * 2, -1]), ["Reshape"]),
+        "a checked shape": (lambda x: -tf.ensure_shape(x, [2, 40]), ["Neg"]),
+        "a measured check": (lambda x: tf.size(tf.check_numerics(x, "")), ["CheckNumerics"]),
+    },
+    "layout": {"a wide product": (lambda x: tf.tanh(x @ MATRIX), ["MatMul", "Tanh"])},
+}
+ROWS = {
+    f"{stage}: {name}": (stage, *row) for stage in REWRITES for name, row in REWRITES[stage].items()
+}
+
+
+@pytest.mark.parametrize("stage, build, expected", ROWS.values(), ids=ROWS)
+def test_the_nodes_that_a_pass_leaves(op_types, x, stage, build, expected):
+    assert op_types(stage, build(x), {x: MATRIX[:2]}) == expected
+
+
+def test_reads_merge_only_between_writes(op_types):
+    v = tf.Variable(1.0)
+    types = op_types("cse", v.assign(v * v) * 2)
+    assert types == ["Read", "Mul", "Assign", "Read", "Mul"]
+
+
+def test_a_narrow_product_is_kept_transposed(printed, x):
+    y, feeds = tf.tanh(x @ MATRIX[:, :3] + MATRIX[0, :3]), {x: np.ones([300, 40])}
+    lines = printed("layout", y, feeds)
+    assert [line.partition("(")[0] for line in lines[1:]] == [
+        "%1: float32[3,300] = MatMul",
+        "%2: float32[3,300] = Barrier",
+        "%3: float32[3,1] = AsColumn",
+        "%4: float32[3,300] = AddV2",
+        "%5: float32[3,300] = Tanh",
+        "%6: float32[300,3] = SwapAxes",
+        "return %6",
+    ]
+    assert printed("layout", y, feeds, mesh={"data": 1}) == lines
+
+
+def test_the_rows_of_a_sparse_update_are_sent_whole(op_types, x):
+    update = tf.scatter_add(tf.Variable(MATRIX), [0, 1], x).op
+    assert op_types("shard", update, {x: MATRIX[:2]}, mesh={"data": 1}) == ["Shard", "ScatterAdd"]
+
+
+def test_a_weight_s_gradient_leaves_its_loop(op_types, x):
+    w = tf.Variable(MATRIX)
+    y = tf.while_loop(lambda i, h: i < 3, lambda i, h: (i + 1, tf.tanh(h @ w)), [0, x])[1]
+    slope, feeds = tf.gradients(y, w), {x: MATRIX[:2]}
+    before, after = (op_types(stage, slope, feeds) for stage in ("stabilize", "hoist"))
+    assert (before.count("MatMul"), after.count("MatMul"), after[-1]) == (3, 2, "AddProducts")
+
+
+def test_a_function_splits_into_a_head_and_a_tail():
+    example = tf.placeholder(tf.float32, [2])
+    head, varies, tail = vectorize(lower(Store(), [example], [tf.unique(example * 2).y]), 1)
+    assert "%2: float32[?,2] = Batched(%0, %1, 2.0, of='Mul'" in printer.show(head)
+    assert (varies, [node.op.type for node in tail.nodes]) == ([True], ["Unique"])
+
+
+def test_a_pass_can_be_switched_off(op_types, monkeypatch, x):
+    monkeypatch.setenv("JFLOW_DISABLE_PASSES", "fold, cse")
+    assert op_types("cse", [-x, -x, tf.sin(1.0)], {x: MATRIX}) == ["Neg", "Neg", "Sin"]
+    monkeypatch.setenv("JFLOW_DISABLE_PASSES", "flod")
+    with pytest.raises(ValueError, match=r"'flod'.*fold"):
+        tf.Session()
+
+
+def test_an_unknown_stage_is_refused(printed):
+    with pytest.raises(ValueError, match=r"lower, stabilize.*not 'flod'"):
+        printed("flod", tf.constant(1) + 1)
+
+
+def test_plans_share_the_work_of_a_large_constant(session, monkeypatch, x):
+    inverses, compute = [], Op.compute
+
+    def counted(op, cx, inputs):
+        inverses.extend([op] * (op.type == "MatrixInverse"))
+        return compute(op, cx, inputs)
+
+    monkeypatch.setattr(Op, "compute", counted)
+    inverse = tf.matrix_inverse(MATRIX)
+    for y in (x @ inverse, x + inverse):
+        session.run(y, {x: MATRIX})
+        first = len(inverses)
+        for _ in range(3):
+            session.run(y, {x: MATRIX})
+    assert len(inverses) == first
+
+
+def test_a_constant_that_is_fed_is_not_taken_from_another_plan(session, x):
+    matrix = tf.constant(MATRIX)
+    y = x + tf.matmul(matrix, matrix)
+    for feeds, expected in [({}, MATRIX @ MATRIX), ({matrix: np.eye(40)}, np.eye(40))] * 3:
+        np.testing.assert_allclose(session.run(y, {x: 0 * MATRIX, **feeds}), expected, 1e-5)
