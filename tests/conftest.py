@@ -16,7 +16,7 @@ from jflow.ir.values import Kind
 from jflow.passes.specialization import specialize
 from jflow.passes.target import Target
 from jflow.platform import subnormals
-from jflow.runtime import segment
+from jflow.runtime import unspecialized
 from jflow.runtime.signatures import Signature
 
 
@@ -60,7 +60,7 @@ def cross_checked(monkeypatch):
         return outputs
 
     checked = subnormals.flushed(lambda *given: evaluate(*given, apply))
-    monkeypatch.setattr(segment, "_evaluate", checked)
+    monkeypatch.setattr(unspecialized, "_evaluate", checked)
     yield
     assert not set(filter(None, found))
 

@@ -210,11 +210,11 @@ class _DryRun:
                 section.tier, section.remark = "compiled", " once hot, if its shapes repeat"
             return section
         inputs = [self._env[value] for value in segment.parameters]
-        variant = twin.variants.get(segment.signature(inputs))
+        variant = twin.variants.get(segment.key(inputs))
         if variant is not None and variant.block is not None:
             section.blocks[_NUMPY] = functools.partial(codegen.source, variant.block)
         if is_interpreted:
-            segment.specialized(Signature.of(inputs, segment.keys))
+            segment.specialized(Signature.of(inputs, segment.concrete))
             return section
         placement = self._engine.placement
         device_map = placement.device_map(segment, inputs)

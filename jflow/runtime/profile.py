@@ -48,7 +48,7 @@ class Profile:
         inputs = {}
         for place, (parameter, value) in enumerate(zip(segment.parameters, values)):
             name = "a variable" if parameter.tensor is None else parameter.tensor.name
-            is_key = place in segment.keys
+            is_key = place in segment.concrete
             inputs[name] = f"the value {value}" if is_key else f"shape {show(value.shape)}"
         last, self._last_inputs[segment] = self._last_inputs.get(segment), inputs
         if variant.refusal:

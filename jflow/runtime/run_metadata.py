@@ -24,7 +24,7 @@ def run_timed(plan: Plan, cx: Execution, feeds: Sequence[Array], metadata: Any) 
     for part in plan.parts:
         kind, key = "Host", None
         if isinstance(part, Segment):
-            key = part.signature([env[value] for value in part.parameters])
+            key = part.key([env[value] for value in part.parameters])
         start = time.time_ns() // 1000
         try:
             part.run(cx, env)

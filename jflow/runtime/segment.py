@@ -19,20 +19,20 @@ from jflow.backends import costs
 from jflow.backends.cells import HOST_TYPES
 from jflow.backends.numpy import codegen
 from jflow.backends.xla.device_map import DeviceMap
-from jflow.graph import collector, errors
-from jflow.graph.context import DEAD, Array, Context, Untraceable
+from jflow.graph import errors
+from jflow.graph.context import DEAD, Array, Untraceable
 from jflow.ir.blocks import Block, Node, last_operation
-from jflow.ir.evaluator import Environment, evaluate
+from jflow.ir.evaluator import Environment
 from jflow.ir.values import Kind, Value
 from jflow.ops.control.array_values import ArrayValue
 from jflow.passes import pipeline
-from jflow.passes.specialization import is_checked
-from jflow.platform import interrupts, subnormals
+from jflow.platform import interrupts
 from jflow.platform.interrupts import Deferral
 from jflow.runtime import forks, profile
 from jflow.runtime.parts import Part
 from jflow.runtime.placement import Placement
 from jflow.runtime.signatures import Signature
+from jflow.runtime.unspecialized import Unspecialized
 
 if TYPE_CHECKING:
     from jflow.backends.xla.program import Program
@@ -48,7 +48,6 @@ _INNER_MARKUP = 5
 _FEW_VARIANTS = 3
 _MANY_VARIANTS = 16
 
-_evaluate = subnormals.flushed(evaluate)
 _SHAPE = operator.attrgetter("shape")
 _clock = itertools.count()
 
@@ -61,7 +60,7 @@ class Variant:
     """A segment at one set of input shapes and concrete values.
 
     Attributes:
-      runs: how often the evaluator has run it, with every check.
+      runs: how often it has run before it was specialized.
       block: the specialized block, once it has run again.
       function: the NumPy code that was generated from that.
       saving: the seconds that compiling would save on each run.
@@ -91,15 +90,15 @@ class Segment(Part):
     """Nodes whose shapes all follow from the segment's inputs, so that they can be one program.
 
     Attributes:
-      keys: the places of the inputs whose values, and not only shapes, choose a variant.
+      concrete: the places of the inputs whose values, and not only shapes, choose a variant.
       cells: the variables and random counters that it uses.
     """
 
     def __init__(self, planner: Planner, nodes: Sequence[Node], live: Container[Value]) -> None:
         super().__init__(planner, nodes, live)
         block, needs = self.block, planner.support.concrete
-        concrete = {value for node in nodes if node in needs for value in needs[node]}
-        self.keys = [at for at, value in enumerate(self.parameters) if value in concrete]
+        needed = {value for node in nodes if node in needs for value in needs[node]}
+        self.concrete = [at for at, value in enumerate(self.parameters) if value in needed]
         self.arrays = [at for at, v in enumerate(self.parameters) if v.kind is Kind.TENSOR_ARRAY]
         self.cells = [*block.reads, *block.counters]
         self.variants: dict[Hashable, Variant] = {}
@@ -107,8 +106,7 @@ class Segment(Part):
         self.is_composite = bool(self._set_apart)
         self._call_cost = costs.entering(block)
         self._locks = bool(block.writes)
-        self._common: tuple[str, Signature, codegen.Function | None] | None = None
-        self._payback = 1
+        self._unspecialized = Unspecialized("")
         self._is_light = False
         self._cell_shapes = (-1, "")
         self._compiling = threading.RLock()
@@ -120,7 +118,7 @@ class Segment(Part):
 
     def run(self, cx: Execution, env: Environment) -> None:
         inputs = [*map(env.__getitem__, self.parameters)]
-        key = self.signature(inputs)
+        key = self.key(inputs)
         variant = self.variants.get(key) or self._add_variant(cx, key, inputs)
         variant.last_use = next(_clock)
         if variant.program is None:
@@ -150,13 +148,13 @@ class Segment(Part):
 
     # Variants
 
-    def signature(self, inputs: list[Array]) -> tuple[Hashable, ...]:
+    def key(self, inputs: list[Array]) -> tuple[Hashable, ...]:
         store = self.planner.store
         if self._cell_shapes[0] != store.shape_version:
             # A string, since that remembers its hash.
             self._cell_shapes = (store.shape_version, str([cell.shape for cell in self.cells]))
         key = [self._cell_shapes[1], *map(_SHAPE, inputs)]
-        for place in self.keys:
+        for place in self.concrete:
             key.append(inputs[place] is DEAD or np.asarray(inputs[place]).tobytes())
         for place in self.arrays:
             key.append(isinstance(inputs[place], ArrayValue) and inputs[place].signature())
@@ -174,25 +172,25 @@ class Segment(Part):
         if len(self.variants) >= _MAX_VARIANTS:
             by_age = sorted(self.variants.copy().items(), key=lambda item: item[1].last_use)
             self.variants = dict(by_age[_MAX_VARIANTS // 4 :])
-        if self.keys and len(self.variants) == _MANY_VARIANTS:
-            self._set_apart_changing_keys()
+        if self.concrete and len(self.variants) == _MANY_VARIANTS:
+            self._set_apart_changing_values()
         variant = Variant(self.price(self.block.size), self.share)
         if cx.engine.tier == "auto" and cx.placement.is_urgent(self, inputs):
             variant.saved = math.inf
         return self.variants.setdefault(key, variant)
 
-    def _set_apart_changing_keys(self) -> None:
+    def _set_apart_changing_values(self) -> None:
         """Keep a value that changes on each run, like the `i` of `x[i : i + n]`, from the rest.
 
         The nodes that need it concrete go to the host, so that the others see shapes that repeat.
         """
-        signatures, start = list(self.variants), 1 + len(self.parameters)
-        if len({each[:start] for each in signatures}) > _FEW_VARIANTS:  # type: ignore[index]
+        known, start = list(self.variants), 1 + len(self.parameters)
+        if len({each[:start] for each in known}) > _FEW_VARIANTS:  # type: ignore[index]
             return
         changing = {
             self.parameters[place]
-            for at, place in enumerate(self.keys, start)
-            if len({each[at] for each in signatures}) > _FEW_VARIANTS  # type: ignore[index]
+            for at, place in enumerate(self.concrete, start)
+            if len({each[at] for each in known}) > _FEW_VARIANTS  # type: ignore[index]
         }
         support, found = self.planner.support, set()
         for node in self.nodes:
@@ -222,7 +220,7 @@ class Segment(Part):
         concrete = [at for at, value in enumerate(self.block.results) if value in demanded]
         target = dataclasses.replace(
             self.planner.target,
-            **vars(Signature.of(inputs, self.keys)),
+            **vars(Signature.of(inputs, self.concrete)),
             platform=device_map.platform,
             parallelism=device_map.parallelism,
         )
@@ -231,10 +229,11 @@ class Segment(Part):
     # NumPy
 
     def _is_worth_specializing(self, variant: Variant) -> bool:
-        return not self._set_apart and variant.runs >= (self._payback if self._is_light else 1)
+        runs = self._unspecialized.payback if self._is_light else 1
+        return not self._set_apart and variant.runs >= runs
 
     def _specialize(self, cx: Execution, variant: Variant, inputs: list[Array]) -> None:
-        block = self.specialized(Signature.of(inputs, self.keys))
+        block = self.specialized(Signature.of(inputs, self.concrete))
         working = [node for node in block.nodes if node.op.size]
         saving = sum([costs.saving(node.op, node.inputs, node.outputs) for node in working])
         self._is_light = saving < costs.SPECIALIZING * len(working)
@@ -285,36 +284,11 @@ class Segment(Part):
             results = variant.function(cx, inputs)
             self._credit(cx, variant, 1)
             return results
-        results = self._for_new_shapes(inputs)(cx, inputs)
+        if self._unspecialized.variable_shapes != self._cell_shapes[1]:
+            self._unspecialized = Unspecialized(self._cell_shapes[1])
+        results = self._unspecialized.run(self, cx, inputs)
         variant.runs += 1
         return results
-
-    def _for_new_shapes(self, inputs: list[Array]) -> codegen.Function:
-        """Give code for a variant that has none: if there are many, code for what they share."""
-        cell_shapes, common = self._cell_shapes[1], self._common
-        if common is None or common[0] != cell_shapes:
-            self._common = cell_shapes, Signature.of(inputs, self.keys), None
-            return self._evaluate if common else self._evaluate_first
-        _, signature, function = common
-        if not signature.covers(inputs):
-            signature, function = signature.relaxed(inputs), None
-        if function is None and len(self.variants) > _FEW_VARIANTS:
-            block = self.specialized(signature)
-            function = codegen.generate(block)
-            unchecked = sum(not is_checked(node) for node in block.nodes)
-            self._payback = round(
-                costs.SPECIALIZING * len(block.nodes) / costs.CHECKING / (unchecked + 1)
-            )
-        self._common = cell_shapes, signature, function
-        return function or self._evaluate
-
-    def _evaluate_first(self, cx: Context, inputs: Sequence[Array]) -> list[Array]:
-        # A kernel's first run may import a library, which a signal must not leave half done.
-        with Deferral(), collector.paused():
-            return _evaluate(cx, self.block, dict(zip(self.parameters, inputs)))
-
-    def _evaluate(self, cx: Context, inputs: Sequence[Array]) -> list[Array]:
-        return _evaluate(cx, self.optimized, dict(zip(self.parameters, inputs)))
 
     # XLA
 

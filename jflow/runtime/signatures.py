@@ -24,9 +24,9 @@ class Signature:
     values: Mapping[int, Array]
 
     @classmethod
-    def of(cls, inputs: Sequence[Array], keys: Collection[int]) -> Signature:
-        """Describe one run, in which the inputs at `keys` are concrete."""
-        places = (at for at, value in enumerate(inputs) if value is DEAD or at in keys)
+    def of(cls, inputs: Sequence[Array], concrete: Collection[int]) -> Signature:
+        """Describe one run, in which the inputs at the places `concrete` have known values."""
+        places = (at for at, value in enumerate(inputs) if value is DEAD or at in concrete)
         values = {at: DEAD if inputs[at] is DEAD else np.array(inputs[at]) for at in places}
         return cls([value.shape for value in inputs], values)
 

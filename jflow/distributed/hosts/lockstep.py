@@ -236,7 +236,7 @@ class _Checked(MeshMap):
         shapes = [list(np.shape(value)) for value in inputs]
         self._activity = f"{_activity(segment.block)}, on inputs {shapes}"
         fixed = segment.block.constants | {
-            segment.parameters[at]: inputs[at] for at in segment.keys
+            segment.parameters[at]: inputs[at] for at in segment.concrete
         }
         self._unchecked = {
             _name(value, number): digest(as_numpy(array))
