@@ -37,7 +37,7 @@ TRAINING_SHARE = 0.25
 """How much of its price a training step must have earned. One that has run n times at the same
 shapes usually has several times n runs to go, where anything else is taken to have n."""
 
-CHECKING = 4e-6
+UNKNOWN_SHAPE = 3e-6
 """The time that NumPy code loses on an op whose shapes it does not know in advance."""
 
 SPECIALIZING = 25e-6

@@ -8,6 +8,7 @@ from typing import Any
 from jflow.graph import errors
 from jflow.graph.context import Array
 from jflow.graph.operation import Operation
+from jflow.graph.regions import Conditional
 from jflow.graph.subgraph import Item, Subgraph
 from jflow.graph.tensor import Tensor
 from jflow.runtime.execution import Execution
@@ -15,7 +16,7 @@ from jflow.runtime.fetches import Fetches
 
 
 class PartialRun:
-    """Keeps every value computed so far, and feeds them all to the next call."""
+    """Keeps the values that later fetches need, and feeds them to the next call."""
 
     def __init__(self, feeds: Collection[Tensor], fetches: Fetches) -> None:
         self.unfetched: set[Item] = {*fetches.tensors, *fetches.targets}
@@ -41,7 +42,8 @@ class PartialRun:
         later = [t for t in self._other_outputs(Subgraph(results, given)) if not lacking([t])]
         ops = [op for op in Subgraph([*results, *later], given).ops if op._region is None]
         made = dict.fromkeys([*later, *(tensor for op in ops for tensor in op.outputs)])
-        kept = [tensor for tensor in made if tensor._variable is None and tensor not in known]
+        used = _inputs_of(self.unfetched.difference(results), {*given, *made, *ops})
+        kept = [t for t in made if t in used and t._variable is None and t not in known]
         wanted = [*kept, *fetches.tensors]
         plan = cx.engine.plan(cx.engine.lower(list(known), wanted, fetches.targets, self._done))
         values = plan.run(cx, list(known.values()))
@@ -61,6 +63,14 @@ class PartialRun:
                 for branch in getattr(owner, "branches", ()):
                     items += self._whole.escapes[branch]
         return [item for item in items if isinstance(item, Tensor)]
+
+
+def _inputs_of(items: set[Item], known: set[Item]) -> set[Item]:
+    """Give `items`, and every tensor that computing them uses."""
+    rest = Subgraph(items, known)
+    owners = [node for node in rest.needs if not isinstance(node, Operation)]
+    conditions = [o.selector if isinstance(o, Conditional) else o.predicate for o in owners]
+    return items.union(conditions, *(op.inputs for op in rest.ops))
 
 
 def _check_declared(what: str, items: Iterable[Item], allowed: set[Any]) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 import threading
+import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -52,6 +53,9 @@ class Graph:
         self._collections: dict[Any, list[Any]] = {}
         self._unfeedable: set[Tensor] = set()
         self._unfetchable: set[Operation] = set()
+        self._large_constants: weakref.WeakValueDictionary[Tensor, Any] = (
+            weakref.WeakValueDictionary()
+        )
         self._folded: dict[Operation, Any] = {}
         self._scopes = _Scopes()
         self._lock = threading.RLock()

@@ -107,6 +107,7 @@ class Operation:
     def _set_attr(self, attr_name: str, attr_value: Any) -> None:
         self._attrs[attr_name] = protobuf.codec.read_attribute(self, attr_name, attr_value)
         self.graph._folded.clear()
+        self.graph._large_constants.clear()
         self.graph._edits += 1
 
     def _add_control_inputs(self, ops: Iterable[Operation]) -> None:
@@ -121,6 +122,7 @@ class Operation:
         self.inputs = (*self.inputs[:index], tensor, *self.inputs[index + 1 :])
         tensor._consumers.append(self)
         self.graph._folded.clear()
+        self.graph._large_constants.clear()
         self.graph._edits += 1
 
     def _explain(self, problem: str) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -146,7 +145,8 @@ class Op:
         return registry.bind(definition.shape, self.source, self.attrs)
 
     def _operands(self, shapes: list[Shape], values: list[Array]) -> list[_Operand]:
-        tensors = self.tensors if self.tensors else itertools.repeat(None)
+        tensors: Sequence[Tensor | None] = self.tensors
+        tensors = tensors or [None] * self.arity
         return list(map(_Operand, tensors, shapes, values))
 
     def _apply_rule(self, operands: list[_Operand]) -> Any:

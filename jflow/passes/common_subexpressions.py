@@ -20,7 +20,11 @@ def merge_common_subexpressions(block: Block, target: Target) -> Block:
         if op.definition is primitives.READ:
             first = seen.setdefault(node.states, node)
         elif op.pure and op.dtypes and not op.composite and _gives_numbers(node):
-            attributes = [pair for pair in op.attrs.items() if not pair[0].startswith("_")]
+            attributes = [
+                (name, value.hex() if type(value) is float else value)
+                for name, value in op.attrs.items()
+                if not name.startswith("_")
+            ]
             key = builder.original, op.definition, *map(_identity, node.inputs), *attributes
             try:
                 first = seen.setdefault(key, node)

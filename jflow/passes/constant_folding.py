@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from jflow.graph import errors
-from jflow.graph.context import DEAD, Array
-from jflow.graph.tensor import Tensor
+from jflow.graph.context import Array
 from jflow.ir.blocks import Block, Node, needed_nodes
 from jflow.ir.evaluator import evaluate
 from jflow.ir.op import ON_CONSTANTS
@@ -19,11 +17,10 @@ from jflow.passes.target import Target
 from jflow.platform import subnormals
 
 MOST_BYTES = 1 << 26
-"""A larger result is not kept: its node stays, and computes it on each run."""
+"""The most that one block keeps. The nodes of other results stay, and compute them on each run."""
 
-# A tensor that is constant in one plan has that value in all, so they share one array while any
-# holds it. The second part of the key counts the edits to the tensor's graph.
-_shared: weakref.WeakValueDictionary[tuple[Tensor, int], np.ndarray] = weakref.WeakValueDictionary()
+# This takes the place of a value that only other folded nodes used.
+_UNUSED = np.empty(0)
 
 _evaluate = subnormals.flushed(evaluate)
 
@@ -39,7 +36,7 @@ def fold_constants(block: Block, target: Target) -> Block:
         arrays = folded[builder.original]
         if node.outputs[0] not in arrays:
             return None
-        return [v.with_constant(DEAD if arrays[v] is None else arrays[v]) for v in node.outputs]
+        return [v.with_constant(_UNUSED if arrays[v] is None else arrays[v]) for v in node.outputs]
 
     return rewrite(block, rule)
 
@@ -51,8 +48,9 @@ def _fold(block: Block, builder: Builder) -> dict[Value, Array]:
     if not nodes:
         return {}
     kept, dropped = _divide(block, nodes)
-    edits = nodes[0].op.source.graph._edits
-    cached = {v: _shared.get((v.tensor, edits)) for v in kept if v.tensor is not None}
+    # A tensor that is constant in one plan has that value in all, so they share one array.
+    shared = nodes[0].op.source.graph._large_constants
+    cached = {value: shared.get(value.tensor) for value in kept if value.tensor is not None}
     found: dict[Value, Array] = {v: array for v, array in cached.items() if array is not None}
     wanted = [value for value in kept if value not in found]
     recipe = Block((), needed_nodes(nodes, wanted, found), wanted)
@@ -61,12 +59,15 @@ def _fold(block: Block, builder: Builder) -> dict[Value, Array]:
             arrays = _evaluate(ON_CONSTANTS, recipe, given | found)
     except errors.OpError:
         return {}  # The error belongs to the run that reaches the node, which may be none.
-    if any(not is_small(array) and array.nbytes > MOST_BYTES for array in arrays):
-        return {}  # The graph did not know its size.
+    if sum(array.nbytes for array in arrays if not is_small(array)) > MOST_BYTES:
+        return {}  # The graph did not know their sizes.
     for value, array in zip(wanted, arrays):
-        found[value] = array if array is DEAD else np.asarray(array)
-        if value.tensor is not None and not is_small(array):
-            _shared[value.tensor, edits] = found[value]
+        found[value] = array
+        if not is_small(array):
+            # A variable that is given a view copies it, and so never writes into this.
+            found[value] = array.view()
+            if value.tensor is not None:
+                shared[value.tensor] = found[value]
     return dict.fromkeys(dropped) | found
 
 
@@ -95,11 +96,14 @@ def _divide(block: Block, nodes: list[Node]) -> tuple[list[Value], list[Value]]:
     used = set(block.results)
     kept: list[Value] = []
     dropped: list[Value] = []
+    room = MOST_BYTES
     for node in reversed(block.nodes):
         outputs = [value for value in node.outputs if value in used]
-        if node not in constant or any(v in repetitive or _is_too_large(v) for v in outputs):
+        nbytes = sum((v.size or 0) * v.dtype.itemsize for v in outputs if _is_large(v))
+        if node not in constant or nbytes > room or not repetitive.isdisjoint(outputs):
             used.update(node.inputs + node.captures)
         else:
+            room -= nbytes
             kept += outputs
             dropped += node.outputs
     return kept, dropped
@@ -107,7 +111,3 @@ def _divide(block: Block, nodes: list[Node]) -> tuple[list[Value], list[Value]]:
 
 def _is_large(value: Value) -> bool:
     return value.size is None or value.size > SMALL
-
-
-def _is_too_large(value: Value) -> bool:
-    return (value.size or 0) * value.dtype.itemsize > MOST_BYTES

@@ -55,6 +55,7 @@ class _Specializer:
             if array is DEAD and node.is_dead(constants):
                 if node.updates:  # Later nodes take its states.
                     builder.add(node.with_blocks(_nested(builder, node, [])))
+                builder.wait_for(node.inputs + node.captures)
                 return [value.with_constant(DEAD) for value in node.outputs]
         if node.blocks:
             return _control(builder, node)
@@ -77,7 +78,7 @@ class _Specializer:
             shapes = [() if value.kind is Kind.TOKEN else shape for value, shape in pairs]
         outputs = tuple(map(_shaped, node.outputs, shapes))
         self._partial.update(zip(outputs, sizes or ()))
-        return builder.add(Node(op, node.inputs, outputs, *node[3:]))
+        return builder.add(Node(op, node.inputs, outputs, node.after, node.states, node.updates))
 
     def _sizes(self, node: Node, shapes: list[Shape]) -> list[np.ndarray] | None:
         """Follow a shape that is partly known through the ops that take it apart and join it."""

@@ -13,14 +13,12 @@ import warnings
 from collections.abc import Container, Hashable, Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from jflow.backends import costs
 from jflow.backends.cells import HOST_TYPES
 from jflow.backends.numpy import codegen
 from jflow.backends.xla.device_map import DeviceMap
 from jflow.graph import errors
-from jflow.graph.context import DEAD, Array, Untraceable
+from jflow.graph.context import Array, Untraceable
 from jflow.ir.blocks import Block, Node, last_operation
 from jflow.ir.evaluator import Environment
 from jflow.ir.values import Kind, Value
@@ -31,7 +29,7 @@ from jflow.platform.interrupts import Deferral
 from jflow.runtime import forks, profile
 from jflow.runtime.parts import Part
 from jflow.runtime.placement import Placement
-from jflow.runtime.signatures import Signature
+from jflow.runtime.signatures import Signature, content
 from jflow.runtime.unspecialized import Unspecialized
 
 if TYPE_CHECKING:
@@ -149,13 +147,14 @@ class Segment(Part):
     # Variants
 
     def key(self, inputs: list[Array]) -> tuple[Hashable, ...]:
+        """Name a variant: the variables' shapes, each input's shape, and each concrete value."""
         store = self.planner.store
         if self._cell_shapes[0] != store.shape_version:
             # A string, since that remembers its hash.
             self._cell_shapes = (store.shape_version, str([cell.shape for cell in self.cells]))
         key = [self._cell_shapes[1], *map(_SHAPE, inputs)]
         for place in self.concrete:
-            key.append(inputs[place] is DEAD or np.asarray(inputs[place]).tobytes())
+            key.append(content(inputs[place]))
         for place in self.arrays:
             key.append(isinstance(inputs[place], ArrayValue) and inputs[place].signature())
         return tuple(key)
@@ -286,7 +285,7 @@ class Segment(Part):
             return results
         if self._unspecialized.variable_shapes != self._cell_shapes[1]:
             self._unspecialized = Unspecialized(self._cell_shapes[1])
-        results = self._unspecialized.run(self, cx, inputs)
+        results = self._unspecialized.run(self, cx, inputs, variant.runs > 0)
         variant.runs += 1
         return results
 

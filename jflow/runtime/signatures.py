@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 
 import numpy as np
 
@@ -47,4 +47,12 @@ class Signature:
 def _is_same(known: Array, given: Array) -> bool:
     if known is DEAD or given is DEAD:
         return known is given
-    return known.shape == given.shape and known.tobytes() == given.tobytes()
+    return known.shape == given.shape and content(known) == content(given)
+
+
+def content(value: Array) -> Hashable:
+    """Give what tells a concrete value from any other of its shape."""
+    if value is DEAD:
+        return None
+    array = np.asarray(value)
+    return tuple(array.flat) if array.dtype.hasobject else array.tobytes()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ from jflow.backends import costs
 from jflow.backends.numpy import codegen
 from jflow.graph import collector
 from jflow.graph.context import Array, Context
+from jflow.ir.blocks import Block
 from jflow.ir.evaluator import evaluate
 from jflow.passes.specialization import is_checked
 from jflow.platform import subnormals
@@ -35,24 +37,36 @@ class Unspecialized:
         self.variable_shapes = variable_shapes
         self.payback = 1
         self._runs = 0
-        self._shared: tuple[Signature, codegen.Function | None] | None = None
+        self._common: _Common | None = None
 
-    def run(self, segment: Segment, cx: Context, inputs: Sequence[Array]) -> list[Array]:
+    def run(
+        self, segment: Segment, cx: Context, inputs: Sequence[Array], is_repeat: bool
+    ) -> list[Array]:
+        """`is_repeat` says that inputs with these shapes have passed the shape rules before."""
         self._runs += 1
-        if self._shared is None:
-            self._shared = Signature.of(inputs, segment.concrete), None
+        common = self._common
+        if common is None:
+            self._common = _Common(Signature.of(inputs, segment.concrete))
             # A kernel's first run may import a library, which a signal must not leave half done.
             with Deferral(), collector.paused():
                 return _evaluate(cx, segment.block, dict(zip(segment.parameters, inputs)))
-        signature, function = self._shared
-        if not signature.covers(inputs):
-            signature, function = signature.relaxed(inputs), None
-        if function is None and self._runs > _EVALUATED_RUNS:
-            block = segment.specialized(signature)
-            function = codegen.generate(block)
-            lost = costs.CHECKING * (1 + sum(not is_checked(node) for node in block.nodes))
+        if not common.signature.covers(inputs):
+            common = self._common = _Common(common.signature.relaxed(inputs))
+        if self._runs <= _EVALUATED_RUNS:
+            return _evaluate(cx, segment.optimized, dict(zip(segment.parameters, inputs)))
+        if common.block is None:
+            common.block = block = segment.specialized(common.signature)
+            lost = costs.UNKNOWN_SHAPE * (1 + sum(not is_checked(node) for node in block.nodes))
             self.payback = round(costs.SPECIALIZING * len(block.nodes) / lost)
-        self._shared = signature, function
-        if function is not None:
-            return function(cx, inputs)
-        return _evaluate(cx, segment.optimized, dict(zip(segment.parameters, inputs)))
+        if is_repeat not in common.functions:
+            common.functions[is_repeat] = codegen.generate(common.block, trusts=is_repeat)
+        return common.functions[is_repeat](cx, inputs)
+
+
+@dataclasses.dataclass
+class _Common:
+    """What all runs so far have in common, and the code for that without and with trust."""
+
+    signature: Signature
+    block: Block | None = None
+    functions: dict[bool, codegen.Function] = dataclasses.field(default_factory=dict)

@@ -8,6 +8,7 @@ import pytest
 import jflow as tf
 from jflow.backends.numpy import codegen
 from jflow.ir.op import Op
+from jflow.runtime.signatures import Signature
 
 LARGE = np.random.RandomState(0).randn(80, 80).astype(np.float32)
 
@@ -121,3 +122,21 @@ def test_bad_shapes_get_the_same_error_among_many_good_ones(session, op, bad):
     for size in range(2, 9):
         session.run(y, {a: np.ones([size, size]), b: np.ones([size, size])})
     assert failure(session) == failure(tf.Session())
+
+
+def test_shapes_that_have_passed_are_not_checked_again(session, monkeypatch):
+    x, seen, run = tf.placeholder(tf.float32), [], Op.run
+    y = tf.cumsum(tf.cumsum(x))
+    monkeypatch.setattr(Op, "run", lambda op, *given: seen.append(op.type) or run(op, *given))
+    for _ in range(2):
+        seen.clear()
+        for size in range(1, 9):
+            assert session.run(y, {x: np.ones(size)})[-1] == size * (size + 1) / 2
+    assert not seen
+
+
+def test_strings_are_told_apart_by_their_text():
+    text = np.array(b"one", object)
+    signature = Signature.of([text], [0])
+    assert signature.covers([np.array(b"ONE".lower(), object)])
+    assert not signature.covers([np.array(b"two", object)])

@@ -61,3 +61,11 @@ def test_a_control_input_that_may_be_dead_becomes_an_input(printed):
         "%1: float32[], %2: float32[], %3: token = Switch(1.0, %0)",
         "%4: float32[], %5: token = Const(%2)",
     ]
+
+
+def test_a_constant_may_wait_for_a_check_beside_a_switch(session):
+    x, flag = tf.placeholder(tf.float32, []), tf.placeholder(tf.bool, [])
+    with tf.control_dependencies([tf.assert_positive(x)]):
+        y = x * 2
+    fetches = [y, tf.raw_ops.Switch(data=x, pred=flag)[1]]
+    assert [session.run(fetches, {x: 1, flag: True}) for _ in range(2)] == [[2, 1]] * 2

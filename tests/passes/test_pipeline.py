@@ -1,5 +1,8 @@
 """Each pass, as the printed IR shows it."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 
@@ -7,6 +10,7 @@ import jflow as tf
 from jflow.ir import printer
 from jflow.ir.lowering import lower
 from jflow.ir.op import Op
+from jflow.passes import constant_folding
 from jflow.passes.vectorization import vectorize
 from jflow.runtime.store import Store
 
@@ -50,6 +54,10 @@ REWRITES = {
         "zeros of two signs": (lambda x: [x * 0.0, x * -0.0], ["Mul", "Mul"]),
         "other attributes": (
             lambda x: [tf.nn.leaky_relu(x, alpha) for alpha in (0.1, 0.2)],
+            ["LeakyRelu"] * 2,
+        ),
+        "attributes of two signs": (
+            lambda x: [tf.nn.leaky_relu(x, alpha) for alpha in (0.0, -0.0)],
             ["LeakyRelu"] * 2,
         ),
         "random ops": (
@@ -150,3 +158,38 @@ def test_a_constant_that_is_fed_is_not_taken_from_another_plan(session, x):
     y = x + tf.matmul(matrix, matrix)
     for feeds, expected in [({}, MATRIX @ MATRIX), ({matrix: np.eye(40)}, np.eye(40))] * 3:
         np.testing.assert_allclose(session.run(y, {x: 0 * MATRIX, **feeds}), expected, 1e-5)
+
+
+def test_a_block_keeps_only_so_many_bytes(op_types, monkeypatch, x):
+    monkeypatch.setattr(constant_folding, "MOST_BYTES", 2 * MATRIX.nbytes)
+    products = [x + tf.matmul(MATRIX, MATRIX + number) for number in range(5)]
+    assert op_types("fold", products, {x: MATRIX}).count("MatMul") == 3
+
+
+def test_a_variable_never_writes_into_a_folded_constant():
+    doubled, target = tf.constant(MATRIX) * 2, tf.train.Server.create_local_server().target
+    v = tf.Variable(doubled)
+    with tf.Session(target) as session:
+        for _ in range(3):
+            session.run(v.initializer)
+    del session
+    gc.collect()
+    with tf.Session(target) as session:
+        session.run(tf.scatter_add(v, [0], MATRIX[:1]).op)
+        np.testing.assert_equal([session.run(doubled) for _ in range(3)], [MATRIX * 2] * 3)
+
+
+def test_a_folded_constant_does_not_keep_its_graph_alive():
+    with tf.Graph().as_default() as graph, tf.Session() as session:
+        y = tf.placeholder_with_default(MATRIX, None)
+        session.run(y), session.run(y)
+    alive = weakref.ref(graph)
+    del graph, session, y
+    gc.collect()
+    assert alive() is None
+
+
+def test_a_partial_run_is_stabilized_too(session, x):
+    y = tf.log(tf.nn.softmax(x)) * 2
+    handle = session.partial_run_setup([y], [x])
+    assert np.isfinite(session.partial_run(handle, y, {x: MATRIX * 900})).all()

@@ -52,16 +52,19 @@ _UFUNCS: dict[Callable[..., Array], np.ufunc] = {
 
 
 @collector.paused()
-def generate(block: Block) -> Function:
-    """Give a function from the context and the block's inputs to its results."""
-    function = _in_pieces(block) if len(block.nodes) > _MOST_LINES else _function(block)
+def generate(block: Block, trusts: bool = False) -> Function:
+    """Give a function from the context and the block's inputs to its results.
+
+    If it `trusts`, it is only for shapes that have passed the rules before, and runs none again.
+    """
+    function = (_in_pieces if len(block.nodes) > _MOST_LINES else _function)(block, trusts)
     values = (value for node in block.nodes for value in node.inputs + node.outputs)
     has_floats = any(value.dtype.kind not in "biu" for value in values)
     return subnormals.flushed(function) if has_floats else function
 
 
-def _function(block: Block) -> Function:
-    writer = _Writer(block)
+def _function(block: Block, trusts: bool) -> Function:
+    writer = _Writer(block, trusts)
     code = _compiled(writer.source).replace()  # Python tunes each copy to its own globals.
     function, nodes = types.FunctionType(code, writer.namespace), writer.nodes_by_line
 
@@ -78,7 +81,7 @@ def _function(block: Block) -> Function:
 
 
 def source(block: Block) -> str:
-    return _Writer(block).source
+    return _Writer(block, False).source
 
 
 @functools.lru_cache(256)
@@ -87,11 +90,11 @@ def _compiled(text: str) -> types.CodeType:
     return next(each for each in module.co_consts if isinstance(each, types.CodeType))
 
 
-def _in_pieces(block: Block) -> Function:
+def _in_pieces(block: Block, trusts: bool) -> Function:
     pieces, live = [], set(block.results)
     for start in reversed(range(0, len(block.nodes), _MOST_LINES)):
         piece = excerpt(block.nodes[start : start + _MOST_LINES], live)
-        pieces.append((piece, _function(piece), set(piece.parameters) - live))
+        pieces.append((piece, _function(piece, trusts), set(piece.parameters) - live))
         live.update(piece.parameters)
 
     def run(cx: Context, inputs: Sequence[Array]) -> list[Array]:
@@ -144,7 +147,7 @@ class _Statement(NamedTuple):
 _CONTEXT = object()
 
 
-def _statement(node: Node, inputs: Sequence[Value]) -> _Statement:
+def _statement(node: Node, inputs: Sequence[Value], trusts: bool) -> _Statement:
     op, results = node.op, node.outputs[: len(node.op.dtypes)]
     if any(value.shape is None for value in inputs) or op.definition.gives_dead:
         alone = Block(
@@ -155,15 +158,17 @@ def _statement(node: Node, inputs: Sequence[Value]) -> _Statement:
         checked = functools.partial(_evaluated, alone)
         return _Statement(node, checked, [_CONTEXT, *operands], operands, node.outputs, False)
     inputs = inputs[: op.arity]
-    if not is_checked(node):
+    is_known = is_checked(node)
+    if not is_known:
         if (function := _checked_by_numpy(node)) is not None:
             return _Statement(node, function, inputs, inputs, results, True, True, True)
-        return _Statement(node, op.run, [_CONTEXT, list(inputs)], inputs, results, False)
+        if not trusts:
+            return _Statement(node, op.run, [_CONTEXT, list(inputs)], inputs, results, False)
     if op.definition is primitives.READ:
         return _Statement(node, op.reads[0].read, (), (), results, True)
     if op.converts is not False or op.counters or op.definition.jax_only:
         return _Statement(node, op.compute, [_CONTEXT, list(inputs)], inputs, results, False)
-    if (function := lowered(node)) is not None:
+    if is_known and (function := lowered(node)) is not None:
         operands = [value for at, value in enumerate(inputs) if at not in op.concrete]
         is_fresh = op.is_single and not (op.definition.reshapes or op.definition.views)
         return _Statement(node, function, operands, operands, results, op.is_single, is_fresh)
@@ -186,13 +191,16 @@ def _evaluated(block: Block, cx: Context, *inputs: Array) -> list[Array]:
 
 
 class _Writer:
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: Block, trusts: bool) -> None:
         self.namespace: dict[str, Any] = {}
         self.nodes_by_line: dict[int, Node] = {}
         self._names = {value: f"x{place}" for place, value in enumerate(block.parameters)}
         self._free: list[str] = []
         self._lines = ["def run(cx, inputs):", f"    [{', '.join(self._names.values())}] = inputs"]
-        statements, results = _statements(block)
+        statements, results = _statements(block, trusts)
+        self._views = {
+            v for each in statements if each.node.op.definition.views for v in each.results
+        }
         owned = _owned(statements, results)
         for statement, spent in _with_last_uses(statements, results):
             self._write(statement, spent, [value for value in spent if value in owned])
@@ -232,7 +240,8 @@ class _Writer:
         for value in spent:
             if value in self._names:
                 self._free.append(self._names[value])
-                if (size := value.size) is None or size > SMALL:
+                # A view of a variable would keep its rows from changing in place.
+                if (size := value.size) is None or size > SMALL or value in self._views:
                     self._lines.append(f"    del {self._names[value]}")
 
     def _expression(self, argument: Any) -> str:
@@ -254,12 +263,12 @@ class _Writer:
         return name
 
 
-def _statements(block: Block) -> tuple[list[_Statement], list[Value]]:
+def _statements(block: Block, trusts: bool) -> tuple[list[_Statement], list[Value]]:
     """Choose a statement for each node that does any work, and say which values are the results."""
     statements: list[_Statement] = []
     aliases: dict[Value, Value] = {}
     for node in block.nodes:
-        statement = _statement(node, [aliases.get(value, value) for value in node.inputs])
+        statement = _statement(node, [aliases.get(value, value) for value in node.inputs], trusts)
         if statement.function is registry.passed_on:
             aliases[statement.results[0]] = statement.operands[0]
         elif statement.results or not node.op.pure:
