@@ -74,6 +74,8 @@ class Cell:
     and a tier that writes it empties the other.
     """
 
+    is_remote = False
+
     def __init__(self, memory: Memory, op: Operation) -> None:
         self.op = op
         self.host: Any = None

@@ -115,6 +115,8 @@ class Variable(Ref, Protocol):
 
     op: Operation
     lock: threading.RLock
+    is_remote: bool
+    """Another task holds it."""
 
 
 class State:

@@ -17,6 +17,7 @@ from jflow.passes.constant_folding import fold_constants
 from jflow.passes.dead_code import remove_dead_code
 from jflow.passes.hoisting import hoist_products
 from jflow.passes.layout import transpose_narrow_matrices
+from jflow.passes.padding import pad_partitions
 from jflow.passes.sharding import constrain_sharding
 from jflow.passes.specialization import specialize
 from jflow.passes.stabilization import stabilize
@@ -27,7 +28,7 @@ Pass = Callable[[Block, Target], Block]
 LOWER = "lower"
 """Not a pass, but the name under which `tf.explain` shows the block that the first one takes."""
 
-PLAN: dict[str, Pass] = {"stabilize": stabilize, "hoist": hoist_products}
+PLAN: dict[str, Pass] = {"stabilize": stabilize, "hoist": hoist_products, "pad": pad_partitions}
 """For every plan. A pass that changes results belongs here, so that all runs agree."""
 
 SEGMENT: dict[str, Pass] = {"fold": fold_constants, "cse": merge_common_subexpressions}

@@ -27,6 +27,8 @@ from jflow.runtime.store import key_of
 class Mirror(Cell):
     """Stands for another task's variable. Only loops and branches read the copy that it holds."""
 
+    is_remote = True
+
     def __init__(self, memory: Memory, op: Operation, home: int) -> None:
         super().__init__(memory, op)
         self.home = home

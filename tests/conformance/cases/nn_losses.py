@@ -137,6 +137,32 @@ def case_lookup_in_a_partitioned_variable(tf):
     return static_shape(rows), evaluate(tf, rows)
 
 
+def case_training_a_partitioned_table(tf):
+    """Two lookups with repeated ids, of which the last batch reaches only one shard."""
+    optimizers = [
+        tf.train.GradientDescentOptimizer(0.1),
+        tf.train.MomentumOptimizer(0.1, 0.9),
+        tf.train.AdamOptimizer(0.1),
+        tf.train.FtrlOptimizer(0.1),
+        tf.contrib.opt.LazyAdamOptimizer(0.1),
+    ]
+    ids, tables, steps = tf.placeholder(tf.int64, [None]), [], []
+    for index, optimizer in enumerate(optimizers):
+        parts = np.split(sample(7, 2), [3, 5])
+        table = [tf.Variable(part, use_resource=index % 2 == 1) for part in parts]
+        strategy = "div" if index < 2 else "mod"
+        rows = tf.nn.embedding_lookup(table, ids, strategy, max_norm=1.0)
+        loss = tf.reduce_sum(tf.sin(rows + 2 * tf.nn.embedding_lookup(table, ids[:1], strategy)))
+        grads, norm = tf.clip_by_global_norm(tf.gradients(loss, table), 2.0)
+        tables.append(table)
+        steps.append([norm, optimizer.apply_gradients(zip(grads, table))])
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        batches = [6, 1, 3, 1], [2, 5, 4, 0], [0, 0, 0, 0]
+        norms = [[norm for norm, _ in session.run(steps, {ids: batch})] for batch in batches]
+        return norms, session.run(tables)
+
+
 def case_names_and_shapes_with_an_unknown_batch(tf):
     x, y = tf.placeholder(tf.float32, [None, 4, 3]), tf.placeholder(tf.int64, [None, 4])
     made = [tf.nn.relu(x), tf.nn.softmax(x), tf.nn.bias_add(x, sample(3)), tf.nn.dropout(x, 0.5)]
