@@ -147,7 +147,11 @@ class Op:
     def _operands(self, shapes: list[Shape], values: list[Array]) -> list[_Operand]:
         tensors: Sequence[Tensor | None] = self.tensors
         tensors = tensors or [None] * self.arity
-        return list(map(_Operand, tensors, shapes, values))
+        operands = list(map(_Operand, tensors, shapes, values))
+        for place in self.refs if self.tensors else ():
+            if shapes[place] is None:  # The variable has no value yet.
+                operands[place].shape = static.operand_shape(self.tensors[place])
+        return operands
 
     def _apply_rule(self, operands: list[_Operand]) -> Any:
         try:
@@ -241,7 +245,7 @@ class _Operand(Operand):
         self._tensor = tensor
         self._value = value
         self.was_read = False
-        self.shape = shape if shape is not None or tensor is None else static.operand_shape(tensor)
+        self.shape = shape
 
     @property
     def name(self) -> str:  # type: ignore[override]

@@ -47,12 +47,13 @@ class Value:
 
     Attributes:
       shape: the graph's static shape, which `set_shape` may have got wrong. After the pass
-        `specialize` it can be trusted, and is None if the value may be dead.
+        `specialize` it can be trusted.
       constant: the array, or `DEAD`, if the value is a constant. No node defines a constant.
+      may_be_dead: the same pass could not tell that it is alive.
       tensor: the tensor of the user's graph that it stands for, if there is one.
     """
 
-    __slots__ = ("constant", "dtype", "kind", "origin", "shape", "tensor")
+    __slots__ = ("constant", "dtype", "kind", "may_be_dead", "origin", "shape", "tensor")
 
     def __init__(
         self,
@@ -69,6 +70,7 @@ class Value:
         self.origin = origin
         self.tensor = tensor
         self.constant = constant
+        self.may_be_dead = False
 
     def with_shape(self, shape: Shape) -> Value:
         return Value(self.dtype, shape, self.kind, self.origin, self.tensor)

@@ -2,7 +2,7 @@
 
 Each value gets its shape from the shape rules, with None for a size that they cannot tell. A node
 whose shapes are then all known has been checked once and for all, and any other is checked when it
-runs. A value that may be dead, or whose rule refuses, has the shape None, as has all that follows.
+runs. Nothing is known of what follows from a value that may be dead.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ _LONGEST_SHAPE = 32
 def specialize(block: Block, target: Target) -> Block:
     """The result takes the same inputs, and ignores those that it has made constants."""
     builder = Builder(_Specializer(), enters=False)
-    parameters = list(map(_shaped, block.parameters, target.shapes))
+    parameters = list(map(_passed_in, block.parameters, target.shapes))
     for place, value in enumerate(block.parameters):
         known = target.values.get(place)
         builder.substitute(
@@ -40,8 +40,11 @@ def specialize(block: Block, target: Target) -> Block:
     return builder.rewrite(block, parameters)
 
 
-def _shaped(value: Value, shape: Shape) -> Value:
-    return value.with_shape(None if value.kind is Kind.TENSOR_ARRAY else shape)
+def _passed_in(value: Value, shape: Shape) -> Value:
+    """Retype a value of which no rule has told. If it has no shape, it may be dead."""
+    found = value.with_shape(None if value.kind is Kind.TENSOR_ARRAY else shape)
+    found.may_be_dead = found.shape is None
+    return found
 
 
 class _Specializer:
@@ -72,18 +75,17 @@ class _Specializer:
             if values is not None:
                 return [*values, *(v.with_constant(DONE) for v in node.outputs[len(values) :])]
         if shapes is None or traits.gives_dead or traits.takes_dead:
-            shapes = [None] * len(node.outputs)
+            outputs = tuple([_passed_in(value, None) for value in node.outputs])
         else:
             pairs = itertools.zip_longest(node.outputs, shapes)
-            shapes = [() if value.kind is Kind.TOKEN else shape for value, shape in pairs]
-        outputs = tuple(map(_shaped, node.outputs, shapes))
+            outputs = tuple([v.with_shape(() if v.kind is Kind.TOKEN else s) for v, s in pairs])
         self._partial.update(zip(outputs, sizes or ()))
         return builder.add(Node(op, node.inputs, outputs, node.after, node.states, node.updates))
 
     def _sizes(self, node: Node, shapes: list[Shape]) -> list[np.ndarray] | None:
         """Follow a shape that is partly known through the ops that take it apart and join it."""
         op, inputs, dtype = node.op, node.inputs[: node.op.arity], node.outputs[0].dtype
-        if op.type == "Shape":
+        if op.type == "Shape" and inputs[0].shape is not None:
             return [np.array([_UNKNOWN if n is None else n for n in inputs[0].shape], dtype)]
         moves = op.definition.joins or (op.definition.views and inputs[0] in self._partial)
         if not (moves and dtype in (np.int32, np.int64) and is_checked(node._replace(outputs=()))):
@@ -101,7 +103,7 @@ class _Specializer:
     def _infer(self, node: Node, constants: list[Array]) -> list[Shape] | None:
         op = node.op
         shapes = [value.shape for value in node.inputs]
-        if op.composite or any(s is None and c is not DEAD for s, c in zip(shapes, constants)):
+        if op.composite or any(value.may_be_dead for value in node.inputs):
             return None
         variables = [self._assigned.get(each, each.shape) for each in op.refs.values()]
         if not (op.definition.assigns or all(map(is_known, variables))):
@@ -122,7 +124,7 @@ def _nested(builder: Builder, node: Node, shapes: list[Shape]) -> list[Block]:
     blocks = []
     for block in node.blocks:
         parameters = list(
-            map(_shaped, block.parameters, itertools.chain(shapes, itertools.repeat(None)))
+            map(_passed_in, block.parameters, itertools.chain(shapes, itertools.repeat(None)))
         )
         for old, new in zip(block.parameters, parameters):
             builder.substitute(old, new)
@@ -146,7 +148,7 @@ def _control(builder: Builder, node: Node) -> Sequence[Value]:
     else:
         shapes = []
     shapes += [None] * (len(node.outputs) - len(shapes))
-    outputs = tuple(map(_shaped, node.outputs, shapes))
+    outputs = tuple(map(_passed_in, node.outputs, shapes))
     return builder.add(node.with_blocks(blocks)._replace(outputs=outputs))
 
 

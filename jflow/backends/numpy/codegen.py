@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jflow.graph import collector, registry
-from jflow.graph.context import Array, Context
+from jflow.graph.context import DEAD, Array, Context
 from jflow.graph.shape_rules import broadcasting, unchanged
 from jflow.ir import primitives
 from jflow.ir.blocks import Block, Node, excerpt
@@ -149,7 +149,7 @@ _CONTEXT = object()
 
 def _statement(node: Node, inputs: Sequence[Value], trusts: bool) -> _Statement:
     op, results = node.op, node.outputs[: len(node.op.dtypes)]
-    if any(value.shape is None for value in inputs) or op.definition.gives_dead:
+    if any(v.may_be_dead or v.constant is DEAD for v in inputs) or op.definition.gives_dead:
         alone = Block(
             dict.fromkeys(v for v in node.inputs if v.constant is None), [node], node.outputs
         )
