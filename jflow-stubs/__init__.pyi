@@ -14,6 +14,9 @@ from . import (
     sparse as sparse, spectral as spectral, strings as strings, summary as summary, test as test,
     tpu as tpu, train as train, version as version, xla as xla
 )
+from jflow.client.explain import explain as explain
+from jflow.client.py_function import py_function as py_function
+from jflow.client.session import InteractiveSession as InteractiveSession, Session as Session
 from jflow.compat.alias import install as install
 from jflow.compat.function import function as function
 from jflow.compat.ipython import load_ipython_extension as load_ipython_extension
@@ -388,9 +391,6 @@ from jflow.platform.versions import (
     GRAPH_DEF_VERSION_MIN_PRODUCER as GRAPH_DEF_VERSION_MIN_PRODUCER, VERSION as VERSION,
     VERSION as _VERSION
 )
-from jflow.runtime.explain import explain as explain
-from jflow.runtime.py_function import py_function as py_function
-from jflow.runtime.session import InteractiveSession as InteractiveSession, Session as Session
 from jflow.serialization.importer import import_graph_def as import_graph_def
 from jflow.train.module import Module as Module
 from typing import Any as _Any

@@ -51,19 +51,19 @@ class Explanation:
     def __init__(self, sections: list[_Section], blocks: Mapping[str, object]) -> None:
         self._sections, self._blocks = sections, blocks
 
-    def ir(self, after: str = _PARTITION) -> str:
+    def ir(self, stage: str = _PARTITION) -> str:
         """Show the run in the compiler's IR after one stage, by default once it is cut into parts.
 
-        The stages are "lower", "partition" and the name of each pass. "numpy" gives the code that
-        the NumPy backend has generated for these shapes, if they have run more than once.
+        The stages are "lower", "partition" and the name of each pass but "dce" and "vectorize".
+        "numpy" gives the code that has been generated for these shapes.
         """
         later = [_PARTITION, *pipeline.SEGMENT, *pipeline.SHAPES, *pipeline.XLA, pipeline.EXACT]
-        if after in self._blocks:
-            return _text(self._blocks[after])
-        if after not in (*later, _NUMPY):
+        if stage in self._blocks:
+            return _text(self._blocks[stage])
+        if stage not in (*later, _NUMPY):
             stages = ", ".join([*self._blocks, *later, _NUMPY])
-            raise ValueError(f"after must be one of {stages}, not {after!r}.")
-        reached = [_PARTITION, _NUMPY] if after == _NUMPY else later[: later.index(after) + 1]
+            raise ValueError(f"stage must be one of {stages}, not {stage!r}.")
+        reached = [_PARTITION, _NUMPY] if stage == _NUMPY else later[: later.index(stage) + 1]
         texts = []
         for number, section in enumerate(self._sections, 1):
             last = next(name for name in reversed(reached) if name in section.blocks)
@@ -211,6 +211,7 @@ class _DryRun:
             return section
         inputs = [self._env[value] for value in segment.parameters]
         variant = twin.variants.get(segment.key(inputs))
+        section.blocks[_NUMPY] = "No code: these shapes have not run twice in NumPy as one piece."
         if variant is not None and variant.block is not None:
             section.blocks[_NUMPY] = functools.partial(codegen.source, variant.block)
         if is_interpreted:
@@ -222,6 +223,9 @@ class _DryRun:
             section.program = segment.trace(inputs, device_map)
         except (Untraceable, errors.OpError) as refusal:
             section.remark = ": " + str(refusal.args[0]).partition("\n")[0]
+            return section
+        except Exception as error:  # The stages before the fault can still be shown.
+            section.remark = f": {type(error).__name__}: {error}".partition("\n")[0]
             return section
         saving = variant.saving if variant and variant.saving else section.program.saving
         if variant is not None and variant.refusal:

@@ -23,7 +23,7 @@ _HINTS = frozenset(["use_locking", "use_cudnn_on_gpu", "container", "shared_name
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class OpDefinition:
-    """What one op type means. Passes and backends read its traits, and never its name.
+    """What one op type means. Code that cares about a kind of op reads its traits.
 
     Attributes:
       kernel: computes the op in NumPy and in JAX. See `kernel`.
@@ -58,8 +58,8 @@ class OpDefinition:
       always_runs: a dataset's function runs the op even if none of its results depend on it.
       allows_saving: the op is stateful, yet TensorFlow will save an iterator whose function has it.
       makes_dataset: the op describes a dataset, and runs none of it.
-      blocks: the op may wait for another, so the rest of its run must be able to go on without it.
-      unblocks: another op may be waiting for this one. See `runtime/overlap.py`.
+      may_wait: the op may wait for another, so the rest of its run must be able to go on alone.
+      ends_waits: another op may be waiting for this one. See `runtime/overlap.py`.
 
     What the result is made of:
       elementwise: each element of the one result follows from those at the same place in the
@@ -110,8 +110,8 @@ class OpDefinition:
     always_runs: bool = False
     allows_saving: bool = False
     makes_dataset: bool = False
-    blocks: bool = False
-    unblocks: bool = False
+    may_wait: bool = False
+    ends_waits: bool = False
     elementwise: bool = False
     monotonic: int = 0
     forwards: bool = False
@@ -186,6 +186,11 @@ def kernel_as_lowering(*op_types: str) -> None:
 
     for op_type in op_types:
         numpy_lowering(op_type)(functools.partial(rule, OPS[op_type].kernel))
+
+
+def lowerings_of(op_type: str) -> dict[str, Callable[..., Any]]:
+    """Give the table that the two decorators above fill, before or after the op is defined."""
+    return _LOWERINGS[op_type]
 
 
 def _lowering(op_types: Collection[str], target: str) -> Callable[[Function], Function]:

@@ -27,7 +27,7 @@ class _Fields(NamedTuple):
 
 
 class Node(_Fields):
-    """One use of an op. It may run once all that it takes has been computed, and in no other order.
+    """One use of an op. It can run as soon as all that it takes is ready: nothing else orders it.
 
     Attributes:
       outputs: the op's results, and then a token if it has none or may be dead.

@@ -35,6 +35,7 @@ class Op:
       tensors: the graph's tensor behind each of those arguments, unless a pass has made the op.
       reads, writes: the variables that it uses while it runs, and those of them that it changes.
       counters: the private variables of random ops, which it changes too.
+      is_primitive: it is one of the compiler's own, and has no signature.
       pure: it has no state and no effect, so it can be folded, merged or dropped.
       concrete: the places of the inputs whose values a trace must know.
       host: why XLA cannot run it whatever its inputs, if that is so.
@@ -70,7 +71,7 @@ class Op:
         self.attrs = attrs
         self.arity = arity
         self.dtypes = dtypes
-        self.pure, self.is_single, has_lists = _form(definition)
+        self.pure, self.is_single, has_lists, self.is_primitive = _form(definition)
         self.kernel = registry.bind(definition.kernel, source, attrs)
         self._is_plain = not (has_lists or definition.state or definition.jax_only)
         if has_lists:
@@ -193,7 +194,8 @@ class Op:
             dtype = self.dtypes[0]
             if dtype is None or getattr(result, "dtype", None) is dtype:
                 return [result]
-        return self._as_declared([result] if self.is_single else result if self.dtypes else ())
+        is_bare = self.is_single or (self.is_primitive and not isinstance(result, list | tuple))
+        return self._as_declared(() if not self.dtypes else [result] if is_bare else result)
 
     @subnormals.flushed
     def fold(self, inputs: Sequence[Array]) -> list[Array]:
@@ -217,15 +219,15 @@ class Op:
 
 
 @functools.cache
-def _form(definition: OpDefinition) -> tuple[bool, bool, bool]:
-    """Say whether an op can be pure, has one bare result, and takes any lists."""
+def _form(definition: OpDefinition) -> tuple[bool, bool, bool, bool]:
+    """Say whether an op can be pure, has one bare result, takes any lists, and is a primitive."""
     is_pure = not (definition.stateful or definition.state or definition.jax_only)
     if registry.OPS.get(definition.type) is not definition:
-        return is_pure, False, False  # An op of the compiler's own, whose kernel returns a list.
+        return is_pure, False, False, True
     declared = signatures.signature(definition.type)
     is_pure = is_pure and (definition.stateful is False or not declared.stateful)
     is_single = len(declared.outputs) == 1 and not declared.outputs[0].is_list
-    return is_pure, is_single, any(argument.is_list for argument in declared.inputs)
+    return is_pure, is_single, any(argument.is_list for argument in declared.inputs), False
 
 
 def _is_handle(tensor: Tensor) -> bool:

@@ -9,19 +9,21 @@ import bisect
 import collections
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
-from jflow.graph.subgraph import Node
+from jflow.graph.subgraph import Node as GraphNode
 from jflow.ir.values import Variable
 
-Needs = Mapping[Node, Iterable[Node]]
-Writes = Mapping[Node, Iterable[Variable]]
+Needs = Mapping[GraphNode, Iterable[GraphNode]]
+Writes = Mapping[GraphNode, Iterable[Variable]]
 
 
-def unblocked_first(nodes: Sequence[Node], needs: Needs, blocking: Container[Node]) -> list[Node]:
+def unblocked_first(
+    nodes: Sequence[GraphNode], needs: Needs, blocking: Container[GraphNode]
+) -> list[GraphNode]:
     """Put first the nodes with the fewest `blocking` ones behind them.
 
     Of two writes to a variable that race, a send may be waiting for the one that is not held up.
     """
-    behind: dict[Node, int] = {}
+    behind: dict[GraphNode, int] = {}
     for number, node in enumerate(nodes):
         behind[node] = 1 << number if node in blocking else 0
         for need in needs[node]:
@@ -29,9 +31,9 @@ def unblocked_first(nodes: Sequence[Node], needs: Needs, blocking: Container[Nod
     return sorted(nodes, key=lambda node: behind[node].bit_count())
 
 
-def writes_late(nodes: Sequence[Node], needs: Needs, writes: Writes) -> list[Node]:
+def writes_late(nodes: Sequence[GraphNode], needs: Needs, writes: Writes) -> list[GraphNode]:
     """Delay each write until all else that can run has, so that checks fail before it."""
-    ranks: dict[Node, int] = {}
+    ranks: dict[GraphNode, int] = {}
     for node in nodes:
         # Writers have odd ranks, and what follows a writer has at least the next even one.
         latest = max([ranks[need] for need in needs[node]], default=0)
@@ -40,8 +42,11 @@ def writes_late(nodes: Sequence[Node], needs: Needs, writes: Writes) -> list[Nod
 
 
 def early_reads(
-    nodes: Sequence[Node], needs: Needs, writes: Writes, reads: Callable[[Node], Iterable[Variable]]
-) -> dict[Node, list[tuple[Node, Variable]]]:
+    nodes: Sequence[GraphNode],
+    needs: Needs,
+    writes: Writes,
+    reads: Callable[[GraphNode], Iterable[Variable]],
+) -> dict[GraphNode, list[tuple[GraphNode, Variable]]]:
     """For each writer, list the later nodes that must not see its write, with the variable."""
     writers = [node for node in nodes if node in writes]
     numbers: dict[Variable, list[int]] = collections.defaultdict(list)
@@ -52,7 +57,7 @@ def early_reads(
             masks[variable] |= 1 << number
     found = collections.defaultdict(list)
     # The writes that each node depends on or makes, as a bit for each writer in order.
-    ancestry: dict[Node, int] = {}
+    ancestry: dict[GraphNode, int] = {}
     done = 0
     for node in nodes:
         seen = 0

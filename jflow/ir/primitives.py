@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from jflow.graph import errors, shape_rules
+from jflow.graph import errors, registry, shape_rules
 from jflow.graph.context import DEAD, Array, Context, Ref, is_concrete
 from jflow.graph.operation import Operation
 from jflow.graph.registry import OpDefinition
@@ -22,10 +22,20 @@ DATA = "data"
 AXES = "_mesh_axes"
 """The attribute in which a variable or an Identity keeps its `Axes`, each joined by plus signs."""
 
+NAMES = {"Case", "While"}
+"""The type of each primitive that has been defined."""
+
 
 def primitive(name: str, **traits: Any) -> Callable[[Callable[..., Any]], OpDefinition]:
-    """Define an op that no graph can hold. Its kernel takes flat inputs and returns a list."""
-    return lambda kernel: OpDefinition(name, kernel, **traits)
+    """Define an op that no graph can hold, by its kernel and the fields of `OpDefinition`.
+
+    The kernel takes flat inputs, and returns an array or a list of them. Without a `shape` rule,
+    nothing that follows from the op can be specialized.
+    """
+    NAMES.add(name)
+    lowerings = registry.lowerings_of(name)
+    lowerings.update(traits.pop("lowerings", {}))
+    return lambda kernel: OpDefinition(name, kernel, lowerings=lowerings, **traits)
 
 
 @primitive("Read", shape=shape_rules.unchanged)

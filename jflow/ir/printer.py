@@ -96,7 +96,7 @@ def _listed(array: object) -> str:
 
 def _attributes(op: Op) -> Iterator[str]:
     """Give the attributes that have other than their default, and that no type shows already."""
-    declared = signatures.signature(op.type) if op.type == op.source.type or op.is_single else None
+    declared = None if op.is_primitive else signatures.signature(op.type)
     for name, value in op.attrs.items():
         attribute = declared.attributes.get(name) if declared else None
         if attribute is not None:

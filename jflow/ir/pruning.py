@@ -11,7 +11,8 @@ from jflow.graph.context import Array
 from jflow.graph.operation import Operation
 from jflow.graph.regions import Branch, Region, lineage
 from jflow.graph.registry import OpDefinition
-from jflow.graph.subgraph import Item, Node, Subgraph
+from jflow.graph.subgraph import Item, Subgraph
+from jflow.graph.subgraph import Node as GraphNode
 from jflow.graph.tensor import Tensor
 from jflow.ir.evaluator import blamed
 from jflow.ir.values import Variable
@@ -54,7 +55,7 @@ class Pruned(Subgraph):
         super().__init__(results, {*self.fed, *replaced, *done}, root)
         self.store = store
         self.refs: dict[Operation, dict[int, bool]] = {}
-        self.writes: dict[Node, dict[Variable, None]] = collections.defaultdict(dict)
+        self.writes: dict[GraphNode, dict[Variable, None]] = collections.defaultdict(dict)
         types = {op.type for op in self.ops if op._owner is None}
         if not registry.OPS.keys() >= types:
             raise self._lack_of_kernels()
@@ -65,9 +66,9 @@ class Pruned(Subgraph):
                     break
         with_flows = {name for name in types if registry.OPS[name].flows}
         self.flows = _flows([op for op in self.ops if op.type in with_flows] if with_flows else [])
-        self.blocking: set[Node] = set()
-        if self.writes and any(registry.OPS[name].unblocks for name in types):
-            blocking = {name for name in types if registry.OPS[name].blocks}
+        self.blocking: set[GraphNode] = set()
+        if self.writes and any(registry.OPS[name].ends_waits for name in types):
+            blocking = {name for name in types if registry.OPS[name].may_wait}
             self.blocking.update(*(_with_owners(op) for op in self.ops if op.type in blocking))
         self.may_die = (
             any(registry.OPS[name].gives_dead for name in types) or self._awaits_a_branch()
@@ -112,7 +113,7 @@ class Pruned(Subgraph):
         )
 
 
-def _with_owners(op: Operation) -> list[Node]:
+def _with_owners(op: Operation) -> list[GraphNode]:
     """List an op, and the loops and conditionals around it."""
     return [op, *(r.conditional if isinstance(r, Branch) else r for r in lineage(op._region))]  # type: ignore[list-item]
 

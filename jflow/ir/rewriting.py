@@ -12,11 +12,12 @@ control dependency.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from jflow.graph import registry, signatures
+from jflow.graph import dtypes, registry, signatures
 from jflow.graph.registry import OpDefinition
+from jflow.ir import primitives
 from jflow.ir.blocks import Block, Node
 from jflow.ir.op import Op
 from jflow.ir.values import Kind, Origin, Value
@@ -24,19 +25,32 @@ from jflow.ir.values import Kind, Origin, Value
 Rule = Callable[["Builder", Node], "Sequence[Value] | None"]
 """Gives a value for each output of a node in its place, or None to keep the node."""
 
+_Matches = Iterator[tuple[dict[str, Value], tuple[Value, ...]]]
+
+
+class Constant(str):
+    """In a pattern, a name that only a constant matches."""
+
 
 class Pattern:
     """An op of one of the space-separated `types`, whose inputs match `operands`.
 
-    An operand is another pattern, a test of a `Value`, or a name under which to find the value.
+    An operand is another pattern, or a name under which to find the value. With `commutes`, the
+    operands may come in reverse. A node that may be dead, behind a Switch, matches no pattern.
     """
 
-    def __init__(self, types: str, *operands: Pattern | Callable[[Value], bool] | str) -> None:
-        self.types, self.operands = types.split(), operands
+    def __init__(self, types: str, *operands: Pattern | str, commutes: bool = False) -> None:
+        self.types = types.split()
+        self.orders = [operands, operands[::-1]] if commutes else [operands]
+        for name in self.types:
+            if not (signatures.exists(name) or name in primitives.NAMES):
+                raise ValueError(f"A pattern names '{name}', and there is no such op.")
 
 
 class Builder:
     """Collects the nodes of a new block. A rule sees each node with its inputs already replaced.
+
+    Unless it `enters` nested blocks, they are left to the rule.
 
     Attributes:
       original: the block that is being rewritten, which is the innermost one in a nested block.
@@ -66,11 +80,7 @@ class Builder:
             if (values := self._rule(self, node)) is None:
                 self.add(node)
             else:
-                for old, new in zip(node.outputs, values, strict=True):
-                    self.substitute(old, new)
-                    maker = self._producers.get(new)
-                    if self._after and (maker is None or maker.after is not self._after):
-                        self._waits[old] = self._after
+                self._replace(node, values)
         results = tuple(self._substitutes.get(value, value) for value in block.results)
         after, nodes = self._awaited(block.results, block.after), tuple(self._nodes)
         self.original, self._nodes, self._after, self._waits = outer  # type: ignore[assignment]
@@ -81,6 +91,19 @@ class Builder:
         ):
             return block
         return Block(block.parameters if parameters is None else parameters, nodes, results, after)
+
+    def _replace(self, node: Node, values: Sequence[Value]) -> None:
+        if not isinstance(values, list | tuple) or len(values) != len(node.outputs):
+            count = len(node.outputs)
+            raise TypeError(f"A rule must give a list of {count} for {node.op.type}, not {values}.")
+        for old, new in zip(node.outputs, values):
+            if new.dtype != old.dtype and Kind.TOKEN not in (old.kind, new.kind):
+                raise TypeError(f"A rule gave {new.dtype} for the {old.dtype} of {node.op.type}.")
+            self.substitute(old, new)
+            # A node that was made with this very tuple waits for it all by itself.
+            maker = self._producers.get(new)
+            if self._after and (maker is None or maker.after is not self._after):
+                self._waits[old] = self._after
 
     def with_blocks(self, node: Node, blocks: Iterable[Block]) -> Node:
         blocks = tuple(blocks)
@@ -104,7 +127,16 @@ class Builder:
         after = node.after
         if after or self._waits:
             after = self._awaited(node.inputs + node.captures, after)
-        return Node(node.op, inputs, node.outputs, after, *node[4:])
+        return Node(
+            node.op,
+            inputs,
+            node.outputs,
+            after,
+            node.states,
+            node.updates,
+            node.blocks,
+            node.captures,
+        )
 
     def _awaited(self, used: tuple[Value, ...], after: tuple[Value, ...]) -> tuple[Value, ...]:
         waits = self._waits
@@ -124,13 +156,18 @@ class Builder:
     ) -> Value:
         """Append a node with one output, of the dtype and shape of `like`, and give that.
 
-        Errors name the node that is being rewritten. Attributes that are left out take their
-        defaults.
+        The op is one of TensorFlow's by its name, or a primitive. Attributes that are left out take
+        their defaults, or follow from the inputs. Errors name the node that is being rewritten.
         """
+        if not all(isinstance(value, Value) for value in inputs):
+            raise TypeError("emit takes values. Make one of an array with `values.constant`.")
         if isinstance(op_type, str):
-            declared = signatures.signature(op_type).attributes
-            attributes = {name: each.default for name, each in declared.items()} | attributes
-        definition = registry.OPS[op_type] if isinstance(op_type, str) else op_type
+            definition = registry.OPS.get(op_type)
+            if definition is None:
+                raise ValueError(f"There is no kernel for '{op_type}'. Pass a primitive itself.")
+            attributes = _completed(signatures.signature(op_type), inputs, like, attributes)
+        else:
+            definition = op_type
         dtype = like.dtype if like.kind is Kind.NUMBERS else None
         op = Op(definition, self._node.op.source, attributes, len(inputs), [dtype])
         op.composite |= any(value.kind is Kind.TENSOR_ARRAY for value in inputs)
@@ -145,36 +182,66 @@ class Builder:
     def producer(self, value: Value) -> Node | None:
         return self._producers.get(value)
 
-    def match(self, node: Node, pattern: Pattern) -> dict[str, Value] | None:
-        """Give the values that a pattern names, if it matches what ends in `node`."""
-        found: dict[str, Value] = {}
-        matched: list[Node] = []
-        if not self._matches(node, pattern, found, matched):
-            return None
-        for inner in matched[1:]:
-            self.wait_for(inner.after)
-        return found
+    def is_used_once(self, value: Value) -> bool:
+        """Say whether a node of this block defines a value, and only one place uses it."""
+        return value in self.original.producers and self.original.uses[value] == 1
 
-    def _matches(
-        self, node: Node | None, pattern: Pattern, found: dict[str, Value], matched: list[Node]
-    ) -> bool:
-        if node is None or node.op.type not in pattern.types:
-            return False
-        if len(node.inputs) != len(pattern.operands) or len(node.outputs) != 1:
-            return False
-        matched.append(node)
-        for value, operand in zip(node.inputs, pattern.operands):
-            if isinstance(operand, Pattern):
-                fits = self._matches(self.producer(value), operand, found, matched)
-            else:
-                fits = (
-                    operand(value)
-                    if callable(operand)
-                    else found.setdefault(operand, value) is value
-                )
-            if not fits:
-                return False
-        return True
+    def match(self, node: Node, pattern: Pattern) -> dict[str, Value] | None:
+        """Give the values that a pattern names, if it matches what ends in `node`.
+
+        Whatever then replaces `node` also waits for all that the matched nodes waited for.
+        """
+        for found, after in self._matches(node, pattern, {}):
+            self.wait_for(value for value in after if value not in self._after)
+            return found
+        return None
+
+    def _matches(self, node: Node | None, pattern: Pattern, found: dict[str, Value]) -> _Matches:
+        if node is not None and node.op.type in pattern.types and len(node.outputs) == 1:
+            for operands in pattern.orders:
+                if len(operands) == len(node.inputs):
+                    yield from self._all_match(node.inputs, operands, found, node.after)
+
+    def _all_match(
+        self,
+        values: Sequence[Value],
+        operands: Sequence[Pattern | str],
+        found: dict[str, Value],
+        after: tuple[Value, ...],
+    ) -> _Matches:
+        if not values:
+            yield found, after
+            return
+        value, operand, rest = values[0], operands[0], (values[1:], operands[1:])
+        if isinstance(operand, Pattern):
+            for inner, awaited in self._matches(self.producer(value), operand, found):
+                yield from self._all_match(*rest, inner, after + awaited)
+        elif found.get(operand, value) is value:  # noqa: SIM102
+            if value.constant is not None or not isinstance(operand, Constant):
+                yield from self._all_match(*rest, found | {operand: value}, after)
+
+
+def _completed(
+    signature: signatures.Signature, inputs: Sequence[Value], result: Value, given: dict[str, Any]
+) -> dict[str, Any]:
+    """Give all the attributes of an op with these inputs, or say how they do not fit it."""
+    name, declared = signature.name, signature.attributes
+    if unknown := [key for key in given if key not in declared and not key.startswith("_")]:
+        raise TypeError(f"{name} has no attribute '{unknown[0]}'. It has {', '.join(declared)}.")
+    attributes = {key: value for key, value in given.items() if key not in signature.inferred}
+    arguments: list[signatures.Argument] = []
+    for argument in signature.inputs:
+        count = len(inputs) - len(signature.inputs) + 1 if argument.count_attr else 1
+        attributes.update({argument.count_attr: count} if argument.count_attr else {})
+        arguments += [argument] * count
+    if len(arguments) != len(inputs):
+        raise TypeError(f"{name} takes {len(arguments)} inputs, not {len(inputs)}.")
+    for argument, value in zip([*arguments, *signature.outputs[:1]], [*inputs, result]):
+        dtype = dtypes.as_dtype(value.dtype)
+        wanted = argument.dtype or attributes.setdefault(argument.type_attr or "", dtype)
+        if value.kind is Kind.NUMBERS and wanted != dtype:
+            raise TypeError(f"{name} needs {wanted.name} for '{argument.name}', not {dtype.name}.")
+    return {key: attribute.default for key, attribute in declared.items()} | attributes
 
 
 def rewrite(block: Block, rule: Rule) -> Block:

@@ -39,6 +39,7 @@ class Origin(enum.IntEnum):
     CONSTANTS = 1
     SHAPES = 2
     SHAPES_AND_SCALARS = 3
+    """Those, and a few integers such as a fed batch size, for each value of which XLA compiles."""
     DATA = 4
 
 

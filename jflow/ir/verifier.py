@@ -16,7 +16,7 @@ class MalformedBlock(AssertionError):
     pass
 
 
-def verify(block: Block, context: str = "") -> None:
+def verify(block: Block) -> None:
     """Raise `MalformedBlock` unless the order of a block follows from its data flow, and types fit.
 
     A part of a plan may wait for values, and take states, that an earlier part has made.
@@ -24,12 +24,12 @@ def verify(block: Block, context: str = "") -> None:
     try:
         _verify(block, set(), set())
     except MalformedBlock as error:
-        raise MalformedBlock(f"{context}{error}\n{printer.show(block)}") from None
+        raise MalformedBlock(f"{error}\n{printer.show(block)}") from None
 
 
 def _require(condition: object, node: Node | None, problem: str) -> None:
     if not condition:
-        subject = "The block" if node is None else f"{node.op.type} '{node.op.source.name}'"
+        subject = "The block" if node is None else f"{node.op.type}, of '{node.op.source.name}',"
         raise MalformedBlock(f"{subject} {problem}")
 
 

@@ -70,10 +70,14 @@ def run(passes: Mapping[str, Pass], block: Block, target: Target) -> Block:
     if verifies:
         verify(block)
     for name, each in passes.items():
-        if name not in target.disabled and (rewritten := each(block, target)) is not block:
-            if verifies:
-                verify(rewritten, f"After the pass '{name}': ")
-            block = rewritten if DEAD_CODE in target.disabled else remove_dead_code(rewritten)
+        try:
+            if name not in target.disabled and (rewritten := each(block, target)) is not block:
+                if verifies:
+                    verify(rewritten)
+                block = rewritten if DEAD_CODE in target.disabled else remove_dead_code(rewritten)
+        except Exception as error:
+            error.add_note(f"In the pass '{name}'. {_DISABLE}={name} leaves it out.")
+            raise
         if target.observe is not None:
             target.observe(name, block)
     return block

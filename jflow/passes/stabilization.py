@@ -31,22 +31,18 @@ def stabilize(block: Block, target: Target) -> Block:
         if node.op.type in _OPPOSITE:
             is_fetched = result.tensor in target.fetches
             return None if is_fetched else _without_monotonic_functions(builder, node)
-        if _is_private(builder, node.inputs[0]) and (found := builder.match(node, _LOG_OF_SOFTMAX)):
+        if builder.is_used_once(node.inputs[0]) and (found := builder.match(node, _LOG_OF_SOFTMAX)):
             return [builder.emit("LogSoftmax", found["logits"], like=result)]
         return None
 
     return rewrite(block, rule)
 
 
-def _is_private(builder: Builder, value: Value) -> bool:
-    return value in builder.original.producers and builder.original.uses[value] == 1
-
-
 def _without_monotonic_functions(builder: Builder, node: Node) -> Sequence[Value] | None:
     """Turn `argmax(sigmoid(x))` into `argmax(x)`, which has no ties where the sigmoid is 1."""
     x, op_type = node.inputs[0], node.op.type
     while (
-        _is_private(builder, x) and (inner := builder.producer(x)) and inner.op.definition.monotonic
+        builder.is_used_once(x) and (inner := builder.producer(x)) and inner.op.definition.monotonic
     ):
         builder.wait_for(inner.after)
         x = inner.inputs[0]

@@ -28,13 +28,13 @@ class Parallelism:
 
 @dataclasses.dataclass(frozen=True)
 class Target:
-    """Each field is set from the first list of passes that has a use for it.
+    """A field is empty until it is known: a plan, for one, has no shapes or platform yet.
 
     Attributes:
       fetches: the tensors that the user asked for by name.
-      shapes: the shape of each parameter, from the pass `specialize` on.
+      shapes: the shape of each parameter, for the lists `SHAPES` and `XLA`.
       values: by their places, the parameters whose values the block is made for.
-      platform: the JAX platform, for the passes that come before XLA.
+      platform: the JAX platform, for the list `XLA`.
       parallelism: None unless the program is for a mesh.
       disabled: the names of passes to leave out.
       observe: called with the name of each pass and the block that it gave.

@@ -38,7 +38,7 @@ def make_plan(store: Store, target: Target, block: Block, owner: Node | None = N
         # One trip of a loop would otherwise take each whole TensorArray in and out of XLA.
         on_host = {*on_host, *(node for node in block.nodes if node.op.composite)}
     parts = planner.divide(block, block.results, on_host)
-    kind = overlap.OverlappingPlan if any(map(scheduling.blocks, planner.support.host)) else Plan
+    kind = overlap.OverlappingPlan if any(map(scheduling.may_wait, planner.support.host)) else Plan
     return kind(planner, block, parameters, parts)
 
 
@@ -59,9 +59,9 @@ class Planner:
     def divide(self, block: Block, live: Iterable[Value], on_host: Collection[Node]) -> list[Part]:
         """Cut some nodes into host parts and segments, which leave the values that are `live`."""
         cuts = {n: sources for n, sources in self.support.cuts.items() if n not in on_host}
-        stages = enumerate(partition(block, on_host, cuts))
+        groups = enumerate(partition(block, on_host, cuts))
         return self.chain(
-            [(self.part if number % 2 else Part, nodes) for number, nodes in stages], live
+            [(self.part if number % 2 else Part, nodes) for number, nodes in groups], live
         )
 
     def chain(

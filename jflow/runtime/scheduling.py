@@ -32,18 +32,18 @@ def _ops_in(node: Node) -> list[Op]:
     return [each.op for each in inner if not each.blocks] if node.blocks else [node.op]
 
 
-def blocks(node: Node) -> bool:
-    return any(op.definition.blocks for op in _ops_in(node))
+def may_wait(node: Node) -> bool:
+    return any(op.definition.may_wait for op in _ops_in(node))
 
 
 def delay(node: Node, on_host: Container[Node]) -> float:
     """Give the seconds of a stall after which a node goes ahead for its own sake."""
     seconds = WRITE_SECONDS if node.op.writes else math.inf
     for op in _ops_in(node) if node in on_host else ():
-        if op.definition.unblocks:
+        if op.definition.ends_waits:
             return 0.0
         is_host_effect = op.size and not op.source.outputs and (op is node.op or not op.writes)
-        if op.definition.blocks or is_host_effect:
+        if op.definition.may_wait or is_host_effect:
             seconds = HOST_SECONDS
     return seconds
 
@@ -58,9 +58,9 @@ def lane(node: Node) -> Hashable:
 
 
 def lanes_behind(block: Block) -> tuple[dict[Node, int], dict[Node, int]]:
-    """Give each node that blocks a bit for its lane, and every node those that it depends on."""
+    """Give each node that may wait a bit for its lane, and every node those that it depends on."""
     bits: dict[Hashable, int] = {}
-    own = {n: bits.setdefault(lane(n), 1 << len(bits)) for n in filter(blocks, block.nodes)}
+    own = {n: bits.setdefault(lane(n), 1 << len(bits)) for n in filter(may_wait, block.nodes)}
     behind: dict[Node, int] = {}
     for node, predecessors in block.predecessors.items():
         behind[node] = own.get(node, 0)
@@ -78,7 +78,7 @@ class Job:
 
     @functools.cached_property
     def lanes(self) -> set[Hashable]:
-        return set(map(lane, filter(blocks, self.nodes)))
+        return set(map(lane, filter(may_wait, self.nodes)))
 
     def run(self, cx: Execution, env: Environment) -> None:
         for part in self.parts:
@@ -92,7 +92,7 @@ class Scheduler:
         self.plan, self._nodes = plan, plan.block.nodes
         self.jobs = {part: Job(part.nodes, [part]) for part in parts}
         self._delays = {node: delay(node, plan.planner.support.host) for node in self._nodes}
-        self._lanes = {node: lane(node) for node in filter(blocks, self._nodes)}
+        self._lanes = {node: lane(node) for node in filter(may_wait, self._nodes)}
         self._subset = functools.lru_cache(64)(self._cut)
         self.ahead = functools.lru_cache(256)(self._ahead)
         self.in_order = functools.lru_cache(256)(self._in_order)

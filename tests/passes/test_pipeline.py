@@ -42,7 +42,7 @@ REWRITES = {
         "large work": (lambda x: x @ tf.matrix_inverse(MATRIX + tf.eye(40)), ["MatMul"]),
         "a fill stays": (lambda x: x @ (tf.fill([40, 40], 2.0) * 3), ["Fill", "Mul", "MatMul"]),
         "a random op stays": (
-            lambda x: tf.raw_ops.RandomUniform(shape=[1], dtype=tf.float32),
+            lambda x: tf.raw_ops.RandomUniform(shape=[1], dtype=tf.float32, seed=1),
             ["RandomUniform"],
         ),
         "an error is left to the run": (lambda x: tf.gather([1.0], 7) * x, ["GatherV2", "Mul"]),
@@ -80,6 +80,24 @@ ROWS = {
 @pytest.mark.parametrize("stage, build, expected", ROWS.values(), ids=ROWS)
 def test_the_nodes_that_a_pass_leaves(op_types, x, stage, build, expected):
     assert op_types(stage, build(x), {x: MATRIX[:2]}) == expected
+
+
+@pytest.mark.parametrize("stage, build, _", ROWS.values(), ids=ROWS)
+def test_a_pass_keeps_the_values(tier, monkeypatch, x, stage, build, _):
+    def runs():
+        session = tf.Session()
+        try:
+            return [session.run(fetches, {x: MATRIX[:2]}) for _ in range(3)]
+        except tf.errors.InvalidArgumentError as error:
+            return error.message
+
+    tf.set_random_seed(1)
+    fetches = build(x)
+    found = runs()
+    monkeypatch.setenv("JFLOW_TIER", "interpret")
+    monkeypatch.setenv("JFLOW_DISABLE_PASSES", "" if stage == "specialize" else stage)
+    expected = runs()
+    assert found == expected if isinstance(found, str) else np.allclose(found, expected, 1e-4, 1e-6)
 
 
 def test_reads_merge_only_between_writes(op_types):

@@ -166,12 +166,16 @@ def _statement(node: Node, inputs: Sequence[Value], trusts: bool) -> _Statement:
             return _Statement(node, op.run, [_CONTEXT, list(inputs)], inputs, results, False)
     if op.definition is primitives.READ:
         return _Statement(node, op.reads[0].read, (), (), results, True)
+    computed = _Statement(node, op.compute, [_CONTEXT, list(inputs)], inputs, results, False)
     if op.converts is not False or op.counters or op.definition.jax_only:
-        return _Statement(node, op.compute, [_CONTEXT, list(inputs)], inputs, results, False)
+        return computed
     if is_known and (function := lowered(node)) is not None:
         operands = [value for at, value in enumerate(inputs) if at not in op.concrete]
-        is_fresh = op.is_single and not (op.definition.reshapes or op.definition.views)
-        return _Statement(node, function, operands, operands, results, op.is_single, is_fresh)
+        is_single = op.is_single or (op.is_primitive and len(results) == 1)
+        is_fresh = is_single and not (op.definition.reshapes or op.definition.views)
+        return _Statement(node, function, operands, operands, results, is_single, is_fresh)
+    if op.is_primitive:
+        return computed
     arguments = [ON_CONSTANTS if op.pure else _CONTEXT, *op.arguments(inputs)]
     return _Statement(node, op.kernel, arguments, inputs, results, op.is_single)
 

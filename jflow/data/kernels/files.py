@@ -226,7 +226,7 @@ def _matching_files(cx: Context, patterns: Array) -> Source:
     return Source(lambda: Slices(found[0]), len(paths), memory=found)
 
 
-@kernel("DatasetToTFRecord", host=True, blocks=True)
+@kernel("DatasetToTFRecord", host=True, may_wait=True)
 def _write_records(
     cx: Context, dataset: Array, path: Array, compression: Array, *, op: Operation
 ) -> None:

@@ -50,17 +50,19 @@ def _make_iterator(cx: Context, dataset: Array, iterator: Array) -> None:
     iterator.item().start(dataset.item())
 
 
-@_consumer("SerializeIterator", blocks=True)
+@_consumer("SerializeIterator", may_wait=True)
 def _serialize(cx: Context, iterator: Array) -> Array:
     return boxed(iterator.item().save(cx))
 
 
-@_consumer("DeserializeIterator", blocks=True)
+@_consumer("DeserializeIterator", may_wait=True)
 def _deserialize(cx: Context, iterator: Array, serialized: Array) -> None:
     iterator.item().restore(cx, None if serialized.ndim else serialized.item())
 
 
-@_consumer("IteratorGetNext", "IteratorGetNextSync", shape=_components, blocks=True, dequeues=True)
+@_consumer(
+    "IteratorGetNext", "IteratorGetNextSync", shape=_components, may_wait=True, dequeues=True
+)
 def _get_next(cx: Context, iterator: Array) -> list[Array]:
     if (element := iterator.item().next(cx)) is None:
         raise errors.OutOfRangeError(None, None, "has no more elements: End of sequence")
@@ -98,7 +100,7 @@ def opened(dataset: Array, place: places.Place) -> Iterator[Cursor]:
         yield cursor
 
 
-@_consumer("ReduceDataset", shape=_components, blocks=True)
+@_consumer("ReduceDataset", shape=_components, may_wait=True)
 def _reduce(
     cx: Context, dataset: Array, state: list[Array], captured: list[Array], *, op: Operation
 ) -> list[Array]:
@@ -110,7 +112,7 @@ def _reduce(
     return _lent(state)
 
 
-@_consumer("DatasetToSingleElement", shape=_components, blocks=True)
+@_consumer("DatasetToSingleElement", shape=_components, may_wait=True)
 def _single_element(cx: Context, dataset: Array, *, op: Operation) -> list[Array]:
     with opened(dataset, start_of(op)) as cursor:
         if (element := cursor.next(cx)) is None:
@@ -125,7 +127,7 @@ def _cardinality(cx: Context, dataset: Array) -> Array:
     return np.int64(dataset.item().cardinality)
 
 
-@_consumer("IteratorGetNextAsOptional", blocks=True, dequeues=True)
+@_consumer("IteratorGetNextAsOptional", may_wait=True, dequeues=True)
 def _get_next_as_optional(cx: Context, iterator: Array) -> Array:
     return boxed(iterator.item().next(cx))
 

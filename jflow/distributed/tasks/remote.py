@@ -68,8 +68,10 @@ class Remote:
     def op(self, original: Op | None = None) -> Op:
         """Make the op that stands for `original`, and has its effects."""
         traits = original and original.definition
-        blocks, unblocks = (traits.blocks, traits.unblocks) if traits else (False, False)
-        definition = OpDefinition(REMOTE, _run, stateful=True, blocks=blocks, unblocks=unblocks)
+        may_wait, ends_waits = (traits.may_wait, traits.ends_waits) if traits else (False, False)
+        definition = OpDefinition(
+            REMOTE, _run, stateful=True, may_wait=may_wait, ends_waits=ends_waits
+        )
         op = Op(definition, self.source, {"remote": self}, self.sent, [None] * self.outputs)
         op.host = f"uses the state of {self.task.group.names[self.home]}"
         if original is not None:

@@ -117,7 +117,7 @@ def python_errors() -> Iterator[None]:
 
 
 # Even a stateless function is left until the step, so that building a graph never calls it.
-_calling_python = functools.partial(kernel, host=True, blocks=True, unblocks=True)
+_calling_python = functools.partial(kernel, host=True, may_wait=True, ends_waits=True)
 
 
 @_calling_python("PyFunc", stateful=True, always_runs=True)

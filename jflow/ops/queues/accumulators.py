@@ -175,7 +175,7 @@ def _accumulator(cx: Context, *, op: Operation) -> Array:
     "AccumulatorApplyGradient",
     "ResourceAccumulatorApplyGradient",
     shape=_takes_number,
-    unblocks=True,
+    ends_waits=True,
 )
 def _apply(cx: Context, handle: Array, local_step: Array, gradient: Array) -> tuple[()]:
     handle.item().add(local_step, gradient.shape, kept(gradient))
@@ -183,14 +183,14 @@ def _apply(cx: Context, handle: Array, local_step: Array, gradient: Array) -> tu
 
 
 @stateful_kernel(
-    "AccumulatorTakeGradient", "ResourceAccumulatorTakeGradient", shape=_takes_number, blocks=True
+    "AccumulatorTakeGradient", "ResourceAccumulatorTakeGradient", shape=_takes_number, may_wait=True
 )
 def _take(cx: Context, handle: Array, required: Array) -> Array:
     total, count = handle.item().take(cx, required)
     return _divided(total, count) if handle.item().is_mean else total
 
 
-@stateful_kernel("SparseAccumulatorApplyGradient", shape=_takes_number, unblocks=True)
+@stateful_kernel("SparseAccumulatorApplyGradient", shape=_takes_number, ends_waits=True)
 def _apply_sparse(
     cx: Context,
     handle: Array,
@@ -213,7 +213,7 @@ def _apply_sparse(
     return ()
 
 
-@stateful_kernel("SparseAccumulatorTakeGradient", shape=_takes_number, blocks=True)
+@stateful_kernel("SparseAccumulatorTakeGradient", shape=_takes_number, may_wait=True)
 def _take_sparse(cx: Context, handle: Array, required: Array) -> list[Array]:
     accumulator = handle.item()
     indices, values = map(np.concatenate, zip(*accumulator.take(cx, required)[0]))

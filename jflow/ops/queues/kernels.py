@@ -93,14 +93,14 @@ def _holding(handle: Array, dtypes: Any) -> Buffer:
     return buffer
 
 
-@both_versions("QueueEnqueue", blocks=True, unblocks=True)
+@both_versions("QueueEnqueue", may_wait=True, ends_waits=True)
 def _enqueue(cx: Context, handle: Array, values: list[Array], *, Tcomponents: Any) -> tuple[()]:
     buffer = _holding(handle, Tcomponents)
     buffer.put(cx, [buffer.layout.element(values)])
     return ()
 
 
-@both_versions("QueueEnqueueMany", blocks=True, unblocks=True)
+@both_versions("QueueEnqueueMany", may_wait=True, ends_waits=True)
 def _enqueue_many(cx: Context, handle: Array, batch: list[Array], *, Tcomponents: Any) -> tuple[()]:
     buffer = _holding(handle, Tcomponents)
     buffer.put(cx, buffer.layout.elements(batch))
@@ -123,14 +123,18 @@ def _batch_shapes(handle: Operand, n: Operand, *, op: Operation) -> list[Shape]:
     return [None if shape is None else (count, *shape) for shape in _element_shapes(handle, op=op)]
 
 
-@both_versions("QueueDequeue", shape=_element_shapes, blocks=True, unblocks=True, dequeues=True)
+@both_versions("QueueDequeue", shape=_element_shapes, may_wait=True, ends_waits=True, dequeues=True)
 def _dequeue(cx: Context, handle: Array, *, component_types: Any) -> list[Array]:
     buffer = _holding(handle, component_types)
     return buffer.layout.tensors(buffer.take(cx, 1)[0])
 
 
-@both_versions("QueueDequeueMany", shape=_batch_shapes, blocks=True, unblocks=True, dequeues=True)
-@both_versions("QueueDequeueUpTo", shape=_batch_shapes, blocks=True, unblocks=True, dequeues=True)
+@both_versions(
+    "QueueDequeueMany", shape=_batch_shapes, may_wait=True, ends_waits=True, dequeues=True
+)
+@both_versions(
+    "QueueDequeueUpTo", shape=_batch_shapes, may_wait=True, ends_waits=True, dequeues=True
+)
 def _dequeue_many(cx: Context, handle: Array, n: Array, *, op: Operation) -> list[Array]:
     buffer = _holding(handle, op._attrs["component_types"])
     if not buffer.layout.shapes:
@@ -138,7 +142,7 @@ def _dequeue_many(cx: Context, handle: Array, n: Array, *, op: Operation) -> lis
     return buffer.layout.batch(buffer.take(cx, n.item(), op.type in _UP_TO) if n else [])
 
 
-@both_versions("QueueClose", unblocks=True)
+@both_versions("QueueClose", ends_waits=True)
 def _close(cx: Context, handle: Array, *, cancel_pending_enqueues: bool) -> tuple[()]:
     handle.item().close(cancel_pending_enqueues)
     return ()

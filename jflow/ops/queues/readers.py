@@ -188,7 +188,7 @@ def _reader(cx: Context, *, op: Operation) -> Array:
     return boxed(cx.resource(op, lambda: _Reader(op)))
 
 
-@both_versions("ReaderRead", shape=shape_rules.scalar, blocks=True, unblocks=True)
+@both_versions("ReaderRead", shape=shape_rules.scalar, may_wait=True, ends_waits=True)
 def _read(cx: Context, reader: Array, queue: Array) -> list[Array]:
     return list(map(boxed, reader.item().read(cx, queue.item(), 1)[0]))
 
@@ -197,7 +197,7 @@ def reads_one_record(op: Operation) -> bool:
     return registry.traits(op).kernel is _read
 
 
-@both_versions("ReaderReadUpTo", shape=lambda *_: (None,), blocks=True, unblocks=True)
+@both_versions("ReaderReadUpTo", shape=lambda *_: (None,), may_wait=True, ends_waits=True)
 def _read_up_to(cx: Context, reader: Array, queue: Array, count: Array) -> list[Array]:
     cx.require(count >= 0, f"cannot read {count} records.")
     found = reader.item().read(cx, queue.item(), count.item()) if count else []

@@ -86,7 +86,7 @@ def _nbytes(values: list[Array]) -> int:
     return sum(value.nbytes for value in values)
 
 
-@stateful_kernel("Stage", blocks=True, unblocks=True)
+@stateful_kernel("Stage", may_wait=True, ends_waits=True)
 def _stage(cx: Context, values: list[Array], *, op: Operation) -> tuple[()]:
     area, size = cx.resource(op, _Area), _nbytes(values)
     capacity, limit = op._attrs["capacity"] or np.inf, op._attrs["memory_limit"] or np.inf
@@ -101,7 +101,7 @@ def _stage(cx: Context, values: list[Array], *, op: Operation) -> tuple[()]:
     return ()
 
 
-@stateful_kernel("Unstage", blocks=True, unblocks=True)
+@stateful_kernel("Unstage", may_wait=True, ends_waits=True)
 def _unstage(cx: Context, *, op: Operation) -> list[Array]:
     area = cx.resource(op, _Area)
     with area.changed:
@@ -116,7 +116,7 @@ def _peeked_shape(index: Operand) -> Shape:
     shape_rules.with_rank(index, 0)
 
 
-@stateful_kernel("StagePeek", shape=_peeked_shape, blocks=True)
+@stateful_kernel("StagePeek", shape=_peeked_shape, may_wait=True)
 def _peek(cx: Context, index: Array, *, op: Operation) -> list[Array]:
     cx.require(index >= 0, f"cannot peek at index {index}.")
     area = cx.resource(op, _Area)
@@ -130,7 +130,7 @@ def _size(cx: Context, *, op: Operation) -> Array:
     return np.int32(len(cx.resource(op, _Area).elements))
 
 
-@stateful_kernel("StageClear", unblocks=True)
+@stateful_kernel("StageClear", ends_waits=True)
 def _clear(cx: Context, *, op: Operation) -> tuple[()]:
     area = cx.resource(op, _Area)
     with area.changed:
