@@ -36,7 +36,7 @@ class Finished(BaseException):
 
 
 class OverlappingPlan(Plan):
-    """A plan with a node that `may_wait`. Each that could hold up an effect is a part of its own."""
+    """A plan with a node that `may_wait`. One that could hold up an effect is a part alone."""
 
     def __init__(
         self, planner: Planner, block: Block, parameters: Sequence[Value], parts: list[Part]
