@@ -14,7 +14,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jflow.backends.cells import Cell
-from jflow.backends.xla.device_map import DeviceMap, Owner
+from jflow.backends.xla.device_map import DISABLED_PASSES, DeviceMap, Owner
 from jflow.distributed import dry_run, report
 from jflow.distributed.device_maps import Explicit, OneDevice
 from jflow.distributed.devices import Devices
@@ -145,7 +145,8 @@ class MeshMap(Explicit):
         options = super().compiler_options(block)
         if self.platform == "cpu" and jax.__version_info__ < (0, 12):
             # Once expanded, a scatter of one row into a split array corrupts the other shards.
-            options["xla_disable_hlo_passes"] = "scatter_expander"
+            disabled = [options.get(DISABLED_PASSES), "scatter_expander"]
+            options[DISABLED_PASSES] = ",".join(filter(None, disabled))
         return options
 
     def notes(self, program: Any) -> list[str]:

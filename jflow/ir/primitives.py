@@ -59,6 +59,18 @@ def SHARD(cx: Context, x: Array) -> list[Array]:
     return [x]
 
 
+def _optimization_barrier(cx: Context, x: Array) -> list[Array]:
+    from jax import lax
+
+    return [lax.optimization_barrier(x)]
+
+
+@primitive("Barrier", shape=shape_rules.unchanged, lowerings={"xla": _optimization_barrier})
+def BARRIER(cx: Context, x: Array) -> list[Array]:
+    """Keep XLA from rewriting or fusing across a value."""
+    return [x]
+
+
 def _nested(cx: Context) -> list[Array]:
     raise NotImplementedError("Whatever evaluates a node with nested blocks runs them itself.")
 

@@ -14,7 +14,7 @@ import numpy as np
 from jflow.graph.context import Array, Context
 from jflow.graph.shape_rules import is_known
 from jflow.ir.blocks import Block, Node
-from jflow.ir.primitives import primitive
+from jflow.ir.primitives import BARRIER, primitive
 from jflow.ir.rewriting import Builder, rewrite
 from jflow.ir.values import Kind, Value, constant
 from jflow.passes.specialization import is_checked
@@ -103,14 +103,3 @@ def SWAP_AXES(cx: Context, x: Array) -> list[Array]:
 @primitive("AsColumn")
 def AS_COLUMN(cx: Context, x: Array) -> list[Array]:
     return [x[:, None]]
-
-
-def _optimization_barrier(cx: Context, x: Array) -> list[Array]:
-    from jax import lax
-
-    return [lax.optimization_barrier(x)]
-
-
-@primitive("Barrier", lowerings={"xla": _optimization_barrier})
-def BARRIER(cx: Context, x: Array) -> list[Array]:
-    return [x]

@@ -15,6 +15,7 @@ from jflow.ir.verifier import verify
 from jflow.passes.common_subexpressions import merge_common_subexpressions
 from jflow.passes.constant_folding import fold_constants
 from jflow.passes.dead_code import remove_dead_code
+from jflow.passes.fusion import limit_fusion
 from jflow.passes.hoisting import hoist_products
 from jflow.passes.layout import transpose_narrow_matrices
 from jflow.passes.padding import pad_partitions
@@ -37,7 +38,11 @@ SEGMENT: dict[str, Pass] = {"fold": fold_constants, "cse": merge_common_subexpre
 SHAPES: dict[str, Pass] = {"specialize": specialize}
 """For each set of input shapes at which a segment runs again."""
 
-XLA: dict[str, Pass] = {"shard": constrain_sharding, "layout": transpose_narrow_matrices}
+XLA: dict[str, Pass] = {
+    "shard": constrain_sharding,
+    "layout": transpose_narrow_matrices,
+    "fusion": limit_fusion,
+}
 """For each program, before it is traced."""
 
 DEAD_CODE = "dce"

@@ -211,3 +211,14 @@ def test_a_partial_run_is_stabilized_too(session, x):
     y = tf.log(tf.nn.softmax(x)) * 2
     handle = session.partial_run_setup([y], [x])
     assert np.isfinite(session.partial_run(handle, y, {x: MATRIX * 900})).all()
+
+
+def test_only_a_long_chain_gets_barriers(op_types, x):
+    def barriers(steps):
+        state, outputs = x, []
+        for _ in range(steps):
+            state = state * tf.sigmoid(tf.matmul(state, MATRIX))
+            outputs.append(state)
+        return op_types("fusion", outputs, {x: MATRIX}).count("FusionBarrier")
+
+    assert [barriers(steps) for steps in (5, 30)] == [0, 4]

@@ -16,12 +16,15 @@ from jflow.backends.cells import Cell
 from jflow.graph.context import Array
 from jflow.ir.blocks import Block
 from jflow.ir.values import Value, Variable
+from jflow.passes.fusion import FUSION_BARRIER
 from jflow.passes.target import Parallelism
 
 if TYPE_CHECKING:
     from jax.sharding import Mesh
 
     from jflow.backends.xla.tracing import Trace
+
+DISABLED_PASSES = "xla_disable_hlo_passes"
 
 _VECTOR_WIDTH = "xla_cpu_prefer_vector_width"
 
@@ -96,6 +99,8 @@ class DeviceMap:
             # Convolutions are left to Eigen: this version's YNNPACK takes half as long again.
             by_ynnpack = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"
             options["xla_cpu_experimental_ynn_fusion_type"] = by_ynnpack
+        if jax.__version_info__ < (0, 11) and FUSION_BARRIER.type in block.op_types:
+            options[DISABLED_PASSES] = "cse_barrier_expander"
         if block.writes:
             # Without this, XLA copies each variable whose reads it cannot order before the write.
             options["xla_cpu_copy_insertion_use_region_analysis"] = True
