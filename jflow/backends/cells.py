@@ -14,6 +14,9 @@ from jflow.graph.context import Array, kept
 from jflow.graph.operation import Operation
 from jflow.ops.control.array_values import ArrayValue, Elements, Terms
 
+# In bytes. A smaller table is copied sooner than XLA is called.
+_LEAST_KEPT_ON_DEVICE = 1 << 22
+
 _UFUNCS = {
     "add": np.add,
     "subtract": np.subtract,
@@ -58,7 +61,10 @@ class Memory:
       shape_version: changes whenever a variable gets its first value or a new shape.
       lengths: the longest that each loop or TensorArray has grown.
       copied_bytes: what the interpreter has copied in order to change a few rows.
+      may_donate: XLA works in this process, and no other store has these arrays on a device.
     """
+
+    may_donate = True
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
@@ -114,33 +120,57 @@ class Cell:
             self._memory.shape_version += 1
 
     def rows(self, indices: Array) -> Array:
-        return self.read()[indices]
+        return self.read().take(indices, 0)
 
     def scatter(self, indices: tuple[Array, ...], updates: Array, mode: str = "set") -> None:
         with self.lock:
+            if self._stays_on_device():
+                self._scatter_on_device(indices, updates, mode)
+                return
             if not self._is_private():
                 self.write(self.read().copy())
                 self._memory.copied_bytes += self.host.nbytes
-            table = self.host
             self.device = None
-            if mode == "set":
-                table[indices] = updates
-            elif len(indices) == 1 and _are_distinct(indices[0]):
-                table[indices] = _UFUNCS[mode](table[indices], updates)  # Faster than `at`.
-            elif len(indices) == 1 and table.flags.c_contiguous:
-                # `at` is fast only on a vector, so every element gets an index of its own.
-                row = np.arange(math.prod(table.shape[1:])).reshape(table.shape[1:])
-                places = np.add.outer(np.asarray(indices[0], np.intp) * row.size, row)
-                updates = np.broadcast_to(updates, places.shape)
-                _UFUNCS[mode].at(table.reshape(-1), places.ravel(), updates.ravel())
-            else:
-                _UFUNCS[mode].at(table, indices, updates)
+            _scatter(self.host, indices, updates, mode)
+
+    def _stays_on_device(self) -> bool:
+        """Say whether this is a table that steps of the two tiers would otherwise copy in turn."""
+        device = self.device
+        is_large = device is not None and device.nbytes >= _LEAST_KEPT_ON_DEVICE
+        return is_large and self._memory.may_donate and len(device.sharding.device_set) == 1
+
+    def _scatter_on_device(self, indices: tuple[Array, ...], updates: Array, mode: str) -> None:
+        from jflow.backends.xla.rows import replace_rows  # It imports JAX.
+
+        touched, places = np.unique(indices[0], return_inverse=True)
+        rows = self.rows(touched)
+        _scatter(rows, (places.reshape(np.shape(indices[0])), *indices[1:]), updates, mode)
+        if self._is_private():
+            self.host[touched] = rows
+        else:
+            self.host = None  # A view of the buffer would turn the donation into a copy.
+        self.device = replace_rows(self.device, touched, rows)
 
     def _is_private(self) -> bool:
         """Say whether nothing else can see the host array: no view, value in flight or device."""
         if self.host is None or self.host.base is not None or not self.host.flags.writeable:
             return False
         return sys.getrefcount(self.host) == 2  # This cell, and the argument.
+
+
+def _scatter(table: np.ndarray, indices: tuple[Array, ...], updates: Array, mode: str) -> None:
+    if mode == "set":
+        table[indices] = updates
+    elif len(indices) == 1 and _are_distinct(indices[0]):
+        table[indices] = _UFUNCS[mode](table.take(indices[0], 0), updates)  # Faster than `at`.
+    elif len(indices) == 1 and table.flags.c_contiguous:
+        # `at` is fast only on a vector, so every element gets an index of its own.
+        row = np.arange(math.prod(table.shape[1:])).reshape(table.shape[1:])
+        places = np.add.outer(np.asarray(indices[0], np.intp) * row.size, row)
+        updates = np.broadcast_to(updates, places.shape)
+        _UFUNCS[mode].at(table.reshape(-1), places.ravel(), updates.ravel())
+    else:
+        _UFUNCS[mode].at(table, indices, updates)
 
 
 def _are_distinct(indices: Array) -> bool:

@@ -12,6 +12,7 @@ import threading
 import weakref
 from typing import TYPE_CHECKING
 
+from jflow.backends.cells import Memory
 from jflow.platform import jax_internals
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ def _release() -> None:
 def _in_child() -> None:
     global is_xla_lost
     is_xla_lost = jax_internals.has_started()
+    Memory.may_donate = not is_xla_lost
     _release()
 
 

@@ -131,13 +131,17 @@ class Segment(Part):
         elif (results := self._run_program(cx, program, inputs)) is not None:
             cx.saved += self._call_cost
             self._leave(env, results)
+            if program.longest_loops and program.capacities.should_shrink(variant.price):
+                variant.program, variant.saved = None, math.inf
         else:
             # A check failed, and nothing was written. The interpreter raises the exact error,
             # unless a loop merely went on for longer than the program allows.
             self._interpret(cx, variant, env, inputs)
-            variant.program, variant.saved = None, 0.0
-            if not program.is_outgrown():
+            if not program.capacities.are_outgrown():
+                variant.program = None
                 variant.refusal = "a check fails in compiled code and passes in the interpreter"
+            elif program.capacities.should_grow():
+                variant.program, variant.saved = None, 0.0
 
     def _leave(self, env: Environment, results: list[Array]) -> None:
         for value in self.spent:

@@ -65,6 +65,7 @@ class Store(Memory):
     def scratch(self) -> Store:
         """Make a store whose variables start with these values, and which has no resources."""
         other = Store()
+        other.may_donate = False
         with self.lock:
             other.lengths = self.lengths.copy()
             for key, cell in list(self.cells.items()):

@@ -34,6 +34,9 @@ _TRUSTED_COUNT = 1 << 16
 # Any other may make this many times the trips of its longest run before the interpreter takes over.
 _HEADROOM = 16
 
+# A loop that has room to record this many trips tells how many it made.
+_AMPLE_ROOM = 128
+
 _MOST_BRANCHES = 64
 
 
@@ -158,6 +161,8 @@ def _loop(cx: Trace, node: Node, carry: list[Array], outer: Environment) -> list
     trips, going, carry, data = _advance(cx, node, hidden, outer, going, limit, is_exact)
     if limit != bound:
         cx.require(~going, "")
+        if data and cx.capacities.get(loop := node.op.attrs["loop"], 0) >= _AMPLE_ROOM:
+            cx.trips[loop] = trips
     count = np.int32(min(bounds)) if is_exact else trips
     capacity = max(limit or 0, 1)
     length = None if is_exact and limit else count

@@ -15,6 +15,7 @@ import numpy as np
 from jflow.backends import costs
 from jflow.backends.cells import Cell, Memory
 from jflow.backends.xla import x64
+from jflow.backends.xla.capacity import Capacities
 from jflow.backends.xla.device_map import DeviceMap, Owner
 from jflow.backends.xla.exact import ZERO, exact
 from jflow.backends.xla.support import Support
@@ -111,13 +112,15 @@ class Program:
         self._known = [value if value is DEAD or is_concrete(value) else None for value in values]
         self._computed = [place for place, value in enumerate(self._known) if value is None]
         self._updated = [cell for cell in self._written if cx.ref(cell).initialized]
-        self._capacities = cx.capacities
+        self.capacities = Capacities(cx.capacities, self._memory.lengths)
+        self._counted, self._has_loops = list(cx.trips), bool(cx.capacities)
         self._waits = cx.ok is not True or bool(self._computed)
         self.saving = cx.saving - costs.entering(self._original)
         self.longest_loops, self.ops = cx.longest_loops, cx.ops
         updates = [device_map.leave(cell, cx.ref(cell).outcome(cx.ok)) for cell in self._updated]
         results = for_tracing(values[place] for place in self._computed)
         ok = None if cx.ok is True else device_map.leave(None, cx.ok)
+        results += cx.trips.values()
         return updates, [device_map.leave(None, result) for result in results], ok
 
     def compile(self) -> Program:
@@ -127,11 +130,6 @@ class Program:
             self._function = self.device_map.caller(self._jitted, self.executable, self.owners)
             self._traced = None
         return self
-
-    def is_outgrown(self) -> bool:
-        """Say whether a loop or TensorArray has gone past the length that the program allows."""
-        lengths = self._memory.lengths
-        return any(lengths.get(key, 0) > size for key, size in self._capacities.items())
 
     def run(self, given: Sequence[Array]) -> list[Array] | None:
         """Give the block's results. If a check fails, change nothing and return None."""
@@ -150,6 +148,9 @@ class Program:
                 results[0].block_until_ready()
         except jax.errors.JaxRuntimeError as error:
             raise self._device_error(error) from None
+        if self._has_loops:
+            trips = {key: int(results.pop()) for key in reversed(self._counted)}
+            self.capacities.note_run(trips, self.longest_loops)
         if len(results) == len(self._known):
             return results
         found = self._known.copy()

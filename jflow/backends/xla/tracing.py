@@ -85,6 +85,7 @@ class Trace(Context):
       mesh: the mesh that the program is for, if any.
       lengths: the longest that each loop has run, or None where no interpreter can take over.
       capacities: the guesses that the program relies on.
+      trips: those of each loop of this function whose ample room is such a guess.
       arguments: the large constants that the program takes as arguments.
       saving: the estimated seconds that compiling saves on a run.
       longest_loops: the same for its loops at their most trips, which stands in for their time.
@@ -111,6 +112,7 @@ class Trace(Context):
 
     def _start(self, variables: Mapping[Variable, Array | None]) -> None:
         self.ok: Any = True
+        self.trips: dict[Any, Array] = {}
         self.saving, self.longest_loops, self.ops = 0.0, 0.0, 0
         self._refs = {cell: TracedRef(cell, value) for cell, value in variables.items()}
 
