@@ -24,6 +24,7 @@ from jflow.ir.op import Op
 from jflow.ir.primitives import primitive
 from jflow.ops.arrays.combining import combine_at
 from jflow.ops.arrays.gathering import require_in_range
+from jflow.ops.arrays.stable_order import stable_order
 from jflow.ops.maths.segments import row_shape
 
 if TYPE_CHECKING:
@@ -92,7 +93,7 @@ def PARTITION(cx: Context, owners: Array, *, parts: int, op: Operation) -> list[
     require_in_range(cx, owners, parts, "partitions")
     # NumPy sorts short integers in linear time.
     flat = owners.ravel().astype(np.min_scalar_type(parts))
-    order = flat.argsort(kind="stable").astype(COUNT)
+    order = stable_order(flat).astype(COUNT)
     counts = np.bincount(flat, minlength=parts).astype(COUNT)
     sizes, usual = counts.tolist(), _usual_bound(flat.size, parts)
     for part, size in enumerate(sizes):

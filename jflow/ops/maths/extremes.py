@@ -12,6 +12,8 @@ import numpy as np
 from jflow.graph.context import Array, Context
 from jflow.ops.maths import precision
 
+_LEAST_CLIPPED = 4096
+
 
 def has_nan(x: Array) -> bool:
     """Say whether a NumPy value holds a NaN."""
@@ -30,6 +32,14 @@ def without_nan(cx: Context, x: Array, fill: Array) -> Array:
     return cx.xp.where(x != x, fill, x)
 
 
+def _bounded(ufunc: np.ufunc, bound: Array, x: Array) -> Array:
+    """Give `ufunc(bound, x)`. Against a scalar, `clip` is vectorized and the ufunc is not."""
+    if x.size < _LEAST_CLIPPED or x.dtype.kind != "f":
+        return ufunc(bound, x)
+    infinity = x.dtype.type(np.inf)
+    return x.clip(bound, infinity) if ufunc is np.maximum else x.clip(-infinity, bound)
+
+
 def _choosing(
     ufunc: np.ufunc, is_beaten: Callable[[Array, Array], Array]
 ) -> Callable[[Context, Array, Array], Array]:
@@ -38,7 +48,7 @@ def _choosing(
         # zeros it gives the second, except in 16 bits.
         if cx.traced or precision.is_narrow(x.dtype) or has_nan(y):
             return cx.xp.where(is_beaten(x, y), y, x)
-        return ufunc(y, x)
+        return _bounded(ufunc, y, x) if not y.ndim else ufunc(y, x)
 
     return choose
 
@@ -48,6 +58,9 @@ larger = _choosing(np.maximum, operator.lt)
 smaller = _choosing(np.minimum, operator.gt)
 
 
-def at_least(floor: Array) -> Callable[[Array], Array] | None:
-    """Give the bare NumPy call for `larger(x, floor)`, if there is one. `floor` is not NaN."""
-    return None if precision.is_narrow(floor.dtype) else functools.partial(np.maximum, floor)
+def at_least(floor: Array, size: int) -> Callable[[Array], Array] | None:
+    """Give the bare NumPy call for `larger(x, floor)` at this size. `floor` is not NaN."""
+    if precision.is_narrow(floor.dtype):
+        return None
+    function = np.maximum if size < _LEAST_CLIPPED else functools.partial(_bounded, np.maximum)
+    return functools.partial(function, floor)

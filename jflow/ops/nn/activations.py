@@ -34,7 +34,7 @@ def _relu(cx: Context, x: Array) -> Array:
     return larger(cx, x, x.dtype.type(0))
 
 
-numpy_lowering("Relu")(lambda x: at_least(x.dtype.type(0)))
+numpy_lowering("Relu")(lambda x: at_least(x.dtype.type(0), x.size))
 
 
 @_backward("ReluGrad")

@@ -95,7 +95,8 @@ def _fused_batch_norm(
     if training:
         variance = _channel_sums(cx, centred * centred) / count
         reported = variance if count == 1 else variance * count / (count - 1)
-    y = centred * (scale / cx.xp.sqrt(variance + op._attrs["epsilon"]))
+    y = centred
+    y *= scale / cx.xp.sqrt(variance + op._attrs["epsilon"])
     y += offset
     y = from_channels_last(cx, y, data_format).astype(x.dtype, copy=False)
     return [y, mean, reported, mean, variance, np.float32(0)][: len(op.outputs)]

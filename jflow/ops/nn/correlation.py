@@ -39,6 +39,13 @@ class Convolution:
     def groups(self) -> int:
         return self.input_shape[-1] // self.filter_shape[-2]
 
+    @property
+    def backward(self) -> Window:
+        """The window by which the mirrored filter takes the output back, without strides."""
+        axes = zip(self.window.spans, self.window.margins)
+        padding = tuple((span - 1 - before, span - 1 - after) for span, (before, after) in axes)
+        return dataclasses.replace(self.window, extents=self.window.counts, padding=padding)
+
 
 class _ByXla(Convolution):
     """Even on the CPU this beats im2col and shifted products, unless channels are few."""
@@ -124,13 +131,13 @@ class _ByXlaWithFewChannels(Convolution):
         if w.shape[-2] <= _COLOUR_CHANNELS and self.window.volume <= _MOST_UNROLLED_TAPS:
             return _spread_planes(self, w.reshape(-1, *w.shape[-2:]), grad)
         w = self._mirrored(w)
-        return type(self)(self.cx, self._backward, grad.shape, w.shape).forward(grad, w)
+        return type(self)(self.cx, self.backward, grad.shape, w.shape).forward(grad, w)
 
     def to_filter(self, x: Array, grad: Array) -> Array:
         *sizes, inputs, outputs = self.filter_shape
         if inputs <= outputs:
             return self._plain(self.window, x.shape, self.filter_shape).to_filter(x, grad)
-        swapped = self._plain(self._backward, grad.shape, (*sizes, outputs, inputs))
+        swapped = self._plain(self.backward, grad.shape, (*sizes, outputs, inputs))
         return self._mirrored(swapped.to_filter(grad, x))
 
     def _plain(self, window: Window, input_shape: Shape, filter_shape: Shape) -> _ByXla:
@@ -138,13 +145,6 @@ class _ByXlaWithFewChannels(Convolution):
 
     def _mirrored(self, w: Array) -> Array:
         return self.cx.xp.flip(w, tuple(range(w.ndim - 2))).swapaxes(-1, -2)
-
-    @property
-    def _backward(self) -> Window:
-        """The window with which the mirrored filter takes the output back to the input."""
-        axes = zip(self.window.sizes, self.window.margins)
-        padding = tuple((size - 1 - before, size - 1 - after) for size, (before, after) in axes)
-        return dataclasses.replace(self.window, extents=self.window.counts, padding=padding)
 
 
 class _BySlices(Convolution):
@@ -183,6 +183,51 @@ class _BySlices(Convolution):
         if self._multiplier > 1:
             x = self.cx.xp.repeat(x, self._multiplier, -1)
         return self.window.slices(self.cx, x)
+
+
+class _ByRows(_BySlices):
+    """For a depthwise filter in NumPy. Without a stride along it, a row of pixels is one vector.
+
+    One `einsum` then sums over the taps, in loops as long as a row and not as short as a pixel.
+    """
+
+    @staticmethod
+    def applies(window: Window, input_shape: Shape, filter_shape: Shape) -> bool:
+        return window.strides[-1] == 1 and filter_shape[-1] == input_shape[-1]
+
+    def forward(self, x: Array, w: Array) -> Array:
+        rows, (every, taps, places) = self._row_view(x), self._axes()
+        weights = np.tile(w[..., 0, :], self.window.counts[-1])
+        y = np.einsum(rows, every, weights, taps, places)
+        return y.reshape(len(x), *self.window.counts, x.shape[-1])
+
+    def to_input(self, w: Array, grad: Array) -> Array:
+        window = self.window
+        is_inside = all(
+            0 <= n < span for ends, span in zip(window.margins, window.spans) for n in ends
+        )
+        if set(window.strides) != {1} or not is_inside:
+            return super().to_input(w, grad)
+        mirrored = np.flip(w, tuple(range(w.ndim - 2)))
+        return _ByRows(self.cx, self.backward, grad.shape, w.shape).forward(grad, mirrored)
+
+    def to_filter(self, x: Array, grad: Array) -> Array:
+        rows, (every, taps, places) = self._row_view(x), self._axes()
+        sums = np.einsum(rows, every, grad.reshape(*grad.shape[:-2], -1), places, taps)
+        return sums.reshape(self.window.volume, -1, x.shape[-1]).sum(1).reshape(self.filter_shape)
+
+    def _row_view(self, x: Array) -> Array:
+        """See the images as `[batch, *counts but the last, *sizes, row]`, without copying."""
+        padded = np.ascontiguousarray(pad_spatial(self.cx, x, self.window.margins))
+        starts = self.window.view(padded)[(slice(None),) * (x.ndim - 2) + (0,)]
+        shape = (*starts.shape[:-1], self.window.counts[-1] * x.shape[-1])
+        return np.lib.stride_tricks.as_strided(starts, shape, (*starts.strides[:-1], x.itemsize))
+
+    def _axes(self) -> tuple[list[int], list[int], list[int]]:
+        """Number the axes of that view, of the weights and of the result, for `einsum`."""
+        rank = len(self.window.sizes)
+        every = list(range(2 * rank + 1))
+        return every, every[rank:], [*every[:rank], every[-1]]
 
 
 class _ByPatches(Convolution):
@@ -248,7 +293,9 @@ def method_for(cx: Context, window: Window, input_shape: Shape, filter_shape: Sh
     problem = window, input_shape, filter_shape
     depthwise = filter_shape[-2] == 1 and input_shape[-1] > 1
     if not cx.traced:
-        return (_BySlices if depthwise else _ByPatches)(cx, *problem)
+        if depthwise:
+            return (_ByRows if _ByRows.applies(*problem) else _BySlices)(cx, *problem)
+        return _ByPatches(cx, *problem)
     if cx.platform == "cpu" and depthwise and window.volume <= _MOST_UNROLLED_TAPS:
         return _BySlices(cx, *problem)
     if cx.platform == "cpu" and _ByXlaWithFewChannels.applies(*problem):

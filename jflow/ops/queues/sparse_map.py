@@ -11,6 +11,7 @@ from jflow.graph import errors, shape_rules
 from jflow.graph.context import Array, Context, kept
 from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
+from jflow.ops.arrays.stable_order import stable_order
 from jflow.ops.queues.kernels import stateful_kernel
 
 
@@ -33,7 +34,7 @@ def _add_rows(cx: Context, indices: Array, values: Array, shape: Array, *, op: O
     cx.require(shape.size > 1, "needs a sparse tensor of rank 2 or more, to split into rows.")
     rows = indices[:, 0]
     cx.require((rows >= 0) & (rows < shape[0]), f"has a row outside [0, {shape[0]}).")
-    order = np.argsort(rows, kind="stable")
+    order = stable_order(rows)
     bounds = np.searchsorted(rows[order], np.arange(shape[0] + 1))
     shelf, row_shape = cx.resource(op, _Shelf), shape[1:].copy()
     members = (order[start:stop] for start, stop in itertools.pairwise(bounds))

@@ -14,6 +14,7 @@ from jflow.graph.conversion import convert
 from jflow.graph.registry import kernel
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor
+from jflow.ops.arrays.stable_order import stable_order
 from jflow.ops.maths.casts import cast
 from jflow.ops.sparse import coordinates
 
@@ -97,7 +98,7 @@ def _sparse_cross(
 def _by_example(cx: Context, indices: Array, values: Array, shape: Array) -> tuple[Array, Array]:
     coordinates.check_bounds(cx, indices[:, :1], shape[:1])
     counts = np.bincount(indices[:, 0], minlength=coordinates.known_sizes(shape)[0])
-    return counts, values[np.argsort(indices[:, 0], kind="stable")]
+    return counts, values[stable_order(indices[:, 0])]
 
 
 def _texts(values: np.ndarray) -> np.ndarray:

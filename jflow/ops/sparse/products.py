@@ -14,6 +14,7 @@ from jflow.graph.registry import gradient, kernel, xla_lowering
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.arrays.stable_order import stable_order
 from jflow.ops.maths import precision
 from jflow.ops.maths.elementwise import conjugate
 from jflow.ops.sparse import coordinates
@@ -114,7 +115,7 @@ def _compressed(indices: np.ndarray, values: np.ndarray, sizes: list[int]) -> An
     rows, columns = indices.T
     starts = np.concatenate([[0], np.bincount(rows, minlength=sizes[0]).cumsum()])
     if (rows[1:] < rows[:-1]).any():
-        order = np.argsort(rows, kind="stable")
+        order = stable_order(rows)
         columns, values = columns[order], values[order]
     return scipy.sparse.csr_array((values, np.ascontiguousarray(columns), starts), tuple(sizes))
 

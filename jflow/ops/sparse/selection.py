@@ -16,6 +16,7 @@ from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays.combining import combine_at
+from jflow.ops.arrays.stable_order import stable_order
 from jflow.ops.sparse import coordinates
 
 
@@ -139,7 +140,7 @@ def _fill_empty_rows(
     added[:, 0] = empty.nonzero()[0]
     all_indices = np.concatenate([indices, added])
     all_values = np.concatenate([values, np.full(len(added), default, values.dtype)])
-    order = np.argsort(all_indices[:, 0], kind="stable")
+    order = stable_order(all_indices[:, 0])
     places = combine_at(cx, np.empty_like(order), order, np.arange(len(order)))
     return [all_indices[order], all_values[order], empty, places[: len(values)]]
 

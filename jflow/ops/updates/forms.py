@@ -14,6 +14,7 @@ from jflow.graph.context import Array, Context, Ref
 from jflow.graph.operation import Operation
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.ops.arrays.combining import combine_at
+from jflow.ops.arrays.stable_order import stable_order
 from jflow.ops.control.kernel_loops import repeat
 
 SUM_DUPLICATES = "_sum_duplicates"
@@ -179,7 +180,7 @@ def _traced_groups(indices: Array, size: int) -> tuple[Array, Array]:
 def _sum_groups(cx: Context, grad: Array, groups: Array, count: int) -> Array:
     if cx.traced:
         return cx.xp.zeros_like(grad).at[groups].add(grad)
-    order = groups.argsort(kind="stable")
+    order = stable_order(groups)
     if count == len(groups):
         return grad[order]
     return np.add.reduceat(grad[order], groups[order].searchsorted(np.arange(count)))
