@@ -19,6 +19,7 @@ from jflow.ir.values import Value
 _SAVED_PER_OP = 1.2e-6
 _SAVED_PER_ELEMENT = 0.35e-9
 SAVED_PER_FLOP = 0.8e-11
+_LOST_PER_ROW = 1e-9
 _PASSES_PER_UPDATE = 4
 _CALL = 90e-6
 _CALL_PER_ARRAY = 0.4e-6
@@ -30,12 +31,21 @@ START_UP = 0.5
 
 SECONDS_PER_COPIED_BYTE = 2e-10
 
+OVERLAP = 0.25
+"""How much of its price a program saves, as a rule, in the interpreted runs beside its compile."""
+
+PADDED_PRICE = 1.3
+"""What a program that pads takes to compile, beside one for exact shapes."""
+
+COMPILED_TIME = 0.6
+"""What a compiled run takes, beside the time that it saves. Padding adds to that in proportion."""
+
 ENTRY = 5e-6
 """The interpreter's time to enter a segment, which a loop that it drives pays on each trip."""
 
-TRAINING_SHARE = 0.25
-"""How much of its price a training step must have earned. One that has run n times at the same
-shapes usually has several times n runs to go, where anything else is taken to have n."""
+TRAINING_SHARE, STEADY_SHARE = 0.25, 0.4
+"""How much of its price a training step, or any other run whose shapes hold, must have earned. One
+that has run n times usually has several times n runs to go, where the rest are taken to have n."""
 
 UNKNOWN_SHAPE = 3e-6
 """The time that NumPy code loses on an op whose shapes it does not know in advance."""
@@ -57,6 +67,8 @@ def saving(op: Op, inputs: Sequence[Array | Value], outputs: Sequence[Array | Va
         touched = ()  # NumPy copies nothing, where XLA does.
     shapes: list[Shape] = [getattr(value, "shape", None) for value in touched]
     elements = sum([math.prod(shape) for shape in shapes if is_known(shape)])
+    if traits.bounded:
+        return _SAVED_PER_OP - elements * _LOST_PER_ROW
     passes = 1 + _PASSES_PER_UPDATE * (len(op.writes) + len(op.counters))
     seconds = passes * (_SAVED_PER_OP + elements * _SAVED_PER_ELEMENT)
     return seconds + flops(op, inputs, outputs) * SAVED_PER_FLOP + _CALL * traits.jax_only

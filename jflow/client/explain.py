@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from jflow.backends.numpy import codegen
+from jflow.backends.xla.support import Support
 from jflow.client.session import Session
 from jflow.graph import errors, source
 from jflow.graph.context import Array, Untraceable
@@ -21,11 +22,12 @@ from jflow.ir.evaluator import Environment, evaluate
 from jflow.ir.primitives import READ
 from jflow.ir.values import Value
 from jflow.passes import pipeline
+from jflow.runtime.candidates import Variant
 from jflow.runtime.execution import Engine, Execution
 from jflow.runtime.fetches import leaves
 from jflow.runtime.parts import Part
 from jflow.runtime.runs import PlannedRun
-from jflow.runtime.segment import Segment, Variant
+from jflow.runtime.segment import Segment
 from jflow.runtime.signatures import Signature
 
 # What a size that only the input pipeline knows is taken to be, before the first real run.
@@ -41,6 +43,7 @@ class _Section:
     ops: int
     remark: str = ""
     notes: list[str] = dataclasses.field(default_factory=list)
+    is_refused: bool = False
     program: Any = None
     blocks: dict[str, object] = dataclasses.field(default_factory=dict)
 
@@ -48,8 +51,10 @@ class _Section:
 class Explanation:
     """What `explain` found. Print it."""
 
-    def __init__(self, sections: list[_Section], blocks: Mapping[str, object]) -> None:
-        self._sections, self._blocks = sections, blocks
+    def __init__(
+        self, sections: list[_Section], blocks: Mapping[str, object], notes: list[str]
+    ) -> None:
+        self._sections, self._blocks, self._notes = sections, blocks, notes
 
     def ir(self, stage: str = _PARTITION) -> str:
         """Show the run in the compiler's IR after one stage, by default once it is cut into parts.
@@ -88,7 +93,7 @@ class Explanation:
             ops = f"{section.ops} op{'s' * (section.ops != 1)}"
             lines.append(f"{number}. {section.tier}, {ops}{section.remark}")
             lines += [f"   {note}" for note in section.notes]
-        return "\n".join(lines)
+        return "\n".join(lines + self._notes)
 
 
 def _text(code: object) -> str:
@@ -103,7 +108,7 @@ def explain(session: Any, fetches: Any, feed_dict: Any = None) -> Explanation:
     This changes no variable, takes nothing from a queue and calls no `py_func`.
 
     >>> x = tf.placeholder(tf.float32, [None])
-    >>> tf.explain(tf.Session(), tf.unique(x * 2).y, {x: [1, 1]}).tiers
+    >>> tf.explain(tf.Session(), tf.as_string(x * 2), {x: [1, 1]}).tiers
     ['interpreted', 'host']
     """
     while not isinstance(session, Session):
@@ -120,14 +125,18 @@ def explain(session: Any, fetches: Any, feed_dict: Any = None) -> Explanation:
         if not cell.initialized and shape is not None and None not in shape:
             cell.replace(_blank(shape, cell.op._attrs["dtype"]._numpy), None)
     env = dict(zip(run.plan.parameters, run.feeds.arrays(feed_dict.values())))
-    dry_run, support = _DryRun(engine, Execution(scratch), env), run.plan.planner.support
-    sections = []
+    dry_run, sections, refusals = _DryRun(engine, Execution(scratch), env), [], []
+    pending = _paired(run.plan.parts, real.parts, run.plan.planner.support)
     with np.errstate(all="ignore"):
-        parts = _flat(run.plan.parts)
-        for part, twin in zip(parts, _flat(real.parts)):
+        while pending:
+            part, twin, support = pending.pop(0)
             seen.clear()
             if isinstance(part, Segment):
                 section = dry_run.judge(part, twin)
+                if section.is_refused and part.needs_padding:
+                    pending[:0] = _paired(part.parts, twin.parts, part.planner.unpadded)
+                    refusals.append(f"It is cut, since it cannot be padded{section.remark}")
+                    continue
                 section.notes[:0] = _cut_notes(part, support.cuts)
             else:
                 section = _Section("host", part.block.size)
@@ -135,9 +144,15 @@ def explain(session: Any, fetches: Any, feed_dict: Any = None) -> Explanation:
                 section.notes = _limited([_note(node, why) for node, why in reasons if why])
             section.blocks |= {_PARTITION: part.block} | seen
             sections += [section] * bool(section.ops)
-            if part is not parts[-1] or not isinstance(part, Segment):
+            if pending or not isinstance(part, Segment):
                 dry_run.pass_through(part)
-    return Explanation(sections, whole)
+    return Explanation(sections, whole, refusals)
+
+
+def _paired(
+    parts: list[Part], twins: list[Part], support: Support
+) -> list[tuple[Part, Any, Support]]:
+    return [(part, twin, support) for part, twin in zip(_flat(parts), _flat(twins))]
 
 
 def _flat(parts: list[Part]) -> list[Part]:
@@ -207,7 +222,7 @@ class _DryRun:
         section.remark = ": JFLOW_TIER=interpret" * is_interpreted
         if not self._fill_guesses(segment, twin, section):
             if not is_interpreted:
-                section.tier, section.remark = "compiled", " once hot, if its shapes repeat"
+                section.tier, section.remark = "compiled", " once hot"
             return section
         inputs = [self._env[value] for value in segment.parameters]
         variant = twin.variants.get(segment.key(inputs))
@@ -223,14 +238,15 @@ class _DryRun:
             section.program = segment.trace(inputs, device_map)
         except (Untraceable, errors.OpError) as refusal:
             section.remark = ": " + str(refusal.args[0]).partition("\n")[0]
+            section.is_refused = True
             return section
         except Exception as error:  # The stages before the fault can still be shown.
             section.remark = f": {type(error).__name__}: {error}".partition("\n")[0]
             return section
         saving = variant.saving if variant and variant.saving else section.program.saving
         if variant is not None and variant.refusal:
-            section.remark = f": {variant.refusal}"
-        elif self._engine.tier == "compile" or (variant is not None and variant.program):
+            section.remark, section.is_refused = f": {variant.refusal}", True
+        elif self._engine.tier == "compile" or (variant is not None and variant.is_compiled):
             section.tier = "compiled"
         elif placement.is_urgent(segment, inputs):
             section.tier, section.remark = "compiled", " at its first run"

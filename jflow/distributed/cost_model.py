@@ -83,7 +83,9 @@ class Survey(DryRun):
         self.platform = "any"  # The passes for one platform would disguise the batch.
         self.trace(segment, inputs)
 
-    def begin(self, variables: Mapping[Variable, Array | None], lengths: dict[Any, int]) -> Trace:
+    def begin(
+        self, variables: Mapping[Variable, Array | None], lengths: dict[Any, int], pads: bool
+    ) -> Trace:
         cx = _Surveyed(variables, self.platform, lengths)
         cx.survey = self
         return cx

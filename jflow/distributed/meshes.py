@@ -35,6 +35,8 @@ from jflow.runtime.segment import Segment
 class MeshPlacement(Placement):
     """The placement of a session with a mesh, which takes no notice of `tf.device`."""
 
+    pads = False
+
     def __init__(self, graph: Graph, strategy: Strategy, devices: Devices) -> None:
         super().__init__()
         self.strategy = strategy

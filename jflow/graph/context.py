@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
@@ -67,9 +67,6 @@ class Context:
     deadline = math.inf
     """When the run times out, on the clock of `time.monotonic`."""
 
-    rewrite: Callable[..., Any] | None = None
-    """How a mesh traces each step of a plan. Kernels have no use for it."""
-
     def require(
         self,
         condition: Array,
@@ -84,6 +81,17 @@ class Context:
         """
         if not (condition.all() if isinstance(condition, np.ndarray) else condition):
             raise error(None, None, message if isinstance(message, str) else message())
+
+    def size(self, count: Array, key: Hashable, most: Any = None) -> Any:
+        """Turn a computed integer, which is at most `most`, into a size for a shape.
+
+        Only an op that is `bounded` may, with the key `(op, the result that has so many rows)`.
+        """
+        return int(count)
+
+    def is_range(self, indices: Array) -> bool:
+        """Say whether a vector is known to hold 0, 1, 2 and so on."""
+        return is_concrete(indices) and np.array_equal(indices, np.arange(len(indices)))
 
     def capacity(self, key: Any) -> int:
         """Guess how long a loop or TensorArray will grow, from what `reached` has been told."""

@@ -103,9 +103,11 @@ def merge_all(shapes: Iterable[Shape]) -> Shape:
 
 def merge_sizes(*sizes: int | None, what: str = "sizes") -> Any:
     """Return the one size that all of `sizes` describe."""
-    known = {size for size in sizes if size is not None}
-    if len(known) > 1:
-        raise ValueError(f"needs equal {what}, but got {' and '.join(map(str, sorted(known)))}.")
+    known = [size for size in sizes if size is not None]
+    if any(size != known[0] for size in known):
+        raise ValueError(
+            f"needs equal {what}, but got {' and '.join(map(str, dict.fromkeys(known)))}."
+        )
     return known.pop() if known else None
 
 

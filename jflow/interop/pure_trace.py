@@ -5,13 +5,13 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Mapping, Sequence
 
+from jflow.backends.xla import shape_arithmetic
 from jflow.backends.xla.support import Support
 from jflow.backends.xla.tracing import Trace
 from jflow.graph import errors
 from jflow.graph.context import Array, Untraceable, is_concrete
 from jflow.graph.operation import Operation
 from jflow.graph.regions import Loop
-from jflow.interop import sizes
 from jflow.ir.blocks import Block, Node
 from jflow.ir.evaluator import Environment
 from jflow.ir.op import ON_CONSTANTS
@@ -79,7 +79,7 @@ class PureTrace(Trace):
     def evaluate(
         self, block: Block, env: Environment, support: Support | None = None
     ) -> list[Array]:
-        return list(map(sizes.as_data, super().evaluate(block, env, support)))
+        return list(map(shape_arithmetic.as_data, super().evaluate(block, env, support)))
 
     def apply(self, node: Node, inputs: list[Array]) -> Sequence[Array]:
         try:
@@ -90,17 +90,16 @@ class PureTrace(Trace):
             raise _refusal(node, inputs, error) from None
 
     def _outputs(self, node: Node, inputs: list[Array]) -> Sequence[Array]:
-        op, is_symbolic = node.op, any(map(sizes.is_symbolic, inputs))
+        op, is_symbolic = node.op, any(map(shape_arithmetic.is_symbolic, inputs))
         if node in self.host and op.pure and all(map(is_concrete, inputs)) and not is_symbolic:
             return op.run(ON_CONSTANTS, inputs)
         check(node, self.host, self._effects)
         if node.blocks:
-            own = len(node.inputs)
-            return super().apply(node, [*map(sizes.as_data, inputs[:own]), *inputs[own:]])
+            return super().apply(node, inputs)
         if not all(is_concrete(inputs[place]) for place in op.concrete):
             raise Refusal(op.source, _SHAPE_FROM_VALUES)
         if is_symbolic and op.arity:
-            return sizes.compute(self, op, inputs[: op.arity])
+            return shape_arithmetic.compute(self, op, inputs[: op.arity])
         return super().apply(node, inputs)
 
 
@@ -121,7 +120,7 @@ def _refusal(node: Node, inputs: list[Array], error: Exception) -> Refusal:
             f"cannot be part of a JAX function: it {reason}.\nJAX needs fixed shapes: give each "
             "TensorArray its size, and pad whatever grows or differs between branches.",
         )
-    if any(map(sizes.is_symbolic, inputs)):
+    if any(map(shape_arithmetic.is_symbolic, inputs)):
         return Refusal(
             node.op.source,
             "cannot be compiled for a size that is unknown.\nGive every size of the inputs, as in "

@@ -302,6 +302,7 @@ class _Scope:
         is_static = conditional.leaks or selector.origin <= Origin.SHAPES
         attrs = {
             "shared": len(results),
+            "_leaks": conditional.leaks,
             "is_static": is_static or self._is_fed(conditional.selector),
         }
         source = results[0] if results else conditional.selector.op

@@ -17,6 +17,9 @@ from jflow.graph.tensor import Tensor
 SMALL = 1024
 """The most elements in a constant that is built into a program. A larger one is an argument."""
 
+LONGEST_SHAPE = 32
+"""The most integers in a value that is followed one by one, as a shape is."""
+
 DONE: Array = np.True_
 """What a token holds once its node has run. If the node was skipped, it holds `DEAD`."""
 

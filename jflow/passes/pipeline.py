@@ -51,6 +51,9 @@ DEAD_CODE = "dce"
 VECTORIZE = "vectorize"
 """For a dataset's function, after `PLAN`. It gives two blocks: see `vectorization.py`."""
 
+BOUND = "bound"
+"""Pads the sizes that change, in the jaxpr of a program: `backends/xla/bounded/`."""
+
 EXACT = "exact"
 """Rewrites the jaxpr of each program, since one op is many roundings: `backends/xla/exact.py`."""
 
@@ -58,7 +61,7 @@ _DISABLE, _VERIFY = "JFLOW_DISABLE_PASSES", "JFLOW_VERIFY_IR"
 
 
 def names() -> list[str]:
-    return [*PLAN, VECTORIZE, *SEGMENT, *SHAPES, *XLA, DEAD_CODE, EXACT]
+    return [*PLAN, VECTORIZE, *SEGMENT, *SHAPES, *XLA, DEAD_CODE, BOUND, EXACT]
 
 
 def disabled_by_environment() -> frozenset[str]:

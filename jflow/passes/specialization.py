@@ -15,22 +15,21 @@ import numpy as np
 
 from jflow.graph import errors
 from jflow.graph.context import DEAD, Array
-from jflow.graph.shape_rules import Shape, is_known
+from jflow.graph.shape_rules import Shape, is_known, relax
 from jflow.ir import primitives
 from jflow.ir.blocks import Block, Node
 from jflow.ir.op import ON_CONSTANTS, Op
 from jflow.ir.rewriting import Builder
-from jflow.ir.values import DONE, SMALL, Kind, Value, Variable, is_small
+from jflow.ir.values import DONE, LONGEST_SHAPE, SMALL, Kind, Value, Variable, is_small
 from jflow.passes.target import Target
 
 # This stands for an unknown size in a shape that is otherwise known.
 _UNKNOWN = np.iinfo(np.int32).min
-_LONGEST_SHAPE = 32
 
 
 def specialize(block: Block, target: Target) -> Block:
     """The result takes the same inputs, and ignores those that it has made constants."""
-    builder = Builder(_Specializer(), enters=False)
+    builder = Builder(_Specializer(target.pads), enters=False)
     parameters = list(map(_passed_in, block.parameters, target.shapes))
     for place, value in enumerate(block.parameters):
         known = target.values.get(place)
@@ -48,7 +47,8 @@ def _passed_in(value: Value, shape: Shape) -> Value:
 
 
 class _Specializer:
-    def __init__(self) -> None:
+    def __init__(self, pads: bool) -> None:
+        self._pads = pads
         self._assigned: dict[Variable, Shape] = {}
         self._partial: dict[Value, np.ndarray] = {}
 
@@ -61,7 +61,7 @@ class _Specializer:
                 builder.wait_for(node.inputs + node.captures)
                 return [value.with_constant(DEAD) for value in node.outputs]
         if node.blocks:
-            return _control(builder, node)
+            return _control(builder, node, self._pads)
         op, traits = node.op, node.op.definition
         shapes = self._infer(node, constants)
         sizes = None
@@ -90,7 +90,7 @@ class _Specializer:
         moves = op.definition.joins or (op.definition.views and inputs[0] in self._partial)
         if not (moves and dtype in (np.int32, np.int64) and is_checked(node._replace(outputs=()))):
             return None
-        if not all(is_known(shape) and math.prod(shape) <= _LONGEST_SHAPE for shape in shapes):
+        if not all(is_known(shape) and math.prod(shape) <= LONGEST_SHAPE for shape in shapes):
             return None
         if op.definition.views and any(value.constant is None for value in inputs[1:]):
             return None
@@ -132,9 +132,19 @@ def _nested(builder: Builder, node: Node, shapes: list[Shape]) -> list[Block]:
     return blocks
 
 
-def _control(builder: Builder, node: Node) -> Sequence[Value]:
-    """Only XLA gets this form, and it refuses a loop whose variables change shape."""
+def _invariant(variable: Value, first: Shape) -> Shape:
+    """Keep those sizes of a loop variable's first value that the graph says it always has."""
+    if first is None:
+        return None
+    declared = variable.shape if variable.shape and len(variable.shape) == len(first) else None
+    return relax(first, declared or (None,) * len(first))
+
+
+def _control(builder: Builder, node: Node, pads: bool) -> Sequence[Value]:
+    """Only XLA gets this form, and it refuses a loop that changes a size which is known here."""
     shapes = [value.shape for value in node.inputs]
+    if pads and node.op.definition is primitives.WHILE:
+        shapes = list(map(_invariant, node.blocks[1].parameters, shapes))
     blocks = _nested(builder, node, shapes)
     if node.op.definition is primitives.CASE:
         selector, shared = node.inputs[0], node.op.attrs["shared"]

@@ -36,6 +36,7 @@ class Target:
       values: by their places, the parameters whose values the block is made for.
       platform: the JAX platform, for the list `XLA`.
       parallelism: None unless the program is for a mesh.
+      pads: whether a program may pad sizes that change, as one for a single device may.
       disabled: the names of passes to leave out.
       observe: called with the name of each pass and the block that it gave.
     """
@@ -45,5 +46,6 @@ class Target:
     values: Mapping[int, Array] = dataclasses.field(default_factory=dict)
     platform: str | None = None
     parallelism: Parallelism | None = None
+    pads: bool = False
     disabled: Collection[str] = ()
     observe: Callable[[str, object], object] | None = None

@@ -37,6 +37,17 @@ def has_started() -> bool:
     return bridge._backend_lock.locked() or bridge.backends_are_initialized()
 
 
+def register_symbolic_size(kind: type, abstract_value: object) -> None:
+    """Have JAX take an object that has `dimension_as_value` for an integer, as it does its own."""
+    from jax._src import core, dtypes
+
+    core.pytype_aval_mappings[kind] = lambda _: abstract_value
+    dtypes.register_weak_scalar_type(kind)
+    dtypes.python_scalar_types.add(kind)
+    dtypes.python_scalar_types_to_dtypes[kind] = dtypes.python_scalar_types_to_dtypes[int]
+    dtypes.register_canonicalize_value_handler(kind, None)
+
+
 # The service and the client behind `jax.distributed`
 
 

@@ -47,8 +47,9 @@ class Loop:
         self._test, self._body = (planner.nested(node, block) for block in node.blocks)
         self._width = len(node.inputs)
         self._recorded = len(node.blocks[1].results) - self._width
+        self._varies = False
         has_arrays = any(value.kind is Kind.TENSOR_ARRAY for value in node.inputs + node.captures)
-        self._can_slice = not (node in planner.support.host or self._recorded or has_arrays)
+        self._can_slice = not (node in planner.unpadded.host or self._recorded or has_arrays)
 
     def __call__(self, cx: Execution, inputs: list[Array]) -> Sequence[Array]:
         carry, captured = inputs[: self._width], inputs[self._width :]
@@ -89,6 +90,8 @@ class Loop:
         trips, going = 0, True
         while going and trips != limit:
             results = self._body.run(cx, carry + captured)
+            if self._varies or not trips:
+                self._note_shapes(cx, carry, results)
             carry = results[: self._width]
             for record, value in zip(records, results[self._width :]):
                 record.append(to_host(value))
@@ -96,6 +99,14 @@ class Loop:
             cx.check_cancelled()
             going = self._holds(cx, carry + captured)
         return trips, going, carry
+
+    def _note_shapes(self, cx: Execution, lasts: list[Array], nexts: list[Array]) -> None:
+        """Note the sizes of the variables that change shape, for a program that is to pad them."""
+        for variable, last, new in zip(self._node.blocks[1].parameters, lasts, nexts):
+            if last.shape != new.shape:
+                self._varies = True
+                for axis, sizes in enumerate(zip(last.shape or (), new.shape or ())):
+                    cx.reached((variable.tensor, "axis", axis), max(sizes))
 
     def _holds(self, cx: Execution, feeds: list[Array]) -> bool:
         (condition,) = self._test.run(cx, feeds)

@@ -17,7 +17,7 @@ import numpy as np
 from jflow.backends import costs
 from jflow.backends.cells import Cell, to_host
 from jflow.graph import errors
-from jflow.graph.context import Array, Context
+from jflow.graph.context import DEAD, Array, Context
 from jflow.graph.operation import Operation
 from jflow.graph.regions import Region
 from jflow.graph.subgraph import Item
@@ -25,14 +25,15 @@ from jflow.graph.tensor import Tensor
 from jflow.ir.blocks import Block
 from jflow.ir.lowering import lower
 from jflow.ir.op import Op
+from jflow.ir.values import LONGEST_SHAPE, Value
 from jflow.passes import pipeline
 from jflow.passes.target import Target
 from jflow.platform import interrupts, subnormals
 from jflow.runtime import forks, profile, stalls
+from jflow.runtime.candidates import Candidate
 from jflow.runtime.placement import Placement
 from jflow.runtime.plan import Plan
 from jflow.runtime.planner import make_plan
-from jflow.runtime.segment import Variant
 from jflow.runtime.store import Store
 
 TIERS = ("auto", "compile", "interpret")
@@ -53,7 +54,10 @@ class Engine:
         tier: str | None = None,
         disabled: Collection[str] = (),
     ) -> None:
-        self.target = Target(disabled=pipeline.disabled_by_environment().union(disabled))
+        disabled = pipeline.disabled_by_environment().union(disabled)
+        self.target = Target(
+            pads=placement.pads and pipeline.BOUND not in disabled, disabled=disabled
+        )
         self.store = store
         self.placement = placement
         self.closed = False
@@ -132,16 +136,22 @@ class Execution(Context):
             _jitted[op] = single_op.on_numpy(op)
         return _jitted[op]
 
-    def wants_compiled(self, variant: Variant) -> bool:
+    def wants_compiled(self, candidate: Candidate) -> bool:
         tier = self.engine.tier
-        if tier == "auto" and variant.saved >= variant.price * variant.share:
-            return variant.owed(self.placement, self.markup) <= 0 and not variant.refusal
-        return tier == "compile" and not variant.refusal
+        if tier == "auto" and candidate.saved >= candidate.price * candidate.share:
+            return candidate.owed(self.placement, self.markup) <= 0 and not candidate.refusal
+        return tier == "compile" and not candidate.refusal
 
     def reached(self, key: Any, length: int) -> None:
         lengths = self.engine.store.lengths
         if length > lengths.get(key, 0):
             lengths[key] = length
+
+    def note_sizes(self, value: Value, sizes: Array) -> None:
+        """Note the integers that a shape is made from, for a program that is to pad it."""
+        if sizes is not DEAD and sizes.size <= LONGEST_SHAPE:
+            for at, size in enumerate(np.ravel(sizes).tolist()):
+                self.reached((value.tensor, at), size)
 
     def resource(self, op: Operation, create: Callable[[], Any]) -> Any:
         return self.engine.store.resource(op, create)

@@ -27,7 +27,8 @@ class Part:
         self.spent = [value for value in block.parameters if value not in self.live]
         # A loop's or a branch's writes are noted by its own parts, once they happen.
         self._writes = any(node.op.writes and not node.blocks for node in nodes)
-        self._apply = planner.apply if any(node.blocks for node in nodes) else None
+        is_plain = not any(node.blocks or node.op.definition.bounded for node in nodes)
+        self._apply = None if is_plain else planner.apply
 
     def run(self, cx: Execution, env: Environment) -> None:
         if self._writes:

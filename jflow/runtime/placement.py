@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 
 class Placement:
+    pads = True
+    """Whether its programs can pad sizes that change."""
+
     def __init__(self) -> None:
         self.has_started = False
         self._default = DeviceMap()

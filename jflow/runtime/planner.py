@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from jflow.backends.xla.support import Support
+from jflow.backends import costs
+from jflow.backends.xla.support import BoundedSupport, Support
 from jflow.graph import collector
 from jflow.graph.context import Array
 from jflow.ir import primitives
@@ -37,7 +38,7 @@ def make_plan(store: Store, target: Target, block: Block, owner: Node | None = N
     ):
         # One trip of a loop would otherwise take each whole TensorArray in and out of XLA.
         on_host = {*on_host, *(node for node in block.nodes if node.op.composite)}
-    parts = planner.divide(block, block.results, on_host)
+    parts = planner.divide(block, block.results, on_host, planner.support)
     kind = overlap.OverlappingPlan if any(map(scheduling.may_wait, planner.support.host)) else Plan
     return kind(planner, block, parameters, parts)
 
@@ -47,18 +48,23 @@ class Planner:
 
     Attributes:
       support: what XLA makes of the block.
+      unpadded: the same if no size is padded, which tells where the interpreter cuts a segment.
       drivers: what runs each node that has nested blocks, once the interpreter has reached it.
     """
 
     def __init__(self, store: Store, target: Target, block: Block, is_nested: bool) -> None:
         self.store, self.target = store, target
         self.is_nested = is_nested
-        self.support = block.analysis(Support)
+        self.support = self.unpadded = block.analysis(Support)
+        if target.pads and self.unpadded.may_gain_by_padding:
+            self.support = block.analysis(BoundedSupport)
         self.drivers: dict[Node, Driver] = {}
 
-    def divide(self, block: Block, live: Iterable[Value], on_host: Collection[Node]) -> list[Part]:
+    def divide(
+        self, block: Block, live: Iterable[Value], on_host: Collection[Node], support: Support
+    ) -> list[Part]:
         """Cut some nodes into host parts and segments, which leave the values that are `live`."""
-        cuts = {n: sources for n, sources in self.support.cuts.items() if n not in on_host}
+        cuts = {n: sources for n, sources in support.cuts.items() if n not in on_host}
         groups = enumerate(partition(block, on_host, cuts))
         return self.chain(
             [(self.part if number % 2 else Part, nodes) for number, nodes in groups], live
@@ -83,9 +89,16 @@ class Planner:
         return (Segment if any(node.op.size for node in nodes) else Part)(planner, nodes, live)
 
     def apply(self, cx: Execution, node: Node, inputs: list[Array]) -> Sequence[Array]:
-        if not node.blocks:
-            return node.op.run(cx, inputs)
-        return (self.drivers.get(node) or self._add_driver(node))(cx, inputs)
+        if node.blocks:
+            return (self.drivers.get(node) or self._add_driver(node))(cx, inputs)
+        outputs = node.op.run(cx, inputs)
+        if node.op.definition.bounded:
+            for place in node.op.concrete:
+                cx.note_sizes(node.inputs[place], inputs[place])
+            for place, output in enumerate(outputs):
+                cx.reached((node.op.source, place), len(output))
+            cx.saved += costs.ENTRY + costs.saving(node.op, inputs, outputs)
+        return outputs
 
     def _add_driver(self, node: Node) -> Driver:
         kind = control_flow.Case if node.op.definition is primitives.CASE else control_flow.Loop

@@ -16,7 +16,8 @@ from jflow.graph.shapes import show
 from jflow.ir.blocks import last_operation
 
 if TYPE_CHECKING:
-    from jflow.runtime.segment import Segment, Variant
+    from jflow.runtime.candidates import Candidate
+    from jflow.runtime.segment import Segment
 
 _KINDS = ("compiling", "in compiled code", "interpreting", "waiting for input")
 _LISTED_COMPILES = 12
@@ -44,7 +45,7 @@ class Profile:
             self._seconds[is_main, kind] += elapsed - self._nested.seconds
             self._nested.seconds = outer + elapsed
 
-    def note_compile(self, segment: Segment, variant: Variant, values: Sequence[Array]) -> None:
+    def note_compile(self, segment: Segment, variant: Candidate, values: Sequence[Array]) -> None:
         inputs = {}
         for place, (parameter, value) in enumerate(zip(segment.parameters, values)):
             name = "a variable" if parameter.tensor is None else parameter.tensor.name
@@ -53,6 +54,13 @@ class Profile:
         last, self._last_inputs[segment] = self._last_inputs.get(segment), inputs
         if variant.refusal:
             cause = f"not compiled: {variant.refusal}"
+        elif variant.pending is not None and variant.pending.made_for[1]:
+            signature, rooms = variant.pending.made_for
+            sizes = zip(inputs, signature.shapes, rooms)
+            padded = [f"'{name}' to {show(room)}" for name, shape, room in sizes if shape != room]
+            cause = "compiled for sizes that change" + (
+                f", padding {', '.join(padded)}" * bool(padded)
+            )
         elif last is None:
             cause = "compiled"
         else:

@@ -32,7 +32,7 @@ def run_timed(plan: Plan, cx: Execution, feeds: Sequence[Array], metadata: Any) 
             return finished.results
         elapsed = time.time_ns() // 1000 - start
         if isinstance(part, Segment):
-            is_compiled = getattr(part.variants.get(key), "program", None) is not None
+            is_compiled = getattr(part.variants.get(key), "is_compiled", False)
             kind = "Compiled" if is_compiled else "Interpreted"
         name = last_operation(part.nodes or plan.block.nodes).name
         events.add(

@@ -143,4 +143,6 @@ class Scheduler:
         nodes = [node for node in self._nodes if node in chosen or node in unplaced]
         live = set(self.plan.block.results).union(*others)
         on_host = chosen.intersection(planner.support.host)
-        return Job(list(chosen), planner.divide(Block((), nodes, ()), live, on_host))
+        return Job(
+            list(chosen), planner.divide(Block((), nodes, ()), live, on_host, planner.support)
+        )

@@ -7,9 +7,7 @@ import functools
 import itertools
 import math
 import operator
-import threading
 import time
-import warnings
 from collections.abc import Container, Hashable, Sequence
 from typing import TYPE_CHECKING
 
@@ -17,19 +15,21 @@ from jflow.backends import costs
 from jflow.backends.cells import HOST_TYPES
 from jflow.backends.numpy import codegen
 from jflow.backends.xla.device_map import DeviceMap
-from jflow.graph import errors
-from jflow.graph.context import Array, Untraceable
-from jflow.ir.blocks import Block, Node, last_operation
+from jflow.backends.xla.support import Support, is_size
+from jflow.graph.context import Array
+from jflow.graph.shape_rules import Shape
+from jflow.ir.blocks import Block, Node
 from jflow.ir.evaluator import Environment
 from jflow.ir.values import Kind, Value
 from jflow.ops.control.array_values import ArrayValue
 from jflow.passes import pipeline
-from jflow.platform import interrupts
 from jflow.platform.interrupts import Deferral
 from jflow.runtime import forks, profile
+from jflow.runtime.buckets import Families
+from jflow.runtime.candidates import Candidate, Variant
 from jflow.runtime.parts import Part
-from jflow.runtime.placement import Placement
 from jflow.runtime.signatures import Signature, content
+from jflow.runtime.tiering import Tiering
 from jflow.runtime.unspecialized import Unspecialized
 
 if TYPE_CHECKING:
@@ -46,46 +46,15 @@ _INNER_MARKUP = 5
 _FEW_VARIANTS = 3
 _MANY_VARIANTS = 16
 
+# After this many runs, one of a bucket is specialized to learn what compiling would save.
+_SAMPLED_RUN = 3
+
 _SHAPE = operator.attrgetter("shape")
 _clock = itertools.count()
 
 
-class CompilationWarning(RuntimeWarning):
-    """Ops that should have compiled did not, through a fault in jflow or XLA."""
-
-
-class Variant:
-    """A segment at one set of input shapes and concrete values.
-
-    Attributes:
-      runs: how often it has run before it was specialized.
-      block: the specialized block, once it has run again.
-      function: the NumPy code that was generated from that.
-      saving: the seconds that compiling would save on each run.
-      saved: what it would have saved so far.
-      price: the seconds that compiling takes.
-      share: how much of that it must have saved before it is compiled.
-      refusal: why it cannot be compiled, once that is known.
-    """
-
-    runs = last_use = 0
-    saving = saved = 0.0
-    block: Block | None = None
-    function: codegen.Function | None = None
-    program: Program | None = None
-    refusal: str | None = None
-
-    def __init__(self, price: float, share: float) -> None:
-        self.price, self.share = price, share
-
-    def owed(self, placement: Placement, markup: int = 1) -> float:
-        """Give the seconds that are still to be saved before compiling."""
-        price = self.price + (0 if placement.has_started else costs.START_UP)
-        return price * (self.share if markup == 1 else markup) - self.saved
-
-
 class Segment(Part):
-    """Nodes whose shapes all follow from the segment's inputs, so that they can be one program.
+    """Nodes that can be one program.
 
     Attributes:
       concrete: the places of the inputs whose values, and not only shapes, choose a variant.
@@ -100,48 +69,73 @@ class Segment(Part):
         self.arrays = [at for at, v in enumerate(self.parameters) if v.kind is Kind.TENSOR_ARRAY]
         self.cells = [*block.reads, *block.counters]
         self.variants: dict[Hashable, Variant] = {}
-        self._set_apart = {node for node in nodes if node.op.composite}
-        self.is_composite = bool(self._set_apart)
+        self._sizes = [at for at in self.concrete if is_size(self.parameters[at])]
+        self._set_apart, self._support = self._division()
+        self.is_composite = self._is_divided = self._support is not None
         self._call_cost = costs.entering(block)
         self._locks = bool(block.writes)
         self._unspecialized = Unspecialized("")
         self._is_light = False
         self._cell_shapes = (-1, "")
-        self._compiling = threading.RLock()
+        self._tiering = Tiering(self)
+
+    def _division(self) -> tuple[set[Node], Support | None]:
+        """Give the nodes that the interpreter runs on the host, and the analysis of its cuts."""
+        planner, unpadded = self.planner, self.planner.unpadded
+        if unpadded is not planner.support:
+            own, found = set(self.nodes), {node for node in self.nodes if node in unpadded.host}
+            cuts = (unpadded.cuts[node] for node in self.nodes if node in unpadded.cuts)
+            if found or not all(map(own.isdisjoint, cuts)):
+                return found, unpadded
+        found = {node for node in self.nodes if node.op.composite}
+        return found, planner.support if found else None
+
+    @property
+    def needs_padding(self) -> bool:
+        """Whether it has a size that depends on values, so that its parts may compile instead."""
+        return self._support is not None and self._support is not self.planner.support
 
     @functools.cached_property
     def parts(self) -> list[Part]:
-        """The interpreter drives control flow, and the nodes between are segments of their own."""
-        return self.planner.divide(self.block, self.live, self._set_apart)
+        """The interpreter drives control flow and finds sizes. The rest are segments of their own."""
+        support = self._support or self.planner.support
+        return self.planner.divide(self.block, self.live, self._set_apart, support)
+
+    @functools.cached_property
+    def families(self) -> Families:
+        return Families(self.concrete, self._sizes)
 
     def run(self, cx: Execution, env: Environment) -> None:
         inputs = [*map(env.__getitem__, self.parameters)]
         key = self.key(inputs)
         variant = self.variants.get(key) or self._add_variant(cx, key, inputs)
         variant.last_use = next(_clock)
+        chosen: Candidate = variant
         if variant.program is None:
             if variant.block is None and variant.runs and self._is_worth_specializing(variant):
                 self._specialize(cx, variant, inputs)
-            if cx.wants_compiled(variant):
-                with cx.untimed(), Deferral(lambda: cx.has_written), profile.timing("compiling"):
-                    self._compile(cx, variant, inputs)
-        program = variant.program
+            if variant.fits is None and len(self.variants) > 1:
+                self._find_bucket(variant, inputs)  # The first variant had no need of one.
+            if not forks.is_xla_lost:
+                chosen = self._tiering.choose(cx, variant, inputs)
+        program = chosen.program
         if program is None or forks.is_xla_lost or program.longest_loops > cx.uninterrupted:
             self._interpret(cx, variant, env, inputs)
         elif (results := self._run_program(cx, program, inputs)) is not None:
             cx.saved += self._call_cost
+            variant.is_compiled = True
             self._leave(env, results)
-            if program.longest_loops and program.capacities.should_shrink(variant.price):
-                variant.program, variant.saved = None, math.inf
+            if program.longest_loops and program.capacities.should_shrink(chosen.price):
+                chosen.program, chosen.saved = None, chosen.price + costs.START_UP
         else:
             # A check failed, and nothing was written. The interpreter raises the exact error,
-            # unless a loop merely went on for longer than the program allows.
+            # unless the run merely needs more room than the program has, or fails a guard.
             self._interpret(cx, variant, env, inputs)
-            if not program.capacities.are_outgrown():
-                variant.program = None
-                variant.refusal = "a check fails in compiled code and passes in the interpreter"
-            elif program.capacities.should_grow():
-                variant.program, variant.saved = None, 0.0
+            if program.capacities.are_outgrown():
+                if program.capacities.should_grow():
+                    chosen.program, chosen.saved = None, 0.0
+            elif not program.has_guards or program.capacities.fail_often():
+                chosen.refuse("a check fails in compiled code and passes in the interpreter")
 
     def _leave(self, env: Environment, results: list[Array]) -> None:
         for value in self.spent:
@@ -165,8 +159,14 @@ class Segment(Part):
 
     @property
     def share(self) -> float:
-        is_steady = len(self.variants) < _FEW_VARIANTS and not self.planner.is_nested
-        return costs.TRAINING_SHARE if self._locks and is_steady else 1.0
+        is_steady = len(self.variants) < _FEW_VARIANTS
+        return self._steady_share if is_steady else 1.0
+
+    @property
+    def _steady_share(self) -> float:
+        if self.planner.is_nested:
+            return 1.0
+        return costs.TRAINING_SHARE if self._locks else costs.STEADY_SHARE
 
     def price(self, ops: int) -> float:
         return costs.compiling(ops, len(self.block.writes) + len(self.block.counters))
@@ -178,9 +178,20 @@ class Segment(Part):
         if self.concrete and len(self.variants) == _MANY_VARIANTS:
             self._set_apart_changing_values()
         variant = Variant(self.price(self.block.size), self.share)
-        if cx.engine.tier == "auto" and cx.placement.is_urgent(self, inputs):
+        for place in self._sizes:
+            cx.note_sizes(self.parameters[place], inputs[place])
+        if self.variants:
+            self._find_bucket(variant, inputs)
+        is_served = variant.bucket is not None and variant.bucket.serves(variant, inputs)
+        if cx.engine.tier == "auto" and not is_served and cx.placement.is_urgent(self, inputs):
             variant.saved = math.inf
         return self.variants.setdefault(key, variant)
+
+    def _find_bucket(self, variant: Variant, inputs: list[Array]) -> None:
+        variant.fits = {}
+        if self.planner.target.pads and not self.arrays:
+            cells, share = self._cell_shapes[1], self._steady_share
+            variant.bucket = self.families.bucket(cells, inputs, variant.price, share)
 
     def _set_apart_changing_values(self) -> None:
         """Keep a value that changes on each run, like the `i` of `x[i : i + n]`, from the rest.
@@ -200,7 +211,7 @@ class Segment(Part):
             if not changing.isdisjoint(support.concrete.get(node, ())):
                 found.add(node)
                 changing.update(node.outputs if node in support.folded else ())
-        self._set_apart = self._set_apart | found
+        self._set_apart, self._is_divided = self._set_apart | found, self._is_divided or bool(found)
         vars(self).pop("parts", None)
 
     # Passes
@@ -215,7 +226,14 @@ class Segment(Part):
         target = dataclasses.replace(self.planner.target, **vars(signature))
         return pipeline.run(pipeline.SHAPES, self.optimized, target)
 
-    def trace(self, inputs: Sequence[Array], device_map: DeviceMap) -> Program:
+    def trace(
+        self,
+        inputs: Sequence[Array],
+        device_map: DeviceMap,
+        signature: Signature | None = None,
+        rooms: Sequence[Shape] = (),
+    ) -> Program:
+        """Trace it for these very inputs, or for a signature whose unknown sizes are padded."""
         with Deferral():  # Not even a second Ctrl-C may leave JAX half imported.
             from jflow.backends.xla.program import Program
 
@@ -223,17 +241,17 @@ class Segment(Part):
         concrete = [at for at, value in enumerate(self.block.results) if value in demanded]
         target = dataclasses.replace(
             self.planner.target,
-            **vars(Signature.of(inputs, self.concrete)),
+            **vars(signature or Signature.of(inputs, self.concrete)),
             platform=device_map.platform,
             parallelism=device_map.parallelism,
         )
-        return Program(block, target, inputs, concrete, device_map, self.planner.store)
+        return Program(block, target, inputs, concrete, device_map, self.planner.store, rooms)
 
     # NumPy
 
     def _is_worth_specializing(self, variant: Variant) -> bool:
         runs = self._unspecialized.payback if self._is_light else 1
-        return not self._set_apart and variant.runs >= runs
+        return not self._is_divided and variant.runs >= runs
 
     def _specialize(self, cx: Execution, variant: Variant, inputs: list[Array]) -> None:
         block = self.specialized(Signature.of(inputs, self.concrete))
@@ -243,6 +261,8 @@ class Segment(Part):
         variant.saving, variant.price = saving - self._call_cost, self.price(len(working))
         variant.block = block
         self._credit(cx, variant, variant.runs)
+        if variant.bucket is not None:
+            variant.bucket.note(variant.saving, variant.price)
 
     def _credit(self, cx: Execution, variant: Variant, runs: int) -> None:
         cx.saved += runs * (variant.saving + self._call_cost + costs.ENTRY)
@@ -255,7 +275,8 @@ class Segment(Part):
         if not HOST_TYPES.issuperset(map(type, inputs)):
             self.move_to_host(env)
             inputs[:] = map(env.__getitem__, self.parameters)
-        if self._set_apart:
+        variant.is_compiled = False
+        if self._is_divided:
             inputs.clear()
             self._run_parts(cx, variant, env)
         elif self._locks:
@@ -270,7 +291,10 @@ class Segment(Part):
 
     def _run_parts(self, cx: Execution, variant: Variant, env: Environment) -> None:
         before, markup = cx.saved, cx.markup
-        if len(self.variants) <= _FEW_VARIANTS and not variant.refusal:
+        bucket = variant.bucket
+        may_pad = bucket is not None and not bucket.family.refusal
+        may_compile = may_pad or (len(self.variants) <= _FEW_VARIANTS and not variant.refusal)
+        if may_compile and variant.saving >= 0:
             cx.markup = _INNER_MARKUP
         try:
             for part in self.parts:
@@ -279,6 +303,8 @@ class Segment(Part):
             cx.markup = markup
         variant.saving = cx.saved - before - self._call_cost
         variant.saved += max(variant.saving, 0.0)
+        if bucket is not None:
+            bucket.note(variant.saving, variant.price)
 
     def _compute(self, cx: Execution, variant: Variant, inputs: list[Array]) -> list[Array]:
         if variant.block is not None:
@@ -291,36 +317,15 @@ class Segment(Part):
             self._unspecialized = Unspecialized(self._cell_shapes[1])
         results = self._unspecialized.run(self, cx, inputs, variant.runs > 0)
         variant.runs += 1
+        if (bucket := variant.bucket) is not None and not bucket.family.refusal:
+            bucket.runs += 1
+            if bucket.runs == _SAMPLED_RUN and not bucket.saving:
+                self._specialize(cx, variant, inputs)
+            else:
+                cx.saved += bucket.saving or bucket.family.saving
         return results
 
     # XLA
-
-    def _compile(self, cx: Execution, variant: Variant, inputs: list[Array]) -> None:
-        if forks.is_xla_lost:
-            variant.refusal = forks.REASON
-            return
-        with self._compiling:
-            if variant.program is not None or variant.refusal:
-                return
-            with Deferral():
-                device_map = cx.placement.device_map(self, inputs)
-            try:
-                program = self.trace(inputs, device_map)
-                if not cx.has_written:
-                    interrupts.deliver_overdue()
-                variant.program = program.compile()
-                cx.placement.has_started = True
-            except (Untraceable, errors.OpError) as refusal:
-                variant.refusal = str(refusal.args[0]).partition("\n")[0]
-            except RecursionError:
-                variant.refusal = "its branches or loops are nested too deeply to trace"
-            except Exception as error:
-                variant.refusal = f"{type(error).__name__}: {error}"
-                name = last_operation(self.nodes).name
-                message = f"jflow runs '{name}' in NumPy, after {variant.refusal}"
-                warnings.warn(message, CompilationWarning, stacklevel=1)
-        if profile.current is not None:
-            profile.current.note_compile(self, variant, inputs)
 
     def _run_program(
         self, cx: Execution, program: Program, inputs: list[Array]

@@ -8,6 +8,7 @@ import numpy as np
 import programs
 
 import jflow as tf
+from jflow.backends import costs
 from jflow.runtime.execution import Execution
 
 TOLERANCES = {np.float32: 3e-3, np.float64: 1e-7}
@@ -27,7 +28,10 @@ def in_both_tiers(program, initializer, choices):
     def is_hot(cx, variant):
         return not variant.refusal and choices.randint(0, 3) == 0
 
-    with mock.patch.object(Execution, "wants_compiled", is_hot):
+    with (
+        mock.patch.object(Execution, "wants_compiled", is_hot),
+        mock.patch.object(costs, "OVERLAP", 0),
+    ):
         return results(program, initializer, "auto")
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow.runtime.segment import Segment
+from jflow.runtime.tiering import Tiering
 
 TABLE = np.random.RandomState(0).randn(11, 3).astype(np.float32)
 # With "mod", the second batch leaves out two shards, and with "div" the third does.
@@ -239,13 +239,13 @@ def test_a_partition_whose_padding_would_show_is_left_alone(start, build):
     assert explanation.ir("pad") == explanation.ir("hoist")
 
 
-def test_a_branch_is_padded_though_its_gradient_is_not(start):
+def test_the_gradient_of_a_branch_is_left_to_the_general_padding(start):
     def build(ids):
         return descended(in_a_branch(ids))
 
     step = start(build, "compile")
     assert_close(outcome(*step), outcome(*start(build, "interpret", "pad")))
-    assert explained(*step).tiers == ["compiled", "host", "compiled"]
+    assert explained(*step).tiers == ["compiled"]
 
 
 def test_a_function_of_a_dataset_is_padded_too(start):
@@ -274,13 +274,13 @@ def test_rows_cross_between_the_tiers(start, monkeypatch, name, compiled):
 
     monkeypatch.setitem(globals(), "loss_of", with_a_cut)
     expected = outcome(*start(ONE_PROGRAM[name], "interpret", "pad"))
-    step, compile_segment = start(ONE_PROGRAM[name], "compile"), Segment._compile
+    step, compile_segment = start(ONE_PROGRAM[name], "compile"), Tiering._advance
 
-    def compile_one(segment, *arguments):
-        if bool(segment.block.writes) == compiled:
-            compile_segment(segment, *arguments)
+    def compile_one(tiering, *arguments):
+        if bool(tiering._segment.block.writes) == compiled:
+            compile_segment(tiering, *arguments)
 
-    monkeypatch.setattr(Segment, "_compile", compile_one)
+    monkeypatch.setattr(Tiering, "_advance", compile_one)
     assert "DynamicPartition(" not in explained(*step).ir("pad")
     assert_close(outcome(*step), expected)
 

@@ -175,15 +175,21 @@ CUTS = {
     "a fed size beside a shape is a key": (sized_by(lambda h, n: [tf.shape(h)[0], n, -1]), ONE),
     "checks are compiled": (checked, ONE),
     "a summary goes last": (summarised, ["compiled", "host"]),
-    "a computed size comes first": (lambda x, n, lengths: tf.sequence_mask(lengths), ONE * 2),
-    "a mask cuts": (lambda x, *_: tf.reduce_sum(tf.unique(x[0] * 2).y), AROUND_HOST),
+    "a computed size is padded": (lambda x, n, lengths: tf.sequence_mask(lengths), ONE),
+    "so is a mask": (lambda x, *_: tf.reduce_sum(tf.unique(x[0] * 2).y), ONE),
+    "a computed axis comes first": (lambda x, n, _: tf.reduce_sum(x, tf.argmax(x[:2, 0])), ONE * 2),
+    "an op that cannot be padded cuts": (
+        lambda x, *_: tf.fft(tf.cast(tf.unique(x[0] * 2).y, tf.complex64)),
+        AROUND_HOST,
+    ),
     "a branch on data": (lambda x, n, _: tf.cond(n > 1, lambda: x * 2, lambda: -x), ONE),
     "a loop on data": (
         lambda x, *_: tf.while_loop(lambda h: h[0, 0] < 9, lambda h: h * 2, [x]),
         ONE,
     ),
-    "branches of two shapes": (
-        lambda x, n, _: tf.cond(n > 1, lambda: x[:1], lambda: x),
+    "branches of two shapes": (lambda x, n, _: tf.cond(n > 1, lambda: x[:1], lambda: x), ONE),
+    "branches of two ranks": (
+        lambda x, n, _: tf.cond(n > 1, lambda: x[0], lambda: x),
         ["interpreted"],
     ),
 }
@@ -199,7 +205,8 @@ def test_where_a_plan_is_cut(eager, build, tiers):
 
 def test_explain_names_the_op_and_line_behind_a_cut(eager):
     x = tf.placeholder(tf.int32, [None])
-    text = str(tf.explain(eager, tf.range(tf.unique(x, name="ids").y[0], name="r"), {x: [3]}))
+    text = str(tf.explain(eager, tf.reduce_sum(x, tf.unique(x, name="ids").y[0]), {x: [0]}))
+    assert "It is cut, since it cannot be padded: 'Sum'" in text
     assert f"Unique 'ids' ({__file__}:" in text
     assert "needs the value of" in text
 

@@ -25,7 +25,7 @@ class Capacities:
 
     def __init__(self, sizes: Mapping[Hashable, int], lengths: dict[Hashable, int]) -> None:
         self._sizes, self._lengths = sizes, lengths
-        self._runs = 0
+        self._runs = self._passed = self._failed = 0
         self._longest, self._wasted = 0, 0.0
 
     def are_outgrown(self) -> bool:
@@ -38,9 +38,14 @@ class Capacities:
             self._limit_lengths(self._sizes)
         return is_common
 
+    def fail_often(self) -> bool:
+        """Note a run that has failed a guard, and say whether too many do so."""
+        self._failed += 1
+        return self._failed > _SLACK and self._failed * _SLACK > self._passed
+
     def note_run(self, trips: Mapping[Hashable, int], seconds: float) -> None:
         """Note the trips of some loops in a run, which take `seconds` if they fill their room."""
-        self._runs += 1
+        self._runs, self._passed = self._runs + 1, self._passed + 1
         if trips and all(count * _SLACK <= self._sizes[key] for key, count in trips.items()):
             self._longest = max(self._longest, *trips.values())
             self._wasted += seconds * _COST_OF_ROOM

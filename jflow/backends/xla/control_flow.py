@@ -17,7 +17,10 @@ import numpy as np
 from jax import lax
 
 from jflow.backends.xla import trip_counts
+from jflow.backends.xla.bounded.varying import Varying, packed
+from jflow.backends.xla.shape_arithmetic import as_data
 from jflow.graph.context import Array, Untraceable, is_concrete
+from jflow.graph.symbolic import is_symbolic
 from jflow.ir import primitives
 from jflow.ir.blocks import Block, Node
 from jflow.ir.evaluator import Environment
@@ -42,7 +45,8 @@ _MOST_BRANCHES = 64
 
 def trace(cx: Trace, node: Node, inputs: list[Array]) -> Sequence[Array]:
     """Give the results of a node with nested blocks, from its inputs and then its captures."""
-    own, outer = inputs[: len(node.inputs)], dict(zip(node.captures, inputs[len(node.inputs) :]))
+    own = [as_data(cx.unpacked(value)) for value in inputs[: len(node.inputs)]]
+    outer = dict(zip(node.captures, inputs[len(node.inputs) :]))
     if node.op.definition is primitives.CASE:
         return _conditional(cx, node, own[0], outer)
     if node.op.definition is primitives.WHILE:
@@ -53,6 +57,11 @@ def trace(cx: Trace, node: Node, inputs: list[Array]) -> Sequence[Array]:
 
 def _call(cx: Trace, block: Block, values: Sequence[Array], outer: Environment) -> list[Array]:
     return cx.evaluate(block, outer | dict(zip(block.parameters, values)))
+
+
+def _results(cx: Trace, block: Block, values: Sequence[Array], outer: Environment) -> list[Array]:
+    """Call a block, for results that are to leave a traced function."""
+    return for_tracing(as_data(cx.unpacked(value)) for value in _call(cx, block, values, outer))
 
 
 class _Nested:
@@ -102,15 +111,29 @@ def _conditional(cx: Trace, node: Node, selector: Array, outer: Environment) -> 
     if is_concrete(selector):
         index = primitives.taken(selector, len(node.blocks))
         return primitives.case_outputs(node, index, _call(cx, node.blocks[index], (), outer))
+    if node.op.attrs["_leaks"]:
+        raise Untraceable("has a branch that is used outside it, and a predicate that changes")
     count, selector = node.op.attrs["shared"], primitives.scalar_selector(selector)
+    varying = Varying(cx)
     branches = [
-        _Nested(cx, node.op, lambda inner, block=block: for_tracing(_call(inner, block, (), outer)))
+        _Nested(
+            cx,
+            node.op,
+            lambda inner, block=block: _results(inner, block, (), inner.localized(outer)),
+        )
         for block in node.blocks
     ]
     shapes = [branch.shapes() for branch in branches]
+    shared = [varying.rooms(*choices) for choices in zip(*(each[:count] for each in shapes))]
+    rooms = [shared + list(map(varying.rooms, each[count:])) for each in shapes]
+    if any(map(any, rooms)):
+        shapes = jax.eval_shape(
+            lambda: [[*map(packed, *pair)] for pair in zip(zeros(shapes), rooms)]
+        )
 
     def run(taken: int, state: list[Array]) -> tuple[Any, ...]:
         found, state, ok = branches[taken].function(state)
+        found = list(map(packed, found, rooms[taken]))
         outputs = functools.reduce(_widened, shapes, found[:count])
         if structure(outputs) != structure(common):
             raise Untraceable("has branches whose results differ in shape")
@@ -127,7 +150,7 @@ def _conditional(cx: Trace, node: Node, selector: Array, outer: Environment) -> 
     _finish(cx, node.op, state, ok if any(branch.has_checks for branch in branches) else True)
     cx.saving += max(branch.saving for branch in branches)
     cx.longest_loops += max(branch.longest_loops for branch in branches)
-    return outputs
+    return [*map(cx.unpacked, outputs[:count]), *outputs[count:]]
 
 
 def _switch(index: Array, runs: Sequence[Callable[..., Any]], state: list[Array]) -> Any:
@@ -148,6 +171,7 @@ def _loop(cx: Trace, node: Node, carry: list[Array], outer: Environment) -> list
     # With the variables traced, a limit that comes out concrete is the same on every trip.
     hidden = jax.tree.map(jnp.asarray, for_tracing(carry))
     going, *limits = _call(cx, with_limits, hidden, outer)
+    going = as_data(going)
     if np.shape(going) != ():
         raise Untraceable("has a condition that is not a scalar")
     bounds = [
@@ -155,8 +179,12 @@ def _loop(cx: Trace, node: Node, carry: list[Array], outer: Environment) -> list
         for counter, limit in zip(counters, limits)
         if is_concrete(limit) and is_concrete(carry[counter.place])
     ]
-    bound, is_exact = min(bounds, default=None), is_counted and len(bounds) == len(limits)
-    limit = bound if is_exact and min(bounds) <= _TRUSTED_COUNT else _limit(cx, node, outer, bound)
+    is_counted = is_counted and len(bounds) == len(limits)
+    is_exact = is_counted and not any(map(is_symbolic, bounds))
+    bounds = list(map(cx.bounds.of, bounds)) if cx.bounds else bounds
+    bound = min(bounds, default=None)
+    is_trusted = is_counted and min(bounds) <= _TRUSTED_COUNT
+    limit = bound if is_trusted else _limit(cx, node, outer, bound)
     is_exact = is_exact and limit == bound
     trips, going, carry, data = _advance(cx, node, hidden, outer, going, limit, is_exact)
     if limit != bound:
@@ -191,20 +219,26 @@ def _advance(
     is_exact: bool = False,
 ) -> tuple[Array, Array, list[Array], list[Any]]:
     """Trace up to `limit` trips, or exactly that many without testing the condition."""
-    width = len(carry)
+    width, firsts, varying = len(carry), carry, Varying(cx)
 
     def trip(inner: Trace, carry: list[Array]) -> tuple[Any, ...]:
-        results = for_tracing(_call(inner, node.blocks[1], carry, outer))
+        results = _results(inner, node.blocks[1], [*map(inner.unpacked, carry)], outer)
         nexts = _widened(results[:width], carry)
-        going = True if is_exact else _call(inner, node.blocks[0], nexts, outer)[0]
-        return nexts, results[width:], going
+        going = True if is_exact else _results(inner, node.blocks[0], nexts, outer)[0]
+        recorded = list(map(varying.recorded, results[width:]))
+        return list(map(varying.carried, nexts, carry)), recorded, going
 
     body = _Nested(cx, node.op, trip)
-    nexts, recorded, _ = body.shapes(carry)
-    # A TensorArray gets the shape of its elements, and so its buffer, from its first write.
-    while structure(wider := _widened(carry, nexts)) != structure(carry):
-        carry = wider
+    while True:
         nexts, recorded, _ = body.shapes(carry)
+        # A TensorArray gets the shape of its elements, and so its buffer, from its first write.
+        wider = _widened(carry, nexts)
+        if type(limit) is int:
+            changes = zip(node.blocks[1].parameters, firsts, wider, nexts)
+            wider = [varying.widened(*change, limit) for change in changes]
+        if structure(wider) == structure(carry):
+            break
+        carry = wider
     if structure(nexts) != structure(carry):
         raise Untraceable("is a loop whose variables change shape")
 
@@ -227,4 +261,4 @@ def _advance(
     cx.saving += body.saving * typical
     # The limit of a Trips node is not known here: whoever calls it keeps that short.
     cx.longest_loops += (body.saving + body.longest_loops) * (limit if type(limit) is int else 1)
-    return trips, going, carry, data
+    return trips, going, list(map(cx.unpacked, carry)), data

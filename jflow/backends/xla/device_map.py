@@ -71,11 +71,14 @@ class DeviceMap:
 
         return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), value)
 
-    def begin(self, variables: Mapping[Variable, Array | None], lengths: dict[Any, int]) -> Trace:
+    def begin(
+        self, variables: Mapping[Variable, Array | None], lengths: dict[Any, int], pads: bool
+    ) -> Trace:
         """Make the context in which the program is traced."""
+        from jflow.backends.xla.bounded.tracing import BoundedTrace
         from jflow.backends.xla.tracing import Trace
 
-        cx = Trace(variables, self.platform, lengths)
+        cx = (BoundedTrace if pads else Trace)(variables, self.platform, lengths)
         cx.mesh = self.mesh
         return cx
 

@@ -55,12 +55,18 @@ def exact(
 
     def traced(*arguments: Array) -> Result:
         closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-        operands = [_Value(leaf, zero is None) for leaf in jax.tree.leaves(arguments)]
-        rewriter = _Pass(platform, _computed_zero() if zero is None else zero)
-        results = _arrays(rewriter.evaluate(closed, operands))
+        results = evaluate(closed, jax.tree.leaves(arguments), platform, zero)
         return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
     return traced
+
+
+def evaluate(
+    closed: core.ClosedJaxpr, arrays: Sequence[Array], platform: str, zero: Array | None
+) -> list[Array]:
+    """Do the same for a function that has been traced already."""
+    rewriter = _Pass(platform, _computed_zero() if zero is None else zero)
+    return _arrays(rewriter.evaluate(closed, [_Value(array, zero is None) for array in arrays]))
 
 
 def _computed_zero() -> Array:

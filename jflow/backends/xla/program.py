@@ -1,4 +1,4 @@
-"""`Program`: a block compiled by XLA for one set of shapes.
+"""`Program`: a block compiled by XLA for one set of shapes, or of bounds on them.
 
 It takes the variables that it writes as donated arguments, and returns their new values with an
 ok flag. When a check fails, the values that it returns are the old ones.
@@ -11,16 +11,21 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.extend import core
 
 from jflow.backends import costs
 from jflow.backends.cells import Cell, Memory
-from jflow.backends.xla import x64
+from jflow.backends.xla import exact, x64
+from jflow.backends.xla.bounded import arguments, padder
+from jflow.backends.xla.bounded.tracing import BoundedTrace
 from jflow.backends.xla.capacity import Capacities
 from jflow.backends.xla.device_map import DeviceMap, Owner
-from jflow.backends.xla.exact import ZERO, exact
-from jflow.backends.xla.support import Support
+from jflow.backends.xla.shape_arithmetic import as_data
+from jflow.backends.xla.support import BoundedSupport, Support
 from jflow.graph import errors
-from jflow.graph.context import DEAD, Array, is_concrete
+from jflow.graph.context import DEAD, Array, Untraceable, is_concrete
+from jflow.graph import symbolic
+from jflow.graph.shape_rules import Shape
 from jflow.ir.blocks import Block, last_operation
 from jflow.ir.values import Kind, Value, constant, is_small
 from jflow.ops.control.array_values import for_tracing
@@ -28,18 +33,22 @@ from jflow.passes import pipeline
 from jflow.passes.target import Target
 
 # Every program takes this first among its constants, for `exact`.
-_ZERO = constant(ZERO)
+_ZERO = constant(exact.ZERO)
+# One that pads its inputs takes their real sizes last.
+_SIZES = Value(np.dtype(np.int64), (None,))
 
 
 class Program:
     """Making one traces the block, which raises Untraceable or the error of a bad shape.
 
-    `concrete` has the places of the results that must be known while tracing.
+    `concrete` has the places of the results that must be known while tracing. Where the target
+    leaves a size of an input unknown, `rooms` has the size to pad it to.
 
     Attributes:
       saving: the estimated seconds that it saves on each run.
       longest_loops: the seconds that its loops can take, give or take `costs.MARGIN`.
       ops: how many ops it has to compile.
+      has_guards: it has symbolic sizes, and so may fail on a run in which nothing is wrong.
     """
 
     def __init__(
@@ -50,11 +59,15 @@ class Program:
         concrete: Sequence[int],
         device_map: DeviceMap,
         memory: Memory,
+        rooms: Sequence[Shape] = (),
     ) -> None:
         self.device_map, self._memory, self._original = device_map, memory, block
-        self._is_exact = pipeline.EXACT not in target.disabled
+        self._target, self.has_guards = target, False
         self._block = pipeline.run(pipeline.SHAPES | pipeline.XLA, block, target)
-        self._support = Support(self._block, [self._block.results[place] for place in concrete])
+        self._analysis = BoundedSupport if target.pads else Support
+        self._support = self._analysis(
+            self._block, [self._block.results[place] for place in concrete]
+        )
         self._written: list[Any] = [*block.writes, *block.counters]
         self._cells: list[Any] = list(dict.fromkeys([*self._written, *block.reads]))
         self._donated = [cell for cell in self._written if cell.initialized]
@@ -62,50 +75,76 @@ class Program:
         self._constants = {v: device_map.constant(v, v.constant) for v in self._large_constants()}
         self._places = [place for place in range(len(inputs)) if place not in target.values]
         self._takes_arrays = any(value.kind is Kind.TENSOR_ARRAY for value in block.parameters)
-        arguments = [block.parameters[place] for place in self._places]
-        self.owners: list[Owner] = [*self._donated, *self._kept, *self._constants, *arguments]
+        given = [block.parameters[place] for place in self._places]
+        self._padding = None
+        if rooms:
+            chosen = (
+                [each[place] for place in self._places] for each in (target.shapes, rooms, inputs)
+            )
+            self._padding, given = arguments.PaddedInputs(*chosen), [*given, _SIZES]
+        self.owners: list[Owner] = [*self._donated, *self._kept, *self._constants, *given]
         options = device_map.compiler_options(self._block) or None
         self._jitted = jax.jit(self._step, donate_argnums=0, compiler_options=options)
         with x64.enabled():
-            given = [*self._donated, *self._kept, *self._constants.values()]
-            types = list(map(device_map.describe, self.owners, given + self._inputs(inputs)))
-            self._traced = self._jitted.trace(
-                types[: len(self._donated)], types[len(self._donated) :]
+            state, count = (
+                [*self._donated, *self._kept, *self._constants.values()],
+                len(self._donated),
             )
+            types = list(map(device_map.describe, self.owners, state + self._inputs(inputs)))
+            self._traced = self._jitted.trace(types[:count], types[count:])
+        self._lowered: jax.stages.Lowered | None = None
         if target.observe is not None:
             target.observe(pipeline.EXACT, self._traced.jaxpr)
 
     def _large_constants(self) -> list[Value]:
         """List the constants to pass as arguments. Built in, they would slow the compile."""
         nested = list(self._block.walk())[1:]
-        demanded = self._support.demanded.union(*(b.analysis(Support).demanded for b in nested))
+        demanded = self._support.demanded.union(
+            *(b.analysis(self._analysis).demanded for b in nested)
+        )
         found = (value for block in (self._block, *nested) for value in block.constants)
         large = (value for value in found if not is_small(value.constant) and value not in demanded)
         return [_ZERO, *dict.fromkeys(v for v in large if v.kind is Kind.NUMBERS)]
 
     def _step(self, donated: list[Array], others: list[Array]) -> tuple[Any, ...]:
-        if not self._is_exact:
-            return self._trace(donated, others)
-        return exact(self._trace, self.device_map.platform, others[len(self._kept)])(
-            donated, others
-        )
+        closed, shapes = self._padded(donated, others)
+        arrays, zero = jax.tree.leaves((donated, others)), others[len(self._kept)]
+        if pipeline.EXACT in self._target.disabled:
+            results = core.jaxpr_as_fun(closed)(*arrays)
+        else:
+            results = exact.evaluate(closed, arrays, self.device_map.platform, zero)
+        return jax.tree.unflatten(jax.tree.structure(shapes), results)
+
+    def _padded(self, *given: list[Array]) -> tuple[core.ClosedJaxpr, Any]:
+        """Trace the block to a jaxpr that has no symbolic sizes."""
+        self._bounds = None
+        try:
+            closed, shapes = jax.make_jaxpr(self._trace, return_shape=True)(*given)
+            if self._bounds is not None and self._bounds.scope.symbols:
+                closed, self.has_guards = padder.padded(closed, self._bounds), True
+        except Exception as error:
+            if isinstance(error, Untraceable) or not (self._bounds and self._bounds.scope.symbols):
+                raise
+            raise Untraceable(f"cannot be compiled for sizes that change ({error})") from error
+        if self.has_guards and self._padding is None:
+            if not all(self._bounds.conditions(0, {}.__getitem__, symbolic.FUNCTIONS)):
+                raise Untraceable("needs sizes to be equal that are not")
+        return closed, shapes
 
     def _trace(self, donated: list[Array], others: list[Array]) -> tuple[Any, ...]:
         block, device_map = self._block, self.device_map
+        count = len(self._donated) + len(self._kept)
+        arrays = donated + others
         variables: dict[Any, Array | None] = dict.fromkeys(self._cells)
-        variables.update(zip(self._donated + self._kept, donated + others))
-        cx = device_map.begin(variables, self._memory.lengths)
-        entered = list(
-            map(
-                device_map.enter,
-                self.owners[len(donated) :][len(self._kept) :],
-                others[len(self._kept) :],
-            )
-        )
-        cx.arguments = dict(zip(self._constants, entered))
-        parameters = [block.parameters[place] for place in self._places]
-        env = dict(zip(parameters, entered[len(self._constants) :]))
-        values = cx.evaluate(block, env, self._support)
+        variables.update(zip(self._donated + self._kept, arrays))
+        cx = device_map.begin(variables, self._memory.lengths, self._target.pads)
+        self._bounds = cx.bounds
+        entered = list(map(device_map.enter, self.owners[count:], arrays[count:]))
+        cx.arguments, inputs = dict(zip(self._constants, entered)), entered[len(self._constants) :]
+        if self._padding is not None and isinstance(cx, BoundedTrace):
+            inputs = self._padding.enter(cx, inputs)
+        env = dict(zip([block.parameters[place] for place in self._places], inputs))
+        values = [as_data(cx.unpacked(value)) for value in cx.evaluate(block, env, self._support)]
 
         pairs = zip(block.results, values)
         values = [value if result.constant is None else result.constant for result, value in pairs]
@@ -113,23 +152,36 @@ class Program:
         self._computed = [place for place, value in enumerate(self._known) if value is None]
         self._updated = [cell for cell in self._written if cx.ref(cell).initialized]
         self.capacities = Capacities(cx.capacities, self._memory.lengths)
-        self._counted, self._has_loops = list(cx.trips), bool(cx.capacities)
+        self._counted, self._guesses = list(cx.trips), cx.capacities
         self._waits = cx.ok is not True or bool(self._computed)
         self.saving = cx.saving - costs.entering(self._original)
         self.longest_loops, self.ops = cx.longest_loops, cx.ops
         updates = [device_map.leave(cell, cx.ref(cell).outcome(cx.ok)) for cell in self._updated]
         results = for_tracing(values[place] for place in self._computed)
+        if isinstance(cx, BoundedTrace):
+            results = [arguments.leaving(cx, result) for result in results]
         ok = None if cx.ok is True else device_map.leave(None, cx.ok)
         results += cx.trips.values()
         return updates, [device_map.leave(None, result) for result in results], ok
 
-    def compile(self) -> Program:
+    def lower(self) -> None:
+        """Do the part of compiling that holds Python's lock."""
         if self._traced is not None:
             with x64.enabled():
-                self.executable = self._traced.lower().compile()
+                self._lowered, self._traced = self._traced.lower(), None
+
+    def compile(self) -> Program:
+        self.lower()
+        if self._lowered is not None:
+            with x64.enabled():
+                self.executable = self._lowered.compile()
             self._function = self.device_map.caller(self._jitted, self.executable, self.owners)
-            self._traced = None
+            self._lowered = None
         return self
+
+    def accepts(self, given: Sequence[Array]) -> bool:
+        """Say whether a program that pads its inputs has room for these, which it is made for."""
+        return self._padding is not None and self._padding.fit([given[at] for at in self._places])
 
     def run(self, given: Sequence[Array]) -> list[Array] | None:
         """Give the block's results. If a check fails, change nothing and return None."""
@@ -148,7 +200,9 @@ class Program:
                 results[0].block_until_ready()
         except jax.errors.JaxRuntimeError as error:
             raise self._device_error(error) from None
-        if self._has_loops:
+        if self.has_guards:
+            results = list(map(arguments.unpadded, results))
+        if self._guesses or self.has_guards:
             trips = {key: int(results.pop()) for key in reversed(self._counted)}
             self.capacities.note_run(trips, self.longest_loops)
         if len(results) == len(self._known):
@@ -179,6 +233,8 @@ class Program:
 
     def _inputs(self, given: Sequence[Array]) -> list[Array]:
         inputs = [given[place] for place in self._places]
+        if self._padding is not None:
+            return self._padding.padded(inputs)
         return for_tracing(inputs) if self._takes_arrays else inputs
 
     def _variables(self, cells: list[Cell]) -> list[Array]:

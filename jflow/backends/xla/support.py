@@ -17,6 +17,8 @@ from jflow.ir.values import Kind, Origin, Value
 # Each level is traced inside the one around it, at dozens of Python calls a level.
 _DEEPEST = 16
 
+_UNKNOWN_ROWS = "has a shape that depends on values"
+
 
 class Support:
     """The analysis of one block, of whose values a later block needs those `wanted` concrete.
@@ -28,6 +30,8 @@ class Support:
       demanded: all such values.
       depth: how deeply its loops and branches are nested.
     """
+
+    pads = False
 
     def __init__(self, block: Block, wanted: Iterable[Value] = ()) -> None:
         self._nodes = block.nodes
@@ -46,7 +50,7 @@ class Support:
             ):
                 self.folded.add(node)
                 reason, concrete = None, () if op.definition.shape_only else node.inputs[: op.arity]
-            if reason:
+            if reason and not (self.pads and reason is _UNKNOWN_ROWS):
                 self.host[node] = reason
             elif concrete:
                 self.concrete[node] = concrete
@@ -61,9 +65,20 @@ class Support:
         traced = (node for node in self._nodes if node not in self.folded)
         makers = {value: node for node in traced for value in node.outputs if value in computed}
         found = {
-            n: [makers[v] for v in values if v in makers] for n, values in self.concrete.items()
+            node: [makers[v] for v in values if v in makers and not self._can_trace(node, v)]
+            for node, values in self.concrete.items()
         }
         return {node: sources for node, sources in reversed(found.items()) if sources}
+
+    def _can_trace(self, node: Node, value: Value) -> bool:
+        """Say whether a symbol can stand for a value that a node needs concrete."""
+        is_selector = node.op.definition is primitives.CASE and value is node.inputs[0]
+        return self.pads and is_size(value) and not is_selector
+
+    @property
+    def may_gain_by_padding(self) -> bool:
+        is_lifted = (node.blocks or reason is _UNKNOWN_ROWS for node, reason in self.host.items())
+        return any(is_lifted) or bool(self.cuts)
 
     @functools.cached_property
     def obstacle(self) -> str | None:
@@ -75,7 +90,7 @@ class Support:
         return None
 
     def _control(self, node: Node) -> tuple[str | None, Sequence[Value]]:
-        inner = [block.analysis(Support) for block in node.blocks]
+        inner = [block.analysis(type(self)) for block in node.blocks]
         depth = 1 + max(each.depth for each in inner)
         self.depth = max(self.depth, depth)
         demanded = set[Value]().union(*(each.demanded for each in inner))
@@ -89,11 +104,25 @@ class Support:
             reason = f"is control flow in which {obstacles[-1]}"
         elif any(v.kind is Kind.OBJECTS for v in node.inputs + node.captures + node.outputs):
             reason = "is control flow that carries strings"
-        elif any(value in demanded for block in node.blocks for value in block.parameters):
+        elif any(
+            value in demanded and not self._can_trace(node, value)
+            for block in node.blocks
+            for value in block.parameters
+        ):
             reason = "is a loop in which a shape depends on a loop variable"
         elif any(value.kind is Kind.OBJECTS for value in node.blocks[-1].results):
             reason = "is a loop that records strings"
         return reason, concrete
+
+
+class BoundedSupport(Support):
+    """The same for a program that pads, in which a size can be computed."""
+
+    pads = True
+
+
+def is_size(value: Value) -> bool:
+    return value.kind is Kind.NUMBERS and value.dtype.kind == "i"
 
 
 def _kernel(node: Node) -> tuple[str | None, Sequence[Value]]:
@@ -110,6 +139,8 @@ def _kernel(node: Node) -> tuple[str | None, Sequence[Value]]:
         has_text = has_text or variable.op._attrs["dtype"]._numpy.hasobject
     if op.host or not (has_text or op.definition.host):
         return op.host, concrete
+    if op.definition.bounded and not has_text:
+        return _UNKNOWN_ROWS, concrete
     if op.definition is primitives.READ:
         return "holds strings", concrete
     if op.pure:

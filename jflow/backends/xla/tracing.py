@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -18,9 +18,14 @@ from jflow.backends.xla import control_flow
 from jflow.backends.xla.support import Support
 from jflow.graph.context import Array, Context, Untraceable, is_concrete
 from jflow.graph.shape_rules import Shape, is_known
+from jflow.graph.symbolic import Size, is_symbolic
 from jflow.ir.blocks import Block, Node
 from jflow.ir.evaluator import Environment, evaluate
+from jflow.ir.op import Op
 from jflow.ir.values import SMALL, Value, Variable
+
+if TYPE_CHECKING:
+    from jflow.backends.xla.bounded.bounds import Bounds
 
 _MIN_CAPACITY = 32
 
@@ -48,7 +53,8 @@ class TracedRef:
         return self._value
 
     def write(self, value: Array) -> None:
-        if self._value is not None and value.shape != self._value.shape:
+        is_fixed = not any(map(is_symbolic, value.shape))
+        if not is_fixed or (self._value is not None and value.shape != self._value.shape):
             raise Untraceable("changes the shape of a variable")
         self._value, self._scatters = jnp.asarray(value), []
 
@@ -83,6 +89,8 @@ class Trace(Context):
     Attributes:
       ok: whether every check so far has passed; True itself while there has been none.
       mesh: the mesh that the program is for, if any.
+      bounds: its symbolic sizes, if it is a trace that can have any.
+      ranges: by their ids, the vectors of symbolic length that hold 0, 1, 2 and so on.
       lengths: the longest that each loop has run, or None where no interpreter can take over.
       capacities: the guesses that the program relies on.
       trips: those of each loop of this function whose ample room is such a guess.
@@ -95,6 +103,8 @@ class Trace(Context):
     xp = jnp
     traced = True
     mesh: Mesh | None = None
+    bounds: Bounds | None = None
+    analysis: type[Support] = Support
 
     def __init__(
         self,
@@ -107,6 +117,8 @@ class Trace(Context):
         self.capacities: dict[Any, int] = {}
         self.arguments: dict[Value, Array] = {}
         self.host: dict[Node, str] = {}
+        self.concrete: dict[Node, Sequence[Value]] = {}
+        self.ranges: dict[int, Array] = {}
         self._folded: set[Node] = set()
         self._start(variables)
 
@@ -136,6 +148,22 @@ class Trace(Context):
         passed = jnp.all(condition)
         self.ok = passed if self.ok is True else self.ok & passed
 
+    def size(self, count: Array, key: Hashable, most: Size | None = None) -> Size:
+        if not is_concrete(count):
+            raise Untraceable("has a number of rows that depends on values")
+        return int(count)
+
+    def is_range(self, indices: Array) -> bool:
+        return id(indices) in self.ranges or super().is_range(indices)
+
+    def unpacked(self, value: Array) -> Array:
+        """Give an array that has passed through control flow its own shape again."""
+        return value
+
+    def localized(self, outer: Environment) -> Environment:
+        """Give the values around a conditional as one of its branches is to see them."""
+        return outer
+
     def capacity(self, key: Any) -> int:
         if self.lengths is None:
             raise Untraceable("grows to a length that is not known in advance")
@@ -151,7 +179,8 @@ class Trace(Context):
         self, block: Block, env: Environment, support: Support | None = None
     ) -> list[Array]:
         """Trace a block, given its parameters and captures."""
-        support = support or block.analysis(Support)
+        support = support or block.analysis(self.analysis)
+        self.concrete.update(support.concrete)
         self._folded.update(support.folded)
         self.host.update(support.host)
         given = {
@@ -171,10 +200,14 @@ class Trace(Context):
                 return op.fold(inputs)
         outputs = op.compute(self, inputs)
         # Only a trace that an interpreter stands behind has a tier to choose.
-        if self.lengths is not None and not (outputs and all(map(is_concrete, outputs))):
+        if self.lengths is not None:
+            self._estimate(op, inputs, outputs)
+        return outputs
+
+    def _estimate(self, op: Op, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
+        if not (outputs and all(map(is_concrete, outputs))):
             self.ops += op.size
             self.saving += costs.saving(op, inputs, outputs)
-        return outputs
 
     def snapshot(self, cells: Iterable[Variable]) -> dict[Variable, Array | None]:
         """Read variables for a nested function, which must not close over a held-back scatter."""

@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Iterator
 
 from jflow.graph.context import Array
+from jflow.graph.symbolic import Size, larger
 from jflow.ir.blocks import Block
 from jflow.ir.values import Value
 
@@ -22,9 +23,9 @@ class Counter:
     stride: int
     slack: int
 
-    def trips(self, first: Array, limit: Array) -> int:
-        distance = (int(limit) - int(first)) * (1 if self.stride > 0 else -1) + self.slack
-        return max(-(-distance // abs(self.stride)), 0)
+    def trips(self, first: Array, limit: Array) -> Size:
+        distance = (limit.item() - first.item()) * (1 if self.stride > 0 else -1) + self.slack
+        return larger(-(-distance // abs(self.stride)), 0)
 
 
 def counters(test: Block, body: Block) -> tuple[list[Counter], bool]:

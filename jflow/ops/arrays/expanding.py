@@ -75,7 +75,7 @@ def _traced_one_hot(
 ) -> Array:
     axis %= indices.ndim + 1
     classes = cx.xp.arange(depth.item(), dtype=np.int32)
-    classes = classes.reshape(len(classes), *[1] * (indices.ndim - axis))
+    classes = classes.reshape(depth.item(), *[1] * (indices.ndim - axis))
     return cx.xp.where(cx.xp.expand_dims(indices, axis) == classes, on, off)
 
 

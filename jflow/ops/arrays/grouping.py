@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from jflow.graph import dtypes, raw, shape_rules
-from jflow.graph.context import Array, Context
+from jflow.graph.context import Array, Context, is_concrete
 from jflow.graph.conversion import convert
 from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel, no_gradient
+from jflow.graph.registry import gradient, kernel, no_gradient, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape, positive_axis
 from jflow.graph.tensor import Tensor, TensorLike
-from jflow.ops.arrays import filling, gathering, joining, measuring
+from jflow.ops.arrays import filling, gathering, joining, masking, measuring
 from jflow.ops.maths.segments import row_shape
 
 no_gradient("ListDiff")
@@ -43,7 +43,7 @@ def _unique_shapes(x: Operand, axis: Operand | None = None, *, op: Operation) ->
     return [*shapes, (None,)][: len(op.outputs)]
 
 
-@kernel("Unique", "UniqueWithCounts", shape=_unique_shapes, host=True)
+@kernel("Unique", "UniqueWithCounts", shape=_unique_shapes, host=True, bounded=True)
 @kernel("UniqueV2", "UniqueWithCountsV2", shape=_unique_shapes, host=True, concrete=["axis"])
 def _unique(cx: Context, x: Array, axis: Array = None, *, op: Operation) -> list[Array]:
     position = axis.item() if axis is not None and axis.size else 0
@@ -58,6 +58,22 @@ def _unique(cx: Context, x: Array, axis: Array = None, *, op: Operation) -> list
     integers = [np.argsort(order)[groups], counts[order]][: len(op.outputs) - 1]
     index_type = op._attrs["out_idx"]._numpy
     return [x.take(firsts[order], position), *(part.astype(index_type) for part in integers)]
+
+
+@xla_lowering("Unique", "UniqueWithCounts")
+def _traced_unique(cx: Context, x: Array, *, op: Operation) -> list[Array]:
+    from jax import lax
+
+    xp, (size,) = cx.xp, x.shape
+    x, places = xp.asarray(x), xp.arange(size, dtype=np.int32)
+    ordered, order = lax.sort((x, places), num_keys=1, is_stable=True)
+    is_new = ordered != xp.take(ordered, places - 1, mode="clip")
+    starts = lax.cummax(xp.where(is_new, places, 0))
+    firsts = xp.zeros_like(places).at[order].set(xp.take(order, starts, mode="clip"), mode="drop")
+    kept = masking.true_places(cx, firsts == places, (op, 0))
+    groups = xp.take(xp.cumsum(firsts == places, dtype=np.int32) - 1, firsts, mode="clip")
+    counts = xp.zeros_like(kept).at[groups].add(1, mode="drop")
+    return [xp.take(x, kept, mode="clip"), groups, counts][: len(op.outputs)]
 
 
 def setdiff1d(
@@ -94,12 +110,25 @@ def _partitioned_shape(data: Operand, partitions: Operand) -> Shape:
     return None if row is None else (None, *row)
 
 
-@kernel("DynamicPartition", shape=_partitioned_shape, host=True)
+@kernel("DynamicPartition", shape=_partitioned_shape, host=True, bounded=True)
 def _dynamic_partition(
     cx: Context, data: Array, partitions: Array, *, num_partitions: int
 ) -> list[Array]:
     gathering.require_in_range(cx, partitions, num_partitions, "partitions")
     return [data[partitions == index] for index in range(num_partitions)]
+
+
+@xla_lowering("DynamicPartition")
+def _traced_partition(cx: Context, data: Array, partitions: Array, *, op: Operation) -> list[Array]:
+    gathering.require_in_range(cx, partitions, len(op.outputs), "partitions")
+    rows, owners = (
+        data.reshape(partitions.size, *data.shape[partitions.ndim :]),
+        cx.xp.ravel(partitions),
+    )
+    places = (
+        masking.true_places(cx, owners == part, (op, part)) for part in range(len(op.outputs))
+    )
+    return [cx.xp.take(rows, each, 0, mode="clip") for each in places]
 
 
 @gradient("DynamicPartition")
@@ -131,7 +160,7 @@ def _stitched_shape(indices: list[Operand], data: list[Operand]) -> Shape:
     return (None if any(value is None for value in values) else _row_count(values), *row)
 
 
-@kernel("DynamicStitch", "ParallelDynamicStitch", shape=_stitched_shape, host=True)
+@kernel("DynamicStitch", "ParallelDynamicStitch", shape=_stitched_shape, host=True, bounded=True)
 def _dynamic_stitch(cx: Context, indices: list[Array], data: list[Array]) -> Array:
     row = data[0].shape[indices[0].ndim :]
     result = filling.blank(cx, (_row_count(indices), *row), data[0].dtype)
@@ -139,6 +168,21 @@ def _dynamic_stitch(cx: Context, indices: list[Array], data: list[Array]) -> Arr
         gathering.require_in_range(cx, places, len(result))
         result[places.ravel()] = values.reshape(places.size, *row)
     return result
+
+
+@xla_lowering("DynamicStitch", "ParallelDynamicStitch")
+def _traced_stitch(cx: Context, indices: list[Array], data: list[Array], *, op: Operation) -> Array:
+    xp, row = cx.xp, data[0].shape[indices[0].ndim :]
+    is_known = all(map(is_concrete, indices))
+    places = (np if is_known else xp).concatenate([part.ravel() for part in indices])
+    rows = xp.concatenate([x.reshape(part.size, *row) for x, part in zip(data, indices)])
+    cx.require(places >= 0, "")
+    count = cx.size(places.max(initial=-1) + 1, (op, 0))
+    # Only the numbers of the rows are scattered, since XLA can fuse a gather into its users.
+    numbers = xp.arange(places.size, dtype=np.int32)
+    sources = xp.full(count, -1, np.int32).at[places].max(numbers, mode="drop")
+    is_given = (sources >= 0).reshape(count, *[1] * len(row))
+    return xp.where(is_given, xp.take(rows, sources, 0, mode="clip"), np.zeros((), rows.dtype))
 
 
 @gradient("DynamicStitch", "ParallelDynamicStitch")

@@ -311,10 +311,10 @@ def _resolve_sizes(sizes: list[Any], total: int | None) -> list[Any]:
         )
     if total is None or None in sizes:
         return [None if n == -1 else n for n in sizes]
-    rest = total - sum(n for n in sizes if n != -1)
-    if rest < 0 or (rest and -1 not in sizes):
+    given = sum(n for n in sizes if n != -1)
+    if (given > total) if -1 in sizes else (given != total):
         raise ValueError(f"cannot split an axis of size {total} into {sizes}.")
-    return [rest if n == -1 else n for n in sizes]
+    return [total - given if n == -1 else n for n in sizes]
 
 
 def _sized_parts(x: Operand, sizes: Operand, axis: Operand, *, num_split: int) -> Shape:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ import numpy as np
 from jflow.graph import dtypes, raw, shape_rules, static
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
-from jflow.graph.registry import kernel, no_gradient
+from jflow.graph.operation import Operation
+from jflow.graph.registry import kernel, no_gradient, xla_lowering
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import show
+from jflow.graph.symbolic import Size, larger
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays import measuring
 
@@ -43,9 +46,36 @@ def _where(select: str, condition: Any, x: Any, y: Any, name: str | None) -> Ten
         return raw.Where(convert(condition, None, "condition", dtypes.bool), name=scope)
 
 
-@kernel("Where", shape=lambda x: (None, x.rank), host=True)
+@kernel("Where", shape=lambda x: (None, x.rank), host=True, bounded=True)
 def _coordinates(cx: Context, x: Array) -> Array:
+    if x.ndim == 1:
+        return x.nonzero()[0].astype(np.int64, copy=False)[:, None]
     return np.argwhere(x).astype(np.int64, copy=False)
+
+
+def true_places(cx: Context, mask: Array, key: Hashable) -> Array:
+    """Trace the indices of the true elements of a vector."""
+    xp, (size,) = cx.xp, mask.shape
+    count = cx.size(mask.sum(), key, size)
+    ranks = xp.where(mask, xp.cumsum(mask, dtype=np.int32) - 1, size)
+    places = xp.zeros(size, np.int32).at[ranks].set(xp.arange(size, dtype=np.int32), mode="drop")
+    return first_rows(places, count)
+
+
+def first_rows(x: Array, count: Size) -> Array:
+    from jax import lax
+
+    return lax.slice_in_dim(x, 0, count)
+
+
+@xla_lowering("Where")
+def _traced_coordinates(cx: Context, x: Array, *, op: Operation) -> Array:
+    places = true_places(cx, cx.xp.ravel(x) != 0, (op, 0)).astype(np.int64)
+    columns = []
+    for size in reversed(x.shape[1:]):
+        places, column = cx.xp.divmod(places, larger(size, 1))
+        columns.append(column)
+    return cx.xp.stack([places, *columns[::-1]], 1)[:, : x.ndim]
 
 
 def boolean_mask(

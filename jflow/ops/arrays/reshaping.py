@@ -201,7 +201,7 @@ def invert_permutation(x: TensorLike, name: str | None = None) -> Tensor:
 def _invert_permutation(cx: Context, x: Array) -> Array:
     inverse = cx.xp.argsort(x)
     cx.require(
-        cx.xp.asarray(x)[inverse] == np.arange(len(x)),
+        cx.xp.asarray(x)[inverse] == cx.xp.arange(x.size),
         lambda: f"needs each number in [0, {len(x)}) once, but got {x}.",
     )
     return inverse.astype(x.dtype)

@@ -77,11 +77,14 @@ def _dynamic_slice(cx: Context, x: Array, begin: Array, size: Array, *, op: Oper
     from jax import lax
 
     if is_concrete(begin):
-        return NotImplemented
+        key, fits = _key(x.shape, begin, size)
+        if not (fits and x.size):
+            return NotImplemented
+        return lax.slice(x, *zip(*((part.start, part.stop) for part in key[:-1]))) if x.ndim else x
     sizes = _sizes(x.shape, static.partial_value(op.inputs[1]), size)
-    room = np.subtract(x.shape, sizes)
-    cx.require((begin >= 0) & (begin <= room), lambda: _misfit(x, begin, size))
-    if (room < 0).any():
+    room = [total - count for total, count in zip(x.shape, sizes)]
+    cx.require((begin >= 0) & (begin <= cx.xp.asarray(room)), lambda: _misfit(x, begin, size))
+    if any(spare < 0 for spare in room):
         return cx.xp.zeros(sizes, x.dtype)
     return lax.dynamic_slice(x, list(begin), sizes, allow_negative_indices=False)
 

@@ -18,6 +18,7 @@ from jflow.graph.context import Array, Context, is_concrete
 from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel, numpy_lowering, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape, show
+from jflow.graph.symbolic import Size, SymbolicSize, larger, picked
 from jflow.graph.tensor import Tensor
 from jflow.ops.arrays import measuring
 from jflow.ops.arrays.filling import blank
@@ -91,8 +92,16 @@ def sliced_shape(
             result.append(1)
         else:
             is_known = size is not None and entry is not _UNKNOWN_RANGE
-            result.append(len(range(size)[entry]) if is_known else None)
+            result.append(_count(entry, size) if is_known else None)
     return tuple(result)
+
+
+def _count(entry: slice, size: Size) -> Size:
+    return picked(entry, size)[1] if _is_symbolic(entry, size) else len(range(size)[entry])  # type: ignore[arg-type]
+
+
+def _is_symbolic(entry: slice, size: Size) -> bool:
+    return SymbolicSize in (type(size), type(entry.start), type(entry.stop))
 
 
 def _out_of_range(index: Any, axis: Any, shape: Shape) -> str:
@@ -134,8 +143,11 @@ def numpy_key(cx: Context, op: Operation, shape: Shape, *bounds: Array) -> tuple
 def _checked(cx: Context, index: Any, axis: int, shape: Shape) -> Any:
     size = shape[axis]
     cx.require((-size <= index) & (index < size), lambda: _out_of_range(index, axis, shape))
-    if isinstance(index, int):
+    if isinstance(index, int) and isinstance(size, int):
         return index % size if size else 0
+    if isinstance(index, int) and index >= 0:
+        return index
+    index = cx.xp.asarray(index)
     return cx.xp.where(index < 0, index + size, index)
 
 
@@ -174,7 +186,28 @@ def _traced_slice(cx: Context, x: Array, *bounds: Array, op: Operation) -> Array
     if any(map(_is_traced, key)):
         starts, sizes, key = _window(key, x.shape)
         x = lax.dynamic_slice(x, starts, sizes, allow_negative_indices=False)
-    return x[(*key, ...)]
+    entries = [entry for entry in key if entry is not None]
+    if not any(isinstance(e, slice) and _is_symbolic(e, n) for e, n in zip(entries, x.shape)):
+        return x[(*key, ...)]
+    # JAX would make a gather of this.
+    starts, limits, steps, backwards = _boxes(entries, x.shape)
+    box = lax.rev(lax.slice(x, starts, limits, steps), backwards)
+    sizes = iter(box.shape)
+    kept = [(1 if entry is None else next(sizes), entry) for entry in key]
+    return box.reshape([size for size, entry in kept if not isinstance(entry, int)])
+
+
+def _boxes(entries: list[Any], shape: Shape) -> tuple[list[Size], list[Size], list[int], list[int]]:
+    """Give the starts, limits and steps of a slice that rises on each axis, and the axes to reverse."""
+    starts, limits, steps, backwards = [], [], [], []
+    for axis, (entry, size) in enumerate(zip(entries, shape)):
+        start, count, step = picked(entry, size) if isinstance(entry, slice) else (entry, 1, 1)
+        reach = count if abs(step) == 1 else larger((count - 1) * abs(step) + 1, 0)
+        starts.append(start if step > 0 else start + 1 - reach)
+        limits.append(starts[-1] + reach)
+        steps.append(abs(step))
+        backwards += [axis] * (step < 0)
+    return starts, limits, steps, backwards
 
 
 @numpy_lowering("StridedSlice")
@@ -246,14 +279,10 @@ def _spread(values: Array, shape: list[int], entries: list[Any]) -> Array:
     """Put `values` among zeros by padding, which XLA fuses where it would not fuse a scatter."""
     from jax import lax
 
-    picks = [
-        range(size)[entry] if isinstance(entry, slice) else range(entry, entry + 1)
-        for entry, size in zip(entries, shape)
-    ]
-    backwards = [axis for axis, pick in enumerate(picks) if pick.step < 0]
-    values = lax.rev(values.reshape([len(pick) for pick in picks]), backwards)
-    rising = [pick[::-1] if pick.step < 0 else pick for pick in picks]
-    padding = [(pick[0], size - 1 - pick[-1], pick.step - 1) for pick, size in zip(rising, shape)]
+    starts, limits, steps, backwards = _boxes(entries, shape)
+    counts = [picked(e, size)[1] if isinstance(e, slice) else 1 for e, size in zip(entries, shape)]
+    values = lax.rev(values.reshape(counts), backwards)
+    padding = [(a, size - b, step - 1) for a, b, step, size in zip(starts, limits, steps, shape)]
     return lax.pad(values, np.zeros((), values.dtype), padding)
 
 

@@ -13,6 +13,7 @@ from jax import lax
 from jflow.graph import errors, shape_rules
 from jflow.graph.context import DEAD, Array, Context, Untraceable, is_concrete
 from jflow.graph.shape_rules import Shape
+from jflow.graph.symbolic import Size, is_symbolic, larger
 from jflow.ops.control.array_values import ArraySpec, ArrayValue, Elements, Terms, for_tracing
 
 
@@ -40,11 +41,11 @@ class Buffer(ArrayValue):
     reads: dict[Any, Any] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def empty(cls, cx: Context, spec: ArraySpec, size: int) -> Buffer:
-        capacity = max(size, cx.capacity(spec.key)) if spec.is_dynamic else size
+    def empty(cls, cx: Context, spec: ArraySpec, size: Size) -> Buffer:
+        capacity = larger(size, cx.capacity(spec.key)) if spec.is_dynamic else size
         element = spec.element_shape if shape_rules.is_known(spec.element_shape) else None
-        count = np.int32(size) if spec.is_dynamic else None
-        written = None if jax.export.is_symbolic_dim(capacity) else np.zeros(capacity, bool)
+        count = _as_count(size) if spec.is_dynamic else None
+        written = (jnp if is_symbolic(capacity) else np).zeros(capacity, bool)
         return cls(spec, capacity, False, element, None, written, count)
 
     @classmethod
@@ -101,7 +102,7 @@ class Buffer(ArrayValue):
         return structure(self)
 
     def length(self) -> Array:
-        return np.int32(self.capacity) if self.count is None else self.count
+        return _as_count(self.capacity) if self.count is None else self.count
 
     def zeros_like(self) -> Buffer:
         return Buffer(self.spec, self.capacity, True, self.element, count=self.count)
@@ -121,17 +122,20 @@ class Buffer(ArrayValue):
     def gather(self, cx: Context, indices: Array, element_shape: Shape) -> Array:
         self._check_read(cx, indices)
         data = self.for_tracing()._filled()
-        return data[: len(indices)] if _is_prefix(indices) else data.at[indices].get(mode="clip")
+        if cx.is_range(indices) and indices.shape[0] <= self.capacity:
+            return lax.slice_in_dim(data, 0, indices.shape[0])
+        return data.at[indices].get(mode="clip")
 
     def concat(self, cx: Context, rest: Shape, dtype: np.dtype) -> tuple[Array, Array]:
-        count = self.length()
-        if not is_concrete(count):
-            raise Untraceable("joins a number of elements that depends on values")
-        rows = self.gather(cx, np.arange(count), None)
+        count = self.capacity if self.count is None else cx.size(self.count, None, self.capacity)
+        self._check_read(cx, (jnp if is_symbolic(count) else np).arange(count))
+        rows = lax.slice_in_dim(self.for_tracing()._filled(), 0, count)
         if rows.ndim < 2:
             raise errors.invalid("cannot concatenate scalars.")
-        joined = rows.reshape(len(rows) * rows.shape[1], *rows.shape[2:])
-        return joined, np.full(count, rows.shape[1], np.int64)
+        joined = rows.reshape(count * rows.shape[1], *rows.shape[2:])
+        return joined, (jnp if is_symbolic(joined.size) else np).full(
+            count, rows.shape[1], np.int64
+        )
 
     def write(self, cx: Context, index: Array, value: Array) -> Buffer:
         array = self._after_writing(cx, index, value.shape)
@@ -143,7 +147,7 @@ class Buffer(ArrayValue):
 
     def scatter(self, cx: Context, indices: Array, values: Array) -> Buffer:
         array = self.for_tracing()._after_writing(cx, indices, values.shape[1:])
-        if array.data is None and _is_prefix(indices) and len(indices) == self.capacity:
+        if array.data is None and cx.is_range(indices) and indices.shape[0] == self.capacity:
             return dataclasses.replace(array, data=values)
         rows = array._filled().at[indices]
         data = (rows.add if self.is_gradient else rows.set)(values, mode="drop")
@@ -187,7 +191,7 @@ class Buffer(ArrayValue):
         if not reads_zeros and not (is_concrete(self.written) and self.written.all()):
             cx.require(cx.xp.asarray(self.written).at[indices].get(mode="clip"), "")
         if self.spec.clears:
-            if indices.ndim and not is_concrete(indices):
+            if indices.ndim and not (is_concrete(indices) or cx.is_range(indices)):
                 hits = jnp.zeros(self.capacity, np.int32).at[indices].add(1, mode="drop")
                 cx.require(hits <= 1, "")
             for index in indices.ravel().tolist() if is_concrete(indices) else [id(indices)]:
@@ -246,8 +250,8 @@ def _larger(x: Array, y: Array) -> Array:
     return (np if is_concrete(x) and is_concrete(y) else jnp).maximum(x, y)
 
 
-def _is_prefix(indices: Array) -> bool:
-    return is_concrete(indices) and np.array_equal(indices, np.arange(len(indices)))
+def _as_count(size: Size) -> Array:
+    return jnp.asarray(size).astype(np.int32) if is_symbolic(size) else np.int32(size)
 
 
 def structure(value: Any) -> Any:

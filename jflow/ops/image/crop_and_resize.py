@@ -70,7 +70,7 @@ def _grid(
     cx: Context, shape: Shape, boxes: Array, owners: Array, counts: Any, method: str
 ) -> tuple[_Samples, _Samples, list[Array]]:
     """Give the rows, the columns and the numbers of the four pixels around each sample."""
-    if min(*counts, *shape[1:3]) < 1:
+    if any(size < 1 for size in (*counts, *shape[1:3])):
         raise errors.invalid(f"cannot sample {list(counts)} pixels from {list(shape[1:3])}.")
     cx.require(
         (owners >= 0) & (owners < shape[0]),

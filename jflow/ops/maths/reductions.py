@@ -23,6 +23,7 @@ from jflow.graph.registry import (
 )
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, positive_axis, show
+from jflow.graph.symbolic import is_symbolic, larger
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.maths import casts, host_reductions, precision
 from jflow.ops.maths.broadcasting import shape_of
@@ -194,10 +195,14 @@ def _prod(cx: Context, x: Array, axes: Axes, keep: bool) -> Array:
 def _extreme(method: str, identity: Callable[[np.dtype], Array]) -> Callable[..., Array]:
     def reduce(cx: Context, x: Array, axes: Axes, keep: bool) -> Array:
         # TensorFlow passes over NaN, unless there is nothing to compare it with.
-        if any(x.shape[axis] != 1 for axis in axes):
+        count = math.prod([x.shape[axis] for axis in axes])
+        if is_symbolic(count):
+            x = cx.xp.where(cx.xp.asarray(count) == 1, x, without_nan(cx, x, identity(x.dtype)))
+        elif count != 1:
             x = without_nan(cx, x, identity(x.dtype))
+        may_be_empty = is_symbolic(count) or not x.size
         return getattr(x, method)(
-            axes, keepdims=keep, initial=None if x.size else identity(x.dtype)
+            axes, keepdims=keep, initial=identity(x.dtype) if may_be_empty else None
         )
 
     return reduce
@@ -208,7 +213,7 @@ def _mean(cx: Context, x: Array, axes: Axes, keep: bool) -> Array:
     if not precision.is_integer(x):
         return total / count
     wide = total.astype(np.int32) if x.dtype.itemsize < 4 else total
-    count = max(count, 1)
+    count = larger(count, 1)
     return ((wide - cx.xp.fmod(wide, count)) // count).astype(x.dtype)
 
 

@@ -1,7 +1,7 @@
 """Reducing the rows that share an id.
 
-The sorted ops find the number of segments from the last id, so they run on the host. The unsorted
-ones are told it, and compile.
+The sorted ops find the number of segments from the last id, so only a program that pads can have
+them. The unsorted ones are told it.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, show
+from jflow.graph.symbolic import Size
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.maths import casts, extremes, precision
 from jflow.ops.maths.broadcasting import shape_of
@@ -87,8 +88,9 @@ def require_sorted(cx: Context, ids: Array) -> None:
     )
 
 
-def implied_count(ids: Array) -> int:
-    return int(ids[-1]) + 1 if ids.size else 0
+def implied_count(cx: Context, ids: Array, op: Operation) -> Size:
+    """Count the segments of sorted ids."""
+    return cx.size((ids if cx.traced else ids[-1:]).max(initial=-1) + 1, (op, 0))
 
 
 def given_count(count: Operand) -> int | None:
@@ -105,27 +107,33 @@ def _sorted_shape(data: Operand, ids: Operand) -> Shape:
 
 
 def _sorted_op(kind: str) -> Callable[..., Tensor]:
-    @kernel("Segment" + kind, shape=_sorted_shape, host=True)
-    def compute(cx: Context, data: Array, ids: Array) -> Array:
+    @kernel("Segment" + kind, shape=_sorted_shape, host=True, bounded=True)
+    def compute(cx: Context, data: Array, ids: Array, *, op: Operation) -> Array:
         cx.require(
-            len(ids) == len(data),
+            ids.shape[0] == data.shape[0],
             lambda: f"needs a segment id for each of {len(data)} rows, but got {len(ids)}.",
         )
         require_sorted(cx, ids)
-        count = implied_count(ids)
+        count = implied_count(cx, ids, op)
         if kind == "Mean":
             total = reduce_rows(cx, "Sum", precision.widen(data), ids, count)
             sizes = segment_sizes(cx, ids, count, data)
             if precision.is_integer(data):
-                return ((total - np.fmod(total, sizes)) // sizes).astype(data.dtype)
+                return ((total - cx.xp.fmod(total, sizes)) // sizes).astype(data.dtype)
             return (total / sizes).astype(data.dtype)
         if kind in ("Sum", "Prod"):
             return reduce_rows(cx, kind, data, ids, count)
         # Here, unlike in the unsorted ops, the extreme of an empty segment is zero.
-        result = np.zeros((count, *data.shape[1:]), data.dtype)
-        starts = np.flatnonzero(np.diff(ids, prepend=-1))
         worst = (precision.lowest if kind == "Max" else precision.highest)(data.dtype)
         numbers = extremes.without_nan(cx, data, worst)
+        if cx.traced:
+            sizes = reduce_rows(cx, "Sum", cx.xp.ones(ids.shape, np.int32), ids, count)
+            sizes = sizes.reshape(count, *[1] * (data.ndim - 1))
+            places = cx.xp.full((count, *data.shape[1:]), worst).at[ids]
+            lone = reduce_rows(cx, "Sum", data, ids, count)
+            return cx.xp.where(sizes > 1, getattr(places, kind.lower())(numbers, mode="drop"), lone)
+        result = np.zeros((count, *data.shape[1:]), data.dtype)
+        starts = np.flatnonzero(np.diff(ids, prepend=-1))
         result[ids[starts]] = _REDUCTIONS[kind][0].reduceat(numbers, starts)
         # A segment of one row keeps its NaN.
         lone = starts[np.diff(starts, append=len(ids)) == 1]
@@ -165,7 +173,7 @@ def _unsorted_shape(data: Operand, ids: Operand, num_segments: Operand) -> Shape
 def _unsorted_op(kind: str) -> Callable[..., Tensor]:
     @kernel("UnsortedSegment" + kind, shape=_unsorted_shape, concrete=["num_segments"])
     def compute(cx: Context, data: Array, ids: Array, num_segments: Array) -> Array:
-        count = int(num_segments)
+        count = num_segments.item()
         require_in_range(cx, ids < count, "segment_ids", ids, count)
         rows = data.reshape((ids.size, *data.shape[ids.ndim :]))
         return reduce_rows(cx, kind, rows, ids.reshape(-1), count)

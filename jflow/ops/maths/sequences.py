@@ -49,8 +49,8 @@ def _count(start: Array, limit: Array, delta: Array) -> int:
             f"cannot count from {start} to {limit} in steps of {delta}.\n"
             "Give delta the other sign, or clamp the limit with tf.maximum to get an empty range."
         )
-    if precision.is_integer(start):
-        return -((int(start) - int(limit)) // int(delta))
+    if start.dtype.kind in "iuO":
+        return -((start.item() - limit.item()) // delta.item())
     steps = float((limit - start) / delta)
     if not math.isfinite(steps):
         raise ValueError(f"needs finite bounds, but got {start}, {limit} and {delta}.")

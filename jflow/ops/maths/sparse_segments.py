@@ -34,7 +34,7 @@ def _require_valid(cx: Context, indices: Array, rows: int, ids: Array, count: in
 def _scaled(cx: Context, kind: str, totals: Array, ids: Array) -> Array:
     if kind == "Sum":
         return totals
-    sizes = segments.segment_sizes(cx, ids, len(totals), totals).astype(totals.dtype)
+    sizes = segments.segment_sizes(cx, ids, totals.shape[0], totals).astype(totals.dtype)
     return totals / (sizes if kind == "Mean" else cx.xp.sqrt(sizes))
 
 
@@ -45,12 +45,14 @@ def _row_count(x: Tensor) -> Tensor:
 def _forward_op(name: str, kind: str) -> Callable[..., Tensor]:
     op_type = "SparseSegment" + kind
 
-    @kernel(op_type, shape=_bags_shape, host=True)
+    @kernel(op_type, shape=_bags_shape, host=True, bounded=True)
     @kernel(op_type + _COUNTED, shape=_bags_shape, concrete=["num_segments"])
-    def compute(cx: Context, data: Array, indices: Array, ids: Array, count: Any = None) -> Array:
+    def compute(
+        cx: Context, data: Array, indices: Array, ids: Array, count: Any = None, *, op: Operation
+    ) -> Array:
         segments.require_sorted(cx, ids)
-        count = segments.implied_count(ids) if count is None else int(count)
-        _require_valid(cx, indices, len(data), ids, count)
+        count = segments.implied_count(cx, ids, op) if count is None else count.item()
+        _require_valid(cx, indices, data.shape[0], ids, count)
         totals = segments.reduce_rows(cx, "Sum", cx.xp.take(data, indices, 0), ids, count)
         return _scaled(cx, kind, totals, ids)
 
@@ -82,9 +84,9 @@ def _backward_op(kind: str) -> None:
 
     @kernel(op_type + "Grad", shape=_bags_shape, concrete=["output_dim0"])
     def compute(cx: Context, grad: Array, indices: Array, ids: Array, rows: Array) -> Array:
-        _require_valid(cx, indices, int(rows), ids, len(grad))
+        _require_valid(cx, indices, rows.item(), ids, grad.shape[0])
         shares = cx.xp.take(_scaled(cx, kind, grad, ids), ids, 0)
-        return segments.reduce_rows(cx, "Sum", shares, indices, int(rows))
+        return segments.reduce_rows(cx, "Sum", shares, indices, rows.item())
 
     @gradient(op_type + "Grad")
     def differentiate(op: Operation, grad: Any) -> tuple[Tensor, None, None, None]:

@@ -15,6 +15,7 @@ import numpy as np
 
 from jflow.graph.context import Array, Context
 from jflow.graph.shape_rules import Shape
+from jflow.graph.symbolic import is_symbolic
 from jflow.ops.nn.windows import Window, pad_spatial
 
 # Patches are copied out a few images at a time, so that they are multiplied while still in cache.
@@ -54,11 +55,14 @@ class _ByXla(Convolution):
         from jax import lax
 
         window, spatial = self.window, "DHW"[5 - x.ndim :]
+        margins = window.margins
+        if any(is_symbolic(size) for pair in margins for size in pair):
+            x, margins = pad_spatial(self.cx, x, margins), [(0, 0)] * len(margins)
         return lax.conv_general_dilated(
             x,
             w,
             window.strides,
-            [(before, max(after, 0)) for before, after in window.margins],
+            [(before, max(after, 0)) for before, after in margins],
             rhs_dilation=window.rates,
             dimension_numbers=(f"N{spatial}C", f"{spatial}IO", f"N{spatial}C"),
             feature_group_count=self.groups,

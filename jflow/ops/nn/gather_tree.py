@@ -11,6 +11,7 @@ from jflow.graph.context import Array, Context
 from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape, with_rank
 from jflow.graph.tensor import Tensor
+from jflow.ops.control.kernel_loops import repeat
 
 
 def gather_tree(
@@ -33,15 +34,20 @@ def _shape(step_ids: Operand, parent_ids: Operand, lengths: Operand, end_token: 
 def _gather_tree(cx: Context, ids: Array, parents: Array, lengths: Array, end: Array) -> Array:
     xp = cx.xp
     steps, _, width = ids.shape
-    is_inside = np.arange(steps)[:, None, None] < lengths[:, None]
-    stay = np.broadcast_to(np.arange(width, dtype=np.int32), ids.shape)
+    times = xp.arange(steps)[:, None, None]
+    is_inside, stay = times < lengths[:, None], xp.arange(width, dtype=np.int32)
+
+    def later(hops: Array, span: Array) -> Array:
+        moved = xp.take(hops, times[:, 0, 0] + span, 0, mode="clip")
+        return xp.where(times + span < steps, moved, stay)
+
+    def doubled(hops: Array, span: Array) -> tuple[Array, Array]:
+        return xp.take_along_axis(hops, later(hops, span), axis=2), 2 * span
+
     # hops[t] takes a beam at step t + span to its ancestor at step t, and the span doubles.
-    hops = xp.concatenate([xp.where(is_inside, parents, stay)[1:], stay[:1]])
+    hops = later(xp.where(is_inside, parents, stay), 1)
     cx.require((hops >= 0) & (hops < width), f"was given a parent id outside [0, {width}).")
-    span = 1
-    while span < steps:
-        hops = xp.take_along_axis(hops, xp.concatenate([hops[span:], stay[:span]]), axis=2)
-        span *= 2
+    hops, _ = repeat(cx, lambda _, span: span < steps, doubled, hops, np.int64(1))
     beams = xp.where(is_inside, xp.take_along_axis(ids, hops, axis=2), end)
     return xp.where(xp.cumsum(beams == end, axis=0) > 0, end, beams)
 

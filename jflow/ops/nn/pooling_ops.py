@@ -18,6 +18,7 @@ from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape, show
+from jflow.graph.symbolic import larger as larger_size
 from jflow.graph.tensor import Tensor
 from jflow.ops.arrays.combining import combine_at
 from jflow.ops.maths.blending import blend
@@ -115,7 +116,11 @@ def _reduce(cx: Context, window: Window, x: Array, maximum: bool) -> Array:
         return (cx.xp.max if maximum else cx.xp.sum)(window.patches(cx, x, fill), -2)
     from jax import lax
 
-    margins = [(0, 0), *((before, max(after, 0)) for before, after in window.margins), (0, 0)]
+    margins = [
+        (0, 0),
+        *((before, larger_size(after, 0)) for before, after in window.margins),
+        (0, 0),
+    ]
     sizes, strides = (1, *window.sizes, 1), (1, *window.strides, 1)
     return lax.reduce_window(x, fill, lax.max if maximum else lax.add, sizes, strides, margins)
 
@@ -147,7 +152,9 @@ def _winning_places(cx: Context, window: Window, x: Array) -> Array:
     """Give the index of each maximum in its own image, flattened with its channels."""
     offsets = cx.xp.unravel_index(_winning_taps(cx, window, x).astype(np.int32), window.sizes)
     place = 0
-    for found, (before, _), n in zip(window.coordinates(offsets), window.margins, window.extents):
+    for found, (before, _), n in zip(
+        window.coordinates(cx, offsets), window.margins, window.extents
+    ):
         place = place * n + cx.xp.clip(found - before, 0, n - 1)
     return place * x.shape[-1] + np.arange(x.shape[-1], dtype=np.int32)
 
@@ -261,13 +268,16 @@ def _argmax_grad_grad(cx: Context, x: Array, grad: Array, argmax: Array, *, op: 
     return _collect(cx, grad, _given_places(cx, op, x, argmax))
 
 
-def _coverage(window: Window, dtype: Any) -> Array:
+def _coverage(cx: Context, window: Window, dtype: Any) -> Array:
     """Count the elements, not padding, that the window covers in each place."""
     total = np.ones(1, dtype)
     for starts, (before, _), size, n in zip(
-        window.coordinates([0] * len(window.sizes)), window.margins, window.sizes, window.extents
+        window.coordinates(cx, [0] * len(window.sizes)),
+        window.margins,
+        window.sizes,
+        window.extents,
     ):
-        covered = np.minimum(starts - before + size, n) - np.maximum(starts - before, 0)
+        covered = (starts - before + size).clip(max=n) - (starts - before).clip(min=0)
         total = total * covered.astype(dtype)
     return total
 
@@ -276,7 +286,7 @@ def _coverage(window: Window, dtype: Any) -> Array:
 def _avg_pool(cx: Context, x: Array, *, op: Operation) -> Array:
     pool = _pool(op, x.shape)
     sums = _reduce(cx, pool.window, widen(pool.enter(cx, x)), maximum=False)
-    return pool.leave(cx, sums / _coverage(pool.window, sums.dtype)).astype(x.dtype, copy=False)
+    return pool.leave(cx, sums / _coverage(cx, pool.window, sums.dtype)).astype(x.dtype, copy=False)
 
 
 def _spread_shape(sizes: Operand, grad: Operand, *, op: Operation) -> Shape:
@@ -290,7 +300,7 @@ def _avg_pool_grad(cx: Context, sizes: Array, grad: Array, *, op: Operation) -> 
     if 0 in shape:
         return cx.xp.zeros(shape, grad.dtype)
     window, shares = pool.window, widen(pool.enter(cx, grad))
-    shares = shares / _coverage(window, shares.dtype)
+    shares = shares / _coverage(cx, window, shares.dtype)
     if window.is_tiling:
         spread = window.fill_tiles(cx, lambda tap, share: share, shares)
     elif _uses_slices(cx, window) or not cx.traced:

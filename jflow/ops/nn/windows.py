@@ -18,6 +18,7 @@ import numpy as np
 
 from jflow.graph.context import Array, Context
 from jflow.graph.shape_rules import Shape, show
+from jflow.graph.symbolic import is_symbolic, larger
 
 Pairs = list[tuple[int, int]]
 
@@ -68,13 +69,16 @@ def check_steps(rank: int, **lists: Sequence[int]) -> None:
 
 def pad_spatial(cx: Context, x: Array, margins: Pairs, fill: Any = 0) -> Array:
     """Pad the spatial axes. A negative margin at the end of an axis crops it."""
+    if cx.traced:
+        from jax import lax
+
+        config = [(before, after, 0) for before, after in [(0, 0), *margins, (0, 0)]]
+        return lax.pad(x, x.dtype.type(fill), config) if any(map(any, margins)) else x
     if any(after < 0 for _, after in margins):
         x = x[:, *(slice(after if after < 0 else None) for _, after in margins)]
         margins = [(before, max(after, 0)) for before, after in margins]
     if not any(map(any, margins)):
         return x
-    if cx.traced:
-        return cx.xp.pad(x, [(0, 0), *margins, (0, 0)], constant_values=x.dtype.type(fill))
     extents = x.shape[1:-1]
     sizes = [n + sum(margin) for n, margin in zip(extents, margins)]
     padded = np.full((len(x), *sizes, x.shape[-1]), fill, x.dtype)
@@ -125,7 +129,7 @@ class Window:
         reaches = [(n - 1) * s + span for n, s, span in zip(self.counts, self.strides, self.spans)]
         extras = [reach - extent for reach, extent in zip(reaches, self.extents)]
         if isinstance(self.padding, str):
-            befores = [max(extra, 0) // 2 for extra in extras]
+            befores = [larger(extra, 0) // 2 for extra in extras]
         else:
             befores = [before for before, _ in self.padding]
         return [(before, extra - before) for before, extra in zip(befores, extras)]
@@ -184,12 +188,15 @@ class Window:
             tiles = (x.shape[0], *_interleaved(self.counts, self.sizes), x.shape[-1])
             found = padded.reshape(tiles).transpose(order)
         else:
-            found = padded[:, *self.coordinates(np.array(self.offsets()).T)]
+            found = padded[:, *self.coordinates(cx, np.array(self.offsets()).T)]
         return found.reshape(x.shape[0], *self.counts, self.volume, x.shape[-1])
 
-    def coordinates(self, offsets: Iterable[Array]) -> list[Array]:
+    def coordinates(self, cx: Context, offsets: Iterable[Array]) -> list[Array]:
         """Locate offsets, which broadcast with `[*counts, 1]`, in the padded input."""
-        places = np.indices(self.counts, np.int32, sparse=True)
+        xp = cx.xp if any(map(is_symbolic, self.counts)) else np
+        places = xp.meshgrid(
+            *(xp.arange(n, dtype=np.int32) for n in self.counts), indexing="ij", sparse=True
+        )
         axes = zip(places, self.strides, offsets)
         return [place[..., None] * stride + offset for place, stride, offset in axes]
 
@@ -233,5 +240,9 @@ class Window:
 
     def _unpadded(self, cx: Context, padded: Array) -> Array:
         axes = list(zip(self.extents, self.margins, padded.shape[1:]))
+        if cx.traced:
+            return pad_spatial(
+                cx, padded, [(-start, start + n - size) for n, (start, _), size in axes]
+            )
         padded = pad_spatial(cx, padded, [(0, start + n - size) for n, (start, _), size in axes])
         return padded[:, *(slice(start, None) for _, (start, _), _ in axes)]

@@ -55,7 +55,7 @@ def static_sizes(dense_shape: Operand) -> Shape:
 
 def known_sizes(dense_shape: Array) -> list[int]:
     sizes = dense_shape.tolist()
-    if min(sizes, default=0) < 0:
+    if any(size < 0 for size in sizes):
         raise errors.invalid(f"cannot make a tensor of shape {sizes}: a size is negative.")
     return sizes
 
@@ -77,7 +77,7 @@ def check_bounds(cx: Context, indices: Array, dense_shape: Array) -> None:
 
 def _directions(cx: Context, indices: Array) -> Array:
     """Give a number for each row but the first, whose sign compares it with the row before."""
-    directions = cx.xp.zeros(len(indices[1:]), np.int64)
+    directions = cx.xp.zeros(indices[1:].shape[0], np.int64)
     for column in indices.T:
         directions = 2 * directions + cx.xp.sign(column[1:] - column[:-1])
     return directions
@@ -99,7 +99,7 @@ def check_order(cx: Context, indices: Array) -> None:
 def canonical_order(cx: Context, indices: Array) -> Array:
     """Find the stable permutation that puts rows of coordinates in row-major order."""
     if not indices.size:
-        return cx.xp.arange(len(indices))
+        return cx.xp.arange(indices.shape[0])
     if not cx.traced and (keys := _sort_keys(indices)) is not None:
         # A stable sort of integers merges the runs that are in order already.
         return np.argsort(keys, kind="stable")
@@ -118,7 +118,7 @@ def group_numbers(cx: Context, indices: Array) -> Array:
     """Number the distinct rows in row-major order, and give the number of each row."""
     order = canonical_order(cx, indices)
     changes = _directions(cx, cx.xp.take(indices, order, axis=0)) != 0
-    return combine_at(cx, cx.xp.zeros(len(indices), np.int64), order[1:], changes.cumsum())
+    return combine_at(cx, cx.xp.zeros(indices.shape[0], np.int64), order[1:], changes.cumsum())
 
 
 def distinct_rows(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -157,7 +157,7 @@ def left_aligned(lengths: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
 
 def flat_positions(cx: Context, indices: Array, sizes: Sequence[int] | Array) -> Array:
     """Turn coordinates into row-major positions."""
-    positions = cx.xp.zeros(len(indices), np.int64)
+    positions = cx.xp.zeros(indices.shape[0], np.int64)
     for axis in range(indices.shape[1]):
         positions = positions * sizes[axis] + indices[:, axis]
     return positions

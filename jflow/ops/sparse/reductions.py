@@ -133,8 +133,8 @@ def _softmax_shape(*sparse: Operand) -> Shape:
 def _softmax(cx: Context, indices: Array, values: Array, shape: Array) -> Array:
     cx.require(len(shape) >= 2, f"needs rank 2 or more, but got rank {len(shape)}.")
     groups = coordinates.group_numbers(cx, indices[:, :-1])
-    powers = cx.xp.exp(values - _maxima(cx, len(values), groups, values)[groups])
-    return powers / _sums(cx, len(values), groups, powers)[groups]
+    powers = cx.xp.exp(values - _maxima(cx, values.size, groups, values)[groups])
+    return powers / _sums(cx, values.size, groups, powers)[groups]
 
 
 @gradient("SparseSoftmax")

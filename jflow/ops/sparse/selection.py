@@ -11,11 +11,12 @@ from jflow.graph.composite import IndexedSlices, SparseTensor
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel
+from jflow.graph.registry import gradient, kernel, xla_lowering
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays.combining import combine_at
+from jflow.ops.arrays.masking import first_rows
 from jflow.ops.arrays.stable_order import stable_order
 from jflow.ops.sparse import coordinates
 
@@ -130,7 +131,9 @@ def _filled_shapes(
     return [(None, rank), (None,), (coordinates.static_sizes(shape) or (None,))[:1], (count,)]
 
 
-@kernel("SparseFillEmptyRows", shape=_filled_shapes, host=True)
+@kernel(
+    "SparseFillEmptyRows", shape=_filled_shapes, host=True, bounded=True, concrete=["dense_shape"]
+)
 def _fill_empty_rows(
     cx: Context, indices: Array, values: Array, shape: Array, default: Array
 ) -> list[Array]:
@@ -145,6 +148,23 @@ def _fill_empty_rows(
     return [all_indices[order], all_values[order], empty, places[: len(values)]]
 
 
+@xla_lowering("SparseFillEmptyRows")
+def _traced_fill(
+    cx: Context, indices: Array, values: Array, shape: Array, default: Array, *, op: Operation
+) -> list[Array]:
+    """Sort the elements together with one for each row, which comes last unless the row is empty."""
+    xp, rows, given = cx.xp, coordinates.known_sizes(shape)[0], values.shape[0]
+    coordinates.check_bounds(cx, indices[:, :1], shape[:1])
+    empty = xp.ones(rows, bool).at[indices[:, 0]].set(False, mode="drop")
+    added = xp.zeros((rows, len(shape)), np.int64).at[:, 0].set(xp.arange(rows))
+    order = xp.argsort(xp.concatenate([indices[:, 0], xp.where(empty, added[:, 0], rows)]))
+    places = xp.zeros_like(order).at[order].set(xp.arange(given + rows), mode="drop")
+    kept = first_rows(order, cx.size(empty.sum() + given, (op, 0), given + rows))
+    parts = [indices, added], [values, xp.full(rows, default)]
+    filled = [xp.take(xp.concatenate(each), kept, 0, mode="clip") for each in parts]
+    return [*filled, empty, first_rows(places, given)]
+
+
 @gradient("SparseFillEmptyRows")
 def _fill_empty_rows_gradient(op: Operation, _: Any, grad: Tensor, *__: Any) -> Any:
     values_grad, default_grad = raw.SparseFillEmptyRowsGrad(op.outputs[3], grad)
@@ -153,5 +173,5 @@ def _fill_empty_rows_gradient(op: Operation, _: Any, grad: Tensor, *__: Any) -> 
 
 @kernel("SparseFillEmptyRowsGrad", shape=lambda places, grad: [places.shape, ()])
 def _fill_empty_rows_grad(cx: Context, places: Array, grad: Array) -> list[Array]:
-    added = combine_at(cx, cx.xp.ones(len(grad), bool), places, False)
+    added = combine_at(cx, cx.xp.ones(grad.shape, bool), places, False)
     return [cx.xp.asarray(grad)[places], (grad * added).sum(dtype=grad.dtype)]

@@ -140,7 +140,7 @@ def update_rows(
     cx: Context, step: Step, refs: Sequence[Ref], grad: Array, indices: Array, summed: bool = False
 ) -> None:
     """Replace rows by `step(rows, grad)`. A repeated row takes its gradients in turn, or summed."""
-    if not len(indices):
+    if not indices.size:
         return
     # Reading a variable that has no value raises the error that says so.
     size = (refs[0].shape or refs[0].read().shape or (0,))[0]
@@ -153,7 +153,7 @@ def update_rows(
     rows, groups = (_traced_groups if cx.traced else _host_groups)(indices, size)
     values = [ref.rows(cx.xp.minimum(rows, size - 1)) for ref in refs]
     if summed:
-        results = step(values, _sum_groups(cx, grad, groups, len(rows)))
+        results = step(values, _sum_groups(cx, grad, groups, rows.size))
     else:
         results = _apply_in_turn(cx, step, values, grad, groups)
     for ref, value in zip(refs, results):
@@ -170,8 +170,8 @@ def _traced_groups(indices: Array, size: int) -> tuple[Array, Array]:
     import jax.numpy as jnp
     from jax import lax
 
-    ordered, order = lax.sort((indices, lax.iota(np.int32, len(indices))), is_stable=False)
-    starts = jnp.concatenate([np.zeros(1, bool), ordered[1:] != ordered[:-1]])
+    ordered, order = lax.sort((indices, lax.iota(np.int32, indices.size)), is_stable=False)
+    starts = ordered != jnp.concatenate([ordered[:1], ordered[:-1]])
     places = lax.cumsum(starts.astype(np.int32))
     rows = jnp.full_like(ordered, size).at[places].set(ordered)
     return rows, jnp.zeros_like(places).at[order].set(places)
@@ -190,11 +190,11 @@ def _apply_in_turn(
     cx: Context, step: Step, values: Sequence[Array], grad: Array, groups: Array
 ) -> Sequence[Array]:
     """Apply each row's gradients in order, in as many rounds as the commonest row has of them."""
-    xp, end = cx.xp, len(groups)
+    xp, end = cx.xp, groups.size
     grad = xp.asarray(grad)
 
     def one_round(values: list[Array], waiting: Array) -> tuple[list[Array], Array]:
-        first = combine_at(cx, xp.full(len(values[0]), end, np.int32), groups, waiting, "min")
+        first = combine_at(cx, xp.full(values[0].shape[0], end, np.int32), groups, waiting, "min")
         active = (first < end).reshape(-1, *[1] * (grad.ndim - 1))
         results = step(values, grad[xp.minimum(first, end - 1)])
         values = [xp.where(active, new, old) for new, old in zip(results, values)]

@@ -1,0 +1,110 @@
+"""The programs that a segment might have, and the way from the interpreter to one of them."""
+
+from __future__ import annotations
+
+import threading
+from typing import TYPE_CHECKING
+
+from jflow.backends import costs
+from jflow.backends.numpy import codegen
+from jflow.graph.shape_rules import Shape
+from jflow.ir.blocks import Block
+from jflow.platform import subnormals
+from jflow.runtime.placement import Placement
+from jflow.runtime.signatures import Signature
+
+if TYPE_CHECKING:
+    from jflow.backends.xla.program import Program
+    from jflow.runtime.buckets import Bucket
+
+
+class Candidate:
+    """Some runs of a segment that one program could serve.
+
+    Attributes:
+      saving: the seconds that compiling would save on each run.
+      saved: what it would have saved so far.
+      price: the seconds that compiling takes.
+      share: how much of that it must have saved before it is compiled.
+      pending: the compile that has begun.
+      refusal: why it cannot be compiled, once that is known.
+    """
+
+    saving = saved = 0.0
+    program: Program | None = None
+    pending: Compilation | None = None
+    refusal: str | None = None
+
+    def __init__(self, price: float, share: float) -> None:
+        self.price, self.share = price, share
+
+    def owed(self, placement: Placement, markup: int = 1) -> float:
+        """Give the seconds that are still to be saved before compiling."""
+        price = self.price + (0 if placement.has_started else costs.START_UP)
+        return price * (self.share if markup == 1 else markup) - self.saved
+
+    def adopt(self, compilation: Compilation) -> None:
+        self.program, self.pending = compilation.finish(), None
+
+    def refuse(self, reason: str) -> None:
+        self.program, self.pending, self.refusal = None, None, reason
+
+
+class Variant(Candidate):
+    """A segment at one set of input shapes and concrete values.
+
+    Attributes:
+      runs: how often it has run before it was specialized.
+      block: the specialized block, once it has run again.
+      function: the NumPy code that was generated from that.
+      bucket: the variants of about the same sizes, unless no program can be padded for them.
+      fits: whether its inputs fit each padded program that has been asked.
+      is_compiled: its last run was a program's.
+    """
+
+    runs = last_use = 0
+    block: Block | None = None
+    function: codegen.Function | None = None
+    bucket: Bucket | None = None
+    fits: dict[Program, bool] | None = None
+    is_compiled = False
+
+
+class Compilation:
+    """XLA's work on a program, which a thread can do while the interpreter goes on.
+
+    The program takes over when its candidate has saved as much as `due`, and waits for no clock.
+    So the step at which that happens is the same each time that a script is run.
+    """
+
+    def __init__(
+        self, program: Program, made_for: tuple[Signature, list[Shape]], due: float
+    ) -> None:
+        self.program, self.made_for, self.due = program, made_for, due
+        self._thread: threading.Thread | None = None
+        self._error: Exception | None = None
+
+    @subnormals.kept
+    def start(self) -> None:
+        self.program.lower()
+        # A daemon thread that was inside XLA would crash the process as it ends.
+        thread = threading.Thread(target=self._work, name="jflow-compile", daemon=False)
+        try:
+            thread.start()
+        except RuntimeError:  # Python is shutting down.
+            return
+        self._thread = thread
+
+    def _work(self) -> None:
+        try:
+            self.program.compile()
+        except Exception as error:
+            self._error = error
+
+    def finish(self) -> Program:
+        if self._thread is None:
+            return self.program.compile()
+        self._thread.join()
+        if self._error is not None:
+            raise self._error
+        return self.program
