@@ -16,6 +16,7 @@ from jflow.distributed.placements import make_placement
 from jflow.graph import defaults, errors
 from jflow.graph.graph import Graph
 from jflow.graph.tensor import Tensor
+from jflow.platform import threads
 from jflow.platform.interrupts import Deferral
 from jflow.runtime import forks, profile
 from jflow.runtime.execution import Engine, Execution
@@ -54,6 +55,8 @@ class Session:
         self._target = _target_name(target)
         self._config = config
         self._timeout_ms = config.operation_timeout_in_ms if config is not None else 0
+        if config is not None and config.intra_op_parallelism_threads > 0:
+            threads.limit(config.intra_op_parallelism_threads)
         placement = make_placement(self._graph, mesh, config)
         self._engine = Engine(
             _shared_store(self._target) or Store(), placement, None, _disabled(config)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from jflow.distributed.listing import list_local_devices
+from jflow.platform import threads
 
 
 class Device(NamedTuple):
@@ -39,15 +40,20 @@ def _hint(value: Any) -> tuple[Callable[[], Any], Callable[[Any], None]]:
     return lambda: value, remember
 
 
-def _thread_count() -> tuple[Callable[[], Any], Callable[[Any], None]]:
-    get, remember = _hint(0)
-    return get, lambda num_threads: remember(num_threads)
+def set_inter_op_parallelism_threads(num_threads: int) -> None:
+    _remember_inter_op_threads(num_threads)
+
+
+def set_intra_op_parallelism_threads(num_threads: int) -> None:
+    _remember_intra_op_threads(num_threads)
+    if num_threads > 0:
+        threads.limit(num_threads)
 
 
 get_jit, set_jit = _hint(False)
 get_soft_device_placement, set_soft_device_placement = _hint(False)
-get_inter_op_parallelism_threads, set_inter_op_parallelism_threads = _thread_count()
-get_intra_op_parallelism_threads, set_intra_op_parallelism_threads = _thread_count()
+get_inter_op_parallelism_threads, _remember_inter_op_threads = _hint(0)
+get_intra_op_parallelism_threads, _remember_intra_op_threads = _hint(0)
 _memory_growth: dict[Device, bool] = {}
 
 

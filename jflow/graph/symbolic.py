@@ -74,7 +74,7 @@ class Scope:
         return self.symbols[-1]
 
     def size(self, symbol: Symbol) -> SymbolicSize:
-        return SymbolicSize(self, {(symbol,): 1}, is_stale=True)
+        return SymbolicSize(self, _resolved(symbol))
 
     def apply(self, function: str, *operands: Size) -> SymbolicSize:
         """Give a size that is no polynomial of its operands, the same one each time."""
@@ -97,14 +97,17 @@ class Scope:
         else:
             symbol.high = min(symbol.high, constant // -factor)
 
-    def unify(self) -> bool:
-        """Take the last two sizes that did not match to be equal, and say if any could be."""
+    def unify(self, newest: float = math.inf) -> bool:
+        """Take the last two sizes that did not match to be equal, and say if any could be.
+
+        Sizes with a symbol that is younger than `newest` are passed over.
+        """
         # A comparison with 0 or 1 is more often a test for a special case than a demand.
         for a, b in sorted(self.mismatches, key=lambda pair: not _is_special(pair[1]))[::-1]:
             difference = a - b
             if not isinstance(difference, SymbolicSize):
                 continue
-            if not age(difference) and hint(difference):
+            if age(difference) > newest or (not age(difference) and hint(difference)):
                 continue
             common = (
                 set.intersection(*map(set, difference.terms)) if len(difference.terms) > 1 else ()
@@ -160,7 +163,7 @@ def _floor_divide(a: Size, b: Size) -> Size:
     if isinstance(b, int):
         whole = _sized(scope, {key: n // b for key, n in _terms(a).items() if n // b})
         rest = a - whole * b
-        is_small = isinstance(rest, int) or extent(rest)[0] >= 0 and extent(rest)[1] < b
+        is_small = isinstance(rest, int) or (extent(rest)[0] >= 0 and extent(rest)[1] < b)
         return whole if is_small else whole + scope.apply(FLOOR_DIVIDE, rest, b)
     if (quotient := _exact_quotient(_terms(a), b.terms)) is not None:
         return _sized(scope, quotient)
@@ -191,12 +194,12 @@ def _extreme(function: str, a: Size, b: Size) -> Size:
 class SymbolicSize:
     """JAX takes this for a symbolic dimension, by the methods that it has."""
 
-    __slots__ = ("_aliases", "_terms", "scope")
+    __slots__ = ("_aliases", "_hash", "_terms", "scope")
     __array_priority__ = 1000
 
-    def __init__(self, scope: Scope, terms: Terms, is_stale: bool = False) -> None:
+    def __init__(self, scope: Scope, terms: Terms) -> None:
         self.scope, self._terms = scope, terms
-        self._aliases = 0 if is_stale else scope.aliases
+        self._aliases, self._hash = scope.aliases, hash(frozenset(terms.items()))
 
     @property
     def terms(self) -> Terms:
@@ -216,7 +219,8 @@ class SymbolicSize:
     dimension_as_value = __jax_array__ = as_array
 
     def __hash__(self) -> int:
-        return id(self.scope)  # Sizes that differ now may be unified later.
+        """Never change, though a size that is unified later then equals one with another hash."""
+        return self._hash
 
     def __eq__(self, other: object) -> bool:
         if (found := _as_size(other)) is None:
@@ -399,8 +403,7 @@ def _terms(size: Size) -> Terms:
     return size.terms if isinstance(size, SymbolicSize) else {(): size} if size else {}
 
 
-def _sized(scope: Scope, terms: Terms, is_stale: bool = False) -> Size:
-    terms = _substituted(terms, _resolved) if is_stale else terms
+def _sized(scope: Scope, terms: Terms) -> Size:
     return SymbolicSize(scope, terms) if any(terms) else terms.get((), 0)
 
 

@@ -17,6 +17,7 @@ from jflow.ir.blocks import Block, Node
 from jflow.ir.rewriting import Builder, rewrite
 from jflow.ir.values import Value, history
 from jflow.ops.control.array_values import Elements
+from jflow.ops.maths import blas
 from jflow.passes.dead_code import remove_dead_code
 from jflow.passes.target import Target
 
@@ -99,4 +100,4 @@ def ADD_PRODUCTS(cx: Context, first: Array, left: Elements, right: Elements) -> 
     """Add to `first` the product of each trip's `transpose(left)` and `right`."""
     if not left.items:
         return [first]
-    return [first + np.concatenate(left.items).T @ np.concatenate(right.items)]
+    return [first + blas.product(np.concatenate(left.items).T, np.concatenate(right.items))]

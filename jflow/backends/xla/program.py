@@ -22,9 +22,8 @@ from jflow.backends.xla.capacity import Capacities
 from jflow.backends.xla.device_map import DeviceMap, Owner
 from jflow.backends.xla.shape_arithmetic import as_data
 from jflow.backends.xla.support import BoundedSupport, Support
-from jflow.graph import errors
+from jflow.graph import errors, symbolic
 from jflow.graph.context import DEAD, Array, Untraceable, is_concrete
-from jflow.graph import symbolic
 from jflow.graph.shape_rules import Shape
 from jflow.ir.blocks import Block, last_operation
 from jflow.ir.values import Kind, Value, constant, is_small

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jflow.graph import dtypes, raw, shape_rules
-from jflow.graph.context import Array, Context, is_concrete
+from jflow.graph.context import Array, Context, Untraceable, is_concrete
 from jflow.graph.conversion import convert
 from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
@@ -18,6 +18,9 @@ from jflow.ops.arrays import filling, gathering, joining, masking, measuring
 from jflow.ops.maths.segments import row_shape
 
 no_gradient("ListDiff")
+
+# Each is a pass over all the rows, and a size of its own for the ops that follow.
+_MOST_PADDED_PARTS = 32
 
 
 def unique(x: TensorLike, out_idx: Any = dtypes.int32, name: str | None = None) -> Any:
@@ -120,6 +123,8 @@ def _dynamic_partition(
 
 @xla_lowering("DynamicPartition")
 def _traced_partition(cx: Context, data: Array, partitions: Array, *, op: Operation) -> list[Array]:
+    if len(op.outputs) > _MOST_PADDED_PARTS:
+        raise Untraceable(f"has more than {_MOST_PADDED_PARTS} parts")
     gathering.require_in_range(cx, partitions, len(op.outputs), "partitions")
     rows, owners = (
         data.reshape(partitions.size, *data.shape[partitions.ndim :]),

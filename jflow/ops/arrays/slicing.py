@@ -6,8 +6,6 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from jflow.graph import raw, registry, shape_rules, static
 from jflow.graph.context import Array, Context, is_concrete
 from jflow.graph.conversion import constant

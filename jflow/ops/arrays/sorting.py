@@ -21,6 +21,10 @@ from jflow.ops.maths import extremes, precision
 
 no_gradient("InTopK", "InTopKV2", "LowerBound", "UpperBound")
 
+# A pass for each of the top elements beats a partition if they are so few, and the rows so long.
+_MOST_PICKED = 16
+_LEAST_PICKED_FROM = 32
+
 
 def top_k(input: TensorLike, k: Any = 1, sorted: bool = True, name: str | None = None) -> Any:
     """Give the `k` largest along the last axis, always sorted. Of equals, the first comes first."""
@@ -71,10 +75,23 @@ def _sortable(x: Array) -> Array:
     return x.astype(np.float32) if x.dtype.itemsize == 2 else x
 
 
+def _picked(x: Array, k: int) -> Array | None:
+    """Find the largest element `k` times, unless that gets down to the least of its dtype."""
+    rows, least = np.array(x, order="C").reshape(-1, x.shape[-1]), precision.lowest(x.dtype)
+    numbers, found = np.arange(len(rows)), np.empty((len(rows), k), np.intp)
+    for column in found.T:
+        column[:] = rows.argmax(-1)
+        last, rows[numbers, column] = rows[numbers, column], least
+    return found.reshape(*x.shape[:-1], k) if (last > least).all() else None
+
+
 def _top_indices(x: Array, k: int) -> Array:
     size = x.shape[-1]
     if k == 1:
         return x.argmax(-1, keepdims=True)
+    if k <= _MOST_PICKED and size > _LEAST_PICKED_FROM * k:
+        if (picked := _picked(x, k)) is not None:
+            return picked
     if size > 16 * k:
         # Sorting only what reaches the k-th value is far cheaper, unless ties add more.
         chosen = x >= np.partition(x, size - k)[..., size - k, None]

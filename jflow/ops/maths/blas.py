@@ -1,23 +1,23 @@
-"""Products of NumPy arrays through BLAS, on one thread unless they are large.
-
-OpenBLAS shares even a small product among its threads, and waits for them by spinning. That gains
-nothing on an idle machine, and on a busy one turns 30 microseconds into 10 milliseconds.
-"""
+"""Products of NumPy arrays through BLAS. Large ones are shared out by `platform/threads.py`."""
 
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from jflow.graph.context import Array
+from jflow.platform import threads
 
-# In multiplications. OpenBLAS itself keeps to one thread below the first.
+# In multiplications. OpenBLAS itself keeps to one thread below this.
 _SHARED_FROM = 400_000
-_WORTH_SHARING = 1 << 24
+
+SECONDS_PER_MULTIPLICATION = 1.5e-11
+# A product with a vector, or with a few, takes as long as reading the matrix.
+_LEAST_ROWS = 8
 
 Product = Callable[[Array, Array], Array]
 
@@ -27,10 +27,14 @@ def multiplier(a: Array, b: Array) -> Product:
     if a.itemsize == 2:
         return _in_float32
     function = np.ndarray.dot if a.ndim <= 2 and b.ndim == 2 else operator.matmul
-    rows = a.shape[-2] if a.ndim > 1 else 1
-    if _SHARED_FROM <= rows * b.shape[-2] * b.shape[-1] < _WORTH_SHARING:
-        return functools.partial(_on_one_thread, function)
-    return function
+    rows, (depth, columns) = a.shape[-2] if a.ndim > 1 else 1, b.shape[-2:]
+    batch = a.shape[:-2] if a.ndim > 2 else ()
+    work = math.prod(batch) * max(rows, _LEAST_ROWS) * depth * max(columns, _LEAST_ROWS)
+    seconds = work * SECONDS_PER_MULTIPLICATION
+    if a.ndim > 1 and b.shape[:-2] == batch and len(threads.divided(work, seconds)) > 1:
+        return functools.partial(_shared, seconds)
+    is_small = rows * depth * columns < _SHARED_FROM
+    return function if is_small else functools.partial(threads.on_one_thread, function)
 
 
 def product(a: Array, b: Array) -> Array:
@@ -41,23 +45,18 @@ def _in_float32(a: Array, b: Array) -> Array:
     return product(a.astype(np.float32), b.astype(np.float32)).astype(a.dtype)
 
 
-def _on_one_thread(function: Product, a: Array, b: Array) -> Array:
-    library = _library()
-    # Another thread that is in here has set this to 1, and will put it back.
-    threads = library.get_num_threads() if library else 1
-    if threads == 1:
-        return function(a, b)
-    try:
-        library.set_num_threads(1)
-        return function(a, b)
-    finally:
-        library.set_num_threads(threads)
+def _shared(seconds: float, a: Array, b: Array) -> Array:
+    """Divide the batch if there is one, and else the longer side of the result."""
+    result = np.empty((*a.shape[:-1], b.shape[-1]), np.result_type(a, b))
+    axis = 0 if a.ndim > 2 and len(a) > 1 else -2 if a.shape[-2] >= b.shape[-1] else -1
 
+    def multiply(part: slice) -> None:
+        if axis == 0:
+            np.matmul(a[part], b[part], out=result[part])
+        elif axis == -2:
+            np.matmul(a[..., part, :], b, out=result[..., part, :])
+        else:
+            np.matmul(a, b[..., part], out=result[..., part])
 
-@functools.cache
-def _library() -> Any:
-    """Find the OpenBLAS that NumPy uses, if it uses one. SciPy brings another."""
-    import threadpoolctl
-
-    found = threadpoolctl.ThreadpoolController().select(internal_api="openblas").lib_controllers
-    return min(found, key=lambda library: "numpy" not in library.filepath, default=None)
+    threads.shared(multiply, result.shape[axis], seconds)
+    return result

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from jflow.graph.conversion import constant, convert
 from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel
 from jflow.graph.shape_rules import Operand, Shape
+from jflow.graph.symbolic import larger
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.maths.casts import cast
 from jflow.ops.maths.precision import widen
@@ -75,6 +77,22 @@ def _channel_sums(cx: Context, x: Array) -> Array:
     return rows.reshape(width, channels).sum(0)
 
 
+def _channel_products(cx: Context, a: Array, b: Array, shape: Shape) -> Array:
+    """Give the channel sums of the product of two results of `_as_rows`."""
+    if cx.traced:
+        return _channel_sums(cx, a * b)
+    a, b = (rows.reshape(shape[0], shape[1], rows.shape[-1]) for rows in (a, b))
+    return np.einsum("nhr,nhr->nr", a, b).sum(0).reshape(shape[2:]).sum(0)
+
+
+def _as_rows(cx: Context, images: Array) -> tuple[Array, Callable[[Array], Array]]:
+    """In NumPy, make each row of pixels one vector. Give a function that fits a channel's to it."""
+    if cx.traced:
+        return images, lambda vector: vector
+    batch, height, width, channels = images.shape
+    return images.reshape(batch * height, width * channels), lambda vector: np.tile(vector, width)
+
+
 @kernel(*_FORWARD, shape=_forward_shapes, declared_shape=_declared_shapes)
 def _fused_batch_norm(
     cx: Context,
@@ -89,15 +107,16 @@ def _fused_batch_norm(
     data_format, training = op._attrs["data_format"], op._attrs["is_training"]
     images = widen(to_channels_last(cx, x, data_format))
     count = math.prod(images.shape[:-1])
+    rows, spread = _as_rows(cx, images)
     if training:
         mean = _channel_sums(cx, images) / count
-    centred, reported = images - mean, variance
+    y, reported = rows - spread(mean), variance
     if training:
-        variance = _channel_sums(cx, centred * centred) / count
-        reported = variance if count == 1 else variance * count / (count - 1)
-    y = centred
-    y *= scale / cx.xp.sqrt(variance + op._attrs["epsilon"])
-    y += offset
+        variance = _channel_products(cx, y, y, images.shape) / count
+        reported = variance * count / (larger(count - 1, 1) if count else -1)
+    y *= spread(scale / cx.xp.sqrt(variance + op._attrs["epsilon"]))
+    y += spread(offset)
+    y = y.reshape(images.shape)
     y = from_channels_last(cx, y, data_format).astype(x.dtype, copy=False)
     return [y, mean, reported, mean, variance, np.float32(0)][: len(op.outputs)]
 
@@ -116,12 +135,19 @@ def _fused_batch_norm_grad(
     data_format, training = op._attrs["data_format"], op._attrs["is_training"]
     grad, images = (widen(to_channels_last(cx, array, data_format)) for array in (grad, x))
     mean, variance = statistics[:2]
-    centred, inverse = images - mean, 1 / cx.xp.sqrt(variance + op._attrs["epsilon"])
-    for_offset, for_scale = _channel_sums(cx, grad), _channel_sums(cx, grad * centred) * inverse
+    (rows, spread), slopes = _as_rows(cx, images), _as_rows(cx, grad)[0]
+    centred, inverse = rows - spread(mean), 1 / cx.xp.sqrt(variance + op._attrs["epsilon"])
+    for_offset = _channel_sums(cx, grad)
+    for_scale = _channel_products(cx, slopes, centred, images.shape) * inverse
     if training:
         count = math.prod(images.shape[:-1])
-        grad = grad - for_offset / count - centred * (for_scale * inverse / count)
-    for_x = from_channels_last(cx, grad * (scale * inverse), data_format)
+        centred *= spread(for_scale * inverse / count)
+        slopes = slopes - spread(for_offset / count)
+        slopes -= centred
+        slopes *= spread(scale * inverse)
+    else:
+        slopes = slopes * spread(scale * inverse)
+    for_x = from_channels_last(cx, slopes.reshape(images.shape), data_format)
     spare = np.zeros(0 if training else scale.shape, np.float32)
     return [for_x.astype(x.dtype, copy=False), for_scale, for_offset, spare, spare]
 

@@ -7,8 +7,9 @@ three functions, and `method_for` picks one.
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,12 @@ import numpy as np
 from jflow.graph.context import Array, Context
 from jflow.graph.shape_rules import Shape
 from jflow.graph.symbolic import is_symbolic
+from jflow.ops.maths import blas
 from jflow.ops.nn.windows import Window, pad_spatial
+from jflow.platform import threads
 
-# Patches are copied out a few images at a time, so that they are multiplied while still in cache.
-_PATCH_ELEMENTS = 1 << 19
+# Patches are copied out a few images or rows at a time, so that they are multiplied while still in cache.
+_PATCH_ELEMENTS = 1 << 17
 # Each tap is a few more instructions for XLA to compile.
 _MOST_UNROLLED_TAPS = 81
 # A product for each tap takes this many times the memory of the images.
@@ -27,6 +30,8 @@ _MOST_OVERLAP = 16
 # The float32 lanes of the widest vector registers.
 _FEW_CHANNELS = 16
 _COLOUR_CHANNELS = 4
+# What NumPy takes for each multiplication of a depthwise filter.
+_SECONDS_PER_TAP = 3e-10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +44,13 @@ class Convolution:
     @property
     def groups(self) -> int:
         return self.input_shape[-1] // self.filter_shape[-2]
+
+    @property
+    def transposes_to_convolution(self) -> bool:
+        """Say whether `backward` is a window, as it is without strides or wide margins."""
+        axes = zip(self.window.margins, self.window.spans)
+        is_inside = all(0 <= n < span for ends, span in axes for n in ends)
+        return is_inside and set(self.window.strides) == {1}
 
     @property
     def backward(self) -> Window:
@@ -134,7 +146,7 @@ class _ByXlaWithFewChannels(Convolution):
     def to_input(self, w: Array, grad: Array) -> Array:
         if w.shape[-2] <= _COLOUR_CHANNELS and self.window.volume <= _MOST_UNROLLED_TAPS:
             return _spread_planes(self, w.reshape(-1, *w.shape[-2:]), grad)
-        w = self._mirrored(w)
+        w = _mirrored(self.cx, w)
         return type(self)(self.cx, self.backward, grad.shape, w.shape).forward(grad, w)
 
     def to_filter(self, x: Array, grad: Array) -> Array:
@@ -142,13 +154,14 @@ class _ByXlaWithFewChannels(Convolution):
         if inputs <= outputs:
             return self._plain(self.window, x.shape, self.filter_shape).to_filter(x, grad)
         swapped = self._plain(self.backward, grad.shape, (*sizes, outputs, inputs))
-        return self._mirrored(swapped.to_filter(grad, x))
+        return _mirrored(self.cx, swapped.to_filter(grad, x))
 
     def _plain(self, window: Window, input_shape: Shape, filter_shape: Shape) -> _ByXla:
         return _ByXla(self.cx, window, input_shape, filter_shape)
 
-    def _mirrored(self, w: Array) -> Array:
-        return self.cx.xp.flip(w, tuple(range(w.ndim - 2))).swapaxes(-1, -2)
+
+def _mirrored(cx: Context, w: Array) -> Array:
+    return cx.xp.flip(w, tuple(range(w.ndim - 2))).swapaxes(-1, -2)
 
 
 class _BySlices(Convolution):
@@ -170,10 +183,7 @@ class _BySlices(Convolution):
 
     def to_filter(self, x: Array, grad: Array) -> Array:
         axes = tuple(range(x.ndim))
-        if self.cx.traced:
-            sums = [(part * grad).sum(axes[:-1]) for part in self._slices(x)]
-        else:
-            sums = [np.einsum(part, axes, grad, axes, axes[-1:]) for part in self._slices(x)]
+        sums = [(part * grad).sum(axes[:-1]) for part in self._slices(x)]
         return self.cx.xp.stack(sums).reshape(self.filter_shape)
 
     @property
@@ -189,93 +199,185 @@ class _BySlices(Convolution):
         return self.window.slices(self.cx, x)
 
 
-class _ByRows(_BySlices):
-    """For a depthwise filter in NumPy. Without a stride along it, a row of pixels is one vector.
+class _InNumpy(Convolution):
+    """Threads share the places of the window: the images, or the rows if there is one image."""
 
-    One `einsum` then sums over the taps, in loops as long as a row and not as short as a pixel.
+    def _seconds(self, each: float) -> float:
+        places = self.input_shape[0] * math.prod(self.window.counts)
+        return places * math.prod(self.filter_shape) * each
+
+    def _shared(self, work: Callable[[slice, slice], Array], each: float) -> list[Array]:
+        """Call `work(images, rows)`, whose multiplications `each` take so many seconds."""
+        images, rows, seconds = self.input_shape[0], self.window.counts[0], self._seconds(each)
+        if images > 1:
+            return threads.shared(lambda part: work(part, slice(0, rows)), images, seconds)
+        return threads.shared(lambda part: work(slice(0, 1), part), rows, seconds)
+
+    def _by_images(self, spread: Callable[[Array], Array], grad: Array, each: float) -> Array:
+        x = np.empty(self.input_shape, grad.dtype)
+        step = max(_PATCH_ELEMENTS // (math.prod(self.input_shape[1:]) * self.window.volume), 1)
+        step = max(step, math.prod(self.filter_shape) // grad[0].size)
+
+        def work(images: slice) -> None:
+            for part in _steps(images, step):
+                x[part] = spread(grad[part])
+
+        threads.shared(work, len(x), self._seconds(each))
+        return x
+
+
+def _steps(whole: slice, step: int) -> list[slice]:
+    return [slice(at, min(at + step, whole.stop)) for at in range(whole.start, whole.stop, step)]
+
+
+class _ByEinsum(_InNumpy):
+    """For a depthwise filter in NumPy: one `einsum` sums over the taps.
+
+    Without a stride along it, a row of pixels is one vector, so that the loops are as long as a
+    row and not as short as a pixel.
     """
 
-    @staticmethod
-    def applies(window: Window, input_shape: Shape, filter_shape: Shape) -> bool:
-        return window.strides[-1] == 1 and filter_shape[-1] == input_shape[-1]
-
     def forward(self, x: Array, w: Array) -> Array:
-        rows, (every, taps, places) = self._row_view(x), self._axes()
-        weights = np.tile(w[..., 0, :], self.window.counts[-1])
-        y = np.einsum(rows, every, weights, taps, places)
-        return y.reshape(len(x), *self.window.counts, x.shape[-1])
+        view, (every, taps, places) = self._view(x), self._axes()
+        weights = np.tile(w[..., 0, :], self._pixels)
+        y = np.empty((len(x), *self.window.counts, w.shape[-1]), x.dtype)
+        vectors = self._vectors(y)
+
+        def work(*part: slice) -> None:
+            np.einsum(view[part], every, weights, taps, places, out=vectors[part])
+
+        self._shared(work, _SECONDS_PER_TAP)
+        return y
 
     def to_input(self, w: Array, grad: Array) -> Array:
-        window = self.window
-        is_inside = all(
-            0 <= n < span for ends, span in zip(window.margins, window.spans) for n in ends
-        )
-        if set(window.strides) != {1} or not is_inside:
-            return super().to_input(w, grad)
-        mirrored = np.flip(w, tuple(range(w.ndim - 2)))
-        return _ByRows(self.cx, self.backward, grad.shape, w.shape).forward(grad, mirrored)
+        if self.transposes_to_convolution and w.shape[-1] == self.input_shape[-1]:
+            mirrored = np.flip(w, tuple(range(w.ndim - 2)))
+            return _ByEinsum(self.cx, self.backward, grad.shape, w.shape).forward(grad, mirrored)
+
+        def spread(part: Array) -> Array:
+            shape = (len(part), *self.input_shape[1:])
+            return _BySlices(self.cx, self.window, shape, w.shape).to_input(w, part)
+
+        return self._by_images(spread, grad, _SECONDS_PER_TAP)
 
     def to_filter(self, x: Array, grad: Array) -> Array:
-        rows, (every, taps, places) = self._row_view(x), self._axes()
-        sums = np.einsum(rows, every, grad.reshape(*grad.shape[:-2], -1), places, taps)
-        return sums.reshape(self.window.volume, -1, x.shape[-1]).sum(1).reshape(self.filter_shape)
+        view, vectors, (every, taps, places) = self._view(x), self._vectors(grad), self._axes()
 
-    def _row_view(self, x: Array) -> Array:
-        """See the images as `[batch, *counts but the last, *sizes, row]`, without copying."""
+        def work(*part: slice) -> Array:
+            return np.einsum(view[part], every, vectors[part], places, taps)
+
+        sums = sum(self._shared(work, _SECONDS_PER_TAP)).reshape(
+            self.window.volume, self._pixels, -1
+        )
+        return sums.sum(1).reshape(self.filter_shape)
+
+    @property
+    def _pixels(self) -> int:
+        """How many pixels make a vector."""
+        is_dense = self.window.strides[-1] == 1 and len(self.window.counts) > 1
+        return self.window.counts[-1] if is_dense else 1
+
+    def _vectors(self, y: Array) -> Array:
+        return y.reshape(*y.shape[:-2], -1, self._pixels * y.shape[-1])
+
+    def _view(self, x: Array) -> Array:
+        """See the images as `[batch, *places of a vector, *sizes, vector]`, without copying."""
+        if self.filter_shape[-1] > x.shape[-1]:
+            x = np.repeat(x, self.filter_shape[-1] // x.shape[-1], -1)
         padded = np.ascontiguousarray(pad_spatial(self.cx, x, self.window.margins))
-        starts = self.window.view(padded)[(slice(None),) * (x.ndim - 2) + (0,)]
-        shape = (*starts.shape[:-1], self.window.counts[-1] * x.shape[-1])
+        starts = self.window.view(padded)[
+            (slice(None),) * (x.ndim - 2) + (slice(0, None, self._pixels),)
+        ]
+        shape = (*starts.shape[:-1], self._pixels * x.shape[-1])
         return np.lib.stride_tricks.as_strided(starts, shape, (*starts.strides[:-1], x.itemsize))
 
     def _axes(self) -> tuple[list[int], list[int], list[int]]:
         """Number the axes of that view, of the weights and of the result, for `einsum`."""
         rank = len(self.window.sizes)
-        every = list(range(2 * rank + 1))
-        return every, every[rank:], [*every[:rank], every[-1]]
+        every = list(range(2 * rank + 2))
+        return every, every[rank + 1 :], [*every[: rank + 1], every[-1]]
 
 
-class _ByPatches(Convolution):
+class _ByPatches(_InNumpy):
     """im2col and BLAS, for NumPy."""
 
     def forward(self, x: Array, w: Array) -> Array:
-        y = np.empty((len(x), *self.window.counts, w.shape[-1]), x.dtype)
-        matrix = w.reshape(-1, w.shape[-1])
-        for images, outputs, patches in self._blocks(x):
-            rows = y[images].reshape(-1, w.shape[-1])
-            np.matmul(patches, matrix[:, outputs], out=rows[:, outputs])
+        view, matrix = self._view(x), w.reshape(-1, w.shape[-1])
+        shape = (len(x), *self.window.counts, w.shape[-1])
+        if self._is_one_product:
+            return blas.product(view.reshape(-1, len(matrix)), matrix).reshape(shape)
+        y = np.empty(shape, x.dtype)
+
+        def work(*part: slice) -> None:
+            for places, outputs, patches in self._patches(view, *part):
+                np.matmul(
+                    patches, matrix[:, outputs], out=y[places].reshape(len(patches), -1)[:, outputs]
+                )
+
+        self._shared(work, blas.SECONDS_PER_MULTIPLICATION)
         return y
 
     def to_input(self, w: Array, grad: Array) -> Array:
-        x = np.empty(self.input_shape, grad.dtype)
-        taps = w.reshape(-1, *w.shape[-2:])
-        spread = _spread_planes if w.shape[-2] <= _COLOUR_CHANNELS else _spread_pixels
-        for images, inputs, outputs in self._portions():
-            x[images, ..., inputs] = spread(self, taps[..., outputs], grad[images, ..., outputs])
-        return x
+        *_, inputs, outputs = w.shape
+        if self.transposes_to_convolution and self.groups == 1:
+            if self.window.volume == 1 or (outputs <= 2 * inputs and w.size <= grad.size):
+                w = _mirrored(self.cx, w)
+                return _ByPatches(self.cx, self.backward, grad.shape, w.shape).forward(grad, w)
+        taps = np.split(w.reshape(-1, inputs, outputs), self.groups, -1)
+        spread = _spread_planes if inputs <= _COLOUR_CHANNELS else _spread_pixels
+
+        def spread_groups(part: Array) -> Array:
+            groups = [spread(self, *pair) for pair in zip(taps, np.split(part, self.groups, -1))]
+            return groups[0] if len(groups) == 1 else np.concatenate(groups, -1)
+
+        return self._by_images(spread_groups, grad, blas.SECONDS_PER_MULTIPLICATION)
 
     def to_filter(self, x: Array, grad: Array) -> Array:
-        w = np.zeros((math.prod(self.filter_shape[:-1]), grad.shape[-1]), x.dtype)
-        for images, outputs, patches in self._blocks(x):
-            w[:, outputs] += patches.T @ grad[images, ..., outputs].reshape(len(patches), -1)
-        return w.reshape(self.filter_shape)
+        view, depth = self._view(x), math.prod(self.filter_shape[:-1])
+        if self._is_one_product:
+            patches = view.reshape(-1, depth)
+            return blas.product(patches.T, grad.reshape(len(patches), -1)).reshape(
+                self.filter_shape
+            )
 
-    def _portions(self) -> Iterator[tuple[slice, slice, slice]]:
-        """Divide the work into a few images, and one group's input and output channels."""
+        def work(*part: slice) -> Array:
+            w = np.zeros((depth, grad.shape[-1]), x.dtype)
+            for places, outputs, patches in self._patches(view, *part):
+                w[:, outputs] += patches.T @ grad[places].reshape(len(patches), -1)[:, outputs]
+            return w
+
+        first, *others = self._shared(work, blas.SECONDS_PER_MULTIPLICATION)
+        return sum(others, first).reshape(self.filter_shape)
+
+    @property
+    def _is_one_product(self) -> bool:
+        """Say whether the patches are the images themselves, or are few beside the filter."""
+        places = self.input_shape[0] * math.prod(self.window.counts)
+        return self.groups == 1 and (places <= self.filter_shape[-1] or self.window.volume == 1)
+
+    def _view(self, x: Array) -> Array:
+        return self.window.view(pad_spatial(self.cx, x, self.window.margins))
+
+    def _patches(
+        self, view: Array, images: slice, rows: slice
+    ) -> Iterator[tuple[tuple[slice, slice], slice, Array]]:
+        """Copy out a few images or rows at a time, and of those one group's input channels."""
         depth, width = self.filter_shape[-2], self.filter_shape[-1] // self.groups
-        elements = math.prod(self.window.counts) * self.window.volume * depth
-        # A large filter is read once for each portion, so it is worth more images at a time.
-        step = max(max(_PATCH_ELEMENTS, math.prod(self.filter_shape)) // elements, 1)
-        for start in range(0, self.input_shape[0], step):
+        columns, (height, *others) = math.prod(self.filter_shape[:-1]), self.window.counts
+        # A large filter is read once for each portion, so it is worth more rows at a time.
+        step = max(_PATCH_ELEMENTS, 2 * math.prod(self.filter_shape)) // (
+            math.prod(others) * columns
+        )
+        for places in itertools.product(
+            _steps(images, max(step // height, 1)), _steps(rows, max(step, 1))
+        ):
             for group in range(self.groups):
                 inputs, outputs = (slice(group * n, (group + 1) * n) for n in (depth, width))
-                yield slice(start, start + step), inputs, outputs
-
-    def _blocks(self, x: Array) -> Iterator[tuple[slice, slice, Array]]:
-        view = self.window.view(pad_spatial(self.cx, x, self.window.margins))
-        columns = math.prod(self.filter_shape[:-1])
-        for images, inputs, outputs in self._portions():
-            patches = np.ascontiguousarray(view[images, ..., inputs])
-            yield images, outputs, patches.reshape(-1, columns)
+                yield (
+                    places,
+                    outputs,
+                    np.ascontiguousarray(view[places][..., inputs]).reshape(-1, columns),
+                )
 
 
 def _spread_pixels(method: Convolution, taps: Array, grad: Array) -> Array:
@@ -297,9 +399,7 @@ def method_for(cx: Context, window: Window, input_shape: Shape, filter_shape: Sh
     problem = window, input_shape, filter_shape
     depthwise = filter_shape[-2] == 1 and input_shape[-1] > 1
     if not cx.traced:
-        if depthwise:
-            return (_ByRows if _ByRows.applies(*problem) else _BySlices)(cx, *problem)
-        return _ByPatches(cx, *problem)
+        return (_ByEinsum if depthwise else _ByPatches)(cx, *problem)
     if cx.platform == "cpu" and depthwise and window.volume <= _MOST_UNROLLED_TAPS:
         return _BySlices(cx, *problem)
     if cx.platform == "cpu" and _ByXlaWithFewChannels.applies(*problem):

@@ -81,8 +81,11 @@ def pad_spatial(cx: Context, x: Array, margins: Pairs, fill: Any = 0) -> Array:
         return x
     extents = x.shape[1:-1]
     sizes = [n + sum(margin) for n, margin in zip(extents, margins)]
-    padded = np.full((len(x), *sizes, x.shape[-1]), fill, x.dtype)
+    padded = np.empty((len(x), *sizes, x.shape[-1]), x.dtype)
     padded[:, *(slice(before, before + n) for n, (before, _) in zip(extents, margins))] = x
+    for axis, (n, (before, _)) in enumerate(zip(extents, margins), 1):
+        edges = padded.swapaxes(0, axis)
+        edges[:before] = edges[before + n :] = fill
     return padded
 
 

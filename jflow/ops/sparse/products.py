@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from jflow.graph import raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
@@ -14,7 +12,6 @@ from jflow.graph.registry import gradient, kernel, xla_lowering
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Tensor, TensorLike
-from jflow.ops.arrays.stable_order import stable_order
 from jflow.ops.maths import precision
 from jflow.ops.maths.elementwise import conjugate
 from jflow.ops.sparse import coordinates
@@ -74,10 +71,13 @@ def _matmul(
     adjoint_a: bool,
     adjoint_b: bool,
 ) -> Array:
-    dtype, sizes = b.dtype, coordinates.known_sizes(shape)
+    import scipy.sparse
+
+    dtype, sizes = b.dtype, tuple(coordinates.known_sizes(shape))
     values, b = _factors(cx, indices, values, shape, b, adjoint_b)
-    matrix = _compressed(indices, values, sizes)
-    return ((matrix.T if adjoint_a else matrix) @ b).astype(dtype, copy=False)
+    rows, columns = indices.T[::-1] if adjoint_a else indices.T
+    matrix = scipy.sparse.coo_array((values, (rows, columns)), sizes[:: -1 if adjoint_a else 1])
+    return (matrix @ b).astype(dtype, copy=False)
 
 
 def _factors(
@@ -106,18 +106,6 @@ def _traced_matmul(
         terms = values[:, None] * cx.xp.take(b, columns, 0, mode="clip")
         product = product.at[rows].add(terms, mode="drop")
     return product.astype(dtype)
-
-
-def _compressed(indices: np.ndarray, values: np.ndarray, sizes: list[int]) -> Any:
-    """Build a CSR matrix directly, since SciPy's conversion also sorts and merges every row."""
-    import scipy.sparse
-
-    rows, columns = indices.T
-    starts = np.concatenate([[0], np.bincount(rows, minlength=sizes[0]).cumsum()])
-    if (rows[1:] < rows[:-1]).any():
-        order = stable_order(rows)
-        columns, values = columns[order], values[order]
-    return scipy.sparse.csr_array((values, np.ascontiguousarray(columns), starts), tuple(sizes))
 
 
 @gradient("SparseTensorDenseMatMul")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TypeVar
 
 import jax
 import numpy as np
@@ -23,6 +25,8 @@ from jflow.ir.evaluator import Environment
 from jflow.ir.op import Op
 from jflow.ir.values import LONGEST_SHAPE, Value, Variable
 from jflow.ops.control.array_values import ArrayValue
+
+Result = TypeVar("Result")
 
 # What a size is taken to be if nothing is known of it: the least that no op treats specially.
 _GENERIC = 2
@@ -48,8 +52,8 @@ class BoundedTrace(Trace):
         self._converted = self._converted.copy()
 
     def size(self, count: Array, key: Hashable, most: Size | None = None) -> Size:
-        if is_concrete(count):
-            return int(count)
+        if is_concrete(count) or most == 0:
+            return int(count) if is_concrete(count) else 0
         high = math.inf if most is None else self.bounds.of(most)
         hint = min(self._lengths.get(key, math.inf), symbolic.hint(most or high))
         return self.define(self._scope.add(_hint(hint), 0, high, key), count)
@@ -117,27 +121,35 @@ class BoundedTrace(Trace):
             scope.symbols and any(map(is_symbolic, inputs))
         ):
             return super().apply(node, inputs)
+        try:
+            return self._apply_symbolic(op, inputs[: op.arity])
+        except Untraceable:
+            raise
+        except Exception as error:
+            reason = str(getattr(error, "message", error)).partition("\n")[0]
+            raise Untraceable(f"cannot be compiled for sizes that change ({reason})") from error
+
+    def _unifying(self, attempt: Callable[[list[Array]], Result], inputs: list[Array]) -> Result:
+        """Try again for as long as a failure shows two sizes to be one."""
+        newest = len(self._scope.symbols)
         while True:
+            inputs[:] = map(self._settled, inputs)
+            self._scope.mismatches.clear()
             try:
-                return self._apply_symbolic(op, list(map(self._settled, inputs[: op.arity])))
-            except Exception as error:
-                if scope.unify():
-                    scope.mismatches.clear()
-                elif isinstance(error, Untraceable):
+                return attempt(inputs)
+            except Exception:
+                if not self._scope.unify(newest):
                     raise
-                else:
-                    reason = str(getattr(error, "message", error)).partition("\n")[0]
-                    raise Untraceable(
-                        f"cannot be compiled for sizes that change ({reason})"
-                    ) from error
 
     def _apply_symbolic(self, op: Op, inputs: list[Array]) -> Sequence[Array]:
         if op.attrs.get("incompatible_shape_error") is False:
             raise Untraceable("compares shapes that change")
         variables = [self.ref(each).shape for each in op.refs.values()]
-        op.infer([x.shape for x in inputs], inputs, variables)
+        self._unifying(lambda given: op.infer([x.shape for x in given], given, variables), inputs)
+        compute = functools.partial(shape_arithmetic.compute, self, op)
         self._scope.mismatches.clear()
-        outputs = shape_arithmetic.compute(self, op, inputs)
+        # A second attempt would change a variable twice.
+        outputs = compute(inputs) if op.writes or op.counters else self._unifying(compute, inputs)
         if not op.definition.elementwise:
             self._exclude_special_sizes(op, inputs, variables, outputs)
         self._estimate(op, inputs, outputs)
@@ -194,14 +206,14 @@ class BoundedTrace(Trace):
         return self._converted[id(x)][1]
 
     def _settled(self, x: Array) -> Array:
-        """Write as numbers the sizes that have turned out to be constant."""
+        """Write in their new form the sizes that have been unified, which may be as numbers."""
         if not self._scope.aliases or isinstance(x, ArrayValue):
             return x
         if type(x) is Sizes:
             return shape_arithmetic.array([size + 0 for size in x.flat], x.declared, x.shape)
         shape = [size + 0 for size in x.shape]
         return (
-            x if list(map(type, shape)) == list(map(type, x.shape)) else primitives.resize(x, shape)
+            x if list(map(hash, shape)) == list(map(hash, x.shape)) else primitives.resize(x, shape)
         )
 
 
