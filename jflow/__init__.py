@@ -6,7 +6,11 @@ implementation is also registered with the lower folder that calls it.
 
 import sys as _sys
 
-# First, since deep in a chain of imports CPython keeps remapping its stack, at a cost of 10 ms.
+from jflow.cli import relaunch as _relaunch
+
+_relaunch.at_once_if_plain()
+
+# First of the rest, since deep in a chain of imports CPython keeps remapping its stack, at a cost of 10 ms.
 import numpy as _numpy  # noqa: F401
 
 from jflow import ops as _ops

@@ -31,6 +31,9 @@ START_UP = 0.5
 
 SECONDS_PER_COPIED_BYTE = 2e-10
 
+APPRAISING = 0.02
+"""How much of its price a long block saves before a closer look at that price is worth while."""
+
 OVERLAP = 0.25
 """How much of its price a program saves, as a rule, in the interpreted runs beside its compile."""
 

@@ -12,14 +12,10 @@ import argparse
 import os
 import subprocess
 import sys
-from pathlib import Path
 
-from jflow.cli import host_options, mesh_options
+from jflow.cli import host_options, mesh_options, relaunch
 from jflow.compat import numpy_aliases
 from jflow.formats.checkpoints import store
-
-_STARTUP = Path(__file__).with_name("startup")
-_PACKAGE_PARENT = Path(__file__).parents[2]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,7 +46,7 @@ def main(arguments: argparse.Namespace) -> int:
     program = arguments.program[1:] if arguments.program[:1] == ["--"] else arguments.program
     if not program:
         arguments.usage_error("name a script, or a module after -m")
-    environment = dict(os.environ, PYTHONPATH=_python_path())
+    environment = relaunch.environment()
     if arguments.no_numpy_aliases:
         environment[numpy_aliases.SWITCH] = "0"
     if arguments.checkpoint_format:
@@ -58,28 +54,9 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.profile:
         environment["JFLOW_PROFILE"] = "1"  # Read by startup/sitecustomize.py.
     environment.update(mesh_options.environment(arguments))
-    command = [
-        sys.executable,
-        *_interpreter_options(),
-        "-m" if arguments.module else "--",
-        *program,
-    ]
+    command = relaunch.command(program, arguments.module)
     if host_options.is_wanted(arguments):
         return host_options.launch(arguments, command, environment)
     if os.name != "posix":
         return subprocess.call(command, env=environment)
     os.execve(sys.executable, command, environment)
-
-
-def _python_path() -> str:
-    entries = [str(_STARTUP), *filter(None, [os.environ.get("PYTHONPATH")])]
-    # `python -m jflow` in a checkout found jflow in the working directory, as a script would not.
-    if os.path.abspath(sys.path[0]) == str(_PACKAGE_PARENT):
-        entries.append(str(_PACKAGE_PARENT))
-    return os.pathsep.join(entries)
-
-
-def _interpreter_options() -> list[str]:
-    """Recover the `-u` of `python -u -m jflow`, but no option that would hide PYTHONPATH."""
-    given = sys.orig_argv[1 : -len(sys.argv)]
-    return [option for option in given if option not in ("-m", "-E", "-I", "-S")]

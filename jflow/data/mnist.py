@@ -67,12 +67,23 @@ class DataSet:
             if reshape:
                 images = images.reshape(len(images), images.shape[1] * images.shape[2])
             if dtype == dtypes.float32:
-                images = images.astype(np.float32) * np.float32(1 / 255)
+                images = np.multiply(images, np.float32(1 / 255), dtype=np.float32)
         self.one_hot = one_hot
         # Programs assign to these private names, to train on a part or on data of their own.
         self._images, self._labels = images, labels
         self._num_examples = 10000 if fake_data else len(images)
         self._epochs_completed = self._index_in_epoch = 0
+
+    @property
+    def _images(self) -> Any:
+        """Shuffling only notes an order, until a program asks for all the images."""
+        if self._order is not None:
+            self._images = self._stored[self._order]
+        return self._stored
+
+    @_images.setter
+    def _images(self, images: Any) -> None:
+        self._stored, self._order = images, None
 
     images = property(lambda self: self._images)
     labels = property(lambda self: self._labels)
@@ -98,11 +109,12 @@ class DataSet:
     def _take(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         rows = slice(self._index_in_epoch, self._index_in_epoch + count)
         self._index_in_epoch += count
-        return self._images[rows], self._labels[rows]
+        return self._stored[rows if self._order is None else self._order[rows]], self._labels[rows]
 
     def _shuffle(self) -> None:
         order = np.random.permutation(self._num_examples)
-        self._images, self._labels = self._images[order], self._labels[order]
+        self._order = order if self._order is None else self._order[order]
+        self._labels = self._labels[order]
 
 
 def dense_to_one_hot(labels_dense: np.ndarray, num_classes: int) -> np.ndarray:

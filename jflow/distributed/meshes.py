@@ -35,7 +35,7 @@ from jflow.runtime.segment import Segment
 class MeshPlacement(Placement):
     """The placement of a session with a mesh, which takes no notice of `tf.device`."""
 
-    pads = False
+    has_mesh = True
 
     def __init__(self, graph: Graph, strategy: Strategy, devices: Devices) -> None:
         super().__init__()

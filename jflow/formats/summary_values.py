@@ -35,7 +35,7 @@ def histogram(values: np.ndarray) -> Any:
         max=values[-1] if values.size else -_LARGEST,
         num=values.size,
         sum=values.sum(),
-        sum_squares=values @ values,
+        sum_squares=np.einsum("i,i", values, values),
         bucket_limit=limits[kept].tolist(),
         bucket=counts[kept].tolist(),
     )

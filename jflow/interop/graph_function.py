@@ -51,7 +51,8 @@ class GraphFunction:
         block = lower(Store(), [*inputs, *constants], outputs, updates or ())
         for node in block.nodes:
             check(node, block.analysis(Support).host, Effects(writes=self._may_write))
-        self._target = Target(fetches=set(outputs), disabled=pipeline.disabled_by_environment())
+        disabled = pipeline.disabled_by_environment()
+        self._target = Target(fetches=set(outputs), has_mesh=True, disabled=disabled)
         self._block = pipeline.run(pipeline.PLAN | pipeline.SEGMENT, block, self._target)
         for tensor in (*inputs, *outputs):
             if tensor.dtype._numpy.hasobject:

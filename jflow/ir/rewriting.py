@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from jflow.graph import dtypes, registry, signatures
+from jflow.graph.operation import Operation
 from jflow.graph.registry import OpDefinition
 from jflow.ir import primitives
 from jflow.ir.blocks import Block, Node
@@ -159,21 +160,8 @@ class Builder:
         The op is one of TensorFlow's by its name, or a primitive. Attributes that are left out take
         their defaults, or follow from the inputs. Errors name the node that is being rewritten.
         """
-        if not all(isinstance(value, Value) for value in inputs):
-            raise TypeError("emit takes values. Make one of an array with `values.constant`.")
-        if isinstance(op_type, str):
-            definition = registry.OPS.get(op_type)
-            if definition is None:
-                raise ValueError(f"There is no kernel for '{op_type}'. Pass a primitive itself.")
-            attributes = _completed(signatures.signature(op_type), inputs, like, attributes)
-        else:
-            definition = op_type
-        dtype = like.dtype if like.kind is Kind.NUMBERS else None
-        op = Op(definition, self._node.op.source, attributes, len(inputs), [dtype])
-        op.composite |= any(value.kind is Kind.TENSOR_ARRAY for value in inputs)
-        origin = max(value.origin for value in inputs) if op.pure and inputs else Origin.DATA
-        output = Value(like.dtype, like.shape, like.kind, origin)
-        return self.add(Node(op, inputs, (output,), self._after))[0]
+        node = new_node(op_type, inputs, self._node.op.source, like=like, **attributes)
+        return self.add(node._replace(after=self._after))[0]
 
     def wait_for(self, values: Iterable[Value]) -> None:
         """Have what replaces the current node wait for these too."""
@@ -219,6 +207,31 @@ class Builder:
         elif found.get(operand, value) is value:  # noqa: SIM102
             if value.constant is not None or not isinstance(operand, Constant):
                 yield from self._all_match(*rest, found | {operand: value}, after)
+
+
+def new_node(
+    op_type: str | OpDefinition,
+    inputs: Sequence[Value],
+    source: Operation,
+    *,
+    like: Value,
+    **attributes: Any,
+) -> Node:
+    """Make the node that `Builder.emit` adds. Its errors name `source`."""
+    if not all(isinstance(value, Value) for value in inputs):
+        raise TypeError("emit takes values. Make one of an array with `values.constant`.")
+    if isinstance(op_type, str):
+        definition = registry.OPS.get(op_type)
+        if definition is None:
+            raise ValueError(f"There is no kernel for '{op_type}'. Pass a primitive itself.")
+        attributes = _completed(signatures.signature(op_type), inputs, like, attributes)
+    else:
+        definition = op_type
+    dtype = like.dtype if like.kind is Kind.NUMBERS else None
+    op = Op(definition, source, attributes, len(inputs), [dtype])
+    op.composite |= any(value.kind is Kind.TENSOR_ARRAY for value in inputs)
+    origin = max(value.origin for value in inputs) if op.pure and inputs else Origin.DATA
+    return Node(op, tuple(inputs), (Value(like.dtype, like.shape, like.kind, origin),))
 
 
 def _completed(

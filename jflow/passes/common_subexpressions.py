@@ -6,6 +6,7 @@ from collections.abc import Hashable, Sequence
 
 from jflow.ir import primitives
 from jflow.ir.blocks import Block, Node
+from jflow.ir.op import Op
 from jflow.ir.rewriting import Builder, rewrite
 from jflow.ir.values import Kind, Value, is_small
 from jflow.passes.target import Target
@@ -20,12 +21,7 @@ def merge_common_subexpressions(block: Block, target: Target) -> Block:
         if op.definition is primitives.READ:
             first = seen.setdefault(node.states, node)
         elif op.pure and op.dtypes and not op.composite and _gives_numbers(node):
-            attributes = [
-                (name, value.hex() if type(value) is float else value)
-                for name, value in op.attrs.items()
-                if not name.startswith("_")
-            ]
-            key = builder.original, op.definition, *map(_identity, node.inputs), *attributes
+            key = builder.original, op.definition, *map(identity, node.inputs), *attributes(op)
             try:
                 first = seen.setdefault(key, node)
             except TypeError:
@@ -37,11 +33,17 @@ def merge_common_subexpressions(block: Block, target: Target) -> Block:
     return rewrite(block, rule)
 
 
+def attributes(op: Op) -> list[tuple[str, object]]:
+    """List those that can change the results, in a form that tells -0 from 0."""
+    named = ((name, value) for name, value in op.attrs.items() if not name.startswith("_"))
+    return [(name, value.hex() if type(value) is float else value) for name, value in named]
+
+
 def _gives_numbers(node: Node) -> bool:
     return all(value.kind is not Kind.OBJECTS for value in node.outputs)
 
 
-def _identity(value: Value) -> Hashable:
+def identity(value: Value) -> Hashable:
     """Small constants are the same if their bits are."""
     array = value.constant
     if (

@@ -2,6 +2,7 @@
 
 The gradient loop of a recurrent network adds `transpose(x) @ dy` to a sum on each trip. Recording
 both factors instead, and multiplying once at the end, saves a pass over the weights on each trip.
+An unrolled network, which adds up a product for each step, gets one product in the same way.
 """
 
 from __future__ import annotations
@@ -15,15 +16,46 @@ from jflow.graph.context import DEAD, Array, Context
 from jflow.ir import primitives
 from jflow.ir.blocks import Block, Node
 from jflow.ir.rewriting import Builder, rewrite
-from jflow.ir.values import Value, history
+from jflow.ir.values import Value, constant, history
 from jflow.ops.control.array_values import Elements
 from jflow.ops.maths import blas
 from jflow.passes.dead_code import remove_dead_code
 from jflow.passes.target import Target
 
+_LEAST_TERMS = 8
+_FIRST_AXIS = constant(np.int32(0))
+
 
 def hoist_products(block: Block, target: Target) -> Block:
-    return rewrite(block, _rule) if "HistoryRead" in block.op_types else block
+    if "HistoryRead" in block.op_types:
+        block = rewrite(block, _rule)
+    sums = (node for node in block.nodes if len(node.inputs) >= _LEAST_TERMS)
+    # On a mesh, joining the factors would move their rows between devices.
+    is_unrolled = not target.has_mesh and any(node.op.type == "AddN" for node in sums)
+    return rewrite(block, _merge_products) if is_unrolled else block
+
+
+def _is_gradient_product(node: Node | None) -> bool:
+    if node is None or node.op.type != "MatMul" or len(node.outputs) > 1:
+        return False
+    is_wide = node.outputs[0].dtype.itemsize >= 4
+    return is_wide and node.op.attrs["transpose_a"] and not node.op.attrs["transpose_b"]
+
+
+def _merge_products(builder: Builder, node: Node) -> Sequence[Value] | None:
+    if node.op.type != "AddN" or len(node.inputs) < _LEAST_TERMS or len(node.outputs) > 1:
+        return None
+    makers = [builder.producer(value) for value in node.inputs if builder.is_used_once(value)]
+    products = [maker for maker in makers if maker and _is_gradient_product(maker)]
+    result = node.outputs[0]
+    if len(products) < len(node.inputs) or result.size is None:
+        return None
+    builder.wait_for(value for product in products for value in product.after)
+    factors = [
+        builder.emit("ConcatV2", *rows, _FIRST_AXIS, like=result.with_shape((None, width)))
+        for rows, width in zip(zip(*(product.inputs for product in products)), result.shape)
+    ]
+    return [builder.emit("MatMul", *factors, like=result, transpose_a=True)]
 
 
 def _rule(builder: Builder, node: Node) -> Sequence[Value] | None:
@@ -63,23 +95,17 @@ def _rule(builder: Builder, node: Node) -> Sequence[Value] | None:
 def _summed_factors(test: Block, body: Block, place: int) -> tuple[Value, ...] | None:
     """Give the factors if this loop variable only adds up their products."""
     total, add = body.parameters[place], body.producers.get(body.results[place])
-    if (
-        add is None
-        or add.op.type != "Add"
-        or add.inputs[0] is not total
-        or total.dtype.itemsize < 4
-    ):
+    if add is None or add.op.type != "Add" or add.inputs[0] is not total:
         return None
     if test.uses[test.parameters[place]] or body.uses[total] > 1 or body.uses[add.outputs[0]] > 1:
         return None
     product = body.producers.get(add.inputs[1])
-    if product is None or product.op.type != "MatMul" or len(product.outputs) > 1:
+    if product is None or not _is_gradient_product(product):
         return None
     awaited = {*body.after, *(value for node in body.nodes for value in node.after)}
     if add.after or product.after or not awaited.isdisjoint([total, *add.outputs]):
         return None
-    attrs = product.op.attrs
-    return product.inputs if attrs["transpose_a"] and not attrs["transpose_b"] else None
+    return product.inputs
 
 
 def _add_stacked_products(cx: Context, first: Array, left: Any, right: Any) -> list[Array]:

@@ -19,10 +19,11 @@ from jflow.passes.fusion import limit_fusion
 from jflow.passes.hoisting import hoist_products
 from jflow.passes.layout import transpose_narrow_matrices
 from jflow.passes.padding import pad_partitions
+from jflow.passes.rolling import roll_loops
 from jflow.passes.sharding import constrain_sharding
 from jflow.passes.specialization import specialize
 from jflow.passes.stabilization import stabilize
-from jflow.passes.target import Target
+from jflow.passes.target import BOUND, Target
 
 Pass = Callable[[Block, Target], Block]
 
@@ -40,6 +41,7 @@ SHAPES: dict[str, Pass] = {"specialize": specialize}
 
 XLA: dict[str, Pass] = {
     "shard": constrain_sharding,
+    "roll": roll_loops,
     "layout": transpose_narrow_matrices,
     "fusion": limit_fusion,
 }
@@ -50,9 +52,6 @@ DEAD_CODE = "dce"
 
 VECTORIZE = "vectorize"
 """For a dataset's function, after `PLAN`. It gives two blocks: see `vectorization.py`."""
-
-BOUND = "bound"
-"""Pads the sizes that change, in the jaxpr of a program: `backends/xla/bounded/`."""
 
 EXACT = "exact"
 """Rewrites the jaxpr of each program, since one op is many roundings: `backends/xla/exact.py`."""

@@ -10,6 +10,9 @@ from jflow.graph.operation import Operation
 from jflow.graph.shape_rules import Shape
 from jflow.graph.tensor import Tensor
 
+BOUND = "bound"
+"""The pass that pads sizes which change. It works on a jaxpr: see `backends/xla/bounded/`."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Parallelism:
@@ -36,7 +39,7 @@ class Target:
       values: by their places, the parameters whose values the block is made for.
       platform: the JAX platform, for the list `XLA`.
       parallelism: None unless the program is for a mesh.
-      pads: whether a program may pad sizes that change, as one for a single device may.
+      has_mesh: whether programs may be spread over a mesh: a session's, or a JAX caller's.
       disabled: the names of passes to leave out.
       observe: called with the name of each pass and the block that it gave.
     """
@@ -46,6 +49,11 @@ class Target:
     values: Mapping[int, Array] = dataclasses.field(default_factory=dict)
     platform: str | None = None
     parallelism: Parallelism | None = None
-    pads: bool = False
+    has_mesh: bool = False
     disabled: Collection[str] = ()
     observe: Callable[[str, object], object] | None = None
+
+    @property
+    def pads(self) -> bool:
+        """Whether a program may pad sizes that change."""
+        return not self.has_mesh and BOUND not in self.disabled

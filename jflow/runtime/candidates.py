@@ -25,12 +25,14 @@ class Candidate:
       saving: the seconds that compiling would save on each run.
       saved: what it would have saved so far.
       price: the seconds that compiling takes.
+      is_rough: that price is from a mere count of its ops.
       share: how much of that it must have saved before it is compiled.
       pending: the compile that has begun.
       refusal: why it cannot be compiled, once that is known.
     """
 
     saving = saved = 0.0
+    is_rough = True
     program: Program | None = None
     pending: Compilation | None = None
     refusal: str | None = None

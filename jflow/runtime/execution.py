@@ -55,9 +55,7 @@ class Engine:
         disabled: Collection[str] = (),
     ) -> None:
         disabled = pipeline.disabled_by_environment().union(disabled)
-        self.target = Target(
-            pads=placement.pads and pipeline.BOUND not in disabled, disabled=disabled
-        )
+        self.target = Target(has_mesh=placement.has_mesh, disabled=disabled)
         self.store = store
         self.placement = placement
         self.closed = False

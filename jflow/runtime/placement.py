@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 
 
 class Placement:
-    pads = True
-    """Whether its programs can pad sizes that change."""
+    has_mesh = False
 
     def __init__(self) -> None:
         self.has_started = False

@@ -264,6 +264,12 @@ class Segment(Part):
         if variant.bucket is not None:
             variant.bucket.note(variant.saving, variant.price)
 
+    def rolled_price(self, inputs: Sequence[Array]) -> float:
+        """Estimate the price again, for a long block whose repetitions may become loops."""
+        block = self.specialized(Signature.of(inputs, self.concrete))
+        rolled = pipeline.run({"roll": pipeline.XLA["roll"]}, block, self.planner.target)
+        return self.price(rolled.size)
+
     def _credit(self, cx: Execution, variant: Variant, runs: int) -> None:
         cx.saved += runs * (variant.saving + self._call_cost + costs.ENTRY)
         if variant.saving > 0:

@@ -13,6 +13,7 @@ from jflow.backends import costs
 from jflow.graph import errors
 from jflow.graph.context import Array, Untraceable
 from jflow.ir.blocks import last_operation
+from jflow.passes.rolling import LEAST_SIZE
 from jflow.platform import interrupts
 from jflow.platform.interrupts import Deferral
 from jflow.runtime import profile
@@ -78,6 +79,10 @@ class Tiering:
     def _advance(self, cx: Execution, candidate: Candidate, inputs: Sequence[Array]) -> None:
         """Begin a compile if it has been earned, and end it if it is due."""
         if candidate.pending is None:
+            if candidate.is_rough and candidate.saved > costs.APPRAISING * candidate.price:
+                candidate.is_rough = False
+                if self._segment.block.size >= LEAST_SIZE and not _is_urgent(cx, candidate):
+                    candidate.price = min(candidate.price, self._segment.rolled_price(inputs))
             if not cx.wants_compiled(candidate):
                 return
             with self._stalling(cx, candidate):

@@ -48,6 +48,8 @@ def relu6(features: TensorLike, name: str | None = None) -> Tensor:
 
 @_forward("Relu6", monotonic=1)
 def _relu6(cx: Context, x: Array) -> Array:
+    if not cx.traced and x.dtype.char in "fd":
+        return x.clip(x.dtype.type(0), x.dtype.type(6))
     return smaller(cx, _relu(cx, x), x.dtype.type(6))
 
 
