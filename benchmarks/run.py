@@ -23,6 +23,8 @@ import time
 
 WRITTEN_BY_HAND = ("mlp", "convnet", "lstm", "transformer")
 XLA_CLUSTERING = {"TF_XLA_FLAGS": "--tf_xla_auto_jit=2 --tf_xla_cpu_global_jit"}
+# These go round so many different batches.
+CYCLES = {"ragged": 60, "translator": 12, "wide_and_deep": 12}
 FAILED = [float("inf"), float("nan")]
 
 
@@ -34,7 +36,7 @@ def prepare(module, name):
         return importlib.import_module("by_hand").BY_HAND[name]()
     tf = importlib.import_module(module.partition("-")[0])
     tf.disable_v2_behavior()
-    step = every_workload()[name](tf)
+    step = {**every_workload(), **full_size()}[name](tf)
     session = tf.Session()
     session.run(tf.global_variables_initializer())
     tf.train.start_queue_runners(session)
@@ -46,6 +48,10 @@ def every_workload():
     from workloads import WORKLOADS
 
     return {**WORKLOADS, **FROM_EXAMPLES}
+
+
+def full_size():
+    return importlib.import_module("full_size").FULL_SIZE
 
 
 def measure(module, name, metric):
@@ -65,14 +71,15 @@ def measure(module, name, metric):
     if metric == "first_200_s":
         seconds_per_step(200)
         return time.perf_counter() - begin
-    cycle = 60 if name == "ragged" else 1
-    warm = time.perf_counter() + (
-        6 if module in ("jflow", "jflow-plain") else 1
-    )  # jflow compiles late
+    cycle, is_large = CYCLES.get(name, 1), name in full_size()
+    # jflow compiles only what has become hot.
+    warming = (30 if is_large else 6) if module in ("jflow", "jflow-plain") else 1
+    seconds_per_step(cycle)
+    warm = time.perf_counter() + warming
     while time.perf_counter() < warm:
-        seconds_per_step(max(cycle, 4))
-    steps = cycle * max(1, int(0.3 / seconds_per_step(max(cycle, 3)) / cycle))
-    return 1e3 * float(np.median([seconds_per_step(steps) for _ in range(5)]))
+        seconds_per_step(cycle if is_large else max(cycle, 4))
+    steps = cycle * max(1, int(0.3 / seconds_per_step(cycle if is_large else max(cycle, 3)) / cycle))
+    return 1e3 * float(np.median([seconds_per_step(steps) for _ in range(3 if is_large else 5)]))
 
 
 def launch(python, module, extra_environment, name, metric):
@@ -103,6 +110,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--plain", action="store_true", help="add jflow without `configure`")
     parser.add_argument("--by-hand", action="store_true", help="add the models of by_hand.py")
+    parser.add_argument("--full-size", action="store_true", help="time those of full_size.py")
     parser.add_argument("--measure", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.measure:
@@ -120,8 +128,8 @@ def main():
     }
     runners = {label: how for label, how in runners.items() if how[0] not in (None, False, "none")}
     labels = [*runners, "ratio", "tf2 MB", "jflow MB"]
-    print(f"{args.metric:12}" + "".join(f"{label:>10}" for label in labels))
-    names, ratios = args.workloads or list(every_workload()), {}
+    print(f"{args.metric:15}" + "".join(f"{label:>10}" for label in labels))
+    names, ratios = args.workloads or list(full_size() if args.full_size else every_workload()), {}
     for name in names:
         best = dict.fromkeys(runners, FAILED)
         for _ in range(args.rounds):
@@ -132,7 +140,7 @@ def main():
         ratios[name] = min(peers, default=0.0) / best.get("jflow", FAILED)[0]
         row = [*(found[0] for found in best.values()), ratios[name]]
         memory = "".join(f"{best.get(label, FAILED)[1]:10.0f}" for label in ("tf2", "jflow"))
-        print(f"{name:12}" + "".join(f"{figure:10.3f}" for figure in row) + memory, flush=True)
+        print(f"{name:15}" + "".join(f"{figure:10.3f}" for figure in row) + memory, flush=True)
     mean = 1.0
     for ratio in ratios.values():
         mean *= ratio ** (1 / len(names))

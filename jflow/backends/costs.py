@@ -17,14 +17,14 @@ from jflow.ir.op import Op
 from jflow.ir.values import Value
 
 _SAVED_PER_OP = 1.2e-6
-_SAVED_PER_ELEMENT = 0.35e-9
-SAVED_PER_FLOP = 0.8e-11
+_SAVED_PER_ELEMENT = 0.15e-9
+SAVED_PER_FLOP = 0.35e-11
 _LOST_PER_ROW = 1e-9
 _PASSES_PER_UPDATE = 4
 _CALL = 90e-6
 _CALL_PER_ARRAY = 0.4e-6
 _COMPILE = 0.1
-_COMPILE_PER_OP = 5e-3
+_COMPILE_PER_OP = 4e-3
 
 START_UP = 0.5
 """Importing JAX and starting its backend, which a session's first compile also pays for."""
@@ -40,15 +40,15 @@ OVERLAP = 0.25
 PADDED_PRICE = 1.3
 """What a program that pads takes to compile, beside one for exact shapes."""
 
-COMPILED_TIME = 0.6
+COMPILED_TIME = 1.0
 """What a compiled run takes, beside the time that it saves. Padding adds to that in proportion."""
 
 ENTRY = 5e-6
 """The interpreter's time to enter a segment, which a loop that it drives pays on each trip."""
 
-TRAINING_SHARE, STEADY_SHARE = 0.25, 0.4
+TRAINING_SHARE, STEADY_SHARE = 0.4, 0.5
 """How much of its price a training step, or any other run whose shapes hold, must have earned. One
-that has run n times usually has several times n runs to go, where the rest are taken to have n."""
+that has run n times usually has twice as many to go or more, where the rest are taken to have n."""
 
 UNKNOWN_SHAPE = 3e-6
 """The time that NumPy code loses on an op whose shapes it does not know in advance."""

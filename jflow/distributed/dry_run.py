@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from jflow.backends.xla.program import Program
 
 # In the estimated seconds of NumPy that one run takes: about a quarter of a GFLOP.
-_HEAVY = 2e-3
+_HEAVY = 0.9e-3
 
 
 def is_heavy(segment: Segment, inputs: Sequence[Array]) -> bool:

@@ -95,8 +95,7 @@ class Bucket(Candidate):
                 return 0.0
             usual = math.prod([(low + high) / 2 for low, high in zip(least, most)])
             ratio = max(ratio, math.prod(room) / max(usual, 1))
-        share = 1 - costs.COMPILED_TIME * (ratio - 1)
-        return max(share, 0.1) if other is self else share
+        return 1 - costs.COMPILED_TIME * (ratio - 1)
 
     def serves(self, variant: Variant, inputs: Sequence[Array]) -> bool:
         if (program := self.program) is None or variant.fits is None:
