@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 
 DISABLED_PASSES = "xla_disable_hlo_passes"
 
+# In bytes, of all the values that it computes.
+_LARGE_STEP = 1 << 30
+
 _VECTOR_WIDTH = "xla_cpu_prefer_vector_width"
 
 Owner = Cell | Value
@@ -104,6 +107,10 @@ class DeviceMap:
             options["xla_cpu_experimental_ynn_fusion_type"] = by_ynnpack
         if jax.__version_info__ < (0, 11) and FUSION_BARRIER.type in block.op_types:
             options[DISABLED_PASSES] = "cse_barrier_expander"
+        values = (value for node in block.nodes for value in node.outputs)
+        if sum([(value.size or 0) * value.dtype.itemsize for value in values]) > _LARGE_STEP:
+            # The usual order, which lets more ops run at once, needs a third more memory.
+            options["xla_cpu_scheduler_type"] = "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"
         if block.writes:
             # Without this, XLA copies each variable whose reads it cannot order before the write.
             options["xla_cpu_copy_insertion_use_region_analysis"] = True

@@ -9,6 +9,7 @@ that, and after a product it is free: the two become one fused instruction.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -38,6 +39,8 @@ _CONTRACTIONS = {"dot_general", "conv_general_dilated"}
 _INERT = _CONTRACTIONS | {"eq", "ne", "lt", "le", "gt", "ge"}
 # Given a constant, XLA would merge it, take `abs(x) >= 0` for true, or come to compute an `atan`.
 _FOLD_CONSTANTS = _SUMS | {"ge", "le", "atan2", "complex"}
+
+_LONG_SUM = 256
 
 ZERO = np.zeros((), np.float32)
 
@@ -106,7 +109,7 @@ class _Pass:
         users: dict[int, set[str]] = {id(atom): {"return"} for atom in jaxpr.outvars}
         for eqn in jaxpr.eqns:
             for atom in eqn.invars:
-                users.setdefault(id(atom), set()).add(eqn.primitive.name)
+                users.setdefault(id(atom), set()).add(_role(eqn))
         for eqn in jaxpr.eqns:
             with eqn.ctx.manager:
                 for variable, value in zip(eqn.outvars, self._apply(eqn, [*map(read, eqn.invars)])):
@@ -177,6 +180,15 @@ class _Pass:
         return newton.quotient(found, x, y) if is_refined else found
 
 
+def _role(eqn: core.JaxprEqn) -> str:
+    """Name a primitive, and tell a sum whose order matters more than its terms' last bits."""
+    if eqn.primitive.name != "reduce_sum" or eqn.invars[0].aval.dtype.itemsize <= 2:
+        return eqn.primitive.name
+    sizes = [eqn.invars[0].aval.shape[axis] for axis in eqn.params["axes"]]
+    is_long = all(type(size) is int for size in sizes) and math.prod(sizes) >= _LONG_SUM
+    return "long_sum" if is_long else "reduce_sum"
+
+
 def _is_inexact(variable: core.Var | core.Literal) -> bool:
     return jnp.issubdtype(getattr(variable.aval, "dtype", bool), jnp.inexact)
 
@@ -197,6 +209,8 @@ def _is_at_risk(eqn: core.JaxprEqn, result: core.Var, users: Collection[str]) ->
         source = eqn.invars[0]
         narrows = _is_inexact(source) and source.aval.dtype.itemsize > result.aval.dtype.itemsize
         return narrows or source.aval.dtype == bool
+    if name == "mul" and set(users) == {"long_sum"}:
+        return False
     return name in _PRODUCTS or (name in _FUNCTIONS and not (_INERT | _SUMS).issuperset(users))
 
 

@@ -30,6 +30,7 @@ from jflow.ir.values import Kind, Value, constant, is_small
 from jflow.ops.control.array_values import for_tracing
 from jflow.passes import pipeline
 from jflow.passes.target import Target
+from jflow.platform import process
 
 # Every program takes this first among its constants, for `exact`.
 _ZERO = constant(exact.ZERO)
@@ -174,6 +175,8 @@ class Program:
         if self._lowered is not None:
             with x64.enabled():
                 self.executable = self._lowered.compile()
+            if self.device_map.platform == "cpu":
+                process.keep_scratch_memory(self.executable.memory_analysis().temp_size_in_bytes)
             self._function = self.device_map.caller(self._jitted, self.executable, self.owners)
             self._lowered = None
         return self

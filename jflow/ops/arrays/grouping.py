@@ -15,6 +15,7 @@ from jflow.graph.registry import gradient, kernel, no_gradient, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape, positive_axis
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays import filling, gathering, joining, masking, measuring
+from jflow.ops.arrays.stable_order import traced_sort
 from jflow.ops.maths.segments import row_shape
 
 no_gradient("ListDiff")
@@ -69,7 +70,7 @@ def _traced_unique(cx: Context, x: Array, *, op: Operation) -> list[Array]:
 
     xp, (size,) = cx.xp, x.shape
     x, places = xp.asarray(x), xp.arange(size, dtype=np.int32)
-    ordered, order = lax.sort((x, places), num_keys=1, is_stable=True)
+    ordered, order = traced_sort(x)
     is_new = ordered != xp.take(ordered, places - 1, mode="clip")
     starts = lax.cummax(xp.where(is_new, places, 0))
     firsts = xp.zeros_like(places).at[order].set(xp.take(order, starts, mode="clip"), mode="drop")

@@ -217,7 +217,7 @@ def _to_winners(cx: Context, window: Window, x: Array, grad: Array) -> Array:
         return blend(cx, winners == tap, grad, grad.dtype.type(0))
 
     winners = _winning_taps(cx, window, x)
-    if window.is_tiling:
+    if window.is_tiling or cx.traced:
         return window.fill_tiles(cx, share, winners, grad)
     return window.overlap_add(cx, lambda tap: share(tap, winners, grad))
 

@@ -231,15 +231,26 @@ class Window:
         return blocks[0]
 
     def fill_tiles(self, cx: Context, compute: Callable[..., Array], *arrays: Array) -> Array:
-        """Give each element of a tiling `compute(its tap, *the values of arrays for its tile)`."""
-        ones = [1] * len(self.sizes)
+        """Give each element the sum of `compute(its tap, *the values of arrays at that place)`
+        over the places where the window covers it. A tap is -1 where the window does not reach.
+
+        The input is cut into tiles of one stride, each of which a few neighbouring places cover.
+        """
+        ones, tile = [1] * len(self.sizes), self.sizes if self.is_tiling else self.strides
         batch, channels = arrays[0].shape[0], arrays[0].shape[-1]
-        taps = np.arange(self.volume, dtype=np.int32).reshape(*_interleaved(ones, self.sizes), 1)
-        spaced = [x.reshape(batch, *_interleaved(self.counts, ones), channels) for x in arrays]
-        tiles = (batch, *_interleaved(self.counts, self.sizes), channels)
-        filled = cx.xp.broadcast_to(compute(taps, *spaced), tiles)
-        sizes = map(operator.mul, self.counts, self.sizes)
-        return self._unpadded(cx, filled.reshape(batch, *sizes, channels))
+        shifts = [(size - 1) // step for size, step in zip(self.sizes, tile)]
+        counts = list(map(operator.add, self.counts, shifts))
+        taps = np.arange(self.volume, dtype=np.int32).reshape(self.sizes)
+        taps = np.pad(taps, [(0, -size % step) for size, step in zip(self.sizes, tile)], constant_values=-1)
+        parts = []
+        for shift in np.ndindex(*(most + 1 for most in shifts)):
+            own = taps[*(slice(n * step, (n + 1) * step) for n, step in zip(shift, tile))]
+            moved = (pad_spatial(cx, x, [(n, most - n) for n, most in zip(shift, shifts)]) for x in arrays)
+            spaced = (x.reshape(batch, *_interleaved(counts, ones), channels) for x in moved)
+            parts.append(compute(own.reshape(*_interleaved(ones, tile), 1), *spaced))
+        tiles = (batch, *_interleaved(counts, tile), channels)
+        filled = cx.xp.broadcast_to(sum(parts[1:], parts[0]), tiles)
+        return self._unpadded(cx, filled.reshape(batch, *map(operator.mul, counts, tile), channels))
 
     def _unpadded(self, cx: Context, padded: Array) -> Array:
         axes = list(zip(self.extents, self.margins, padded.shape[1:]))

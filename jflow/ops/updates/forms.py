@@ -14,7 +14,7 @@ from jflow.graph.context import Array, Context, Ref
 from jflow.graph.operation import Operation
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.ops.arrays.combining import combine_at
-from jflow.ops.arrays.stable_order import stable_order
+from jflow.ops.arrays.stable_order import stable_order, traced_sort
 from jflow.ops.control.kernel_loops import repeat
 
 SUM_DUPLICATES = "_sum_duplicates"
@@ -170,7 +170,7 @@ def _traced_groups(indices: Array, size: int) -> tuple[Array, Array]:
     import jax.numpy as jnp
     from jax import lax
 
-    ordered, order = lax.sort((indices, lax.iota(np.int32, indices.size)), is_stable=False)
+    ordered, order = traced_sort(jnp.asarray(indices), size < 2**31)
     starts = ordered != jnp.concatenate([ordered[:1], ordered[:-1]])
     places = lax.cumsum(starts.astype(np.int32))
     rows = jnp.full_like(ordered, size).at[places].set(ordered)

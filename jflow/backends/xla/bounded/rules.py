@@ -119,6 +119,8 @@ def _sort(eqn: Equation, *operands: Padded) -> list[Array]:
     arrays = [x.data for x in operands]
     if (is_real := operands[0].is_real([eqn.params["dimension"]])) is None:
         return eqn.bind(*arrays)
+    if len(arrays) == 1 and precision.is_integer(arrays[0]):
+        return eqn.bind(operands[0].masked([eqn.params["dimension"]], precision.highest(arrays[0].dtype)))
     is_padding = jnp.broadcast_to(~is_real, eqn.rooms)
     return eqn.bind(is_padding, *arrays, num_keys=eqn.params["num_keys"] + 1)[1:]
 
