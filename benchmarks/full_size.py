@@ -84,7 +84,9 @@ def bert(tf):
     for layer in range(12):
         with tf.variable_scope(f"layer{layer}"):
             parts = [_heads(tf, _linear(tf, name, x, 768)) for name in "qkv"]
-            x = _layer_norm(tf, "first", x + drop(_linear(tf, "out", _attended(tf, *parts, drop), 768)))
+            x = _layer_norm(
+                tf, "first", x + drop(_linear(tf, "out", _attended(tf, *parts, drop), 768))
+            )
             x = _layer_norm(tf, "second", x + drop(_feed_forward(tf, x)))
     loss = cross_entropy(tf, dense(tf, tf.tanh(dense(tf, x[:, 0], 768)), 2), y)
     feeds = [{ids: integers(30522, 4, 128), y: integers(2, 4)}]
@@ -114,12 +116,14 @@ def gpt2(tf):
     first = tf.placeholder(tf.int32, [1, 1])
     shapes = tf.TensorShape([1, 12, 2, 12, None, 64]), tf.TensorShape([1, None])
     start = tf.zeros([1, 12, 2, 12, 0, 64]), first
-    loop = tf.while_loop(lambda *_: True, extend, start, shapes, back_prop=False, maximum_iterations=32)
+    loop = tf.while_loop(
+        lambda *_: True, extend, start, shapes, back_prop=False, maximum_iterations=32
+    )
     return lambda session: session.run(loop[1], {first: [[0]]}).sum()
 
 
 def translator(tf):
-    """Training LSTMs of 512 units with attention, on 12 batches of 32 sentences of up to 10 to 40 words."""
+    """Training LSTMs of 512 units with attention, on batches of 32 in 12 buckets of length."""
     source, target = (tf.placeholder(tf.int32, [None, None]) for _ in range(2))
     source_lengths, target_lengths = (tf.placeholder(tf.int32, [None]) for _ in range(2))
     cell, decoding = (tf.nn.rnn_cell.LSTMCell(512, name=name) for name in ("encoder", "decoder"))
@@ -152,10 +156,15 @@ def translator(tf):
 def wide_and_deep(tf):
     """Training on batches of 512 with 26 ids, 13 numbers and two bags of ids of varying size."""
     ids, numbers = tf.placeholder(tf.int32, [None, 26]), tf.placeholder(tf.float32, [None, 13])
-    bags, y = [tf.sparse_placeholder(tf.int64) for _ in range(2)], tf.placeholder(tf.float32, [None])
+    bags, y = (
+        [tf.sparse_placeholder(tf.int64) for _ in range(2)],
+        tf.placeholder(tf.float32, [None]),
+    )
     wide_weights = tf.Variable(tf.zeros([26 * 100000]))
     wide = tf.reduce_sum(tf.gather(wide_weights, ids + 100000 * tf.range(26)), 1)
-    columns = [tf.nn.embedding_lookup(weights(tf, 100000, 16), each) for each in tf.unstack(ids, axis=1)]
+    columns = [
+        tf.nn.embedding_lookup(weights(tf, 100000, 16), each) for each in tf.unstack(ids, axis=1)
+    ]
     for bag in bags:
         pooled = tf.nn.embedding_lookup_sparse(weights(tf, 100000, 16), bag, None, combiner="mean")
         columns.append(tf.reshape(pooled, [-1, 16]))

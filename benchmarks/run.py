@@ -78,7 +78,9 @@ def measure(module, name, metric):
     warm = time.perf_counter() + warming
     while time.perf_counter() < warm:
         seconds_per_step(cycle if is_large else max(cycle, 4))
-    steps = cycle * max(1, int(0.3 / seconds_per_step(cycle if is_large else max(cycle, 3)) / cycle))
+    steps = cycle * max(
+        1, int(0.3 / seconds_per_step(cycle if is_large else max(cycle, 3)) / cycle)
+    )
     return 1e3 * float(np.median([seconds_per_step(steps) for _ in range(3 if is_large else 5)]))
 
 

@@ -10,7 +10,7 @@ from jflow.cli import relaunch as _relaunch
 
 _relaunch.at_once_if_plain()
 
-# First of the rest, since deep in a chain of imports CPython keeps remapping its stack, at a cost of 10 ms.
+# Early, since deep in a chain of imports CPython keeps remapping its stack, at a cost of 10 ms.
 import numpy as _numpy  # noqa: F401
 
 from jflow import ops as _ops

@@ -45,6 +45,8 @@ class DataSet:
     sets. With neither, the generator is left as it is.
     """
 
+    _order: np.ndarray | None = None
+
     def __init__(
         self,
         images: Any,
@@ -78,12 +80,12 @@ class DataSet:
     def _images(self) -> Any:
         """Shuffling only notes an order, until a program asks for all the images."""
         if self._order is not None:
-            self._images = self._stored[self._order]
-        return self._stored
+            self._images = vars(self)["_images"][self._order]
+        return vars(self)["_images"]
 
     @_images.setter
     def _images(self, images: Any) -> None:
-        self._stored, self._order = images, None
+        vars(self).update(_images=images, _order=None)
 
     images = property(lambda self: self._images)
     labels = property(lambda self: self._labels)
@@ -109,7 +111,8 @@ class DataSet:
     def _take(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         rows = slice(self._index_in_epoch, self._index_in_epoch + count)
         self._index_in_epoch += count
-        return self._stored[rows if self._order is None else self._order[rows]], self._labels[rows]
+        places = rows if self._order is None else self._order[rows]
+        return vars(self)["_images"][places], self._labels[rows]
 
     def _shuffle(self) -> None:
         order = np.random.permutation(self._num_examples)

@@ -8,6 +8,7 @@ polynomial. Any other comparison that the symbols' ranges do not settle is answe
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 import operator
 from collections import deque
@@ -114,6 +115,8 @@ class Scope:
             )
             factor = math.prod(map(self.size, common), start=math.gcd(*difference.terms.values()))
             reduced = _sized(self, _exact_quotient(difference.terms, _terms(factor)) or {})
+            if not isinstance(reduced, SymbolicSize):
+                continue
             for symbol in sorted(reduced.symbols, key=lambda each: -each.number):
                 sign, own = reduced.terms.get((symbol,), 0), self.size(symbol)
                 rest = own - sign * reduced
@@ -275,8 +278,13 @@ def smaller(a: Size, b: Size) -> Size:
     return a.min(b) if is_symbolic(a) else b.rmin(a) if is_symbolic(b) else min(a, b)  # type: ignore[union-attr]
 
 
-FUNCTIONS: dict[str, Callable[..., Size]] = {
+ON_NUMBERS: dict[str, Callable[..., int]] = {
     FLOOR_DIVIDE: lambda a, b: a // b if b else 0,
+    MINIMUM: min,
+    MAXIMUM: max,
+}
+ON_SIZES: dict[str, Callable[..., Size]] = {
+    FLOOR_DIVIDE: ON_NUMBERS[FLOOR_DIVIDE],
     MINIMUM: smaller,
     MAXIMUM: larger,
 }
@@ -316,11 +324,9 @@ def evaluate(
 
     products = []
     for monomial, coefficient in _terms(size).items():
-        first, *others = [
-            *map(factor, monomial),
-            *[coefficient] * (coefficient != 1 or not monomial),
-        ]
-        products.append(math.prod(others, start=first))
+        factors: list[Array] = list(map(factor, monomial))
+        factors += [coefficient] * (coefficient != 1 or not monomial)
+        products.append(functools.reduce(operator.mul, factors))
     return sum(products[1:], products[0]) if products else 0
 
 
@@ -328,7 +334,7 @@ def hint(size: Size) -> int:
     """Give the value of a size in a typical run."""
     if not isinstance(size, SymbolicSize):
         return size
-    return evaluate(size, operator.attrgetter("hint"), FUNCTIONS)
+    return evaluate(size, operator.attrgetter("hint"), ON_NUMBERS)
 
 
 def age(size: Size) -> int:
@@ -353,12 +359,13 @@ def extent(size: Size, high_of: Callable[[Symbol], float] = operator.attrgetter(
         (a, b), (c, d) = (extent(operand, high_of) for operand in symbol.operands)
         if symbol.function == FLOOR_DIVIDE:
             return (_floor(a / c), _floor(b / c)) if c == d else (0, _floor(b / max(c, 1)))
-        return FUNCTIONS[symbol.function](a, c), FUNCTIONS[symbol.function](b, d)
+        return ON_NUMBERS[symbol.function](a, c), ON_NUMBERS[symbol.function](b, d)
 
     def of_terms(terms: Terms) -> Range:
-        low = high = 0
+        low: float = 0
+        high: float = 0
         for monomial, coefficient in terms.items():
-            ends = [coefficient]
+            ends: list[float] = [coefficient]
             for symbol in monomial:
                 ends = [x * y if x and y else 0 for x in ends for y in of_symbol(symbol)]
             low, high = low + min(ends), high + max(ends)

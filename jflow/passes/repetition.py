@@ -48,7 +48,7 @@ def repetitions(block: Block) -> Iterator[Repetition]:
     numbers = {kind: number for number, kind in enumerate(counts)}
     nodes = [node for node, kind in kinds.items() if counts[kind] >= LEAST_TRIPS]
     text = np.array([numbers[kinds[node]] for node in nodes])
-    following, last = [len(nodes)] * len(nodes), {}
+    following, last = [len(nodes)] * len(nodes), dict[int, int]()
     for at, number in reversed(list(enumerate(text.tolist()))):
         following[at], last[number] = last.get(number, len(nodes)), at
     start = 0
@@ -57,7 +57,8 @@ def repetitions(block: Block) -> Iterator[Repetition]:
         if period * count < _LEAST_NODES:
             start += 1
             continue
-        trips = [nodes[at : at + period] for at in range(start, start + period * count, period)]
+        starts = range(start, start + period * count, period)
+        trips: list[Sequence[Node]] = [nodes[at : at + period] for at in starts]
         trimmed = (trips[first : count - last] for first, last in _TRIMS)
         if found := next(filter(None, map(_connected, trimmed)), None):
             yield found

@@ -52,9 +52,10 @@ class _Roller:
         at: Node,
         op: str | OpDefinition,
         *inputs: Value,
+        like: Value,
         **settings: object,
     ) -> Value:
-        nodes.append(new_node(op, inputs, at.op.source, **settings))
+        nodes.append(new_node(op, inputs, at.op.source, like=like, **settings))
         return nodes[-1].outputs[0]
 
     def _keep(self, nodes: Sequence[Node]) -> None:
@@ -94,7 +95,7 @@ class _Roller:
         self._next, self._is_changed = stop, True
 
     def _would_stack_weights(self, repetition: Repetition) -> bool:
-        """Say whether each trip is a layer with large weights of its own, which must not be copied."""
+        """Say whether each trip is a layer with large weights, which must not be copied."""
         for first, second in zip(repetition.trips[-2], repetition.trips[-1]):
             for a, b in zip(first.inputs, second.inputs):
                 maker = self._block.producers.get(b)
@@ -149,7 +150,7 @@ class _Roller:
 
         def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
             joined = self._stacks.joined(builder.emit, node) if len(node.outputs) == 1 else None
-            return joined and [joined]
+            return None if joined is None else [joined]
 
         return rewrite(
             Block(block.parameters, self._nodes, block.results, self._waits(block.after)), rule
@@ -169,8 +170,10 @@ class _Body:
         ]
         self._shared: dict[object, Value] = {}
 
-    def _emit(self, op: str | OpDefinition, *inputs: Value, **settings: object) -> Value:
-        self._nodes.append(new_node(op, inputs, self._source, **settings))
+    def _emit(
+        self, op: str | OpDefinition, *inputs: Value, like: Value, **settings: object
+    ) -> Value:
+        self._nodes.append(new_node(op, inputs, self._source, like=like, **settings))
         return self._nodes[-1].outputs[0]
 
     def add(self, node: Node, inputs: Sequence[Value]) -> None:

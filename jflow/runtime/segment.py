@@ -97,7 +97,7 @@ class Segment(Part):
 
     @functools.cached_property
     def parts(self) -> list[Part]:
-        """The interpreter drives control flow and finds sizes. The rest are segments of their own."""
+        """The interpreter drives control flow and finds sizes. The rest become segments."""
         support = self._support or self.planner.support
         return self.planner.divide(self.block, self.live, self._set_apart, support)
 

@@ -1,4 +1,4 @@
-"""Choosing the program for a run of a segment, and compiling those that have paid for themselves."""
+"""Choosing the program for a run of a segment, and compiling those that would have paid."""
 
 from __future__ import annotations
 
@@ -64,7 +64,8 @@ class Tiering:
                 break
             other.saved += saving * (share - present)
         busy = [other for other, _ in offers if other.pending]
-        best = max((offer[0] for offer in offers), key=lambda other: other.saved / other.price)
+        others = (other for other, _ in offers)
+        best = max(others, key=lambda other: other.saved / other.price, default=bucket)
         if busy:
             self._advance(cx, busy[0], inputs)
         elif variant.pending or 2 * variant.saved >= best.saved:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from changing_shapes import assert_alike, outcome, poisoned
 
 import jflow as tf
 from jflow.backends.xla.bounded.arguments import PaddedInputs
@@ -16,19 +17,11 @@ RNG = np.random.default_rng(0)
 @pytest.fixture
 def programs(monkeypatch):
     """List the programs that get compiled, and fill all padding with something harmful."""
-    found, lower, padded = [], Program.lower, PaddedInputs.padded
+    found, lower = [], Program.lower
 
     def noting(program):
         found.extend([program] * (program not in found))
         lower(program)
-
-    def poisoned(padding, inputs):
-        arrays = padded(padding, inputs)
-        for at, (given, array) in enumerate(zip(inputs, arrays)):
-            if array is not given:
-                arrays[at] = np.full_like(array, np.nan if array.dtype.kind == "f" else 77)
-                arrays[at][tuple(map(slice, given.shape))] = given
-        return arrays
 
     monkeypatch.setattr(Program, "lower", noting)
     monkeypatch.setitem(globals(), "RNG", np.random.default_rng(0))
@@ -42,13 +35,6 @@ def floats(*shape):
 
 def weights(*shape):
     return tf.Variable(floats(*shape) * 0.3)
-
-
-def outcome(session, fetches, feeds):
-    try:
-        return tf.nest.flatten(session.run(fetches, feeds))
-    except tf.errors.OpError as error:
-        return type(error), error.message
 
 
 def compare(monkeypatch, fetches, feeds, interpreted=4):
@@ -72,15 +58,7 @@ def compare(monkeypatch, fetches, feeds, interpreted=4):
     for run, each in enumerate(feeds):
         padding._engine.tier = "interpret" if run < interpreted else "compile"
         expected, found = (outcome(session, fetches, each) for session in (plain, padding))
-        if isinstance(expected, tuple):
-            assert found == expected
-            continue
-        for a, b in zip(found, expected, strict=True):
-            if b is not None:
-                assert np.shape(a) == np.shape(b) and a.dtype == b.dtype
-                np.testing.assert_allclose(
-                    a, b, rtol=2e-4, atol=1e-4 * np.max(abs(b), initial=1, where=np.isfinite(b))
-                )
+        assert_alike(found, expected, 2e-4)
     return replays
 
 

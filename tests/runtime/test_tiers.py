@@ -1,5 +1,7 @@
 """What compiles, when, and how often."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -12,9 +14,14 @@ from jflow.runtime import runs, segment
 
 @pytest.fixture
 def compiles(monkeypatch):
-    """A list that gets an item for each program that is compiled."""
-    seen, original = [], program.Program.compile
-    monkeypatch.setattr(program.Program, "compile", lambda self: seen.append(1) or original(self))
+    """A list that gets an item for each program whose compile begins."""
+    seen, original = [], program.Program.lower
+
+    def lower(self):
+        seen.extend([self] * (self not in seen))
+        original(self)
+
+    monkeypatch.setattr(program.Program, "lower", lower)
     return seen
 
 
@@ -66,10 +73,11 @@ def test_a_training_step_compiles_sooner_than_the_same_work_without_an_update(au
     slope = tf.gradients(tf.reduce_sum(tf.tanh(tf.matmul(x, w))), w)[0]
     train, feed = w.assign_sub(slope).op, {x: np.ones([512, 512], np.float32)}
     auto.run(w.initializer)
-    for _ in range(50):
+    runs = int(re.search(r"in about (\d+) more", str(tf.explain(auto, slope, feed)))[1]) - 5
+    for _ in range(runs):
         auto.run(slope, feed)
     assert not compiles
-    for _ in range(50):
+    for _ in range(runs):
         auto.run(train, feed)
     assert len(compiles) == 1
 

@@ -20,7 +20,7 @@ from jflow.backends.xla import trip_counts
 from jflow.backends.xla.bounded.varying import Varying, packed
 from jflow.backends.xla.shape_arithmetic import as_data
 from jflow.graph.context import Array, Untraceable, is_concrete
-from jflow.graph.symbolic import is_symbolic
+from jflow.graph.symbolic import hint, is_symbolic
 from jflow.ir import primitives
 from jflow.ir.blocks import Block, Node
 from jflow.ir.evaluator import Environment
@@ -174,14 +174,14 @@ def _loop(cx: Trace, node: Node, carry: list[Array], outer: Environment) -> list
     going = as_data(going)
     if np.shape(going) != ():
         raise Untraceable("has a condition that is not a scalar")
-    bounds = [
+    counts = [
         counter.trips(carry[counter.place], limit)
         for counter, limit in zip(counters, limits)
         if is_concrete(limit) and is_concrete(carry[counter.place])
     ]
-    is_counted = is_counted and len(bounds) == len(limits)
-    is_exact = is_counted and not any(map(is_symbolic, bounds))
-    bounds = list(map(cx.bounds.of, bounds)) if cx.bounds else bounds
+    is_counted = is_counted and len(counts) == len(limits)
+    is_exact = is_counted and not any(map(is_symbolic, counts))
+    bounds = list(map(cx.bounds.of if cx.bounds else hint, counts))
     bound = min(bounds, default=None)
     is_trusted = is_counted and min(bounds) <= _TRUSTED_COUNT
     limit = bound if is_trusted else _limit(cx, node, outer, bound)

@@ -17,12 +17,13 @@ from jflow.backends import costs
 from jflow.backends.cells import Cell, Memory
 from jflow.backends.xla import exact, x64
 from jflow.backends.xla.bounded import arguments, padder
+from jflow.backends.xla.bounded.bounds import Bounds
 from jflow.backends.xla.bounded.tracing import BoundedTrace
 from jflow.backends.xla.capacity import Capacities
 from jflow.backends.xla.device_map import DeviceMap, Owner
 from jflow.backends.xla.shape_arithmetic import as_data
 from jflow.backends.xla.support import BoundedSupport, Support
-from jflow.graph import errors, symbolic
+from jflow.graph import errors
 from jflow.graph.context import DEAD, Array, Untraceable, is_concrete
 from jflow.graph.shape_rules import Shape
 from jflow.ir.blocks import Block, last_operation
@@ -78,18 +79,15 @@ class Program:
         given = [block.parameters[place] for place in self._places]
         self._padding = None
         if rooms:
-            chosen = (
-                [each[place] for place in self._places] for each in (target.shapes, rooms, inputs)
-            )
+            lists = target.shapes, rooms, inputs
+            chosen = ([each[place] for place in self._places] for each in lists)
             self._padding, given = arguments.PaddedInputs(*chosen), [*given, _SIZES]
         self.owners: list[Owner] = [*self._donated, *self._kept, *self._constants, *given]
         options = device_map.compiler_options(self._block) or None
         self._jitted = jax.jit(self._step, donate_argnums=0, compiler_options=options)
         with x64.enabled():
-            state, count = (
-                [*self._donated, *self._kept, *self._constants.values()],
-                len(self._donated),
-            )
+            state = [*self._donated, *self._kept, *self._constants.values()]
+            count = len(self._donated)
             types = list(map(device_map.describe, self.owners, state + self._inputs(inputs)))
             self._traced = self._jitted.trace(types[:count], types[count:])
         self._lowered: jax.stages.Lowered | None = None
@@ -117,18 +115,18 @@ class Program:
 
     def _padded(self, *given: list[Array]) -> tuple[core.ClosedJaxpr, Any]:
         """Trace the block to a jaxpr that has no symbolic sizes."""
-        self._bounds = None
+        self._bounds: Bounds | None = None
         try:
             closed, shapes = jax.make_jaxpr(self._trace, return_shape=True)(*given)
-            if self._bounds is not None and self._bounds.scope.symbols:
-                closed, self.has_guards = padder.padded(closed, self._bounds), True
+            if not (self._bounds and self._bounds.scope.symbols):
+                return closed, shapes
+            closed, self.has_guards = padder.padded(closed, self._bounds), True
         except Exception as error:
             if isinstance(error, Untraceable) or not (self._bounds and self._bounds.scope.symbols):
                 raise
             raise Untraceable(f"cannot be compiled for sizes that change ({error})") from error
-        if self.has_guards and self._padding is None:
-            if not all(self._bounds.conditions(0, {}.__getitem__, symbolic.FUNCTIONS)):
-                raise Untraceable("needs sizes to be equal that are not")
+        if self._padding is None and not self._bounds.admit({}):
+            raise Untraceable("needs sizes to be equal that are not")
         return closed, shapes
 
     def _trace(self, donated: list[Array], others: list[Array]) -> tuple[Any, ...]:

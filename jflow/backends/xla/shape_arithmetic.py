@@ -39,7 +39,7 @@ def is_symbolic(value: Any) -> bool:
         shapes = [value.element or (), *(leaf.shape for leaf in jax.tree.leaves(value))]
         shape = [value.capacity, *(size for each in shapes for size in each)]
     else:
-        shape = getattr(value, "shape", None) or ()
+        shape = getattr(value, "shape", None) or []
     return isinstance(value, Sizes) or any(map(symbolic.is_symbolic, shape))
 
 

@@ -77,7 +77,8 @@ def _traced_unique(cx: Context, x: Array, *, op: Operation) -> list[Array]:
     kept = masking.true_places(cx, firsts == places, (op, 0))
     groups = xp.take(xp.cumsum(firsts == places, dtype=np.int32) - 1, firsts, mode="clip")
     counts = xp.zeros_like(kept).at[groups].add(1, mode="drop")
-    return [xp.take(x, kept, mode="clip"), groups, counts][: len(op.outputs)]
+    integers = [part.astype(op._attrs["out_idx"]._numpy) for part in (groups, counts)]
+    return [xp.take(x, kept, mode="clip"), *integers][: len(op.outputs)]
 
 
 def setdiff1d(

@@ -89,9 +89,9 @@ def _top_indices(x: Array, k: int) -> Array:
     size = x.shape[-1]
     if k == 1:
         return x.argmax(-1, keepdims=True)
-    if k <= _MOST_PICKED and size > _LEAST_PICKED_FROM * k:
-        if (picked := _picked(x, k)) is not None:
-            return picked
+    are_few = k <= _MOST_PICKED and size > _LEAST_PICKED_FROM * k
+    if are_few and (picked := _picked(x, k)) is not None:
+        return picked
     if size > 16 * k:
         # Sorting only what reaches the k-th value is far cheaper, unless ties add more.
         chosen = x >= np.partition(x, size - k)[..., size - k, None]

@@ -198,7 +198,7 @@ def _traced_slice(cx: Context, x: Array, *bounds: Array, op: Operation) -> Array
 
 
 def _boxes(entries: list[Any], shape: Shape) -> tuple[list[Size], list[Size], list[int], list[int]]:
-    """Give the starts, limits and steps of a slice that rises on each axis, and the axes to reverse."""
+    """Give the starts, limits and positive steps of a slice, and the axes to reverse after it."""
     starts, limits, steps, backwards = [], [], [], []
     for axis, (entry, size) in enumerate(zip(entries, shape)):
         start, count, step = picked(entry, size) if isinstance(entry, slice) else (entry, 1, 1)

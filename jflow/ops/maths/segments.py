@@ -19,7 +19,7 @@ from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, show
-from jflow.graph.symbolic import Size
+from jflow.graph.symbolic import Size, hint
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.maths import casts, extremes, precision
 from jflow.ops.maths.broadcasting import shape_of
@@ -38,7 +38,7 @@ _REDUCTIONS: dict[str, tuple[np.ufunc, str, Callable[[np.dtype], Any]]] = {
 _SPARSE_PRODUCT_SIZE = 1 << 15
 
 
-def reduce_rows(cx: Context, kind: str, rows: Array, ids: Array, count: int) -> Array:
+def reduce_rows(cx: Context, kind: str, rows: Array, ids: Array, count: Size) -> Array:
     """Reduce `rows` into `count` segments by a vector of `ids` below it, dropping negative ones."""
     ufunc, method, empty = _REDUCTIONS[kind]
     shape, wide = (count, *rows.shape[1:]), precision.widen(rows)
@@ -48,7 +48,7 @@ def reduce_rows(cx: Context, kind: str, rows: Array, ids: Array, count: int) -> 
         return precision.restore(result, rows.dtype)
     if ids.size and ids.min() < 0:
         wide, ids = wide[ids >= 0], ids[ids >= 0]
-    width = math.prod(shape[1:])
+    count, width = hint(count), math.prod(shape[1:])
     if kind == "Sum" and width > 1 and wide.size >= _SPARSE_PRODUCT_SIZE:
         result = _sum_by_product(wide.reshape(-1, width), ids, count)
     else:
@@ -66,7 +66,7 @@ def _sum_by_product(rows: Array, ids: Array, count: int) -> Array:
     return sparse.csc_array(entries, shape=(count, ids.size)) @ rows
 
 
-def segment_sizes(cx: Context, ids: Array, count: int, like: Array) -> Array:
+def segment_sizes(cx: Context, ids: Array, count: Size, like: Array) -> Array:
     """Count each segment's rows, as at least one, in a shape that broadcasts against `like`."""
     sizes = reduce_rows(cx, "Sum", cx.xp.ones(ids.shape, np.int32), ids, count)
     return cx.xp.maximum(sizes, 1).reshape((count,) + (1,) * (like.ndim - 1))
@@ -132,7 +132,7 @@ def _sorted_op(kind: str) -> Callable[..., Tensor]:
             places = cx.xp.full((count, *data.shape[1:]), worst).at[ids]
             lone = reduce_rows(cx, "Sum", data, ids, count)
             return cx.xp.where(sizes > 1, getattr(places, kind.lower())(numbers, mode="drop"), lone)
-        result = np.zeros((count, *data.shape[1:]), data.dtype)
+        result = np.zeros((hint(count), *data.shape[1:]), data.dtype)
         starts = np.flatnonzero(np.diff(ids, prepend=-1))
         result[ids[starts]] = _REDUCTIONS[kind][0].reduceat(numbers, starts)
         # A segment of one row keeps its NaN.

@@ -26,7 +26,7 @@ from jflow.ops.maths.broadcasting import shape_of
 from jflow.ops.maths.extremes import larger, without_nan
 from jflow.ops.maths.precision import lowest, lowest_finite, widen
 from jflow.ops.nn import windows
-from jflow.ops.nn.correlation import transposed
+from jflow.ops.nn.correlation_xla import transposed
 from jflow.ops.nn.windows import Window, join_axes, split_axes
 
 _MOST_SLICES = 27

@@ -241,11 +241,16 @@ class Window:
         shifts = [(size - 1) // step for size, step in zip(self.sizes, tile)]
         counts = list(map(operator.add, self.counts, shifts))
         taps = np.arange(self.volume, dtype=np.int32).reshape(self.sizes)
-        taps = np.pad(taps, [(0, -size % step) for size, step in zip(self.sizes, tile)], constant_values=-1)
+        taps = np.pad(
+            taps, [(0, -size % step) for size, step in zip(self.sizes, tile)], constant_values=-1
+        )
         parts = []
         for shift in np.ndindex(*(most + 1 for most in shifts)):
             own = taps[*(slice(n * step, (n + 1) * step) for n, step in zip(shift, tile))]
-            moved = (pad_spatial(cx, x, [(n, most - n) for n, most in zip(shift, shifts)]) for x in arrays)
+            moved = (
+                pad_spatial(cx, x, [(n, most - n) for n, most in zip(shift, shifts)])
+                for x in arrays
+            )
             spaced = (x.reshape(batch, *_interleaved(counts, ones), channels) for x in moved)
             parts.append(compute(own.reshape(*_interleaved(ones, tile), 1), *spaced))
         tiles = (batch, *_interleaved(counts, tile), channels)

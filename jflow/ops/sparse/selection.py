@@ -152,7 +152,7 @@ def _fill_empty_rows(
 def _traced_fill(
     cx: Context, indices: Array, values: Array, shape: Array, default: Array, *, op: Operation
 ) -> list[Array]:
-    """Sort the elements together with one for each row, which comes last unless the row is empty."""
+    """Sort the elements together with one for each row, which is last unless the row is empty."""
     xp, rows, given = cx.xp, coordinates.known_sizes(shape)[0], values.shape[0]
     coordinates.check_bounds(cx, indices[:, :1], shape[:1])
     empty = xp.ones(rows, bool).at[indices[:, 0]].set(False, mode="drop")

@@ -66,8 +66,7 @@ class PaddedInputs:
 
     def fit(self, inputs: Sequence[Array]) -> bool:
         """Say whether the sizes are within their bounds, and pass the guards of the trace."""
-        sizes = dict(zip(self._symbols, self._sizes(inputs)))
-        return all(self._bounds.conditions(0, sizes.__getitem__, symbolic.FUNCTIONS))
+        return self._bounds.admit(dict(zip(self._symbols, self._sizes(inputs))))
 
 
 def leaving(cx: BoundedTrace, result: Array) -> Array:

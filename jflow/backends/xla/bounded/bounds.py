@@ -39,6 +39,10 @@ class Bounds:
     def of_shape(self, shape: Shape) -> tuple[int, ...]:
         return tuple(map(self.of, shape))
 
+    def admit(self, sizes: Mapping[Symbol, int]) -> bool:
+        """Say whether these sizes of the inputs pass every check that needs nothing else."""
+        return all(self.conditions(0, sizes.__getitem__, symbolic.ON_NUMBERS))
+
     def tighten(self, size: SymbolicSize, room: int) -> None:
         """Pad a size no further than `room`, for which the program checks it anyway."""
         self._checked.append((size, room))

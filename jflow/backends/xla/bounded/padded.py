@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import jax.numpy as jnp
 import numpy as np
@@ -17,7 +17,7 @@ from jflow.graph.context import Array, Untraceable
 from jflow.graph.shape_rules import Shape
 from jflow.graph.symbolic import Size, Symbol, is_symbolic
 
-_FUNCTIONS = {
+_ON_ARRAYS: dict[str, Callable[..., Array]] = {
     symbolic.FLOOR_DIVIDE: jnp.floor_divide,
     symbolic.MINIMUM: jnp.minimum,
     symbolic.MAXIMUM: jnp.maximum,
@@ -42,13 +42,13 @@ class Values:
         self._symbols[symbol] = jnp.asarray(value, np.int64)
         yield np.True_
         if symbol.age:
-            yield from self.bounds.conditions(symbol.age, self._of_symbol, _FUNCTIONS)
+            yield from self.bounds.conditions(symbol.age, self._of_symbol, _ON_ARRAYS)
 
     def of(self, size: Size) -> Array:
-        if not is_symbolic(size):
-            return int(size)  # type: ignore[arg-type]
+        if not isinstance(size, symbolic.SymbolicSize):
+            return int(size)
         if (name := str(size)) not in self._sizes:
-            self._sizes[name] = symbolic.evaluate(size, self._of_symbol, _FUNCTIONS)
+            self._sizes[name] = symbolic.evaluate(size, self._of_symbol, _ON_ARRAYS)
         return self._sizes[name]
 
     def _of_symbol(self, symbol: Symbol) -> Array:

@@ -120,7 +120,9 @@ def _sort(eqn: Equation, *operands: Padded) -> list[Array]:
     if (is_real := operands[0].is_real([eqn.params["dimension"]])) is None:
         return eqn.bind(*arrays)
     if len(arrays) == 1 and precision.is_integer(arrays[0]):
-        return eqn.bind(operands[0].masked([eqn.params["dimension"]], precision.highest(arrays[0].dtype)))
+        return eqn.bind(
+            operands[0].masked([eqn.params["dimension"]], precision.highest(arrays[0].dtype))
+        )
     is_padding = jnp.broadcast_to(~is_real, eqn.rooms)
     return eqn.bind(is_padding, *arrays, num_keys=eqn.params["num_keys"] + 1)[1:]
 
@@ -317,7 +319,7 @@ def _merge_fixed_end(shape: list[Array]) -> int:
 
 
 def _sources(values: Values, old: Shape, new: Shape) -> Array:
-    """For each place of the padded `new`, give the place in the padded `old` of the same element."""
+    """For each place of the padded `new`, find the same element in the padded `old`."""
 
     def real(size: Array) -> Array:
         return jnp.maximum(values.of(size), 1).astype(np.int32)

@@ -17,12 +17,12 @@ from jflow.backends.xla.bounded.packing import Packed
 from jflow.backends.xla.shape_arithmetic import Sizes, is_symbolic
 from jflow.backends.xla.support import BoundedSupport, is_size
 from jflow.backends.xla.tracing import Trace
-from jflow.graph import errors, shape_rules, static, symbolic
+from jflow.graph import errors, shape_rules, symbolic
 from jflow.graph.context import Array, Untraceable, is_concrete
 from jflow.graph.symbolic import Size, Symbol, SymbolicSize
 from jflow.ir.blocks import Node
 from jflow.ir.evaluator import Environment
-from jflow.ir.op import Op
+from jflow.ir.op import ON_CONSTANTS, Op
 from jflow.ir.values import LONGEST_SHAPE, Value, Variable
 from jflow.ops.control.array_values import ArrayValue
 
@@ -34,6 +34,7 @@ _GENERIC = 2
 
 class BoundedTrace(Trace):
     analysis = BoundedSupport
+    bounds: Bounds
 
     def __init__(
         self,
@@ -41,8 +42,10 @@ class BoundedTrace(Trace):
         platform: str,
         lengths: Mapping[Hashable, int],
     ) -> None:
-        # What each tracer or packed array has been turned into. This holds it, so that its id stays.
+        # What each tracer or packed array has been turned into. Holding it keeps its id.
         self._converted: dict[int, tuple[object, Array]] = {}
+        # The same for a traced vector of integers, of which some elements are known.
+        self._partial: dict[int, tuple[Array, list[Size | None]]] = {}
         super().__init__(variables, platform, lengths)
         self.bounds = Bounds(lengths, self.capacity)
         self._scope, self._lengths = self.bounds.scope, lengths
@@ -55,7 +58,7 @@ class BoundedTrace(Trace):
         if is_concrete(count) or most == 0:
             return int(count) if is_concrete(count) else 0
         high = math.inf if most is None else self.bounds.of(most)
-        hint = min(self._lengths.get(key, math.inf), symbolic.hint(most or high))
+        hint = min(self._lengths.get(key, math.inf), high if most is None else symbolic.hint(most))
         return self.define(self._scope.add(_hint(hint), 0, high, key), count)
 
     def define(self, symbol: Symbol, value: Array) -> SymbolicSize:
@@ -92,7 +95,7 @@ class BoundedTrace(Trace):
             sizes = list(x.flat) if type(x) is Sizes else x.shape if type(x) is not Packed else ()
             if not any(map(symbolic.age, filter(symbolic.is_symbolic, sizes or ()))):
                 return x
-            sizes = [symbolic.evaluate(size, value_of, symbolic.FUNCTIONS) for size in sizes]
+            sizes = [symbolic.evaluate(size, value_of, symbolic.ON_SIZES) for size in sizes]
             if type(x) is Sizes:
                 return shape_arithmetic.array(sizes, x.declared, x.shape)
             return primitives.resize(x, sizes)
@@ -107,6 +110,27 @@ class BoundedTrace(Trace):
         super().require(condition, message)
 
     def apply(self, node: Node, inputs: list[Array]) -> Sequence[Array]:
+        outputs = self._outputs(node, inputs)
+        if node.op.definition.joins and is_size(node.outputs[0]):
+            self._note_known_elements(node.op, inputs[: node.op.arity], outputs[0])
+        return outputs
+
+    def _note_known_elements(self, op: Op, inputs: list[Array], joined: Array) -> None:
+        """Keep the 64 of `[n, 64]` from becoming a symbol, should that be used as a shape."""
+        if is_concrete(joined) or is_symbolic(joined) or joined.size > LONGEST_SHAPE:
+            return
+        parts = [
+            x
+            if at in op.concrete
+            else np.array(x if is_concrete(x) else np.full(x.shape, None), object)
+            for at, x in enumerate(inputs)
+        ]
+        self._partial[id(joined)] = (
+            joined,
+            op.kernel(ON_CONSTANTS, *op.arguments(parts)).ravel().tolist(),
+        )
+
+    def _outputs(self, node: Node, inputs: list[Array]) -> Sequence[Array]:
         op, scope = node.op, self._scope
         if needed := self.concrete.get(node):
             pairs = zip(node.inputs + node.captures, inputs)
@@ -145,7 +169,14 @@ class BoundedTrace(Trace):
         if op.attrs.get("incompatible_shape_error") is False:
             raise Untraceable("compares shapes that change")
         variables = [self.ref(each).shape for each in op.refs.values()]
-        self._unifying(lambda given: op.infer([x.shape for x in given], given, variables), inputs)
+        try:
+            self._unifying(
+                lambda given: op.infer([x.shape for x in given], given, variables), inputs
+            )
+        except errors.OpError:
+            if op.type != "Reshape":
+                raise
+            inputs[0] = self._with_elements_for(inputs[0], inputs[1].ravel().tolist())
         compute = functools.partial(shape_arithmetic.compute, self, op)
         self._scope.mismatches.clear()
         # A second attempt would change a variable twice.
@@ -159,6 +190,20 @@ class BoundedTrace(Trace):
         if self._scope.symbols:
             inputs, outputs = ([_at(x, symbolic.hint) for x in each] for each in (inputs, outputs))
         super()._estimate(op, inputs, outputs)
+
+    def _with_elements_for(self, x: Array, shape: list[Size]) -> Array:
+        """Guard that an array can be reshaped, where the sizes alone do not show that."""
+        count = math.prod(size for size in shape if size != -1)
+        if -1 in shape:
+            count *= x.size // count
+        spare: Array = x.size - count
+        if not isinstance(spare, SymbolicSize) or (
+            symbolic.hint(spare) and not symbolic.age(spare)
+        ):
+            raise Untraceable("cannot be reshaped at these sizes")
+        self._scope.guard(spare)
+        self._scope.guard(count - x.size)
+        return primitives.resize(x.ravel(), [count])
 
     def _exclude_special_sizes(
         self, op: Op, inputs: list[Array], variables: list[Array], outputs: Sequence[Array]
@@ -178,7 +223,7 @@ class BoundedTrace(Trace):
                     def value_of(each: Symbol) -> int:
                         return special if each is symbol else each.hint
 
-                    return symbolic.evaluate(size, value_of, symbolic.FUNCTIONS)
+                    return symbolic.evaluate(size, value_of, symbolic.ON_NUMBERS)
 
                 given = [_at(x, value) for x in inputs]
                 try:
@@ -197,7 +242,7 @@ class BoundedTrace(Trace):
         if is_symbolic(x) or x.size > LONGEST_SHAPE:
             return x
         if id(x) not in self._converted:
-            known = static.partial_value(value.tensor) or [None] * x.size
+            known = self._partial.get(id(x), (x, [None] * x.size))[1]
             sizes = [
                 self.size(x.ravel()[at], (value.tensor, at)) if size is None else size
                 for at, size in enumerate(known)

@@ -34,7 +34,7 @@ class Varying:
         return isinstance(size, SymbolicSize) and symbolic.age(size) > self._outer_age
 
     def rooms(self, *choices: Array) -> Rooms:
-        """Give the room that makes some arrays alike, and frees them of the sizes computed inside."""
+        """Give the room that makes some arrays alike, free of the sizes computed inside."""
         if self._bounds is None or any(each is DEAD for each in choices):
             return {}
         if any(isinstance(each, Buffer) for each in choices):
