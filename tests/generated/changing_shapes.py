@@ -24,6 +24,11 @@ def size(x, axis):
     return tf.shape(x)[axis]
 
 
+def summary(x):
+    """Depend on every element, but so gently that a loop does not blow up rounding errors."""
+    return tf.sin(tf.reduce_sum(x) / 50)
+
+
 def along(axis, key):
     return (slice(None),) * axis + (key,)
 
@@ -32,7 +37,7 @@ class Writer:
     """Each statement takes a float tensor whose rank is known and not 0, and gives another."""
 
     def __init__(self, choices):
-        self.choices, self.depth, self.growth = choices, 0, 0
+        self.choices, self.depth, self.growth, self.is_random = choices, 0, 0, False
         self.x, self.longer = (tf.placeholder(tf.float64, [None, None, 3]) for _ in range(2))
         self.count, self.salt = (tf.placeholder(tf.int32, []) for _ in range(2))
         self.table = tf.Variable(np.random.default_rng(0).normal(size=(7, 3)))
@@ -144,7 +149,7 @@ def product(w, x, axis):
 
 
 def with_inputs(w, x, axis):
-    return w.x * tf.cos(w.longer[:, 1:]) + tf.sin(tf.reduce_sum(x))
+    return w.x * tf.cos(w.longer[:, 1:]) + summary(x)
 
 
 def by_lengths(w, x, axis):
@@ -163,7 +168,9 @@ def pooled(w, x, axis):
 
 
 def noisy(w, x, axis):
-    return x + tf.random_uniform(tf.shape(x), dtype=x.dtype, seed=w.choices.choice([None, 5]))
+    w.is_random = True
+    draw = w.choices.choice([tf.random_uniform, tf.random_normal, tf.truncated_normal])
+    return x + draw(tf.shape(x), dtype=x.dtype, seed=w.choices.choice([None, 5]))
 
 
 def joined(w, x, axis):
@@ -183,12 +190,12 @@ def branches(w, x, axis):
 
 
 def mapped(w, x, axis):
-    return tf.map_fn(lambda row: tf.sin(tf.reduce_sum(w.inner(row))), x[..., None])
+    return tf.map_fn(lambda row: summary(w.inner(row)), x[..., None])
 
 
 def growing(w, x, axis):
     def step(i, rows):
-        last = tf.sin(tf.reduce_sum(w.inner(rows)) + tf.reduce_sum(rows, axis, True))
+        last = tf.sin(summary(w.inner(rows)) + tf.reduce_sum(rows, axis, True))
         return i + 1, tf.concat([rows, last], axis)
 
     shapes = [tf.TensorShape([]), tf.TensorShape([None] * rank(x))]
@@ -221,7 +228,7 @@ def outcome(session, fetches, feeds):
 
 def assert_alike(found, expected, tolerance):
     if isinstance(expected, tuple) or isinstance(found, tuple):
-        assert repr(found) == repr(expected)
+        assert repr(found) == repr(expected), (found, expected)
         return
     for a, b in zip(found, expected, strict=True):
         if b is not None:
@@ -234,7 +241,11 @@ def check(choices):
     with tf.Graph().as_default(), mock.patch.dict(os.environ, JFLOW_TIER="interpret"):
         tf.set_random_seed(1)
         w = Writer(choices)
-        y = w.statements(w.x, 4)
+        try:
+            y = w.statements(w.x, 4)
+        except ValueError as error:
+            assert "cannot take the top 2" in str(error)  # An axis was known to be too short.
+            return 0
         sources = [w.x, w.longer, w.table]
         try:
             grads = tf.gradients(tf.reduce_sum(w.ramp(y)), sources)
@@ -253,8 +264,6 @@ def check(choices):
             variants = getattr(padding._planned(fetches, feeds).plan.parts[0], "variants", {})
             last = max(variants.values(), key=lambda variant: variant.last_use, default=None)
             whole += bool(last and last.is_compiled)
-            if isinstance(expected, tuple) and "Random" in str(
-                tf.get_default_graph().get_operations()
-            ):
+            if isinstance(expected, tuple) and w.is_random:
                 break  # A failed run may or may not have drawn its numbers.
         return whole

@@ -1,4 +1,4 @@
-"""The long search: compare the tiers, a GraphDef round trip and a mesh on many programs.
+"""The long search: compare the tiers, a GraphDef round trip, a mesh and padding on many programs.
 
 python tests/generated/search.py FIRST_SEED LAST_SEED [EVERY_NTH_ON_A_MESH]
 
@@ -16,6 +16,7 @@ BATCH = 250
 
 
 def failures(seeds, every):
+    import changing_shapes
     from comparison import check
     from programs import LARGE, SMALL
 
@@ -26,6 +27,7 @@ def failures(seeds, every):
             # Small programs cost a third as much, and are easier to read when they fail.
             size = SMALL if seed % 3 else LARGE
             check(random.Random(seed), {"data": 2} if seed % every == 0 else None, size)
+            changing_shapes.check(random.Random(seed))
         except Exception as error:
             found.append(f"seed {seed}: {type(error).__name__}: {str(error)[:400]}")
     return found

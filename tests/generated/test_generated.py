@@ -11,6 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import changing_shapes
 import numpy as np
 import pipelines
 import programs
@@ -35,6 +36,11 @@ pytestmark = pytest.mark.timeout(300 + 20 * COUNT)
 @given(strategies.randoms(use_true_random=False))
 def test_the_tiers_and_a_round_trip_agree(choices):
     check(choices)
+
+
+def test_padded_and_exact_runs_agree():
+    whole_runs = sum(changing_shapes.check(random.Random(seed)) for seed in range(1, COUNT))
+    assert whole_runs > 4 * COUNT
 
 
 def test_a_mesh_agrees():

@@ -129,7 +129,9 @@ class Buffer(ArrayValue):
     def concat(self, cx: Context, rest: Shape, dtype: np.dtype) -> tuple[Array, Array]:
         count = self.capacity if self.count is None else cx.size(self.count, None, self.capacity)
         self._check_read(cx, (jnp if is_symbolic(count) else np).arange(count))
-        rows = lax.slice_in_dim(self.for_tracing()._filled(), 0, count)
+        if not hasattr(data := self.for_tracing()._filled(), "ndim"):
+            raise Untraceable("joins rows whose number changes from trip to trip")
+        rows = lax.slice_in_dim(data, 0, count)
         if rows.ndim < 2:
             raise errors.invalid("cannot concatenate scalars.")
         joined = rows.reshape(count * rows.shape[1], *rows.shape[2:])

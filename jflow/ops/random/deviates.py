@@ -29,10 +29,16 @@ def _working(dtype: Any) -> Any:
     return np.float64 if dtype == np.float64 else np.float32
 
 
+def _pairs(x: Array) -> tuple[Array, Array]:
+    rows = x.reshape(x.shape[0] // 2, 2)
+    return rows[:, 0], rows[:, 1]
+
+
 def unit_interval(words: Array, dtype: Any) -> Array:
     """Use the low bits of each word, or pair of words for float64, as a fraction in [0, 1)."""
     if dtype == np.float64:
-        return (words[0::2] & 0xFFFFF) * np.float64(2.0**-20) + words[1::2] * np.float64(2.0**-52)
+        high, low = _pairs(words)
+        return (high & 0xFFFFF) * np.float64(2.0**-20) + low * np.float64(2.0**-52)
     digits = dtypes.finfo(np.dtype(dtype)).nmant
     # Signed integers convert faster than unsigned ones.
     fractions = (words & (2**digits - 1)).view(np.int32).astype(np.float32)
@@ -48,14 +54,15 @@ def below(words: Array, limit: Array) -> Array:
 def _unsigned(words: Array, dtype: Any) -> Array:
     if words_each(dtype) == 1:
         return words
-    return words[0::2].astype(np.uint64) | words[1::2].astype(np.uint64) << np.uint64(32)
+    low, high = _pairs(words)
+    return low.astype(np.uint64) | high.astype(np.uint64) << np.uint64(32)
 
 
 def gaussian(cx: Context, words: Array, dtype: Any) -> Array:
     """Make standard normal numbers, two at a time, by the Box-Muller transform."""
-    xp, fractions = cx.xp, unit_interval(words, _working(dtype))
-    radius = xp.sqrt(-2 * xp.log(xp.maximum(fractions[0::2], 1e-7)))
-    angle = 2 * math.pi * fractions[1::2]
+    xp, (first, second) = cx.xp, _pairs(unit_interval(words, _working(dtype)))
+    radius = xp.sqrt(-2 * xp.log(xp.maximum(first, 1e-7)))
+    angle = 2 * math.pi * second
     return xp.stack([xp.sin(angle) * radius, xp.cos(angle) * radius], 1).ravel()
 
 

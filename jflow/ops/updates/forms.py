@@ -171,7 +171,7 @@ def _traced_groups(indices: Array, size: int) -> tuple[Array, Array]:
     from jax import lax
 
     ordered, order = traced_sort(jnp.asarray(indices), size < 2**31)
-    starts = ordered != jnp.concatenate([ordered[:1], ordered[:-1]])
+    starts = ordered != jnp.take(ordered, jnp.arange(ordered.shape[0]) - 1, mode="clip")
     places = lax.cumsum(starts.astype(np.int32))
     rows = jnp.full_like(ordered, size).at[places].set(ordered)
     return rows, jnp.zeros_like(places).at[order].set(places)

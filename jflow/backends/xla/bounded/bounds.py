@@ -16,13 +16,14 @@ class Bounds:
     """The symbols of one program.
 
     `lengths` has the greatest value that the interpreter has noted under each key, and `capacity`
-    chooses the room for such a value.
+    chooses the room for such a value. `open_ended` has the keys of the sizes that no shape limits.
     """
 
     def __init__(
         self, lengths: Mapping[Hashable, int], capacity: Callable[[Hashable], int]
     ) -> None:
         self.scope = symbolic.Scope(primitives.size_value)
+        self.open_ended: set[Hashable] = set()
         self._lengths, self._capacity = lengths, capacity
         self._rooms: dict[Symbol, float] = {}
         self._checked: list[tuple[SymbolicSize, int]] = []
@@ -49,7 +50,7 @@ class Bounds:
 
     def _room(self, symbol: Symbol) -> float:
         if symbol not in self._rooms:
-            is_guessed = symbol.key in self._lengths or symbol.high == math.inf
+            is_guessed = symbol.key in self._lengths or symbol.key in self.open_ended
             room = self._capacity(symbol.key) if is_guessed and symbol.key else math.inf
             self._rooms[symbol] = symbol.high if symbol.high <= 2 * room else room
         return min(self._rooms[symbol], symbol.high)

@@ -58,6 +58,7 @@ class BoundedTrace(Trace):
         if is_concrete(count) or most == 0:
             return int(count) if is_concrete(count) else 0
         high = math.inf if most is None else self.bounds.of(most)
+        self.bounds.open_ended.update([key] * (most is None))
         hint = min(self._lengths.get(key, math.inf), high if most is None else symbolic.hint(most))
         return self.define(self._scope.add(_hint(hint), 0, high, key), count)
 
