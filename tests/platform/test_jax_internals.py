@@ -63,6 +63,21 @@ def test_has_started_sees_the_start_and_does_not_wait_for_the_lock():
     assert run(source).stdout.split() == ["False", "False", "True", "True"]
 
 
+def test_a_size_of_ours_is_taken_for_an_integer():
+    source = """
+        import jax, numpy as np
+
+        class Size:
+            def dimension_as_value(self):
+                return 3
+
+        integer = jax.core.ShapedArray((), np.int32, weak_type=True)
+        internals.register_symbolic_size(Size, integer)
+        print(jax.typeof(Size()) == integer, jax.numpy.result_type(Size(), np.int8(1)))
+    """
+    assert run(source).stdout.split() == ["True", "int8"]
+
+
 def test_only_the_listed_modules_draw_random_numbers():
     source = """
         import importlib.machinery, random, numpy.random

@@ -1,6 +1,7 @@
 import functools
 import gzip
 import http.server
+import pickle
 import shutil
 import threading
 from pathlib import Path
@@ -47,6 +48,21 @@ def test_batches_cover_each_epoch_and_keep_labels_with_their_images():
     assert images.tolist() == labels.tolist()
     assert sorted(labels[:5]) == sorted(labels[5:]) == [0, 1, 2, 3, 4]
     assert examples.epochs_completed == 1
+
+
+def test_all_the_images_are_in_the_order_of_the_batches_even_after_pickling():
+    train = read(SAMPLE).train
+    first, labels = train.next_batch(10)
+    for each in (pickle.loads(pickle.dumps(train)), train):
+        np.testing.assert_array_equal(each.images[:10], first)
+        np.testing.assert_array_equal(each.labels[:10], labels)
+        np.testing.assert_array_equal(each.next_batch(5)[0], each.images[10:15])
+
+
+def test_a_pickle_from_before_shuffling_was_lazy_opens():
+    train = read(SAMPLE).train
+    del vars(train)["_order"]
+    assert len(pickle.loads(pickle.dumps(train)).next_batch(7)[0]) == 7
 
 
 def test_a_file_that_a_browser_has_unpacked_is_found(folder, mirror):

@@ -1,6 +1,9 @@
 """What compiles, when, and how often."""
 
+import itertools
 import re
+import threading
+import time
 
 import numpy as np
 import pytest
@@ -315,3 +318,37 @@ def test_arrays_that_a_program_cannot_both_take_are_told_apart():
     arrays = [forward, shaped, *gradients]
     structures = {structure(array.for_tracing()) for array in arrays}
     assert len({array.signature() for array in arrays}) == len(structures) == 4
+
+
+def heavy_training(session):
+    x = tf.placeholder(tf.float32, [None, 512])
+    w = tf.Variable(tf.random_normal([512, 512], stddev=0.05, seed=1))
+    loss = tf.reduce_mean(tf.square(tf.tanh(tf.matmul(tf.tanh(tf.matmul(x, w)), w)) - 1))
+    train = tf.train.AdamOptimizer().minimize(loss)
+    session.run(tf.global_variables_initializer())
+    rows = np.random.default_rng(0).normal(size=(512, 512))
+    return lambda count: session.run([train, loss], {x: rows[:count]})[1]
+
+
+@pytest.mark.parametrize("counts", [[256], range(200, 250)], ids=["steady", "changing"])
+def test_a_program_takes_over_at_the_same_step_however_long_it_took(monkeypatch, auto, counts):
+    compile_, run, events = program.Program.compile, program.Program.run, []
+
+    def slowly(self):
+        events.append(threading.current_thread().name)
+        time.sleep(delay)
+        return compile_(self)
+
+    monkeypatch.setattr(program.Program, "compile", slowly)
+    monkeypatch.setattr(program.Program, "run", lambda *a: events.append("ran") or run(*a))
+    histories = []
+    for delay in (0, 1):  # noqa: B007
+        events.clear()
+        step, losses = heavy_training(tf.Session()), []
+        for count in itertools.islice(itertools.cycle(counts), 1000):
+            losses.append(step(count))
+            if events.count("ran") == 10:
+                break
+        assert events == ["jflow-compile"] + ["ran"] * 10
+        histories.append(losses)
+    assert histories[0] == histories[1]

@@ -40,6 +40,7 @@ _INERT = _CONTRACTIONS | {"eq", "ne", "lt", "le", "gt", "ge"}
 # Given a constant, XLA would merge it, take `abs(x) >= 0` for true, or come to compute an `atan`.
 _FOLD_CONSTANTS = _SUMS | {"ge", "le", "atan2", "complex"}
 
+# A sum of this many products is as free to round as a matrix product, and much faster if fused.
 _LONG_SUM = 256
 
 ZERO = np.zeros((), np.float32)
