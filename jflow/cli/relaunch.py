@@ -34,5 +34,12 @@ def environment() -> dict[str, str]:
 def command(program: Sequence[str], is_module: bool = False) -> list[str]:
     """Keep the `-u` of `python -u -m jflow`, but no option that would hide PYTHONPATH."""
     given = sys.orig_argv[1 : -len(sys.argv)]
-    options = [option for option in given if option not in ("-m", "-E", "-I", "-S")]
+    options = list(filter(None, map(_without_isolation, given)))
     return [sys.executable, *options, "-m" if is_module else "--", *program]
+
+
+def _without_isolation(option: str) -> str:
+    """Drop `m`, `E`, `I` and `S` from a group of flags such as `-um`."""
+    if not option.startswith("-") or option.startswith("--") or not {*"WX"}.isdisjoint(option):
+        return option
+    return option.translate(dict.fromkeys(b"mEIS")).removesuffix("-")

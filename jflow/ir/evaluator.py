@@ -77,4 +77,7 @@ def blamed(error: Exception, op: Operation, traced: bool = False) -> Exception:
 def raise_blamed(error: Exception, op: Operation, traced: bool = False) -> NoReturn:
     found = blamed(error, op, traced)
     is_retold = found is error or isinstance(error, errors.OpError | Untraceable)
-    raise found from error.__cause__ or (None if is_retold else error)
+    try:
+        raise found from error.__cause__ or (None if is_retold else error)
+    finally:
+        del found, error  # They would form a cycle with this frame, and keep the run's arrays.

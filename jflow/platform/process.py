@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import gc
 import mmap
 import os
 import platform
@@ -18,10 +17,6 @@ _MIB, _GIB = 1 << 20, 1 << 30
 
 # Anything quicker to compile than this is about as quick to load.
 _MIN_COMPILE_SECONDS = 0.05
-
-# In new objects. Python's default has it walk a large graph many times over, and find no garbage.
-_COLLECTION_PERIOD = 20_000
-_DEFAULT_COLLECTION_PERIODS = (700, 2000)
 
 # Each is glibc's environment variable, its tunable, its number for `mallopt`, and our values.
 # Older versions refuse an mmap threshold above 32 MiB, and then keep the one set before it.
@@ -39,15 +34,13 @@ _largest_kept = 256 * _MIB
 
 
 def configure() -> None:
-    """Keep compiled programs between runs, and freed memory between steps, and collect less often.
+    """Keep compiled programs between runs, and freed memory between steps.
 
     `jflow run` calls this. It overrides no setting that the environment or `jax.config` has made,
     and does not import JAX.
     """
     _keep_compiled_programs()
     _keep_freed_memory()
-    if gc.get_threshold()[0] in _DEFAULT_COLLECTION_PERIODS:
-        gc.set_threshold(_COLLECTION_PERIOD)
     quiet_dependencies()
 
 

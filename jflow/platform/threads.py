@@ -8,10 +8,11 @@ unless it has taken a piece of the work. So BLAS is kept to one thread while a k
 from __future__ import annotations
 
 import functools
+import itertools
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,13 +21,13 @@ from jflow.platform import subnormals
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
-    from threadpoolctl import LibController
-
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 # A piece of less than about this many seconds is done sooner than another thread wakes.
 _LEAST_SECONDS = 1e-4
+
+_XLA_THREADS = "PJRT_NPROC"
 
 _limit: int | None = None
 _sharing = threading.local()
@@ -35,52 +36,91 @@ _sharing = threading.local()
 def limit(count: int) -> None:
     """Use no more threads than this from now on, nor in XLA if that has yet to start."""
     global _limit
+    if os.environ.get(_XLA_THREADS, str(_limit)) == str(_limit):
+        os.environ[_XLA_THREADS] = str(count)
     _limit = count
-    os.environ.setdefault("PJRT_NPROC", str(count))
 
 
 def count() -> int:
-    return min(_limit or _available(), _available())
+    available = _available()
+    return min(_limit or available, available)
 
 
-@functools.cache
 def _available() -> int:
     """Follow BLAS, which knows of OMP_NUM_THREADS and of the cores that this process may use."""
-    return blas.get_num_threads() if (blas := _openblas()) else os.cpu_count() or 1
+    if (blas := _openblas()) is None:
+        return os.cpu_count() or 1
+    with _pinning.lock:
+        return _pinning.threads if _pinning.calls else blas.get_num_threads()
+
+
+class _OpenBlas(NamedTuple):
+    get_num_threads: Callable[[], int]
+    set_num_threads: Callable[[int], object]
 
 
 @functools.cache
-def _openblas() -> LibController | None:
+def _openblas() -> _OpenBlas | None:
     """Find the OpenBLAS that NumPy uses, if it uses one. SciPy brings another."""
     import threadpoolctl
 
     found = threadpoolctl.ThreadpoolController().select(internal_api="openblas").lib_controllers
-    return min(found, key=lambda library: "numpy" not in library.filepath, default=None)
+    # Its own functions, since threadpoolctl's obey only the first thread that calls them.
+    for library in sorted(found, key=lambda library: "numpy" not in library.filepath):
+        for prefix, suffix in itertools.product(["", "scipy_"], ["", "64_"]):
+            names = [f"{prefix}openblas_{name}{suffix}" for name in _OpenBlas._fields]
+            if hasattr(library.dynlib, names[0]):
+                return _OpenBlas(*(getattr(library.dynlib, name) for name in names))
+    return None
 
 
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
     from concurrent.futures import ThreadPoolExecutor
 
-    return ThreadPoolExecutor(max(_available() - 1, 1), "jflow-kernel")
+    return ThreadPoolExecutor(os.cpu_count(), "jflow-kernel")
 
 
+class _Pinning:
+    """Keeps BLAS to one thread from when the first call enters until the last has left."""
+
+    def __init__(self) -> None:
+        self.lock, self.calls, self.threads = threading.RLock(), 0, 1
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.calls and (blas := _openblas()):
+                self.threads = blas.get_num_threads()
+                blas.set_num_threads(1)
+            self.calls += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.calls = max(self.calls - 1, 0)
+            if not self.calls and (blas := _openblas()):
+                blas.set_num_threads(self.threads)
+
+    def after_fork(self) -> None:
+        _pool.cache_clear()
+        if self.calls:
+            self.calls = 1
+            self.__exit__()
+        self.lock = threading.RLock()
+
+
+_pinning = _Pinning()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(
+        before=lambda: _pinning.lock.acquire(),
+        after_in_parent=lambda: _pinning.lock.release(),
+        after_in_child=_pinning.after_fork,
+    )
 
 
 def on_one_thread(function: Callable[..., Result], *arguments: object) -> Result:
     """Call a function that uses BLAS, and keep that from using other threads."""
-    blas, _ = _openblas(), _available()
-    # Another thread that is in here has set this to 1, and will put it back.
-    threads = blas.get_num_threads() if blas else 1
-    if threads == 1:
+    with _pinning:
         return function(*arguments)
-    try:
-        blas.set_num_threads(1)  # type: ignore[union-attr]
-        return function(*arguments)
-    finally:
-        blas.set_num_threads(threads)  # type: ignore[union-attr]
 
 
 def divided(length: int, seconds: float) -> list[slice]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Collection, Hashable, Sequence
+from typing import TYPE_CHECKING
 
 from jflow.backends import costs
 from jflow.graph.context import DEAD, Array
@@ -16,8 +17,12 @@ from jflow.graph.shape_rules import Shape
 from jflow.runtime.candidates import Candidate, Compilation, Variant
 from jflow.runtime.signatures import Signature, content
 
-# Up to this many sets of shapes each get a program of their own.
-_FEW_SHAPES = 3
+if TYPE_CHECKING:
+    from jflow.backends.xla.program import Program
+
+FEW_VARIANTS = 3
+"""Up to this many sets of shapes count as steady, and each get a program of their own."""
+
 _MOST_FAMILIES = _MOST_BUCKETS = 64
 _LEAST_ROOM = 16
 # A bound is a multiple of this share of the power of two above it.
@@ -38,11 +43,11 @@ class Bucket(Candidate):
 
     Attributes:
       least, most: for each input, the smallest and the largest size on each axis so far.
-      made_for: the signature and the padded shapes of its program.
+      adopted: the compile that gave its program, which has what that was made for.
     """
 
     runs = 0
-    made_for: tuple[Signature, list[Shape]]
+    adopted: Compilation
 
     def __init__(self, family: Family, shapes: list[Shape], price: float, share: float) -> None:
         super().__init__(price * costs.PADDED_PRICE, share)
@@ -50,7 +55,8 @@ class Bucket(Candidate):
         self._offers: tuple[int, list[tuple[Bucket, float]]] = (-1, [])
 
     def adopt(self, compilation: Compilation) -> None:
-        self.program, self.made_for = None, compilation.made_for
+        compilation.finish()
+        self.adopted = compilation
         super().adopt(compilation)
         self.family.forget_savings()
 
@@ -97,18 +103,20 @@ class Bucket(Candidate):
             ratio = max(ratio, math.prod(room) / max(usual, 1))
         return 1 - costs.COMPILED_TIME * (ratio - 1)
 
-    def serves(self, variant: Variant, inputs: Sequence[Array]) -> bool:
-        if (program := self.program) is None or variant.fits is None:
-            return False
-        if program not in variant.fits:
-            variant.fits[program] = self.made_for[0].covers(inputs) and program.accepts(inputs)
-        return variant.fits[program]
+    def program_for(self, variant: Variant, inputs: Sequence[Array]) -> Program | None:
+        """Give its program if that can serve a run. Another thread may be replacing it."""
+        if self.program is None or variant.fits is None:
+            return None
+        adopted = self.adopted
+        if (program := adopted.program) not in variant.fits:
+            variant.fits[program] = adopted.made_for[0].covers(inputs) and program.accepts(inputs)
+        return program if variant.fits[program] else None
 
     def is_current(self, is_tight: bool) -> bool:
         """Say whether compiling again would only give the program that it has."""
         if self.program is None:
             return False
-        signature, rooms = self.made_for
+        signature, rooms = self.adopted.made_for
         return signature is self.family.signature and rooms == self.rooms(is_tight)
 
 
@@ -140,7 +148,7 @@ class Families:
 
     @property
     def are_many(self) -> bool:
-        return self._variants >= _FEW_SHAPES
+        return self._variants >= FEW_VARIANTS
 
     def bucket(
         self, cells: Hashable, inputs: Sequence[Array], price: float, share: float

@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+import atexit
+import contextlib
+import functools
 import threading
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from jflow.backends import costs
 from jflow.backends.numpy import codegen
+from jflow.graph.context import Array
 from jflow.graph.shape_rules import Shape
 from jflow.ir.blocks import Block
 from jflow.platform import subnormals
+from jflow.platform.interrupts import Deferral
 from jflow.runtime.placement import Placement
 from jflow.runtime.signatures import Signature
 
 if TYPE_CHECKING:
     from jflow.backends.xla.program import Program
     from jflow.runtime.buckets import Bucket
+
+_THREAD = "jflow-compile"
 
 
 class Candidate:
@@ -44,6 +52,9 @@ class Candidate:
         """Give the seconds that are still to be saved before compiling."""
         price = self.price + (0 if placement.has_started else costs.START_UP)
         return price * (self.share if markup == 1 else markup) - self.saved
+
+    def program_for(self, variant: Variant, inputs: Sequence[Array]) -> Program | None:
+        return self.program
 
     def adopt(self, compilation: Compilation) -> None:
         self.program, self.pending = compilation.finish(), None
@@ -83,30 +94,43 @@ class Compilation:
         self, program: Program, made_for: tuple[Signature, list[Shape]], due: float
     ) -> None:
         self.program, self.made_for, self.due = program, made_for, due
-        self._thread: threading.Thread | None = None
+        self._ended: threading.Event | None = None
         self._error: Exception | None = None
 
     @subnormals.kept
     def start(self) -> None:
         self.program.lower()
-        # A daemon thread that was inside XLA would crash the process as it ends.
-        thread = threading.Thread(target=self._work, name="jflow-compile", daemon=False)
-        try:
-            thread.start()
-        except RuntimeError:  # Python is shutting down.
-            return
-        self._thread = thread
+        if threading.main_thread().is_alive():
+            # An event, since `Thread.join` forgets a thread if it is interrupted.
+            ended = threading.Event()
+            threading.Thread(target=self._work, args=[ended], name=_THREAD, daemon=True).start()
+            self._ended = ended
+            _wait_at_exit()
 
-    def _work(self) -> None:
+    def _work(self, ended: threading.Event) -> None:
         try:
             self.program.compile()
         except Exception as error:
             self._error = error
+        finally:
+            ended.set()
 
     def finish(self) -> Program:
-        if self._thread is None:
+        if self._ended is None:
             return self.program.compile()
-        self._thread.join()
+        self._ended.wait()
         if self._error is not None:
             raise self._error
         return self.program
+
+
+@functools.cache
+def _wait_at_exit() -> None:
+    """A thread that came back from XLA while Python ends would abort the process."""
+
+    @atexit.register
+    def wait() -> None:
+        with contextlib.suppress(KeyboardInterrupt), Deferral():
+            for thread in threading.enumerate():
+                if thread.name == _THREAD:
+                    thread.join()

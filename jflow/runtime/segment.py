@@ -16,6 +16,7 @@ from jflow.backends.cells import HOST_TYPES
 from jflow.backends.numpy import codegen
 from jflow.backends.xla.device_map import DeviceMap
 from jflow.backends.xla.support import Support, is_size
+from jflow.graph import collector
 from jflow.graph.context import Array
 from jflow.graph.shape_rules import Shape
 from jflow.ir.blocks import Block, Node
@@ -25,7 +26,7 @@ from jflow.ops.control.array_values import ArrayValue
 from jflow.passes import pipeline
 from jflow.platform.interrupts import Deferral
 from jflow.runtime import forks, profile
-from jflow.runtime.buckets import Families
+from jflow.runtime.buckets import FEW_VARIANTS, Families
 from jflow.runtime.candidates import Candidate, Variant
 from jflow.runtime.parts import Part
 from jflow.runtime.signatures import Signature, content
@@ -42,8 +43,7 @@ _MAX_VARIANTS = 128
 # While a segment may yet compile as a whole, its parts must earn this many times their price.
 _INNER_MARKUP = 5
 
-# A segment with few variants is taken to have steady shapes, and one with many to have none.
-_FEW_VARIANTS = 3
+# A segment with this many variants is taken to have no steady shapes.
 _MANY_VARIANTS = 16
 
 # After this many runs, one of a bucket is specialized to learn what compiling would save.
@@ -118,7 +118,7 @@ class Segment(Part):
                 self._find_bucket(variant, inputs)  # The first variant had no need of one.
             if not forks.is_xla_lost:
                 chosen = self._tiering.choose(cx, variant, inputs)
-        program = chosen.program
+        program = chosen.program_for(variant, inputs)
         if program is None or forks.is_xla_lost or program.longest_loops > cx.uninterrupted:
             self._interpret(cx, variant, env, inputs)
         elif (results := self._run_program(cx, program, inputs)) is not None:
@@ -159,7 +159,7 @@ class Segment(Part):
 
     @property
     def share(self) -> float:
-        is_steady = len(self.variants) < _FEW_VARIANTS
+        is_steady = len(self.variants) < FEW_VARIANTS
         return self._steady_share if is_steady else 1.0
 
     @property
@@ -182,7 +182,7 @@ class Segment(Part):
             cx.note_sizes(self.parameters[place], inputs[place])
         if self.variants:
             self._find_bucket(variant, inputs)
-        is_served = variant.bucket is not None and variant.bucket.serves(variant, inputs)
+        is_served = variant.bucket is not None and variant.bucket.program_for(variant, inputs)
         if cx.engine.tier == "auto" and not is_served and cx.placement.is_urgent(self, inputs):
             variant.saved = math.inf
         return self.variants.setdefault(key, variant)
@@ -199,12 +199,12 @@ class Segment(Part):
         The nodes that need it concrete go to the host, so that the others see shapes that repeat.
         """
         known, start = list(self.variants), 1 + len(self.parameters)
-        if len({each[:start] for each in known}) > _FEW_VARIANTS:  # type: ignore[index]
+        if len({each[:start] for each in known}) > FEW_VARIANTS:  # type: ignore[index]
             return
         changing = {
             self.parameters[place]
             for at, place in enumerate(self.concrete, start)
-            if len({each[at] for each in known}) > _FEW_VARIANTS  # type: ignore[index]
+            if len({each[at] for each in known}) > FEW_VARIANTS  # type: ignore[index]
         }
         support, found = self.planner.support, set()
         for node in self.nodes:
@@ -234,7 +234,8 @@ class Segment(Part):
         rooms: Sequence[Shape] = (),
     ) -> Program:
         """Trace it for these very inputs, or for a signature whose unknown sizes are padded."""
-        with Deferral():  # Not even a second Ctrl-C may leave JAX half imported.
+        # Not even a second Ctrl-C may leave JAX half imported.
+        with Deferral(), collector.paused():
             from jflow.backends.xla.program import Program
 
         block, demanded = self.optimized, self.planner.support.demanded
@@ -299,7 +300,7 @@ class Segment(Part):
         before, markup = cx.saved, cx.markup
         bucket = variant.bucket
         may_pad = bucket is not None and not bucket.family.refusal
-        may_compile = may_pad or (len(self.variants) <= _FEW_VARIANTS and not variant.refusal)
+        may_compile = may_pad or (len(self.variants) <= FEW_VARIANTS and not variant.refusal)
         if may_compile and variant.saving >= 0:
             cx.markup = _INNER_MARKUP
         try:

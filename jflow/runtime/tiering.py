@@ -42,10 +42,10 @@ class Tiering:
             self._advance(cx, variant, inputs)
             return variant
         if _is_urgent(cx, variant):
-            if not (bucket.serves(variant, inputs) or bucket.is_current(is_tight=False)):
+            if not (bucket.program_for(variant, inputs) or bucket.is_current(is_tight=False)):
                 bucket.saved = math.inf
                 self._advance(cx, bucket, inputs)
-            if bucket.serves(variant, inputs):
+            if bucket.program_for(variant, inputs):
                 return bucket
             self._advance(cx, variant, inputs)
             return variant
@@ -55,7 +55,7 @@ class Tiering:
         self, cx: Execution, variant: Variant, bucket: Bucket, inputs: Sequence[Array]
     ) -> Candidate:
         offers, saving = bucket.offers(), max(bucket.saving or bucket.family.saving, 0.0)
-        serving = (offer for offer in offers if offer[0].serves(variant, inputs))
+        serving = (offer for offer in offers if offer[0].program_for(variant, inputs))
         chosen, present = next(serving, (variant, 0.0))
         if present:
             variant.saved += saving * (1 - present)

@@ -173,3 +173,34 @@ def test_compiling_and_saving_draw_none_of_the_programs_random_numbers(python):
         assert np.random.rand() == np.random.RandomState(0).rand()
     """
     assert python("-m", "jflow", "run", "program.py", source=source).returncode == 0
+
+
+def test_ctrl_c_during_a_compile_harms_neither_the_session_nor_the_exit(python):
+    source = """
+        import os, signal, threading, time
+        import tensorflow as tf
+        from jflow.backends import costs
+        from jflow.backends.xla.program import Program
+
+        def press_and_compile(program, compile=Program.compile):
+            for _ in range(2):
+                time.sleep(0.1)
+                os.kill(os.getpid(), signal.SIGINT)
+            return compile(program)
+
+        Program.compile, costs.SAVED_PER_FLOP = press_and_compile, 1e-6
+        x, session = tf.placeholder(tf.float32, [20, 20]), tf.Session()
+        first, second, feeds = tf.matmul(x, x), tf.matmul(x, -x), {x: [[1] * 20] * 20}
+        try:
+            while True:
+                session.run(first, feeds)
+        except KeyboardInterrupt:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+        print({session.run(first, feeds)[0, 0].item() for _ in range(100)})
+        while any(thread.name == "jflow-compile" for thread in threading.enumerate()):
+            time.sleep(0.01)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        while not any(thread.name == "jflow-compile" for thread in threading.enumerate()):
+            session.run(second, feeds)
+    """
+    assert python("-m", "jflow", "run", "program.py", source=source).stdout == "{20.0}\n"

@@ -1,5 +1,6 @@
 """NumPy kernels share their work among threads, and leave BLAS as they found it."""
 
+import concurrent.futures
 import threading
 
 import numpy as np
@@ -44,6 +45,23 @@ def test_blas_has_one_thread_meanwhile_and_gets_its_own_back_after_an_error():
     with pytest.raises(ZeroDivisionError):
         threads.shared(lambda part: 1 // (part.start - 3), 4, LONG)
     assert blas_threads() == before
+
+
+def test_blas_stays_on_one_thread_until_the_last_caller_has_left():
+    before, entered, left, seen = blas_threads(), threading.Event(), threading.Event(), []
+
+    def outlast():
+        entered.set()
+        left.wait()
+        seen.extend(blas_threads())
+
+    other = threading.Thread(target=threads.on_one_thread, args=[outlast])
+    threads.on_one_thread(lambda: (other.start(), entered.wait()))
+    left.set()
+    other.join()
+    assert set(seen) <= {1} and blas_threads() == before
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        assert set(pool.submit(threads.on_one_thread, blas_threads).result()) <= {1}
 
 
 @pytest.mark.parametrize(

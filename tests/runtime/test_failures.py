@@ -6,12 +6,14 @@ import signal
 import threading
 import traceback
 import types
+import weakref
 
 import numpy as np
 import pytest
 
 import jflow as tf
 from jflow.backends.xla.program import Program
+from jflow.graph import collector
 from jflow.runtime import control_flow, execution, segment
 
 
@@ -202,3 +204,17 @@ def test_a_loop_that_outlasted_a_timeout_is_stopped_the_next_time(monkeypatch):
         session.run(y, {x: np.eye(2)}, options=options)
     session.run(y, {x: np.eye(2)}, options=options)
     assert now[0] == 100
+
+
+@pytest.mark.parametrize("runs", [1, 40])
+def test_a_failed_run_leaves_no_cycle_that_keeps_its_arrays(monkeypatch, runs):
+    monkeypatch.setenv("JFLOW_TIER", "interpret")
+    x = tf.placeholder(tf.float32, [1000])
+    checked, session = tf.check_numerics(tf.log(x), "log"), tf.Session()
+    with collector.paused():
+        for _ in range(runs):
+            fed = -np.ones(1000, np.float32)
+            with contextlib.suppress(tf.errors.InvalidArgumentError):
+                session.run(checked, {x: fed})
+        last, fed = weakref.ref(fed), None
+        assert last() is None

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import traceback
 import types
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -72,10 +73,10 @@ def _function(block: Block, trusts: bool) -> Function:
         try:
             return function(cx, inputs)
         except Exception as error:
-            frame = error.__traceback__ and error.__traceback__.tb_next
-            if frame is None or frame.tb_lineno not in nodes:
+            lines = [line for _, line in traceback.walk_tb(error.__traceback__)][1:]
+            if not lines or lines[0] not in nodes:
                 raise
-            raise_blamed(error, nodes[frame.tb_lineno].op.source)
+            raise_blamed(error, nodes[lines[0]].op.source)
 
     return run
 

@@ -26,6 +26,7 @@ import numpy as np
 from jflow.formats.checkpoints import bundle, files, forks, pieces
 from jflow.formats.checkpoints.bundle import Extent
 from jflow.formats.checkpoints.pieces import Piece
+from jflow.graph import collector
 
 if TYPE_CHECKING:
     import orbax.checkpoint
@@ -93,8 +94,9 @@ def _quiet() -> Iterator[None]:
 
 @_quiet()
 def _save(archive: zipfile.ZipFile, file: BinaryIO, keyed: dict[str, Piece]) -> dict[str, Extent]:
-    import jax
-    import orbax.checkpoint as ocp
+    with collector.paused():
+        import jax
+        import orbax.checkpoint as ocp
 
     # Orbax has no empty arrays.
     extents = {key: bundle.NO_BYTES for key, piece in keyed.items() if bundle.is_empty(piece)}

@@ -139,7 +139,9 @@ def _fused_batch_norm_grad(
     centred, inverse = rows - spread(mean), 1 / cx.xp.sqrt(variance + op._attrs["epsilon"])
     for_offset = _channel_sums(cx, grad)
     for_scale = _channel_products(cx, slopes, centred, images.shape) * inverse
-    if training:
+    if not images.size:
+        for_scale = for_offset  # Zeros, though the statistics of no images are NaN.
+    elif training:
         count = math.prod(images.shape[:-1])
         centred *= spread(for_scale * inverse / count)
         slopes = slopes - spread(for_offset / count)
