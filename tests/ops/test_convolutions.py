@@ -1,5 +1,8 @@
 """Convolutions and pools where TensorFlow's CPU gives no answer to compare with."""
 
+import os
+import random
+
 import numpy as np
 import pytest
 
@@ -54,3 +57,27 @@ def test_a_batch_larger_than_one_portion_agrees_with_its_images(session):
     expected = np.concatenate(ys), np.concatenate(for_x), sum(for_w)
     for found, wanted in zip(session.run(fetches, {x: images}), expected):
         np.testing.assert_allclose(found, wanted, atol=1e-4 * abs(wanted).max())
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PROGRAMS", 12))))
+def test_the_tiers_agree_on_a_window_of_any_shape(monkeypatch, seed):
+    choices = random.Random(seed)
+    extents = [choices.randint(1, 12) for _ in range(choices.choice([2, 2, 3]))]
+    sizes = [choices.choice([n, choices.randint(1, n)]) for n in extents]
+    strides, padding = [choices.randint(1, 3) for _ in extents], choices.choice(["SAME", "VALID"])
+    channels = [choices.choice([1, 3, 20]) for _ in range(2)]
+    arrays = normal(2, *extents, channels[0]).round(), normal(*sizes, *channels).round()
+    x, w = (tf.placeholder(tf.float32, array.shape) for array in arrays)
+    layers = [tf.nn.convolution(x, w, padding, strides)]
+    layers += [pool(x, sizes, strides, padding) for pool in (tf.nn.max_pool_v2, tf.nn.avg_pool_v2)]
+    fetches = [*layers, *(tf.gradients(y * y, x)[0] for y in layers)]
+    fetches += tf.gradients(tf.square(layers[0]), w)
+    results = []
+    for tier in ("interpret", "compile"):
+        monkeypatch.setenv("JFLOW_TIER", tier)
+        results.append(tf.Session().run(fetches, dict(zip((x, w), arrays))))
+    for expected, found in zip(*results):
+        np.testing.assert_allclose(found, expected, atol=1e-5 * max(abs(expected).max(), 1))
+    for y, slope in zip(results[0][:3], results[0][3:]):
+        # Each layer is homogeneous, so Euler's theorem ties its gradient to its value.
+        np.testing.assert_allclose(np.sum(slope * arrays[0]), 2 * np.sum(y * y), 1e-3, 1e-5)

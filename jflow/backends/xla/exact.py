@@ -23,6 +23,8 @@ from jflow.backends.xla import newton
 from jflow.graph.context import Array
 
 Result = TypeVar("Result")
+Lowering = Callable[[core.JaxprEqn, list[Array]], Array | None]
+"""Gives the result of an equation for which it has a faster form."""
 
 _SUMS = {"add", "sub", "add_any"}
 # These are products, or XLA computes them with a product as the last step.
@@ -66,10 +68,14 @@ def exact(
 
 
 def evaluate(
-    closed: core.ClosedJaxpr, arrays: Sequence[Array], platform: str, zero: Array | None
+    closed: core.ClosedJaxpr,
+    arrays: Sequence[Array],
+    platform: str,
+    zero: Array | None,
+    lowering: Lowering | None = None,
 ) -> list[Array]:
     """Do the same for a function that has been traced already."""
-    rewriter = _Pass(platform, _computed_zero() if zero is None else zero)
+    rewriter = _Pass(platform, _computed_zero() if zero is None else zero, lowering)
     return _arrays(rewriter.evaluate(closed, [_Value(array, zero is None) for array in arrays]))
 
 
@@ -92,8 +98,8 @@ def _arrays(values: Sequence[_Value]) -> list[Array]:
 
 
 class _Pass:
-    def __init__(self, platform: str, zero: Array) -> None:
-        self._is_approximate, self._zero = platform != "cpu", zero
+    def __init__(self, platform: str, zero: Array, lowering: Lowering | None) -> None:
+        self._is_approximate, self._zero, self._lowering = platform != "cpu", zero, lowering
 
     def evaluate(self, closed: core.ClosedJaxpr, operands: Sequence[_Value]) -> list[_Value]:
         jaxpr = closed.jaxpr
@@ -141,6 +147,8 @@ class _Pass:
             given = operands[1:]
             branches = [lambda b=b: _arrays(self.evaluate(b, given)) for b in params["branches"]]
             results = lax.switch(arrays[0], branches)
+        elif self._lowering and (result := self._lowering(eqn, arrays)) is not None:
+            results = [result]
         else:
             results = eqn.primitive.bind(*arrays, **eqn.primitive.get_bind_params(params))
             results = results if eqn.primitive.multiple_results else [results]

@@ -15,7 +15,7 @@ from jax.extend import core
 
 from jflow.backends import costs
 from jflow.backends.cells import Cell, Memory
-from jflow.backends.xla import exact, x64
+from jflow.backends.xla import exact, short_reductions, x64
 from jflow.backends.xla.bounded import arguments, padder
 from jflow.backends.xla.bounded.bounds import Bounds
 from jflow.backends.xla.bounded.tracing import BoundedTrace
@@ -110,7 +110,10 @@ class Program:
         if pipeline.EXACT in self._target.disabled:
             results = core.jaxpr_as_fun(closed)(*arrays)
         else:
-            results = exact.evaluate(closed, arrays, self.device_map.platform, zero)
+            platform = self.device_map.platform
+            is_one_cpu = platform == "cpu" and self._target.parallelism is None
+            lowering = short_reductions.lowered if is_one_cpu else None
+            results = exact.evaluate(closed, arrays, platform, zero, lowering)
         return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
     def _padded(self, *given: list[Array]) -> tuple[core.ClosedJaxpr, Any]:

@@ -28,6 +28,8 @@ def multiplier(a: Array, b: Array) -> Product:
         return _in_float32
     function = np.ndarray.dot if a.ndim <= 2 and b.ndim == 2 else operator.matmul
     rows, (depth, columns) = a.shape[-2] if a.ndim > 1 else 1, b.shape[-2:]
+    if depth == 1 and a.ndim > 2 and a.dtype.kind == "f":
+        return _outer
     batch = a.shape[:-2] if a.ndim > 2 else ()
     work = math.prod(batch) * max(rows, _LEAST_ROWS) * depth * max(columns, _LEAST_ROWS)
     seconds = work * SECONDS_PER_MULTIPLICATION
@@ -39,6 +41,11 @@ def multiplier(a: Array, b: Array) -> Product:
 
 def product(a: Array, b: Array) -> Array:
     return multiplier(a, b)(a, b)
+
+
+def _outer(a: Array, b: Array) -> Array:
+    """NumPy's `matmul` would not use BLAS. Like that, this adds to a zero, and so gives no -0."""
+    return np.einsum("...ik,...kj->...ij", a, b)
 
 
 def _in_float32(a: Array, b: Array) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable
 
@@ -24,17 +25,23 @@ def reducer(
     """Return a function that reduces arrays of this shape and dtype along the sorted `axes`."""
     reduced = tuple(1 if at in axes else n for at, n in enumerate(shape) if keep or at not in axes)
     length, width = math.prod(shape[axis] for axis in axes), math.prod(reduced)
-    are_leading = axes[-1] == len(axes) - 1
+    # Axes of size 1 make no difference.
+    summed = [at in axes for at, n in enumerate(shape) if n > 1]
+    are_leading, are_trailing = summed == sorted(summed, reverse=True), summed == sorted(summed)
     if are_leading and ufunc is np.add and dtype.char in "fd" and width > 1 and length > 1:
         return functools.partial(_column_sums, (length, width), reduced)
-    are_trailing = axes[0] == len(shape) - len(axes)
     if are_trailing and 1 < length <= _MOST_COLUMNS and width >= _LEAST_ROWS:
         return functools.partial(_by_columns, ufunc, (width, length), reduced)
+    stretches = [len(list(group)) for _, group in itertools.groupby(summed)]
+    if len(stretches) == 3 and not summed[0] and ufunc is np.add and dtype.char in "fd":
+        inner = math.prod([n for n in shape if n > 1][-stretches[2] :])
+        if inner <= _MOST_COLUMNS <= length * inner:
+            return functools.partial(_column_sums, (width // inner, length, inner), reduced)
     return lambda x: ufunc.reduce(x, axes, keepdims=keep)
 
 
-def _column_sums(matrix: tuple[int, int], reduced: tuple[int, ...], x: Array) -> Array:
-    ones = np.empty(matrix[0], x.dtype)
+def _column_sums(matrix: tuple[int, ...], reduced: tuple[int, ...], x: Array) -> Array:
+    ones = np.empty(matrix[-2], x.dtype)
     ones.fill(1)
     return blas.product(ones, np.ascontiguousarray(x).reshape(matrix)).reshape(reduced)
 

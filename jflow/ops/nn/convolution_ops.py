@@ -18,6 +18,7 @@ from jflow.graph.tensor import Tensor
 from jflow.ops.maths.broadcasting import shape_of
 from jflow.ops.maths.precision import widen
 from jflow.ops.nn import correlation_numpy, correlation_xla, windows
+from jflow.ops.nn.correlation import WithWholeRows
 from jflow.ops.nn.windows import Window, join_axes, split_axes
 
 # Each family is a forward op, its transpose toward the input and that toward the filter.
@@ -127,9 +128,10 @@ def _run(
             raise errors.invalid(f"needs {name} of 1 for the batch and the channels.")
     batch, extents, channels = split_axes(shapes[0], _format(op))
     window = _window(op, *shapes)
-    method = (correlation_xla if cx.traced else correlation_numpy).method_for(
-        cx, window, (batch, *extents, channels), _grouped(op, shapes[1])
-    )
+    problem = window, (batch, *extents, channels), _grouped(op, shapes[1])
+    method_for = (correlation_xla if cx.traced else correlation_numpy).method_for
+    has_whole_rows = WithWholeRows.applies(*problem)
+    method = WithWholeRows(cx, *problem, method_for) if has_whole_rows else method_for(cx, *problem)
     operands = map(widen, arrays) if cx.platform == "cpu" or not cx.traced else arrays
     return compute(method, *operands).astype(arrays[0].dtype, copy=False)
 

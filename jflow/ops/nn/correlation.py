@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import abc
 import dataclasses
+import math
+from collections.abc import Callable
 
 from jflow.graph.context import Array, Context
 from jflow.graph.shape_rules import Shape
@@ -48,6 +50,41 @@ class Convolution(abc.ABC):
         axes = zip(self.window.spans, self.window.margins)
         padding = tuple((span - 1 - before, span - 1 - after) for span, (before, after) in axes)
         return dataclasses.replace(self.window, extents=self.window.counts, padding=padding)
+
+
+@dataclasses.dataclass(frozen=True)
+class WithWholeRows(Convolution):
+    """For a filter as wide as the image, as over the words of a text: a row is one deep pixel."""
+
+    method_for: Callable[[Context, Window, Shape, Shape], Convolution]
+
+    @staticmethod
+    def applies(window: Window, input_shape: Shape, filter_shape: Shape) -> bool:
+        width = window.sizes[-1]
+        is_whole = width > 1 and window.extents[-1] == width and window.margins[-1] == (0, 0)
+        return is_whole and filter_shape[-2] == input_shape[-1]
+
+    def forward(self, x: Array, w: Array) -> Array:
+        inner = self._inner
+        return inner.forward(x.reshape(inner.input_shape), w.reshape(inner.filter_shape))
+
+    def to_input(self, w: Array, grad: Array) -> Array:
+        inner = self._inner
+        return inner.to_input(w.reshape(inner.filter_shape), grad).reshape(self.input_shape)
+
+    def to_filter(self, x: Array, grad: Array) -> Array:
+        inner = self._inner
+        return inner.to_filter(x.reshape(inner.input_shape), grad).reshape(self.filter_shape)
+
+    @property
+    def _inner(self) -> Convolution:
+        window, depth = self.window, math.prod(self.input_shape[-2:])
+        extents, sizes, strides = (
+            (*each[:-1], 1) for each in (window.extents, window.sizes, window.strides)
+        )
+        window = Window(extents, sizes, strides, window.rates, window.padding)
+        shapes = (self.input_shape[0], *extents, depth), (*sizes, depth, self.filter_shape[-1])
+        return self.method_for(self.cx, window, *shapes)
 
 
 def mirrored(cx: Context, w: Array) -> Array:

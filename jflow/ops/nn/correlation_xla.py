@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from jflow.graph.context import Array, Context
 from jflow.graph.shape_rules import Shape
-from jflow.graph.symbolic import is_symbolic
+from jflow.graph.symbolic import hint, is_symbolic
 from jflow.ops.nn.correlation import COLOUR_CHANNELS, BySlices, Convolution, mirrored, spread_planes
 from jflow.ops.nn.windows import Window, pad_spatial
 
@@ -25,9 +25,8 @@ def method_for(cx: Context, window: Window, input_shape: Shape, filter_shape: Sh
         return _ByXla(cx, *problem)
     if filter_shape[-2] == 1 and input_shape[-1] > 1 and window.volume <= _MOST_UNROLLED_TAPS:
         return BySlices(cx, *problem)
-    if _ByXlaWithFewChannels.applies(*problem):
-        return _ByXlaWithFewChannels(cx, *problem)
-    return (_ByXlaWithStrides if _ByXlaWithStrides.applies(*problem) else _ByXla)(cx, *problem)
+    methods = _ByXlaWithStrides, _ByXlaWithLargeFilter, _ByXlaWithFewChannels
+    return next((each for each in methods if each.applies(*problem)), _ByXla)(cx, *problem)
 
 
 def transposed(linear: Callable[[Array], Array], shape: Shape, grad: Array) -> Array:
@@ -81,6 +80,22 @@ class _ByXlaWithStrides(_ByXla):
         return self.window.overlap_add(
             self.cx, lambda tap: products[..., tap * channels : (tap + 1) * channels]
         )
+
+
+class _ByXlaWithLargeFilter(_ByXla):
+    """XLA's transpose applies the filter at each pixel of the input, though the window may have
+    stopped at only a few. This multiplies at those few, and adds up the patches."""
+
+    @staticmethod
+    def applies(window: Window, input_shape: Shape, filter_shape: Shape) -> bool:
+        places, pixels = (hint(math.prod(each)) for each in (window.counts, window.extents))
+        is_plain = filter_shape[-2] == input_shape[-1] and set(window.rates) == {1}
+        return (
+            is_plain and 2 * places <= pixels and places * window.volume <= _MOST_OVERLAP * pixels
+        )
+
+    def to_input(self, w: Array, grad: Array) -> Array:
+        return self.window.fold(self.cx, self.cx.xp.tensordot(grad, w, (-1, -1)))
 
 
 class _ByXlaWithFewChannels(Convolution):

@@ -101,11 +101,19 @@ def _uses_slices(cx: Context, window: Window) -> bool:
     return window.volume <= _MOST_SLICES and (cx.platform == "cpu" or not cx.traced)
 
 
+def _is_separated(cx: Context, window: Window) -> bool:
+    """Say whether to pool one axis at a time, so that 13 by 13 takes 26 slices and not 169."""
+    is_wide = window.volume > max(_MOST_SLICES, *window.sizes) and not window.is_tiling
+    return is_wide and (cx.platform == "cpu" or not cx.traced)
+
+
 def _reduce(cx: Context, window: Window, x: Array, maximum: bool) -> Array:
     """Take the maximum or the sum under the window."""
     fill = lowest(x.dtype) if maximum else x.dtype.type(0)
     if 0 in x.shape:
         return cx.xp.zeros((x.shape[0], *window.counts, x.shape[-1]), x.dtype)
+    if _is_separated(cx, window):
+        return functools.reduce(lambda x, w: _reduce(cx, w, x, maximum), window.by_axis(), x)
     x = without_nan(cx, x, fill) if maximum else x
     if _uses_slices(cx, window):
         return functools.reduce(cx.xp.maximum if maximum else cx.xp.add, window.slices(cx, x, fill))
@@ -141,11 +149,9 @@ def _winning_taps(cx: Context, window: Window, x: Array) -> Array:
     if window.volume <= _MOST_SLICES:
         return first_maximum(cx, window.slices(cx, x, lowest(x.dtype)))
     patches = window.patches(cx, x, lowest(x.dtype))
-    if not cx.traced:
-        return patches.argmax(-2)
-    from jax import lax
-
-    return lax.argmax(patches, patches.ndim - 2, np.int32)
+    # Both backends vectorize this, as neither does an argmax along an inner axis.
+    countdown = np.arange(window.volume, 0, -1, np.min_scalar_type(window.volume))[:, None]
+    return window.volume - ((patches == patches.max(-2, keepdims=True)) * countdown).max(-2)
 
 
 def _winning_places(cx: Context, window: Window, x: Array) -> Array:
@@ -210,6 +216,13 @@ def _select_and_scatter(
 
 
 def _to_winners(cx: Context, window: Window, x: Array, grad: Array) -> Array:
+    if _is_separated(cx, window):
+        stages, inputs = window.by_axis(), [x]
+        for stage in stages[:-1]:
+            inputs.append(_reduce(cx, stage, inputs[-1], maximum=True))
+        for stage in reversed(stages):
+            grad = _to_winners(cx, stage, inputs.pop(), grad)
+        return grad
     if not (window.is_tiling or _uses_slices(cx, window)):
         return _scatter(cx, grad, _winning_places(cx, window, x), x.shape)
 
@@ -301,14 +314,19 @@ def _avg_pool_grad(cx: Context, sizes: Array, grad: Array, *, op: Operation) -> 
         return cx.xp.zeros(shape, grad.dtype)
     window, shares = pool.window, widen(pool.enter(cx, grad))
     shares = shares / _coverage(cx, window, shares.dtype)
+    return pool.leave(cx, _spread(cx, window, shares)).astype(grad.dtype, copy=False)
+
+
+def _spread(cx: Context, window: Window, shares: Array) -> Array:
+    """Transpose the sum under a window."""
+    if _is_separated(cx, window):
+        return functools.reduce(lambda x, w: _spread(cx, w, x), window.by_axis()[::-1], shares)
     if window.is_tiling:
-        spread = window.fill_tiles(cx, lambda tap, share: share, shares)
-    elif _uses_slices(cx, window) or not cx.traced:
-        spread = window.overlap_add(cx, lambda tap: shares)
-    else:
-        entered = (shares.shape[0], *window.extents, shares.shape[-1])
-        spread = transposed(lambda x: _reduce(cx, window, x, maximum=False), entered, shares)
-    return pool.leave(cx, spread).astype(grad.dtype, copy=False)
+        return window.fill_tiles(cx, lambda tap, share: share, shares)
+    if _uses_slices(cx, window) or not cx.traced:
+        return window.overlap_add(cx, lambda tap: shares)
+    entered = (shares.shape[0], *window.extents, shares.shape[-1])
+    return transposed(lambda x: _reduce(cx, window, x, maximum=False), entered, shares)
 
 
 def _like(op: Operation, op_type: str, *inputs: Tensor) -> Tensor:

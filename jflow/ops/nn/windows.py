@@ -147,6 +147,22 @@ class Window:
         axes = zip(self.sizes, self.strides, self.rates, self.counts)
         return all(rate == 1 and (size == stride or n == 1) for size, stride, rate, n in axes)
 
+    def by_axis(self) -> list[Window]:
+        """Give windows along one axis each, the last first, which in turn do what this does."""
+        found, extents = [], self.extents
+        for axis in reversed(range(len(extents))):
+            own = [at == axis for at in range(len(extents))]
+            steps = (self.sizes, self.strides, self.rates)
+            sizes, strides, rates = (
+                tuple(n if is_own else 1 for n, is_own in zip(each, own)) for each in steps
+            )
+            padding = self.padding
+            if not isinstance(padding, str):
+                padding = tuple(pair if is_own else (0, 0) for pair, is_own in zip(padding, own))
+            found.append(Window(extents, sizes, strides, rates, padding))
+            extents = found[-1].counts
+        return found
+
     def offsets(self) -> list[tuple[int, ...]]:
         """List how far each tap lies from the window's corner, in row-major order."""
         return list(itertools.product(*map(range, itertools.repeat(0), self.spans, self.rates)))
@@ -229,6 +245,31 @@ class Window:
             shape[axis] *= stride
             blocks = [cx.xp.stack(run, axis + 1).reshape(shape) for run in runs]
         return blocks[0]
+
+    def fold(self, cx: Context, patches: Array) -> Array:
+        """Transpose `view`, for a window without dilation: add up `[batch, *counts, *sizes,
+        channels]`. This takes one axis at a time, in as few sums as it has places or shifts."""
+        xp, rank = cx.xp, len(self.sizes)
+
+        def moved(x: Array, axis: int, before: int, after: int) -> Array:
+            return xp.pad(x, [(before, after) if at == axis else (0, 0) for at in range(x.ndim)])
+
+        for axis, (count, size, stride) in enumerate(zip(self.counts, self.sizes, self.strides), 1):
+            taps, shifts = rank + axis, -(-size // stride)
+            patches = moved(patches, taps, 0, -size % stride)
+            shape = patches.shape
+            patches = patches.reshape(*shape[:taps], shifts, stride, *shape[taps + 1 :])
+            if not is_symbolic(count) and count < shifts:
+                patches = patches.swapaxes(axis, taps)
+            parts = xp.unstack(patches, axis=taps)
+            terms = [moved(part, axis, at, len(parts) - 1 - at) for at, part in enumerate(parts)]
+            patches = sum(terms[1:], terms[0])
+        order = _interleaved(range(1, rank + 1), range(rank + 1, 2 * rank + 1))
+        batch, *tiles, channels = (patches.shape[at] for at in (0, *range(1, rank + 1), -1))
+        padded = patches.transpose(0, *order, 2 * rank + 1)
+        return self._unpadded(
+            cx, padded.reshape(batch, *map(operator.mul, tiles, self.strides), channels)
+        )
 
     def fill_tiles(self, cx: Context, compute: Callable[..., Array], *arrays: Array) -> Array:
         """Give each element the sum of `compute(its tap, *the values of arrays at that place)`

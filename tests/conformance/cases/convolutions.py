@@ -183,6 +183,34 @@ CASES = {
         ],
         LINE,
     ),
+    "a filter as wide as the image": row(
+        lambda tf, x, w: tf.nn.conv2d(x, w, ONES, "VALID"), IMAGES, sample(2, 4, 2, 3, seed=1)
+    ),
+    "a filter as tall as the image": row(
+        lambda tf, x, w: tf.nn.conv2d(x, w, ONES, "VALID"), IMAGES, sample(5, 2, 2, 3, seed=1)
+    ),
+    "a large filter with strides": row(
+        lambda tf, x, w: tf.nn.conv2d(x, w, [1, 2, 3, 1], "VALID"),
+        sample(1, 15, 14, 1),
+        sample(10, 10, 1, 2, seed=1),
+    ),
+    "wide pools, with ties": row(
+        lambda tf, x: [
+            pool(x, [1, 6, 5, 1], strides, padding)
+            for pool in (tf.nn.max_pool, tf.nn.avg_pool)
+            for strides, padding in [(ONES, "SAME"), ([1, 1, 2, 1], "VALID")]
+        ],
+        WIDE.round(),
+    ),
+    "a pool over time, with ties": row(
+        lambda tf, x: tf.nn.max_pool(x, [1, 40, 1, 1], ONES, "VALID"), sample(1, 40, 1, 2).round()
+    ),
+    "batch norm of no images": values_row(
+        lambda tf, x, a, b: tf.gradients(tf.nn.fused_batch_norm(x, a, b)[0], [a, b]),
+        IMAGES[:0],
+        SCALE,
+        OFFSET,
+    ),
     "batch norm with given statistics": row(
         lambda tf, x, a, b: [
             tf.nn.fused_batch_norm(x, a, b, OFFSET, SCALE**2, 0.1, is_training=False)[0],
