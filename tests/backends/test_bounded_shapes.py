@@ -144,6 +144,7 @@ OF_SEQUENCES = {
     "text conv": lambda x: tf.nn.conv2d(image(x), weights(3, 6, 2, 3), [1] * 4, "VALID"),
     "large filter": lambda x: tf.nn.conv2d(image(x), weights(9, 9, 2, 3), [1, 2, 2, 1], "SAME"),
     "wide pool": lambda x: tf.nn.max_pool(image(x), [1, 7, 5, 1], [1, 2, 1, 1], "SAME"),
+    "roll by a constant": lambda x: tf.roll(x, [1, -30], [0, 1]),
     "depthwise": lambda x: tf.nn.depthwise_conv2d(image(x), weights(3, 3, 2, 1), [1] * 4, "SAME"),
     "max pool": lambda x: tf.nn.max_pool(image(x), [1, 3, 3, 1], [1, 2, 2, 1], "SAME"),
     "tiling pool": lambda x: tf.nn.max_pool(image(x), [1, 2, 2, 1], [1, 2, 2, 1], "VALID"),

@@ -12,6 +12,7 @@ from jflow.graph.context import Array, Context, is_concrete
 from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, inline, kernel, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape, positive_axis, show
+from jflow.graph.symbolic import is_symbolic
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays import gathering, joining
 from jflow.ops.maths import short_rows
@@ -129,6 +130,7 @@ def _rolled_shape(x: Operand, shift: Operand, axis: Operand) -> Shape:
 def _roll(cx: Context, x: Array, shift: Array, axis: Array) -> Array:
     shifts = shift.ravel().tolist() if is_concrete(shift) else shift.ravel()
     for amount, item in zip(shifts, axis.ravel().tolist()):
+        amount = cx.xp.asarray(amount) if is_symbolic(x.shape[item]) else amount
         x = cx.xp.roll(x, amount, item) if x.size else x
     return x
 

@@ -16,6 +16,7 @@ from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.ops.arrays.combining import combine_at
 from jflow.ops.arrays.stable_order import stable_order, traced_sort
 from jflow.ops.control.kernel_loops import repeat
+from jflow.platform import threads
 
 SUM_DUPLICATES = "_sum_duplicates"
 """An attribute that makes a sparse update add up the gradients of a repeated row and apply them
@@ -23,8 +24,9 @@ once, instead of one after another. It stands in for Unique, which would cut a c
 
 _SIGNS = {"positive": operator.gt, "non-negative": operator.ge, "non-positive": operator.le}
 
-# So many elements of each of a formula's arrays, and of its temporaries, stay in the cache.
-_BLOCK = 1 << 15
+# So many elements of a formula's arrays stay in the cache, and keep a thread busy for a while.
+_BLOCK = 1 << 17
+_SECONDS_PER_ELEMENT = 3e-10
 
 Formula = Callable[..., Sequence[Array]]
 Step = Callable[[Sequence[Array], Array], Sequence[Array]]
@@ -129,10 +131,14 @@ def _in_float32(formula: Formula, *inputs: Array) -> list[Array]:
 def _in_blocks(step: Step, values: Sequence[Array], grad: Array) -> list[Array]:
     results = [np.empty(value.shape, value.dtype) for value in values]
     values, grad = [value.reshape(-1) for value in values], grad.reshape(-1)
-    for start in range(0, len(grad), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        for result, part in zip(results, step([value[block] for value in values], grad[block])):
-            result.reshape(-1)[block] = part
+    blocks = [slice(start, start + _BLOCK) for start in range(0, len(grad), _BLOCK)]
+
+    def work(part: slice) -> None:
+        for block in blocks[part]:
+            for result, found in zip(results, step([x[block] for x in values], grad[block])):
+                result.reshape(-1)[block] = found
+
+    threads.shared(work, len(blocks), len(grad) * len(values) * _SECONDS_PER_ELEMENT)
     return results
 
 
