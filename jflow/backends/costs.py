@@ -19,6 +19,7 @@ from jflow.ir.values import Value
 _SAVED_PER_OP = 1.2e-6
 _SAVED_PER_ELEMENT = 0.15e-9
 SAVED_PER_FLOP = 0.35e-11
+_SAVED_PER_PATCH_ELEMENT = 0.25e-9
 _LOST_PER_ROW = 1e-9
 _PASSES_PER_UPDATE = 4
 _CALL = 90e-6
@@ -46,9 +47,9 @@ COMPILED_TIME = 1.0
 ENTRY = 5e-6
 """The interpreter's time to enter a segment, which a loop that it drives pays on each trip."""
 
-TRAINING_SHARE, STEADY_SHARE = 0.4, 0.5
-"""How much of its price a training step, or any other run whose shapes hold, must have earned. One
-that has run n times usually has twice as many to go or more, where the rest are taken to have n."""
+STEADY_SHARE = 0.6
+"""How much of its price a run whose shapes hold must have earned. One that has run n times usually
+has more than as many to go, where the rest are taken to have n."""
 
 UNKNOWN_SHAPE = 3e-6
 """The time that NumPy code loses on an op whose shapes it does not know in advance."""
@@ -74,7 +75,13 @@ def saving(op: Op, inputs: Sequence[Array | Value], outputs: Sequence[Array | Va
         return _SAVED_PER_OP - elements * _LOST_PER_ROW
     passes = 1 + _PASSES_PER_UPDATE * (len(op.writes) + len(op.counters))
     seconds = passes * (_SAVED_PER_OP + elements * _SAVED_PER_ELEMENT)
-    return seconds + flops(op, inputs, outputs) * SAVED_PER_FLOP + _CALL * traits.jax_only
+    arithmetic = flops(op, inputs, outputs)
+    if arithmetic and traits.convolves:
+        # What each channel of the result takes beyond the inputs, NumPy copies out as patches.
+        taken = arithmetic / (2 * outputs[0].shape[-1])
+        patches = max(taken - max(math.prod(value.shape) for value in inputs), 0)
+        seconds += patches * _SAVED_PER_PATCH_ELEMENT
+    return seconds + arithmetic * SAVED_PER_FLOP + _CALL * traits.jax_only
 
 
 def flops(op: Op, inputs: Sequence[Array | Value], outputs: Sequence[Array | Value]) -> float:

@@ -78,6 +78,7 @@ class OpDefinition:
       fills: the result repeats a few values, so XLA need not store it.
       peeks: the op reads only a small part of its first input, and costs only that.
       gathers: that part is the slices which its second input names.
+      convolves: the op is a convolution or a transpose of one, with `flops`.
       scans: the op accumulates its first input along the axis that its second names.
       sums_batch: the positions of the inputs over whose first axis the op sums, when it gives the
         gradient of weights.
@@ -124,6 +125,7 @@ class OpDefinition:
     fills: bool = False
     peeks: bool = False
     gathers: bool = False
+    convolves: bool = False
     scans: bool = False
     sums_batch: Collection[int] = ()
     shape_only: bool = False

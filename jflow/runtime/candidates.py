@@ -50,8 +50,8 @@ class Candidate:
 
     def owed(self, placement: Placement, markup: int = 1) -> float:
         """Give the seconds that are still to be saved before compiling."""
-        price = self.price + (0 if placement.has_started else costs.START_UP)
-        return price * (self.share if markup == 1 else markup) - self.saved
+        start_up = 0 if placement.has_started else costs.START_UP
+        return self.price * (self.share if markup == 1 else markup) + start_up * markup - self.saved
 
     def program_for(self, variant: Variant, inputs: Sequence[Array]) -> Program | None:
         return self.program

@@ -164,9 +164,7 @@ class Segment(Part):
 
     @property
     def _steady_share(self) -> float:
-        if self.planner.is_nested:
-            return 1.0
-        return costs.TRAINING_SHARE if self._locks else costs.STEADY_SHARE
+        return 1.0 if self.planner.is_nested else costs.STEADY_SHARE
 
     def price(self, ops: int) -> float:
         return costs.compiling(ops, len(self.block.writes) + len(self.block.counters))

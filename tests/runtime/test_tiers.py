@@ -70,18 +70,18 @@ def test_heavy_work_compiles_once_it_is_hot_and_light_work_never(auto, compiles)
     assert len(compiles) == 1
 
 
-def test_a_training_step_compiles_sooner_than_the_same_work_without_an_update(auto, compiles):
+def test_a_compile_begins_when_explain_says_that_it_will(auto, compiles):
     x = tf.placeholder(tf.float32, [None, 512])
     w = tf.Variable(tf.zeros([512, 512]))
     slope = tf.gradients(tf.reduce_sum(tf.tanh(tf.matmul(x, w))), w)[0]
-    train, feed = w.assign_sub(slope).op, {x: np.ones([512, 512], np.float32)}
+    feed = {x: np.ones([512, 512], np.float32)}
     auto.run(w.initializer)
-    runs = int(re.search(r"in about (\d+) more", str(tf.explain(auto, slope, feed)))[1]) - 5
-    for _ in range(runs):
+    runs = int(re.search(r"in about (\d+) more", str(tf.explain(auto, slope, feed)))[1])
+    for _ in range(runs - 5):
         auto.run(slope, feed)
     assert not compiles
-    for _ in range(runs):
-        auto.run(train, feed)
+    for _ in range(10):
+        auto.run(slope, feed)
     assert len(compiles) == 1
 
 

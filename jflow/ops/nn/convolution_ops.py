@@ -151,6 +151,7 @@ def _flops(op: Operation, filter_shape: Shape, output_shape: Shape) -> int:
     *_FORWARD,
     shape=_output_shape,
     flops=lambda x, w, outputs, *, op: _flops(op, w.shape, outputs[0].shape),
+    convolves=True,
 )
 def _convolve(cx: Context, x: Array, w: Array, *, op: Operation) -> Array:
     shapes = x.shape, w.shape
@@ -190,7 +191,9 @@ def _filter_flops(x: Any, sizes: Any, grad: Any, outputs: Any, *, op: Operation)
     return _flops(op, outputs[0].shape, grad.shape)
 
 
-@kernel(*_TO_INPUT, shape=_input_shape, concrete=["input_sizes"], flops=_input_flops)
+@kernel(
+    *_TO_INPUT, shape=_input_shape, concrete=["input_sizes"], flops=_input_flops, convolves=True
+)
 def _backprop_input(cx: Context, sizes: Array, w: Array, grad: Array, *, op: Operation) -> Array:
     return _to_input(cx, op, tuple(sizes.tolist()), w, grad)
 
@@ -200,19 +203,24 @@ def _backprop_input(cx: Context, sizes: Array, w: Array, grad: Array, *, op: Ope
     shape=_filter_shape,
     concrete=["filter_sizes"],
     flops=_filter_flops,
+    convolves=True,
     sums_batch=(0, 2),
 )
 def _backprop_filter(cx: Context, x: Array, sizes: Array, grad: Array, *, op: Operation) -> Array:
     return _to_filter(cx, op, x, tuple(sizes.tolist()), grad)
 
 
-@kernel("Conv3DBackpropInput", shape=shape_rules.unchanged, flops=_input_flops)
+@kernel("Conv3DBackpropInput", shape=shape_rules.unchanged, flops=_input_flops, convolves=True)
 def _backprop_input_v1(cx: Context, x: Array, w: Array, grad: Array, *, op: Operation) -> Array:
     return _to_input(cx, op, x.shape, w, grad)
 
 
 @kernel(
-    "Conv3DBackpropFilter", shape=lambda x, w, grad: w.shape, flops=_filter_flops, sums_batch=(0, 2)
+    "Conv3DBackpropFilter",
+    shape=lambda x, w, grad: w.shape,
+    flops=_filter_flops,
+    convolves=True,
+    sums_batch=(0, 2),
 )
 def _backprop_filter_v1(cx: Context, x: Array, w: Array, grad: Array, *, op: Operation) -> Array:
     return _to_filter(cx, op, x, w.shape, grad)
