@@ -45,7 +45,9 @@ def register_symbolic_size(kind: type, abstract_value: object) -> None:
     dtypes.register_weak_scalar_type(kind)
     dtypes.python_scalar_types.add(kind)
     dtypes.python_scalar_types_to_dtypes[kind] = dtypes.python_scalar_types_to_dtypes[int]
-    dtypes.register_canonicalize_value_handler(kind, None)
+    # JAX 0.10.0 has only the dictionary.
+    register = getattr(dtypes, "register_canonicalize_value_handler", None)
+    (register or dtypes.canonicalize_value_handlers.__setitem__)(kind, lambda size: size)
 
 
 # The service and the client behind `jax.distributed`
