@@ -65,7 +65,7 @@ def test_heavy_work_compiles_once_it_is_hot_and_light_work_never(auto, compiles)
         auto.run(light, feed)
     auto.run(heavy, feed)
     assert not compiles
-    for _ in range(400):
+    for _ in range(700):
         auto.run(heavy, feed)
     assert len(compiles) == 1
 
@@ -281,12 +281,12 @@ def test_trip_counts_that_vary_share_a_program(eager, compiles):
 
 
 def test_a_slice_that_moves_on_each_run_does_not_keep_the_rest_from_compiling(auto, compiles):
-    start, data = tf.placeholder(tf.int32, []), np.random.RandomState(0).rand(1500, 512)
+    start, data = tf.placeholder(tf.int32, []), np.random.RandomState(0).rand(2600, 512)
     batch = tf.constant(data)[start : start + 512]
     total = tf.reduce_sum(tf.tanh(batch) * tf.sin(batch) + batch)
-    for first in range(900):
+    for first in range(2000):
         found = auto.run(total, {start: first})
-    rows = data[899:1411]
+    rows = data[1999:2511]
     assert found == pytest.approx(np.sum(np.tanh(rows) * np.sin(rows) + rows))
     assert len(compiles) == 1
 

@@ -13,7 +13,7 @@ from jax import lax
 from jflow.graph import errors, shape_rules
 from jflow.graph.context import DEAD, Array, Context, Untraceable, is_concrete
 from jflow.graph.shape_rules import Shape
-from jflow.graph.symbolic import Size, SymbolicSize, is_symbolic, larger
+from jflow.graph.symbolic import Size, hint, is_symbolic, larger
 from jflow.ops.control.array_values import ArraySpec, ArrayValue, Elements, Terms, for_tracing
 
 
@@ -253,7 +253,7 @@ def _larger(x: Array, y: Array) -> Array:
 
 
 def _as_count(size: Size) -> Array:
-    return jnp.asarray(size).astype(np.int32) if isinstance(size, SymbolicSize) else np.int32(size)
+    return jnp.asarray(size).astype(np.int32) if is_symbolic(size) else np.int32(hint(size))
 
 
 def structure(value: Any) -> Any:
