@@ -32,6 +32,9 @@ START_UP = 0.5
 
 SECONDS_PER_COPIED_BYTE = 2e-10
 
+SECONDS_PER_DOWNLOADED_BYTE = 4e-10
+"""From an accelerator into new pages of the host."""
+
 APPRAISING = 0.02
 """How much of its price a long block saves before a closer look at that price is worth while."""
 

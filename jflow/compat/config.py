@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from jflow.distributed import devices
 from jflow.distributed.listing import list_local_devices
 from jflow.platform import threads
 
@@ -20,6 +21,8 @@ def list_logical_devices(device_type: str | None = None) -> list[Device]:
 
 
 def list_physical_devices(device_type: str | None = None) -> list[Device]:
+    if not devices.is_plain_machine():
+        devices.allow_growth()  # Listing starts XLA, before `set_memory_growth` can be called.
     return [
         device._replace(name=device.name.replace("/device:", "/physical_device:"))
         for device in list_logical_devices(device_type)

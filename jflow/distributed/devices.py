@@ -20,6 +20,8 @@ COUNT_SWITCH = "JAX_NUM_CPU_DEVICES"
 Name = tuple[str, int]
 """A device's type and index, such as `("GPU", 1)`."""
 
+HOST = ("CPU", 0)
+
 _logs_by_default = False
 
 
@@ -77,6 +79,8 @@ class Devices:
     def _find(self) -> tuple[list[Any], list[Any]]:
         if is_plain_machine():
             return [None], []
+        if os.environ.get("TF_FORCE_GPU_ALLOW_GROWTH") == "true":
+            allow_growth()
         import jax
 
         accelerators = [] if jax.default_backend() == "cpu" else jax.local_devices()
@@ -134,10 +138,15 @@ def _chosen(gpus: list[Any], listed: str) -> list[Any]:
     return [gpus[int(index)] for index in indices]
 
 
+def allow_growth() -> None:
+    """Have XLA take a GPU's memory as it needs it, if it has yet to start."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
 def _set_memory_options(options: Any) -> None:
     """XLA reads these when it starts, so as in TensorFlow the first session's options hold."""
     if options.allow_growth:
-        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        allow_growth()
     fraction = options.per_process_gpu_memory_fraction
     # XLA refuses to start if both spellings are set.
     if fraction and "XLA_CLIENT_MEM_FRACTION" not in os.environ:

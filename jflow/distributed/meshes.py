@@ -6,24 +6,24 @@ A mesh may span processes: each sends its own devices their parts, and gets ever
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
 import numpy as np
+from jax.experimental import mesh_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jflow.backends.cells import Cell
 from jflow.backends.xla.device_map import DISABLED_PASSES, DeviceMap, Owner
 from jflow.distributed import dry_run, report
 from jflow.distributed.device_maps import Explicit, OneDevice
-from jflow.distributed.devices import Devices
+from jflow.distributed.devices import HOST, Devices
 from jflow.distributed.strategy import Strategy
 from jflow.distributed.variables import Shardings, describe, fixed_shape
 from jflow.graph.context import Array
 from jflow.graph.graph import Graph
-from jflow.graph.regions import Branch, Loop
-from jflow.ir.blocks import Block, last_operation
+from jflow.ir.blocks import Block
 from jflow.ir.primitives import DATA, Axes
 from jflow.ir.values import Kind
 from jflow.passes.target import Parallelism
@@ -41,6 +41,7 @@ class MeshPlacement(Placement):
         super().__init__()
         self.strategy = strategy
         self.mesh = self._make_mesh(devices.for_mesh())
+        self.has_accelerator, self._cpu = devices.default != HOST, devices.by_name[HOST]
         self.shardings = Shardings(graph, self.mesh.shape, strategy.rules, strategy.fsdp)
         if strategy.gradient_dtype:
             self.shardings.check_axes(((DATA,),), "gradient_dtype")
@@ -60,8 +61,8 @@ class MeshPlacement(Placement):
                 f"or try it on virtual CPU devices with `jflow run --devices {count}`."
             )
         sizes, names = tuple(wanted.values()), tuple(wanted)
-        if devices[0].platform == "tpu":  # Neighbours in the mesh should be neighbours in the pod.
-            return Mesh(jax.make_mesh(sizes, names, devices=devices[:count]).devices, names)
+        if devices[0].platform == "tpu":
+            return Mesh(arranged_in_pod(wanted, devices[:count]), names)
         return Mesh(np.array(devices[:count]).reshape(sizes), names)
 
     def prepare(self, plan: Plan) -> None:
@@ -75,23 +76,37 @@ class MeshPlacement(Placement):
         return any(any(self.shardings.axes(cell.op)) for cell in segment.cells)
 
     def device_map(self, segment: Segment, inputs: Sequence[Array]) -> DeviceMap:
-        if is_input_pipeline(segment) and not self.has_sharded_variable(segment):
-            return self.one_device()
+        if segment.is_input_pipeline and not self.has_sharded_variable(segment):
+            return self.on_host()
         return self._mesh_map(segment, inputs)
 
     def _mesh_map(self, segment: Segment, inputs: Sequence[Array]) -> DeviceMap:
         return MeshMap(self, segment)
 
+    def on_host(self) -> DeviceMap:
+        return OneDevice(self._cpu, "one device") if self.has_accelerator else self.one_device()
+
     def one_device(self, remark: str = "") -> DeviceMap:
         return OneDevice(self.mesh.local_devices[0], f"one device{remark}")
 
 
-def is_input_pipeline(segment: Segment) -> bool:
-    """Say whether a segment is in a function, which other threads call at their own pace."""
-    region = last_operation(segment.nodes)._region
-    while isinstance(region, Branch | Loop):
-        region = region.parent
-    return region is not None
+def arranged_in_pod(sizes: Mapping[str, int], chips: Sequence[jax.Device]) -> np.ndarray:
+    """Make neighbours in the pod neighbours in the mesh. Only the data axis spans slices."""
+    slices = len({getattr(chip, "slice_index", 0) for chip in chips})
+    if slices == 1:
+        return mesh_utils.create_device_mesh(
+            [*sizes.values()], chips, allow_split_physical_axes=True
+        )
+    if sizes.get(DATA, 1) % slices:
+        raise ValueError(
+            f"The mesh {describe(sizes)} spans {slices} slices, so it needs a '{DATA}' axis whose "
+            f"size is a multiple of {slices}. The network between slices is too slow for another."
+        )
+    across = [slices if name == DATA else 1 for name in sizes]
+    within = [size // count for size, count in zip(sizes.values(), across)]
+    return mesh_utils.create_hybrid_device_mesh(
+        within, across, chips, allow_split_physical_axes=True
+    )
 
 
 class MeshMap(Explicit):

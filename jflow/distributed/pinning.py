@@ -7,6 +7,7 @@ device at each depth. Those of one depth, such as towers, run side by side.
 from __future__ import annotations
 
 import collections
+import functools
 import warnings
 import weakref
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ import numpy as np
 
 from jflow.backends.xla.device_map import DeviceMap
 from jflow.distributed import dry_run
-from jflow.distributed.devices import Devices, Name, full_name, short_name
+from jflow.distributed.devices import HOST, Devices, Name, full_name, short_name
 from jflow.graph.context import Array
 from jflow.graph.operation import Operation
 from jflow.ir.blocks import Node
@@ -29,8 +30,6 @@ from jflow.runtime.placement import Placement
 from jflow.runtime.plan import Plan
 from jflow.runtime.segment import Segment
 
-_HOST = ("CPU", 0)
-
 
 class PinnedPlacement(Placement):
     """The placement of a session without a mesh."""
@@ -41,6 +40,10 @@ class PinnedPlacement(Placement):
         self._has_warned = False
         self._logged: set[Operation] = set()
         self._sites: weakref.WeakKeyDictionary[Op, Name] = weakref.WeakKeyDictionary()
+
+    @functools.cached_property
+    def has_accelerator(self) -> bool:  # type: ignore[override]
+        return self._devices.default != HOST
 
     def prepare(self, plan: Plan) -> None:
         ops = [*(node.op.source for node in plan.block.nodes), *(c.op for c in plan.block.reads)]
@@ -55,11 +58,12 @@ class PinnedPlacement(Placement):
 
     def is_urgent(self, segment: Segment, inputs: Sequence[Array]) -> bool:
         is_spread = segment.nodes[0].op in self._sites
-        is_waiting = is_spread or self._devices.default != _HOST
+        is_waiting = (is_spread or self.has_accelerator) and not segment.is_input_pipeline
         return is_waiting and dry_run.is_heavy(segment, inputs)
 
     def device_map(self, segment: Segment, inputs: Sequence[Array]) -> DeviceMap:
-        name = self._sites.get(segment.nodes[0].op, self._devices.default)
+        default = HOST if segment.is_input_pipeline else self._devices.default
+        name = self._sites.get(segment.nodes[0].op, default)
         if (device := self._devices.by_name[name]) is None:
             return self._default
         import jax
@@ -84,7 +88,8 @@ class PinnedPlacement(Placement):
         return name
 
     def _assign(self, plan: Plan, pins: dict[Operation, Name]) -> dict[Node, Name]:
-        """Give each node a device. One that names none follows its first input that has one."""
+        """Give each node a device. One that names none follows its first input that has one, but
+        leaves an accelerator for the CPU only to measure a value or to take rows of it."""
         default, on_host = self._devices.default, plan.planner.support.host
         sites: dict[Node, Name] = {}
         holders: dict[Value, Name | None] = {}
@@ -98,9 +103,13 @@ class PinnedPlacement(Placement):
                 homes = {pins.get(cell.op, default) for cell in op.writes or op.counters}
                 site = homes.pop() if len(homes) == 1 else default
             elif site is None or op.definition.shape_only:
-                site = next(filter(None, map(holders.get, node.inputs + node.captures)), site)
+                held = filter(None, map(holders.get, node.inputs + node.captures))
+                is_table = op.definition.gathers and holders.get(node.inputs[0])
+                if not (op.definition.shape_only or is_table):
+                    held = filter(lambda name: name[0] == default[0], held)
+                site = next(held, site)
             holders.update(dict.fromkeys(node.outputs, site))
-            sites[node] = _HOST if node in on_host else site or default
+            sites[node] = HOST if node in on_host else site or default
         return sites
 
     def _log(self, sites: dict[Node, Name]) -> None:

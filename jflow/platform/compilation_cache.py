@@ -16,8 +16,11 @@ _LISTENING = logging.DEBUG - 1
 
 
 def trim(folder: Path) -> None:
-    """Remove the entries that were used longest ago, until the rest fit the limit."""
-    entries = [(path.stat(), path) for path in folder.iterdir()]
+    """Remove the entries that were used longest ago, until the rest fit the limit.
+
+    On a GPU, XLA keeps the results of its autotuning in a subfolder.
+    """
+    entries = [(path.stat(), path) for path in folder.rglob("*") if path.is_file()]
     size = 0
     for status, path in sorted(entries, key=lambda entry: -entry[0].st_atime):
         size += status.st_size

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 
 class Placement:
-    has_mesh = False
+    """`has_accelerator` says that a variable on the default device is out of NumPy's reach."""
+
+    has_mesh = has_accelerator = False
 
     def __init__(self) -> None:
         self.has_started = False

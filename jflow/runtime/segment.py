@@ -12,14 +12,15 @@ from collections.abc import Container, Hashable, Sequence
 from typing import TYPE_CHECKING
 
 from jflow.backends import costs
-from jflow.backends.cells import HOST_TYPES
+from jflow.backends.cells import HOST_TYPES, Cell
 from jflow.backends.numpy import codegen
 from jflow.backends.xla.device_map import DeviceMap
 from jflow.backends.xla.support import Support, is_size
 from jflow.graph import collector
 from jflow.graph.context import Array
+from jflow.graph.regions import Branch, Loop
 from jflow.graph.shape_rules import Shape
-from jflow.ir.blocks import Block, Node
+from jflow.ir.blocks import Block, Node, last_operation
 from jflow.ir.evaluator import Environment
 from jflow.ir.values import Kind, Value
 from jflow.ops.control.array_values import ArrayValue
@@ -94,6 +95,14 @@ class Segment(Part):
     def needs_padding(self) -> bool:
         """Whether it has a size that depends on values, so that its parts may compile instead."""
         return self._support is not None and self._support is not self.planner.support
+
+    @property
+    def is_input_pipeline(self) -> bool:
+        """Whether it is in a function, which other threads call at their own pace."""
+        region = last_operation(self.nodes)._region
+        while isinstance(region, Branch | Loop):
+            region = region.parent
+        return region is not None
 
     @functools.cached_property
     def parts(self) -> list[Part]:
@@ -281,6 +290,8 @@ class Segment(Part):
             self.move_to_host(env)
             inputs[:] = map(env.__getitem__, self.parameters)
         variant.is_compiled = False
+        if cx.placement.has_accelerator:
+            self._note_downloads(cx, variant)
         if self._is_divided:
             inputs.clear()
             self._run_parts(cx, variant, env)
@@ -293,6 +304,15 @@ class Segment(Part):
                 variant.saved += (store.copied_bytes - copied) * costs.SECONDS_PER_COPIED_BYTE
         else:
             self._leave(env, self._compute(cx, variant, inputs))
+
+    def _note_downloads(self, cx: Execution, variant: Variant) -> None:
+        """Count the variables that NumPy must fetch, which a program would find in place."""
+        cells = (cell for cell in self.block.reads if isinstance(cell, Cell) and cell.host is None)
+        size = sum([getattr(cell.device, "nbytes", 0) for cell in cells])
+        seconds = size * costs.SECONDS_PER_DOWNLOADED_BYTE
+        variant.saved += seconds
+        if variant.bucket is not None:
+            variant.bucket.saved += seconds
 
     def _run_parts(self, cx: Execution, variant: Variant, env: Environment) -> None:
         before, markup = cx.saved, cx.markup

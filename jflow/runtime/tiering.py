@@ -124,6 +124,11 @@ class Tiering:
             try:
                 yield
             except (Untraceable, errors.OpError) as refusal:
+                # Without its padding a step may fit. In NumPy it would only seem to hang.
+                is_too_large = isinstance(refusal, errors.ResourceExhaustedError)
+                if is_too_large and not isinstance(candidate, Bucket):
+                    candidate.pending = None
+                    raise
                 candidate.refuse(str(refusal.args[0]).partition("\n")[0])
             except RecursionError:
                 candidate.refuse("its branches or loops are nested too deeply to trace")

@@ -107,3 +107,22 @@ BAD_INPUT = {
 def test_bad_input(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("way", ["variable", "function"])
+def test_memory_growth_reaches_xla_before_it_starts(monkeypatch, way):
+    monkeypatch.setattr(devices, "is_plain_machine", lambda: False)
+    monkeypatch.setattr(os, "environ", {})
+    seen = []
+
+    def start():
+        seen.append(os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE"))
+        return "cpu"
+
+    monkeypatch.setattr("jax.default_backend", start)
+    if way == "variable":
+        os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
+        tf.Session().list_devices()
+    else:
+        tf.config.experimental.list_physical_devices("GPU")
+    assert seen[0] == "false"

@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from jflow.platform import compilation_cache
+
 # Each session compiles anew, and so turns to the cache.
 PROGRAM = """
 import os, pathlib, resource, sys
@@ -72,3 +74,13 @@ def test_answers_are_right_and_nothing_is_said(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert "Warning" not in done.stderr and "CACHE MISS" not in done.stderr
+
+
+def test_trimming_counts_the_files_in_xlas_subfolder(tmp_path):
+    (tmp_path / "autotuning").mkdir()
+    for age, name in enumerate(["a", "autotuning/b", "autotuning/c", "d"]):
+        with open(tmp_path / name, "wb") as entry:
+            entry.truncate(512 << 20)
+        os.utime(tmp_path / name, (1000 - age, 1000 - age))
+    compilation_cache.trim(tmp_path)
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["a", "autotuning", "b"]

@@ -29,6 +29,14 @@ def test_arrays_arrive_unchanged_and_aligned(header):
         assert array.flags.aligned
 
 
+def test_a_message_arrives_though_it_takes_longer_than_one_poll():
+    member = group.Group("localhost:1", ["first", "second"], 1)
+    member.client = client = mock.Mock()
+    client.blocking_key_value_get_bytes.side_effect = RuntimeError("DEADLINE_EXCEEDED: too long")
+    client.key_value_try_get_bytes.side_effect = {"value": b"long"}.get
+    assert member.wait("value", 0, idle=pytest.fail) == b"long"
+
+
 def test_a_member_disconnects_straight_after_a_roll_call():
     """Otherwise the others may all be in the next one, and wait for its heartbeat to lapse."""
     member = group.Group("localhost:1", ["first", "second"], 1)

@@ -70,6 +70,17 @@ def test_tensorflow_restores_a_default_checkpoint(start, tmp_path, options, shar
     assert json.loads(subprocess.check_output(command)) == saved
 
 
+@pytest.mark.parametrize("homes", ["ab", "aa"])
+def test_hosts_use_a_compilation_cache_only_if_they_share_it(start, addresses, tmp_path, homes):
+    options = f"--coordinator {addresses[0]} --processes 2 --process-id"
+    runs = [
+        start(f"{options} {index}", "cache.py", XDG_CACHE_HOME=str(tmp_path / home))
+        for index, home in enumerate(homes)
+    ]
+    assert [run.results() for run in runs] == [[{"caches": homes == "aa"}]] * 2
+    assert not list(tmp_path.glob("*/jflow/compiled/*"))
+
+
 def test_hosts_started_apart_join_their_own_data(start, addresses):
     options = f"--own-data --coordinator {addresses[0]} --processes 2 --process-id"
     runs = [start(f"{options} {index}", "mistakes.py", "own_data") for index in (1, 0)]

@@ -37,6 +37,7 @@ from jflow.platform import process
 _ZERO = constant(exact.ZERO)
 # One that pads its inputs takes their real sizes last.
 _SIZES = Value(np.dtype(np.int64), (None,))
+_OUT_OF_MEMORY = "RESOURCE_EXHAUSTED"
 
 
 class Program:
@@ -174,8 +175,13 @@ class Program:
     def compile(self) -> Program:
         self.lower()
         if self._lowered is not None:
-            with x64.enabled():
-                self.executable = self._lowered.compile()
+            try:
+                with x64.enabled():
+                    self.executable = self._lowered.compile()
+            except jax.errors.JaxRuntimeError as error:
+                if _OUT_OF_MEMORY in str(error):
+                    raise self._device_error(error) from None
+                raise
             if self.device_map.platform == "cpu":
                 process.keep_scratch_memory(self.executable.memory_analysis().temp_size_in_bytes)
             self._function = self.device_map.caller(self._jitted, self.executable, self.owners)
@@ -253,7 +259,7 @@ class Program:
 
     def _device_error(self, error: Exception) -> errors.OpError:
         op = last_operation(self._original.nodes)
-        if "RESOURCE_EXHAUSTED" in str(error):
+        if _OUT_OF_MEMORY in str(error):
             problem = f"is part of a step that ran out of memory.\n{error}\nTry a smaller batch."
             return errors.ResourceExhaustedError(None, op, op._explain(problem))
         return errors.InternalError(None, op, op._explain(f"failed in XLA.\n{error}"))

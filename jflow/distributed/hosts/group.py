@@ -147,7 +147,8 @@ class Group:
         while True:
             has_left = is_overdue and self.peek(f"left/{sender}")
             message = self._call("blocking_key_value_get_bytes", key, int(_POLL_SECONDS * 1000))
-            if message is not None:
+            # That limit also cuts off the transfer of a long message. A peek has none.
+            if message is not None or (message := self.peek(key)) is not None:
                 return message
             interrupts.deliver_overdue()
             self._hear()

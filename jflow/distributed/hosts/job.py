@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -102,7 +103,7 @@ class Job:
         self._group = group = groups.Group(
             coordinator, [f"process {i}" for i in range(size)], index
         )
-        import jax  # noqa: F401  (Its own clean-up at exit must come after the group's.)
+        import jax  # Its own clean-up at exit must come after the group's.
 
         group.leave_at_exit()
         group.join({"processes": size, "own_data": own_data})
@@ -110,7 +111,27 @@ class Job:
         self._seed = self.gather("seeding", random.SystemRandom().getrandbits(31))[0]
         random.seed(self._seed + index * own_data)
         np.random.seed(self._seed + index * own_data)
+        if not self._is_shared(jax.config.jax_compilation_cache_dir):
+            # Only process 0 writes to the cache. If it alone skipped a compile, the others would
+            # wait for its share of a GPU's autotuning.
+            jax.config.update("jax_enable_compilation_cache", False)
         threading.Thread(target=self._end_if_stuck, name="jflow-watchdog", daemon=True).start()
+
+    def _is_shared(self, folder: str | None) -> bool:
+        """Say whether every process has this for its folder, and sees there what the others do."""
+        folders = self.gather("naming the cache", folder)
+        if None in folders or all("://" in each for each in folders):
+            return len(set(folders)) == 1 and folder is not None
+        mark = Path(folder or "", f"job-{self._seed}")
+        with contextlib.suppress(OSError):
+            if self.index == 0:
+                mark.parent.mkdir(parents=True, exist_ok=True)
+                mark.touch()
+        self.gather("marking the cache", None)
+        is_seen = all(self.gather("comparing caches", mark.exists()))
+        with contextlib.suppress(OSError):
+            mark.unlink()
+        return is_seen
 
     def is_in_step(self) -> bool:
         return threading.current_thread() is threading.main_thread() and not self._is_alone

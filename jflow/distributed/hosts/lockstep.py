@@ -19,7 +19,7 @@ from jflow.distributed.automatic import AutomaticPlacement
 from jflow.distributed.device_maps import OneDevice
 from jflow.distributed.hosts import shares
 from jflow.distributed.hosts.job import digest
-from jflow.distributed.meshes import MeshMap, MeshPlacement, is_input_pipeline
+from jflow.distributed.meshes import MeshMap, MeshPlacement
 from jflow.formats.checkpoints import store as checkpoints
 from jflow.graph import errors
 from jflow.graph.context import DEAD, Array, Context, is_concrete
@@ -69,7 +69,7 @@ class LockstepPlacement(MeshPlacement):
         )
 
     def _is_joint(self, segment: Segment, inputs: Sequence[Array]) -> bool:
-        if not peers.job.is_in_step() or is_input_pipeline(segment):
+        if not peers.job.is_in_step() or segment.is_input_pipeline:
             return False
         is_spread = any(map(is_scattered, inputs))
         return is_spread or _has_variables(segment.block) or dry_run.is_heavy(segment, inputs)

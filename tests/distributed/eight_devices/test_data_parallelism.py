@@ -72,6 +72,17 @@ def test_gradients_are_all_reduced_and_compression_halves_the_bytes(explain_work
     assert halved == pytest.approx(2 * parameters, rel=1e-2)
 
 
+def test_a_recurrent_network_sends_only_the_gradients_of_its_weights():
+    x = tf.placeholder(tf.float32, [None, 20, 32])
+    h, _ = tf.nn.dynamic_rnn(tf.nn.rnn_cell.BasicLSTMCell(32), x, dtype=tf.float32)
+    train = tf.train.GradientDescentOptimizer(0.1).minimize(tf.reduce_mean(h**2))
+    found = collectives(
+        tf.explain(tf.Session(mesh="data=8"), train, {x: np.zeros([64, 20, 32])}).hlo
+    )
+    assert {each.kind for each in found} == {"all-reduce"}
+    assert sum(each.nbytes for each in found) == 4 * 65 * 128
+
+
 def test_a_loop_over_split_sequences(train):
     def build(rng):
         x = tf.placeholder(tf.float32, [None, 3, 2])
