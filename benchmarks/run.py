@@ -73,7 +73,7 @@ def measure(module, name, metric):
         return time.perf_counter() - begin
     cycle, is_large = CYCLES.get(name, 1), name in full_size()
     # jflow compiles only what has become hot.
-    warming = (30 if is_large else 6) if module in ("jflow", "jflow-plain") else 1
+    warming = (75 if is_large else 6) if module in ("jflow", "jflow-plain") else 1
     seconds_per_step(cycle)
     warm = time.perf_counter() + warming
     while time.perf_counter() < warm:

@@ -54,6 +54,10 @@ STEADY_SHARE = 0.6
 """How much of its price a run whose shapes hold must have earned. One that has run n times usually
 has more than as many to go, where the rest are taken to have n."""
 
+TRAINING_STEPS, TRAINING_SHARE = 200, 0.25
+"""Few trainings are shorter than so many steps. A compile that these repay waits only for that
+share, which spares a program that runs a step a few times to try it."""
+
 UNKNOWN_SHAPE = 3e-6
 """The time that NumPy code loses on an op whose shapes it does not know in advance."""
 

@@ -22,7 +22,6 @@ from jflow.ir.evaluator import Environment, evaluate
 from jflow.ir.primitives import READ
 from jflow.ir.values import Value
 from jflow.passes import pipeline
-from jflow.runtime.candidates import Variant
 from jflow.runtime.execution import Engine, Execution
 from jflow.runtime.fetches import leaves
 from jflow.runtime.parts import Part
@@ -253,7 +252,7 @@ class _DryRun:
         elif saving <= 0:
             section.remark = ": so small that NumPy ends sooner than a call to XLA"
         else:
-            variant = variant or Variant(segment.price(section.program.ops), segment.share)
+            variant = variant or segment.new_variant(section.program.ops)
             runs = max(math.ceil(variant.owed(placement) / saving), 1)
             section.tier, section.remark = "compiled", f" once hot, in about {runs} more runs"
         if section.tier == "compiled":

@@ -13,7 +13,6 @@ import math
 import operator
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from fractions import Fraction
 from typing import TypeVar
 
 import numpy as np
@@ -389,6 +388,8 @@ def _written_out(symbol: Symbol) -> Terms:
         return {(symbol,): 1}
     remainder = Symbol(-symbol.number, symbol.age, high=divisor - 1)
     whole = _sum(_substituted(_terms(symbol.operands[0]), _written_out), {(remainder,): 1}, -1)
+    from fractions import Fraction
+
     return _product(whole, {(): Fraction(1, divisor)})  # type: ignore[dict-item]
 
 

@@ -112,9 +112,7 @@ def _add_stacked_products(cx: Context, first: Array, left: Any, right: Any) -> l
     if left.data is DEAD:
         return [first]  # The interpreter made no trip.
     # The room that a shorter loop leaves unused is all zeros.
-    if (
-        getattr(cx, "mesh", None) is not None
-    ):  # A split batch must not merge with the trips.
+    if getattr(cx, "mesh", None) is not None:  # A split batch must not merge with the trips.
         return [first + cx.xp.tensordot(left.data, right.data, ((0, 1), (0, 1)))]
     a, b = (each.data.reshape(-1, each.data.shape[-1]) for each in (left, right))
     return [first + cx.xp.tensordot(a, b, (0, 0))]

@@ -35,12 +35,13 @@ class Candidate:
       price: the seconds that compiling takes.
       is_rough: that price is from a mere count of its ops.
       share: how much of that it must have saved before it is compiled.
+      trains: its runs change variables, and all have the same shapes.
       pending: the compile that has begun.
       refusal: why it cannot be compiled, once that is known.
     """
 
     saving = saved = 0.0
-    is_rough = True
+    is_rough, trains = True, False
     program: Program | None = None
     pending: Compilation | None = None
     refusal: str | None = None
@@ -51,7 +52,12 @@ class Candidate:
     def owed(self, placement: Placement, markup: int = 1) -> float:
         """Give the seconds that are still to be saved before compiling."""
         start_up = 0 if placement.has_started else costs.START_UP
-        return self.price * (self.share if markup == 1 else markup) + start_up * markup - self.saved
+        whole = self.price + start_up
+        if markup > 1:
+            return whole * markup - self.saved
+        if self.trains and self.saving * costs.TRAINING_STEPS >= whole:
+            return whole * costs.TRAINING_SHARE - self.saved
+        return self.price * self.share + start_up - self.saved
 
     def program_for(self, variant: Variant, inputs: Sequence[Array]) -> Program | None:
         return self.program

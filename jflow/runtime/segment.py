@@ -166,10 +166,11 @@ class Segment(Part):
             key.append(isinstance(inputs[place], ArrayValue) and inputs[place].signature())
         return tuple(key)
 
-    @property
-    def share(self) -> float:
+    def new_variant(self, ops: int) -> Variant:
         is_steady = len(self.variants) < FEW_VARIANTS
-        return self._steady_share if is_steady else 1.0
+        variant = Variant(self.price(ops), self._steady_share if is_steady else 1.0)
+        variant.trains = self._locks and not (self.variants or self.planner.is_nested)
+        return variant
 
     @property
     def _steady_share(self) -> float:
@@ -184,7 +185,7 @@ class Segment(Part):
             self.variants = dict(by_age[_MAX_VARIANTS // 4 :])
         if self.concrete and len(self.variants) == _MANY_VARIANTS:
             self._set_apart_changing_values()
-        variant = Variant(self.price(self.block.size), self.share)
+        variant = self.new_variant(self.block.size)
         for place in self._sizes:
             cx.note_sizes(self.parameters[place], inputs[place])
         if self.variants:

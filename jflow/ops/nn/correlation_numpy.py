@@ -18,6 +18,8 @@ from jflow.platform import threads
 
 # Patches are copied out in portions, so that they are multiplied while still in cache.
 _PATCH_ELEMENTS = 1 << 17
+# Adding patches up takes a call for each tap, which must have enough to do.
+_SPREAD_ELEMENTS = 1 << 20
 # What NumPy takes for each multiplication of a depthwise filter.
 _SECONDS_PER_TAP = 3e-10
 
@@ -43,8 +45,8 @@ class _InNumpy(Convolution):
 
     def _by_images(self, spread: Callable[[Array], Array], grad: Array, each: float) -> Array:
         x = np.empty(self.input_shape, grad.dtype)
-        step = max(_PATCH_ELEMENTS // (math.prod(self.input_shape[1:]) * self.window.volume), 1)
-        step = max(step, math.prod(self.filter_shape) // grad[0].size)
+        patches = math.prod(self.window.counts) * self.window.volume * self.input_shape[-1]
+        step = max(_SPREAD_ELEMENTS // patches, math.prod(self.filter_shape) // grad[0].size, 1)
 
         def work(images: slice) -> None:
             for part in _steps(images, step):
