@@ -85,7 +85,7 @@ def saving(op: Op, inputs: Sequence[Array | Value], outputs: Sequence[Array | Va
     arithmetic = flops(op, inputs, outputs)
     if arithmetic and traits.convolves:
         # What each channel of the result takes beyond the inputs, NumPy copies out as patches.
-        taken = arithmetic / (2 * outputs[0].shape[-1])
+        taken = arithmetic / (2 * (inputs[-1] if traits.sums_batch else outputs[0]).shape[-1])
         patches = max(taken - max(math.prod(value.shape) for value in inputs), 0)
         seconds += patches * _SAVED_PER_PATCH_ELEMENT
     return seconds + arithmetic * SAVED_PER_FLOP + _CALL * traits.jax_only
