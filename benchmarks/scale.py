@@ -71,8 +71,8 @@ def memory(tf, steps, shapes):
 
 
 def memory_of_programs(tf):
-    """Give the resident megabytes after each fifth of 1,000 shapes that are all compiled."""
-    os.environ["JFLOW_TIER"] = "compile"
+    """Give the resident megabytes after each fifth of 1,000 shapes, each with its own program."""
+    os.environ.update(JFLOW_TIER="compile", JFLOW_DISABLE_PASSES="bound")
     x = tf.placeholder(tf.float32, [None, 4])
     y, session, sizes = tf.tanh(x) * x, tf.Session(), []
     for rows in range(1, 1001):

@@ -136,7 +136,8 @@ class Tiering:
                 candidate.refuse(f"{type(error).__name__}: {error}")
                 name = last_operation(self._segment.nodes).name
                 message = f"jflow runs '{name}' in NumPy, after {candidate.refusal}"
-                warnings.warn(message, CompilationWarning, stacklevel=1)
+                if not cx.engine.closed:  # Closing empties the variables under a trace.
+                    warnings.warn(message, CompilationWarning, stacklevel=1)
 
 
 def _is_urgent(cx: Execution, candidate: Candidate) -> bool:
