@@ -13,18 +13,19 @@ _relaunch.at_once_if_plain()
 # Early, since deep in a chain of imports CPython keeps remapping its stack, at a cost of 10 ms.
 import numpy as _numpy  # noqa: F401
 
-from jflow import ops as _ops
-from jflow.compat import namespaces as _namespaces
-from jflow.compat import old_pickles as _old_pickles
-from jflow.data import extension as _datasets
 from jflow.graph import collector as _collector
-from jflow.graph import protobuf as _protobuf
-from jflow.interop import extension as _jax_calls
-from jflow.platform import random_state as _random_state
-from jflow.serialization import codec as _codec
-from jflow.serialization import extensions as _extensions
 
-with _collector.paused():
+with _collector.importing():
+    from jflow import ops as _ops
+    from jflow.compat import namespaces as _namespaces
+    from jflow.compat import old_pickles as _old_pickles
+    from jflow.data import extension as _datasets
+    from jflow.graph import protobuf as _protobuf
+    from jflow.interop import extension as _jax_calls
+    from jflow.platform import random_state as _random_state
+    from jflow.serialization import codec as _codec
+    from jflow.serialization import extensions as _extensions
+
     _ops.register_all()
 _protobuf.register(_codec.ProtobufCodec())
 _extensions.register(_datasets.DATASETS)

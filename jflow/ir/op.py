@@ -190,12 +190,14 @@ class Op:
             result = self.kernel(cx, *self.arguments(inputs))
         if self.converts is None:
             self.converts = False
+        if not self.dtypes:
+            return []
         if self.is_single:
             dtype = self.dtypes[0]
             if dtype is None or getattr(result, "dtype", None) is dtype:
                 return [result]
         is_bare = self.is_single or (self.is_primitive and not isinstance(result, list | tuple))
-        return self._as_declared(() if not self.dtypes else [result] if is_bare else result)
+        return self._as_declared([result] if is_bare else result)
 
     @subnormals.flushed
     def fold(self, inputs: Sequence[Array]) -> list[Array]:

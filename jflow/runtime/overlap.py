@@ -36,14 +36,22 @@ class Finished(BaseException):
 
 
 class OverlappingPlan(Plan):
-    """A plan with a node that `may_wait`. One that could hold up an effect is a part alone."""
+    """A plan with a node that `may_wait`. Each that could hold up an effect is watched."""
 
     def __init__(
         self, planner: Planner, block: Block, parameters: Sequence[Value], parts: list[Part]
     ) -> None:
         super().__init__(planner, block, parameters, parts)
-        watched = self._holding_up([node for part in parts for node in part.nodes])
-        self.parts = [piece for part in parts for piece in self._split(part, watched)]
+        self.watched = self._holding_up([node for part in parts for node in part.nodes])
+        self.parts = [
+            part if self.watched.isdisjoint(part.nodes) else _Watched(self, part.nodes, part.live)
+            for part in parts
+        ]
+
+    def host_part(self, planner: Planner, nodes: Sequence[Node], live: set[Value]) -> Part:
+        if self.watched.isdisjoint(nodes):
+            return Part(planner, nodes, live)
+        return _Watched(self, nodes, live)
 
     def run(self, cx: Execution, feeds: Sequence[Array]) -> list[Array]:
         try:
@@ -62,36 +70,38 @@ class OverlappingPlan(Plan):
                 behind_all &= behind[node]
         return found
 
-    def _split(self, part: Part, watched: set[Node]) -> list[Part]:
-        if watched.isdisjoint(part.nodes):
-            return [part]
-        runs = itertools.groupby(part.nodes, lambda node: node in watched and node)
-        watch = functools.partial(_Watched, self)
-        return self.planner.chain(
-            [(watch if key else Part, list(run)) for key, run in runs], part.live
-        )
-
     @functools.cached_property
     def scheduler(self) -> Scheduler:
-        plain = [part.plain if isinstance(part, _Watched) else part for part in self.parts]
-        return vars(self).setdefault("scheduler", Scheduler(self, plain))
+        pieces = [piece for part in self.parts for piece in self._split(part)]
+        return vars(self).setdefault("scheduler", Scheduler(self, pieces))
+
+    def _split(self, part: Part) -> list[Part]:
+        """Make each watched node a part alone."""
+        if not isinstance(part, _Watched):
+            return [part]
+        runs = itertools.groupby(part.nodes, lambda node: node in self.watched and node)
+        return self.planner.chain([(Part, list(run)) for _, run in runs], part.live)
+
+    def jobs_up_to(self, node: Node) -> tuple[Scheduler, list[Job]]:
+        jobs = list(self.scheduler.jobs.values())
+        count = next(at for at, job in enumerate(jobs, 1) if node in job.nodes)
+        return self.scheduler, jobs[:count]
 
 
 class _Watched(Part):
-    """One node that may stall."""
+    """Host nodes, some of which may stall."""
 
-    def __init__(
-        self, plan: OverlappingPlan, planner: Planner, nodes: Sequence[Node], live: set[Value]
-    ) -> None:
-        super().__init__(planner, nodes, live)
-        self.plain = Part(planner, nodes, live)
+    def __init__(self, plan: OverlappingPlan, nodes: Sequence[Node], live: set[Value]) -> None:
+        super().__init__(plan.planner, nodes, live)
         self._plan = plan
 
-    def _start(self) -> tuple[Scheduler, list[Job]]:
-        scheduler = self._plan.scheduler
-        return scheduler, list(scheduler.jobs.values())[: self._plan.parts.index(self) + 1]
-
     def run(self, cx: Execution, env: Environment) -> None:
-        results = stalls.Run(self._start, cx, env).overlap(self.plain, env)
+        run = stalls.Run(self._plan.jobs_up_to, cx, env)
+        watched, plain, call = self._plan.watched, self.planner.apply, run.call
+
+        def apply(cx: Execution, node: Node, inputs: list[Array]) -> Sequence[Array]:
+            return call(plain, node, inputs) if node in watched else plain(cx, node, inputs)
+
+        results = run.overlap(lambda: self.run_with(cx, env, apply))
         if results is not None:
             raise Finished(results)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from jflow.backends.cells import HOST_TYPES, to_host
 from jflow.ir.blocks import Block, Node, excerpt
-from jflow.ir.evaluator import Environment, run_nodes
+from jflow.ir.evaluator import Apply, Environment, run_nodes
 from jflow.ir.values import Value
 
 if TYPE_CHECKING:
@@ -31,11 +31,14 @@ class Part:
         self._apply = None if is_plain else planner.apply
 
     def run(self, cx: Execution, env: Environment) -> None:
+        self.run_with(cx, env, self._apply)
+
+    def run_with(self, cx: Execution, env: Environment, apply: Apply | None) -> None:
         if self._writes:
             cx.has_written = True
         self.move_to_host(env)
         env.update(self.block.constants)
-        run_nodes(cx, self._in_place, env, self._apply)
+        run_nodes(cx, self._in_place, env, apply)
 
     @functools.cached_property
     def _in_place(self) -> Block:

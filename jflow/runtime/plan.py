@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from jflow.graph.context import Array
-from jflow.ir.blocks import Block
+from jflow.ir.blocks import Block, Node
 from jflow.ir.evaluator import Environment
 from jflow.ir.values import Value
+from jflow.runtime.parts import Part
 
 if TYPE_CHECKING:
     from jflow.runtime.execution import Execution
-    from jflow.runtime.parts import Part
     from jflow.runtime.planner import Planner
 
 
@@ -27,6 +27,10 @@ class Plan:
         self.parameters = parameters
         self.parts = parts
         self._constant_results = {v: v.constant for v in block.results if v.constant is not None}
+
+    def host_part(self, planner: Planner, nodes: Sequence[Node], live: set[Value]) -> Part:
+        """Make a part to take the place of some of a host part of this plan."""
+        return Part(planner, nodes, live)
 
     def run(self, cx: Execution, feeds: Sequence[Array]) -> list[Array]:
         """Compute the block's results, which may be left on the device."""

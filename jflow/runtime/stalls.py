@@ -6,6 +6,7 @@ notices the others: nothing tells that a Python function is waiting.
 
 from __future__ import annotations
 
+import itertools
 import os
 import threading
 import time
@@ -16,9 +17,10 @@ import numpy as np
 
 from jflow.graph import errors
 from jflow.graph.context import HELPER_THREAD, Array
-from jflow.ir.evaluator import Environment
+from jflow.ir.blocks import Node
+from jflow.ir.evaluator import Apply, Environment
+from jflow.ir.values import DONE
 from jflow.runtime import scheduling
-from jflow.runtime.parts import Part
 from jflow.runtime.scheduling import Job, Scheduler
 
 if TYPE_CHECKING:
@@ -28,18 +30,26 @@ _TICK_SECONDS = 0.02
 _IDLE_TICKS = 50
 _JOIN_SECONDS = 0.2
 
-Start = Callable[[], tuple[Scheduler, Sequence[Job]]]
-"""Gives a plan's scheduler, and its jobs up to and with the watched one."""
+Start = Callable[[Node], tuple[Scheduler, Sequence[Job]]]
+"""Gives a plan's scheduler, and its jobs up to and with that of a watched node."""
+
+
+class _Overtaken(BaseException):
+    """Leaves a part, since others went ahead while the node that gave `outputs` waited."""
+
+    def __init__(self, outputs: Environment) -> None:
+        self.outputs = outputs
 
 
 class Run:
-    """One run of a plan, from a watched node on. The watchdog's lock guards it.
+    """One run of a plan, from a part with watched nodes on. The watchdog's lock guards it.
 
     Attributes:
       running: the job of each thread that has one, from the first stall on.
       since: when a job last started or ended.
     """
 
+    _node: Node | None = None
     helpers: Sequence[threading.Thread] = ()
     error: BaseException | None = None
     _started: frozenset[Job] = frozenset()
@@ -50,16 +60,30 @@ class Run:
         self.thread, self.since = threading.get_ident(), time.monotonic()
         self.running: dict[int, Job] = {}
 
-    def overlap(self, part: Part, values: Environment) -> list[Array] | None:
-        """Run the watched `part`. If others went ahead, run the rest too and give the results."""
+    def call(self, apply: Apply, node: Node, inputs: list[Array]) -> Sequence[Array]:
+        """Run a watched node."""
+        self.since = time.monotonic()
+        self._node = node
+        results = apply(self._cx, node, inputs)
+        with _watchdog.lock:
+            self._node = None
+            if self.helpers:
+                raise _Overtaken(dict(itertools.zip_longest(node.outputs, results, fillvalue=DONE)))
+            if self._started:
+                self._started, self._stalled, self.running = frozenset(), frozenset(), {}
+        return results
+
+    def overlap(self, run_part: Callable[[], None]) -> list[Array] | None:
+        """Run the part. If others went ahead, run the rest of the plan too and give the results."""
         try:
             _watchdog.watch(self)
-            part.run(self._cx, values)
-            with _watchdog.lock:
-                if not self.helpers:
-                    _watchdog.runs.discard(self)
-                    return None
-            return self._finish(values)
+            try:
+                run_part()
+            except _Overtaken as overtaken:
+                outputs = overtaken.outputs
+            else:
+                return None
+            return self._finish(outputs)
         except BaseException as error:
             first = self.fail(error)
             for helper in self.helpers:
@@ -76,7 +100,9 @@ class Run:
     def stall(self, thread: int | None, waited: float) -> None:
         """Note that the job of one thread, or of each, is waiting, and go on without it."""
         if not self._started:
-            self._scheduler, jobs = self._start()
+            if self._node is None:
+                return
+            self._scheduler, jobs = self._start(self._node)
             self._started, self.running[self.thread] = frozenset(jobs), jobs[-1]
         own = (job for owner, job in self.running.items() if thread in (None, owner))
         self._stalled = self._stalled.union(job for job in own if job.lanes)

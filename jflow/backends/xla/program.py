@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.extend import core
 
@@ -20,6 +21,7 @@ from jflow.backends.xla.bounded import arguments, padder
 from jflow.backends.xla.bounded.bounds import Bounds
 from jflow.backends.xla.bounded.tracing import BoundedTrace
 from jflow.backends.xla.capacity import Capacities
+from jflow.backends.xla.coalescing import Coalescer
 from jflow.backends.xla.device_map import DeviceMap, Owner
 from jflow.backends.xla.shape_arithmetic import as_data
 from jflow.backends.xla.support import BoundedSupport, Support
@@ -83,6 +85,13 @@ class Program:
             lists = target.shapes, rooms, inputs
             chosen = ([each[place] for place in self._places] for each in lists)
             self._padding, given = arguments.PaddedInputs(*chosen), [*given, _SIZES]
+        # On a mesh each array has a sharding of its own.
+        self._coalesces = device_map.mesh is None
+        self._entering = Coalescer((), ())
+        if self._coalesces:
+            self._entering = Coalescer(self._inputs(inputs), (np.ndarray, np.generic))
+        if self._entering.groups:
+            given = [given[at] for at in self._entering.apart + [*map(min, self._entering.groups)]]
         self.owners: list[Owner] = [*self._donated, *self._kept, *self._constants, *given]
         options = device_map.compiler_options(self._block) or None
         self._jitted = jax.jit(self._step, donate_argnums=0, compiler_options=options)
@@ -143,6 +152,8 @@ class Program:
         self._bounds = cx.bounds
         entered = list(map(device_map.enter, self.owners[count:], arrays[count:]))
         cx.arguments, inputs = dict(zip(self._constants, entered)), entered[len(self._constants) :]
+        if self._entering.groups:
+            inputs = self._entering.split(inputs)
         if self._padding is not None and isinstance(cx, BoundedTrace):
             inputs = self._padding.enter(cx, inputs)
         env = dict(zip([block.parameters[place] for place in self._places], inputs))
@@ -164,6 +175,9 @@ class Program:
             results = [arguments.leaving(cx, result) for result in results]
         ok = None if cx.ok is True else device_map.leave(None, cx.ok)
         results += cx.trips.values()
+        self._leaving = Coalescer(results, jax.Array if self._coalesces else ())
+        if self._leaving.groups:
+            results = self._leaving.join(jnp, results)
         return updates, [device_map.leave(None, result) for result in results], ok
 
     def lower(self) -> None:
@@ -207,6 +221,8 @@ class Program:
                     return None
             if ok is None and results and isinstance(results[0], jax.Array):
                 results[0].block_until_ready()
+            if self._leaving.groups:
+                results = self._leaving.split(results, to_host=True)
         except jax.errors.JaxRuntimeError as error:
             raise self._device_error(error) from None
         if self.has_guards:
@@ -243,8 +259,10 @@ class Program:
     def _inputs(self, given: Sequence[Array]) -> list[Array]:
         inputs = [given[place] for place in self._places]
         if self._padding is not None:
-            return self._padding.padded(inputs)
-        return for_tracing(inputs) if self._takes_arrays else inputs
+            inputs = self._padding.padded(inputs)
+        elif self._takes_arrays:
+            inputs = for_tracing(inputs)
+        return self._entering.join(np, inputs) if self._entering.groups else inputs
 
     def _variables(self, cells: list[Cell]) -> list[Array]:
         return [cell.device if cell.device is not None else self._move(cell) for cell in cells]

@@ -36,9 +36,9 @@ def joining(plan: Plan, placement: MeshPlacement) -> list[Part]:
             parts.append(part)
             continue
         ends = [part.nodes.index(node) + 1 for node in sources]
-        groups = [(Part, part.nodes[a:b]) for a, b in itertools.pairwise([0, *ends, None])]
-        pieces = [part] if len(part.nodes) == 1 else plan.planner.chain(groups, part.live)
-        for piece in pieces:
+        spans = itertools.pairwise([0, *ends, None])
+        groups = [(plan.host_part, part.nodes[start:end]) for start, end in spans]
+        for piece in plan.planner.chain(groups, part.live):
             parts.append(piece)
             if piece.nodes[-1] in sources:
                 parts.append(_Join(plan, piece.nodes[-1].outputs, placement))

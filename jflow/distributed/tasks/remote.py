@@ -14,13 +14,14 @@ from jflow.graph import errors
 from jflow.graph.context import DEAD, Array
 from jflow.graph.operation import Operation
 from jflow.graph.registry import OpDefinition
-from jflow.ir.blocks import Block, Node
+from jflow.ir.blocks import Node
 from jflow.ir.evaluator import Environment, blamed
 from jflow.ir.op import Op
 from jflow.ir.primitives import AFTER_ALL, REMOTE
 from jflow.ir.values import DONE, Value
 from jflow.runtime.execution import Execution
 from jflow.runtime.parts import Part
+from jflow.runtime.plan import Plan
 from jflow.runtime.store import key_of
 
 
@@ -128,12 +129,12 @@ class Batch:
         return found
 
 
-def batched(part: Part, whole: Block) -> list[Part]:
+def batched(part: Part, plan: Plan) -> list[Part]:
     """Cut a host part, holding its remote nodes back until something needs their effects."""
     groups: list[tuple[Callable[..., Part], list[Node]]] = []
     pending: dict[int, list[Node]] = {}
     waits: dict[Node, set[int]] = {}
-    own, promised = set(part.nodes), set[Value]()
+    whole, own, promised = plan.block, set(part.nodes), set[Value]()
 
     def flush() -> None:
         groups.extend((_BatchedPart, nodes) for nodes in pending.values())
@@ -155,7 +156,7 @@ def batched(part: Part, whole: Block) -> list[Part]:
         else:
             if homes:
                 flush()
-            groups.append((Part, [node]))
+            groups.append((plan.host_part, [node]))
     flush()
     return part.planner.chain(groups, part.live)
 

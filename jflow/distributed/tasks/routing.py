@@ -143,8 +143,8 @@ class ClusterStore(Store):
 
     def prepare(self, plan: Plan) -> None:
         def divided(part: Part) -> list[Part]:
-            is_remote = type(part) is Part and any(node.op.type == REMOTE for node in part.nodes)
-            return remote.batched(part, plan.block) if is_remote else [part]
+            is_remote = any(node.op.type == REMOTE for node in part.nodes)
+            return remote.batched(part, plan) if is_remote else [part]
 
         plan.parts = [piece for part in plan.parts for piece in divided(part)]
 
