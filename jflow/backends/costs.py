@@ -54,9 +54,9 @@ STEADY_SHARE = 0.6
 """How much of its price a run whose shapes hold must have earned. One that has run n times usually
 has more than as many to go, where the rest are taken to have n."""
 
-TRAINING_STEPS, TRAINING_SHARE = 200, 0.25
-"""Few trainings are shorter than so many steps. A compile that these repay waits only for that
-share, which spares a program that runs a step a few times to try it."""
+LIKELY_RUNS, EARLY_SHARE = 200, 0.25
+"""A step that has run a few dozen times with one set of shapes is likely to have so many runs. A
+compile that these repay waits only for that share, which spares a step that is merely tried."""
 
 UNKNOWN_SHAPE = 3e-6
 """The time that NumPy code loses on an op whose shapes it does not know in advance."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
-import socket
+import platform
 import threading
 import time
 import weakref
@@ -26,7 +26,7 @@ def _claim_name(logdir: str, suffix: str) -> str:
     """
     with file_errors(logdir):
         for second in itertools.count(int(time.time())):
-            name = f"events.out.tfevents.{second}.{socket.gethostname()}{suffix}"
+            name = f"events.out.tfevents.{second}.{platform.node()}{suffix}"
             path = os.path.join(logdir, name)
             try:
                 open(path, "x").close()

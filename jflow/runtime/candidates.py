@@ -35,13 +35,13 @@ class Candidate:
       price: the seconds that compiling takes.
       is_rough: that price is from a mere count of its ops.
       share: how much of that it must have saved before it is compiled.
-      trains: its runs change variables, and all have the same shapes.
+      is_first: it has the first shapes of a segment that is in no loop or branch.
       pending: the compile that has begun.
       refusal: why it cannot be compiled, once that is known.
     """
 
     saving = saved = 0.0
-    is_rough, trains = True, False
+    is_rough, is_first = True, False
     program: Program | None = None
     pending: Compilation | None = None
     refusal: str | None = None
@@ -55,8 +55,8 @@ class Candidate:
         whole = self.price + start_up
         if markup > 1:
             return whole * markup - self.saved
-        if self.trains and self.saving * costs.TRAINING_STEPS >= whole:
-            return whole * costs.TRAINING_SHARE - self.saved
+        if self.is_first and self.saving * costs.LIKELY_RUNS >= whole:
+            return whole * costs.EARLY_SHARE - self.saved
         return self.price * self.share + start_up - self.saved
 
     def program_for(self, variant: Variant, inputs: Sequence[Array]) -> Program | None:

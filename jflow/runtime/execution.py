@@ -136,7 +136,7 @@ class Execution(Context):
 
     def wants_compiled(self, candidate: Candidate) -> bool:
         tier = self.engine.tier
-        if tier == "auto" and candidate.saved >= candidate.price * costs.TRAINING_SHARE:
+        if tier == "auto" and candidate.saved >= candidate.price * costs.EARLY_SHARE:
             return candidate.owed(self.placement, self.markup) <= 0 and not candidate.refusal
         return tier == "compile" and not candidate.refusal
 

@@ -96,7 +96,7 @@ class Segment(Part):
         """Whether it has a size that depends on values, so that its parts may compile instead."""
         return self._support is not None and self._support is not self.planner.support
 
-    @property
+    @functools.cached_property
     def is_input_pipeline(self) -> bool:
         """Whether it is in a function, which other threads call at their own pace."""
         region = last_operation(self.nodes)._region
@@ -169,7 +169,7 @@ class Segment(Part):
     def new_variant(self, ops: int) -> Variant:
         is_steady = len(self.variants) < FEW_VARIANTS
         variant = Variant(self.price(ops), self._steady_share if is_steady else 1.0)
-        variant.trains = self._locks and not (self.variants or self.planner.is_nested)
+        variant.is_first = not (self.variants or self.planner.is_nested)
         return variant
 
     @property

@@ -17,7 +17,7 @@ from absl.testing import flagsaver
 import jflow as tf
 from jflow.distributed import devices
 from jflow.distributed.hosts import job
-from jflow.platform import peers, process
+from jflow.platform import allocator, peers, process
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_the_ipython_extension_installs_and_shows_tensors(restored):
 
 def test_configure_makes_a_private_cache_and_keeps_what_was_set(restored, monkeypatch, tmp_path):
     # The allocator's settings cannot be undone, so these tell it to leave them.
-    os.environ.update({variable: "1" for variable, *_ in process._ALLOCATOR})
+    os.environ.update({variable: "1" for variable, *_ in allocator._ALLOCATOR})
     os.environ.update(XDG_CACHE_HOME=str(tmp_path), JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="7")
     os.environ.pop("JAX_COMPILATION_CACHE_DIR", None)
     monkeypatch.delitem(sys.modules, "jax", raising=False)

@@ -33,7 +33,7 @@ from jflow.ir.values import Kind, Value, constant, is_small
 from jflow.ops.control.array_values import for_tracing
 from jflow.passes import pipeline
 from jflow.passes.target import Target
-from jflow.platform import process
+from jflow.platform import allocator
 
 # Every program takes this first among its constants, for `exact`.
 _ZERO = constant(exact.ZERO)
@@ -197,7 +197,7 @@ class Program:
                     raise self._device_error(error) from None
                 raise
             if self.device_map.platform == "cpu":
-                process.keep_scratch_memory(self.executable.memory_analysis().temp_size_in_bytes)
+                allocator.keep_scratch_memory(self.executable.memory_analysis().temp_size_in_bytes)
             self._function = self.device_map.caller(self._jitted, self.executable, self.owners)
             self._lowered = None
         return self
@@ -271,7 +271,8 @@ class Program:
         return [*self._variables(self._kept), *self._constants.values(), *inputs]
 
     def _move(self, cell: Cell) -> Array:
-        cell.device = self.device_map.put(cell, cell.read())
+        # Waiting frees each host array before the next is copied, which halves the peak.
+        cell.device = self.device_map.put(cell, cell.read()).block_until_ready()
         cell.host = None
         return cell.device
 

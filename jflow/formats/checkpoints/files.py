@@ -20,12 +20,18 @@ _DATA = re.compile(
     r"|\.data-\d{5}-of-\d{5}(\.tmp-[0-9a-f]{12})*"
     r"|(\.index)?\.tmp-[0-9a-f]{12}"
 )
+JSON_MAGIC = b"jflow checkpoint "
 _LEAST_WRITEBACK_BYTES = 1 << 20
 _is_locking = contextvars.ContextVar("is_locking", default=False)
 
 
 def index_of(prefix: str) -> str:
     return prefix + ".index"
+
+
+def is_json_index(index: str) -> bool:
+    with open(index, "rb") as file:
+        return file.read(len(JSON_MAGIC)) == JSON_MAGIC
 
 
 def data_of(prefix: str, shard: int, shards: int) -> str:

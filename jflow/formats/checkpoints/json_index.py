@@ -21,18 +21,12 @@ from jflow.formats.checkpoints.pieces import Piece
 from jflow.graph import dtypes, errors
 
 _LAST_VERSION = 2
-_MAGIC = b"jflow checkpoint "
 _SUFFIX = re.compile(r"\.orbax-[0-9a-f]{12}")
 _PART = re.compile(r"(host-\d+)?")
 
 
-def recognises(index: str) -> bool:
-    with open(index, "rb") as file:
-        return file.read(len(_MAGIC)) == _MAGIC
-
-
 def _first_line(body: bytes) -> bytes:
-    return _MAGIC + b"%08x" % crc.crc32c(body)
+    return files.JSON_MAGIC + b"%08x" % crc.crc32c(body)
 
 
 def read(prefix: str) -> Iterator[Piece]:

@@ -15,7 +15,6 @@ from jflow.formats.checkpoints import (
     bundle,
     commit,
     files,
-    json_index,
     pieces,
     v1,
 )
@@ -50,7 +49,9 @@ def open_checkpoint(filepattern: Any) -> CheckpointReader:
     index = files.index_of(prefix)
     if os.path.exists(index):
         with pieces.reading(index):
-            if json_index.recognises(index):
+            if files.is_json_index(index):
+                from jflow.formats.checkpoints import json_index  # Few programs need its imports.
+
                 return CheckpointReader(prefix, "jflow", pieces.by_name(json_index.read(prefix)))
             opened = bundle.read(prefix)
             name = "jflow" if opened.is_archived else "tensorflow"
