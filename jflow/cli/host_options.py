@@ -7,7 +7,8 @@ import json
 import os
 
 from jflow.cli.launcher import Environments, Launcher
-from jflow.distributed.hosts import addresses, job
+from jflow.distributed import addresses
+from jflow.distributed.hosts import job
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

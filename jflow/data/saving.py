@@ -15,7 +15,7 @@ import numpy as np
 from jflow.data.blocks import END, Block, boxed
 from jflow.data.kernels.sources import InMemory, in_memory
 from jflow.data.streams import Source, State
-from jflow.distributed.hosts import messages
+from jflow.distributed import messages
 from jflow.graph import errors
 
 VERSION = 1

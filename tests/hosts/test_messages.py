@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow.distributed.hosts import group, messages
+from jflow.distributed import messages
+from jflow.distributed.hosts import group
 
 ARRAYS = [
     np.bool_(True),

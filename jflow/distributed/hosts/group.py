@@ -16,7 +16,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from jflow.distributed.hosts import addresses, coordination, messages
+from jflow.distributed import addresses, messages
+from jflow.distributed.hosts import coordination
 from jflow.graph import errors
 from jflow.platform import interrupts
 from jflow.platform.peers import FINAL, DisagreementError, LostPeerError
@@ -63,7 +64,7 @@ class Group:
         addresses.split(address)
         coordination.quieten()
         if index == 0:
-            addresses.reserve(address, names[0]).close()
+            addresses.listen(address, names[0]).close()
             self._keeper = coordination.Keeper(address, len(names), self.timeout)
 
     def join(self, terms: Any, find_absent: Callable[[], list[int]] = list) -> None:

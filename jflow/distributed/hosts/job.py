@@ -17,7 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from jflow.distributed.hosts import coordination, messages
+from jflow.distributed import messages
+from jflow.distributed.hosts import coordination
 from jflow.distributed.hosts import group as groups
 from jflow.formats import crc
 from jflow.graph import errors

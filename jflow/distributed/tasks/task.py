@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from jflow.distributed.hosts import addresses, messages
+from jflow.distributed import addresses, messages
 from jflow.distributed.hosts.group import Group
 from jflow.distributed.tasks import requests
 from jflow.formats import protos
@@ -72,7 +72,7 @@ class Task:
             addresses.split(address)
         labels = ["/job:{}/task:{}".format(*task) for task in self.names]
         # The others hold their ports too, which keeps out a second copy and shows who has come.
-        self._listener = self.index and addresses.reserve(cluster[name], labels[self.index])
+        self._listener = self.index and addresses.listen(cluster[name], labels[self.index])
         self.group = Group(self._addresses[0], labels, self.index)
         self._engine = Engine(store, Placement(), "interpret")
         self._calls: dict[str, PlannedRun] = {}
