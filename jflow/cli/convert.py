@@ -8,7 +8,8 @@ import shutil
 
 from jflow.formats.checkpoints import files, state, store
 from jflow.graph import errors
-from jflow.platform.paths import file_errors
+from jflow.platform import file_io, storage
+from jflow.platform.paths import as_path, file_errors
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,23 +23,23 @@ def main(arguments: argparse.Namespace) -> int:
     from jflow.train.checkpoints import loading, management
 
     try:
-        reader, prefix = loading.load_checkpoint(arguments.source), arguments.destination
+        reader, prefix = loading.load_checkpoint(arguments.source), as_path(arguments.destination)
     except ValueError as error:
         raise errors.NotFoundError(None, None, str(error)) from None
     meta_graph = management.meta_graph_filename(reader.prefix)
-    if os.path.isdir(prefix) or not os.path.basename(prefix):
+    if file_io.isdir(prefix) or not os.path.basename(prefix):
         prefix = os.path.join(prefix, os.path.basename(meta_graph.removesuffix(".meta")))
     if management.checkpoint_exists(prefix) and not arguments.force:
         raise errors.AlreadyExistsError(None, None, f"{prefix} exists. Add --force to replace it.")
     target = arguments.to or ("tensorflow" if reader.format_name == "jflow" else "jflow")
     directory = os.path.dirname(prefix)
     with file_errors(prefix), store.writing_as(target):
-        os.makedirs(directory or os.curdir, exist_ok=True)
+        storage.makedirs(directory)
         store.save(prefix, reader.all_pieces())
-        if os.path.isfile(meta_graph):
-            with open(meta_graph, "rb") as source, files.replacing(prefix + ".meta") as copy:
+        if storage.isfile(meta_graph):
+            with storage.open_file(meta_graph) as source, files.replacing(prefix + ".meta") as copy:
                 shutil.copyfileobj(source, copy)
-    if not os.path.exists(os.path.join(directory, "checkpoint")):
+    if not storage.exists(os.path.join(directory, "checkpoint")):
         state.update_checkpoint_state_internal(directory, prefix, save_relative_paths=True)
     count = len(reader.get_variable_to_shape_map())
     print(f"Wrote {count} tensors to {prefix} in {target}'s format.")

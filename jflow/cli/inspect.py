@@ -12,6 +12,7 @@ from jflow.formats import protos, tensor_proto
 from jflow.graph import dtypes, errors, shapes
 from jflow.graph.graph import Graph
 from jflow.graph.registry import traits
+from jflow.platform import file_io
 
 _MOST_OUTPUTS = 20
 
@@ -40,7 +41,7 @@ def _describe(path: str) -> Iterator[str]:
             yield f"SavedModel, tags: {', '.join(meta_graph.meta_info_def.tags)}"
             yield from _meta_graph(meta_graph)
         prefix = os.path.join(path, constants.VARIABLES_DIRECTORY, constants.VARIABLES_FILENAME)
-        if os.path.exists(prefix + ".index"):
+        if file_io.exists(prefix + ".index"):
             yield from _checkpoint(prefix)
     elif path.endswith(".meta"):
         yield from _meta_graph(meta_import.read_meta_graph_file(path))

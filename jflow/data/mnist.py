@@ -14,7 +14,7 @@ from jflow.formats import idx
 from jflow.graph import dtypes
 from jflow.ops.random.seeds import get_seed
 from jflow.platform.download import maybe_download
-from jflow.platform.paths import local_path
+from jflow.platform.paths import as_path
 
 DEFAULT_SOURCE_URL = "https://storage.googleapis.com/cvdf-datasets/mnist/"
 
@@ -175,7 +175,7 @@ def read_data_sets(
     make = functools.partial(DataSet, one_hot=one_hot, dtype=dtype, reshape=reshape, seed=seed)
     if fake_data:
         return Datasets(*(make([], [], fake_data=True) for _ in Datasets._fields))
-    folder, source_url = local_path(train_dir), source_url or DEFAULT_SOURCE_URL
+    folder, source_url = as_path(train_dir), source_url or DEFAULT_SOURCE_URL
     images, labels = _load(folder, "train", one_hot, source_url)
     if not 0 <= validation_size <= len(images):
         raise ValueError(f"validation_size must be from 0 to {len(images)}, not {validation_size}.")

@@ -24,7 +24,7 @@ from jflow.formats import protos
 from jflow.graph.graph import Graph
 from jflow.graph.scopes import device
 from jflow.ops.random.seeds import set_random_seed
-from jflow.platform import logging, peers
+from jflow.platform import file_io, logging, peers
 from jflow.platform.text import path_to_str
 from jflow.train.checkpoints import loading
 from jflow.train.checkpoints.management import latest_checkpoint
@@ -260,7 +260,7 @@ class Estimator:
             path = path_to_str(checkpoint_path) or self.latest_checkpoint()
             if path is None and self._warm_start_settings:
                 origin = self._warm_start_settings.ckpt_to_initialize_from
-                path = latest_checkpoint(origin) if os.path.isdir(origin) else origin
+                path = latest_checkpoint(origin) if file_io.isdir(origin) else origin
             path = path or self._trained_checkpoint()
             with exporting.new_version(export_dir_base, assets_extra) as (draft, final):
                 exporting.write(draft, receiver, spec, path, self._config.session_config, as_text)

@@ -11,7 +11,7 @@ from typing import Any
 from jflow.estimator.exporting import versions
 from jflow.estimator.results import recorded_metrics
 from jflow.platform import file_io
-from jflow.platform.paths import local_path
+from jflow.platform.paths import as_path
 
 
 class Exporter:
@@ -66,7 +66,7 @@ class LatestExporter(Exporter):
             return None
         written = estimator.export_saved_model(export_path, *self._arguments, checkpoint_path)
         if self._exports_to_keep is not None:
-            base = local_path(export_path)
+            base = as_path(export_path)
             for version in versions(base)[: -self._exports_to_keep]:
                 file_io.rmtree(os.path.join(base, str(version)))
         return written

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -16,20 +15,20 @@ from jflow.graph import errors
 from jflow.graph.keys import GraphKeys
 from jflow.graph.scopes import get_collection
 from jflow.platform import file_io, peers
-from jflow.platform.paths import local_path
+from jflow.platform.paths import as_path
 from jflow.train.managed.scaffold import default_local_init_op
 from jflow.train.saved_model.builder import SavedModelBuilder
 from jflow.train.saver import Saver
 
 
 def versions(base: str) -> list[int]:
-    return sorted(int(name) for name in os.listdir(base) if name.isdecimal())
+    return sorted(int(name) for name in file_io.listdir(base) if name.isdecimal())
 
 
 @contextlib.contextmanager
 def new_version(base: Any, assets_extra: dict[str, str] | None) -> Iterator[tuple[str, str]]:
     """Give a folder to write, and the name that it takes once it is complete."""
-    base = local_path(base)
+    base = as_path(base)
     file_io.makedirs(base)
     version = max([int(time.time()), *(taken + 1 for taken in versions(base))])
     version = peers.first("an export", version)
@@ -42,7 +41,8 @@ def new_version(base: Any, assets_extra: dict[str, str] | None) -> Iterator[tupl
             peers.once(file_io.copy)(source, target)
         peers.once(file_io.rename)(draft, final)
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        with contextlib.suppress(errors.OpError):
+            file_io.rmtree(draft)
 
 
 def write(

@@ -17,7 +17,7 @@ from jflow.graph.operation import Operation
 from jflow.layers.metrics.means import mean
 from jflow.ops.basic import group
 from jflow.platform import file_io, logging
-from jflow.platform.paths import local_path
+from jflow.platform.paths import absolute, as_path
 from jflow.train.global_steps import get_global_step
 from jflow.train.summary_writer import FileWriterCache
 
@@ -48,7 +48,7 @@ def record_metrics(folder: str, metrics: dict[str, Any], checkpoint: Any, graph:
     if checkpoint is not None:
         summary.value.add(tag="checkpoint_path", tensor=make_tensor_proto(checkpoint))
     is_new = not file_io.exists(folder)
-    writer = FileWriterCache.get(os.path.abspath(local_path(folder)))
+    writer = FileWriterCache.get(absolute(as_path(folder)))
     if is_new:
         writer.add_graph(graph)
     writer.add_summary(summary, step)

@@ -15,8 +15,8 @@ from typing import Any
 from jflow.formats import protos
 from jflow.formats.records import framed, tf_record_iterator
 from jflow.graph import errors
-from jflow.platform import file_io, peers
-from jflow.platform.paths import file_errors, local_path
+from jflow.platform import file_io, logging, peers, storage
+from jflow.platform.paths import as_path, file_errors, is_remote
 
 
 def _claim_name(logdir: str, suffix: str) -> str:
@@ -36,19 +36,34 @@ def _claim_name(logdir: str, suffix: str) -> str:
     return path
 
 
-class EventFile:
-    """A new file in `logdir`. Each event is handed to the operating system at once."""
+def _remote_name(logdir: str, suffix: str) -> str:
+    """A server lets no one claim a name, so this one differs by the moment and the process."""
+    second, fraction = divmod(time.time_ns(), 10**9)
+    name = f"events.out.tfevents.{second}.{platform.node()}.{fraction:09d}.{os.getpid()}{suffix}"
+    return os.path.join(logdir, name)
 
-    def __init__(self, logdir: Any, suffix: str = "") -> None:
+
+class EventFile:
+    """A new file in `logdir`.
+
+    Each event is handed to the operating system at once. A remote file is uploaded by `flush`,
+    which comes at most `flush_secs` after an event.
+    """
+
+    def __init__(self, logdir: Any, suffix: str = "", flush_secs: float = 120) -> None:
         file_io.makedirs(logdir)
+        name = _remote_name if is_remote(as_path(logdir)) else _claim_name
         # When many hosts run one script, they all have the same events.
-        path = _claim_name(local_path(logdir), suffix) if peers.is_first() else os.devnull
+        path = name(as_path(logdir), suffix) if peers.is_first() else os.devnull
         with file_errors(path):
-            self._file = open(path, "ab", buffering=0)  # noqa: SIM115
+            self._file = storage.open_file(path, "ab", buffering=0)
         # Programs seldom close their writers. One may still be used by an exit handler.
         weakref.finalize(self, self._file.close).atexit = False
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._flush_secs = flush_secs if is_remote(path) else None
+        self._timer: threading.Timer | None = None
         self.write(protos.Event(wall_time=time.time(), file_version="brain.Event:2"))
+        self.flush()
 
     def write(self, event: Any) -> None:
         record = memoryview(framed(event.SerializeToString()))
@@ -64,9 +79,29 @@ class EventFile:
                 with contextlib.suppress(OSError):
                     self._file.truncate(self._file.seek(0, os.SEEK_END) - written)
                 raise
+            if self._flush_secs is not None and self._timer is None:
+                self._timer = threading.Timer(self._flush_secs, self._flush_or_warn)
+                self._timer.daemon = True
+                with contextlib.suppress(RuntimeError):  # Python is exiting, which flushes too.
+                    self._timer.start()
+
+    def _flush_or_warn(self) -> None:
+        try:
+            self.flush()
+        except errors.OpError as error:
+            logging.warning("Events will be uploaded with the next ones: %s", error)
+
+    def flush(self) -> None:
+        with self._lock, file_errors(self._file.name):
+            if self._timer is not None:
+                self._timer.cancel()
+                self._timer = None
+            if not self._file.closed:
+                self._file.flush()
 
     def close(self) -> None:
         with self._lock:
+            self.flush()
             self._file.close()
 
 
@@ -76,5 +111,5 @@ def summary_iterator(path: Any) -> Iterator[Any]:
         try:
             yield protos.Event.FromString(record)
         except protos.DecodeError:
-            message = f"Record {index} of {local_path(path)} is not an event. Is it an event file?"
+            message = f"Record {index} of {as_path(path)} is not an event. Is it an event file?"
             raise errors.DataLossError(None, None, message) from None

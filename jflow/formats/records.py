@@ -16,7 +16,8 @@ from typing import IO, Any
 
 from jflow.formats.crc import masked_crc32c
 from jflow.graph import errors
-from jflow.platform.paths import file_errors, local_path
+from jflow.platform import storage
+from jflow.platform.paths import as_path, file_errors
 from jflow.platform.text import as_bytes
 
 MAX_RECORD_BYTES = 1 << 31
@@ -119,8 +120,8 @@ class _Inflater(io.RawIOBase):
 def open_compressed(path: Any, options: Any = None) -> IO[bytes]:
     """Open any file for reading, decompressed as `options` say. Damage raises `zlib.error`."""
     window_bits = _window_bits(_as_options(options))
-    with file_errors(path) as local:
-        file = open(local, "rb")  # noqa: SIM115
+    with file_errors(path) as given:
+        file = storage.open_file(given)
     return file if window_bits is None else io.BufferedReader(_Inflater(file, window_bits), 1 << 16)
 
 
@@ -160,7 +161,7 @@ def _next_record(file: IO[bytes]) -> bytes | None:
 
 def tf_record_iterator(path: Any, options: Any = None) -> Iterator[bytes]:
     """Yield each record of a file. `options` may also be just a compression type."""
-    with open_compressed(path, options) as file, file_errors(path) as local:
+    with open_compressed(path, options) as file, file_errors(path) as name:
         for index in itertools.count():
             try:
                 record = _next_record(file)
@@ -168,7 +169,7 @@ def tf_record_iterator(path: Any, options: Any = None) -> Iterator[bytes]:
                 advice = "Write or copy the file again."
                 if index == 0:
                     advice = "Check that it is a whole TFRecord file, and its compression type."
-                message = f"{local} has a corrupted record at number {index}: {problem}. {advice}"
+                message = f"{name} has a corrupted record at number {index}: {problem}. {advice}"
                 raise errors.DataLossError(None, None, message) from None
             if record is None:
                 return
@@ -210,10 +211,10 @@ class TFRecordWriter:
     """Writes records. One that is never closed still finishes its file, at exit at the latest."""
 
     def __init__(self, path: Any, options: Any = None) -> None:
-        self._path = local_path(path)
+        self._path = as_path(path)
         self._compressor = _compressor(_as_options(options))
         with file_errors(path):
-            self._file = open(self._path, "wb")  # noqa: SIM115
+            self._file = storage.open_file(self._path, "wb")
         self._finish = weakref.finalize(self, _finish, self._file, self._compressor)
 
     def write(self, record: Any) -> None:

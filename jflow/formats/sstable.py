@@ -6,12 +6,14 @@ A table is a run of checksummed blocks, then a block that indexes them, then a f
 from __future__ import annotations
 
 import bisect
+import io
 import os
 import struct
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from jflow.formats import crc, varint
+from jflow.platform import storage
 
 Item = tuple[bytes, bytes]
 
@@ -27,26 +29,39 @@ _SNAPPY_EXPANSION = 22
 
 
 def is_table(path: str) -> bool:
-    if not os.path.isfile(path) or os.path.getsize(path) < _FOOTER_SIZE:
+    if not storage.isfile(path):
         return False
-    with open(path, "rb") as file:
-        file.seek(-len(_MAGIC), os.SEEK_END)
-        return file.read() == _MAGIC
+    with storage.open_file(path) as file:
+        return _footer(file) is not None
+
+
+def _footer(file: BinaryIO) -> bytes | None:
+    if file.seek(0, os.SEEK_END) < _FOOTER_SIZE:
+        return None
+    file.seek(-_FOOTER_SIZE, os.SEEK_END)
+    footer = file.read()
+    return footer if footer.endswith(_MAGIC) else None
 
 
 class Table:
     """Reads a table, a block at a time. Every sign of damage raises ValueError."""
 
-    def __init__(self, path: str) -> None:
-        self._path = path
-        if not is_table(path):
+    def __init__(self, path: str, content: bytes | None = None) -> None:
+        """`content` is the whole file, if the caller has read it."""
+        self._path, self._content = path, content
+        footer = None
+        if content is not None or storage.isfile(path):
+            with self._open() as file:
+                footer, self._end = _footer(file), file.tell() - _FOOTER_SIZE
+        if footer is None:
             raise ValueError("it is cut short, or is not a checkpoint")
-        with open(path, "rb") as file:
-            self._end = file.seek(-_FOOTER_SIZE, os.SEEK_END)
-            footer = file.read(_HANDLES_SIZE)
-        _, position = varint.decode(footer, 0, 2)
-        self._index = list(_parse_block(self._read_block(footer[position:])))
+        handles = footer[:_HANDLES_SIZE]
+        _, position = varint.decode(handles, 0, 2)
+        self._index = list(_parse_block(self._read_block(handles[position:])))
         self._last: tuple[bytes, dict[bytes, bytes]] = (b"", {})
+
+    def _open(self) -> BinaryIO:
+        return storage.open_file(self._path) if self._content is None else io.BytesIO(self._content)
 
     def items(self) -> Iterator[Item]:
         for _, handle in self._index:
@@ -65,7 +80,7 @@ class Table:
         (offset, size), _ = varint.decode(handle, 0, 2)
         if offset + size + _TRAILER_SIZE > self._end:
             raise ValueError("a block lies past its end")
-        with open(self._path, "rb") as file:
+        with self._open() as file:
             file.seek(offset)
             block, trailer = file.read(size), file.read(_TRAILER_SIZE)
         compression = trailer[:1]

@@ -16,6 +16,7 @@ import jax.export
 from jflow.formats.checkpoints import files
 from jflow.formats.crc import crc32c
 from jflow.graph import errors
+from jflow.platform import storage
 from jflow.platform.paths import file_errors
 
 VERSION = 1
@@ -39,28 +40,28 @@ def without_source_lines() -> Iterator[None]:
 
 def save(exported: jax.export.Exported, path: Any) -> None:
     contents = bytes(exported.serialize()) + _NUMBER.pack(VERSION)
-    with file_errors(path) as local, files.replacing(local) as file:
+    with file_errors(path) as given, files.replacing(given) as file:
         file.write(contents)
         file.write(_NUMBER.pack(crc32c(contents)) + _SIGNATURE)
 
 
 def load(path: Any) -> jax.export.Exported:
     """Open what `export` wrote, checking that it is whole. Run it with `.call(*inputs)`."""
-    with file_errors(path) as local, open(local, "rb") as file:
+    with file_errors(path) as given, storage.open_file(given) as file:
         data = file.read()
     contents, seal = data[:-_SEAL_SIZE], data[-_SEAL_SIZE:]
     if len(contents) < _NUMBER.size or not seal.endswith(_SIGNATURE):
-        raise _damaged(f"{local} is cut short, or was not written by `jflow export`.")
+        raise _damaged(f"{given} is cut short, or was not written by `jflow export`.")
     if _NUMBER.unpack_from(seal)[0] != crc32c(contents):
-        raise _damaged(f"{local} is damaged: its checksum does not match.")
+        raise _damaged(f"{given} is damaged: its checksum does not match.")
     (version,) = _NUMBER.unpack(contents[-_NUMBER.size :])
     if version > VERSION:
-        message = f"{local} has format {version}, and this jflow reads up to {VERSION}. Upgrade it."
+        message = f"{given} has format {version}, and this jflow reads up to {VERSION}. Upgrade it."
         raise errors.UnimplementedError(None, None, message)
     try:
         return jax.export.deserialize(bytearray(contents[: -_NUMBER.size]))
     except (NotImplementedError, ValueError, KeyError) as error:
-        message = f"JAX {jax.__version__} cannot read {local}: {error}\nUse the JAX that wrote it."
+        message = f"JAX {jax.__version__} cannot read {given}: {error}\nUse the JAX that wrote it."
         raise errors.UnimplementedError(None, None, message) from None
 
 

@@ -17,6 +17,8 @@ from jflow.backends.xla import x64
 from jflow.graph.shapes import show
 from jflow.interop import artifact
 from jflow.interop.exporting import export
+from jflow.platform import storage
+from jflow.platform.paths import as_path
 
 # Rows are padded to one of these counts, so that few shapes are compiled. DuckDB gives up to 2048.
 BATCH_SIZES = (32, 256, 1024, 2048)
@@ -27,7 +29,7 @@ def as_exported(model: Any, inputs: Any, outputs: Any, options: dict[str, Any]) 
     if inputs is None and outputs is None and not options:
         if isinstance(model, jax.export.Exported):
             return model
-        if isinstance(model, str | os.PathLike) and os.path.isfile(model):
+        if isinstance(model, str | os.PathLike) and storage.isfile(as_path(model)):
             return artifact.load(model)
     return export(model, inputs, outputs, **options)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from jflow.platform import file_io
-from jflow.platform.paths import local_path
+from jflow.platform.paths import as_path
 
 _TIMEOUT_SECONDS = 30
 
@@ -23,7 +23,7 @@ def maybe_download(
 
     The file appears only once it is whole, and `check` has not raised for it.
     """
-    path = os.path.join(local_path(work_directory), filename)
+    path = os.path.join(as_path(work_directory), filename)
     if os.path.exists(path):
         return path
     file_io.makedirs(os.path.dirname(path))

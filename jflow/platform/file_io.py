@@ -2,65 +2,67 @@
 
 from __future__ import annotations
 
+import contextlib
 import fnmatch
 import os
 import re
-import shutil
-import stat as modes
 import uuid
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from jflow.graph import errors
+from jflow.platform import storage
 from jflow.platform.gfile import GFile
-from jflow.platform.paths import file_errors, local_path
+from jflow.platform.paths import FileStatistics, as_path, file_errors, is_remote
 
 Walk = Iterator[tuple[str, list[str], list[str]]]
 
 _WILDCARD = re.compile(r"[*?[\\]")
 
 
-class FileStatistics(NamedTuple):
-    length: int
-    mtime_nsec: int
-    is_directory: bool
-
-
 def exists(path: Any) -> bool:
-    return os.path.exists(local_path(path))
+    return storage.exists(as_path(path))
 
 
 def isdir(path: Any) -> bool:
-    return os.path.isdir(local_path(path))
+    return storage.isdir(as_path(path))
 
 
 def stat(path: Any) -> FileStatistics:
-    with file_errors(path) as local:
-        found = os.stat(local)
-    return FileStatistics(found.st_size, found.st_mtime_ns, modes.S_ISDIR(found.st_mode))
+    with file_errors(path) as given:
+        return storage.stat(given)
+
+
+@contextlib.contextmanager
+def _listing(path: Any) -> Iterator[str]:
+    with file_errors(path) as folder:
+        try:
+            yield folder
+        except NotADirectoryError:
+            if not storage.isfile(folder):
+                raise
+            message = f"{folder} is a file, not a directory."
+            raise errors.NotFoundError(None, None, message) from None
 
 
 def listdir(path: Any) -> list[str]:
     """List a directory in sorted order, so that a program sees the same on every machine."""
-    with file_errors(path) as local:
-        if os.path.isfile(local):
-            raise errors.NotFoundError(None, None, f"{local} is a file, not a directory.")
-        return sorted(os.listdir(local))
+    with _listing(path) as folder:
+        return sorted(storage.listdir(folder))
 
 
 def walk(top: Any, topdown: bool = True, onerror: Callable[[Any], Any] | None = None) -> Walk:
     top = os.fsdecode(top)
     try:
-        names = listdir(top)
+        with _listing(top) as path:
+            entries = sorted(storage.entries(path).items())
     except errors.NotFoundError as error:
         if onerror:
             onerror(error)
         return
-    folders: list[str] = []
-    files: list[str] = []
-    for name in names:
-        (folders if isdir(os.path.join(top, name)) else files).append(name)
+    folders = [name for name, is_folder in entries if is_folder]
+    files = [name for name, is_folder in entries if not is_folder]
     if topdown:
         yield top, folders, files
     for folder in folders:
@@ -73,19 +75,22 @@ def glob(pattern: Any) -> list[str]:
     """List what matches a pattern, or each of a list of them, in sorted order.
 
     Unlike in Python's `glob`, `*` matches hidden files, a backslash escapes a character, and it is
-    an error if the directory before the first wildcard is missing.
+    an error if a local directory before the first wildcard is missing.
     """
     if not isinstance(pattern, str | bytes | os.PathLike):
         return [path for each in pattern for path in glob(each)]
-    pattern = local_path(pattern)
+    pattern = as_path(pattern)
     fixed = _WILDCARD.split(pattern, maxsplit=1)[0]
     root = os.path.dirname(fixed)
     found = [root or os.curdir]
-    stat(found[0])
+    if not is_remote(pattern):
+        stat(found[0])
+    elif not is_remote(root):  # The wildcard, if there is one, is in the name of the bucket.
+        return [pattern] if fixed == pattern and exists(pattern) else []
     for part in pattern[len(root) :].lstrip("/").split("/"):
         found = [
             os.path.join(folder, name)
-            for folder in filter(os.path.isdir, found)
+            for folder in filter(storage.isdir, found)
             for name in _matching_names(folder, part)
         ]
     return found
@@ -93,51 +98,47 @@ def glob(pattern: Any) -> list[str]:
 
 def _matching_names(folder: str, part: str) -> list[str]:
     if not _WILDCARD.search(part):
-        return [part] if part and os.path.lexists(os.path.join(folder, part)) else []
+        return [part] if part and storage.lexists(os.path.join(folder, part)) else []
     part = re.sub(r"\\([*?[])|\\(.)", lambda m: m[2] or f"[{m[1]}]", part.replace("[^", "[!"))
     return fnmatch.filter(listdir(folder), part)
 
 
 def mkdir(path: Any) -> None:
-    with file_errors(path) as local:
-        if not os.path.exists(local):
-            os.mkdir(local)
+    with file_errors(path) as folder:
+        if not storage.exists(folder):
+            storage.mkdir(folder)
 
 
 def makedirs(path: Any) -> None:
-    with file_errors(path) as local:
-        if local and not os.path.exists(local):
-            os.makedirs(local, exist_ok=True)
+    with file_errors(path) as folder:
+        storage.makedirs(folder)
 
 
 def remove(path: Any) -> None:
-    with file_errors(path) as local:
-        os.remove(local)
+    with file_errors(path) as given:
+        storage.remove(given)
 
 
 def rmtree(path: Any) -> None:
-    with file_errors(path) as local:
-        if os.path.islink(local):
-            os.remove(local)
-        else:
-            shutil.rmtree(local)
+    with file_errors(path) as folder:
+        storage.rmtree(folder)
 
 
 def _destination(path: Any, overwrite: bool) -> str:
     if not overwrite and exists(path):
-        message = f"{local_path(path)} already exists. Pass overwrite=True to replace it."
+        message = f"{as_path(path)} already exists. Pass overwrite=True to replace it."
         raise errors.AlreadyExistsError(None, None, message)
-    return local_path(path)
+    return as_path(path)
 
 
 def copy(src: Any, dst: Any, overwrite: bool = False) -> None:
-    with file_errors(src) as local:
-        shutil.copyfile(local, _destination(dst, overwrite))
+    with file_errors(src) as source:
+        storage.copy(source, _destination(dst, overwrite))
 
 
 def rename(src: Any, dst: Any, overwrite: bool = False) -> None:
-    with file_errors(src) as local:
-        os.replace(local, _destination(dst, overwrite))
+    with file_errors(src) as source:
+        storage.replace(source, _destination(dst, overwrite))
 
 
 def read_file_to_string(filename: Any, binary_mode: bool = False) -> Any:
@@ -152,7 +153,10 @@ def write_string_to_file(filename: Any, file_content: Any) -> None:
 
 def atomic_write_string_to_file(filename: Any, contents: Any, overwrite: bool = True) -> None:
     """Write a file so that a reader sees all of the old contents or all of the new."""
-    temporary = f"{local_path(filename)}.tmp{uuid.uuid4().hex}"
+    if is_remote(as_path(filename)):  # An upload is atomic.
+        write_string_to_file(_destination(filename, overwrite), contents)
+        return
+    temporary = f"{as_path(filename)}.tmp{uuid.uuid4().hex}"
     try:
         write_string_to_file(temporary, contents)
         rename(temporary, filename, overwrite)

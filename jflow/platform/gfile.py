@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 from jflow.graph import arguments, errors
-from jflow.platform import text
+from jflow.platform import storage, text
 from jflow.platform.paths import file_errors
 
 _MODES = ("r", "w", "a", "r+", "w+", "a+")
@@ -30,12 +30,12 @@ class GFile:
         if self._access not in _MODES:
             raise errors.invalid(f"A file's mode is one of {', '.join(_MODES)}, not '{mode}'.")
 
-    def _open(self, mode: str, allowed: bool, purpose: str) -> IO[bytes]:
+    def _open(self, mode: Literal["rb", "wb", "ab"], allowed: bool, purpose: str) -> IO[bytes]:
         if not allowed:
             message = f"'{self.name}' is not open for {purpose}: its mode is '{self.mode}'."
             raise errors.PermissionDeniedError(None, None, message)
         with file_errors(self.name) as path:
-            return open(path, mode)
+            return storage.open_file(path, mode)
 
     def _reading(self) -> IO[bytes]:
         if self._reader is None:
@@ -65,14 +65,19 @@ class GFile:
     def size(self) -> int:
         self.flush()
         with file_errors(self.name) as path:
-            return os.path.getsize(path)
+            return storage.stat(path).length
 
     def read(self, n: int = -1) -> Any:
         with file_errors(self.name):
             return self._present(self._reading().read(n))
 
     def readline(self) -> Any:
-        return self._present(self._reading().readline().replace(b"\r", b""))
+        try:
+            line = self._reading().readline()
+        except OSError:
+            with file_errors(self.name):  # Entering it takes longer than reading a line.
+                raise
+        return self._present(line.replace(b"\r", b""))
 
     def readlines(self) -> list[Any]:
         return list(self)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import posixpath
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from jflow.graph import errors
 
-_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9.]*)://")
+_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9.]*://")
 _CAUSES = {
     errors.NotFoundError: "ENOENT ENODEV ENXIO",
     errors.AlreadyExistsError: "EEXIST",
@@ -25,34 +26,54 @@ _CAUSES = {
 _ERRORS = {code: kind for kind, codes in _CAUSES.items() for code in codes.split()}
 
 
-def local_path(path: Any) -> str:
-    """Turn a string, bytes, a path object or a file:// address into a path on this machine."""
-    text = os.fsdecode(path)
-    scheme = _SCHEME.match(text)
-    if scheme is None:
-        return text
-    if scheme[1] == "file":
-        return text[scheme.end() :]
-    message = (
-        f"File system scheme '{scheme[1]}' not implemented (file: '{text}'). jflow uses local "
-        "files only: copy the data to this machine, or mount its bucket as a folder."
-    )
-    raise errors.UnimplementedError(None, None, message)
+class FileStatistics(NamedTuple):
+    length: int
+    mtime_nsec: int
+    is_directory: bool
+
+
+def as_path(path: Any) -> str:
+    """Turn a string, bytes or a path object into a path on this machine, or a remote address."""
+    return os.fsdecode(path).removeprefix("file://")
+
+
+def is_remote(path: str) -> bool:
+    return "://" in path and _SCHEME.match(path) is not None and not path.startswith("file://")
+
+
+def absolute(path: str) -> str:
+    """Give the one spelling of a path, without following links.
+
+    >>> absolute("s3://bucket/runs//a/../b/")
+    's3://bucket/runs/b'
+    """
+    if not is_remote(path):
+        return os.path.abspath(path)
+    scheme, _, rest = path.partition("://")
+    if "://" in rest:  # One of fsspec's chains of addresses.
+        return path
+    host, slash, key = rest.partition("/")
+    key = posixpath.normpath("/" + key.lstrip("/"))[1:]
+    return f"{scheme}://{host}{slash if key or not host else ''}{key}"
+
+
+def temporary_suffix() -> str:
+    return f".tmp-{os.urandom(6).hex()}"
 
 
 @contextlib.contextmanager
 def file_errors(path: Any) -> Iterator[str]:
-    """Give `local_path(path)`, and raise any OSError in the block as one of `tf.errors`.
+    """Give `as_path(path)`, and raise any OSError in the block as one of `tf.errors`.
 
     >>> with file_errors("no/such/file") as path:
     ...     open(path)
     Traceback (most recent call last):
     jflow.graph.errors.NotFoundError: no/such/file; No such file or directory
     """
-    local = local_path(path)
+    given = as_path(path)
     try:
-        yield local
+        yield given
     except OSError as error:
         kind = _ERRORS.get(errno.errorcode.get(error.errno or 0, ""), errors.UnknownError)
         named = " -> ".join(str(name) for name in (error.filename, error.filename2) if name)
-        raise kind(None, None, f"{named or local}; {error.strerror or error}") from None
+        raise kind(None, None, f"{named or given}; {error.strerror or error}") from None

@@ -27,7 +27,7 @@ def write_message(message: Any, path: Any, as_text: bool) -> None:
         contents = message.SerializeToString(deterministic=True)
     if folder := os.path.dirname(path):
         file_io.makedirs(folder)
-    with file_errors(path) as local, files.replacing(local) as file:
+    with file_errors(path) as given, files.replacing(given) as file:
         file.write(contents)
 
 

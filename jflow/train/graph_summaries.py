@@ -76,7 +76,8 @@ def create_file_writer(
     logdir = os.fsdecode(logdir)
     handle = raw.SummaryWriter(shared_name=name or f"logdir:{logdir}")
     suffix = ".v2" if filename_suffix is None else filename_suffix
-    initializer = raw.CreateSummaryFileWriter(handle, logdir, 10, 120_000, suffix)
+    period = 120_000 if flush_millis is None else flush_millis
+    initializer = raw.CreateSummaryFileWriter(handle, logdir, 10, period, suffix)
     return SummaryWriter(handle, initializer)
 
 

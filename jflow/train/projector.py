@@ -21,7 +21,7 @@ from tensorboard.plugins.projector.projector_config_pb2 import (
 
 from jflow.graph import errors
 from jflow.platform import file_io, logging
-from jflow.platform.paths import local_path
+from jflow.platform.paths import as_path
 from jflow.train.checkpoints import loading, management
 
 __all__ = ["EmbeddingInfo", "ProjectorConfig", "SpriteMetadata"]
@@ -41,7 +41,7 @@ def visualize_embeddings(summary_writer: Any, config: Any) -> None:
     )
     if logdir is None:
         raise ValueError("visualize_embeddings needs a FileWriter or the path of its folder.")
-    logdir = os.path.abspath(local_path(logdir))
+    logdir = os.path.abspath(as_path(logdir))
     _configs[logdir] = ProjectorConfig.FromString(config.SerializeToString())
     file_io.makedirs(logdir)
     _export(logdir)

@@ -18,7 +18,7 @@ from jflow.graph.scopes import get_collection
 from jflow.ops.checkpoints import RESTORE_OPS
 from jflow.ops.variables.slice_info import in_scope, out_of_scope
 from jflow.platform import logging, peers
-from jflow.platform.paths import local_path
+from jflow.platform.paths import as_path, is_remote
 from jflow.serialization import collection_defs
 from jflow.train.checkpoints import management, object_graph, saveables
 from jflow.train.checkpoints.builder import V2, BulkSaverBuilder
@@ -34,6 +34,8 @@ if hasattr(os, "register_at_fork"):
         after_in_parent=_recording.release,
         after_in_child=_recording.release,
     )
+
+_FAILED_UPLOADS = (errors.UnknownError, errors.PermissionDeniedError, errors.NotFoundError)
 
 
 class _Kept(NamedTuple):
@@ -204,15 +206,16 @@ class Saver:
 
     def _record(self, path: str, directory: str, latest_filename: str, meta_suffix: str) -> None:
         """List a new checkpoint in the state file, and only then remove the oldest."""
-        oldest = None
+        kept, oldest = self._kept, None
         if self.saver_def.max_to_keep:
-            self._kept = [k for k in self._kept if not management.same_checkpoint(k.path, path)]
-            self._kept.append(_Kept(path, time.time()))
-            if len(self._kept) > self.saver_def.max_to_keep:
-                oldest = self._kept.pop(0)
+            kept = [k for k in kept if not management.same_checkpoint(k.path, path)]
+            kept.append(_Kept(path, time.time()))
+            if len(kept) > self.saver_def.max_to_keep:
+                oldest = kept.pop(0)
         state.update_checkpoint_state_internal(
-            directory, path, self.last_checkpoints, latest_filename, self._save_relative_paths
+            directory, path, [k.path for k in kept], latest_filename, self._save_relative_paths
         )
+        self._kept = kept
         if oldest is None or not peers.is_first():
             return
         if oldest.time > self._next_checkpoint_time:
@@ -274,8 +277,8 @@ class Saver:
             with store.writing_as(self._checkpoint_format):
                 path = sess.run(names.save_tensor_name, {names.filename_tensor_name: prefix})
         except (errors.NotFoundError, errors.FailedPreconditionError):
-            directory = os.path.dirname(local_path(prefix))
-            if os.path.isdir(directory or os.curdir):
+            directory = os.path.dirname(as_path(prefix))
+            if is_remote(directory) or os.path.isdir(directory or os.curdir):
                 raise
             raise ValueError(
                 f"Parent directory of {prefix} doesn't exist, can't save. "
@@ -289,6 +292,8 @@ class Saver:
         except (errors.ResourceExhaustedError, errors.OutOfRangeError):
             raise  # There is no room, and no older checkpoint may give way to half of a new one.
         except Exception as error:  # The variables are safe, and few programs read the graph.
+            if is_remote(filename) and isinstance(error, _FAILED_UPLOADS):
+                raise
             logging.warning("The checkpoint was saved, but not its graph %s: %s", filename, error)
 
     def restore(self, sess: Any, save_path: Any) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 import time
@@ -18,8 +19,8 @@ from jflow.graph.tensor import Tensor
 class FileWriter:
     """Writes a new event file in `logdir`.
 
-    Every event is written at once, so none is lost when a program is killed or forgets to close
-    its writer, and `max_queue` and `flush_secs` have nothing to do.
+    A local file gets every event at once, so none is lost when a program is killed. A remote one is
+    uploaded by `flush`, within `flush_secs` of an event, and at exit. `max_queue` has no effect.
     """
 
     def __init__(
@@ -33,8 +34,8 @@ class FileWriter:
         session: Any = None,
     ) -> None:
         self._logdir = os.fsdecode(logdir)
-        self._suffix = filename_suffix or ""
-        self._file: EventFile | None = EventFile(self._logdir, self._suffix)
+        self._open = functools.partial(EventFile, self._logdir, filename_suffix or "", flush_secs)
+        self._file: EventFile | None = self._open()
         self._described_tags: set[str] = set()
         self._run_tags: set[str] = set()
         if graph is not None or graph_def is not None:
@@ -97,16 +98,17 @@ class FileWriter:
         self._add(global_step, tagged_run_metadata=tagged)
 
     def flush(self) -> None:
-        """Return at once, since every event has been written."""
+        if (file := self._file) is not None:
+            file.flush()
 
     def close(self) -> None:
-        file, self._file = self._file, None
-        if file is not None:
+        if (file := self._file) is not None:
             file.close()
+            self._file = None
 
     def reopen(self) -> None:
         """Start a new file, if the writer is closed."""
-        self._file = self._file or EventFile(self._logdir, self._suffix)
+        self._file = self._file or self._open()
 
     def __enter__(self) -> FileWriter:
         return self

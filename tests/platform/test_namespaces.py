@@ -66,11 +66,6 @@ def test_a_deprecated_argument_warns_once(caplog):
     assert [record.message.count("with dim is deprecated") for record in caplog.records] == [1]
 
 
-def test_a_bucket_is_refused_with_advice():
-    with pytest.raises(tf.errors.UnimplementedError, match="mount its bucket"):
-        tf.gfile.Exists("gs://bucket/file")
-
-
 def test_log_first_n_stops_after_n(caplog):
     for index in range(3):
         tf.logging.log_first_n(tf.logging.WARN, "step %d", 2, index)

@@ -18,7 +18,7 @@ class EventsWriter:
         self._file.write(event)
 
     def Flush(self) -> None:
-        """Do nothing, since each event is flushed as it is written."""
+        self._file.flush()
 
     def Close(self) -> None:
         self._file.close()

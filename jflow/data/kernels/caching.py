@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import itertools
-import os
 import secrets
 from collections.abc import Iterator, Sequence
 
@@ -21,8 +20,8 @@ from jflow.graph import errors
 from jflow.graph.context import Array, Context
 from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
-from jflow.platform import file_io
-from jflow.platform.paths import file_errors, local_path
+from jflow.platform import file_io, storage
+from jflow.platform.paths import as_path, file_errors
 
 # Runs of elements are joined up to this size, so that later passes move them in blocks.
 _RUN_BYTES = 1 << 20
@@ -151,7 +150,7 @@ class _FileCache:
     def _arrays(self) -> Iterator[Array]:
         if file_io.exists(self._unindexed):
             return _recorded_arrays(self._unindexed)
-        with file_errors(self._index), open(self._index, "rb") as index:
+        with file_errors(self._index), storage.open_file(self._index) as index:
             is_recorded = index.read(len(_INDEX)) == _INDEX
         return _recorded_arrays(self._data) if is_recorded else _tensorflow_arrays(self._prefix)
 
@@ -203,8 +202,8 @@ class _FileCache:
                 self._remove(self._number)
 
     def _remove(self, number: int) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(self._part(number))
+        with contextlib.suppress(errors.NotFoundError):
+            file_io.remove(self._part(number))
 
     def save(self) -> State:
         self._opened().flush()
@@ -249,7 +248,7 @@ def _cache(cx: Context, source: Source, filename: bytes, *, op: Operation) -> So
 
     def stream() -> Stream:
         if filename:
-            return Cached(source, _FileCache(local_path(filename), op._attrs["output_types"]))
+            return Cached(source, _FileCache(as_path(filename), op._attrs["output_types"]))
         return Cached(source, _MemoryCache(whole))
 
     return dataclasses.replace(source, stream=stream, memory=whole)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import io
 import math
 import os
 import struct
@@ -19,6 +18,7 @@ from jflow.formats.checkpoints import files, pieces
 from jflow.formats.checkpoints.pieces import Box, Piece, Sizes
 from jflow.formats.tensor_proto import read_shape, shape_proto
 from jflow.graph import dtypes, errors
+from jflow.platform import storage
 
 if TYPE_CHECKING:
     from google.protobuf.message import Message
@@ -88,7 +88,7 @@ class _DataFile:
                 raise ValueError(f"the size of '{name}' does not fit its shape")
             with opened.lock:
                 opened.file.seek(offset)
-                opened.file.readinto(value)  # type: ignore[arg-type]
+                opened.file.readinto(value)  # type: ignore[attr-defined]
             if dtype.hasobject:
                 value, checksum = _parse_strings(value.tobytes(), shape)
             else:
@@ -103,9 +103,9 @@ class _DataFile:
 
 class _OpenFile:
     def __init__(self, path: str) -> None:
-        self.file = io.BufferedReader(io.FileIO(path), _BUFFER_BYTES)
+        self.file = storage.open_file(path, "rb", _BUFFER_BYTES)
         weakref.finalize(self, self.file.close)
-        self.size = os.fstat(self.file.fileno()).st_size
+        self.size = self.file.seek(0, os.SEEK_END)
         self.process, self.lock = os.getpid(), threading.RLock()
 
 
@@ -116,9 +116,10 @@ class Bundle(NamedTuple):
     """Closes the data files, which the next load opens again."""
 
 
-def read(prefix: str) -> Bundle:
+def read(prefix: str, content: bytes) -> Bundle:
+    """Open the bundle whose index holds `content`."""
     index = files.index_of(prefix)
-    table = dict(sstable.Table(index).items())
+    table = dict(sstable.Table(index, content).items())
     if _HEADER_KEY not in table:
         raise ValueError("it has no header")
     header = protos.BundleHeaderProto.FromString(table.pop(_HEADER_KEY))

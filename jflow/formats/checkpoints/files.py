@@ -7,11 +7,13 @@ import contextvars
 import errno
 import os
 import re
-import shutil
+import threading
 from collections.abc import Collection, Iterator
 from typing import BinaryIO
 
 from jflow.formats import sstable
+from jflow.platform import storage
+from jflow.platform.paths import absolute, file_errors, is_remote, temporary_suffix
 
 # Everything that a save, finished or not, can leave after its prefix, except the index. Only
 # versions 1 and 2 have a directory.
@@ -23,30 +25,22 @@ _DATA = re.compile(
 JSON_MAGIC = b"jflow checkpoint "
 _LEAST_WRITEBACK_BYTES = 1 << 20
 _is_locking = contextvars.ContextVar("is_locking", default=False)
+_remote_locks: dict[tuple[int, str], threading.Lock] = {}
 
 
 def index_of(prefix: str) -> str:
     return prefix + ".index"
 
 
-def is_json_index(index: str) -> bool:
-    with open(index, "rb") as file:
-        return file.read(len(JSON_MAGIC)) == JSON_MAGIC
-
-
 def data_of(prefix: str, shard: int, shards: int) -> str:
     return f"{prefix}.data-{shard:05d}-of-{shards:05d}"
-
-
-def temporary_suffix() -> str:
-    return f".tmp-{os.urandom(6).hex()}"
 
 
 def _suffixes(prefix: str) -> list[str]:
     """List the endings of the names that start with `prefix`, which is never read as a pattern."""
     folder, base = os.path.split(prefix)
     try:
-        names = os.listdir(folder or os.curdir)
+        names = storage.listdir(folder or os.curdir)
     except (FileNotFoundError, NotADirectoryError):
         return []
     return sorted(name[len(base) :] for name in names if name.startswith(base))
@@ -54,16 +48,17 @@ def _suffixes(prefix: str) -> list[str]:
 
 def v1_files(pattern: str) -> list[str]:
     """Find a V1 checkpoint: one file, or those that match a name like `model-?????-of-00002`."""
-    if os.path.exists(pattern):
+    if storage.exists(pattern):
         return [pattern]
     start = re.split(r"[*?]", pattern, maxsplit=1)[0]
     rest = re.escape(pattern[len(start) :]).replace(r"\?", ".").replace(r"\*", ".*")
-    return [start + suffix for suffix in _suffixes(start) if re.fullmatch(rest, suffix)]
+    with file_errors(pattern):
+        return [start + suffix for suffix in _suffixes(start) if re.fullmatch(rest, suffix)]
 
 
 def leading_files(prefix: str) -> list[str]:
     """List the index or the V1 files, whose presence means that there is a checkpoint."""
-    if os.path.exists(index_of(prefix)):
+    if storage.exists(index_of(prefix)):
         return [index_of(prefix)]
     if "*" in prefix or "?" in prefix:
         return v1_files(index_of(prefix)) or v1_files(prefix)
@@ -73,10 +68,19 @@ def leading_files(prefix: str) -> list[str]:
 @contextlib.contextmanager
 def replacing(path: str) -> Iterator[BinaryIO]:
     """Write a file that appears at `path`, whole and on the disk, only if the block succeeds."""
-    with staged(path) as temporary:
-        with durable(temporary) as file:
-            yield file
-        publish(temporary, path)
+    with _publishing(path) as temporary, durable(temporary) as file:
+        yield file
+
+
+@contextlib.contextmanager
+def _publishing(path: str) -> Iterator[str]:
+    if is_remote(path):
+        with storage.uploading(path) as temporary:
+            yield temporary
+    else:
+        with staged(path) as temporary:
+            yield temporary
+            publish(temporary, path)
 
 
 def publish(temporary: str, path: str) -> None:
@@ -135,15 +139,29 @@ def locked(folder: str) -> Iterator[None]:
     if os.name != "posix" or _is_locking.get():
         yield
         return
+    token = _is_locking.set(True)
+    try:
+        with _lock_of_threads(folder) if is_remote(folder) else _lock_of_processes(folder):
+            yield
+    finally:
+        _is_locking.reset(token)
+
+
+def _lock_of_threads(folder: str) -> threading.Lock:
+    """A server offers no lock, so this one holds only within the process."""
+    return _remote_locks.setdefault((os.getpid(), absolute(folder)), threading.Lock())
+
+
+@contextlib.contextmanager
+def _lock_of_processes(folder: str) -> Iterator[None]:
     import fcntl
 
-    descriptor, token = os.open(folder, os.O_RDONLY), _is_locking.set(True)
+    descriptor = os.open(folder, os.O_RDONLY)
     try:
         with contextlib.suppress(OSError):  # Some network file systems have no locks.
             fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
     finally:
-        _is_locking.reset(token)
         # A child forked meanwhile shares the lock, so closing alone would not release it.
         with contextlib.suppress(OSError):
             fcntl.flock(descriptor, fcntl.LOCK_UN)
@@ -151,10 +169,10 @@ def locked(folder: str) -> Iterator[None]:
 
 
 def discard(path: str) -> None:
-    if os.path.isdir(path) and not os.path.islink(path):
-        shutil.rmtree(path)
-    elif os.path.lexists(path):
-        os.remove(path)
+    if storage.isdir(path):
+        storage.rmtree(path)
+    elif storage.lexists(path):
+        storage.remove(path)
 
 
 def remove_data(prefix: str, keep: Collection[str] = ()) -> None:
@@ -167,9 +185,9 @@ def remove_data(prefix: str, keep: Collection[str] = ()) -> None:
 def remove(prefix: str) -> None:
     """Remove a checkpoint of any format, and no file that is not part of one."""
     # The index goes first, so that a kill leaves no checkpoint rather than half of one.
-    if os.path.isfile(index_of(prefix)):
-        os.remove(index_of(prefix))
+    if storage.isfile(index_of(prefix)):
+        storage.remove(index_of(prefix))
     else:
         for path in filter(sstable.is_table, v1_files(prefix)):
-            os.remove(path)
+            storage.remove(path)
     remove_data(prefix)

@@ -29,11 +29,11 @@ def _first_line(body: bytes) -> bytes:
     return files.JSON_MAGIC + b"%08x" % crc.crc32c(body)
 
 
-def read(prefix: str) -> Iterator[Piece]:
+def read(prefix: str, content: bytes) -> Iterator[Piece]:
     path = files.index_of(prefix)
-    with open(path, "rb") as file:
-        # Git and FTP give a text file Windows line ends.
-        first, body = file.readline().rstrip(b"\r\n"), file.read().replace(b"\r\n", b"\n")
+    # Git and FTP give a text file Windows line ends.
+    first, _, body = content.partition(b"\n")
+    first, body = first.rstrip(b"\r"), body.replace(b"\r\n", b"\n")
     if first != _first_line(body):
         raise ValueError("it does not match its checksum")
     index = json.loads(body)

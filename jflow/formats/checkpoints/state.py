@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ntpath
 import os
 import re
@@ -10,8 +11,8 @@ from typing import Any
 
 from jflow.formats import protos
 from jflow.formats.checkpoints import files
-from jflow.platform import logging, peers
-from jflow.platform.paths import file_errors, local_path
+from jflow.platform import logging, peers, storage
+from jflow.platform.paths import absolute, as_path, file_errors, is_remote
 
 # Protobuf's writer escapes only these in a path. Any other backslash was typed as a separator.
 _ESCAPE = re.compile(r"""\\([\\'"]|[23][0-7]{2})""")
@@ -48,7 +49,12 @@ def generate_checkpoint_state_proto(
 
 
 def _relative(path: str, directory: str) -> str:
-    return os.path.relpath(path, directory or os.curdir)
+    if not (is_remote(path) or is_remote(directory)):
+        return os.path.relpath(path, directory or os.curdir)
+    if is_remote(path) and is_remote(directory):
+        path, directory = absolute(path), absolute(directory)
+        return os.curdir if path == directory else path.removeprefix(directory + "/")
+    return absolute(path)
 
 
 def update_checkpoint_state(
@@ -83,7 +89,7 @@ def update_checkpoint_state_internal(
 
     save_dir = os.fsdecode(save_dir)
     path = _state_path(save_dir, latest_filename)
-    if os.path.abspath(path) == os.path.abspath(os.fsdecode(model_checkpoint_path)):
+    if absolute(path) == absolute(os.fsdecode(model_checkpoint_path)):
         raise RuntimeError(f"'{path}' is where checkpoints are listed. Save under another name.")
 
     def shortened(checkpoint: Any) -> str:
@@ -97,7 +103,7 @@ def update_checkpoint_state_internal(
         all_model_checkpoint_timestamps,
         last_preserved_timestamp,
     )
-    with file_errors(path) as local, files.replacing(local) as file:
+    with file_errors(path) as given, files.replacing(given) as file:
         file.write(text_format.MessageToString(state, as_utf8=False).encode())
 
 
@@ -111,11 +117,10 @@ def get_checkpoint_state(checkpoint_dir: Any, latest_filename: str | None = None
 
     directory = os.fsdecode(checkpoint_dir)
     path = _state_path(directory, latest_filename)
-    if not os.path.isfile(local_path(path)):
+    if not storage.isfile(as_path(path)):
         return None
     try:
-        with open(local_path(path), encoding="utf-8-sig") as file:
-            state = text_format.Merge(_clean(file.read()), protos.CheckpointState())
+        state = text_format.Merge(_clean(_read(path)), protos.CheckpointState())
     except UnicodeDecodeError as error:
         # Giving None would have training start afresh, and write over the checkpoints.
         raise ValueError(
@@ -135,6 +140,13 @@ def get_checkpoint_state(checkpoint_dir: Any, latest_filename: str | None = None
     return state
 
 
+def _read(path: str) -> str:
+    # A server's failure passes, and must not look like a directory without checkpoints.
+    raising = file_errors(path) if is_remote(path) else contextlib.nullcontext()
+    with raising, storage.open_file(as_path(path)) as file:
+        return file.read().decode("utf-8-sig")
+
+
 def _clean(text: str) -> str:
     """Undo what editors and shells do to the file, which people often write themselves."""
     text = re.sub("[\u201c\u201d](.*)[\u201c\u201d]", r'"\1"', text.rstrip("\x1a\0"))
@@ -151,8 +163,10 @@ def _locate(listed: str, directory: str) -> str:
         os.path.join(directory, listed.replace("\\", "/")),
         os.path.join(directory, ntpath.basename(listed) or listed),
     ]
-    for candidate in candidates:
-        is_remote = "://" in candidate and not candidate.startswith("file://")
-        if not is_remote and files.leading_files(local_path(candidate)):
+    # A directory that was copied from another kind of storage must work without it.
+    scheme = directory.partition("://")[0] + "://"
+    for candidate in dict.fromkeys(candidates):
+        is_near = not is_remote(candidate) or candidate.startswith(scheme)
+        if is_near and files.leading_files(as_path(candidate)):
             return candidate
     return as_written

@@ -6,8 +6,8 @@ import contextlib
 import contextvars
 import os
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -21,9 +21,12 @@ from jflow.formats.checkpoints import (
 from jflow.formats.checkpoints.pieces import Piece
 from jflow.formats.checkpoints.reader import CheckpointReader
 from jflow.graph import errors
-from jflow.platform import peers
+from jflow.platform import peers, storage
 from jflow.platform.interrupts import Deferral
-from jflow.platform.paths import file_errors, local_path
+from jflow.platform.paths import absolute, as_path, file_errors, is_remote, temporary_suffix
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 SWITCH = "JFLOW_CHECKPOINT_FORMAT"
 
@@ -45,15 +48,18 @@ _PART_OF_A_CHECKPOINT = re.compile(r"(.*)\.(index|meta|data-\d+-of-\d+|orbax-[0-
 
 def open_checkpoint(filepattern: Any) -> CheckpointReader:
     """Open the checkpoint with this prefix, telling its format by its content."""
-    prefix = local_path(filepattern)
+    prefix = as_path(filepattern)
     index = files.index_of(prefix)
-    if os.path.exists(index):
+    if storage.exists(index):
         with pieces.reading(index):
-            if files.is_json_index(index):
+            with storage.open_file(index) as file:
+                content = file.read()
+            if content.startswith(files.JSON_MAGIC):
                 from jflow.formats.checkpoints import json_index  # Few programs need its imports.
 
-                return CheckpointReader(prefix, "jflow", pieces.by_name(json_index.read(prefix)))
-            opened = bundle.read(prefix)
+                listed = json_index.read(prefix, content)
+                return CheckpointReader(prefix, "jflow", pieces.by_name(listed))
+            opened = bundle.read(prefix, content)
             name = "jflow" if opened.is_archived else "tensorflow"
             return CheckpointReader(prefix, name, pieces.by_name(opened.pieces), opened.release)
     paths = files.v1_files(prefix)
@@ -69,7 +75,7 @@ def open_checkpoint(filepattern: Any) -> CheckpointReader:
 def index_content(prefix: str) -> bytes | None:
     """Give a checkpoint's index, which holds every checksum and so changes with any value."""
     try:
-        with open(files.index_of(local_path(prefix)), "rb") as file:
+        with storage.open_file(files.index_of(as_path(prefix))) as file:
             return file.read()
     except OSError:
         return None
@@ -83,7 +89,7 @@ def _refuse_mistaken_path(path: str, matches: list[str]) -> None:
     if part and files.leading_files(part[1]):
         kind = errors.NotFoundError if part[2] == "index" else errors.DataLossError
         raise kind(None, None, f"{path} is only part of a checkpoint. Give the prefix, {part[1]}.")
-    if os.path.isdir(path):
+    if storage.isdir(path):
         message = f"{path} is a directory. Give tf.train.latest_checkpoint({path!r}) instead."
         raise errors.DataLossError(None, None, message)
 
@@ -111,23 +117,30 @@ def _saving(path: Any, stored: list[Piece]) -> Iterator[str]:
         pieces.by_name(stored)
     except ValueError as error:
         raise errors.invalid(f"Cannot save {os.fsdecode(path)}: {error}.") from None
-    with file_errors(path) as local:
-        folder = os.path.dirname(local) or os.curdir
-        if not os.path.isdir(folder):
+    with file_errors(path) as prefix:
+        folder = os.path.dirname(prefix) or os.curdir
+        if not is_remote(prefix) and not os.path.isdir(folder):
             with contextlib.suppress(FileExistsError):
                 os.mkdir(folder)  # Like TensorFlow, make one level and no more.
             files.sync_folder_of(folder)
         # Orbax's event loop does not expect Ctrl-C, and a signal handler may want to save too.
         with Deferral(lambda: True), files.locked(folder):
-            yield local
+            yield prefix
 
 
 @peers.once
 def save(prefix: Any, stored: list[Piece]) -> None:
     """Write a checkpoint. At every moment, either it or the one that it replaces is loadable."""
     write = WRITERS[_chosen_format()]
-    with _saving(prefix, stored) as local, files.staged(files.data_of(local, 0, 1)) as data:
-        commit.commit(local, [data], bundle.entries(stored, write(data, stored)))
+    with _saving(prefix, stored) as path:
+        if is_remote(path):
+            count = commit.count_for_uploads(path, 1)
+            with storage.uploading(files.data_of(path, 0, count)) as data:
+                entries = bundle.entries(stored, write(data, stored))
+            commit.commit_uploads(path, 1, count, entries)
+        else:
+            with files.staged(files.data_of(path, 0, 1)) as data:
+                commit.commit(path, [data], bundle.entries(stored, write(data, stored)))
 
 
 def takes_shards(dtype: np.dtype) -> bool:
@@ -137,57 +150,83 @@ def takes_shards(dtype: np.dtype) -> bool:
 
 def save_together(prefix: Any, stored: list[Piece], shards: list[Piece]) -> None:
     """Write one checkpoint from many hosts. All have the same `stored`, and their own `shards`."""
-    suffix = peers.first("saving shards", files.temporary_suffix())
-    peers.once(_make_folder)(prefix)
-    host, hosts = peers.job.index, peers.job.size
-    staged = [files.data_of(local_path(prefix), shard, hosts) + suffix for shard in range(hosts)]
-    own, entries, failure = stored + shards if host == 0 else shards, [], None
+    prefix, host, hosts = as_path(prefix), peers.job.index, peers.job.size
+    count, suffix = _together("saving shards", _prepare_shards, prefix, hosts)[0]
+    staged = [files.data_of(prefix, shard, count) + suffix for shard in range(hosts)]
+    own = stored + shards if host == 0 else shards
+    reports = None
     try:
-        try:
-            with file_errors(prefix), Deferral(lambda: True):
-                entries = bundle.entries(own, _write_archive(staged[host], own), host)
-        except errors.OpError as error:
-            failure = error.error_code, f"process {host}: {error.message}"
-        reports = peers.gathered("the end of saving shards", [entries, failure])
-        for code, message in filter(None, (failure for _, failure in reports)):
-            raise errors.exception_type_from_error_code(code)(None, None, message, code)
-        listed = [bundle.Entry(*entry) for entries, _ in reports for entry in entries]
-        peers.once(_commit_shards)(prefix, staged, listed)
-    except errors.OpError:
-        files.discard(staged[host])
+        reports = _together("the end of saving shards", _write_shard, prefix, staged[host], own)
+        listed = [bundle.Entry(*entry) for entries in reports for entry in entries]
+        peers.once(_commit_shards)(prefix, staged, count, listed)
+    except errors.OpError as error:
+        # An upload has its final name, which process 0 may already have put in the index.
+        is_unused = reports is None and not isinstance(error, peers.FINAL)
+        if is_unused or not is_remote(prefix):
+            with contextlib.suppress(OSError, errors.OpError):
+                files.discard(staged[host])
         raise
 
 
-def _make_folder(prefix: Any) -> None:
+def _together(
+    activity: str, action: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs
+) -> list[_T]:
+    """Give the result of `action` in each process. If it fails in one, all raise its error."""
+    result, failure = None, None
+    try:
+        result = action(*args, **kwargs)
+    except errors.OpError as error:
+        failure = error.error_code, f"process {peers.job.index}: {error.message}"
+    reports = peers.gathered(activity, [result, failure])
+    for code, message in filter(None, (failure for _, failure in reports)):
+        raise errors.exception_type_from_error_code(code)(None, None, message, code)
+    return [result for result, _ in reports]
+
+
+def _prepare_shards(prefix: str, hosts: int) -> tuple[int, str]:
+    """Choose the count of shards and the suffix in the names that the hosts write to."""
+    if not peers.is_first():
+        return 0, ""
     with _saving(prefix, []):
-        pass
+        if is_remote(prefix):
+            return commit.count_for_uploads(prefix, hosts), ""
+        return hosts, temporary_suffix()
 
 
-def _commit_shards(prefix: Any, staged: list[str], entries: list[bundle.Entry]) -> None:
-    with _saving(prefix, []) as local:
+def _write_shard(prefix: str, path: str, own: list[Piece]) -> list[bundle.Entry]:
+    place = storage.uploading(path) if is_remote(path) else contextlib.nullcontext(path)
+    with file_errors(prefix), Deferral(lambda: True), place as local:
+        return bundle.entries(own, _write_archive(local, own), peers.job.index)
+
+
+def _commit_shards(prefix: str, staged: list[str], count: int, entries: list[bundle.Entry]) -> None:
+    with _saving(prefix, []):
         for host, path in enumerate(staged):
-            if not os.path.exists(path):
+            if not storage.exists(path):
                 message = f"Process 0 cannot see {path} of process {host}. Save to shared storage."
                 raise errors.NotFoundError(None, None, message)
-        commit.commit(local, staged, entries)
+        if is_remote(prefix):
+            commit.commit_uploads(prefix, len(staged), count, entries)
+        else:
+            commit.commit(prefix, staged, entries)
 
 
 @peers.once
 def save_v1(path: Any, stored: list[Piece]) -> None:
-    with _saving(path, stored) as local:
-        v1.write(local, stored)
-        files.discard(files.index_of(local))  # Readers would prefer that older checkpoint.
-        files.remove_data(local)
+    with _saving(path, stored) as prefix:
+        v1.write(prefix, stored)
+        files.discard(files.index_of(prefix))  # Readers would prefer that older checkpoint.
+        files.remove_data(prefix)
 
 
 @peers.once
 def merge(prefixes: list[str], destination: str, delete_old_dirs: bool) -> None:
     """Replace several checkpoints by one that holds all their tensors."""
     save(destination, [p for prefix in prefixes for p in open_checkpoint(prefix).all_pieces()])
-    for prefix in map(local_path, prefixes):
-        if os.path.abspath(prefix) != os.path.abspath(local_path(destination)):
+    for prefix in map(as_path, prefixes):
+        if absolute(prefix) != absolute(as_path(destination)):
             with file_errors(prefix):
                 files.remove(prefix)
             if delete_old_dirs:
                 with contextlib.suppress(OSError):  # It stays unless it is empty.
-                    os.rmdir(os.path.dirname(prefix))
+                    storage.rmdir(os.path.dirname(prefix))

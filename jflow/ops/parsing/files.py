@@ -11,7 +11,7 @@ from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.strings.elements import strings
-from jflow.platform import file_io
+from jflow.platform import file_io, storage
 from jflow.platform.paths import file_errors
 
 no_gradient("ReadFile", "WriteFile", "MatchingFiles")
@@ -29,7 +29,7 @@ def read_file(filename: TensorLike, name: str | None = None) -> Tensor:
 
 @kernel("ReadFile", shape=_scalars, stateful=True, read_only=True)
 def _read_file(cx: Context, filename: Array) -> Array:
-    with file_errors(filename.item()) as path, open(path, "rb", buffering=0) as file:
+    with file_errors(filename.item()) as path, storage.open_file(path, "rb", 0) as file:
         return strings([file.read()], ())
 
 
@@ -41,7 +41,7 @@ def write_file(filename: TensorLike, contents: TensorLike, name: str | None = No
 def _write_file(cx: Context, filename: Array, contents: Array) -> tuple[()]:
     with file_errors(filename.item()) as path:
         file_io.makedirs(os.path.dirname(path))
-        with open(path, "wb") as file:
+        with storage.open_file(path, "wb") as file:
             file.write(contents.item())
     return ()
 

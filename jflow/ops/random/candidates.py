@@ -24,6 +24,8 @@ from jflow.ops.control.kernel_loops import repeat
 from jflow.ops.random import deviates, seeds, streams
 from jflow.ops.random.seeds import random_kernel
 from jflow.ops.random.streams import Stream
+from jflow.platform import storage
+from jflow.platform.paths import file_errors
 
 # How far TensorFlow moves a sampler's Philox counter for each candidate.
 _BLOCKS_EACH = 512
@@ -226,9 +228,9 @@ def _fixed_weights(op: Operation) -> np.ndarray:
 
 def _read_counts(path: str) -> list[float]:
     try:
-        with open(path, "rb") as lines:
+        with file_errors(path) as given, storage.open_file(given) as lines:
             return [float(line.rpartition(b",")[2]) for line in lines if line.strip()]
-    except FileNotFoundError:
+    except errors.NotFoundError:
         raise errors.NotFoundError(None, None, f"cannot find its vocab_file, {path}.") from None
     except ValueError as error:
         raise errors.invalid(f"needs each line of {path} to end in a count: {error}.") from None

@@ -49,13 +49,16 @@ def _create(
     cx: Context, writer: _Writer, logdir: Array, max_queue: Array, period: Array, suffix: Array
 ) -> tuple[()]:
     if writer.file is None:
-        writer.file = EventFile(only(logdir, "folder"), os.fsdecode(only(suffix, "suffix")))
+        ending, seconds = os.fsdecode(only(suffix, "suffix")), only(period, "flush_millis") / 1000
+        writer.file = EventFile(only(logdir, "folder"), ending, seconds)
     return ()
 
 
 @kernel("FlushSummaryWriter")
 def _flush(cx: Context, writer: _Writer) -> tuple[()]:
-    return ()  # An event file holds nothing back.
+    if writer.file is not None:
+        writer.file.flush()
+    return ()
 
 
 @kernel("CloseSummaryWriter")

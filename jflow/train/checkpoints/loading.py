@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -14,14 +13,15 @@ from jflow.graph.shapes import show
 from jflow.graph.tensor import Tensor
 from jflow.ops.variables.store import default_store
 from jflow.ops.variables.variable import Variable
-from jflow.platform.paths import local_path
+from jflow.platform import storage
+from jflow.platform.paths import as_path
 from jflow.train.checkpoints import management, saveables
 
 
 def load_checkpoint(ckpt_dir_or_file: Any) -> CheckpointReader:
     """Open a checkpoint by its prefix, or the latest one of a directory."""
-    path = local_path(ckpt_dir_or_file)
-    if not os.path.isdir(path) or os.path.exists(path + ".index"):
+    path = as_path(ckpt_dir_or_file)
+    if not storage.isdir(path) or storage.exists(path + ".index"):
         return store.open_checkpoint(path)
     latest = management.latest_checkpoint(path)
     if latest is None:

@@ -11,12 +11,12 @@ from typing import Any
 from jflow.formats.checkpoints import files
 from jflow.formats.checkpoints.state import get_checkpoint_state
 from jflow.graph import errors
-from jflow.platform import logging
-from jflow.platform.paths import file_errors, local_path
+from jflow.platform import file_io, logging, storage
+from jflow.platform.paths import absolute, as_path, file_errors, is_remote
 
 
 def checkpoint_exists(checkpoint_prefix: Any) -> bool:
-    return bool(files.leading_files(local_path(checkpoint_prefix)))
+    return bool(files.leading_files(as_path(checkpoint_prefix)))
 
 
 def latest_checkpoint(checkpoint_dir: Any, latest_filename: str | None = None) -> str | None:
@@ -24,7 +24,7 @@ def latest_checkpoint(checkpoint_dir: Any, latest_filename: str | None = None) -
     if state is None:
         return None
     # A save to the relative prefix `folder/` is listed as `.`, which names only the folder.
-    if not any(map(os.path.isfile, files.leading_files(local_path(state.model_checkpoint_path)))):
+    if not any(map(storage.isfile, files.leading_files(as_path(state.model_checkpoint_path)))):
         logging.error("The latest checkpoint, %s, does not exist.", state.model_checkpoint_path)
         return None
     return state.model_checkpoint_path
@@ -32,8 +32,8 @@ def latest_checkpoint(checkpoint_dir: Any, latest_filename: str | None = None) -
 
 def get_checkpoint_mtimes(checkpoint_prefixes: Iterable[Any]) -> list[float]:
     """Give the time at which each checkpoint was written, leaving out those that do not exist."""
-    found = (files.leading_files(local_path(prefix)) for prefix in checkpoint_prefixes)
-    return [os.path.getmtime(paths[0]) for paths in found if paths]
+    found = (files.leading_files(as_path(prefix)) for prefix in checkpoint_prefixes)
+    return [file_io.stat(paths[0]).mtime_nsec / 1e9 for paths in found if paths]
 
 
 def meta_graph_filename(checkpoint_filename: str, meta_graph_suffix: str = "meta") -> str:
@@ -47,8 +47,8 @@ def remove_checkpoint(
     with file_errors(checkpoint_prefix) as prefix:
         files.remove(prefix)
         meta_graph = meta_graph_filename(prefix, meta_graph_suffix)
-        if os.path.isfile(meta_graph):
-            os.remove(meta_graph)
+        if storage.isfile(meta_graph):
+            storage.remove(meta_graph)
 
 
 def retire(prefix: str, meta_graph_suffix: str = "meta") -> None:
@@ -59,9 +59,13 @@ def retire(prefix: str, meta_graph_suffix: str = "meta") -> None:
         logging.warning("Could not remove the old checkpoint %s: %s", prefix, error)
 
 
+def _real(folder: str) -> str:
+    return absolute(folder) if is_remote(folder) else os.path.realpath(folder)
+
+
 def _resolved(prefix: str) -> str:
-    folder, base = os.path.split(local_path(prefix))
-    return os.path.join(os.path.realpath(folder), base)
+    folder, base = os.path.split(as_path(prefix))
+    return os.path.join(_real(folder), base)
 
 
 def same_checkpoint(a: str, b: str) -> bool:
@@ -73,9 +77,7 @@ def lies_in(prefix: str, directory: str) -> bool:
 
     The file of a copied directory still lists the checkpoints of the original.
     """
-    if "://" in prefix and not prefix.startswith("file://"):
-        return False
-    return _resolved(prefix).startswith(os.path.join(os.path.realpath(local_path(directory)), ""))
+    return _resolved(prefix).startswith(os.path.join(_real(as_path(directory)), ""))
 
 
 def wait_for_new_checkpoint(

@@ -1,0 +1,1 @@
+"""Files that fsspec reaches. Only `platform/storage.py` uses this folder."""
