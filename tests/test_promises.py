@@ -14,7 +14,7 @@ SIGNATURES = {
     "configure": "",
     "install": "",
     "explain": "session, fetches, feed_dict=None",
-    "Session": "target='', graph=None, config=None, *, mesh=None",
+    "Session": "target='', graph=None, config=None, *, mesh=None, precision=None",
     "distributed.Strategy": "mesh, *, rules=<factory>, fsdp=False, gradient_dtype=None, "
     "memory_limit=None",
     "distributed.initialize": "coordinator=None, processes=None, process_id=None, *, detect=None, "
@@ -37,7 +37,7 @@ FLAGS = {
     "run": """
         -m --no-numpy-aliases --checkpoint-format --profile --mesh --devices --shard --fsdp
         --gradient-dtype --memory-limit --processes --coordinator --process-id --detect --own-data
-        --max-restarts
+        --max-restarts --precision
     """,
     "check": "",
     "convert": "--to --force",

@@ -16,6 +16,7 @@ import sys
 from jflow.cli import host_options, mesh_options, relaunch
 from jflow.compat import numpy_aliases
 from jflow.formats.checkpoints import store
+from jflow.graph import precision
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +31,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--checkpoint-format",
         choices=store.WRITERS,
         help="TensorFlow reads both; only jflow, the default, can also be read by orbax",
+    )
+    parser.add_argument(
+        "--precision",
+        choices=precision.MANTISSA_BITS,
+        help="round the operands of float32 products and convolutions, for an accelerator's speed",
     )
     parser.add_argument(
         "--profile",
@@ -51,6 +57,8 @@ def main(arguments: argparse.Namespace) -> int:
         environment[numpy_aliases.SWITCH] = "0"
     if arguments.checkpoint_format:
         environment[store.SWITCH] = arguments.checkpoint_format
+    if arguments.precision:
+        environment[precision.SWITCH] = arguments.precision
     if arguments.profile:
         environment["JFLOW_PROFILE"] = "1"  # Read by startup/sitecustomize.py.
     environment.update(mesh_options.environment(arguments))

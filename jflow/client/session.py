@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from jflow.client.partial_run import PartialRun
+from jflow.client.precision import choose_precision
 from jflow.distributed.listing import session_devices
 from jflow.distributed.placements import make_placement
 from jflow.graph import defaults, errors
@@ -36,7 +37,8 @@ class Session:
     """Runs a graph. Many threads may share one.
 
     `mesh` spreads the work over many devices: see `jflow.distributed.Strategy`, whose first
-    argument it also accepts.
+    argument it also accepts. A `precision` of "tf32" or "bfloat16" rounds the operands of float32
+    products and convolutions, which an accelerator then multiplies faster.
 
     >>> x = tf.placeholder(tf.float32, [None])
     >>> with tf.Session() as session:
@@ -45,7 +47,13 @@ class Session:
     """
 
     def __init__(
-        self, target: Any = "", graph: Graph | None = None, config: Any = None, *, mesh: Any = None
+        self,
+        target: Any = "",
+        graph: Graph | None = None,
+        config: Any = None,
+        *,
+        mesh: Any = None,
+        precision: str | None = None,
     ) -> None:
         if not isinstance(graph, Graph | None):
             raise TypeError(f"graph must be a tf.Graph, not a {type(graph).__name__}.")
@@ -57,9 +65,10 @@ class Session:
         self._timeout_ms = config.operation_timeout_in_ms if config is not None else 0
         if config is not None and config.intra_op_parallelism_threads > 0:
             threads.limit(config.intra_op_parallelism_threads)
+        precision = choose_precision(precision, config)
         placement = make_placement(self._graph, mesh, config)
         self._engine = Engine(
-            _shared_store(self._target) or Store(), placement, None, _disabled(config)
+            _shared_store(self._target) or Store(), placement, None, _disabled(config), precision
         )
         forks.watch(self._graph, self._engine.store)
         self._runs = RunCache(self._graph, self._engine)
@@ -214,9 +223,15 @@ class InteractiveSession(Session):
     """A session that is the default from when it is made until it is closed."""
 
     def __init__(
-        self, target: Any = "", graph: Graph | None = None, config: Any = None, *, mesh: Any = None
+        self,
+        target: Any = "",
+        graph: Graph | None = None,
+        config: Any = None,
+        *,
+        mesh: Any = None,
+        precision: str | None = None,
     ) -> None:
-        super().__init__(target, graph, config, mesh=mesh)
+        super().__init__(target, graph, config, mesh=mesh, precision=precision)
         self._holds_graph = graph is not None
         defaults.stacks.sessions.append(self)
         if graph is not None:

@@ -8,7 +8,7 @@ import functools
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from jflow.graph import errors, shape_rules
+from jflow.graph import errors, precision, shape_rules
 from jflow.graph.context import Context
 from jflow.graph.signatures import exists, signature
 
@@ -78,6 +78,7 @@ class OpDefinition:
       fills: the result repeats a few values, so XLA need not store it.
       peeks: the op reads only a small part of its first input, and costs only that.
       gathers: that part is the slices which its second input names.
+      multiplies: the op is a dense product or convolution of its floating-point inputs.
       convolves: the op is a convolution or a transpose of one, with `flops`.
       scans: the op accumulates its first input along the axis that its second names.
       sums_batch: the positions of the inputs over whose first axis the op sums, when it gives the
@@ -125,6 +126,7 @@ class OpDefinition:
     fills: bool = False
     peeks: bool = False
     gathers: bool = False
+    multiplies: bool = False
     convolves: bool = False
     scans: bool = False
     sums_batch: Collection[int] = ()
@@ -302,10 +304,11 @@ def bind_traced(
     lowerings = [definition.lowerings.get(target) for target in (platform, "xla")]
 
     def traced(*arguments: Any) -> Any:
-        for lowering in filter(None, lowerings):
-            if (result := bind(lowering, op, attrs)(*arguments)) is not NotImplemented:
-                return result
-        return bind(definition.kernel, op, attrs)(*arguments)
+        with precision.requested(platform, definition.multiplies, attrs or {}):
+            for lowering in filter(None, lowerings):
+                if (result := bind(lowering, op, attrs)(*arguments)) is not NotImplemented:
+                    return result
+            return bind(definition.kernel, op, attrs)(*arguments)
 
     return traced
 

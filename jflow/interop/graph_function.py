@@ -44,7 +44,8 @@ class GraphFunction:
         inputs: Sequence[Tensor],
         outputs: Sequence[Tensor],
         constants: Mapping[Tensor, Array],
-        updates: Sequence[Operation] | None = None,
+        updates: Sequence[Operation] | None,
+        precision: str,
     ) -> None:
         self.inputs, self.outputs, self._constants = list(inputs), list(outputs), constants
         self._may_write = updates is not None
@@ -52,7 +53,9 @@ class GraphFunction:
         for node in block.nodes:
             check(node, block.analysis(Support).host, Effects(writes=self._may_write))
         disabled = pipeline.disabled_by_environment()
-        self._target = Target(fetches=set(outputs), has_mesh=True, disabled=disabled)
+        self._target = Target(
+            fetches=set(outputs), has_mesh=True, precision=precision, disabled=disabled
+        )
         self._block = pipeline.run(pipeline.PLAN | pipeline.SEGMENT, block, self._target)
         for tensor in (*inputs, *outputs):
             if tensor.dtype._numpy.hasobject:
@@ -153,8 +156,9 @@ class GraphFunction:
                     found = {at: convert(g) for at, g in zip(varied, grads) if g is not None}
             finally:
                 graph._finalized = was_finalized
-        inputs = [*self.inputs, *seeds]
-        return GraphFunction(inputs, list(found.values()), self._constants, []), list(found)
+        inputs, outputs = [*self.inputs, *seeds], list(found.values())
+        derivative = GraphFunction(inputs, outputs, self._constants, [], self._target.precision)
+        return derivative, list(found)
 
 
 def _stream(key: Any, counter: Any) -> Array:

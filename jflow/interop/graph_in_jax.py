@@ -87,7 +87,8 @@ class Extract:
                 problem = "is inside a loop or branch.\nUse what tf.while_loop or tf.cond returns."
                 raise ValueError(tensor.op._explain(problem))
         targets = None if updates is None else list(map(graph._as_op, jax.tree.leaves(updates)))
-        self.flat = GraphFunction(tensors, results, constants, targets)
+        precision = session._engine.target.precision
+        self.flat = GraphFunction(tensors, results, constants, targets, precision)
 
     def variable_values(self) -> list[np.ndarray]:
         store = self.session._engine.store

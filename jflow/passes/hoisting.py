@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from jflow.graph.context import DEAD, Array, Context
+from jflow.graph.precision import ROUNDED
 from jflow.ir import primitives
 from jflow.ir.blocks import Block, Node
 from jflow.ir.rewriting import Builder, rewrite
@@ -55,7 +56,13 @@ def _merge_products(builder: Builder, node: Node) -> Sequence[Value] | None:
         builder.emit("ConcatV2", *rows, _FIRST_AXIS, like=result.with_shape((None, width)))
         for rows, width in zip(zip(*(product.inputs for product in products)), result.shape)
     ]
-    return [builder.emit("MatMul", *factors, like=result, transpose_a=True)]
+    settings = _rounding(products[0])
+    return [builder.emit("MatMul", *factors, like=result, transpose_a=True, **settings)]
+
+
+def _rounding(product: Node) -> dict[str, str]:
+    """Give the attribute by which a product says that its factors are rounded, if it has it."""
+    return {ROUNDED: product.op.attrs[ROUNDED]} if ROUNDED in product.op.attrs else {}
 
 
 def _rule(builder: Builder, node: Node) -> Sequence[Value] | None:
@@ -66,14 +73,14 @@ def _rule(builder: Builder, node: Node) -> Sequence[Value] | None:
     if not any(inner.op.type == "HistoryRead" for inner in body.nodes):
         return None
     width = len(body.parameters)
-    factors = {at: pair for at in range(width) if (pair := _summed_factors(test, body, at))}
-    if not factors:
+    products = {at: found for at in range(width) if (found := _summed_product(test, body, at))}
+    if not products:
         return None
 
     def others(values: Sequence[Value]) -> tuple[Value, ...]:
-        return tuple(value for at, value in enumerate(values) if at not in factors)
+        return tuple(value for at, value in enumerate(values) if at not in products)
 
-    histories = {value: history() for pair in factors.values() for value in pair}
+    histories = {value: history() for product in products.values() for value in product.inputs}
     *outputs, trips, done = others(node.outputs)
     blocks = [
         Block(others(test.parameters), test.nodes, test.results, test.after),
@@ -86,14 +93,14 @@ def _rule(builder: Builder, node: Node) -> Sequence[Value] | None:
     )
     builder.add(loop.with_blocks(blocks))
     values = list(node.outputs)
-    for at, (left, right) in factors.items():
-        operands = node.inputs[at], histories[left], histories[right]
-        values[at] = builder.emit(ADD_PRODUCTS, *operands, like=values[at])
+    for at, product in products.items():
+        operands = node.inputs[at], *(histories[factor] for factor in product.inputs)
+        values[at] = builder.emit(ADD_PRODUCTS, *operands, like=values[at], **_rounding(product))
     return values
 
 
-def _summed_factors(test: Block, body: Block, place: int) -> tuple[Value, ...] | None:
-    """Give the factors if this loop variable only adds up their products."""
+def _summed_product(test: Block, body: Block, place: int) -> Node | None:
+    """Give the product that this loop variable adds up, if it does nothing else."""
     total, add = body.parameters[place], body.producers.get(body.results[place])
     if add is None or add.op.type != "Add" or add.inputs[0] is not total:
         return None
@@ -105,7 +112,7 @@ def _summed_factors(test: Block, body: Block, place: int) -> tuple[Value, ...] |
     awaited = {*body.after, *(value for node in body.nodes for value in node.after)}
     if add.after or product.after or not awaited.isdisjoint([total, *add.outputs]):
         return None
-    return product.inputs
+    return product
 
 
 def _add_stacked_products(cx: Context, first: Array, left: Any, right: Any) -> list[Array]:

@@ -18,6 +18,7 @@ from jflow.passes.dead_code import remove_dead_code
 from jflow.passes.fusion import limit_fusion
 from jflow.passes.hoisting import hoist_products
 from jflow.passes.layout import transpose_narrow_matrices
+from jflow.passes.mixed_precision import round_operands
 from jflow.passes.padding import pad_partitions
 from jflow.passes.rolling import roll_loops
 from jflow.passes.sharding import constrain_sharding
@@ -30,7 +31,12 @@ Pass = Callable[[Block, Target], Block]
 LOWER = "lower"
 """Not a pass, but the name under which `tf.explain` shows the block that the first one takes."""
 
-PLAN: dict[str, Pass] = {"stabilize": stabilize, "hoist": hoist_products, "pad": pad_partitions}
+PLAN: dict[str, Pass] = {
+    "stabilize": stabilize,
+    "precision": round_operands,
+    "hoist": hoist_products,
+    "pad": pad_partitions,
+}
 """For every plan. A pass that changes results belongs here, so that all runs agree."""
 
 SEGMENT: dict[str, Pass] = {"fold": fold_constants, "cse": merge_common_subexpressions}

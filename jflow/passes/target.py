@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from jflow.graph.context import Array
 from jflow.graph.operation import Operation
+from jflow.graph.precision import FLOAT32
 from jflow.graph.shape_rules import Shape
 from jflow.graph.tensor import Tensor
 
@@ -40,6 +41,7 @@ class Target:
       platform: the JAX platform, for the list `XLA`.
       parallelism: None unless the program is for a mesh.
       has_mesh: whether programs may be spread over a mesh: a session's, or a JAX caller's.
+      precision: that of the operands of float32 products.
       disabled: the names of passes to leave out.
       observe: called with the name of each pass and the block that it gave.
     """
@@ -50,6 +52,7 @@ class Target:
     platform: str | None = None
     parallelism: Parallelism | None = None
     has_mesh: bool = False
+    precision: str = FLOAT32
     disabled: Collection[str] = ()
     observe: Callable[[str, object], object] | None = None
 

@@ -19,6 +19,7 @@ from jflow.backends.cells import Cell, to_host
 from jflow.graph import errors
 from jflow.graph.context import DEAD, Array, Context
 from jflow.graph.operation import Operation
+from jflow.graph.precision import FLOAT32
 from jflow.graph.regions import Region
 from jflow.graph.subgraph import Item
 from jflow.graph.tensor import Tensor
@@ -53,9 +54,10 @@ class Engine:
         placement: Placement,
         tier: str | None = None,
         disabled: Collection[str] = (),
+        precision: str = FLOAT32,
     ) -> None:
         disabled = pipeline.disabled_by_environment().union(disabled)
-        self.target = Target(has_mesh=placement.has_mesh, disabled=disabled)
+        self.target = Target(has_mesh=placement.has_mesh, precision=precision, disabled=disabled)
         self.store = store
         self.placement = placement
         self.closed = False
@@ -80,8 +82,10 @@ class Engine:
     def lower_function(
         self, region: Region | None, parameters: Sequence[Tensor], results: Sequence[Tensor]
     ) -> Block:
+        """Give the block of a function of the input pipeline, which keeps all its bits."""
         block = lower(self.store, parameters, results, region=region)
-        return pipeline.run(pipeline.PLAN, block, self.target)
+        target = dataclasses.replace(self.target, precision=FLOAT32)
+        return pipeline.run(pipeline.PLAN, block, target)
 
     def plan(self, block: Block) -> Plan:
         return make_plan(self.store, self.target, self.store.route(block))

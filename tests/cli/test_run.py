@@ -63,6 +63,18 @@ def test_a_script_gets_the_alias_its_flags_and_its_exit_status(python):
     assert json.loads(done.stdout) == [["program.py", "-m", "--version"], 3, "a b; $c", facts]
 
 
+def test_precision_reaches_the_sessions_of_a_script(python, capsys):
+    source = """
+        import tensorflow as tf
+        print(tf.Session().run(tf.matmul([[1.001]], [[1.0]])))
+    """
+    done = python("-m", "jflow", "run", "--precision", "bfloat16", "program.py", source=source)
+    assert done.stdout == "[[1.]]\n"
+    with pytest.raises(SystemExit):
+        main(["run", "--precision", "half", "program.py"])
+    assert "--precision: invalid choice: 'half'" in capsys.readouterr().err
+
+
 def test_a_module_runs_without_numpy_aliases_and_fails_with_its_own_traceback(python):
     source = """
         import numpy as np, tensorflow

@@ -137,10 +137,9 @@ class _Pass:
             return [_Value(eqn.primitive.bind(*map(self._unknown, operands), **params), False)]
         if name == "div" and _is_inexact(eqn.outvars[0]) and not _has_exact_inverse(arrays[1]):
             return [_Value(self._quotient(arrays[0], self._unknown(operands[1])), False)]
-        if name in _CONTRACTIONS and self._is_approximate and params["precision"] is None:
-            # An accelerator would round float32 operands to 11 bits or fewer.
-            is_single = eqn.invars[0].aval.dtype in (np.float32, np.complex64)
-            params = {**params, "precision": (lax.Precision.HIGHEST,) * 2 if is_single else None}
+        if name in _CONTRACTIONS and self._is_approximate and _asks_for_bfloat16(eqn):
+            arrays = [lax.convert_element_type(x, jnp.bfloat16) for x in arrays]
+            params = {**params, "precision": None, "preferred_element_type": np.dtype(np.float32)}
         if name == "while":
             results = self._loop(eqn, operands)
         elif name == "cond" and not params.get("branches_platforms"):
@@ -196,6 +195,11 @@ def _role(eqn: core.JaxprEqn) -> str:
     sizes = [eqn.invars[0].aval.shape[axis] for axis in eqn.params["axes"]]
     is_long = all(type(size) is int for size in sizes) and math.prod(sizes) >= _LONG_SUM
     return "long_sum" if is_long else "reduce_sum"
+
+
+def _asks_for_bfloat16(product: core.JaxprEqn) -> bool:
+    is_single = product.outvars[0].aval.dtype == np.float32
+    return is_single and product.params["precision"] is lax.DotAlgorithmPreset.BF16_BF16_F32
 
 
 def _is_inexact(variable: core.Var | core.Literal) -> bool:

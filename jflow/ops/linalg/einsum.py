@@ -159,6 +159,6 @@ def _einsum_shape(inputs: list[Operand], *, equation: str) -> Shape:
     return tuple(sizes[label][0] for label in output)
 
 
-@kernel("Einsum", shape=_einsum_shape)
+@kernel("Einsum", shape=_einsum_shape, multiplies=True)
 def _einsum(cx: Context, inputs: list[Array], *, equation: str) -> Array:
     return cx.xp.einsum(equation, *inputs, optimize=True)

@@ -102,7 +102,7 @@ def _flops(a: Any, b: Any, outputs: Any, *, transpose_a: bool = False, adj_x: bo
     return 2 * math.prod(outputs[0].shape) * a.shape[-2 if transpose_a or adj_x else -1]
 
 
-@kernel("MatMul", shape=_product_shape, flops=_flops, sums_batch=(0, 1))
+@kernel("MatMul", shape=_product_shape, flops=_flops, multiplies=True, sums_batch=(0, 1))
 def _matmul(cx: Context, a: Array, b: Array, *, transpose_a: bool, transpose_b: bool) -> Array:
     return _host_matmul(a, b, transpose_a=transpose_a, transpose_b=transpose_b)(a, b)
 
@@ -122,7 +122,13 @@ def _host_matmul(a: Array, b: Array, *, transpose_a: bool, transpose_b: bool) ->
     return multiply
 
 
-@kernel("SparseMatMul", shape=_product_shape, flops=_flops, ignores=["a_is_sparse", "b_is_sparse"])
+@kernel(
+    "SparseMatMul",
+    shape=_product_shape,
+    flops=_flops,
+    multiplies=True,
+    ignores=["a_is_sparse", "b_is_sparse"],
+)
 def _sparse_matmul(
     cx: Context, a: Array, b: Array, *, transpose_a: bool, transpose_b: bool
 ) -> Array:
@@ -130,8 +136,8 @@ def _sparse_matmul(
     return inline(cx, "MatMul", a, b, transpose_a=transpose_a, transpose_b=transpose_b)
 
 
-@kernel("BatchMatMul", shape=_equal_batch_product_shape, flops=_flops)
-@kernel("BatchMatMulV2", shape=_batch_product_shape, flops=_flops)
+@kernel("BatchMatMul", shape=_equal_batch_product_shape, flops=_flops, multiplies=True)
+@kernel("BatchMatMulV2", shape=_batch_product_shape, flops=_flops, multiplies=True)
 def _batch_matmul(cx: Context, a: Array, b: Array, *, adj_x: bool, adj_y: bool) -> Array:
     return _host_batch_matmul(a, b, adj_x=adj_x, adj_y=adj_y)(a, b)
 

@@ -151,6 +151,7 @@ def _flops(op: Operation, filter_shape: Shape, output_shape: Shape) -> int:
     *_FORWARD,
     shape=_output_shape,
     flops=lambda x, w, outputs, *, op: _flops(op, w.shape, outputs[0].shape),
+    multiplies=True,
     convolves=True,
 )
 def _convolve(cx: Context, x: Array, w: Array, *, op: Operation) -> Array:
@@ -192,7 +193,12 @@ def _filter_flops(x: Any, sizes: Any, grad: Any, outputs: Any, *, op: Operation)
 
 
 @kernel(
-    *_TO_INPUT, shape=_input_shape, concrete=["input_sizes"], flops=_input_flops, convolves=True
+    *_TO_INPUT,
+    shape=_input_shape,
+    concrete=["input_sizes"],
+    flops=_input_flops,
+    multiplies=True,
+    convolves=True,
 )
 def _backprop_input(cx: Context, sizes: Array, w: Array, grad: Array, *, op: Operation) -> Array:
     return _to_input(cx, op, tuple(sizes.tolist()), w, grad)
@@ -203,6 +209,7 @@ def _backprop_input(cx: Context, sizes: Array, w: Array, grad: Array, *, op: Ope
     shape=_filter_shape,
     concrete=["filter_sizes"],
     flops=_filter_flops,
+    multiplies=True,
     convolves=True,
     sums_batch=(0, 2),
 )
@@ -210,7 +217,13 @@ def _backprop_filter(cx: Context, x: Array, sizes: Array, grad: Array, *, op: Op
     return _to_filter(cx, op, x, tuple(sizes.tolist()), grad)
 
 
-@kernel("Conv3DBackpropInput", shape=shape_rules.unchanged, flops=_input_flops, convolves=True)
+@kernel(
+    "Conv3DBackpropInput",
+    shape=shape_rules.unchanged,
+    flops=_input_flops,
+    multiplies=True,
+    convolves=True,
+)
 def _backprop_input_v1(cx: Context, x: Array, w: Array, grad: Array, *, op: Operation) -> Array:
     return _to_input(cx, op, x.shape, w, grad)
 
@@ -219,6 +232,7 @@ def _backprop_input_v1(cx: Context, x: Array, w: Array, grad: Array, *, op: Oper
     "Conv3DBackpropFilter",
     shape=lambda x, w, grad: w.shape,
     flops=_filter_flops,
+    multiplies=True,
     convolves=True,
     sums_batch=(0, 2),
 )
