@@ -5,12 +5,17 @@ In a single process each function does the obvious thing, at no cost.
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import math
 import os
 from collections.abc import Callable
 from typing import Any
 
 from jflow.graph import errors
+
+TIMEOUT_SWITCH = "JFLOW_PEER_TIMEOUT"
+_DEFAULT_TIMEOUT = 300
 
 job: Any = None
 """The `distributed.hosts.job.Job` that this process has joined, if any."""
@@ -30,6 +35,15 @@ class DisagreementError(errors.InvalidArgumentError):
 
 FINAL = (LostPeerError, OutOfStepError, DisagreementError)
 """A new session cannot recover from these. The whole job has to start again."""
+
+
+def timeout() -> float:
+    """Give the seconds for which a process waits for another that is late or silent."""
+    text = os.environ.get(TIMEOUT_SWITCH) or _DEFAULT_TIMEOUT
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise ValueError(f"{TIMEOUT_SWITCH} is {text!r}. Set it to a number of seconds.")
 
 
 def is_first() -> bool:

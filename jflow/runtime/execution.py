@@ -178,7 +178,6 @@ class Execution(Context):
 
     def check_cancelled(self) -> None:
         interrupts.deliver_overdue()
-        self.engine.store.check()
         stalls.check_failed()
         if self.engine.closed:
             raise errors.CancelledError(None, None, "was cancelled: the session has been closed.")

@@ -59,9 +59,6 @@ class Store(Memory):
     def prepare(self, plan: Plan) -> None:
         """Group those nodes, so that few messages serve a run."""
 
-    def check(self) -> None:
-        """Raise if a process has gone for which a blocked run may be waiting."""
-
     def scratch(self) -> Store:
         """Make a store whose variables start with these values, and which has no resources."""
         other = Store()

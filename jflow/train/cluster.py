@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -28,6 +28,8 @@ STANDARD_PS_OPS = (
 
 # A cluster of one task listens on no port, so if it asks for any it gets a number as its name.
 _spare_ports = itertools.count(49152)
+
+_JOIN_SECONDS = 0.2
 
 
 class ClusterSpec:
@@ -180,11 +182,10 @@ class Server:
         return ClusterStore(self._tasks, self._name)
 
     def join(self) -> None:
-        """Serve until this process ends, or raise UnavailableError when another task dies."""
-        if self._store is not None and len(self._tasks) > 1:
-            self._store.task.join()
-        elif self._store is not None:
-            threading.Event().wait()
+        """Serve until this process ends."""
+        # A signal that reaches another thread would not end a wait that has no limit.
+        while self._store is not None:
+            time.sleep(_JOIN_SECONDS)
 
 
 def replica_device_setter(

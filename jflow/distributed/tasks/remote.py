@@ -1,4 +1,4 @@
-"""Nodes that run on another task, and the part of a plan that sends many in one request."""
+"""Nodes that run on another task, and the part of a plan that sends each task one request."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import itertools
 from collections.abc import Callable, Sequence
 
 from jflow.backends.cells import Cell, Memory
+from jflow.distributed.tasks import calls
 from jflow.distributed.tasks.requests import Request
 from jflow.distributed.tasks.task import Task
 from jflow.graph import errors
@@ -74,7 +75,7 @@ class Remote:
             REMOTE, _run, stateful=True, may_wait=may_wait, ends_waits=ends_waits
         )
         op = Op(definition, self.source, {"remote": self}, self.sent, [None] * self.outputs)
-        op.host = f"uses the state of {self.task.group.names[self.home]}"
+        op.host = f"uses the state of {self.task.peers[self.home].label}"
         if original is not None:
             op.reads, op.writes, op.size = original.reads, original.writes, original.size
         return op
@@ -85,7 +86,7 @@ class Remote:
 
 
 def _run(cx: Execution, *inputs: Array, remote: Remote) -> list[Array]:
-    return remote.alone.run(cx, inputs)[0]
+    return _exchange(cx, [remote.alone], [inputs])[0]
 
 
 class Batch:
@@ -106,19 +107,18 @@ class Batch:
                 start = reads.setdefault(piece.source, start)
             self._starts.append(start)
         self._request.finish()
-        self._writes = any(piece.writes for piece in pieces)
+        self.source = pieces[-1].source
+        self.writes = any(piece.writes for piece in pieces)
         self._mirrors = list(dict.fromkeys(mirror for piece in pieces for mirror in piece.pulls))
         self._keys = [key_of(mirror.op) for mirror in self._mirrors]
 
-    def run(self, cx: Execution, feeds: Sequence[Array]) -> list[list[Array]]:
-        """Give the results of each piece, from the inputs of all."""
+    def question(self, feeds: Sequence[Array]) -> calls.Question:
         first = self._pieces[0]
-        cx.has_written |= self._writes
-        try:
-            pulled, arrays = first.task.ask(cx, first.home, self._request, list(feeds), self._keys)
-        except errors.OpError as error:
-            is_mine = isinstance(error, errors.CancelledError | errors.DeadlineExceededError)
-            raise blamed(error, self._pieces[-1].source) if is_mine else error from None
+        return calls.Question(first.task.peers[first.home], self._request, feeds, self._keys)
+
+    def results(self, answer: calls.Answer) -> list[list[Array]]:
+        """Give the results of each piece, and bring the mirrors up to date."""
+        pulled, arrays = answer
         fresh = iter(arrays[len(self._request.fetches) :])
         for mirror, has_value in zip(self._mirrors, pulled):
             mirror.refresh(next(fresh) if has_value else None)
@@ -129,6 +129,18 @@ class Batch:
         return found
 
 
+def _exchange(
+    cx: Execution, batches: Sequence[Batch], feeds: Sequence[Sequence[Array]]
+) -> list[list[Array]]:
+    """Run batches on their tasks at the same time, and give the results of every piece."""
+    cx.has_written |= any(batch.writes for batch in batches)
+    try:
+        answers = calls.ask(cx, map(Batch.question, batches, feeds))
+    except (errors.CancelledError, errors.DeadlineExceededError) as error:
+        raise blamed(error, batches[-1].source) from None
+    return [each for batch, answer in zip(batches, answers) for each in batch.results(answer)]
+
+
 def batched(part: Part, plan: Plan) -> list[Part]:
     """Cut a host part, holding its remote nodes back until something needs their effects."""
     groups: list[tuple[Callable[..., Part], list[Node]]] = []
@@ -137,7 +149,8 @@ def batched(part: Part, plan: Plan) -> list[Part]:
     whole, own, promised = plan.block, set(part.nodes), set[Value]()
 
     def flush() -> None:
-        groups.extend((_BatchedPart, nodes) for nodes in pending.values())
+        if pending:
+            groups.append((_BatchedPart, [node for nodes in pending.values() for node in nodes]))
         for record in (pending, waits, promised):
             record.clear()
 
@@ -162,11 +175,16 @@ def batched(part: Part, plan: Plan) -> list[Part]:
 
 
 class _BatchedPart(Part):
-    """Remote nodes that one request serves."""
+    """Remote nodes, task by task, for which one request to each task serves."""
 
     @functools.cached_property
-    def _batch(self) -> Batch:
-        return Batch([node.op.attrs["remote"] for node in self.nodes])
+    def _groups(self) -> list[list[Node]]:
+        by_home = itertools.groupby(self.nodes, lambda node: node.op.attrs["remote"].home)
+        return [list(nodes) for _, nodes in by_home]
+
+    @functools.cached_property
+    def _batches(self) -> list[Batch]:
+        return [Batch([node.op.attrs["remote"] for node in nodes]) for nodes in self._groups]
 
     def run(self, cx: Execution, env: Environment) -> None:
         self.move_to_host(env)
@@ -174,6 +192,9 @@ class _BatchedPart(Part):
         if any(array is DEAD for array in given.values()):
             super().run(cx, env)
             return
-        feeds = [given[value] for node in self.nodes for value in node.inputs[: node.op.arity]]
-        for node, results in zip(self.nodes, self._batch.run(cx, feeds)):
+        feeds = [
+            [given[value] for node in nodes for value in node.inputs[: node.op.arity]]
+            for nodes in self._groups
+        ]
+        for node, results in zip(self.nodes, _exchange(cx, self._batches, feeds)):
             env.update(itertools.zip_longest(node.outputs, results, fillvalue=DONE))

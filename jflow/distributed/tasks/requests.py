@@ -14,6 +14,9 @@ from jflow.graph import errors, registry, signatures
 from jflow.graph.operation import VARIABLE_OPS, Operation
 from jflow.graph.tensor import Tensor
 
+CANCEL = "cancel"
+"""The header of a message that cancels the request before it."""
+
 RESOURCES = (
     "FIFOQueue",
     "PaddingFIFOQueue",

@@ -48,7 +48,8 @@ class ClusterStore(Store):
         names = self.task.names
         fitting = [n for n in names if job in (None, n[0]) and spec.task in (None, n[1])]
         if not fitting:
-            problem = f"is placed on {op.device}, but the tasks are {self.task.group.names}."
+            labels = [peer.label for peer in self.task.peers]
+            problem = f"is placed on {op.device}, but the tasks are {labels}."
             raise errors.InvalidArgumentError(None, op, op._explain(problem))
         return None if self._name in fitting else names.index(fitting[0])
 
@@ -67,9 +68,6 @@ class ClusterStore(Store):
         if self._resource_home(op) is not None:
             raise _unsupported(op)
         return super().resource(op, create)
-
-    def check(self) -> None:
-        self.task.group.check()
 
     def clear(self, containers: Any = None) -> None:
         message = "jflow does not support Session.reset on a cluster. Start the tasks again."

@@ -1,14 +1,12 @@
-"""One task of a cluster with a ps and two workers. Its arguments: scene, job, index, addresses."""
+"""One task of a cluster with a ps and two workers. Its arguments: job, index, addresses."""
 
 import json
-import os
-import signal
 import sys
 
 import numpy as np
 import tensorflow as tf
 
-scene, job, index, ps, *workers = sys.argv[1:]
+job, index, ps, *workers = sys.argv[1:]
 index, found = int(index), {}
 cluster = tf.train.ClusterSpec({"ps": [ps], "worker": workers})
 server = tf.train.Server(cluster, job_name=job, task_index=index)
@@ -43,8 +41,6 @@ supervisor = tf.train.Supervisor(is_chief=index == 0, recovery_wait_secs=0.1)
 with supervisor.managed_session(server.target) as session:
     for _ in range([10, 30][index]):
         session.run([train, count, in_branch])
-    if scene == "death" and index:
-        os.kill(os.getpid(), signal.SIGKILL)
     session.run(meet)
     if index == 0:
         values = session.run([step, table, own, branches, in_loop])

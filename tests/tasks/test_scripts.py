@@ -2,7 +2,6 @@
 
 import json
 import re
-import signal
 import socket
 from pathlib import Path
 
@@ -13,47 +12,33 @@ from jflow.distributed.tasks import requests
 
 slow = pytest.mark.cluster
 EXAMPLE = Path(__file__).parents[2] / "examples" / "parameter_server.py"
+ESTIMATOR = Path(__file__).parents[1] / "hosts" / "scripts" / "estimator.py"
 TASKS = [("worker", 1), ("ps", 0), ("worker", 0)]
 
 
 def test_state_on_a_ps_is_shared_and_a_workers_own_is_not(start, addresses):
-    runs = [start("", "tasks.py", "calm", *task, *addresses[:3]) for task in TASKS]
+    runs = [start("sharing.py", *task, *addresses[:3]) for task in TASKS]
     _, (ps,), (chief,) = (run.results() for run in runs)
     assert ps["done"] == ["worker 0", "worker 1"]
     assert chief["values"] == [40, [[-10, -10], [-30, -30], [0, 0], [0, 0]], 10, 40, 27]
-    assert re.search(r"'unset' has no value yet.*/job:ps/task:0.*\n.*tasks.py", chief["unset"])
+    assert re.search(r"'unset' has no value yet.*/job:ps/task:0.*\n.*sharing.py", chief["unset"])
     assert chief["timeout"].endswith("Dequeue")
 
 
 @slow
-def test_a_dead_worker_stops_the_other_tasks(start, addresses):
-    victim, *others = [start("", "tasks.py", "death", *task, *addresses[:3]) for task in TASKS]
-    victim.finish(-signal.SIGKILL)
-    for run in others:
-        assert "/job:worker/task:1 has died" in run.finish(1)
-
-
-@slow
-def test_cluster_specs_that_differ(start, addresses):
-    ps, first, second, other = addresses
-    runs = [
-        start("", "tasks.py", "calm", *task, ps, first, second if task != TASKS[0] else other)
-        for task in TASKS
-    ]
-    for run in runs:
-        assert re.search(r"DisagreementError: /job:\S+ was given", run.finish(1))
-
-
-@slow
-def test_a_task_that_never_arrives(start, addresses):
-    run = start("", "tasks.py", "calm", "worker", 0, *addresses[:3], JFLOW_PEER_TIMEOUT="1")
-    assert "/job:ps/task:0, /job:worker/task:1 never arrived" in run.finish(1)
+@pytest.mark.parametrize("options", [[], ["--sync"]])
+def test_two_workers_train_on_two_ps_tasks(start, addresses, options):
+    spec = ["--ps", ",".join(addresses[:2]), "--workers", ",".join(addresses[2:]), *options]
+    runs = [start("train.py", job, index, *spec) for job in ("worker", "ps") for index in (1, 0)]
+    found = [result for run in runs for result in run.results()]
+    assert max(each["error"] for each in found[:2]) < 1e-3
+    assert found[2:] == [{"done": [0, 1]}] * 2
 
 
 @slow
 @pytest.mark.parametrize("options", [[], ["--sync"], ["--sync", "--backups=1"]])
 def test_the_mnist_example(start, addresses, options):
-    output = start("", EXAMPLE, "--hosts", ",".join(addresses), "--steps=150", *options).finish()
+    output = start(EXAMPLE, "--hosts", ",".join(addresses), "--steps=150", *options).finish()
     step, gradients = map(int, re.search(r"global step (\d+) from (\d+)", output).groups())
     assert float(re.search(r"accuracy (\S+)", output)[1]) > 0.75
     if "--backups=1" in options:
@@ -68,7 +53,7 @@ def test_an_estimator_follows_tf_config(start, addresses, tmp_path):
 
     def task(job):
         config = json.dumps({"cluster": cluster, "task": {"type": job, "index": 0}})
-        return start("", "estimator.py", tmp_path / "model", TF_CONFIG=config)
+        return start(ESTIMATOR, tmp_path / "model", TF_CONFIG=config)
 
     _, chief, worker, evaluator = map(task, [*cluster, "evaluator"])
     assert chief.results() == worker.results() == [{"device": "/job:ps/task:0"}]
@@ -125,7 +110,7 @@ def test_sync_replicas_in_a_monitored_session_of_one_process(tier):
 
 @slow
 def test_loops_branches_and_partitions_train_alike_alone_on_hosts_and_on_two_ps(start, addresses):
-    runs = [start("", "variety.py"), start("--processes 2", "variety.py")]
-    runs.append(start("", "variety.py", *addresses[:3]))
+    runs = [start("variety.py"), start("variety.py", options=["--processes", "2"])]
+    runs.append(start("variety.py", *addresses[:3]))
     alone, *others = (result["losses"] for run in runs for result in run.results())
     assert others == [pytest.approx(alone, rel=1e-3)] * 3
