@@ -158,6 +158,7 @@ from jflow.ops.gradients.backprop import (
 from jflow.ops.gradients.custom import (
     custom_gradient as custom_gradient, grad_pass_through as grad_pass_through
 )
+from jflow.ops.gradients.recomputation import recompute_grad as recompute_grad
 from jflow.ops.gradients.tape import GradientTape as GradientTape
 from jflow.ops.host.assertions import (
     assert_ as _assert_, assert_near as assert_near, is_non_decreasing as is_non_decreasing,

@@ -2,3 +2,4 @@
 from jflow.estimator.tpu_estimator import (
     CrossShardOptimizer as CrossShardOptimizer, cross_replica_sum as cross_replica_sum
 )
+from jflow.train.mixed_precision import bfloat16_scope as bfloat16_scope

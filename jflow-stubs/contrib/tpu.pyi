@@ -4,5 +4,6 @@ from jflow.estimator.tpu_estimator import (
     RunConfig as RunConfig, TPUConfig as TPUConfig, TPUEstimator as TPUEstimator,
     TPUEstimatorSpec as TPUEstimatorSpec, cross_replica_sum as cross_replica_sum
 )
+from jflow.train.mixed_precision import bfloat16_scope as bfloat16_scope
 from typing import Any as _Any
 python: _Any

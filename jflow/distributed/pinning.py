@@ -11,6 +11,7 @@ import functools
 import warnings
 import weakref
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -29,6 +30,9 @@ from jflow.runtime.parts import Part
 from jflow.runtime.placement import Placement
 from jflow.runtime.plan import Plan
 from jflow.runtime.segment import Segment
+
+if TYPE_CHECKING:
+    import jax
 
 
 class PinnedPlacement(Placement):
@@ -74,6 +78,9 @@ class PinnedPlacement(Placement):
         if device is jax.local_devices()[0] and not self._sites:
             return self._default
         return OneDevice(device, short_name(name))
+
+    def device_of(self, op: Operation) -> jax.Device | None:
+        return self._devices.by_name[self._resolve(op) or self._devices.default]
 
     def _resolve(self, op: Operation) -> Name | None:
         name, exists = self._devices.resolve(op.device)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
@@ -107,6 +107,10 @@ class Context:
 
         When the store closes it calls the resource's `release()`, if it has one.
         """
+        raise NotImplementedError
+
+    def memory_stats(self, op: Operation) -> Mapping[str, int]:
+        """Give JAX's `memory_stats()` for the device that `op` is placed on. A CPU has none."""
         raise NotImplementedError
 
     def take_counter(self, op: Operation) -> Ref:

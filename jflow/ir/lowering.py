@@ -26,6 +26,7 @@ from jflow.ir.evaluator import blamed
 from jflow.ir.op import Op
 from jflow.ir.pruning import Pruned, Variables, is_alias
 from jflow.ir.values import DONE, Kind, Origin, State, Value, Variable, constant, history, token
+from jflow.ops.gradients.recomputation import BARRIER
 
 Values = tuple[Value, ...]
 
@@ -252,6 +253,8 @@ class _Scope:
             definition = registry.find_definition(source)
         except errors.OpError as error:
             raise blamed(error, source) from None
+        if BARRIER in source._attrs and all(value.kind is Kind.NUMBERS for value in inputs):
+            definition = primitives.BARRIER
         dtypes = [
             None if t._variable or t.dtype.name in _OPAQUE or t in graph.flows else t.dtype._numpy
             for t in source.outputs
@@ -303,6 +306,7 @@ class _Scope:
         attrs = {
             "shared": len(results),
             "_leaks": conditional.leaks,
+            "_is_likely": _is_likely(conditional.selector),
             "is_static": is_static or self._is_fed(conditional.selector),
         }
         source = results[0] if results else conditional.selector.op
@@ -361,6 +365,11 @@ class _Scope:
                 self.waits[member] = (
                     (self.values[member.outputs[0]],) if self.graph.may_die else outputs[-1:]
                 )
+
+
+def _is_likely(selector: Tensor) -> bool:
+    # `cond` puts an Identity after its predicate, and an import takes that away.
+    return any(primitives.LIKELY in tensor.op._attrs for tensor in (selector, *selector.op.inputs))
 
 
 def _only_names_a_variable(op: Operation) -> bool:

@@ -22,6 +22,9 @@ DATA = "data"
 AXES = "_mesh_axes"
 """The attribute in which a variable or an Identity keeps its `Axes`, each joined by plus signs."""
 
+LIKELY = "_likely"
+"""Marks the predicate of a `cond` that is nearly always true: see `backends/xla/predication.py`."""
+
 NAMES = {"Case", "While"}
 """The type of each primitive that has been defined."""
 
@@ -59,16 +62,20 @@ def SHARD(cx: Context, x: Array) -> list[Array]:
     return [x]
 
 
-def _optimization_barrier(cx: Context, x: Array) -> list[Array]:
+def _optimization_barrier(cx: Context, *values: Array) -> list[Array]:
     from jax import lax
 
-    return [lax.optimization_barrier(x)]
+    return lax.optimization_barrier(list(values))
 
 
-@primitive("Barrier", shape=shape_rules.unchanged, lowerings={"xla": _optimization_barrier})
-def BARRIER(cx: Context, x: Array) -> list[Array]:
-    """Keep XLA from rewriting or fusing across a value."""
-    return [x]
+@primitive(
+    "Barrier",
+    shape=lambda *values: [x.shape for x in values],
+    lowerings={"xla": _optimization_barrier},
+)
+def BARRIER(cx: Context, *values: Array) -> list[Array]:
+    """Keep XLA from rewriting or fusing across values, and from using any until all are ready."""
+    return list(values)
 
 
 def _nested(cx: Context) -> list[Array]:

@@ -158,6 +158,10 @@ class Execution(Context):
     def resource(self, op: Operation, create: Callable[[], Any]) -> Any:
         return self.engine.store.resource(op, create)
 
+    def memory_stats(self, op: Operation) -> dict[str, int]:
+        device = self.placement.device_of(op)
+        return (device and device.memory_stats()) or {}
+
     def take_counter(self, op: Operation) -> Cell:
         return self.engine.store.take_counter(op)
 

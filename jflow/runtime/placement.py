@@ -10,9 +10,12 @@ from typing import TYPE_CHECKING
 
 from jflow.backends.xla.device_map import DeviceMap
 from jflow.graph.context import Array
+from jflow.graph.operation import Operation
 from jflow.ir.blocks import Block
 
 if TYPE_CHECKING:
+    import jax
+
     from jflow.runtime.plan import Plan
     from jflow.runtime.segment import Segment
 
@@ -36,6 +39,12 @@ class Placement:
     def is_urgent(self, segment: Segment, inputs: Sequence[Array]) -> bool:
         """Say whether to compile for these shapes at once, without interpreting first."""
         return False
+
+    def device_of(self, op: Operation) -> jax.Device | None:
+        """Give the device on which an op is placed, or None for a CPU that JAX has not started."""
+        import jax
+
+        return jax.local_devices()[0]
 
     def device_map(self, segment: Segment, inputs: Sequence[Array]) -> DeviceMap:
         return self._default

@@ -169,3 +169,12 @@ def test_an_estimator_takes_it_from_its_config(has_gpu, tmp_path):
     estimator = tf.estimator.Estimator(model_fn, config=settings)
     (found,) = estimator.predict(lambda: tf.data.Dataset.from_tensors([[1 + 2.0**-9]]))
     assert (found[0] == 1) == has_gpu
+
+
+def test_enabling_the_rewrite_changes_later_sessions(has_gpu, product):
+    earlier = tf.Session()
+    tf.train.experimental.enable_mixed_precision_graph_rewrite(tf.train.AdamOptimizer())
+    later, unwilling = tf.Session(), tf.Session(config=config("OFF"))
+    tf.train.experimental.disable_mixed_precision_graph_rewrite()
+    found = [is_rounded(session) for session in (earlier, later, unwilling, tf.Session())]
+    assert found == [False, has_gpu, False, False]

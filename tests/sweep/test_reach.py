@@ -15,7 +15,7 @@ from jflow.ir.op import Op
 # the start of a name, where few of an area's cases are needed.
 AREAS = """
     raw_state queue_families checkpoints.v1_files checkpoints.shards_merge
-    nested_control.gather_in_a_loop seldom_used.imported_summary
+    nested_control.gather_in_a_loop seldom_used.imported_summary precision_and_memory.Bytes
     sparse_ops image_ops ctc summaries random_ops signals control_flow host_ops convolutions
     array_families linear_algebra decoding text datasets inputs iterator_state
 """.split()  # noqa: SIM905
@@ -28,6 +28,8 @@ UNCOMPARED = {
     "NoOp": "it computes nothing",
     "ControlTrigger": "it computes nothing",
     "MaxPoolGradGradWithArgmax": "TensorFlow has only a GPU kernel",
+    "BytesInUse": "TensorFlow has only a GPU kernel",
+    "MaxBytesInUse": "TensorFlow has only a GPU kernel",
     "ImageProjectiveTransform": "tf.contrib builds only V2, whose kernel this shares",
     "Placeholder": "its kernel only reports that it was not fed; every row feeds one",
     "PlaceholderV2": "it shares that kernel",

@@ -7,6 +7,9 @@ from jflow.layers.contrib.encoders import (
     embedding_lookup_unique as embedding_lookup_unique
 )
 from jflow.layers.contrib.plain import scale_gradient as scale_gradient
+from jflow.layers.contrib.recomputation import (
+    RevBlock as RevBlock, recompute_grad as recompute_grad, rev_block as rev_block
+)
 from jflow.layers.contrib.summaries import (
     summarize_activation as summarize_activation, summarize_activations as summarize_activations,
     summarize_collection as summarize_collection, summarize_tensor as summarize_tensor,

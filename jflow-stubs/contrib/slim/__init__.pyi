@@ -6,8 +6,8 @@ from . import (
     learning as learning, model_analyzer as model_analyzer, nets as nets,
     normalization as normalization, optimizers as optimizers, parallel_reader as parallel_reader,
     prefetch_queue as prefetch_queue, queues as queues, regularizers as regularizers,
-    summaries as summaries, tfexample_decoder as tfexample_decoder, utils as utils,
-    variables as variables
+    rev_block_lib as rev_block_lib, summaries as summaries, tfexample_decoder as tfexample_decoder,
+    utils as utils, variables as variables
 )
 from jflow.contrib import losses as losses, metrics as metrics
 from jflow.contrib.framework import (
@@ -44,6 +44,9 @@ from jflow.layers.contrib.encoders import (
     embedding_lookup_unique as embedding_lookup_unique
 )
 from jflow.layers.contrib.plain import scale_gradient as scale_gradient
+from jflow.layers.contrib.recomputation import (
+    RevBlock as RevBlock, recompute_grad as recompute_grad, rev_block as rev_block
+)
 from jflow.layers.contrib.selection import (
     filter_variables as filter_variables, get_local_variables as get_local_variables,
     get_model_variables as get_model_variables, get_trainable_variables as get_trainable_variables,

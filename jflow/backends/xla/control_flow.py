@@ -16,7 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jflow.backends.xla import trip_counts
+from jflow.backends.xla import predication, trip_counts
 from jflow.backends.xla.bounded.varying import Varying, packed
 from jflow.backends.xla.shape_arithmetic import as_data
 from jflow.graph.context import Array, Untraceable, is_concrete
@@ -114,6 +114,8 @@ def _conditional(cx: Trace, node: Node, selector: Array, outer: Environment) -> 
     if node.op.attrs["_leaks"]:
         raise Untraceable("has a branch that is used outside it, and a predicate that changes")
     count, selector = node.op.attrs["shared"], primitives.scalar_selector(selector)
+    if predication.applies(node):
+        return predication.trace(cx, node, selector, outer)
     varying = Varying(cx)
     branches = [
         _Nested(

@@ -133,6 +133,8 @@ class _Pass:
             # In 512-bit vectors, the `atan` of JAX 0.10 gives wrong values.
             one = self._hidden(np.ones((), eqn.outvars[0].aval.dtype))
             return [_Value(lax.atan2(arrays[0], one), False)]
+        if name == "optimization_barrier" and len(arrays) > 1 and not self._is_approximate:
+            return [_Value(array, False) for array in self._tied(arrays)]
         if name in _FOLD_CONSTANTS and _is_inexact(eqn.invars[0]):
             return [_Value(eqn.primitive.bind(*map(self._unknown, operands), **params), False)]
         if name == "div" and _is_inexact(eqn.outvars[0]) and not _has_exact_inverse(arrays[1]):
@@ -174,8 +176,15 @@ class _Pass:
     def _unknown(self, value: _Value) -> Array:
         return self._hidden(value.array) if value.may_be_constant else value.array
 
-    def _hidden(self, x: Array) -> Array:
-        zero = lax.convert_element_type(self._zero, jax.typeof(x).dtype)
+    def _tied(self, arrays: list[Array]) -> list[Array]:
+        """Make each array depend on all. For a CPU, XLA drops barriers before it orders the ops."""
+        numbers = {at: x for at, x in enumerate(arrays) if jnp.issubdtype(x.dtype, jnp.number)}
+        corners = [jnp.any(x[(slice(1),) * x.ndim] != 0) for x in numbers.values()]
+        zero = self._zero * jnp.all(jnp.array(corners, bool))
+        return [self._hidden(x, zero) if at in numbers else x for at, x in enumerate(arrays)]
+
+    def _hidden(self, x: Array, zero: Array | None = None) -> Array:
+        zero = lax.convert_element_type(self._zero if zero is None else zero, jax.typeof(x).dtype)
         return _same_bits(x, zero) if zero.dtype.itemsize <= 2 else lax.sub(x, zero)
 
     def _quotient(self, x: Array, y: Array) -> Array:

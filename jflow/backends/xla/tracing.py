@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import jax.numpy as jnp
@@ -16,7 +17,7 @@ from jflow.backends import costs
 from jflow.backends.cells import uninitialized
 from jflow.backends.xla import control_flow
 from jflow.backends.xla.support import Support
-from jflow.graph.context import Array, Context, Untraceable, is_concrete
+from jflow.graph.context import Array, Context, Ref, Untraceable, is_concrete
 from jflow.graph.shape_rules import Shape, is_known
 from jflow.graph.symbolic import Size, is_symbolic
 from jflow.ir.blocks import Block, Node
@@ -136,6 +137,16 @@ class Trace(Context):
 
     def ref(self, cell: Variable) -> TracedRef:
         return self._refs[cell]
+
+    @contextlib.contextmanager
+    def wrapping_refs(self, wrap: Callable[[Ref], Ref]) -> Iterator[None]:
+        """Have the nodes that are traced meanwhile reach each variable through a wrapper."""
+        refs = self._refs
+        self._refs = {cell: wrap(ref) for cell, ref in refs.items()}  # type: ignore[misc]
+        try:
+            yield
+        finally:
+            self._refs = refs
 
     def require(
         self, condition: Array, message: str | Callable[[], str], error: Any = None

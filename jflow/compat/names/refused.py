@@ -32,16 +32,15 @@ REFUSED = {
     ("TensorFlow Lite or TensorRT", "Write a SavedModel, and convert it with TensorFlow."): """
         tf.lite tf.contrib.lite tf.contrib.tensorrt tf.python.compiler.tensorrt
     """,
-    ("rewriting a graph for lower precision", "Cast, or add tf.fake_quant_* ops yourself."): """
+    ("rewriting a graph for quantization", "Add tf.fake_quant_* ops yourself."): """
         tf.contrib.quantize tf.train.do_quantize_training_on_graphdef
-        tf.train.experimental.enable_mixed_precision_graph_rewrite
     """,
     ("session handles", "Keep the value in a variable, or use session.partial_run."): """
         tf.get_session_handle tf.get_session_tensor tf.delete_session_tensor
     """,
     ("TensorFlow's timing profiler", "Run with `jflow run --profile`."): """
         tf.profiler.Profiler tf.profiler.advise
-        tf.contrib.tfprof.ProfileContext tf.contrib.memory_stats
+        tf.contrib.tfprof.ProfileContext
     """,
     ("Keras's training loop", "Train the model with a tf.train optimizer in a session."): """
         tf.keras.callbacks tf.keras.optimizers tf.keras.models.load_model tf.keras.models.save_model

@@ -38,7 +38,7 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
         start = graph.version
         result, grad = f(*inputs)
         outputs = [convert(output) for output in nest.flatten(result)]
-        variables = _variables_used(name, outputs, start)
+        variables = variables_used(name, outputs, start, inputs)
         if variables and not accepts(grad, "variables"):
             raise TypeError(
                 f"'{name}' uses the variable '{variables[0].name}', so its gradient function "
@@ -71,15 +71,14 @@ def _call_grad(name: str, grad: Any, variables: list[Any], *grads: Any) -> Any:
     return for_inputs, for_variables
 
 
-def _variables_used(name: str, outputs: list[Tensor], start: int) -> list[Any]:
-    """List the resource variables that reach `outputs` through ops numbered after `start`."""
-    seen: set[Operation] = set()
-    pending = [output.op for output in outputs]
-    while pending:
-        op = pending.pop()
-        if op not in seen:
-            seen.add(op)
-            pending += [tensor.op for tensor in op.inputs if op._id > start]
+def variables_used(name: str, outputs: list[Tensor], start: int, inputs: list[Tensor]) -> list[Any]:
+    """List the variables for which a function, whose ops are numbered after `start`, must answer.
+
+    They are the resource variables that it reads, and any trainable one from which a gradient could
+    reach `outputs` without passing `inputs`.
+    """
+    read = _ancestors(outputs, inputs, lambda op: op._id > start)
+    reached = _ancestors(outputs, inputs, _passes_gradients)
     variables = global_variables() + local_variables()
     for variable in variables:
         if variable.op._id > start and not variable._is_resource:
@@ -87,7 +86,29 @@ def _variables_used(name: str, outputs: list[Tensor], start: int) -> list[Any]:
                 f"'{name}' has a custom gradient, so the variable '{variable.name}' that it makes "
                 "must be a resource variable. Pass use_resource=True."
             )
-    return sorted((v for v in variables if v._is_resource and v.op in seen), key=lambda v: v.name)
+    used = (
+        v
+        for v in variables
+        if (v._is_resource and v.op in read) or (v.trainable and v.op in reached)
+    )
+    return sorted(used, key=lambda v: v.name)
+
+
+def _passes_gradients(op: Operation) -> bool:
+    return op._owner is not None or registry.GRADIENTS.get(registry.gradient_name(op)) is not None
+
+
+def _ancestors(
+    outputs: list[Tensor], inputs: list[Tensor], enters: Callable[[Operation], bool]
+) -> set[Operation]:
+    seen: set[Operation] = set()
+    pending, stops = list(outputs), set(inputs)
+    while pending:
+        tensor = pending.pop()
+        if tensor not in stops and tensor.op not in seen:
+            seen.add(tensor.op)
+            pending += tensor.op.inputs if enters(tensor.op) else ()
+    return seen
 
 
 def grad_pass_through(f: Callable[..., Any]) -> Callable[..., Any]:

@@ -86,6 +86,8 @@ def children(item: Any) -> dict[str, Any]:
         return {}
     if isinstance(item, _CONTAINERS):
         return {name: member for name, member in _members(item) if _holds_state(member)}
+    if hasattr(type(item), "_checkpoint_children"):
+        return item._checkpoint_children()
     if _is_optimizer(item):
         own = getattr(item, "_non_slot_dict", {}).items()
         return dict(sorted((name, v) for (name, graph), v in own if graph is get_default_graph()))
