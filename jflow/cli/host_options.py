@@ -7,7 +7,7 @@ import json
 import os
 
 from jflow.cli.launcher import Environments, Launcher
-from jflow.distributed import addresses
+from jflow.distributed import addresses, credentials
 from jflow.distributed.hosts import job
 
 
@@ -43,6 +43,8 @@ def is_wanted(arguments: argparse.Namespace) -> bool:
 def launch(arguments: argparse.Namespace, command: list[str], environment: dict[str, str]) -> int:
     # A set of strings must have the same order on every host, since scripts build graphs from them.
     shared = {"PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1"} | environment
+    if not (arguments.coordinator or arguments.detect):
+        shared.setdefault(credentials.SECRET, credentials.new_secret())
 
     def member(**place: object) -> dict[str, str]:
         return shared | {job.SWITCH: json.dumps({"own_data": arguments.own_data, **place})}
@@ -58,5 +60,4 @@ def launch(arguments: argparse.Namespace, command: list[str], environment: dict[
             for index in ([arguments.process_id] if arguments.coordinator else range(count))
         }
 
-    is_whole = not (arguments.coordinator or arguments.detect)
-    return Launcher(command, plan, is_whole).run(arguments.max_restarts)
+    return Launcher(command, plan).run(arguments.max_restarts)

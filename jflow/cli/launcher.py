@@ -13,25 +13,19 @@ import time
 from collections.abc import Callable
 from typing import IO, Any
 
-from jflow.distributed.hosts.coordination import HEARTBEAT_SECONDS
-
 Environments = dict[str, dict[str, str]]
 """The environment of each process, by the prefix of its output."""
 
 # After a failure, the others have this long to notice it and say so.
-_FAILURE_SECONDS = HEARTBEAT_SECONDS + 6
+_FAILURE_SECONDS = 12
 _GRACE_SECONDS = {signal.SIGINT: 5, signal.SIGTERM: 60}
 _POLL_SECONDS = 0.05
 _PR_SET_PDEATHSIG = 1
 
 
 class Launcher:
-    """`is_whole` says that all of the job's processes are this launcher's."""
-
-    def __init__(
-        self, command: list[str], plan: Callable[[], Environments], is_whole: bool
-    ) -> None:
-        self._command, self._plan, self._is_whole = command, plan, is_whole
+    def __init__(self, command: list[str], plan: Callable[[], Environments]) -> None:
+        self._command, self._plan = command, plan
         self._children: list[subprocess.Popen[bytes]] = []
         self._signal: int | None = None
         self._deadline = float("inf")
@@ -54,14 +48,11 @@ class Launcher:
         self._signal, self._deadline = number, time.monotonic() + grace
         self._signal_all(number)
 
-    def _signal_all(self, number: int) -> bool:
-        """Signal each child and what it has started, and say whether any of them is left."""
-        is_left = False
+    def _signal_all(self, number: int) -> None:
+        """Signal each child and what it has started."""
         for child in self._children:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(child.pid, number)
-                is_left = True
-        return is_left
 
     def _attempt(self, is_last: bool) -> int:
         self._children, relays = [], []
@@ -106,11 +97,9 @@ class Launcher:
                     ended[child] = 128 - code if code < 0 else code
             has_failed = any(ended.values())
             if has_failed and not self._signal:
-                patience = _FAILURE_SECONDS if is_last or not self._is_whole else 0
+                patience = _FAILURE_SECONDS if is_last else 0
                 give_up = min(give_up, time.monotonic() + patience)
-            # Other hosts learn of a failure from the service, which process 0 has started.
-            lingers = has_failed and not self._is_whole and self._signal_all(0)
-            if len(ended) == len(self._children) and not lingers:
+            if len(ended) == len(self._children):
                 break
             time.sleep(_POLL_SECONDS)
         # Those who notice a failure end with 1, and can be quicker to exit than its cause.

@@ -9,11 +9,14 @@ import types
 
 from jflow.compat import namespaces, numpy_aliases, old_python
 
-_FINDER = namespaces.NamespaceFinder("tensorflow")
+_FINDERS = [
+    namespaces.NamespaceFinder("tensorflow"),
+    namespaces.NamespaceFinder("horovod", "tf.distributed.horovod"),
+]
 
 
 def install() -> None:
-    """Make `tensorflow` and its submodules give jflow in this process, even if it is installed.
+    """Make `tensorflow` and `horovod` give jflow in this process, even if they are installed.
 
     This also restores names that TensorFlow 1 programs use, such as `np.float` and
     `collections.Iterable`.
@@ -23,8 +26,7 @@ def install() -> None:
             "TensorFlow is imported already, and the two cannot share its name. Call "
             "jflow.install() before `import tensorflow`; in a notebook, restart the kernel first."
         )
-    if _FINDER not in sys.meta_path:
-        sys.meta_path.insert(0, _FINDER)
+    sys.meta_path[:0] = [finder for finder in _FINDERS if finder not in sys.meta_path]
     numpy_aliases.restore()
     old_python.restore()
     # Importing TensorFlow defines absl's flags. Defined later, they would replace the program's.

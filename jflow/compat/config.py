@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from jflow.distributed import devices
+from jflow.distributed import devices, gpus
 from jflow.distributed.listing import list_local_devices
+from jflow.graph.arguments import listed
 from jflow.platform import threads
 
 
@@ -21,12 +22,52 @@ def list_logical_devices(device_type: str | None = None) -> list[Device]:
 
 
 def list_physical_devices(device_type: str | None = None) -> list[Device]:
+    """A process that has one of its host's GPUs lists those of the others too."""
     if not devices.is_plain_machine():
-        devices.allow_growth()  # Listing starts XLA, before `set_memory_growth` can be called.
-    return [
-        device._replace(name=device.name.replace("/device:", "/physical_device:"))
-        for device in list_logical_devices(device_type)
-    ]
+        gpus.allow_growth()  # Listing starts XLA, before `set_memory_growth` can be called.
+    names = devices.Devices().physical
+    if _own_gpu() is not None:
+        names = [name for name in names if name[0] != "GPU"]
+        names += [("GPU", number) for number in range(gpus.place[1] if gpus.place else 0)]
+    found = [Device(f"/physical_device:{kind}:{number}", kind) for kind, number in names]
+    return [device for device in found if device_type in (None, device.device_type)]
+
+
+def _own_gpu() -> int | None:
+    is_shared = gpus.place is not None and gpus.place[1] > 1
+    has_one = sum(kind == "GPU" for kind, _ in devices.Devices().physical) == 1
+    return gpus.place[0] if gpus.place and is_shared and has_one else None
+
+
+def get_visible_devices(device_type: str | None = None) -> list[Device]:
+    found = list_physical_devices(device_type)
+    if gpus.visible is None:
+        return found
+    own = _own_gpu()
+    numbers = gpus.visible if own is None else [own] * len(gpus.visible)
+    return [each for each in found if each.device_type != "GPU" or _number(each) in numbers]
+
+
+def set_visible_devices(devices: Device | list[Device], device_type: str | None = None) -> None:
+    """Leave later sessions only these of the GPUs. The CPU is always there."""
+    for device in listed(devices):
+        if device not in list_physical_devices(device_type):
+            raise ValueError(f"{device!r} is not in list_physical_devices({device_type!r}).")
+    if device_type not in (None, "GPU"):
+        return
+    numbers = [_number(device) for device in listed(devices) if device.device_type == "GPU"]
+    if numbers and (own := _own_gpu()) is not None:
+        if numbers != [own]:
+            raise ValueError(
+                f"This process of the job has GPU {own}, and cannot take {numbers}. Choose with "
+                "JAX_LOCAL_DEVICE_IDS or CUDA_VISIBLE_DEVICES."
+            )
+        numbers = [0]
+    gpus.visible = numbers
+
+
+def _number(device: Device) -> int:
+    return int(device.name.rpartition(":")[2])
 
 
 def list_device_names() -> list[str]:

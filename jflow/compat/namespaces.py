@@ -169,16 +169,16 @@ def populate_packages() -> None:
 
 
 class NamespaceFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Lets `import PACKAGE.a.b` find the namespace `tf.a.b`."""
+    """Lets `import PACKAGE.a.b` find the namespace `ROOT.a.b`."""
 
-    def __init__(self, package: str) -> None:
-        self.package = package
+    def __init__(self, package: str, root: str = "tf") -> None:
+        self.package, self._root = package, root
 
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> Any:
         package, dot, rest = fullname.partition(".")
         if package != self.package:
             return None
-        wanted = _canonical("tf" + dot + rest)
+        wanted = _canonical(self._root + dot + rest)
         # Under any other name than its own, a source file would run a second time.
         is_own_name = fullname == "jflow" + wanted[2:]
         folders = getattr(sys.modules.get(fullname.rpartition(".")[0]), "__path__", None)
@@ -186,12 +186,13 @@ class NamespaceFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             return spec
         if not (is_namespace(wanted) or _refusal_reason(wanted)):
             # `from a import b` would replace the message if the error's name were `fullname`.
-            missing = "tensorflow" + dot + rest
-            raise ModuleNotFoundError(f"jflow lacks {missing}", name=missing)
+            missing = "tensorflow" + wanted[2:]
+            shown = missing if self._root == "tf" else fullname
+            raise ModuleNotFoundError(f"jflow lacks {shown}", name=missing)
         return importlib.machinery.ModuleSpec(fullname, self, is_package=True)
 
     def exec_module(self, module: types.ModuleType) -> None:
-        path = _canonical("tf" + module.__name__[len(self.package) :])
+        path = _canonical(self._root + module.__name__[len(self.package) :])
         home = "jflow" + path[2:]
         if module.__name__ == home:
             populate(module, path)

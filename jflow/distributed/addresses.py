@@ -24,10 +24,14 @@ def _literal(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
         return None
 
 
-def is_loopback(address: str) -> bool:
+def is_loopback_host(host: str) -> bool:
     """Say whether it is written as one. Debian maps a host's own name to loopback too."""
-    literal = _literal(split(address)[0])
+    literal = _literal(host)
     return literal is not None and literal.is_loopback
+
+
+def is_loopback(address: str) -> bool:
+    return is_loopback_host(split(address)[0])
 
 
 def listen(address: str, owner: str) -> socket.socket:
@@ -49,12 +53,3 @@ def listen(address: str, owner: str) -> socket.socket:
 def unused() -> str:
     with socket.create_server((LOOPBACK, 0)) as listener:
         return f"{LOOPBACK}:{listener.getsockname()[1]}"
-
-
-def route_to(address: str) -> str | None:
-    """Give the address of this host from which `address` answers, or None if it does not."""
-    try:
-        with socket.create_connection(split(address), timeout=2) as probe:
-            return probe.getsockname()[0]
-    except OSError:
-        return None

@@ -11,6 +11,7 @@ import os
 import sys
 from typing import Any
 
+from jflow.distributed import gpus
 from jflow.graph import errors
 from jflow.graph.devices import DeviceSpec
 from jflow.platform import peers
@@ -59,8 +60,11 @@ class Devices:
         self.logs_placement = _logs_by_default if config is None else config.log_device_placement
         self._limits = {} if config is None else dict(config.device_count)
         self._visible = "" if config is None else config.gpu_options.visible_device_list
+        if gpus.visible is not None and not self._visible:
+            self._visible = ",".join(map(str, gpus.visible))
+            self._limits.update({} if gpus.visible else {"GPU": 0})
         if config is not None and not is_plain_machine():
-            _set_memory_options(config.gpu_options)
+            gpus.set_options(config.gpu_options)
 
     @functools.cached_property
     def by_name(self) -> dict[Name, Any]:
@@ -69,18 +73,24 @@ class Devices:
         count = self._limits.get("CPU") or len(cpus)
         found = {("CPU", index): cpus[index % len(cpus)] for index in range(count)}
         if accelerators:
-            kind = "TPU" if accelerators[0].platform == "tpu" else "GPU"
-            if kind == "GPU" and self._visible:
+            kind = _kind(accelerators[0])
+            if kind == "GPU" and self._visible and not gpus.is_chosen:
                 accelerators = _chosen(accelerators, self._visible)
             for index, device in enumerate(accelerators[: self._limits.get(kind)]):
                 found[kind, index] = device
         return found
 
+    @property
+    def physical(self) -> list[Name]:
+        """Every device that JAX has found, whatever the options leave of them."""
+        cpus, accelerators = self._find()
+        names = [("CPU", index) for index in range(len(cpus))]
+        return names + [(_kind(device), index) for index, device in enumerate(accelerators)]
+
     def _find(self) -> tuple[list[Any], list[Any]]:
         if is_plain_machine():
             return [None], []
-        if os.environ.get("TF_FORCE_GPU_ALLOW_GROWTH") == "true":
-            allow_growth()
+        gpus.follow_environment()
         import jax
 
         accelerators = [] if jax.default_backend() == "cpu" else jax.local_devices()
@@ -99,9 +109,10 @@ class Devices:
         import jax
 
         kind = self.default[0]
+        is_own = gpus.place is not None and peers.job is None  # Horovod's ranks share no mesh.
         if kind == "CPU":
-            return jax.devices("cpu")
-        if jax.process_count() > 1:
+            return jax.local_devices(backend="cpu") if is_own else jax.devices("cpu")
+        if jax.process_count() > 1 and not is_own:
             return jax.devices()
         return [device for name, device in self.by_name.items() if name[0] == kind]
 
@@ -120,6 +131,10 @@ class Devices:
 _parsed = functools.lru_cache(maxsize=1024)(DeviceSpec.from_string)
 
 
+def _kind(accelerator: Any) -> str:
+    return "TPU" if accelerator.platform == "tpu" else "GPU"
+
+
 def short_name(name: Name) -> str:
     return "/device:{}:{}".format(*name)
 
@@ -128,26 +143,11 @@ def full_name(name: Name) -> str:
     return "/job:localhost/replica:0/task:0" + short_name(name)
 
 
-def _chosen(gpus: list[Any], listed: str) -> list[Any]:
-    indices = [index.strip() for index in listed.split(",")]
-    if not all(index.isdecimal() and int(index) < len(gpus) for index in indices):
+def _chosen(found: list[Any], listed: str) -> list[Any]:
+    numbers = gpus.numbers("visible_device_list", listed)
+    if max(numbers) >= len(found):
         raise errors.invalid(
-            f"visible_device_list is '{listed}', but there are {len(gpus)} GPUs. List numbers "
-            f"from 0 to {len(gpus) - 1}, with commas between."
+            f"visible_device_list is '{listed}', but there are {len(found)} GPUs. List numbers "
+            f"from 0 to {len(found) - 1}, with commas between."
         )
-    return [gpus[int(index)] for index in indices]
-
-
-def allow_growth() -> None:
-    """Have XLA take a GPU's memory as it needs it, if it has yet to start."""
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-
-
-def _set_memory_options(options: Any) -> None:
-    """XLA reads these when it starts, so as in TensorFlow the first session's options hold."""
-    if options.allow_growth:
-        allow_growth()
-    fraction = options.per_process_gpu_memory_fraction
-    # XLA refuses to start if both spellings are set.
-    if fraction and "XLA_CLIENT_MEM_FRACTION" not in os.environ:
-        os.environ.setdefault("XLA_PYTHON_CLIENT_MEM_FRACTION", f"{fraction:g}")
+    return [found[number] for number in numbers]

@@ -42,6 +42,7 @@ class OpDefinition:
         or a function from the op to their names.
       host: there is only a NumPy body, as for I/O or an output whose shape depends on values. An op
         on strings or resources needs no such mark.
+      any_device: yet its kernel takes arrays wherever they are, and leaves its results there.
       bounded: yet a program that pads can trace it: values decide only how many rows its results
         have, and it asks `cx.size` for that number.
       jax_only: there is only a JAX body, which the interpreter jits alone.
@@ -102,6 +103,7 @@ class OpDefinition:
     ignores: Collection[str] = ()
     concrete: Collection[str] | Callable[[Operation], Collection[str]] = ()
     host: bool = False
+    any_device: bool = False
     bounded: bool = False
     jax_only: bool = False
     stateful: bool | None = None

@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 from jflow.graph import collector
 from jflow.ir.blocks import Block
 from jflow.ir.verifier import verify
+from jflow.passes.collectives import fuse_collectives
 from jflow.passes.common_subexpressions import merge_common_subexpressions
 from jflow.passes.constant_folding import fold_constants
 from jflow.passes.dead_code import remove_dead_code
@@ -36,6 +37,7 @@ PLAN: dict[str, Pass] = {
     "precision": round_operands,
     "hoist": hoist_products,
     "pad": pad_partitions,
+    "exchange": fuse_collectives,
 }
 """For every plan. A pass that changes results belongs here, so that all runs agree."""
 

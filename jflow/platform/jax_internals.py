@@ -1,14 +1,12 @@
 """Every use of JAX's private API. `scripts/test-jax` checks it on the oldest and the newest JAX.
 
-Importing this module does not import JAX. It imports nothing of jflow either, since the process
-that keeps the coordination service loads it by its path.
+Importing this module does not import JAX. It imports nothing of jflow either, so that its tests
+need only JAX.
 """
 
 from __future__ import annotations
 
-import functools
 import logging
-import re
 import sys
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -32,9 +30,14 @@ def has_started() -> bool:
     It does not wait for JAX's lock, whose holder does not exist in a forked child.
     """
     bridge = sys.modules.get("jax._src.xla_bridge")
-    if bridge is None:
-        return False
-    return bridge._backend_lock.locked() or bridge.backends_are_initialized()
+    return is_starting() or bool(getattr(bridge, "_backends", None))
+
+
+def is_starting() -> bool:
+    """Say whether some thread may be starting XLA, which in a job waits for every process."""
+    bridge = sys.modules.get("jax._src.xla_bridge")
+    lock = getattr(bridge, "_backend_lock", None)
+    return lock is not None and lock.locked() and getattr(bridge, "_default_backend", None) is None
 
 
 def register_symbolic_size(kind: type, abstract_value: object) -> None:
@@ -53,55 +56,39 @@ def register_symbolic_size(kind: type, abstract_value: object) -> None:
 # The service and the client behind `jax.distributed`
 
 
+# The job's links tell who has died, so the service need never give up on a process.
+_HEARTBEAT_SECONDS = 1_000_000
+
+
+class Service(Protocol):
+    def shutdown(self) -> None: ...
+
+
 class Client(Protocol):
-    """A failed call raises a RuntimeError whose message starts with the status code."""
+    """A failed call raises a RuntimeError."""
 
     def connect(self) -> None: ...
 
-    def shutdown(self) -> None: ...
 
-    def key_value_set_bytes(self, key: str, value: bytes, /) -> None: ...
-
-    def key_value_try_get_bytes(self, key: str, /) -> bytes: ...
-
-    def blocking_key_value_get_bytes(self, key: str, milliseconds: int, /) -> bytes: ...
-
-    def key_value_increment(self, key: str, amount: int, /) -> int: ...
-
-    def key_value_delete(self, key: str, /) -> None: ...
-
-    def get_live_nodes(self, indices: Sequence[int], /) -> dict[int, int]: ...
-
-
-def start_service(address: str, size: int, heartbeat_seconds: int, timeout: int) -> object:
-    """Serve until the result is freed. The service reports a death only to those who ask."""
+def start_service(address: str, size: int, timeout: int) -> Service:
     from jaxlib import _jax
 
     return _jax.get_distributed_runtime_service(
         address,
         size,
-        heartbeat_timeout=heartbeat_seconds,
+        heartbeat_timeout=_HEARTBEAT_SECONDS,
         cluster_register_timeout=timeout,
-        recoverable=True,
     )
 
 
-def stragglers(service_log: str) -> list[int]:
-    """List some processes that had not connected in time, as only the service's log tells."""
-    reports = service_log.split("timed out task names:")[1:]
-    lines = reports[-1].splitlines()[1:] if reports else []
-    found = (re.fullmatch(r"(?:/job:\S+:)?(\d+)", line.strip()) for line in lines)
-    return sorted({int(match[1]) for match in found if match})
-
-
-def make_client(address: str, index: int, heartbeat_seconds: int, timeout: int) -> Client:
+def make_client(address: str, index: int, timeout: int) -> Client:
     from jaxlib import _jax
 
     return _jax.get_distributed_runtime_client(
         address,
         index,
         init_timeout=timeout,
-        heartbeat_timeout=heartbeat_seconds,
+        heartbeat_timeout=_HEARTBEAT_SECONDS,
         shutdown_on_destruction=False,
         use_compression=False,
         # jaxlib cannot convert this callback's argument, so it is never called. The attempt turns
@@ -111,18 +98,18 @@ def make_client(address: str, index: int, heartbeat_seconds: int, timeout: int) 
 
 
 def span_devices(client: Client, address: str, index: int, size: int, own_host: str) -> None:
-    """Start JAX with the devices of all processes. Gloo listens on `own_host` only."""
-    import jax
+    """Have JAX start with the devices of all processes. Gloo listens on `own_host` only."""
     from jax._src import distributed, xla_bridge
     from jaxlib import _jax
+
+    def make_cpu_client() -> object:
+        gloo = _jax.make_gloo_tcp_collectives(client, hostname=own_host)
+        return xla_bridge.make_cpu_client(gloo)
 
     state = distributed.global_state
     state.client, state.coordinator_address = client, address
     state.process_id, state.num_processes = index, size
-    gloo = _jax.make_gloo_tcp_collectives(client, hostname=own_host)
-    factory = functools.partial(xla_bridge.make_cpu_client, gloo)
-    xla_bridge.register_backend_factory("cpu", factory, fail_quietly=False)
-    jax.devices()
+    xla_bridge.register_backend_factory("cpu", make_cpu_client, fail_quietly=False)
 
 
 def forget(client: Client) -> None:
@@ -139,9 +126,9 @@ class Cluster(NamedTuple):
     local_devices: Sequence[int] | None
 
 
-def detect_cluster(method: str, timeout: int) -> Cluster:
+def detect_cluster(method: str, timeout: float) -> Cluster:
     """Ask one of JAX's cluster environments, such as "slurm", about this process."""
     from jax._src import clusters
 
     detect = clusters.ClusterEnv.auto_detect_unset_distributed_params
-    return Cluster(*detect(None, None, None, None, method, timeout))
+    return Cluster(*detect(None, None, None, None, method, round(timeout)))

@@ -28,6 +28,8 @@ class Part:
         # A loop's or a branch's writes are noted by its own parts, once they happen.
         self._writes = any(node.op.writes and not node.blocks for node in nodes)
         is_plain = not any(node.blocks or node.op.definition.bounded for node in nodes)
+        working = [node.op.definition for node in nodes if node.op.size]
+        self._takes_device_arrays = bool(working) and all(each.any_device for each in working)
         self._apply = None if is_plain else planner.apply
 
     def run(self, cx: Execution, env: Environment) -> None:
@@ -36,7 +38,8 @@ class Part:
     def run_with(self, cx: Execution, env: Environment, apply: Apply | None) -> None:
         if self._writes:
             cx.has_written = True
-        self.move_to_host(env)
+        if not self._takes_device_arrays:
+            self.move_to_host(env)
         env.update(self.block.constants)
         run_nodes(cx, self._in_place, env, apply)
 

@@ -37,6 +37,7 @@ def start(tmp_path):
     def start(options, script, *arguments, **settings):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("JFLOW_", "JAX_NUM"))}
         environment = {**inherited, "JAX_PLATFORMS": "cpu", "XDG_CACHE_HOME": str(tmp_path)}
+        environment["HOME"] = str(tmp_path)  # Jobs on loopback keep a secret there.
         command = [sys.executable, "-m", "jflow", "run", *options.split(), SCRIPTS / script]
         runs.append(
             Run(

@@ -147,12 +147,9 @@ def test_a_local_job_listens_on_loopback_and_ctrl_c_ends_all_of_it(start):
     run, pids = start("--processes 2", "mistakes.py", "sleep"), []
     while len(pids) < 2:
         word = run.stdout.readline().split()[-1]
-        pids += [int(word)] * word.isdecimal()
-    for status in Path("/proc").glob("[0-9]*/status"):
-        if is_running(status.parent.name) and os.getpgid(int(status.parent.name)) in pids[:2]:
-            pids.append(int(status.parent.name))
+        pids += [int(word)] if word.isdecimal() else []
     listening = listening_addresses(pids)
-    assert len(listening) >= 3 and all("0100007F:" in address for address in listening)
+    assert len(listening) == 2 and all("0100007F:" in address for address in listening)
     run.send_signal(signal.SIGINT)
     run.finish(128 + signal.SIGINT)
     assert not any(map(is_running, pids))

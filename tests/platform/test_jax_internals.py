@@ -7,9 +7,9 @@ of its own, since JAX starts only once.
 import os
 import re
 import runpy
-import socket
 import subprocess
 import sys
+import tempfile
 import textwrap
 import types
 from pathlib import Path
@@ -40,8 +40,8 @@ def run(source, *arguments, **variables):
 
 @pytest.fixture
 def address():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return f"127.0.0.1:{server.getsockname()[1]}"
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        yield f"unix:{folder}/socket"
 
 
 def test_no_other_module_names_the_private_api():
@@ -121,56 +121,36 @@ def test_the_compilers_log_names_the_cache_file_that_it_missed(tmp_path):
     assert (tmp_path / missed).is_file()
 
 
-def test_a_client_stores_messages_and_lends_itself_to_jax(address):
+def test_a_client_on_a_unix_socket_lends_itself_to_jax_without_starting_it(address):
     source = """
-        import os, jax
-        address = sys.argv[1]
-        service = internals.start_service(address, 1, 6, 20)
-        client = internals.make_client(address, 0, 6, 20)
+        import jax
+        service = internals.start_service(sys.argv[1], 1, 20)
+        client = internals.make_client(sys.argv[1], 0, 20)
         client.connect()
-
-        def status(method, *arguments):
-            try:
-                method(*arguments)
-            except RuntimeError as error:
-                return str(error).partition(":")[0]
-
-        client.key_value_set_bytes("a/b", b"\\0")
-        assert client.key_value_try_get_bytes("a/b") == b"\\0"
-        assert client.blocking_key_value_get_bytes("a/b", 1000) == b"\\0"
-        print(status(client.key_value_set_bytes, "a/b", b""))
-        client.key_value_delete("a")
-        print(status(client.key_value_try_get_bytes, "a/b"))
-        print(status(client.blocking_key_value_get_bytes, "a/b", 1))
-        assert [client.key_value_increment("n", 1) for _ in range(2)] == [1, 2]
-        assert list(client.get_live_nodes([0])) == [0]
-
-        internals.span_devices(client, address, 0, 1, "127.0.0.1")
-        assert jax.distributed.is_initialized() and jax.process_count() == 1
-        assert jax.jit(abs)(-1) == 1
+        internals.span_devices(client, "127.0.0.1:1", 0, 1, "127.0.0.1")
+        assert jax.distributed.is_initialized() and not internals.has_started()
+        assert jax.process_count() == 1 and jax.jit(abs)(-1) == 1
+        with jax._src.xla_bridge._backend_lock:
+            assert not internals.is_starting()
         internals.forget(client)
-        assert not jax.distributed.is_initialized()
         client.shutdown()
-        sys.stdout.flush()
-        os._exit(0)
+        service.shutdown()
+        print(jax.distributed.is_initialized())
     """
-    statuses = run(source, address).stdout.split()[:3]
-    assert statuses == ["ALREADY_EXISTS", "NOT_FOUND", "DEADLINE_EXCEEDED"]
+    assert run(source, address).stdout.split() == ["False"]
 
 
-def test_a_failure_to_connect_raises_and_the_log_names_the_absent(address):
+def test_a_failure_to_connect_raises(address):
     source = """
         import os
-        service = internals.start_service(sys.argv[1], 3, 6, 1)
+        service = internals.start_service(sys.argv[1], 3, 1)
         try:
-            internals.make_client(sys.argv[1], 0, 6, 2).connect()
+            internals.make_client(sys.argv[1], 0, 1).connect()
         except RuntimeError:
             print("raised", flush=True)
         os._exit(0)
     """
-    result = run(source, address, TF_CPP_MIN_LOG_LEVEL="0")
-    assert result.stdout.split() == ["raised"]
-    assert jax_internals.stragglers(result.stderr) == [1, 2]
+    assert run(source, address).stdout.split() == ["raised"]
 
 
 def test_a_cluster_is_detected():

@@ -10,6 +10,7 @@ import jflow as tf
 from jflow.data import kernels as dataset_kernels
 from jflow.graph.registry import OPS
 from jflow.ir.op import Op
+from jflow.ops import collectives
 
 # The conformance areas that hold the ops which the table lacks, richest first. After a dot comes
 # the start of a name, where few of an area's cases are needed.
@@ -24,6 +25,7 @@ UNCOMPARED = {
     "Const": "lowering takes its value and calls no kernel; every row uses it",
     "HostConst": "likewise a constant",
     "Vjp": "jflow's own op, which the gradient of the RGBToHSV row runs",
+    **dict.fromkeys(collectives.TYPES, "TensorFlow lacks Horovod's ops; see hosts/test_horovod.py"),
     "DeepCopy": "lowering puts its input in its place, which a case in raw_state checks",
     "NoOp": "it computes nothing",
     "ControlTrigger": "it computes nothing",

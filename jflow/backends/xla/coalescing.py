@@ -21,12 +21,18 @@ _FEWEST = 8
 class Coalescer:
     """Joins the small ones among arrays like `examples` that are of the type `kind`."""
 
-    def __init__(self, examples: Sequence[Array], kind: type | tuple[type, ...]) -> None:
+    def __init__(
+        self,
+        examples: Sequence[Array],
+        kind: type | tuple[type, ...],
+        largest: int = SMALL,
+        fewest: int = _FEWEST,
+    ) -> None:
         by_dtype = collections.defaultdict(list)
         for place, value in enumerate(examples):
-            if isinstance(value, kind) and value.size <= SMALL:  # type: ignore[attr-defined]
+            if isinstance(value, kind) and value.size <= largest:  # type: ignore[attr-defined]
                 by_dtype[value.dtype].append(place)  # type: ignore[attr-defined]
-        self.groups = [places for places in by_dtype.values() if len(places) >= _FEWEST]
+        self.groups = [places for places in by_dtype.values() if len(places) >= fewest]
         joined = set[int]().union(*self.groups)
         self.apart = [place for place in range(len(examples)) if place not in joined]
         self._count = len(examples)

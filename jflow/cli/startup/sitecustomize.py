@@ -48,7 +48,7 @@ class _Watcher:
     _ACTIONS = {"numpy": _restore_numpy_aliases, "jflow": _activate_jflow}
 
     def find_spec(self, name, path=None, target=None):
-        if name == "tensorflow":
+        if name in ("tensorflow", "horovod"):
             importlib.import_module("jflow")  # which installs the finder that answers below
         elif name not in self._ACTIONS:
             return None

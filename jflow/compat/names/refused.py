@@ -52,8 +52,8 @@ REFUSED = {
     ("programming a TPU's cores", "Write for one device, and run with `jflow run --mesh`."): """
         tf.contrib.tpu.python.ops tf.tpu.experimental
     """,
-    ("choosing devices from Python", "Set CUDA_VISIBLE_DEVICES before the program starts."): """
-        tf.config.experimental.set_visible_devices tf.config.experimental.VirtualDeviceConfiguration
+    ("dividing a GPU", "Limit its memory with GPUOptions.per_process_gpu_memory_fraction."): """
+        tf.config.experimental.VirtualDeviceConfiguration
         tf.config.experimental.set_virtual_device_configuration
     """,
 }

@@ -22,8 +22,8 @@ NAMES = {
             set_soft_device_placement
         """,
         "tf.config.experimental": """
-            get_memory_growth get_visible_devices=list_physical_devices list_logical_devices
-            list_physical_devices set_memory_growth
+            get_memory_growth get_visible_devices list_logical_devices list_physical_devices
+            set_memory_growth set_visible_devices
         """,
         "tf.config.optimizer": "get_jit set_jit",
         "tf.config.threading": """

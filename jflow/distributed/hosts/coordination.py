@@ -1,86 +1,102 @@
-"""Starting and joining the coordination service that is behind `jax.distributed`.
+"""The coordination service behind `jax.distributed`, by which XLA's runtimes find each other.
 
-`jax.distributed.initialize` itself would take over SIGTERM, let gloo listen wherever the host's
-name points, and hold a failed process at exit until the others end.
+The service checks no secret, and XLA aborts a client that loses it. So it listens only on a private
+Unix socket of process 0, which clients reach by tunnels through their links. When a link
+breaks, its tunnel just falls silent, and the death becomes an exception like any other.
 
-XLA aborts a client whose service goes away. So that the death of process 0 can be an exception like
-any other's, the service has a process of its own, which runs `keeper.py`.
+`jax.distributed.initialize` would also take over SIGTERM, and let gloo listen wherever the host's
+name points.
 """
 
 from __future__ import annotations
 
+import asyncio
+import contextlib
+import functools
 import os
-import subprocess
-import sys
 import tempfile
-from typing import Any
+from collections.abc import Awaitable, Callable, Mapping
 
-from jflow.distributed.hosts import keeper
+from jflow.distributed.hosts.links import CHUNK_BYTES, Link
 from jflow.platform import jax_internals
-from jflow.platform.jax_internals import forget as forget
-from jflow.platform.jax_internals import has_started as has_started
-from jflow.platform.jax_internals import span_devices as span_devices
 
-HEARTBEAT_SECONDS = 6
-"""A process that has been silent for this long is dead. XLA's own threads send the beats."""
-
-# Otherwise glibc returns erased messages to the kernel, and faults the next ones in again.
-_KEEP_FREED_MEMORY = {
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 26),
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
-}
+TUNNEL = b"t"
+"""The kind of frame that carries the service's bytes."""
 
 
-class Keeper:
-    """The service's process, which outlives its parent only while others may need it."""
+Send = Callable[[bytes], Awaitable[None]]
 
-    def __init__(self, address: str, size: int, timeout: float) -> None:
-        numbers = map(str, [size, os.getpid(), HEARTBEAT_SECONDS, max(round(timeout), 1)])
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._process: Any = subprocess.Popen(
-            [sys.executable, "-P", keeper.__file__, jax_internals.__file__, address, *numbers],
-            stdin=subprocess.PIPE,
-            stdout=self._log,
-            stderr=self._log,
-            bufsize=0,
-            env={**_KEEP_FREED_MEMORY, **os.environ, "TF_CPP_MIN_LOG_LEVEL": "0"},
-        )
 
-    def stragglers(self) -> list[int]:
-        """List some processes that had not connected."""
-        self._log.seek(0)
-        return jax_internals.stragglers(self._log.read().decode(errors="replace"))
+class Coordination:
+    """One process's client, and its ends of the tunnels. Coroutines run on the links' loop."""
 
-    def release(self) -> None:
-        """Say that this process is the last, so that the keeper need not outlive it."""
-        self._process.stdin.write(b".")
+    def __init__(self, links: Mapping[int, Link], index: int, size: int, timeout: float) -> None:
+        self._links, self._index, self._seconds = links, index, max(round(timeout), 1)
+        self._to_service: dict[int, asyncio.StreamWriter] = {}
+        self._to_client: asyncio.StreamWriter | None = None
+        self._pumps: list[asyncio.Task[None]] = []
+        # A socket's path must be short, and that of TMPDIR may not be.
+        self._folder = tempfile.TemporaryDirectory(prefix="jflow-", dir="/tmp")
+        self._entrance = os.path.join(self._folder.name, "tunnel")
+        self._exit = os.path.join(self._folder.name, "service")
+        self._service: jax_internals.Service | None = None
+        self._client: jax_internals.Client | None = None
+        if index == 0:
+            self._service = jax_internals.start_service(f"unix:{self._exit}", size, self._seconds)
+
+    async def open(self) -> None:
+        def attach(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            self._to_client = writer
+            is_first = self._index == 0
+            self._pump(reader, functools.partial(self.deliver, 0) if is_first else self._sender(0))
+
+        self._server = await asyncio.start_unix_server(attach, self._entrance)
+
+    def connect(self) -> jax_internals.Client:
+        """Wait until every process has connected, or raise RuntimeError."""
+        with self._folder:
+            client = jax_internals.make_client(f"unix:{self._entrance}", self._index, self._seconds)
+            client.connect()
+        self._client = client
+        return client
+
+    async def deliver(self, sender: int, data: bytes) -> None:
+        """Take bytes out of a tunnel."""
+        if self._service is None:
+            return await self._answer(data)
+        if sender not in self._to_service:
+            reader, self._to_service[sender] = await asyncio.open_unix_connection(self._exit)
+            self._pump(reader, self._sender(sender) if sender else self._answer)
+        _write(self._to_service[sender], data)
+
+    async def _answer(self, data: bytes) -> None:
+        _write(self._to_client, data)
+
+    def _sender(self, other: int) -> Send:
+        return functools.partial(self._links[other].send, TUNNEL)
+
+    def _pump(self, reader: asyncio.StreamReader, send: Send) -> None:
+        async def pump() -> None:
+            with contextlib.suppress(OSError):
+                while data := await reader.read(CHUNK_BYTES):
+                    await send(data)
+
+        self._pumps.append(asyncio.create_task(pump()))
+
+    async def cut(self) -> None:
+        """Keep the clients from hearing that the service stops."""
+        for pump in self._pumps:
+            pump.cancel()
+        for writer in self._to_service.values():
+            writer.close()
 
     def stop(self) -> None:
-        self._process.kill()
-        self._process.wait()
+        if self._client is not None:
+            jax_internals.forget(self._client)
+        if self._service is not None:
+            self._service.shutdown()
 
 
-def quieten() -> None:
-    """Hide jaxlib's notes as importing JAX would, which a task may never do."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1")
-
-
-def connect(address: str, index: int, timeout: float) -> Any:
-    """Return a client once every process has connected, or None after `timeout`."""
-    client = jax_internals.make_client(address, index, HEARTBEAT_SECONDS, max(round(timeout), 1))
-    try:
-        client.connect()
-    except RuntimeError:
-        return None
-    return client
-
-
-def detect(method: str, timeout: float) -> tuple[Any, Any, Any]:
-    """Ask one of JAX's cluster environments for the coordinator, the size and this index."""
-    import jax
-
-    cluster = jax_internals.detect_cluster(method, round(timeout))
-    if cluster.local_devices:
-        for setting in ("jax_cuda_visible_devices", "jax_rocm_visible_devices"):
-            jax.config.update(setting, ",".join(map(str, cluster.local_devices)))
-    return cluster.coordinator, cluster.size, cluster.process_index
+def _write(writer: asyncio.StreamWriter | None, data: bytes) -> None:
+    if writer is not None and not writer.is_closing():
+        writer.write(data)

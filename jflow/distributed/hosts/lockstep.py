@@ -49,6 +49,9 @@ class LockstepPlacement(MeshPlacement):
         return mesh
 
     def rewrite(self, block: Block) -> Block:
+        if peers.job is None:
+            message = "This session was made before hvd.init() or a fork. Make a new one."
+            raise errors.FailedPreconditionError(None, None, message)
         block = _saving_shards(block)
         return _with_first_values(block) if _only_fills(block) else block
 

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 mistake, index = sys.argv[1], tf.distributed.process_index()
 if mistake == "sleep":
+    tf.Session().list_devices()
     print(os.getpid())
     time.sleep(200)
 if mistake == "exit" and index:
