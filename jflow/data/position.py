@@ -51,6 +51,15 @@ class Position:
             finally:
                 self._lock.release()
 
+    def peek(self, cx: Context) -> Element | None:
+        """Give what `next` will, if nobody could tell that it has been looked at."""
+        if not self._lock.acquire(blocking=False):
+            return None
+        try:
+            return self._pass and self._pass.cursor.peek(cx)
+        finally:
+            self._lock.release()
+
     def _acquire(self, cx: Context) -> None:
         while not self._lock.acquire(timeout=_LOCK_SECONDS):
             cx.check_cancelled()

@@ -65,6 +65,10 @@ class Stream:
         """Take the place of `read` in a stream that makes one element at a time."""
         raise NotImplementedError
 
+    def peek(self) -> Block | Exception | None:
+        """Give the start of what `read` will, if that is ready."""
+        return None
+
     def cursors(self) -> Sequence[Cursor]:
         """List all that it is reading."""
         return () if self.input is None else [self.input]
@@ -207,6 +211,16 @@ class Cursor:
     def next(self, cx: Context) -> Element | None:
         block = self.read(cx, 1)
         return block.element(0) if block.size else None
+
+    def peek(self, cx: Context) -> Element | None:
+        """Give the next element and leave it there, if it is ready or the stream is pure."""
+        if self.pure and not self._held:
+            try:
+                self.put_back(self._fetch(cx, 1))
+            except errors.OpError as error:
+                self.put_back(END if isinstance(error, INTERRUPTIONS) else error)
+        item = self._held[-1] if self._held else self._stream and self._stream.peek()
+        return item.element(0) if isinstance(item, Block) and item.size else None
 
     def gather(self, cx: Context, count: int) -> Block:
         """Read `count` elements, or as many as come before the end or an error."""

@@ -27,6 +27,7 @@ from jflow.ir.blocks import Block
 from jflow.ir.primitives import DATA, Axes
 from jflow.ir.values import Kind
 from jflow.passes.target import Parallelism
+from jflow.platform import peers
 from jflow.runtime.placement import Placement
 from jflow.runtime.plan import Plan
 from jflow.runtime.segment import Segment
@@ -42,6 +43,8 @@ class MeshPlacement(Placement):
         self.strategy = strategy
         self.mesh = self._make_mesh(devices.for_mesh())
         self.has_accelerator, self._cpu = devices.default != HOST, devices.by_name[HOST]
+        # Hosts compare what they are fed, and so need it in their own memory.
+        self.uploads_ahead = self.has_accelerator and peers.job is None
         self.shardings = Shardings(graph, self.mesh.shape, strategy.rules, strategy.fsdp)
         if strategy.gradient_dtype:
             self.shardings.check_axes(((DATA,),), "gradient_dtype")

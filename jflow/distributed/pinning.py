@@ -50,6 +50,7 @@ class PinnedPlacement(Placement):
         return self._devices.default != HOST
 
     def prepare(self, plan: Plan) -> None:
+        self.uploads_ahead = self.has_accelerator
         ops = [*(node.op.source for node in plan.block.nodes), *(c.op for c in plan.block.reads)]
         pins = {op: name for op in ops if op.device and (name := self._resolve(op))}
         sites = self._assign(plan, pins) if pins or self._devices.logs_placement else {}

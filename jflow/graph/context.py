@@ -67,6 +67,9 @@ class Context:
     deadline = math.inf
     """When the run times out, on the clock of `time.monotonic`."""
 
+    peeks: dict[Any, Callable[[Context], Sequence[Array] | None]] | None = None
+    """If a run has a use for it, how to see the next element of each op that has read an iterator."""
+
     def require(
         self,
         condition: Array,

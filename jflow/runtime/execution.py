@@ -108,6 +108,8 @@ class Execution(Context):
 
     def __init__(self, engine: Engine, timeout: float | None = None) -> None:
         self.engine = engine
+        if engine.placement.uploads_ahead:
+            self.peeks = {}
         if timeout is not None:
             self.deadline = time.monotonic() + timeout
             self.uninterrupted = timeout / costs.MARGIN

@@ -21,9 +21,12 @@ if TYPE_CHECKING:
 
 
 class Placement:
-    """`has_accelerator` says that a variable on the default device is out of NumPy's reach."""
+    """`has_accelerator` says that a variable on the default device is out of NumPy's reach.
 
-    has_mesh = has_accelerator = False
+    With `uploads_ahead`, an iterator's next batch goes to the devices while a step runs.
+    """
+
+    has_mesh = has_accelerator = uploads_ahead = False
 
     def __init__(self) -> None:
         self.has_started = False

@@ -33,6 +33,7 @@ from jflow.runtime.parts import Part
 from jflow.runtime.signatures import Signature, content
 from jflow.runtime.tiering import Tiering
 from jflow.runtime.unspecialized import Unspecialized
+from jflow.runtime.uploads import Uploads
 
 if TYPE_CHECKING:
     from jflow.backends.xla.program import Program
@@ -353,16 +354,24 @@ class Segment(Part):
 
     # XLA
 
+    @functools.cached_property
+    def _uploads(self) -> Uploads:
+        return Uploads(self.parameters, self.concrete)
+
     def _run_program(
         self, cx: Execution, program: Program, inputs: list[Array]
     ) -> list[Array] | None:
         if self._locks:
             cx.has_written = True
+        meanwhile = None
+        if cx.peeks and not program.has_guards:
+            inputs = self._uploads.arrived(inputs)
+            meanwhile = functools.partial(self._uploads.send_next, cx, program.device_map)
         if not program.longest_loops and profile.current is None:
-            return program.run(inputs)
+            return program.run(inputs, meanwhile)
         start = time.monotonic()
         with profile.timing("in compiled code"):
-            results = program.run(inputs)
+            results = program.run(inputs, meanwhile)
         if program.longest_loops:
             # The estimate can be far too low for an op such as `svd`.
             end = time.monotonic()

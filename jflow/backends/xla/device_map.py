@@ -50,6 +50,11 @@ class DeviceMap:
 
         return jax.default_backend()
 
+    @property
+    def is_apart(self) -> bool:
+        """Whether the host has anything to gain by going on while a program runs."""
+        return self.platform != "cpu"
+
     def put(self, owner: Owner, value: Array) -> Array:
         """Copy a host array to the devices."""
         import jax

@@ -6,7 +6,7 @@ ok flag. When a check fails, the values that it returns are the old ones.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -16,7 +16,7 @@ from jax.extend import core
 
 from jflow.backends import costs
 from jflow.backends.cells import Cell, Memory
-from jflow.backends.xla import exact, short_reductions, x64
+from jflow.backends.xla import exact, host_checks, short_reductions, x64
 from jflow.backends.xla.bounded import arguments, padder
 from jflow.backends.xla.bounded.bounds import Bounds
 from jflow.backends.xla.bounded.tracing import BoundedTrace
@@ -116,6 +116,12 @@ class Program:
 
     def _step(self, donated: list[Array], others: list[Array]) -> tuple[Any, ...]:
         closed, shapes = self._padded(donated, others)
+        _, computed, ok = shapes
+        self._host_check = None
+        if ok is not None and not computed and self.device_map.is_apart:
+            inputs = others[len(self._kept) + len(self._constants) :]
+            if not self._takes_arrays:
+                self._host_check = host_checks.find(closed.jaxpr, len(inputs))
         arrays, zero = jax.tree.leaves((donated, others)), others[len(self._kept)]
         if pipeline.EXACT in self._target.disabled:
             results = core.jaxpr_as_fun(closed)(*arrays)
@@ -206,19 +212,28 @@ class Program:
         """Say whether a program that pads its inputs has room for these, which it is made for."""
         return self._padding is not None and self._padding.fit([given[at] for at in self._places])
 
-    def run(self, given: Sequence[Array]) -> list[Array] | None:
-        """Give the block's results. If a check fails, change nothing and return None."""
+    def run(
+        self, given: Sequence[Array], meanwhile: Callable[[], None] | None = None
+    ) -> list[Array] | None:
+        """Give the block's results. If a check fails, change nothing and return None.
+
+        `meanwhile` is called once the device is at work, and before anything waits for it.
+        """
         inputs = self._inputs(given)
-        if not self._waits:
+        is_sure = self._host_check is not None and self._host_check.passes(inputs)
+        if is_sure or not self._waits:
             # The device may alias a fed array, which its owner can change once we return.
             inputs = [value.copy() if type(value) is np.ndarray else value for value in inputs]
         try:
             # This also holds signals back, while the program has the only copy of the variables.
             with x64.enabled():
                 results, ok = self._call(inputs)
-                if ok is not None and not np.asarray(ok):
-                    self._forget_first_values()
-                    return None
+                has_failed = meanwhile is None and not is_sure and self._has_failed(ok)
+            if meanwhile is not None:
+                meanwhile()
+                has_failed = not is_sure and self._has_failed(ok)
+            if has_failed:
+                return None
             if ok is None and results and isinstance(results[0], jax.Array):
                 results[0].block_until_ready()
             if self._leaving.groups:
@@ -251,10 +266,14 @@ class Program:
                     cell.replace(None, value)
         return results, ok
 
-    def _forget_first_values(self) -> None:
+    def _has_failed(self, ok: Array) -> bool:
+        """Wait for the flag. If it is clear, take back the first values that variables were given."""
+        if ok is None or np.asarray(ok):
+            return False
         with self._memory.lock:
             for cell in set(self._updated).difference(self._donated):
                 cell.replace(None, None)
+        return True
 
     def _inputs(self, given: Sequence[Array]) -> list[Array]:
         inputs = [given[place] for place in self._places]

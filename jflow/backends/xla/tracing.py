@@ -34,8 +34,8 @@ _MIN_CAPACITY = 32
 class TracedRef:
     """A variable inside a trace. Scatters are held back, so that the ok flag can guard them."""
 
-    def __init__(self, cell: Variable, value: Array | None) -> None:
-        self._cell = cell
+    def __init__(self, cell: Variable, value: Array | None, platform: str) -> None:
+        self._cell, self._platform = cell, platform
         self._first = self._value = value
         self._scatters: list[tuple[tuple[Array, ...], Array, str]] = []
 
@@ -60,7 +60,10 @@ class TracedRef:
         self._value, self._scatters = jnp.asarray(value), []
 
     def rows(self, indices: Array) -> Array:
-        return self.read().at[indices].get(mode="clip")
+        return _gathered_once(self.read().at[indices].get(mode="clip"), self._platform)
+
+    def holds(self, value: Array) -> bool:
+        return value is self._value
 
     def scatter(self, indices: tuple[Array, ...], updates: Array, mode: str = "set") -> None:
         if self._value is None:
@@ -127,7 +130,7 @@ class Trace(Context):
         self.ok: Any = True
         self.trips: dict[Any, Array] = {}
         self.saving, self.longest_loops, self.ops = 0.0, 0.0, 0
-        self._refs = {cell: TracedRef(cell, value) for cell, value in variables.items()}
+        self._refs = {cell: TracedRef(cell, v, self.platform) for cell, v in variables.items()}
 
     def nested(self, variables: Mapping[Variable, Array | None]) -> Self:
         """Begin the trace of a branch or a body, which has checks and variables of its own."""
@@ -210,6 +213,8 @@ class Trace(Context):
             if op.definition.shape_only or all(map(is_concrete, inputs[: op.arity])):
                 return op.fold(inputs)
         outputs = op.compute(self, inputs)
+        if op.definition.gathers and any(ref.holds(inputs[0]) for ref in self._refs.values()):
+            outputs = [_gathered_once(outputs[0], self.platform)]
         # Only a trace that an interpreter stands behind has a tier to choose.
         if self.lengths is not None:
             self._estimate(op, inputs, outputs)
@@ -224,6 +229,14 @@ class Trace(Context):
         """Read variables for a nested function, which must not close over a held-back scatter."""
         refs = ((cell, self._refs[cell]) for cell in cells)
         return {cell: ref.read() if ref.initialized else None for cell, ref in refs}
+
+
+def _gathered_once(rows: Array, platform: str) -> Array:
+    """For an accelerator, XLA would gather a variable's rows again wherever they are used.
+
+    It then has to copy the whole table, if one of those uses may come after the table's update.
+    """
+    return rows if platform == "cpu" or is_concrete(rows) else lax.optimization_barrier(rows)
 
 
 def _may_be_small(shape: Shape) -> bool:

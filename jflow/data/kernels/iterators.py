@@ -63,7 +63,9 @@ def _deserialize(cx: Context, iterator: Array, serialized: Array) -> None:
 @_consumer(
     "IteratorGetNext", "IteratorGetNextSync", shape=_components, may_wait=True, dequeues=True
 )
-def _get_next(cx: Context, iterator: Array) -> list[Array]:
+def _get_next(cx: Context, iterator: Array, *, op: Operation) -> list[Array]:
+    if cx.peeks is not None:
+        cx.peeks[op] = iterator.item().peek
     if (element := iterator.item().next(cx)) is None:
         raise errors.OutOfRangeError(None, None, "has no more elements: End of sequence")
     return _lent(element)

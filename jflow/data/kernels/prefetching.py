@@ -63,6 +63,10 @@ class Prefetch(Stream):
             raise item
         return item
 
+    def peek(self) -> Block | Exception | None:
+        with self._changed:
+            return self._ready[0] if self._ready else None
+
     def _timed_read(self, cx: Context, count: int) -> Block:
         start = time.perf_counter()
         block = self.input.read(cx, count)

@@ -17,12 +17,15 @@ import os
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping
 
-from jflow.distributed.hosts.links import CHUNK_BYTES, Link
+from jflow.distributed.hosts.links import Link
 from jflow.platform import jax_internals
 
 TUNNEL = b"t"
 """The kind of frame that carries the service's bytes."""
 
+
+_PREFACE_BYTES, _HEADER_BYTES = 24, 9
+_PING, _PING_ANSWER = bytes([0, 0, 8, 6, 0, 0, 0, 0, 0]), bytes([0, 0, 8, 6, 1, 0, 0, 0, 0])
 
 Send = Callable[[bytes], Awaitable[None]]
 
@@ -47,8 +50,8 @@ class Coordination:
     async def open(self) -> None:
         def attach(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             self._to_client = writer
-            is_first = self._index == 0
-            self._pump(reader, functools.partial(self.deliver, 0) if is_first else self._sender(0))
+            send = self._sender(0) if self._index else functools.partial(self.deliver, 0)
+            self._pumps.append(asyncio.create_task(_pump(reader, writer, send, _PREFACE_BYTES)))
 
         self._server = await asyncio.start_unix_server(attach, self._entrance)
 
@@ -65,8 +68,10 @@ class Coordination:
         if self._service is None:
             return await self._answer(data)
         if sender not in self._to_service:
-            reader, self._to_service[sender] = await asyncio.open_unix_connection(self._exit)
-            self._pump(reader, self._sender(sender) if sender else self._answer)
+            reader, writer = await asyncio.open_unix_connection(self._exit)
+            send = self._sender(sender) if sender else self._answer
+            self._to_service[sender] = writer
+            self._pumps.append(asyncio.create_task(_pump(reader, writer, send)))
         _write(self._to_service[sender], data)
 
     async def _answer(self, data: bytes) -> None:
@@ -74,14 +79,6 @@ class Coordination:
 
     def _sender(self, other: int) -> Send:
         return functools.partial(self._links[other].send, TUNNEL)
-
-    def _pump(self, reader: asyncio.StreamReader, send: Send) -> None:
-        async def pump() -> None:
-            with contextlib.suppress(OSError):
-                while data := await reader.read(CHUNK_BYTES):
-                    await send(data)
-
-        self._pumps.append(asyncio.create_task(pump()))
 
     async def cut(self) -> None:
         """Keep the clients from hearing that the service stops."""
@@ -95,6 +92,22 @@ class Coordination:
             jax_internals.forget(self._client)
         if self._service is not None:
             self._service.shutdown()
+
+
+async def _pump(
+    reader: asyncio.StreamReader, writer: asyncio.StreamWriter, send: Send, preface: int = 0
+) -> None:
+    """Pass on whole frames of HTTP/2, but answer its pings: gRPC gives them only a minute."""
+    with contextlib.suppress(EOFError, OSError):
+        if preface:
+            await send(await reader.readexactly(preface))
+        while True:
+            header = await reader.readexactly(_HEADER_BYTES)
+            payload = await reader.readexactly(int.from_bytes(header[:3]))
+            if header == _PING:
+                _write(writer, _PING_ANSWER + payload)
+            else:
+                await send(header + payload)
 
 
 def _write(writer: asyncio.StreamWriter | None, data: bytes) -> None:

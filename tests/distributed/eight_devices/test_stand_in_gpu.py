@@ -8,6 +8,7 @@ import pytest
 
 import jflow as tf
 from jflow.backends import cells
+from jflow.backends.xla.device_map import DeviceMap
 from jflow.backends.xla.program import Program
 from jflow.distributed.devices import Devices
 
@@ -18,6 +19,7 @@ GPU, CPU = 0, 1
 def gpu(monkeypatch, compiled):
     monkeypatch.setenv("JFLOW_TIER", "auto")
     monkeypatch.setattr(Devices, "_find", lambda _: ([jax.devices()[CPU]], [jax.devices()[GPU]]))
+    monkeypatch.setattr(DeviceMap, "is_apart", True)
 
 
 @pytest.fixture
@@ -25,8 +27,8 @@ def runs(monkeypatch):
     """List each program that runs, with the devices that have its results."""
     found, run = [], Program.run
 
-    def noting(program, inputs):
-        results = run(program, inputs)
+    def noting(program, *arguments):
+        results = run(program, *arguments)
         arrays = [x for x in results or () if isinstance(x, jax.Array)]
         found.append((program, {device.id for x in arrays for device in x.devices()}))
         return results
@@ -110,3 +112,87 @@ def test_a_step_that_is_too_large_raises_each_time_and_changes_nothing(monkeypat
                 session.run(train, {x: np.ones([512, 1024])})
     session.run(train, {x: np.ones([256, 1024])})
     assert session.run(step) == 1
+
+
+@pytest.fixture
+def events(monkeypatch):
+    """List each launch with whether its batch is on the device, each upload, and each wait."""
+    found, call, put, has_failed = [], Program._call, DeviceMap.put, Program._has_failed
+
+    def calling(program, inputs):
+        is_there = any(isinstance(each, jax.Array) for each in inputs)
+        found.append(f"launch from the {'device' if is_there else 'host'}")
+        return call(program, inputs)
+
+    monkeypatch.setenv("JFLOW_TIER", "compile")
+    monkeypatch.setattr(Program, "_call", calling)
+    monkeypatch.setattr(DeviceMap, "put", lambda *given: found.append("upload") or put(*given))
+    monkeypatch.setattr(Program, "_has_failed", lambda *g: found.append("wait") or has_failed(*g))
+    return found
+
+
+def classifier(ids, labels):
+    rows = tf.reduce_mean(tf.nn.embedding_lookup(tf.get_variable("table", [50, 8]), ids), 1)
+    loss = tf.losses.sparse_softmax_cross_entropy(labels, tf.layers.dense(rows, 3))
+    step = tf.train.get_or_create_global_step()
+    return tf.train.AdagradOptimizer(0.1).minimize(loss, step)
+
+
+def test_a_step_that_fetches_nothing_does_not_wait_and_still_refuses_bad_labels(events):
+    ids, labels = tf.placeholder(tf.int64, [4, 5]), tf.placeholder(tf.int32, [4])
+    train, session = classifier(ids, labels), started()
+    good = {ids: np.arange(20).reshape(4, 5), labels: [0, 1, 2, 0]}
+    session.run(train, good)
+    events.clear()
+    session.run(train, good)
+    assert events == ["launch from the host"]
+    for bad in ({labels: [0, 1, 3, 0]}, {ids: np.full([4, 5], -1)}, {ids: np.full([4, 5], 2**32)}):
+        with pytest.raises(tf.errors.InvalidArgumentError):
+            session.run(train, good | bad)
+    assert session.run(tf.train.get_global_step()) == 2
+
+
+@pytest.mark.parametrize("is_pure", [True, False])
+def test_the_next_batch_goes_to_the_device_while_a_step_runs(events, is_pure):
+    batches = np.arange(6, dtype=np.float32)[:, None] * np.ones(1 << 15, np.float32)
+    data = tf.data.Dataset.from_tensor_slices(batches)
+    if not is_pure:
+        data = tf.data.Dataset.from_generator(lambda: batches, tf.float32, [1 << 15]).prefetch(9)
+    iterator, total = tf.data.make_initializable_iterator(data), tf.Variable(0.0)
+    add, session = total.assign_add(tf.reduce_mean(iterator.get_next())), started()
+    session.run(iterator.initializer)
+    assert [session.run(add) for _ in range(3)] == [0, 1, 3]
+    events.clear()
+    assert session.run(add) == 6
+    assert events == ["launch from the device", "upload", "wait"]
+    session.run(iterator.initializer)  # The batch that has been sent is not the next after all.
+    assert [session.run(add) for _ in range(6)] == [6, 7, 9, 12, 16, 21]
+    with pytest.raises(tf.errors.OutOfRangeError):
+        session.run(add)
+
+
+@pytest.mark.parametrize("home", ["", "/cpu:0"])
+@pytest.mark.parametrize("use_resource", [False, True])
+def test_towers_run_side_by_side_wherever_their_variables_are(monkeypatch, home, use_resource):
+    monkeypatch.setattr(Devices, "_find", lambda _: (jax.devices()[2:3], jax.devices()[:2]))
+    feed, losses, grads, optimizer = {}, [], [], tf.train.AdamOptimizer()
+
+    def at_home(getter, *args, **kwargs):
+        with tf.device(home):
+            return getter(*args, **kwargs)
+
+    options = {"reuse": tf.AUTO_REUSE, "custom_getter": at_home, "use_resource": use_resource}
+    for tower in range(2):
+        x, y = tf.placeholder(tf.float32, [8, 16]), tf.placeholder(tf.int32, [8])
+        feed |= {x: np.ones([8, 16]), y: np.zeros(8)}
+        with tf.device(f"/gpu:{tower}"), tf.variable_scope("model", **options):
+            logits = tf.layers.dense(tf.layers.dense(x, 16, tf.nn.relu, name="a"), 16, name="b")
+            losses.append(tf.losses.sparse_softmax_cross_entropy(y, logits))
+            grads.append(optimizer.compute_gradients(losses[tower]))
+    train = optimizer.apply_gradients([((a + b) / 2, v) for (a, v), (b, _) in zip(*grads)])
+    session = started()
+    session.run([train, losses], feed)
+    sites = session._engine.placement._sites
+    (run,) = [each for each in session._runs._runs.values() if each.feeds.tensors]
+    stages = [{sites[n.op] for n in part.nodes if n.op.type == "MatMul"} for part in run.plan.parts]
+    assert list(filter(None, stages)) == [{("GPU", 0), ("GPU", 1)}]
