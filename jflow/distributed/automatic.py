@@ -24,7 +24,6 @@ from jflow.graph import errors
 from jflow.graph.context import Array
 from jflow.graph.graph import Graph
 from jflow.ir.primitives import DATA, READ
-from jflow.runtime.plan import Plan
 from jflow.runtime.segment import Segment
 
 
@@ -39,8 +38,8 @@ class AutomaticPlacement(MeshPlacement):
         # With a model axis of one, a script that names it still runs.
         return Mesh(np.array(devices).reshape(-1, 1), (DATA, MODEL))
 
-    def prepare(self, plan: Plan) -> None:
-        super().prepare(plan)
+    def _refresh(self) -> None:
+        super()._refresh()
         self._make_room(0)
 
     def is_urgent(self, segment: Segment, inputs: Sequence[Array]) -> bool:

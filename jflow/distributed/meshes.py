@@ -16,13 +16,14 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jflow.backends.cells import Cell
 from jflow.backends.xla.device_map import DISABLED_PASSES, DeviceMap, Owner
-from jflow.distributed import dry_run, report
+from jflow.distributed import dry_run, report, shards
 from jflow.distributed.device_maps import Explicit, OneDevice
 from jflow.distributed.devices import HOST, Devices
 from jflow.distributed.strategy import Strategy
 from jflow.distributed.variables import Shardings, describe, fixed_shape
 from jflow.graph.context import Array
 from jflow.graph.graph import Graph
+from jflow.graph.operation import Operation
 from jflow.ir.blocks import Block
 from jflow.ir.primitives import DATA, Axes
 from jflow.ir.values import Kind
@@ -68,8 +69,19 @@ class MeshPlacement(Placement):
             return Mesh(arranged_in_pod(wanted, devices[:count]), names)
         return Mesh(np.array(devices[:count]).reshape(sizes), names)
 
-    def prepare(self, plan: Plan) -> None:
+    def rewrite(self, block: Block) -> Block:
+        self._refresh()
+        return shards.restoring(shards.saving(block), self._sharding)
+
+    def _refresh(self) -> None:
         self.shardings.refresh()
+
+    def prepare(self, plan: Plan) -> None:
+        self._refresh()
+
+    def _sharding(self, variable: Operation) -> NamedSharding | None:
+        axes = self.shardings.axes(variable)
+        return _named(self.mesh, axes) if any(axes) else None
 
     def is_urgent(self, segment: Segment, inputs: Sequence[Array]) -> bool:
         # The interpreter would bring a sharded variable to the host, whole.
@@ -91,6 +103,10 @@ class MeshPlacement(Placement):
 
     def one_device(self, remark: str = "") -> DeviceMap:
         return OneDevice(self.mesh.local_devices[0], f"one device{remark}")
+
+
+def _named(mesh: Mesh, axes: Axes) -> NamedSharding:
+    return NamedSharding(mesh, PartitionSpec(*(names or None for names in axes)))
 
 
 def arranged_in_pod(sizes: Mapping[str, int], chips: Sequence[jax.Device]) -> np.ndarray:
@@ -145,7 +161,7 @@ class MeshMap(Explicit):
         return is_input and 0 not in shape and bool(shape) and 1 < self._replicas <= shape[0]
 
     def named(self, axes: Axes) -> NamedSharding:
-        return NamedSharding(self.mesh, PartitionSpec(*(names or None for names in axes)))
+        return _named(self.mesh, axes)
 
     def constrained(self, value: Array, axes: Axes) -> Array:
         return jax.lax.with_sharding_constraint(value, self.named(axes))

@@ -68,7 +68,7 @@ class Context:
     """When the run times out, on the clock of `time.monotonic`."""
 
     peeks: dict[Any, Callable[[Context], Sequence[Array] | None]] | None = None
-    """If a run has a use for it, how to see the next element of each op that has read an iterator."""
+    """How to see the next element of each op that has read an iterator, if the run wants to."""
 
     def require(
         self,

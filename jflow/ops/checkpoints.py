@@ -8,7 +8,7 @@ import math
 import operator
 import os
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -108,8 +108,7 @@ def _save(
 ) -> tuple[()]:
     write = store.save if op.type == "SaveV2" else store.save_v1
     stored = _pieces(op, names, specs, values)
-    # On many hosts, a sharded variable arrives as a device array.
-    spread = {piece: v for piece, v in zip(stored, values) if hasattr(v, "addressable_shards")}
+    spread = {piece: v for piece, v in zip(stored, values) if isinstance(v, Shards)}
     if spread:
         shards = [shard for piece, value in spread.items() for shard in _shards(piece, value)]
         _reported(store.save_together, _text(path), [p for p in stored if p not in spread], shards)
@@ -118,15 +117,17 @@ def _save(
     return ()
 
 
-def _shards(piece: pieces.Piece, value: Array) -> Iterator[pieces.Piece]:
-    """Give the parts of a piece of which this host has the first copy."""
-    for shard in value.addressable_shards:
-        if shard.replica_id == 0:
-            starts = (origin + (at.start or 0) for (origin, _), at in zip(piece.box, shard.index))
-            box = tuple(zip(starts, shard.data.shape))
-            yield dataclasses.replace(
-                piece, box=box, load=functools.partial(np.asarray, shard.data)
-            )
+@dataclasses.dataclass
+class Shards:
+    """Stands for a variable that lies on many hosts: the parts of it that this one is to save."""
+
+    shape: pieces.Sizes
+    loaders: Sequence[tuple[pieces.Box, Callable[[], np.ndarray]]]
+
+
+def _shards(piece: pieces.Piece, value: Shards) -> Iterator[pieces.Piece]:
+    for box, load in value.loaders:
+        yield dataclasses.replace(piece, box=pieces.moved(box, piece.box), load=load)
 
 
 @kernel("Save", shape=_save_shape, host=True)
@@ -204,8 +205,9 @@ def _checked_box(reader: CheckpointReader, name: str, spec: str, output: Tensor)
 
 class _CheckedRestore(NamedTuple):
     request: tuple[object, ...]
+    reader: CheckpointReader
+    wanted: list[tuple[str, pieces.Box]]
     loaders: list[Callable[[], np.ndarray]]
-    release: Callable[[], None] | None
 
 
 # For small variables, parsing and checking the index is most of a restore, and meta-learning or a
@@ -222,7 +224,7 @@ def _checked_restore(op: Operation, prefix: str, names: Array, specs: Array) -> 
     _reported(reader.require, keys)
     boxes = [_checked_box(reader, *wanted) for wanted in zip(keys, _texts(specs), op.outputs)]
     loaders = _reported(list, map(reader.loader, keys, boxes))
-    checked = _CheckedRestore(request, loaders, reader.release)
+    checked = _CheckedRestore(request, reader, list(zip(keys, boxes)), loaders)
     if reader.release:
         _LAST_RESTORE[op] = checked
     return checked
@@ -231,16 +233,35 @@ def _checked_restore(op: Operation, prefix: str, names: Array, specs: Array) -> 
 RESTORE_OPS = ("RestoreV2", "Restore", "RestoreSlice")
 
 
+Read = Callable[[pieces.Box], np.ndarray]
+Placer = Callable[[pieces.Sizes, Read], Array]
+"""Makes a value of this shape by reading only those boxes of it that it needs."""
+
+
+def restore(
+    op: Operation, path: Array, names: Array, specs: Array, placers: Mapping[int, Placer]
+) -> Sequence[Array]:
+    _, reader, wanted, loaders = _checked_restore(op, _text(path), names, specs)
+
+    def read(name: str, outer: pieces.Box, box: pieces.Box) -> np.ndarray:
+        return reader.read(name, pieces.moved(box, outer))
+
+    loaders = loaders.copy()
+    for at, placer in placers.items():
+        shape = pieces.lengths(wanted[at][1])
+        loaders[at] = functools.partial(placer, shape, functools.partial(read, *wanted[at]))
+    try:
+        return _reported(list, map(operator.call, loaders))
+    finally:
+        if reader.release:
+            reader.release()
+
+
 @kernel("RestoreV2", shape=_restore_shapes, host=True)
 def _restore(
     cx: Context, path: Array, names: Array, specs: Any, *, op: Operation
 ) -> Sequence[Array]:
-    _, loaders, release = _checked_restore(op, _text(path), names, specs)
-    try:
-        return _reported(list, map(operator.call, loaders))
-    finally:
-        if release:
-            release()
+    return restore(op, path, names, specs, {})
 
 
 def _restore_one_shape(path: Operand, name: Operand, spec: Operand | None = None) -> Shape:

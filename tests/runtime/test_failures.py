@@ -193,9 +193,9 @@ def test_a_loop_that_outlasted_a_timeout_is_stopped_the_next_time(monkeypatch):
     x, now, run = tf.placeholder(tf.float32, [2, 2]), [0.0], Program.run
     y, session, options = counted_loop(x, 3), tf.Session(), tf.RunOptions(timeout_in_ms=1000)
 
-    def slowly(program, values):
+    def slowly(program, *values):
         now[0] += 100 if program.longest_loops else 0
-        return run(program, values)
+        return run(program, *values)
 
     monkeypatch.setattr(Program, "run", slowly)
     for module in (execution, segment):

@@ -76,7 +76,7 @@ def find(jaxpr: core.Jaxpr, inputs: int) -> HostCheck | None:
     flag = jaxpr.outvars[-1]
     if isinstance(flag, core.Literal):
         return None
-    needed, steps = {flag}, []
+    needed, steps = {flag}, list[tuple[Step, core.JaxprEqn]]()
     for equation in reversed(jaxpr.eqns):
         if not needed.isdisjoint(equation.outvars):
             types = (var.aval.dtype for var in (*equation.invars, *equation.outvars))

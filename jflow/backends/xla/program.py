@@ -267,7 +267,7 @@ class Program:
         return results, ok
 
     def _has_failed(self, ok: Array) -> bool:
-        """Wait for the flag. If it is clear, take back the first values that variables were given."""
+        """Wait for the flag. If it is clear, take back the variables' first values."""
         if ok is None or np.asarray(ok):
             return False
         with self._memory.lock:

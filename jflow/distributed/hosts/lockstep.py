@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jflow.backends.cells import Cell, as_numpy, is_scattered
+from jflow.backends.cells import as_numpy, is_scattered
 from jflow.backends.xla.device_map import DeviceMap, Owner
 from jflow.distributed import dry_run
 from jflow.distributed.automatic import AutomaticPlacement
@@ -20,7 +20,6 @@ from jflow.distributed.device_maps import OneDevice
 from jflow.distributed.hosts import shares
 from jflow.distributed.hosts.job import digest
 from jflow.distributed.meshes import MeshMap, MeshPlacement
-from jflow.formats.checkpoints import store as checkpoints
 from jflow.graph import errors
 from jflow.graph.context import DEAD, Array, Context, is_concrete
 from jflow.graph.keys import GraphKeys
@@ -28,7 +27,7 @@ from jflow.graph.operation import VARIABLE_OPS, Operation
 from jflow.ir.blocks import Block, Node, last_operation
 from jflow.ir.evaluator import Environment
 from jflow.ir.op import Op
-from jflow.ir.primitives import READ, primitive
+from jflow.ir.primitives import primitive
 from jflow.ir.rewriting import Builder
 from jflow.ir.values import Kind, Origin, Value, Variable
 from jflow.platform import peers
@@ -52,7 +51,7 @@ class LockstepPlacement(MeshPlacement):
         if peers.job is None:
             message = "This session was made before hvd.init() or a fork. Make a new one."
             raise errors.FailedPreconditionError(None, None, message)
-        block = _saving_shards(block)
+        block = super().rewrite(block)
         return _with_first_values(block) if _only_fills(block) else block
 
     def prepare(self, plan: Plan) -> None:
@@ -181,27 +180,6 @@ class _Agree(Part):
         else:
             digests = {f"'{cell.op.name}'": digest(cell.read()) for cell in cells}
             peers.job.require_equal(self._activity, digests)
-
-
-@primitive("ReadShards", host=True)
-def READ_SHARDS(cx: Context, cell: Cell) -> list[Array]:
-    """Leave a sharded variable where it is, for each host to save its own parts."""
-    is_left = is_scattered(cell.device) and checkpoints.takes_shards(cell.device.dtype)
-    return [cell.device if is_left else cell.read()]
-
-
-def _saving_shards(block: Block) -> Block:
-    saved = [value for node in block.nodes if node.op.type == "SaveV2" for value in node.inputs]
-    only_saved = {value for value in saved if block.uses[value] == 1}
-
-    def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
-        if node.op.definition is not READ or node.outputs[0] not in only_saved:
-            return None
-        op = Op(READ_SHARDS, node.op.source, {}, 0, [None])
-        op.take_refs(node.op.refs, ())
-        return builder.add(node._replace(op=op))
-
-    return Builder(rule, enters=False).rewrite(block) if only_saved else block
 
 
 def _crossing(values: list[Array], is_foreign: Callable[[Any], bool]) -> list[Array]:

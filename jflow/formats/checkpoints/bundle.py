@@ -70,7 +70,14 @@ class _DataFile:
     def release(self) -> None:
         self._opened = None
 
-    def load(self, name: str, dtype: np.dtype, shape: Sizes, extent: Extent) -> np.ndarray:
+    def load(
+        self,
+        name: str,
+        dtype: np.dtype,
+        shape: Sizes,
+        extent: Extent,
+        index: tuple[slice, ...] | None = None,
+    ) -> np.ndarray:
         """Read one value into an array of its own, which a variable can keep without a copy."""
         try:
             opened = self._opened
@@ -81,18 +88,15 @@ class _DataFile:
             if not 0 <= offset <= offset + size <= opened.size:
                 raise ValueError(f"it ends before the end of '{name}'")
             if dtype.hasobject:
-                value = np.empty(size, np.uint8)
-            elif size == math.prod(shape) * dtype.itemsize:
-                value = np.empty(shape, dtype)
-            else:
+                content = opened.read(offset, np.empty(size, np.uint8))
+                value, checksum = _parse_strings(content.tobytes(), shape)
+            elif size != math.prod(shape) * dtype.itemsize:
                 raise ValueError(f"the size of '{name}' does not fit its shape")
-            with opened.lock:
-                opened.file.seek(offset)
-                opened.file.readinto(value)  # type: ignore[attr-defined]
-            if dtype.hasobject:
-                value, checksum = _parse_strings(value.tobytes(), shape)
-            else:
+            elif index is None:
+                value = opened.read(offset, np.empty(shape, dtype))
                 checksum = crc.crc32c(value)
+            else:
+                value, checksum = opened.read_part(offset, dtype, shape, index)
             if checksum != expected:
                 raise ValueError(f"'{name}' does not match its checksum")
             return value
@@ -107,6 +111,26 @@ class _OpenFile:
         weakref.finalize(self, self.file.close)
         self.size = self.file.seek(0, os.SEEK_END)
         self.process, self.lock = os.getpid(), threading.RLock()
+
+    def read(self, offset: int, value: np.ndarray) -> np.ndarray:
+        with self.lock:
+            self.file.seek(offset)
+            self.file.readinto(value)  # type: ignore[attr-defined]
+        return value
+
+    def read_part(
+        self, offset: int, dtype: np.dtype, shape: Sizes, index: tuple[slice, ...]
+    ) -> tuple[np.ndarray, int]:
+        """Keep a part of an array. All of it passes by, since one checksum covers it."""
+        rows, row_bytes = index[0], math.prod(shape[1:]) * dtype.itemsize
+        part, checksum = np.empty([each.stop - each.start for each in index], dtype), 0
+        step = max(pieces.BLOCK_BYTES // row_bytes, 1)
+        for start in range(0, shape[0], step):
+            block = np.empty((min(step, shape[0] - start), *shape[1:]), dtype)
+            checksum = crc.crc32c(self.read(offset + start * row_bytes, block), checksum)
+            kept = block[max(rows.start - start, 0) : max(rows.stop - start, 0), *index[1:]]
+            part[max(start - rows.start, 0) :][: len(kept)] = kept
+        return part, checksum
 
 
 class Bundle(NamedTuple):
@@ -135,7 +159,7 @@ def read(prefix: str, content: bytes) -> Bundle:
             data_files[shard] = _DataFile(files.data_of(prefix, shard, header.num_shards))
         extent = Extent(entry.offset, entry.size, crc.unmask(entry.crc32c))
         load = functools.partial(data_files[shard].load, name, dtype._numpy, size, extent)
-        found.append(Piece(name, dtype, shape, box, load))
+        found.append(Piece(name, dtype, shape, box, load, None if dtype is dtypes.string else load))
         if entry.size:
             offsets.add(entry.offset)
 

@@ -24,7 +24,7 @@ Box = tuple[tuple[int, int], ...]
 """A start and a length for each axis."""
 
 _WHOLE_AXIS = -1
-_BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 4 << 20
 _SIGNS_OF_DAMAGE = (ValueError, TypeError, KeyError, OverflowError, RecursionError)
 
 
@@ -36,6 +36,8 @@ class Piece:
     """The shape of the whole tensor."""
     box: Box
     load: Callable[[], np.ndarray]
+    load_part: Callable[[tuple[slice, ...]], np.ndarray] | None = None
+    """Gives `load()[index]` without holding the rest, if the format allows."""
 
     def __post_init__(self) -> None:
         if not fits(self.box, self.shape):
@@ -72,6 +74,11 @@ def volume(box: Box) -> int:
 def index_within(box: Box, outer: Box) -> tuple[slice, ...]:
     """Locate `box` in an array that holds `outer`."""
     return tuple(slice(i - origin, i - origin + n) for (i, n), (origin, _) in zip(box, outer))
+
+
+def moved(box: Box, outer: Box) -> Box:
+    """Locate in the whole tensor a box that lies in an array which holds `outer`."""
+    return tuple((origin + start, length) for (start, length), (origin, _) in zip(box, outer))
 
 
 def by_name(pieces: Iterable[Piece]) -> dict[str, list[Piece]]:
@@ -151,9 +158,9 @@ def _sortable(number: int) -> bytes:
 
 def blocks(value: np.ndarray) -> Iterator[np.ndarray]:
     """Cut an array into views that follow each other in C order, and are cheap to copy."""
-    if value.nbytes <= _BLOCK_BYTES:
+    if value.nbytes <= BLOCK_BYTES:
         yield value
-    elif rows := _BLOCK_BYTES * len(value) // value.nbytes:
+    elif rows := BLOCK_BYTES * len(value) // value.nbytes:
         yield from (value[start : start + rows] for start in range(0, len(value), rows))
     else:
         for row in value:

@@ -80,10 +80,12 @@ class CheckpointReader:
                 f"{show(parts[0].shape)}. Save all the parts of a partitioned variable together."
             )
         # Loading comes first: only then is the shape known to be backed by data.
-        loaded = [(part.load(), part.box, at) for part, at in overlaps if pieces.volume(at)]
+        loaded = [(_load_box(part, at), at) for part, at in overlaps if pieces.volume(at)]
+        if len(loaded) == 1:
+            return loaded[0][0]
         result = np.empty(pieces.lengths(box), parts[0].dtype._numpy)
-        for value, source, shared in loaded:
-            result[pieces.index_within(shared, box)] = value[pieces.index_within(shared, source)]
+        for value, shared in loaded:
+            result[pieces.index_within(shared, box)] = value
         return result
 
     def require(self, names: list[str]) -> None:
@@ -120,3 +122,10 @@ class CheckpointReader:
                 "of an iterator, which only TensorFlow can read. Leave it out of var_list.",
             )
         return parts
+
+
+def _load_box(part: Piece, box: Box) -> np.ndarray:
+    if box == part.box:
+        return part.load()
+    index = pieces.index_within(box, part.box)
+    return part.load_part(index) if part.load_part else part.load()[index].copy()

@@ -1,6 +1,7 @@
 """A sharded variable is never whole on one device."""
 
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -121,3 +122,30 @@ def test_a_tensor_with_an_unknown_axis():
     shard(tf.ones([8]), "batch")
     with pytest.raises(ValueError, match="'shard' needs the axis 'batch'"):
         tf.Session(mesh="data=8").run(tf.no_op())
+
+
+@pytest.mark.parametrize("use_resource", [False, True])
+def test_the_host_holds_one_variable_at_a_time_to_save_and_to_restore(
+    tmp_path, shares, use_resource
+):
+    shape, value = [1024, 512], tf.placeholder(tf.float64, [])
+    start = tf.reshape(tf.range(1024 * 512, dtype=tf.float64), shape) + value
+    variables = [tf.Variable(start + n, use_resource=use_resource) for n in range(8)]
+    for number, variable in enumerate(variables):
+        tf.distributed.shard(variable, *[None] * (number % 2), "data")
+    saver, session, other = tf.train.Saver(), tf.Session(mesh="data=8"), tf.Session(mesh="data=4")
+    session.run(tf.global_variables_initializer(), {value: 0.5})
+    prefix = saver.save(session, str(tmp_path / "warm"))
+    session.run([variable.assign_add(variable * 0).op for variable in variables])
+    tracemalloc.start()
+    try:
+        saver.save(session, prefix, write_meta_graph=False)
+        saved = tracemalloc.get_traced_memory()[1]
+        saver.restore(other, prefix)
+    finally:
+        tracemalloc.stop()
+    assert saved < 4 * (4 << 20)
+    assert all(other._engine.store.cell(variable.op).host is None for variable in variables)
+    assert set(shares(other, variables[1]).values()) == {(1024, 128)}
+    for number, found in enumerate(other.run(variables)):
+        np.testing.assert_array_equal(found.ravel(), np.arange(1024 * 512) + number + 0.5)
