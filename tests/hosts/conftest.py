@@ -16,15 +16,15 @@ TIMEOUT = 120
 
 
 class Run(subprocess.Popen):
-    def finish(self, status=0):
+    def finish(self, status=0, timeout=TIMEOUT):
         """Wait for the end, and return all the output."""
-        output = self.communicate(timeout=TIMEOUT)[0]
+        output = self.communicate(timeout=timeout)[0]
         assert self.returncode == status, output
         return output
 
-    def results(self):
+    def results(self, timeout=TIMEOUT):
         """Give the JSON that each process printed, in the order of their numbers."""
-        self.output = self.finish()
+        self.output = self.finish(timeout=timeout)
         lines = sorted(line for line in self.output.splitlines() if '{"' in line[:7])
         return [json.loads(line[line.index("{") :]) for line in lines]
 
@@ -34,14 +34,14 @@ def start(tmp_path):
     """Start `jflow run` with some options, and a script of `scripts/` with its arguments."""
     runs = []
 
-    def start(options, script, *arguments, **settings):
+    def start(options, script, *arguments, prefix=(), **settings):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("JFLOW_", "JAX_NUM"))}
         environment = {**inherited, "JAX_PLATFORMS": "cpu", "XDG_CACHE_HOME": str(tmp_path)}
         environment["HOME"] = str(tmp_path)  # Jobs on loopback keep a secret there.
         command = [sys.executable, "-m", "jflow", "run", *options.split(), SCRIPTS / script]
         runs.append(
             Run(
-                [*command, *map(str, arguments)],
+                [*prefix, *command, *map(str, arguments)],
                 env=environment | settings,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
