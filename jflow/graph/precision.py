@@ -17,8 +17,16 @@ MANTISSA_BITS = {FLOAT32: 23, TF32: 10, BFLOAT16: 7}
 ROUNDED = "_precision"
 """The attribute of a product whose operands have been rounded, so that less arithmetic is exact."""
 
-# For convolutions JAX ignores the last of these, so `backends/xla/exact.py` casts the operands.
-_JAX_NAMES = {FLOAT32: "highest", TF32: "tensorfloat32", BFLOAT16: "BF16_BF16_F32"}
+RESULT_ROUNDED = "bfloat16 result"
+"""A value of that attribute, for a product whose result will be rounded to bfloat16 as well."""
+
+# For convolutions JAX ignores the last two, so `backends/xla/exact.py` casts the operands.
+_JAX_NAMES = {
+    FLOAT32: "highest",
+    TF32: "tensorfloat32",
+    BFLOAT16: "BF16_BF16_F32",
+    RESULT_ROUNDED: "BF16_BF16_BF16",
+}
 
 
 def requested(

@@ -1,8 +1,11 @@
 """Multiplying in fewer bits, for a session that asks for it.
 
 Each float32 operand of a product or convolution is rounded first. The product itself is still added
-up and kept in float32, and nothing else changes. Since the rounding is a node, NumPy and a CPU
-compute what an accelerator does with its narrow multipliers.
+up in float32. Since the rounding is a node, NumPy and a CPU compute what an accelerator does with
+its narrow multipliers.
+
+For a GPU, XLA widens the operands of a convolution again unless its result is bfloat16 too. So that
+is rounded as well, but for a filter's gradient, which a mesh goes on to add up.
 """
 
 from __future__ import annotations
@@ -14,7 +17,7 @@ import numpy as np
 
 from jflow.graph import shape_rules
 from jflow.graph.context import Array, Context
-from jflow.graph.precision import FLOAT32, MANTISSA_BITS, ROUNDED
+from jflow.graph.precision import BFLOAT16, FLOAT32, MANTISSA_BITS, RESULT_ROUNDED, ROUNDED
 from jflow.ir.blocks import Block, Node
 from jflow.ir.primitives import primitive
 from jflow.ir.rewriting import Builder, rewrite
@@ -38,9 +41,15 @@ def round_operands(block: Block, target: Target) -> Block:
         for at, value in enumerate(node.inputs[: node.op.arity]):
             if value.kind is Kind.NUMBERS and value.dtype == np.float32:
                 inputs[at] = builder.emit(ROUND_TO, value, like=value, precision=target.precision)
-        op = copy.copy(node.op)
-        op.attrs = {**op.attrs, ROUNDED: target.precision}
-        return builder.add(node._replace(op=op, inputs=tuple(inputs)))
+        op, traits = copy.copy(node.op), node.op.definition
+        rounds_result = target.precision == BFLOAT16 and traits.convolves and not traits.sums_batch
+        op.attrs = {**op.attrs, ROUNDED: RESULT_ROUNDED if rounds_result else target.precision}
+        if not rounds_result:
+            return builder.add(node._replace(op=op, inputs=tuple(inputs)))
+        result, *tokens = node.outputs
+        wide = result.with_shape(result.shape)
+        builder.add(node._replace(op=op, inputs=tuple(inputs), outputs=(wide, *tokens)))
+        return [builder.emit(ROUND_TO, wide, like=result, precision=BFLOAT16), *tokens]
 
     return rewrite(block, rule)
 

@@ -118,7 +118,8 @@ def test_float32_asks_for_every_bit(products, build, lower, platform):
 )
 def test_a_lower_precision_reaches_every_product(products, precision, platform, expected):
     found = products(network, in_a_session, platform, precision)
-    assert found == {("dot", *expected), ("conv", *expected)}
+    # Only the convolution that gives a filter's gradient keeps a result wider than its operands.
+    assert found == {("dot", *expected), ("conv", *expected), ("conv", *expected[:3], expected[1])}
 
 
 def test_linear_algebra_and_resizes_keep_every_bit(products):

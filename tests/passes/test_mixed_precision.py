@@ -77,10 +77,12 @@ def test_a_product_and_its_gradients_are_those_of_rounded_operands(tier, name, p
     multiply, *arrays = PRODUCTS[name]
     x, w, feeds = fed(*arrays)
     y = multiply(x, w)
-    grad, more = fed(RANDOM.randn(*y.shape.as_list()).astype(np.float32))
+    grad, more = fed(np.random.RandomState(1).randn(*y.shape.as_list()).astype(np.float32))
     fetches, feeds = [y, *tf.gradients(y, [x, w], grad)], feeds | more
     found = tf.Session(precision=precision).run(fetches, feeds)
     expected = tf.Session().run(fetches, {key: rounded(v, precision) for key, v in feeds.items()})
+    if name in ("conv2d", "depthwise"):
+        expected[:2] = (rounded(each, precision) for each in expected[:2])
     for got, wanted in zip(found, expected):
         np.testing.assert_allclose(got, wanted, atol=1e-5)
 
@@ -178,3 +180,13 @@ def test_enabling_the_rewrite_changes_later_sessions(has_gpu, product):
     tf.train.experimental.disable_mixed_precision_graph_rewrite()
     found = [is_rounded(session) for session in (earlier, later, unwilling, tf.Session())]
     assert found == [False, has_gpu, False, False]
+
+
+@pytest.mark.parametrize("is_alive", [True, False])
+def test_a_convolution_behind_a_switch(tier, is_alive):
+    x, w, flag, feeds = fed(IMAGES, FILTER, np.array(is_alive))
+    skipped, taken = tf.raw_ops.Switch(data=x, pred=flag)
+    y = tf.raw_ops.Merge(inputs=[skipped, tf.nn.conv2d(taken, w, ONES, "SAME")])[0]
+    found = tf.Session(precision="bfloat16").run(y, feeds)
+    np.testing.assert_allclose(found, tf.Session().run(y, feeds), atol=0.1)
+    assert np.array_equal(found, rounded(found, "bfloat16")) == is_alive

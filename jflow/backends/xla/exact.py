@@ -37,6 +37,10 @@ _FUNCTIONS = {"div", "sqrt", "rsqrt", "exp", "exp2", "logistic"}
 _ROUNDING = _SUMS | _PRODUCTS | _FUNCTIONS | {"convert_element_type", "dot_general", "reduce_sum"}
 _ROUNDING |= {"log", "log1p", "expm1", "tanh", "sin", "cos", "tan", "atan", "atan2", "erf"}
 _CONTRACTIONS = {"dot_general", "conv_general_dilated"}
+_BFLOAT16_RESULTS = {
+    lax.DotAlgorithmPreset.BF16_BF16_F32: np.dtype(np.float32),
+    lax.DotAlgorithmPreset.BF16_BF16_BF16: np.dtype(jnp.bfloat16),
+}
 # These merge with no operand.
 _INERT = _CONTRACTIONS | {"eq", "ne", "lt", "le", "gt", "ge"}
 # Given a constant, XLA would merge it, take `abs(x) >= 0` for true, or come to compute an `atan`.
@@ -141,7 +145,9 @@ class _Pass:
             return [_Value(self._quotient(arrays[0], self._unknown(operands[1])), False)]
         if name in _CONTRACTIONS and self._is_approximate and _asks_for_bfloat16(eqn):
             arrays = [lax.convert_element_type(x, jnp.bfloat16) for x in arrays]
-            params = {**params, "precision": None, "preferred_element_type": np.dtype(np.float32)}
+            dtype = _BFLOAT16_RESULTS[params["precision"]]
+            params = {**params, "precision": None, "preferred_element_type": dtype}
+            return [_Value(eqn.primitive.bind(*arrays, **params).astype(np.float32), False)]
         if name == "while":
             results = self._loop(eqn, operands)
         elif name == "cond" and not params.get("branches_platforms"):
@@ -208,7 +214,7 @@ def _role(eqn: core.JaxprEqn) -> str:
 
 def _asks_for_bfloat16(product: core.JaxprEqn) -> bool:
     is_single = product.outvars[0].aval.dtype == np.float32
-    return is_single and product.params["precision"] is lax.DotAlgorithmPreset.BF16_BF16_F32
+    return is_single and product.params["precision"] in _BFLOAT16_RESULTS
 
 
 def _is_inexact(variable: core.Var | core.Literal) -> bool:
