@@ -2,8 +2,15 @@
 from jflow.estimator.tpu_estimator import (
     CrossShardOptimizer as CrossShardOptimizer, InputPipelineConfig as InputPipelineConfig,
     RunConfig as RunConfig, TPUConfig as TPUConfig, TPUEstimator as TPUEstimator,
-    TPUEstimatorSpec as TPUEstimatorSpec, cross_replica_sum as cross_replica_sum
+    TPUEstimatorSpec as TPUEstimatorSpec
 )
+from jflow.ops.replicas.computations import (
+    batch_parallel as batch_parallel, core as core, initialize_system as initialize_system,
+    outside_compilation as outside_compilation, replicate as replicate, rewrite as rewrite,
+    shard as shard, shutdown_system as shutdown_system
+)
+from jflow.ops.replicas.markers import cross_replica_sum as cross_replica_sum
+from jflow.ops.replicas.training_loops import repeat as repeat, while_loop as while_loop
 from jflow.train.mixed_precision import bfloat16_scope as bfloat16_scope
 from typing import Any as _Any
 python: _Any

@@ -119,7 +119,7 @@ class Devices:
     def resolve(self, text: str) -> tuple[Name | None, bool]:
         """Find the device that stands for a `tf.device` string, and say if it is the one named."""
         spec = _parsed(text)
-        if spec.device_type is None:
+        if spec.device_type in (None, "TPU_REPLICATED_CORE"):
             return None, True
         kind, index = spec.device_type.upper(), spec.device_index or 0
         if (kind, index) in self.by_name:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from jflow.distributed.devices import Devices
 from jflow.distributed.pinning import PinnedPlacement
 from jflow.distributed.strategy import AUTO, Strategy, default_strategy
 from jflow.graph.graph import Graph
+from jflow.ops.replicas.markers import OUTPUT
 from jflow.platform import peers
 from jflow.runtime.placement import Placement
 
@@ -25,6 +27,7 @@ def make_placement(graph: Graph, mesh: Any, config: Any) -> Placement:
         if strategy.mesh == AUTO:
             return lockstep.AutomaticLockstepPlacement(graph, strategy, devices)
         return lockstep.LockstepPlacement(graph, strategy, devices)
+    strategy = strategy or _over_replicas(graph, devices)
     if strategy is None:
         return PinnedPlacement(devices)
     # These import JAX.
@@ -33,3 +36,11 @@ def make_placement(graph: Graph, mesh: Any, config: Any) -> Placement:
 
     kind = AutomaticPlacement if strategy.mesh == AUTO else MeshPlacement
     return kind(graph, strategy, devices)
+
+
+def _over_replicas(graph: Graph, devices: Devices) -> Strategy | None:
+    """Spread a graph's `tf.tpu.replicate` over as many devices as divide its replicas."""
+    counts = [len(op.outputs) for op in graph.get_operations() if op.type == OUTPUT]
+    replicas = max(counts, default=1)
+    size = math.gcd(replicas, len(devices.for_mesh())) if replicas > 1 else 1
+    return Strategy({"data": size}) if size > 1 else None

@@ -5,16 +5,18 @@ It runs where any session does: on JAX's default device, or on the mesh that JFL
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from jflow.estimator import config as run_config
 from jflow.estimator.estimator import Estimator
 from jflow.estimator.specs import EstimatorSpec, ModeKeys
 from jflow.graph.arguments import unsupported
-from jflow.graph.tensor import Tensor, TensorLike
+from jflow.graph.operation import Operation
+from jflow.graph.tensor import Tensor
 from jflow.layers.losses import Reduction
-from jflow.ops.basic import identity
+from jflow.ops.replicas.markers import cross_replica_sum, current_replication
+from jflow.ops.variables.variable import Variable
 from jflow.train.contrib.hparams import HParams
 from jflow.train.contrib.wrappers import Forwarding
 from jflow.train.managed.run_hook import SessionRunArgs, SessionRunContext, SessionRunHook
@@ -160,22 +162,57 @@ class TPUEstimator(Estimator):
         return super()._as_spec(result.as_estimator_spec() if is_for_tpu else result)
 
 
-def cross_replica_sum(x: TensorLike, group_assignment: Any = None, name: Any = None) -> Tensor:
-    unsupported("cross_replica_sum", group_assignment=group_assignment)
-    return identity(x, name or "CrossReplicaSum")
-
-
 class CrossShardOptimizer(Forwarding):
-    """Leaves everything to `opt`, since the one shard's gradients are those of the whole batch."""
+    """Has `opt` apply the mean or the sum of the replicas' gradients.
+
+    Outside `tf.tpu.replicate` it changes nothing, since the one shard has the whole batch.
+    """
 
     def __init__(
         self,
         opt: Optimizer,
         reduction: str = Reduction.MEAN,
         name: str = "CrossShardOptimizer",
-        group_assignment: Any = None,
+        group_assignment: list[list[int]] | None = None,
     ) -> None:
-        unsupported("CrossShardOptimizer", group_assignment=group_assignment)
         if reduction not in (Reduction.SUM, Reduction.MEAN):
             raise ValueError(f"reduction must be Reduction.SUM or MEAN, not {reduction!r}.")
         super().__init__(opt, False, name)
+        self._reduction, self._groups = reduction, group_assignment or None
+
+    def _group_size(self) -> int:
+        replication, groups = current_replication(), self._groups
+        replicas = replication.replicas if replication else 1
+        if groups is None:
+            return replicas
+        if not (isinstance(groups, list) and all(isinstance(group, list) for group in groups)):
+            raise ValueError(f"group_assignment must be a list of lists, not {groups!r}.")
+        named = sorted(replica for group in groups for replica in group)
+        if named != list(range(replicas)) or len(set(map(len, groups))) > 1:
+            raise ValueError(
+                f"group_assignment must divide the {replicas} replicas into groups of one size, "
+                f"which {groups} does not."
+            )
+        return len(groups[0])
+
+    def compute_gradients(  # type: ignore[override]
+        self, loss: Tensor, var_list: list[Variable] | None = None, **kwargs: object
+    ) -> list[tuple[Tensor, Variable]]:
+        size = self._group_size()
+        if size > 1 and self._reduction == Reduction.MEAN:
+            loss *= 1.0 / size
+        return super().compute_gradients(loss, var_list=var_list, **kwargs)
+
+    def apply_gradients(
+        self,
+        grads_and_vars: Iterable[tuple[Tensor | None, Variable]],
+        global_step: Variable | None = None,
+        name: str | None = None,
+    ) -> Operation:
+        self._group_size()
+        if current_replication():
+            grads_and_vars = [
+                (None if grad is None else cross_replica_sum(grad, self._groups), variable)
+                for grad, variable in grads_and_vars
+            ]
+        return super().apply_gradients(grads_and_vars, global_step, name)

@@ -12,6 +12,7 @@ from typing import Any
 from jflow.graph import defaults, devices, protobuf, regions, signatures, static
 from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
+from jflow.graph.replication import Replication, replication_of
 from jflow.graph.suggestions import MissingName
 from jflow.graph.tensor import Tensor
 
@@ -28,6 +29,7 @@ class _Scopes(threading.local):
     colocated: tuple[Operation, ...] = ()
     control_inputs: tuple[Operation, ...] = ()
     region: regions.Region | None = None
+    replication: Replication | None = None
     gradient_overrides: dict[str, str] = {}
 
     @contextlib.contextmanager
@@ -81,6 +83,8 @@ class Graph:
             inputs = [t if t.op._region is region else self._reach(t, name) for t in inputs]
         if op_type in scopes.gradient_overrides:
             attrs["_gradient_op_type"] = scopes.gradient_overrides[op_type]
+        if scopes.replication:
+            attrs.update(scopes.replication.attributes())
         if scopes.container and attrs.get("container") == "":
             attrs["container"] = scopes.container
         if dtypes is None:
@@ -255,7 +259,7 @@ class Graph:
         # TensorFlow builds the gradient of a conditional outside any branch.
         around = regions.lineage(op._region)
         is_outside = all(isinstance(r, regions.Branch) and r.origin is not r for r in around)
-        return is_outside and op not in self._unfetchable
+        return is_outside and op not in self._unfetchable and not replication_of(op)
 
     def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
         return protobuf.codec.graph_def(self, from_version, add_shapes)
@@ -341,9 +345,9 @@ class Graph:
 
     @contextlib.contextmanager
     def control_dependencies(self, control_inputs: Iterable[Any] | None) -> Iterator[None]:
-        """Make new ops wait for `control_inputs`. None also steps out of any loop or branch."""
+        """Make new ops wait for `control_inputs`. None also leaves any loop, branch or replica."""
         if control_inputs is None:
-            with self._scopes.changed(control_inputs=(), region=None):
+            with self._scopes.changed(control_inputs=(), region=None, replication=None):
                 yield
             return
         ops = dict.fromkeys([*self._scopes.control_inputs, *map(self._as_op, control_inputs)])

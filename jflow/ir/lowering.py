@@ -21,14 +21,13 @@ from jflow.graph.registry import OpDefinition
 from jflow.graph.subgraph import Item
 from jflow.graph.tensor import Tensor
 from jflow.ir import ordering, primitives
-from jflow.ir.blocks import Block, Node
+from jflow.ir.blocks import Block
+from jflow.ir.emitting import Emitter, Values
 from jflow.ir.evaluator import blamed
 from jflow.ir.op import Op
 from jflow.ir.pruning import Pruned, Variables, is_alias
-from jflow.ir.values import DONE, Kind, Origin, State, Value, Variable, constant, history, token
+from jflow.ir.values import DONE, Kind, Origin, Value, Variable, constant, history, token
 from jflow.ops.gradients.recomputation import BARRIER
-
-Values = tuple[Value, ...]
 
 # Lowering, the passes and the interpreter each go a few calls deeper for each nested block.
 _CALLS_PER_LEVEL = 16
@@ -71,7 +70,7 @@ def _allow_depth(depth: int) -> None:
         )
 
 
-class _Scope:
+class _Scope(Emitter):
     """One block while it is being made.
 
     Attributes:
@@ -81,12 +80,10 @@ class _Scope:
     """
 
     def __init__(self, graph: Pruned, parent: _Scope | None) -> None:
+        super().__init__()
         self.graph, self.parent = graph, parent
         self.values: dict[Tensor, Value] = {}
         self.waits: dict[Item | graphs.Node, Values] = {}
-        self._nodes: list[Node] = []
-        self._states: dict[Variable, State] = {}
-        self._readers: dict[Variable, list[Value]] = {}
         self._early: dict[tuple[graphs.Node | None, Variable], Value] = {}
 
     def parameters(self, tensors: Sequence[Tensor]) -> list[Value]:
@@ -173,26 +170,6 @@ class _Scope:
         value = Value(dtype, attrs["shape"], Kind.OBJECTS if dtype.hasobject else Kind.NUMBERS)
         self._emit(primitives.read_op(variable), (), (value,), after)
         return value
-
-    def _emit(
-        self, op: Op, inputs: Values, outputs: Values, after: Values, blocks: Sequence[Block] = ()
-    ) -> Node:
-        states: tuple[State, ...] = ()
-        updates: tuple[State, ...] = ()
-        if op.reads or op.counters:
-            known = self._states
-            used, changed = (*op.reads, *op.counters), (*op.writes, *op.counters)
-            states = tuple([known.get(v) or known.setdefault(v, State(v)) for v in used])
-            for variable in op.reads:
-                if variable not in changed:
-                    self._readers.setdefault(variable, []).append(outputs[-1])
-            if changed:
-                readers = [value for each in changed for value in self._readers.pop(each, ())]
-                after = tuple(dict.fromkeys([*after, *(r for r in readers if r not in inputs)]))
-                known.update(zip(changed, updates := tuple(map(State, changed))))
-        node = Node(op, inputs, outputs, after, states, updates)
-        self._nodes.append(node.with_blocks(blocks) if blocks else node)
-        return self._nodes[-1]
 
     # Operations
 

@@ -21,6 +21,7 @@ from jflow.passes.hoisting import hoist_products
 from jflow.passes.layout import transpose_narrow_matrices
 from jflow.passes.mixed_precision import round_operands
 from jflow.passes.padding import pad_partitions
+from jflow.passes.replication.batching import batch_replicas
 from jflow.passes.rolling import roll_loops
 from jflow.passes.sharding import constrain_sharding
 from jflow.passes.specialization import specialize
@@ -32,9 +33,13 @@ Pass = Callable[[Block, Target], Block]
 LOWER = "lower"
 """Not a pass, but the name under which `tf.explain` shows the block that the first one takes."""
 
+REPLICATE = "replicate"
+"""Cannot be left out, since nothing else can run the ops of `tf.tpu.replicate`."""
+
 PLAN: dict[str, Pass] = {
     "stabilize": stabilize,
     "precision": round_operands,
+    REPLICATE: batch_replicas,
     "hoist": hoist_products,
     "pad": pad_partitions,
     "exchange": fuse_collectives,
@@ -73,7 +78,7 @@ def names() -> list[str]:
 
 def disabled_by_environment() -> frozenset[str]:
     disabled = frozenset(os.environ.get(_DISABLE, "").replace(",", " ").split())
-    optional = [name for name in names() if name not in SHAPES]
+    optional = [name for name in names() if name not in (*SHAPES, REPLICATE)]
     if unknown := sorted(disabled.difference(optional)):
         raise ValueError(f"{_DISABLE} names '{unknown[0]}'. It can list {', '.join(optional)}.")
     return disabled
@@ -91,7 +96,8 @@ def run(passes: Mapping[str, Pass], block: Block, target: Target) -> Block:
                     verify(rewritten)
                 block = rewritten if DEAD_CODE in target.disabled else remove_dead_code(rewritten)
         except Exception as error:
-            error.add_note(f"In the pass '{name}'. {_DISABLE}={name} leaves it out.")
+            if name != REPLICATE:
+                error.add_note(f"In the pass '{name}'. {_DISABLE}={name} leaves it out.")
             raise
         if target.observe is not None:
             target.observe(name, block)

@@ -102,8 +102,8 @@ def _check_fetchable(graph: Graph, op: Operation) -> None:
     if not graph.is_fetchable(graph.as_graph_element(op)):
         raise errors.InaccessibleTensorError(
             op._explain(
-                "has been marked as not fetchable.\nA tensor inside tf.cond or tf.while_loop has "
-                "no single value: return it from there, and fetch the result."
+                "has been marked as not fetchable.\nA tensor inside tf.cond, tf.while_loop or "
+                "tf.tpu.replicate has no single value: return it from there, and fetch the result."
             )
         )
 

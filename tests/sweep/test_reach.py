@@ -41,6 +41,9 @@ UNCOMPARED = {
     "TemporaryVariable": "likewise, for the `temporary` row",
     "FixedLengthRecordReader": "TensorFlow's kernel fails for want of an attribute of V2",
     "MutableDenseHashTable": "TensorFlow's kernel fails for want of an input of V2",
+    "TPUReplicatedInput": "TensorFlow runs it only on a TPU; see passes/test_replication.py",
+    "TPUReplicatedOutput": "likewise",
+    "CrossReplicaSum": "likewise",
     "HistoryWrite": "TensorFlow refuses second derivatives of loops; see runtime/test_order.py",
 }
 

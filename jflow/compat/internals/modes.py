@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 
 def is_version_2_enabled() -> bool:
@@ -36,16 +36,6 @@ class ReplicaContext:
 
 def get_replica_context() -> ReplicaContext:
     return ReplicaContext()
-
-
-class TpuContext(NamedTuple):
-    """No part of a graph is built for one shard of several, not even on a TPU."""
-
-    number_of_shards: int | None = None
-
-
-def get_tpu_context() -> TpuContext:
-    return TpuContext()
 
 
 def containing_xla_context(ctxt: Any) -> None:

@@ -90,7 +90,6 @@ NAMES = {
         f"{_TPU} {_TPU_HOME}.tpu_config": "InputPipelineConfig RunConfig TPUConfig",
         f"{_TPU} {_TPU_HOME}.tpu_estimator": "TPUEstimator TPUEstimatorSpec",
         f"tf.tpu tf.contrib.tpu {_TPU_HOME}.tpu_optimizer": "CrossShardOptimizer",
-        "tf.tpu tf.contrib.tpu": "cross_replica_sum",
         "tf.contrib.cluster_resolver tf.distribute.cluster_resolver": "TPUClusterResolver",
     },
     "estimator.learn": {

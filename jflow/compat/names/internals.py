@@ -43,7 +43,6 @@ NAMES = {
             get_replica_context has_strategy in_cross_replica_context
         """,
         "tf.python.distribute.summary_op_util": "skip_summary",
-        "tf.python.tpu.tpu_function tf.contrib.tpu.python.tpu.tpu_function": "get_tpu_context",
         f"{_OPS}.control_flow_util": """
             GetContainingXLAContext=containing_xla_context IsInXLAContext=is_in_xla_context
             GraphOrParentsInXlaContext=is_in_xla_context

@@ -52,6 +52,13 @@ REFUSED = {
     ("programming a TPU's cores", "Write for one device, and run with `jflow run --mesh`."): """
         tf.contrib.tpu.python.ops tf.tpu.experimental
     """,
+    ("infeed and outfeed queues", "Pass tensors in `inputs`, and return the results."): """
+        tf.contrib.tpu.InfeedQueue tf.contrib.tpu.python.tpu.tpu_feed tf.python.tpu.tpu_feed
+        tf.contrib.tpu.infeed_dequeue tf.contrib.tpu.infeed_dequeue_tuple
+        tf.contrib.tpu.infeed_enqueue tf.contrib.tpu.infeed_enqueue_tuple
+        tf.contrib.tpu.outfeed_dequeue tf.contrib.tpu.outfeed_dequeue_tuple
+        tf.contrib.tpu.outfeed_enqueue tf.contrib.tpu.outfeed_enqueue_tuple
+    """,
     ("dividing a GPU", "Limit its memory with GPUOptions.per_process_gpu_memory_fraction."): """
         tf.config.experimental.VirtualDeviceConfiguration
         tf.config.experimental.set_virtual_device_configuration

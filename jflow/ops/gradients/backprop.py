@@ -20,6 +20,7 @@ from jflow.graph.subgraph import Subgraph
 from jflow.graph.tensor import Tensor
 from jflow.ops.arrays.measuring import shape
 from jflow.ops.gradients.accumulation import Gradient, total, value_dtype, zeros_for
+from jflow.ops.replicas import markers
 
 OWNER_RULES: dict[type, Callable[[Backprop, Any], None]] = {}
 """How to differentiate a conditional or a loop. `ops/control` fills this in."""
@@ -122,6 +123,8 @@ class Backprop:
         self._stops = {tensor.op for tensor in stops}
         self._scope = scope
         self._colocates = colocates
+        # The gradient of a replicated op is replicated too, though it is taken from outside.
+        self._replications = markers.replications(self.subgraph.ops)
 
     def add(self, tensor: Tensor, gradient: Gradient | None) -> None:
         if gradient is not None and tensor in self.active:
@@ -132,17 +135,18 @@ class Backprop:
         parts = self.pending.get(tensor)
         if not parts:
             return None
-        parts[:] = [total(parts)]
+        parts[:] = [total([markers.gradient_outside(tensor, part) for part in parts])]
         return parts[0]
 
     def through(self, region: Region | None) -> None:
         """Carry the pending gradients back through the nodes of one region."""
         for node in reversed(self.subgraph.nodes[region]):
             if not isinstance(node, Operation):
-                with name_scope(f"{node.name}_grad"):
+                with name_scope(f"{node.name}_grad"), markers.inside(self._replications.get(node)):
                     OWNER_RULES[type(node)](self, node)
             elif self._has_work(node):
-                self._differentiate(node)
+                with markers.inside(self._replications.get(node)):
+                    self._differentiate(node)
 
     def results(self, owner: Any, op_type: str) -> dict[Operation, Gradient]:
         """Collect the gradients that have reached one kind of result of a loop or conditional."""

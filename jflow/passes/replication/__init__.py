@@ -1,0 +1,1 @@
+"""The pass `replicate`: its analysis, the ops that it makes, and the rewrite itself."""
