@@ -5,6 +5,6 @@ from . import (
     metrics as metrics, models as models, preprocessing as preprocessing,
     regularizers as regularizers, utils as utils
 )
+from jflow.keras.model import Model as Model
+from jflow.keras.sequential import Sequential as Sequential
 from jflow.layers.keras.inputs import Input as Input
-from jflow.layers.keras.models import Model as Model
-from jflow.layers.keras.sequential import Sequential as Sequential

@@ -42,7 +42,7 @@ _SELF = "tf.compat.v1"
 
 # The namespaces that are also folders of the source.
 _PACKAGES = ["tf", "tf.compat", "tf.data", "tf.data.experimental", "tf.distributed"]
-_PACKAGES += ["tf.estimator", "tf.interop", "tf.layers", "tf.train"]
+_PACKAGES += ["tf.estimator", "tf.interop", "tf.keras", "tf.layers", "tf.train"]
 
 
 def _declare(path: str) -> None:

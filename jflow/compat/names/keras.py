@@ -74,8 +74,8 @@ NAMES = {
     "layers.keras.wrappers": {
         f"{_LAYERS} {_LAYERS}.wrappers": "Bidirectional TimeDistributed Wrapper"
     },
-    "layers.keras.models": {"tf.keras tf.keras.models tf.python.keras.engine.training": "Model"},
-    "layers.keras.sequential": {"tf.keras tf.keras.models": "Sequential"},
+    "keras.model": {"tf.keras tf.keras.models tf.python.keras.engine.training": "Model"},
+    "keras.sequential": {"tf.keras tf.keras.models": "Sequential"},
     "layers.keras.inputs": {
         f"tf.keras {_LAYERS} tf.python.keras.engine.input_layer": "Input",
         f"{_LAYERS} tf.python.keras.engine.input_layer": "InputLayer",

@@ -8,10 +8,11 @@ import numpy as np
 
 from jflow.graph import nest
 from jflow.graph.tensor import Tensor
+from jflow.keras.model import Model
+from jflow.keras.network import masked
 from jflow.layers.base import Call, Layer, passing_down
 from jflow.layers.identifiers import describe
 from jflow.layers.keras.inputs import Input, InputLayer
-from jflow.layers.keras.models import Model, masked
 from jflow.layers.keras.objects import deserialize_layer
 
 
@@ -70,7 +71,7 @@ class Sequential(Model):
         scores = self.predict(x, batch_size, verbose)
         return scores.argmax(-1) if scores.shape[-1] > 1 else (scores > 0.5).astype(np.int32)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, Any]:  # type: ignore[override]
         layers = describe(self._layers)
         if self.inputs is not None and layers:
             layers[0]["config"].setdefault("batch_input_shape", self.inputs[0]._shape)

@@ -1,36 +1,17 @@
-"""`Model`: layers wired together, which build graph nodes for a session to run."""
+"""`Network`: layers wired together. It is the part of `Model` that builds graph nodes."""
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
-
-import numpy as np
+from typing import Any
 
 from jflow.graph import nest
-from jflow.graph.arguments import unsupported
 from jflow.graph.tensor import Tensor
+from jflow.keras.wiring import Wiring
 from jflow.layers.base import Call, Layer, passing_down
 from jflow.layers.keras import values
-from jflow.layers.keras.inputs import Input
-from jflow.layers.keras.state import floatx, get_session
-from jflow.layers.keras.wiring import Wiring
 
 
-def _unavailable(method: str, instead: str) -> Any:
-    def refuse(self: Model, *args: Any, **kwargs: Any) -> NoReturn:
-        raise NotImplementedError(
-            f"jflow's Keras models only build graph nodes, and lack {method}. {instead}"
-        )
-
-    return refuse
-
-
-_TRAIN = "Call the model on a tensor, and minimise a loss with a tf.train optimizer in a session."
-_SAVE = "Use tf.train.Saver or tf.train.Checkpoint, or get_weights and set_weights."
-_REBUILD = "Run the code that built the model again."
-
-
-class Model(Layer):
+class Network(Layer):
     """Either give it `inputs` and `outputs`, or subclass it and define `call`."""
 
     _wiring: Wiring | None = None
@@ -118,44 +99,6 @@ class Model(Layer):
             if layer.stateful:
                 layer.reset_states()  # type: ignore[attr-defined]
 
-    def predict_on_batch(self, x: Any) -> Any:
-        arrays = self._arrays(x)
-        if self.inputs is None:
-            self._call_on_inputs_like(arrays)
-        outputs = self.outputs if len(self.outputs) > 1 else self.outputs[0]
-        feeds = dict(zip(self.inputs, arrays))
-        return get_session(self.inputs).run([outputs, self.state_updates], feeds)[0]
-
-    def _call_on_inputs_like(self, arrays: list[np.ndarray]) -> None:
-        kinds = (floatx() if array.dtype.kind == "f" else array.dtype for array in arrays)
-        inputs = [Input(array.shape[1:], dtype=kind) for array, kind in zip(arrays, kinds)]
-        self.outputs = nest.flatten(self(inputs if len(inputs) > 1 else inputs[0]))
-        self.inputs = inputs
-
-    def _arrays(self, x: Any) -> list[np.ndarray]:
-        if isinstance(x, dict):
-            x = [np.asarray(x[name]) for name in self.input_names]
-        is_many = isinstance(x, list | tuple) and isinstance(x[0], np.ndarray)
-        return list(map(np.asarray, x if is_many else [x]))
-
-    def predict(
-        self,
-        x: Any,
-        batch_size: int | None = None,
-        verbose: int = 0,
-        steps: int | None = None,
-        callbacks: Any = None,
-        max_queue_size: int = 10,
-        workers: int = 1,
-        use_multiprocessing: bool = False,
-    ) -> Any:
-        """Take arrays. The last three parameters are for generators, which are not supported."""
-        unsupported("Model.predict", steps=steps, callbacks=callbacks or None)
-        arrays, size = self._arrays(x), batch_size or 32
-        starts = range(0, len(arrays[0]), size)
-        batches = [self.predict_on_batch([a[at : at + size] for a in arrays]) for at in starts]
-        return nest.map_structure(lambda *parts: np.concatenate(parts), *batches)
-
     def summary(
         self, line_length: int | None = None, positions: Any = None, print_fn: Any = None
     ) -> None:
@@ -172,13 +115,6 @@ class Model(Layer):
         totals = [f"{kind} params: {count:,}" for kind, count in counts.items()]
         for line in [f'Model: "{self.name}"', head, "=" * width, *body, "=" * width, *totals]:
             (print_fn or print)(line)
-
-    compile = _unavailable("compile", _TRAIN)
-    fit = fit_generator = train_on_batch = _unavailable("fit", _TRAIN)
-    evaluate = evaluate_generator = test_on_batch = _unavailable("evaluate", _TRAIN)
-    save = save_weights = _unavailable("files of their own", _SAVE)
-    load_weights = _unavailable("load_weights", _SAVE)
-    get_config = to_json = to_yaml = _unavailable("a description of their wiring", _REBUILD)
 
 
 def _layer_name(x: Tensor) -> str:

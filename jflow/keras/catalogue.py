@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from jflow.keras import sequential
 from jflow.layers.base import Layer
 from jflow.layers.keras import (
     cells,
@@ -10,7 +11,6 @@ from jflow.layers.keras import (
     merging,
     recurrent,
     reshaping,
-    sequential,
     wrappers,
 )
 from jflow.layers.standard import batch_norm, convolutional, dense, noise, pooling
