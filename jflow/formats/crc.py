@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import google_crc32c
 import numpy as np
 
 
 def crc32c(data: bytes | np.ndarray, start: int = 0) -> int:
     """Checksum bytes or an array's memory, continuing from the checksum `start`."""
+    import google_crc32c  # A program that touches no such file runs without it.
+
     if isinstance(data, np.ndarray):
         data = np.ascontiguousarray(data)
     return google_crc32c.extend(start, data)

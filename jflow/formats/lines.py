@@ -15,14 +15,11 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-import webencodings
-
 from jflow.formats.records import open_compressed
 from jflow.graph import errors
 from jflow.platform.paths import file_errors
 
 _BLOCK_BYTES = 1 << 16
-_ANY_BYTES = webencodings.Encoding("latin-1", codecs.lookup("latin-1"))
 
 
 def read_lines(path: Any, compression: Any = None, keep_returns: bool = False) -> Iterator[bytes]:
@@ -55,13 +52,16 @@ def read_ended_lines(path: Any, compression: Any = None) -> Iterator[bytes]:
 
 
 def _blocks(path: Any, compression: Any) -> Iterator[bytes]:
+    import webencodings  # A program that reads no text file runs without it.
+
+    any_bytes = webencodings.Encoding("latin-1", codecs.lookup("latin-1"))
     with open_compressed(path, compression) as file, file_errors(path), inflating(path):
         stored = iter(lambda: file.read1(_BLOCK_BYTES), b"")  # type: ignore[attr-defined]
         try:
-            texts, encoding = webencodings.iter_decode(stored, _ANY_BYTES, "surrogateescape")
+            texts, encoding = webencodings.iter_decode(stored, any_bytes, "surrogateescape")
             for text in texts:
                 yield text.encode(
-                    "latin-1" if encoding is _ANY_BYTES else "utf-8", "surrogateescape"
+                    "latin-1" if encoding is any_bytes else "utf-8", "surrogateescape"
                 )
         except UnicodeError as error:
             raise errors.invalid(
