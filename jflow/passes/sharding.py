@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,16 +15,19 @@ from jflow.ir.primitives import DATA, READ, SHARD, primitive
 from jflow.ir.rewriting import Builder, rewrite
 from jflow.ir.values import Value
 from jflow.passes.target import Parallelism, Target
+from jflow.passes.time_major import KEEP_SPLIT, Batch
 
 
 def constrain_sharding(block: Block, target: Target) -> Block:
     parallelism = target.parallelism
     if parallelism is None:
         return block
+    assembled = {value for inner in block.walk() for value in _assembled_rows(inner)}
+    batch = Batch.of(block, target, parallelism.replicas)
 
     def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
         traits = node.op.definition
-        if traits.scatters:
+        if _spreads_rows(node) or not assembled.isdisjoint(node.outputs):
             # Send the rows. XLA would scatter into a table of zeros, and all-reduce that.
             return builder.add(_with_replicated_inputs(builder, node, 0))
         if traits.gathers and _reads_a_sharded_table(builder, node, parallelism):
@@ -39,12 +43,54 @@ def constrain_sharding(block: Block, target: Target) -> Block:
             # Before JAX 0.12, two scans along a split axis share the first one's starting value.
             x = builder.emit(REPLICATE_AXIS, *node.inputs[:2], like=node.inputs[0])
             return builder.add(node._replace(inputs=(x, *node.inputs[1:])))
+        if batch.may_be_reshaped(node):
+            reshaped, *others = builder.add(node)
+            kept = builder.emit(KEEP_SPLIT, reshaped, node.inputs[0], like=reshaped, batch=batch)
+            return [kept, *others]
         if _is_compressed(node, parallelism):
             settings = {"summand": node.op, "dtype": parallelism.gradient_dtype}
             return [builder.emit(COMPRESSED_SUM, *node.inputs, like=node.outputs[0], **settings)]
         return None
 
     return rewrite(block, rule)
+
+
+def _spreads_rows(node: Node) -> bool:
+    """Say whether a node puts a few rows in their places in a larger array."""
+    inputs = node.inputs
+    match node.op.type:
+        case "UnsortedSegmentSum":
+            rows, places = inputs[1].size, inputs[2].constant
+        case "ScatterNd":
+            rows, places = inputs[1].size, node.outputs[0].size
+        case "SparseTensorDenseMatMul" if inputs[2].constant is not None:
+            rows, places = inputs[1].size, inputs[2].constant[int(node.op.attrs["adjoint_a"])]
+        case _:
+            return node.op.definition.scatters
+    return rows is not None and places is not None and bool(rows < places)
+
+
+def _assembled_rows(block: Block) -> set[Value]:
+    """Find where rows that are to be sent are flattened or joined, and scaled at most after that.
+
+    They are sent before, since XLA would first deal them out among the devices again.
+    """
+    found: set[Value] = set()
+    sends: collections.Counter[Value] = collections.Counter()
+    for node in reversed(block.nodes):
+        sent = [
+            value
+            for place, value in enumerate(node.inputs)
+            if value.shape != () and value.constant is None and place not in node.op.concrete
+        ]
+        result = node.outputs[0]
+        is_only_sent = 0 < sends[result] == block.uses[result]
+        if is_only_sent and node.op.type in ("Reshape", "ConcatV2"):
+            found.add(result)
+        is_scaled = is_only_sent and node.op.definition.elementwise and len(sent) == 1
+        if is_scaled or result in found or _spreads_rows(node):
+            sends.update(sent)
+    return found
 
 
 def _with_replicated_inputs(builder: Builder, node: Node, first: int) -> Node:

@@ -102,6 +102,11 @@ def _traced_matmul(
     values, b = _factors(cx, indices, values, shape, b, adjoint_b)
     rows, columns = indices.T[::-1] if adjoint_a else indices.T
     product = cx.xp.zeros((sizes[adjoint_a], b.shape[1]), b.dtype)
+    if (mesh := getattr(cx, "mesh", None)) is not None:
+        # XLA would gather the rows of entries that do not divide evenly. These are dropped.
+        extra = 0, -len(values) % mesh.size
+        rows = cx.xp.pad(rows, extra, constant_values=len(product))
+        columns, values = cx.xp.pad(columns, extra), cx.xp.pad(values, extra)
     if b.size:
         terms = values[:, None] * cx.xp.take(b, columns, 0, mode="clip")
         product = product.at[rows].add(terms, mode="drop")

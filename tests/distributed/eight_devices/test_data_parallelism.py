@@ -1,6 +1,7 @@
 """A mesh gives one device's results."""
 
 import concurrent.futures
+import functools
 
 import jax
 import numpy as np
@@ -92,6 +93,24 @@ def test_a_loop_over_split_sequences(train):
         return loss, step, [{x: rng.normal(size=(8, 3, 2))}] * 2
 
     assert_same(train(build, mesh=jax.make_mesh((4,), ("data",))), train(build))
+
+
+def test_time_major_rows_and_sparse_gradients_train_as_on_one_device(train):
+    def build(rng, explains=False):
+        ids, words = tf.placeholder(tf.int32, [8, 3]), tf.sparse_placeholder(tf.float32)
+        table = weights("table", 1000, 8)
+        h = tf.gather(table, tf.transpose(ids)) + tf.sparse_tensor_dense_matmul(words, table)
+        loss = tf.reduce_mean(tf.tanh(tf.reshape(h, [-1, 8]) @ weights("out", 8, 4)) ** 2)
+        entries = rng.integers(0, 8, [13, 2]), rng.normal(size=13), [8, 1000]
+        feed = {ids: rng.integers(0, 1000, [8, 3]), words: entries}
+        step = tf.train.GradientDescentOptimizer(1.0).minimize(loss)
+        if explains:
+            found = collectives(tf.explain(tf.Session(mesh="data=4"), step, feed).hlo)
+            assert "all-to-all" in {each.kind for each in found}
+            assert sum(each.nbytes for each in found) < 1000 * 8
+        return loss, step, [feed] * 2
+
+    assert_same(train(functools.partial(build, explains=True), mesh="data=4"), train(build))
 
 
 @pytest.mark.parametrize("rows", [6, 8])
