@@ -43,6 +43,7 @@ class MeshPlacement(Placement):
         super().__init__()
         self.strategy = strategy
         self.mesh = self._make_mesh(devices.for_mesh())
+        _check_jax_version(self.mesh)
         self.has_accelerator, self._cpu = devices.default != HOST, devices.by_name[HOST]
         # Hosts compare what they are fed, and so need it in their own memory.
         self.uploads_ahead = self.has_accelerator and peers.job is None
@@ -107,6 +108,25 @@ class MeshPlacement(Placement):
 
 def _named(mesh: Mesh, axes: Axes) -> NamedSharding:
     return NamedSharding(mesh, PartitionSpec(*(names or None for names in axes)))
+
+
+def _clamps_merged_slices() -> bool:
+    """Before JAX 0.12, XLA merges a slice of a slice without clamping its start.
+
+    A scatter of one row that it has turned into slices then corrupts the shards that lack the row.
+    """
+    return jax.__version_info__ >= (0, 12)
+
+
+def _check_jax_version(mesh: Mesh) -> None:
+    platform = mesh.local_devices[0].platform
+    # Only for these is it known which pass `MeshMap.compiler_options` must leave out.
+    if mesh.size > 1 and platform not in ("cpu", "gpu") and not _clamps_merged_slices():
+        raise ValueError(
+            f"A mesh of {platform.upper()}s needs JAX 0.12 or later. In {jax.__version__}, an "
+            "update of one row of a split array can corrupt other rows. Upgrade JAX, which needs "
+            "Python 3.12 or later, or use one device."
+        )
 
 
 def arranged_in_pod(sizes: Mapping[str, int], chips: Sequence[jax.Device]) -> np.ndarray:
@@ -179,8 +199,8 @@ class MeshMap(Explicit):
 
     def compiler_options(self, block: Block) -> dict[str, Any]:
         options = super().compiler_options(block)
-        if self.platform == "cpu" and jax.__version_info__ < (0, 12):
-            # Once expanded, a scatter of one row into a split array corrupts the other shards.
+        if self.size > 1 and (self.platform == "gpu" or not _clamps_merged_slices()):
+            # This pass turns a scatter of one row into slices. For a GPU, those gather the table.
             disabled = [options.get(DISABLED_PASSES), "scatter_expander"]
             options[DISABLED_PASSES] = ",".join(filter(None, disabled))
         return options
