@@ -14,14 +14,17 @@ import argparse
 import functools
 import importlib
 import json
+import math
 import os
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 
 WRITTEN_BY_HAND = ("mlp", "convnet", "lstm", "transformer")
+WRITTEN_IN_TORCH = ("policy", "softmax", "mlp", "lstm", "ragged")
 XLA_CLUSTERING = {"TF_XLA_FLAGS": "--tf_xla_auto_jit=2 --tf_xla_cpu_global_jit"}
 # These go round so many different batches.
 CYCLES = {"ragged": 60, "translator": 12, "wide_and_deep": 12}
@@ -32,6 +35,8 @@ def prepare(module, name):
     """Build a workload, and return its step."""
     if module.startswith("jflow") and module != "jflow-plain":
         importlib.import_module("jflow").configure()  # the settings that `jflow run` applies
+    if module == "torch-eager":
+        return importlib.import_module("in_torch").IN_TORCH[name]()
     if module == "jflow-by-hand":
         return importlib.import_module("by_hand").BY_HAND[name]()
     tf = importlib.import_module(module.partition("-")[0])
@@ -60,28 +65,32 @@ def measure(module, name, metric):
 
     np.random.seed(0)
     step = prepare(module, name)
-
-    def seconds_per_step(steps):
-        start = time.perf_counter()
-        for _ in range(steps):
-            result = step()
-        assert np.isfinite(result), "the workload diverged"
-        return (time.perf_counter() - start) / steps
-
     if metric == "first_200_s":
-        seconds_per_step(200)
+        seconds_per_step(step, 200)
         return time.perf_counter() - begin
-    cycle, is_large = CYCLES.get(name, 1), name in full_size()
     # jflow compiles only what has become hot.
-    warming = (75 if is_large else 6) if module in ("jflow", "jflow-plain") else 1
-    seconds_per_step(cycle)
+    warming = (75 if name in full_size() else 6) if module in ("jflow", "jflow-plain") else 1
+    return steady_ms(step, name, warming)
+
+
+def seconds_per_step(step, steps):
+    start = time.perf_counter()
+    for _ in range(steps):
+        result = step()
+    assert math.isfinite(result), "the workload diverged"
+    return (time.perf_counter() - start) / steps
+
+
+def steady_ms(step, name, warming):
+    """Give the median milliseconds of a step, after `warming` seconds of them."""
+    timed = functools.partial(seconds_per_step, step)
+    cycle, is_large = CYCLES.get(name, 1), name in full_size()
+    timed(cycle)
     warm = time.perf_counter() + warming
     while time.perf_counter() < warm:
-        seconds_per_step(cycle if is_large else max(cycle, 4))
-    steps = cycle * max(
-        1, int(0.3 / seconds_per_step(cycle if is_large else max(cycle, 3)) / cycle)
-    )
-    return 1e3 * float(np.median([seconds_per_step(steps) for _ in range(3 if is_large else 5)]))
+        timed(cycle if is_large else max(cycle, 4))
+    steps = cycle * max(1, int(0.3 / timed(cycle if is_large else max(cycle, 3)) / cycle))
+    return 1e3 * statistics.median([timed(steps) for _ in range(3 if is_large else 5)])
 
 
 def launch(python, module, extra_environment, name, metric):

@@ -74,6 +74,10 @@ def expected_path(area):
     return HERE / "expected" / (area + ".json")
 
 
+def recorded_areas():
+    return sorted(path.stem for path in (HERE / "expected").glob("*.json"))
+
+
 def load_expected(area):
     return json.loads(expected_path(area).read_text())
 
@@ -88,3 +92,9 @@ def observe(tf, case):
             return encode(case(tf))
         finally:
             os.chdir(home)
+
+
+def fault(tf, case, expected):
+    """Run a case, and describe how it differs from TensorFlow's answer, or return None."""
+    rtol, atol = getattr(case, "tolerance", (RTOL, ATOL))
+    return difference(observe(tf, case), expected, rtol, atol)

@@ -7,12 +7,11 @@ import functools
 import os
 
 import pytest
-from observations import ATOL, HERE, RTOL, difference, load_cases, load_expected, observe
+from observations import fault, load_cases, load_expected, recorded_areas
 
 import jflow as tf
 
-RECORDED = sorted(path.stem for path in (HERE / "expected").glob("*.json"))
-AREAS = os.environ["AREAS"].split(",") if "AREAS" in os.environ else RECORDED
+AREAS = os.environ["AREAS"].split(",") if "AREAS" in os.environ else recorded_areas()
 CASES = [
     pytest.param(area, name, case, id=f"{area}.{name}")
     for area in AREAS
@@ -23,6 +22,5 @@ answers = functools.cache(load_expected)
 
 @pytest.mark.parametrize("area, name, case", CASES)
 def test_case(tier, cross_checked, area, name, case):
-    rtol, atol = getattr(case, "tolerance", (RTOL, ATOL))
-    fault = difference(observe(tf, case), answers(area)[name], rtol, atol)
-    assert fault is None, fault
+    found = fault(tf, case, answers(area)[name])
+    assert found is None, found
