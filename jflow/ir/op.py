@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -90,6 +90,14 @@ class Op:
             if argument.name in names:
                 found += range(span.start, span.stop) if isinstance(span, slice) else [span]
         return found
+
+    @property
+    def summed_batches(self) -> Collection[int]:
+        """The trait `sums_batch`, if it holds with these attributes."""
+        is_product = self.type == "MatMul"
+        if is_product and (not self.attrs["transpose_a"] or self.attrs["transpose_b"]):
+            return ()
+        return self.definition.sums_batch
 
     def take_refs(self, refs: Mapping[int, Variable], written: Sequence[Variable]) -> None:
         """Finish making an op some of whose arguments are variables, and so are no inputs."""

@@ -133,12 +133,10 @@ def REPLICATE_AXIS(cx: Context, x: Array, axis: Array) -> list[Array]:
 
 def _is_compressed(node: Node, parallelism: Parallelism) -> bool:
     op = node.op
-    if not (parallelism.gradient_dtype and op.definition.sums_batch and parallelism.replicas > 1):
+    if not (parallelism.gradient_dtype and op.summed_batches and parallelism.replicas > 1):
         return False
     # The scope is the only mark of a gradient that survives in a GraphDef.
     if "_grad/" not in op.source.name or len(node.outputs) > 1:
-        return False
-    if op.type == "MatMul" and (not op.attrs["transpose_a"] or op.attrs["transpose_b"]):
         return False
     return node.outputs[0].dtype == np.float32
 

@@ -165,6 +165,18 @@ def test_shards_are_split_and_joined_without_being_taken_apart(op_types):
     assert sorted(found) == ["JoinShards", "MappedExp", "Pack", "Replica", "Size", "SplitShards"]
 
 
+def test_no_replica_gets_a_gradient_that_is_only_summed(monkeypatch, op_types):
+    x, w = tf.placeholder(tf.float32, [None, 4]), weights(4, 2)
+
+    def gradient(x):
+        return tf.gradients(tf.reduce_sum(tf.sin(x @ w)) + tf.nn.l2_loss(w), w)[0]
+
+    [total] = tf.tpu.shard(lambda x: tf.tpu.cross_replica_sum(gradient(x)), [x], 3, None, False)
+    assert op_types("replicate", total, {x: BATCH}).count("MappedMatMul") == 1
+    expected = tf.add_n(list(map(gradient, tf.split(x, 3))))
+    assert_same(*interpreted(monkeypatch, [total, expected], {x: BATCH}))
+
+
 def test_a_graph_without_replicas_is_left_alone(printed):
     y = tf.exp(tf.constant(1.0))
     assert printed("replicate", y) == printed("lower", y)

@@ -157,12 +157,35 @@ class _Batcher(Scope):
         groups = _groups(node, count)
         if self.forms.seen_by(node, x) is Form.FIRST:
             raise _unknown_replicas(node)
-        stack = self.stack(x, count)
         if len(groups) == 1:
-            total = self.apply("Sum", stack, _FIRST_AXIS, like=x)
+            total = self._total(x, count)
         else:
+            stack = self.stack(x, count)
             total = self.apply(stacked_ops.GROUP_SUMS, stack, like=stack, groups=groups)
         self._forward(node, total, self.define(node.outputs[0], Form.STACKED)[0])
+
+    def _total(self, x: Value, count: int) -> Value:
+        """Add up the replicas' values. A weight's gradient is taken on all their rows at once."""
+        maker = self._block.producers.get(x)
+        is_mapped = maker is not None and self.forms[maker] is Form.STACKED
+        if maker and is_mapped and len(maker.outputs) == 1 and self._block.uses[x] == 1:
+            stacked = {at for at, value in enumerate(maker.inputs) if self.forms[value]}
+            inputs = None
+            if maker.op.type == "AddN":
+                inputs = [self._total(term, count) for term in maker.inputs]
+            elif stacked == set(maker.op.summed_batches):
+                inputs = [
+                    self._all_rows(value, count) if at in stacked else value
+                    for at, value in enumerate(maker.inputs)
+                ]
+            if inputs:
+                self._run(maker, maker.op, inputs, [total := renewed(x)])
+                return total
+        return self.apply("Sum", self.stack(x, count), _FIRST_AXIS, like=x)
+
+    def _all_rows(self, x: Value, count: int) -> Value:
+        like = x.with_shape(x.shape and (None, *x.shape[1:]))
+        return self.apply(stacked_ops.JOIN_SHARDS, self.stack(x, count), like=like, axis=0)
 
     # Nodes that run once for all replicas
 

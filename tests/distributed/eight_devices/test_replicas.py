@@ -25,7 +25,10 @@ def training(model, shards=8, trips=None):
     def step(x):
         loss = tf.reduce_mean(model(x) ** 2)
         optimizer = tf.tpu.CrossShardOptimizer(tf.train.GradientDescentOptimizer(0.1))
-        return loss, optimizer.minimize(loss)
+        pairs = optimizer.compute_gradients(loss)
+        if model is convolutional:  # So that each replica needs a gradient of its own.
+            pairs = [(tf.clip_by_norm(grad, 1.0), variable) for grad, variable in pairs]
+        return loss, optimizer.apply_gradients(pairs)
 
     def steps(x):
         return tf.contrib.tpu.repeat(trips, lambda _: step(x), [0.0])
@@ -52,7 +55,7 @@ def test_a_step_is_one_program_that_sends_only_its_gradients(model, trips):
     assert sum(each.nbytes for each in found) == pytest.approx(4 * parameters, abs=8)
     whole = tf.explain(tf.Session(mesh="data=1"), loss, feeds)
     # XLA counts an elementwise op once for each fusion that has it, and fuses the two differently.
-    assert flops(spread) < 1.2 * flops(whole) / 8
+    assert flops(spread) < 1.05 * flops(whole) / 8
 
 
 @pytest.mark.parametrize(
@@ -65,3 +68,10 @@ def test_the_replicas_need_not_match_the_devices(train, model, shards, mesh):
 
     for a, b in zip(train(build, mesh=mesh), train(build, mesh="data=1"), strict=True):
         np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-6)
+
+
+def test_the_gradients_can_travel_in_16_bits():
+    x, loss = training(dense)
+    session = tf.Session(mesh=tf.distributed.Strategy("data=8", gradient_dtype="float16"))
+    found = collectives(tf.explain(session, loss, {x: np.zeros([64, 32])}).hlo)
+    assert sum(each.nbytes for each in found) == 2 * (33 * 128 + 129 * 8)
