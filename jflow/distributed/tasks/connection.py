@@ -138,13 +138,12 @@ class Connection:
         return kind(None, None, message, errors.error_code_from_exception_type(kind))
 
     def _absence(self) -> errors.OpError:
-        tls = " and JAX_MTLS_* settings" * (self._transport.tls is not None)
         return peers.LostPeerError(
             None,
             None,
             f"{self._label} has not answered at {self._address} for {self._transport.timeout:g} "
-            f"seconds ({self._obstacle}).\nStart it, with the same ClusterSpec{tls}. "
-            f"{peers.TIMEOUT_SWITCH} sets how long to wait.",
+            f"seconds ({self._obstacle}).\nStart it, with the same ClusterSpec and any "
+            f"JAX_MTLS_* settings. {peers.TIMEOUT_SWITCH} sets how long to wait.",
         )
 
 

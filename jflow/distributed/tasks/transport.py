@@ -71,7 +71,7 @@ class Transport:
         if self.tls is None:
             return grpc.insecure_channel(target, self._options)
         trust, name = self.tls.channel_credentials(place, host, _CONNECT_SECONDS)
-        options = [*self._options, ("grpc.ssl_target_name_override", _joined(name, port))]
+        options = [*self._options, ("grpc.ssl_target_name_override", name)]
         return grpc.secure_channel(target, trust, options)
 
 
