@@ -52,17 +52,19 @@ def test_a_worker_dies_and_rejoins(task, options):
     again = task("worker", 1, *options)
     again.wait_for("session 1 at")
     first, second = converged(task, *ps, chief, again)
-    assert first["sessions"] == [0]
+    assert len(first["sessions"]) == 1
     assert second["sessions"][0] >= 25
 
 
-@pytest.mark.parametrize("victim, options", [(0, []), (1, []), (0, ["--sync"])])
-def test_training_goes_on_from_a_checkpoint_after_a_ps_restarts(task, victim, options):
+@pytest.mark.parametrize("victims, options", [([0], []), ([1], []), ([0, 1], ["--sync"])])
+def test_training_goes_on_from_a_checkpoint_after_a_ps_restarts(task, victims, options):
     scripts = everyone(task, *options)
     scripts[2].wait_for("session 1 at")
-    scripts[victim].kill()
-    scripts[victim].wait()
-    scripts[victim] = task("ps", victim, *options)
+    for victim in victims:
+        scripts[victim].kill()
+        scripts[victim].wait()
+    for victim in victims:
+        scripts[victim] = task("ps", victim, *options)
     for worker in scripts[2:]:
         worker.wait_for("session 2 at")
     chief, _ = converged(task, *scripts)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
 
@@ -27,6 +28,7 @@ class Transport:
     """The settings with which one task listens and dials."""
 
     def __init__(self, places: Iterable[str]) -> None:
+        os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # Or it remarks on every fork.
         self.secret, self.timeout = credentials.secret(places), peers.timeout()
         certificates = credentials.certificates()
         self.tls = None if certificates is None else Tls(certificates)

@@ -23,7 +23,7 @@ parser.add_argument("--workers", required=True)
 parser.add_argument("--steps", type=int, default=200, help="The global step at which to stop.")
 parser.add_argument("--until", help="Go on past that, slowly, until this file exists.")
 parser.add_argument("--checkpoints", help="The folder in which the chief saves.")
-parser.add_argument("--sync", action="store_true")
+parser.add_argument("--sync", action="store_true", help="Use SyncReplicasOptimizer.")
 parser.add_argument("--megabytes", type=int, default=0, help="Of a variable that each step moves.")
 given = parser.parse_args()
 
