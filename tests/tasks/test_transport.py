@@ -1,7 +1,6 @@
 """Requests between tasks that share this process. The errors are those of TensorFlow 1.15."""
 
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -101,12 +100,17 @@ def test_requests_that_are_given_up_take_nothing(cluster, end):
         [queue.dequeue_many(2), total.take_grad(1)],
         [queue.enqueue(8), total.apply_grad(1.0)],
     )
+    sign = queue_on(0, "sign")
+    with tf.control_dependencies([sign.enqueue(0)]):
+        announced = [queue.dequeue_many(2), total.take_grad(1)]
+    arrivals = sign.dequeue_many(2)
     ps, session = tf.Session(cluster.start("ps")), cluster.session()
     session.run(queue.enqueue(7))
     options = tf.RunOptions(timeout_in_ms=100 * (end == "timeout"))
     with ThreadPoolExecutor() as pool:
-        runs = [pool.submit(session.run, take, options=options) for take in takes]
-        time.sleep(0.05)
+        runs = [pool.submit(session.run, take, options=options) for take in announced]
+        if end != "timeout":
+            ps.run(arrivals)
         if end == "close":
             session.close()
         elif end == "exit":

@@ -34,7 +34,8 @@ class ClusterStore(Store):
         super().__init__()
         self._name = name
         self._mirrors: dict[Any, Mirror] = {}
-        self.task = Task(cluster, name, self)
+        self.task = Task(cluster, name)
+        self.task.serve(self)
 
     def _home(self, op: Operation) -> int | None:
         """Find the task on which an op is placed, unless that is this one."""

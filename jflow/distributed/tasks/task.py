@@ -24,13 +24,16 @@ _running: list[Task] = []
 class Task:
     """`peers` has an entry for each of `names`, among which the ps tasks come first."""
 
-    def __init__(self, cluster: dict[Name, str], name: Name, store: Store) -> None:
+    def __init__(self, cluster: dict[Name, str], name: Name) -> None:
         for address in cluster.values():
             addresses.split(address)
         self.names = sorted(cluster, key=lambda task: (task[0] != "ps", task))
-        transport = Transport(cluster.values())
-        self.peers = [Peer(transport, _label(each), cluster[each]) for each in self.names]
-        self._service = Service(transport, _label(name), cluster[name], store)
+        self._transport = Transport(cluster.values())
+        self._label, self._address = _label(name), cluster[name]
+        self.peers = [Peer(self._transport, _label(each), cluster[each]) for each in self.names]
+
+    def serve(self, store: Store) -> None:
+        self._service = Service(self._transport, self._label, self._address, store)
         if not _running:
             atexit.register(_stop_all)
             # A child of `multiprocessing` ends without running what `atexit` has.
