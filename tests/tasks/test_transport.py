@@ -50,7 +50,7 @@ def test_a_variable_of_many_chunks_arrives_though_a_proxy_is_set(cluster, addres
         monkeypatch.setenv(name, f"http://{addresses[3]}")
     for name in ("no_proxy", "no_grpc_proxy"):
         monkeypatch.delenv(name, raising=False)
-    value = np.arange(transport.CHUNK_BYTES + 3, dtype=np.int32)
+    value = np.arange(transport.CHUNK_BYTES // 2 + 3, dtype=np.int32)
     fed = tf.placeholder(tf.int32, value.shape)
     variable = variable_on(0, fed)
     cluster.start("ps")

@@ -15,7 +15,8 @@ from jflow.platform import peers
 
 SERVICE, METHOD = "jflow.Task", "Exchange"
 
-CHUNK_BYTES = 1 << 20
+# Each chunk costs a few switches between threads, and gRPC takes no message above 4 MiB.
+CHUNK_BYTES = 3 << 20
 
 Handler = Callable[[Iterator[bytes], grpc.ServicerContext], Iterator[bytes]]
 
