@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jflow.keras import sequential
+from jflow.keras import op_layer, sequential
 from jflow.layers.base import Layer
 from jflow.layers.keras import (
     cells,
@@ -16,7 +16,7 @@ from jflow.layers.keras import (
 from jflow.layers.standard import batch_norm, convolutional, dense, noise, pooling
 
 _STANDARD = batch_norm, convolutional, dense, noise, pooling
-_KERAS = cells, core, inputs, merging, recurrent, reshaping, sequential, wrappers
+_KERAS = cells, core, inputs, merging, op_layer, recurrent, reshaping, sequential, wrappers
 LAYERS = {
     name: value
     for module in (*_STANDARD, *_KERAS)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from jflow.graph import nest, raw, signatures
-from jflow.graph.operation import Operation
+from jflow.graph import nest
 from jflow.graph.tensor import Tensor
+from jflow.keras.op_layer import record_as_layer
 from jflow.layers.base import Call, Layer
 
 
@@ -42,6 +42,9 @@ class Wiring:
         while pending:
             step, is_ready = pending.pop()
             if is_ready and reached.intersection(step.needs):
+                if step.layer is None:
+                    record_as_layer(step.source, reached)
+                    step = _step_behind(step.gives[0])
                 self._steps.append(step)
                 reached.update(step.gives)
             elif not is_ready and step.source not in seen:
@@ -54,24 +57,29 @@ class Wiring:
                 ]
 
     def layers(self) -> list[Layer]:
-        """List the layers as Keras does: those farthest from the outputs first."""
-        distances = dict.fromkeys(_tensors(self._outputs), 0)
-        depths: dict[Layer, int] = {}
-        for step in reversed(self._steps):
-            depth = max(distances.get(x, 0) for x in step.gives)
-            distances.update({x: max(distances.get(x, 0), depth + 1) for x in step.needs})
-            if step.layer is not None:
-                depths[step.layer] = max(depths.get(step.layer, 0), depth)
-        sources = {
-            x._keras_history.layer: distances.get(x, 0)
-            for x in self._inputs
-            if hasattr(x, "_keras_history")
-        }
-        depths |= {
-            layer: depth for layer, depth in sources.items() if hasattr(layer, "is_placeholder")
-        }
-        ordered = [*(s for s in sources if s in depths), *(s.layer for s in self._steps if s.layer)]
-        return sorted(dict.fromkeys(ordered), key=lambda layer: -depths[layer])
+        """List the layers as Keras does, whose order is that of the weights in a file.
+
+        Those farthest from the outputs come first, and then those that a search from the outputs
+        meets first.
+        """
+        sources = [_step_behind(x) for x in self._inputs]
+        sources = [s._replace(needs=[]) for s in sources if hasattr(s.layer, "is_placeholder")]
+        distances: dict[Tensor, int] = {}
+        depths: dict[Layer | None, int] = {}
+        for step in reversed(sources + self._steps):
+            depth = max(depths.get(step.layer, 0), *(distances.get(x, 0) for x in step.gives))
+            distances |= {x: max(distances.get(x, 0), depth + 1) for x in step.needs}
+            depths[step.layer] = depth
+        behind = {x: step for step in sources + self._steps for x in step.gives}
+        met: dict[Call, Layer | None] = {}
+        pending = _tensors(self._outputs)[::-1]
+        while pending:
+            if (found := behind.get(pending.pop())) and found.source not in met:
+                met[found.source] = found.layer
+                pending += reversed(found.needs)
+        unused = [step.layer for step in sources if step.source not in met]
+        ordered = filter(None, dict.fromkeys([*unused, *met.values()]))
+        return sorted(ordered, key=lambda layer: -depths[layer])
 
     def replay(self, inputs: list[Tensor]) -> Any:
         known = dict(zip(self._inputs, inputs))
@@ -82,22 +90,8 @@ class Wiring:
             )
 
         for step in self._steps:
-            if step.layer is None:
-                results = _copy(step.source, renewed(step.needs))
-            else:
-                call: Call = step.source
-                results = step.layer(
-                    renewed(call.inputs), *renewed(call.args), **renewed(call.kwargs)
-                )
+            assert step.layer is not None
+            call: Call = step.source
+            results = step.layer(renewed(call.inputs), *renewed(call.args), **renewed(call.kwargs))
             known.update(zip(step.gives, nest.flatten(results)))
         return renewed(self._outputs)
-
-
-def _copy(op: Operation, inputs: list[Tensor]) -> list[Tensor]:
-    if op.type in ("CondResult", "LoopResult"):
-        raise NotImplementedError(
-            f"A model cannot be called again across the control flow of {op.name}. Put the "
-            "tf.cond or tf.while_loop in a Lambda layer."
-        )
-    arguments = [inputs[span] for span in signatures.spans(op._signature.inputs, op._attrs)]
-    return raw.build_op(op.type, *arguments, name=op.name.rpartition("/")[2], **op._attrs).outputs
