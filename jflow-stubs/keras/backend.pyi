@@ -25,13 +25,18 @@ from jflow.layers.keras.ctc import (
     ctc_batch_cost as ctc_batch_cost, ctc_decode as ctc_decode,
     ctc_label_dense_to_sparse as ctc_label_dense_to_sparse
 )
+from jflow.layers.keras.local import (
+    local_conv as _local_conv, local_conv as local_conv, local_conv1d as local_conv1d
+)
 from jflow.layers.keras.neural import (
     batch_normalization as batch_normalization, bias_add as bias_add,
     binary_crossentropy as binary_crossentropy,
     categorical_crossentropy as categorical_crossentropy, conv as _conv,
-    conv2d_transpose as conv2d_transpose, dropout as dropout, elu as elu, relu as relu,
-    softmax as softmax, softplus as softplus, softsign as softsign,
-    sparse_categorical_crossentropy as sparse_categorical_crossentropy
+    conv2d_transpose as conv2d_transpose, conv3d_transpose as conv3d_transpose,
+    depthwise_conv2d as depthwise_conv2d, dropout as dropout, elu as elu,
+    normalize_batch_in_training as normalize_batch_in_training, relu as relu,
+    separable_conv2d as separable_conv2d, softmax as softmax, softplus as softplus,
+    softsign as softsign, sparse_categorical_crossentropy as sparse_categorical_crossentropy
 )
 from jflow.layers.keras.recurrent import rnn as rnn
 from jflow.layers.keras.state import (
@@ -47,12 +52,14 @@ from jflow.layers.keras.values import (
     cast_to_floatx as cast_to_floatx, constant as constant, eye as eye, foldl as foldl,
     foldr as foldr, function as function, get_uid as get_uid, get_value as _get_value,
     get_value as get_value, gradients as gradients, in_test_phase as in_test_phase,
-    in_train_phase as in_train_phase, map_fn as map_fn, placeholder as placeholder,
-    random_binomial as random_binomial, random_normal as random_normal,
-    random_normal_variable as random_normal_variable, random_uniform as random_uniform,
-    random_uniform_variable as random_uniform_variable, set_value as set_value,
-    stop_gradient as stop_gradient, switch as switch, truncated_normal as truncated_normal,
-    update as update, update_add as update_add, update_sub as update_sub, variable as variable
+    in_train_phase as in_train_phase, is_keras_tensor as is_keras_tensor,
+    is_placeholder as is_placeholder, map_fn as map_fn, placeholder as placeholder,
+    print_tensor as print_tensor, random_binomial as random_binomial,
+    random_normal as random_normal, random_normal_variable as random_normal_variable,
+    random_uniform as random_uniform, random_uniform_variable as random_uniform_variable,
+    set_value as set_value, stop_gradient as stop_gradient, switch as switch,
+    truncated_normal as truncated_normal, update as update, update_add as update_add,
+    update_sub as update_sub, variable as variable
 )
 from jflow.layers.naming import reset_uids as reset_uids
 from jflow.ops.arrays.sorting import in_top_k as in_top_k
@@ -67,6 +74,7 @@ conv1d = _conv
 conv2d = _conv
 conv3d = _conv
 eval = _get_value
+local_conv2d = _local_conv
 def max(x, axis=None, keepdims: _Any = False) -> _Tensor: ...
 def mean(x, axis=None, keepdims: _Any = False) -> _Tensor: ...
 def min(x, axis=None, keepdims: _Any = False) -> _Tensor: ...

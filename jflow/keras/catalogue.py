@@ -6,8 +6,11 @@ from jflow.keras import op_layer, sequential
 from jflow.layers.base import Layer
 from jflow.layers.keras import (
     cells,
+    conv_lstm,
     core,
+    cudnn,
     inputs,
+    local,
     merging,
     recurrent,
     reshaping,
@@ -16,10 +19,10 @@ from jflow.layers.keras import (
 from jflow.layers.standard import batch_norm, convolutional, dense, noise, pooling
 
 _STANDARD = batch_norm, convolutional, dense, noise, pooling
-_KERAS = cells, core, inputs, merging, op_layer, recurrent, reshaping, sequential, wrappers
+_KERAS = cells, conv_lstm, core, cudnn, inputs, local, merging, recurrent, reshaping, wrappers
 LAYERS = {
     name: value
-    for module in (*_STANDARD, *_KERAS)
+    for module in (*_STANDARD, *_KERAS, op_layer, sequential)
     for name, value in vars(module).items()
     if isinstance(value, type) and issubclass(value, Layer)
 }

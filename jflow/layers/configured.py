@@ -117,11 +117,15 @@ class Configured(Layer):
         settings = bind(type(self).__name__, self._signature, args, kwargs)
         common = settings.pop("kwargs")
         common |= {key: settings.pop(key) for key in ("trainable", "name") if key in settings}
-        if (width := common.pop("input_dim", None)) is not None:
-            common.setdefault("input_shape", (width,))
+        self._take_options(common)
         super().__init__(**common)
         vars(self).update({name: _read(name, value) for name, value in settings.items()})
         self._configure()
+
+    def _take_options(self, options: Settings) -> None:
+        """Remove the keyword arguments that are neither settings nor those of every layer."""
+        if (width := options.pop("input_dim", None)) is not None:
+            options.setdefault("input_shape", (width,))
 
     def _configure(self) -> None:
         """Check the settings and put them in their usual form."""

@@ -66,6 +66,17 @@ NAMES = {
         f"{_LAYERS} {_LAYERS}.recurrent": """
             AbstractRNNCell GRUCell LSTMCell SimpleRNNCell StackedRNNCells
         """,
+        f"tf.keras.experimental {_LAYERS}.recurrent tf.python.keras.layers": "PeepholeLSTMCell",
+        f"{_LAYERS}.recurrent": "DropoutRNNCellMixin",
+    },
+    "layers.keras.conv_lstm": {
+        f"{_LAYERS} {_LAYERS}.convolutional_recurrent": "ConvLSTM2D",
+        f"{_LAYERS}.convolutional_recurrent": "ConvLSTM2DCell",
+    },
+    "layers.keras.cudnn": {f"{_LAYERS} {_LAYERS}.cudnn_recurrent": "CuDNNGRU CuDNNLSTM"},
+    "layers.keras.local": {
+        f"{_LAYERS} {_LAYERS}.local": "LocallyConnected1D LocallyConnected2D",
+        _K: "local_conv local_conv1d local_conv2d=local_conv",
     },
     "layers.keras.recurrent": {
         f"{_LAYERS} {_LAYERS}.recurrent": "GRU LSTM RNN SimpleRNN",
@@ -103,14 +114,16 @@ NAMES = {
             function get_uid get_value gradients in_test_phase in_train_phase
             ones placeholder random_binomial random_normal random_uniform set_value stop_gradient
             random_normal_variable random_uniform_variable switch truncated_normal variable zeros
-            foldl foldr map_fn update update_add update_sub
+            foldl foldr map_fn update update_add update_sub is_keras_tensor is_placeholder
+            print_tensor
         """,
     },
     "layers.keras.neural": {
         _K: """
             batch_normalization bias_add binary_crossentropy categorical_crossentropy conv1d=conv
             conv2d=conv conv2d_transpose conv3d=conv dropout pool2d pool3d
-            sparse_categorical_crossentropy
+            sparse_categorical_crossentropy conv3d_transpose depthwise_conv2d
+            separable_conv2d normalize_batch_in_training
         """,
         f"{_K} tf.keras.activations": "elu relu softmax softplus softsign",
         "tf.keras.activations": "selu",

@@ -95,4 +95,7 @@ NAMES = {
             CudnnGRU CudnnLSTM CudnnRNNRelu CudnnRNNTanh
         """,
     },
+    "layers.rnn.opaque": {
+        f"{_CUDNN}.python.ops.cudnn_rnn_ops": "CudnnGRU CudnnLSTM CudnnRNNRelu CudnnRNNTanh"
+    },
 }

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from jflow.graph import nest, raw
+from jflow.graph.dtypes import DType
 from jflow.graph.shapes import TensorShape
-from jflow.graph.tensor import Tensor
+from jflow.graph.tensor import Tensor, TensorLike
 from jflow.layers.base import Layer
 from jflow.layers.configured import REQUIRED, Configured, Settings, weight_settings
 from jflow.layers.scoped import ScopedLayer
@@ -61,17 +64,12 @@ def _cell_settings(gated: bool, **after_initializers: Any) -> Settings:
     )
 
 
-class SimpleRNNCell(Configured):
+class DropoutRNNCellMixin:
     """Dropout masks last until they are reset, which a recurrent layer does for each sequence."""
 
-    _settings = _cell_settings(gated=False)
-    _gates, implementation = 1, 1
-    get_initial_state = zero_state
-
-    def _configure(self) -> None:
-        self.state_size: Any = self.units
-        self.output_size = self.units
-        self._masks: dict[str, list[Tensor]] = {}
+    @functools.cached_property
+    def _masks(self) -> dict[str, list[Tensor]]:
+        return {}
 
     def reset_dropout_mask(self) -> None:
         self._masks.pop("dropout", None)
@@ -79,35 +77,73 @@ class SimpleRNNCell(Configured):
     def reset_recurrent_dropout_mask(self) -> None:
         self._masks.pop("recurrent_dropout", None)
 
+    def _masks_for(self, kind: str, x: Tensor, training: TensorLike, count: int) -> list[Tensor]:
+        if not 0 < (rate := getattr(self, kind)) < 1:
+            return []
+        if kind not in self._masks:
+            drop = Dropout(rate, name=kind)
+            self._masks[kind] = [drop(raw.OnesLike(x), training=training) for _ in range(count)]
+        return self._masks[kind]
+
+    def get_dropout_mask_for_cell(
+        self, inputs: Tensor, training: TensorLike, count: int = 1
+    ) -> Tensor | list[Tensor] | None:
+        return _bare(self._masks_for("dropout", inputs, training, count))
+
+    def get_recurrent_dropout_mask_for_cell(
+        self, inputs: Tensor, training: TensorLike, count: int = 1
+    ) -> Tensor | list[Tensor] | None:
+        return _bare(self._masks_for("recurrent_dropout", inputs, training, count))
+
+
+def _bare(masks: list[Tensor]) -> Tensor | list[Tensor] | None:
+    return masks[0] if len(masks) == 1 else masks or None
+
+
+class SimpleRNNCell(DropoutRNNCellMixin, Configured):
+    _settings = _cell_settings(gated=False)
+    _gates, _channel_axis, implementation = 1, -1, 1
+    get_initial_state = zero_state
+
+    def _configure(self) -> None:
+        self.state_size: Any = self.units
+        self.output_size = self.units
+
     def build(self, input_shape: Any) -> None:
-        width = self._gates * self.units
-        self.kernel = self._weight("kernel", [self._size_at(input_shape, -1), width])
+        depth = self._size_at(input_shape, self._channel_axis)
+        self.kernel = self._weight("kernel", self._kernel_shape(depth))
         self.recurrent_kernel = self._weight(
-            "recurrent_kernel", [self.units, width], prefix="recurrent"
+            "recurrent_kernel", self._kernel_shape(self.units), prefix="recurrent"
         )
-        self.bias: Any = self._add_bias(width) if self.use_bias else None
+        self.bias: Any = self._add_bias(self._gates * self.units) if self.use_bias else None
         self.built = True
+
+    def _kernel_shape(self, rows: int) -> list[int]:
+        return [rows, self._gates * self.units]
 
     def _add_bias(self, width: int) -> Any:
         return self._weight("bias", [width])
 
     def _per_gate(self, x: Tensor, kind: str, training: Any) -> list[Tensor]:
         """Give `x` as each gate sees it. The first implementation has a mask for each."""
-        if not 0 < (rate := getattr(self, kind)) < 1:
-            return [x] * self._gates
-        if kind not in self._masks:
-            drop, count = Dropout(rate, name=kind), self._gates if self.implementation == 1 else 1
-            self._masks[kind] = [drop(raw.OnesLike(x), training=training) for _ in range(count)]
-        masked = [x * mask for mask in self._masks[kind]]
+        count = self._gates if self.implementation == 1 else 1
+        masked = [x * mask for mask in self._masks_for(kind, x, training, count)] or [x]
         return masked * (self._gates // len(masked))
 
-    @staticmethod
-    def _project(views: list[Tensor], kernel: Any, bias: Any = None) -> Tensor:
-        if len(set(views)) == 1:
-            product = matmul(views[0], kernel)
+    def _product(self, x: Tensor, kernel: Tensor, is_input: bool) -> Tensor:
+        return matmul(x, kernel)
+
+    def _biased(self, x: Tensor, bias: Tensor) -> Tensor:
+        return bias_add(x, bias)
+
+    def _project(self, views: list[Tensor], kernel: Any, bias: Any = None) -> Tensor:
+        multiply = functools.partial(self._product, is_input=kernel is self.kernel)
+        if all(view is views[0] for view in views):
+            product = multiply(views[0], kernel)
         else:
-            product = concat(list(map(matmul, views, split(kernel, len(views), 1))), 1)
-        return product if bias is None else bias_add(product, bias)
+            parts = map(multiply, views, split(kernel, len(views), -1))
+            product = concat(list(parts), self._channel_axis)
+        return product if bias is None else self._biased(product, bias)
 
     def _sums(self, x: Tensor, h: Tensor, training: Any) -> Tensor:
         driven = self._project(self._per_gate(x, "dropout", training), self.kernel, self.bias)
@@ -118,6 +154,14 @@ class SimpleRNNCell(Configured):
     def call(self, inputs: Any, states: Any, training: Any = None) -> tuple[Tensor, Any]:
         output = self.activation(self._sums(inputs, states[0], training))
         return output, [output]
+
+
+def unit_forget_bias(
+    initializer: Callable[..., Tensor], units: int, shape: list[int], dtype: DType
+) -> Tensor:
+    """Initialize a bias with ones for the forget gate, which is the third from its end."""
+    first, last = (initializer([size], dtype=dtype) for size in (shape[0] - 3 * units, 2 * units))
+    return concat([first, ones([units], dtype), last], 0)
 
 
 class LSTMCell(SimpleRNNCell):
@@ -131,19 +175,36 @@ class LSTMCell(SimpleRNNCell):
         self.state_size = [self.units, self.units]
 
     def _add_bias(self, width: int) -> Any:
-        def remembering(_: Any, dtype: Any) -> Tensor:
-            first, last = (self.bias_initializer([n * self.units], dtype=dtype) for n in (1, 2))
-            return concat([first, ones([self.units], dtype), last], 0)
-
-        initializer = remembering if self.unit_forget_bias else self.bias_initializer
+        initializer = self.bias_initializer
+        if self.unit_forget_bias:
+            initializer = functools.partial(unit_forget_bias, initializer, self.units)
         return self._weight("bias", [width], initializer=initializer)
 
     def call(self, inputs: Any, states: Any, training: Any = None) -> tuple[Tensor, Any]:
-        admit, keep, candidate, show = split(self._sums(inputs, states[0], training), 4, 1)
-        gate = self.recurrent_activation
-        c = gate(keep) * states[1] + gate(admit) * self.activation(candidate)
-        h = gate(show) * self.activation(c)
+        h, c = states
+        admit, keep, candidate, show = split(self._sums(inputs, h, training), 4, self._channel_axis)
+        kept = self._gate("forget", keep, c) * c
+        c = kept + self._gate("input", admit, c) * self.activation(candidate)
+        h = self._gate("output", show, c) * self.activation(c)
         return h, [h, c]
+
+    def _gate(self, gate: str, total: Tensor, c: Tensor) -> Tensor:
+        return self.recurrent_activation(total)
+
+
+class PeepholeLSTMCell(LSTMCell):
+    """An LSTM cell whose gates also see its memory."""
+
+    def build(self, input_shape: TensorShape) -> None:
+        super().build(input_shape)
+        for gate in ("input", "forget", "output"):
+            name = f"{gate}_gate_peephole_weights"
+            setattr(
+                self, name, self._weight(name, [self.units], initializer=self.kernel_initializer)
+            )
+
+    def _gate(self, gate: str, total: Tensor, c: Tensor) -> Tensor:
+        return self.recurrent_activation(total + getattr(self, f"{gate}_gate_peephole_weights") * c)
 
 
 class GRUCell(SimpleRNNCell):

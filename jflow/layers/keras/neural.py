@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 from jflow.graph import raw
 from jflow.graph.conversion import convert
-from jflow.graph.tensor import Tensor
+from jflow.graph.tensor import Tensor, TensorLike
 from jflow.layers.configured import sizes_per_axis
 from jflow.layers.keras.arithmetic import clip, spatial_2d_padding
 from jflow.layers.keras.state import epsilon, resolve_data_format
@@ -78,6 +80,27 @@ def batch_normalization(
     return moments.batch_normalization(x, *operands, epsilon)
 
 
+def normalize_batch_in_training(
+    x: Tensor,
+    gamma: TensorLike,
+    beta: TensorLike,
+    reduction_axes: Sequence[int],
+    epsilon: float = 1e-3,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Give the normalized batch, its mean and its variance."""
+    axes = list(reduction_axes)
+    mean, variance = moments.moments(x, axes)
+    shape = [1 if axis in axes else size for axis, size in enumerate(sizes(x))]
+    center, spread, beta, gamma = (
+        v if v is None else reshape(v, shape) for v in (mean, variance, beta, gamma)
+    )
+    if len(shape) == 4 and axes == [0, 1, 2]:
+        # TensorFlow fuses this case, and the fused op reports the unbiased variance.
+        count = cast(math.prod(sizes(x)[:3]), x.dtype)
+        variance *= count / raw.Maximum(count - 1, 1)
+    return moments.batch_normalization(x, center, spread, beta, gamma, epsilon), mean, variance
+
+
 def conv(
     x: Any,
     kernel: Any,
@@ -96,6 +119,34 @@ def conv(
     )
 
 
+def separable_conv2d(
+    x: TensorLike,
+    depthwise_kernel: TensorLike,
+    pointwise_kernel: TensorLike,
+    strides: Sequence[int] = (1, 1),
+    padding: str = "valid",
+    data_format: str | None = None,
+    dilation_rate: Sequence[int] = (1, 1),
+) -> Tensor:
+    x = depthwise_conv2d(x, depthwise_kernel, strides, padding, data_format, dilation_rate)
+    return conv(x, pointwise_kernel, data_format=data_format)
+
+
+def depthwise_conv2d(
+    x: TensorLike,
+    depthwise_kernel: TensorLike,
+    strides: Sequence[int] = (1, 1),
+    padding: str = "valid",
+    data_format: str | None = None,
+    dilation_rate: Sequence[int] = (1, 1),
+) -> Tensor:
+    layout = op_format(2, resolve_data_format(data_format))
+    steps = [1, 1, *strides] if layout == "NCHW" else [1, *strides, 1]
+    return convolutions.depthwise_conv2d(
+        x, depthwise_kernel, steps, padding.upper(), list(dilation_rate), None, layout
+    )
+
+
 def conv2d_transpose(
     x: Any,
     kernel: Any,
@@ -108,10 +159,21 @@ def conv2d_transpose(
     x = convert(x)
     if isinstance(output_shape, list | tuple) and output_shape[0] is None:
         output_shape = [raw.Shape(x)[0], *output_shape[1:]]
-    layout = op_format(2, resolve_data_format(data_format))
+    layout = op_format(len(strides), resolve_data_format(data_format))
     return convolutions.conv_transpose(
         x, kernel, output_shape, list(strides), padding.upper(), layout, list(dilation_rate)
     )
+
+
+def conv3d_transpose(
+    x: TensorLike,
+    kernel: TensorLike,
+    output_shape: TensorLike,
+    strides: Sequence[int] = (1, 1, 1),
+    padding: str = "valid",
+    data_format: str | None = None,
+) -> Tensor:
+    return conv2d_transpose(x, kernel, output_shape, strides, padding, data_format, (1, 1, 1))
 
 
 def _pool(maximum: Any, average: Any) -> Any:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from jflow.graph import nest, raw
 from jflow.graph.conversion import convert
 from jflow.graph.shapes import TensorShape
-from jflow.graph.tensor import Tensor
+from jflow.graph.tensor import Tensor, TensorLike
 from jflow.layers.base import passing_down
 from jflow.layers.configured import REQUIRED, Configured, Settings
 from jflow.layers.keras import cells, values
@@ -85,50 +85,84 @@ def _unrolled(step: Any, sequences: list[Tensor], carried: list[Tensor]) -> list
 _FLAGS = dict.fromkeys(
     ["return_sequences", "return_state", "go_backwards", "stateful", "unroll"], False
 )
-_RARE_FLAGS = {"time_major": False, "zero_output_for_mask": False}
+# The last output, every output and the last states.
+Sweep = tuple[Any, Any, Any]
 
 
 class RNN(Configured):
-    _settings = {"cell": REQUIRED} | _FLAGS | _RARE_FLAGS
+    _settings = {"cell": REQUIRED} | _FLAGS | {"time_major": False}
+    supports_masking = True
     cell: Any
+
+    def _take_options(self, options: Settings) -> None:
+        if options.keys() & {"input_length", "input_dim"}:
+            shape = options.pop("input_length", None), options.pop("input_dim", None)
+            options.setdefault("input_shape", shape)
+        self.zero_output_for_mask = options.pop("zero_output_for_mask", False)
+        self._num_constants = options.pop("num_constants", 0)
 
     def _configure(self) -> None:
         if isinstance(self.cell, list | tuple):
             self.cell = cells.StackedRNNCells(list(self.cell))
         if not hasattr(self.cell, "state_size"):
             raise ValueError(f"The cell of layer {self.name} needs a state_size.")
-        # An attribute that is a function keeps the states from counting as weights.
-        self._stored_states: Any = lambda: [None] * len(nest.flatten(self.cell.state_size))
+        self.states = [None] * len(nest.flatten(self.cell.state_size))
 
     @property
     def states(self) -> list[Any]:
         return self._stored_states()
 
+    @states.setter
+    def states(self, states: list[Any]) -> None:
+        # An attribute that is a function keeps the states from counting as weights.
+        self._stored_states = lambda: states
+
+    def get_config(self) -> dict[str, Any]:
+        rare = {
+            "zero_output_for_mask": self.zero_output_for_mask,
+            "num_constants": self._num_constants,
+        }
+        return super().get_config() | {key: value for key, value in rare.items() if value}
+
     def __call__(
         self, inputs: Any, initial_state: Any = None, constants: Any = None, **kwargs: Any
     ) -> Any:  # type: ignore[override]
-        if isinstance(inputs, list):
-            inputs, initial_state = inputs[0], inputs[1:] or initial_state
+        inputs, initial_state, constants = split_inputs(self, inputs, initial_state, constants)
         return super().__call__(inputs, initial_state=initial_state, constants=constants, **kwargs)
 
     def build(self, input_shape: Any) -> None:
-        batch = TensorShape(input_shape).with_rank_at_least(3).as_list()[int(self.time_major)]
-        cells.build_cell(self.cell, TensorShape([batch]).concatenate(input_shape[2:]), self.dtype)
+        shapes = _as_shapes(input_shape)
+
+        def without_time(shape: TensorShape) -> TensorShape:
+            shape = shape.with_rank_at_least(3)
+            return shape[1:] if self.time_major else shape[:1].concatenate(shape[2:])
+
+        cells.build_cell(self.cell, nest.map_structure(without_time, shapes), self.dtype)
         if self.stateful:
-            if batch is None:
-                raise ValueError(f"Layer {self.name} is stateful, so it needs a known batch size.")
-            blanks = nest.flatten(cells.zero_state(self.cell, None, batch, self.dtype))
-            states = [values.variable(blank, self.dtype) for blank in blanks]
-            self._stored_states = lambda: states
+            sizes = nest.flatten(shapes)[0].as_list()
+            if sizes[int(self.time_major)] is None:
+                raise ValueError(
+                    f"Layer {self.name} is stateful, so it needs a known batch size. Give the "
+                    "first layer a batch_input_shape."
+                )
+            self.states = [values.zeros(shape, self.dtype) for shape in self._state_shapes(sizes)]
         self.built = True
+
+    def _state_shapes(self, shape: list[TensorLike]) -> list[list[TensorLike]]:
+        batch = shape[int(self.time_major)]
+        return [[batch, *TensorShape(s).as_list()] for s in nest.flatten(self.cell.state_size)]
 
     def reset_states(self, states: Any = None) -> None:
         if not self.stateful:
             raise AttributeError(f"Layer {self.name} is not stateful.")
-        given = [np.zeros(s.shape.as_list()) for s in self.states] if states is None else states
-        values.batch_set_value(zip(self.states, nest.flatten(given)))
+        shapes = [tuple(state.shape.as_list()) for state in self.states]
+        given = list(map(np.zeros, shapes)) if states is None else nest.flatten(states)
+        if (found := list(map(np.shape, given))) != shapes:
+            raise ValueError(f"Layer {self.name} has states of shapes {shapes}, not {found}.")
+        values.batch_set_value(zip(self.states, given))
 
     def get_initial_state(self, inputs: Any) -> list[Any]:
+        inputs = nest.flatten(inputs)[0]
         batch = raw.Shape(inputs)[int(self.time_major)]
         if hasattr(self.cell, "get_initial_state"):
             state = self.cell.get_initial_state(inputs=None, batch_size=batch, dtype=inputs.dtype)
@@ -144,14 +178,28 @@ class RNN(Configured):
         initial_state: Any = None,
         constants: Any = None,
     ) -> Any:
+        inputs, initial_state, constants = split_inputs(self, inputs, initial_state, constants)
         if initial_state is None:
             initial_state = self.states if self.stateful else self.get_initial_state(inputs)
         sizes, given = self.cell.state_size, nest.flatten(initial_state)
         if len(given) != len(self.states):
             raise ValueError(f"Layer {self.name} has {len(self.states)} states, not {len(given)}.")
         first = nest.pack_sequence_as(sizes if nest.is_sequence(sizes) else [sizes], given)
+        last, outputs, states = self._sweep(
+            inputs, first, nest.flatten(mask)[0], training, constants
+        )
+        if self.stateful:
+            self.add_update(list(map(assign, self.states, nest.flatten(states))))
+        output = outputs if self.return_sequences else last
+        if not self.return_state:
+            return output
+        return [*(output if isinstance(output, list) else [output]), *states]
+
+    def _sweep(
+        self, inputs: Any, states: Any, mask: Tensor | None, training: Any, constants: Any
+    ) -> Sweep:
         for layer in self._family():
-            if isinstance(layer, cells.SimpleRNNCell):
+            if isinstance(layer, cells.DropoutRNNCellMixin):
                 layer.reset_dropout_mask()
                 layer.reset_recurrent_dropout_mask()
         extra = {} if constants is None else {"constants": nest.flatten(constants)}
@@ -160,49 +208,67 @@ class RNN(Configured):
             with passing_down(training):
                 return cells.step_cell(self.cell, x, states, **extra)
 
-        last, outputs, states = rnn(
+        return rnn(
             step,
             inputs,
-            first,
+            states,
             self.go_backwards,
             mask,
-            None,
-            self.unroll,
-            None,
-            self.time_major,
-            self.zero_output_for_mask,
+            unroll=self.unroll,
+            time_major=self.time_major,
+            zero_output_for_mask=self.zero_output_for_mask,
         )
-        if self.stateful:
-            self.add_update(list(map(assign, self.states, nest.flatten(states))))
-        output = outputs if self.return_sequences else last
-        return [output, *states] if self.return_state else output
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
-        return mask if self.return_sequences else None
+        return nest.flatten(mask)[0] if self.return_sequences else None
 
 
-def _layer_settings(cell: type[Configured]) -> Settings:
+def split_inputs(layer: Configured, inputs: Any, states: Any, constants: Any) -> Sweep:
+    """Take apart a list of the sequences, their first states and the constants of `layer`."""
+    if isinstance(inputs, list):
+        inputs, *rest = inputs
+        if rest and layer._num_constants:
+            rest, constants = rest[: -layer._num_constants], rest[-layer._num_constants :]
+        states = rest or states
+    if constants is not None:
+        layer._num_constants = len(nest.flatten(constants))
+    return inputs, states, constants
+
+
+def _as_shapes(shape: Any) -> Any:
+    """Read the shape of the sequences, which may be nested, or listed before those of states."""
+    if isinstance(shape, list) and isinstance(shape[0], list | tuple | TensorShape):
+        shape = shape[0]
+    is_nested = all(isinstance(part, TensorShape) for part in nest.flatten(shape))
+    return shape if is_nested else TensorShape(shape)
+
+
+def layer_settings(cell: type[Configured]) -> Settings:
     items = list(cell._settings.items())
     split = list(cell._settings).index("kernel_constraint")
     settings = dict(items[:split], activity_regularizer=None) | dict(items[split:])
     last = {"reset_after": settings.pop("reset_after")} if "reset_after" in settings else {}
-    return settings | _FLAGS | last | _RARE_FLAGS
+    return settings | _FLAGS | last | {"time_major": False}
 
 
-class _WithCell(RNN):
+class WithCell(RNN):
+    """A layer that makes its own cell, and has the cell's settings."""
+
+    _cell_class: ClassVar[type[Configured]]
+
     def _configure(self) -> None:
-        kind = type(self)._cell_class  # type: ignore[attr-defined]
-        self.cell = kind(dtype=self.dtype, **{name: getattr(self, name) for name in kind._settings})
+        settings = {name: getattr(self, name) for name in self._cell_class._settings}
+        self.cell = self._cell_class(dtype=self.dtype, **settings)
         super()._configure()
 
 
-class SimpleRNN(_WithCell):
-    _cell_class, _settings = cells.SimpleRNNCell, _layer_settings(cells.SimpleRNNCell)
+class SimpleRNN(WithCell):
+    _cell_class, _settings = cells.SimpleRNNCell, layer_settings(cells.SimpleRNNCell)
 
 
-class LSTM(_WithCell):
-    _cell_class, _settings = cells.LSTMCell, _layer_settings(cells.LSTMCell)
+class LSTM(WithCell):
+    _cell_class, _settings = cells.LSTMCell, layer_settings(cells.LSTMCell)
 
 
-class GRU(_WithCell):
-    _cell_class, _settings = cells.GRUCell, _layer_settings(cells.GRUCell)
+class GRU(WithCell):
+    _cell_class, _settings = cells.GRUCell, layer_settings(cells.GRUCell)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
 
 from jflow.graph import conversion, nest, raw
 from jflow.graph.arguments import unsupported
+from jflow.graph.composite import SparseTensor
 from jflow.graph.scopes import control_dependencies
-from jflow.graph.tensor import Tensor
+from jflow.graph.tensor import Tensor, TensorLike
 from jflow.layers import naming
 from jflow.layers.keras.state import floatx, get_session, track_variable, training_flag
 from jflow.ops import basic
@@ -17,6 +19,7 @@ from jflow.ops.arrays import filling
 from jflow.ops.control import functional
 from jflow.ops.control.conditionals import smart_cond
 from jflow.ops.gradients import backprop
+from jflow.ops.host.printing import print_
 from jflow.ops.linalg import matrices
 from jflow.ops.maths.casts import cast
 from jflow.ops.random import distributions
@@ -131,6 +134,22 @@ def set_value(x: Variable, value: Any) -> None:
 def batch_set_value(tuples: Any) -> None:
     for x, value in tuples:
         set_value(x, value)
+
+
+def print_tensor(x: TensorLike, message: str = "") -> Tensor:
+    with control_dependencies([print_(message, x, output_stream=sys.stdout)]):
+        return raw.Identity(x)
+
+
+def is_keras_tensor(x: object) -> bool:
+    if not isinstance(x, Tensor | Variable | SparseTensor):
+        raise ValueError(f"is_keras_tensor takes a tensor or a variable, not {type(x).__name__}.")
+    return hasattr(x, "_keras_history")
+
+
+def is_placeholder(x: object) -> bool:
+    x = x.values if isinstance(x, SparseTensor) else x
+    return hasattr(x, "op") and x.op.type == "Placeholder"
 
 
 def gradients(loss: Any, variables: Any) -> list[Any]:

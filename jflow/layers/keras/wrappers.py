@@ -13,7 +13,7 @@ from jflow.layers.configured import REQUIRED, Configured
 from jflow.layers.identifiers import describe
 from jflow.layers.keras.arithmetic import concatenate, reverse
 from jflow.layers.keras.cells import build_cell
-from jflow.layers.keras.recurrent import RNN
+from jflow.layers.keras.recurrent import RNN, split_inputs
 from jflow.ops.arrays.measuring import sizes
 from jflow.ops.arrays.reshaping import reshape
 from jflow.ops.maths.reductions import reduce_any
@@ -85,6 +85,7 @@ class Bidirectional(Wrapper):
             raise ValueError("layer and backward_layer must differ in go_backwards.")
         self._given_backward = backward_layer and describe(backward_layer)
         backward = _twin(backward, "backward", is_reversed)
+        self._num_constants = kwargs.pop("num_constants", 0)
         super().__init__(layer, merge_mode, backward, weights=weights, **kwargs)
         self.return_sequences, self.return_state = layer.return_sequences, layer.return_state
         self.stateful = layer.stateful
@@ -92,8 +93,7 @@ class Bidirectional(Wrapper):
     def __call__(
         self, inputs: Any, initial_state: Any = None, constants: Any = None, **kwargs: Any
     ) -> Any:  # type: ignore[override]
-        if isinstance(inputs, list):
-            inputs, initial_state = inputs[0], inputs[1:] or initial_state
+        inputs, initial_state, constants = split_inputs(self, inputs, initial_state, constants)
         return super().__call__(inputs, initial_state=initial_state, constants=constants, **kwargs)
 
     def call(
@@ -121,7 +121,8 @@ class Bidirectional(Wrapper):
     def get_config(self) -> dict[str, Any]:
         config = super().get_config()
         del config["backward_layer"]
-        return config | ({"backward_layer": self._given_backward} if self._given_backward else {})
+        rare = {"backward_layer": self._given_backward, "num_constants": self._num_constants}
+        return config | {key: value for key, value in rare.items() if value}
 
     def reset_states(self) -> None:
         self.forward_layer.reset_states()

@@ -30,6 +30,12 @@ CUDNN_RNN_BIDIRECTION = "bidirectional"
 CUDNN_INPUT_LINEAR_MODE = "linear_input"
 
 
+def count_directions(direction: str) -> int:
+    if direction not in (CUDNN_RNN_UNIDIRECTION, CUDNN_RNN_BIDIRECTION):
+        raise ValueError(f"direction is 'unidirectional' or 'bidirectional', not {direction!r}.")
+    return 2 if direction == CUDNN_RNN_BIDIRECTION else 1
+
+
 class CudnnCompatibleLSTMCell(LSTMBlockCell):
     def __init__(self, num_units: int, reuse: Any = None) -> None:
         super().__init__(num_units, forget_bias=0, reuse=reuse, name="cudnn_compatible_lstm_cell")
@@ -82,15 +88,11 @@ class _CudnnRNN(ScopedLayer):
         name: str | None = None,
     ) -> None:
         super().__init__(dtype=dtype, name=name)
-        if direction not in (CUDNN_RNN_UNIDIRECTION, CUDNN_RNN_BIDIRECTION):
-            raise ValueError(
-                f"direction is 'unidirectional' or 'bidirectional', not {direction!r}."
-            )
         if input_mode != CUDNN_INPUT_LINEAR_MODE:
             unsupported(type(self).__name__, input_mode=input_mode)
         self.num_layers, self.num_units = num_layers, num_units
         self.input_mode, self.direction = input_mode, direction
-        self.num_dirs = 2 if direction == CUDNN_RNN_BIDIRECTION else 1
+        self.num_dirs = count_directions(direction)
         self._dropout, self._seed = dropout, seed
         self._kernel_initializer = kernel_initializer or GlorotUniform(seed)
         self._bias_initializer = bias_initializer or Zeros()

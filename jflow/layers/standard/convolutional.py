@@ -15,7 +15,7 @@ from jflow.ops.nn import convolutions
 from jflow.ops.nn.biases import bias_add
 
 
-def _window(rank: int, **after_padding: Any) -> Settings:
+def window(rank: int, **after_padding: Any) -> Settings:
     ones = 1 if rank == 1 else (1,) * rank
     sizes = {"filters": REQUIRED, "kernel_size": REQUIRED, "strides": ones, "padding": "valid"}
     return sizes | after_padding | {"data_format": None, "dilation_rate": ones}
@@ -26,8 +26,7 @@ def without(settings: Settings, *names: str) -> Settings:
 
 
 class Conv(Spatial):
-    _settings = {"rank": REQUIRED} | _window(1) | AFFINE
-    dilation_rate: Any = 1
+    _settings = {"rank": REQUIRED} | window(1) | AFFINE
 
     def _configure(self) -> None:
         super()._configure()
@@ -69,16 +68,16 @@ class Conv(Spatial):
 
 
 class Conv1D(Conv):
-    _settings = _window(1) | {"data_format": "channels_last"} | AFFINE
+    _settings = window(1) | {"data_format": "channels_last"} | AFFINE
     rank = 1
 
 
 class Conv2D(Conv):
-    _settings = _window(2) | AFFINE
+    _settings = window(2) | AFFINE
 
 
 class Conv3D(Conv):
-    _settings = _window(3) | AFFINE
+    _settings = window(3) | AFFINE
     rank = 3
 
 
@@ -124,11 +123,11 @@ class _Transposed(Conv):
 
 
 class Conv2DTranspose(_Transposed, Conv2D):
-    _settings = _window(2, output_padding=None) | AFFINE
+    _settings = window(2, output_padding=None) | AFFINE
 
 
 class Conv3DTranspose(_Transposed, Conv3D):
-    _settings = without(_window(3, output_padding=None), "dilation_rate") | AFFINE
+    _settings = without(window(3, output_padding=None), "dilation_rate") | AFFINE
 
 
 _SEPARABLE = {"depth_multiplier": 1, **ACTIVATION} | weight_settings(
@@ -169,17 +168,17 @@ class _Separable(Conv):
 
 
 class SeparableConv1D(_Separable):
-    _settings = _window(1) | _SEPARABLE
+    _settings = window(1) | _SEPARABLE
     rank = 1
 
 
 class SeparableConv2D(_Separable):
-    _settings = _window(2) | _SEPARABLE
+    _settings = window(2) | _SEPARABLE
 
 
 class DepthwiseConv2D(_Separable):
     _settings = (
-        without(_window(2, depth_multiplier=1), "filters", "dilation_rate")
+        without(window(2, depth_multiplier=1), "filters", "dilation_rate")
         | ACTIVATION
         | weight_settings(depthwise="glorot_uniform", bias="zeros")
         | {"dilation_rate": (1, 1)}

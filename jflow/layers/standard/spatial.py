@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from jflow.graph.tensor import TensorLike
 from jflow.layers.configured import Configured, sizes_per_axis
 from jflow.layers.input_spec import InputSpec
 from jflow.ops.nn.convolutions import format_for
@@ -21,6 +22,7 @@ class Spatial(Configured):
     rank = 2
     data_format = "channels_last"
     padding: Any
+    dilation_rate: Any = 1
 
     def _configure(self) -> None:
         self.input_spec = InputSpec(ndim=self.rank + 2)
@@ -46,6 +48,14 @@ class Spatial(Configured):
     def _spatial_axes(self) -> list[int]:
         first = 2 if self.data_format == "channels_first" else 1
         return list(range(first, first + self.rank))
+
+    def _output_sizes(self, sizes: list[TensorLike]) -> list[TensorLike]:
+        """Count the places of the kernel along each spatial axis. A size may be a tensor."""
+        windows = zip(sizes, self.kernel_size, self.strides, self.dilation_rate)
+        return [
+            (size - (self.padding == "valid") * (width - 1) * rate + stride - 1) // stride
+            for size, width, stride, rate in windows
+        ]
 
     def _arranged(self, batch: Any, spatial: Any, channels: Any) -> list[Any]:
         if self.data_format == "channels_first":

@@ -10,7 +10,7 @@ import numpy as np
 from jflow.graph import dtypes, raw, shape_rules
 from jflow.graph.composite import SparseTensor, convert_to_tensor_or_sparse_tensor
 from jflow.graph.context import Array, Context
-from jflow.graph.conversion import constant
+from jflow.graph.conversion import constant, convert
 from jflow.graph.dtypes import DType, as_dtype
 from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.scopes import name_scope
@@ -31,8 +31,9 @@ def shape(input: TensorLike, name: str | None = None, out_type: Any = dtypes.int
     return shape_internal(input, name, True, out_type)
 
 
-def sizes(x: Tensor) -> list[Any]:
+def sizes(x: TensorLike) -> list[Any]:
     """List the size of each axis: an integer if it is known, and else a tensor."""
+    x = convert(x)
     if x._shape is None:
         raise ValueError(f"The rank of '{x.name}' must be known here. Give it one with set_shape.")
     return [raw.Shape(x)[axis] if n is None else n for axis, n in enumerate(x._shape)]
