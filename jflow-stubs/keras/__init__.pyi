@@ -2,8 +2,9 @@
 from . import (
     activations as activations, backend as backend, constraints as constraints,
     datasets as datasets, experimental as experimental, initializers as initializers,
-    layers as layers, losses as losses, metrics as metrics, models as models,
-    preprocessing as preprocessing, regularizers as regularizers, utils as utils
+    layers as layers, losses as losses, metrics as metrics, mixed_precision as mixed_precision,
+    models as models, optimizers as optimizers, preprocessing as preprocessing,
+    regularizers as regularizers, utils as utils
 )
 from jflow.keras.model import Model as Model
 from jflow.keras.sequential import Sequential as Sequential

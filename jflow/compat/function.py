@@ -8,19 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from jflow.graph import nest, registry
+from jflow.graph import nest
 from jflow.graph.composite import is_tensor
 from jflow.graph.conversion import convert
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.keys import GraphKeys
 from jflow.graph.operation import Operation
+from jflow.ops.effects import has_effect
 from jflow.ops.graph_editor import get_backward_walk_ops
-
-
-def _has_effect(op: Operation) -> bool:
-    kernel = registry.OPS.get(op.type)
-    writes = any(argument.is_ref for argument in op._signature.inputs) or (kernel and kernel.writes)
-    return bool(writes or (op._signature.stateful and not op.outputs))
 
 
 def _refuse_stray_effects(name: str, built: list[Operation], result: Any) -> None:
@@ -31,7 +26,7 @@ def _refuse_stray_effects(name: str, built: list[Operation], result: Any) -> Non
     roots += [getattr(item, "op", item) for item in nest.flatten(result) if item is not None]
     needed = set(get_backward_walk_ops(roots, control_inputs=True))
     for op in built:
-        if _has_effect(op) and op not in needed:
+        if has_effect(op) and op not in needed:
             raise NotImplementedError(
                 op._explain(
                     f"would never run: jflow's tf.function adds no control dependencies.\nIn "

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from jflow.graph import raw
+from jflow.graph import raw, signatures
 from jflow.graph.composite import IndexedSlices
 from jflow.graph.conversion import convert
 from jflow.graph.operation import Operation
@@ -67,16 +67,10 @@ class FusedOptimizer(Optimizer):
         scalars: dict[str, Any],
         **others: Any,
     ) -> Operation:
-        """Build the form of the op Apply`formula` that suits the variable and the gradient."""
         variables: list[Any] = [var, *(self.get_slot(var, name) for name in slot_names)]
-        op_type = f"Apply{formula}"
-        if indices is not None:
-            op_type, others["indices"] = f"Sparse{op_type}", indices
-        if slots.is_resource(var):
-            op_type, variables = f"Resource{op_type}", [v.handle for v in variables]
         scalars = {name: casts.cast(x, var.dtype.base_dtype) for name, x in scalars.items()}
         locking = bool(self._use_locking)
-        return raw.build_op(op_type, *variables, use_locking=locking, **scalars, **others)
+        return build_update(formula, variables, indices, use_locking=locking, **scalars, **others)
 
     def _scalar(self, value: Any, name: str) -> Tensor:
         return convert(self._call_if_callable(value), name=name)
@@ -89,6 +83,29 @@ class FusedOptimizer(Optimizer):
             initial = filling.fill(raw.Shape(var.initialized_value()), convert(value, dtype))
         op_name = op_name or self._name
         self._get_or_make_slot_with_initializer(var, initial, var.shape, dtype, slot_name, op_name)
+
+
+def build_update(
+    formula: str,
+    variables: Sequence[Any],
+    indices: Tensor | None,
+    summed: bool = False,
+    **inputs: Any,
+) -> Operation:
+    """Build the form of the op Apply`formula` that suits the variables and the gradient."""
+    op_type, is_resource = f"Apply{formula}", slots.is_resource(variables[0])
+    if indices is not None:
+        op_type, inputs["indices"] = f"Sparse{op_type}", indices
+    if not is_resource and not signatures.exists(op_type):
+        raise AttributeError(
+            f"'{variables[0].name}' has no handle, which the update {formula} needs. Make it with "
+            "use_resource=True, or call tf.enable_resource_variables() first."
+        )
+    targets = [variable.handle for variable in variables] if is_resource else variables
+    op = raw.build_op("Resource" * is_resource + op_type, *targets, **inputs)
+    if summed and indices is not None:
+        op._attrs[SUM_DUPLICATES] = True
+    return op
 
 
 def require_positive(or_zero: bool = False, **arguments: float) -> None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterable, Mapping
-from typing import Self
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self
 
 from jflow.graph import dtypes, nest, raw
 from jflow.graph.composite import IndexedSlices
@@ -14,7 +14,9 @@ from jflow.graph.dtypes import DType
 from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ir.primitives import LIKELY
 from jflow.ops import basic
+from jflow.ops.control.conditionals import cond
 from jflow.ops.gradients.accumulation import Gradient
 from jflow.ops.maths import casts, reductions
 from jflow.ops.variables.variable import Variable
@@ -26,6 +28,21 @@ def all_finite(grads: Iterable[Gradient | None]) -> Tensor:
     given = (g.values if isinstance(g, IndexedSlices) else g for g in grads if g is not None)
     verdicts = [reductions.reduce_all(raw.IsFinite(values)) for values in given]
     return reductions.reduce_all(convert(verdicts, dtypes.bool))
+
+
+def times(x: Any, factor: Tensor) -> Any:
+    """Scale a tensor, or the rows of a sparse gradient."""
+    if isinstance(x, IndexedSlices):
+        return IndexedSlices(times(x.values, factor), x.indices, x.dense_shape)
+    return x * casts.cast(factor, x.dtype.base_dtype)
+
+
+def step_if(finite: Tensor | bool, step: Callable[[], object]) -> Any:
+    if finite is True:
+        return step()
+    likely = raw.Identity(finite, name="is_finite")
+    likely.op._attrs[LIKELY] = True
+    return cond(likely, lambda: basic.group(step()), basic.no_op)
 
 
 def _adjust(
@@ -154,6 +171,12 @@ def get(identifier: float | str | LossScale | None) -> LossScale | None:
     if isinstance(identifier, str) and identifier == "dynamic":
         return DynamicLossScale()
     raise ValueError(f"loss_scale must be a number, 'dynamic' or a LossScale, not {identifier!r}.")
+
+
+def required(identifier: float | str | LossScale) -> LossScale:
+    if (found := get(identifier)) is None:
+        raise ValueError("loss_scale must be a number, 'dynamic' or a LossScale, not None.")
+    return found
 
 
 class LossScaleManager(abc.ABC):

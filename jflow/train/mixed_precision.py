@@ -6,21 +6,18 @@ import contextlib
 from collections.abc import Callable, Iterable, Iterator
 
 from jflow.client.precision import set_mixed_precision_rewrite
-from jflow.graph import dtypes, raw
-from jflow.graph.composite import IndexedSlices
+from jflow.graph import dtypes
 from jflow.graph.conversion import convert
 from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor
-from jflow.ir.primitives import LIKELY
 from jflow.ops import basic
-from jflow.ops.control.conditionals import cond
 from jflow.ops.gradients.accumulation import Gradient
 from jflow.ops.maths.casts import cast
 from jflow.ops.variables.scope import VariableScope, variable_scope
 from jflow.ops.variables.variable import Variable
 from jflow.train import loss_scales
-from jflow.train.loss_scales import DynamicLossScale, LossScale, LossScaleManager
+from jflow.train.loss_scales import DynamicLossScale, LossScale, LossScaleManager, step_if, times
 from jflow.train.optimizer import Optimizer
 
 Pair = tuple[Gradient | None, Variable]
@@ -48,7 +45,7 @@ class _LossScaling(Optimizer):
         scale = convert(self._scale())
 
         def scaled() -> Tensor:
-            return _times(convert(self._call_if_callable(loss)), scale)
+            return times(convert(self._call_if_callable(loss)), scale)
 
         pairs = self._optimizer.compute_gradients(
             scaled if callable(loss) else scaled(),
@@ -62,22 +59,12 @@ class _LossScaling(Optimizer):
         return [(None if g is None else self._unscaled(g, inverse), v) for g, v in pairs]
 
     def _unscaled(self, grad: Gradient, inverse: Tensor) -> Gradient:
-        return _times(convert(grad), inverse)
+        return times(convert(grad), inverse)
 
     def _apply_if(
         self, finite: Tensor, pairs: list[Pair], global_step: Variable | None, name: str | None
     ) -> Tensor:
-        likely = raw.Identity(finite, name="is_finite")
-        likely.op._attrs[LIKELY] = True
-        return cond(
-            likely,
-            lambda: basic.group(self._optimizer.apply_gradients(pairs, global_step, name)),
-            basic.no_op,
-        )
-
-
-def _times(x: Tensor, factor: Tensor) -> Tensor:
-    return x * cast(factor, x.dtype.base_dtype)
+        return step_if(finite, lambda: self._optimizer.apply_gradients(pairs, global_step, name))
 
 
 class MixedPrecisionLossScaleOptimizer(_LossScaling):
@@ -88,15 +75,10 @@ class MixedPrecisionLossScaleOptimizer(_LossScaling):
 
     def __init__(self, opt: Optimizer, loss_scale: float | str | LossScale) -> None:
         super().__init__(opt, lambda: self._loss_scale())
-        found = loss_scales.get(loss_scale)
-        if found is None:
-            raise ValueError("loss_scale must be a number, 'dynamic' or a LossScale, not None.")
-        self._loss_scale: LossScale = found
+        self._loss_scale: LossScale = loss_scales.required(loss_scale)
 
     def _unscaled(self, grad: Gradient, inverse: Tensor) -> Gradient:
-        if isinstance(grad, IndexedSlices):
-            return IndexedSlices(_times(grad.values, inverse), grad.indices, grad.dense_shape)
-        return super()._unscaled(grad, inverse)
+        return times(grad, inverse)
 
     def apply_gradients(
         self,

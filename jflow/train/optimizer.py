@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 from jflow.graph import dtypes, nest, raw
 from jflow.graph.composite import IndexedSlices, convert_to_tensor_or_indexed_slices
@@ -25,6 +25,8 @@ from jflow.ops import basic
 from jflow.ops.gradients import backprop
 from jflow.ops.variables.variable import Variable
 from jflow.train import slots
+
+Update = TypeVar("Update")
 
 
 class Optimizer:
@@ -69,7 +71,7 @@ class Optimizer:
             grad_loss=grad_loss,
         )
         if all(grad is None for grad, _ in pairs):
-            raise ValueError(_no_gradients(variable for _, variable in pairs))
+            raise ValueError(no_gradients(variable for _, variable in pairs))
         return self.apply_gradients(pairs, global_step=global_step, name=name)
 
     def compute_gradients(
@@ -120,7 +122,7 @@ class Optimizer:
             raise ValueError("No variables provided. A zip object can be used only once.")
         pairs = [(_as_gradient(grad), _trainable(var)) for grad, var in given if grad is not None]
         if not pairs:
-            raise ValueError(_no_gradients(variable for _, variable in given))
+            raise ValueError(no_gradients(variable for _, variable in given))
         with init_scope():
             self._create_slots([variable for _, variable in pairs])
         with name_scope(name, self._name) as scope:
@@ -139,25 +141,15 @@ class Optimizer:
         return step
 
     def _update_variable(self, grad: Any, var: Any) -> Any:
-        if not isinstance(var, Variable):
-            raise NotImplementedError(
-                f"Trying to update a Tensor, '{var.name}'. Only a tf.Variable can be trained."
-            )
+        require_variable(var)
         resource = slots.is_resource(var)
         if isinstance(grad, IndexedSlices):
-            if var.constraint is not None:
-                raise RuntimeError(
-                    f"Cannot use a constraint function on '{var.name}', whose gradient is sparse. "
-                    "Pass the gradient through tf.convert_to_tensor."
-                )
+            refuse_constraint(var)
             if resource:
                 return self._resource_apply_sparse_duplicate_indices(grad.values, var, grad.indices)
             return self._apply_sparse_duplicate_indices(grad, var)
         update = (self._resource_apply_dense if resource else self._apply_dense)(grad, var)
-        if var.constraint is None:
-            return update
-        with control_dependencies([update]):
-            return var.assign(var.constraint(var))
+        return constrained(var, update)
 
     # State
 
@@ -264,6 +256,29 @@ class Optimizer:
         return NotImplementedError(f"{type(self).__name__} needs to define {method}.")
 
 
+def require_variable(var: Tensor | Variable) -> None:
+    if not isinstance(var, Variable):
+        raise NotImplementedError(
+            f"Trying to update a Tensor, '{var.name}'. Only a tf.Variable can be trained."
+        )
+
+
+def refuse_constraint(var: Variable) -> None:
+    if var.constraint is not None:
+        raise RuntimeError(
+            f"Cannot use a constraint function on '{var.name}', whose gradient is sparse. "
+            "Pass the gradient through tf.convert_to_tensor."
+        )
+
+
+def constrained(var: Variable, update: Update) -> Update | Tensor:
+    """Follow `update` with the variable's constraint, if it has one."""
+    if var.constraint is None:
+        return update
+    with control_dependencies([update]):
+        return var.assign(var.constraint(var))
+
+
 def _deduplicate_indexed_slices(values: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
     distinct, places = raw.Unique(indices)
     return raw.UnsortedSegmentSum(values, places, raw.Size(distinct)), distinct
@@ -286,7 +301,7 @@ def _as_gradient(grad: Any) -> Any:
         raise TypeError(f"A gradient is a Tensor, IndexedSlices or None, not {grad!r}.") from None
 
 
-def _no_gradients(variables: Iterable[Any]) -> str:
+def no_gradients(variables: Iterable[Any]) -> str:
     return (
         f"No gradients provided for any variable: {[variable.name for variable in variables]}. "
         "The loss does not depend on them, or only through ops that have no gradient, such as "

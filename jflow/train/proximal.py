@@ -109,6 +109,18 @@ class AdagradDAOptimizer(_RegularizedOptimizer):
         return self._apply("AdagradDA", var, self._SLOTS, indices, scalars, **others)
 
 
+def check_ftrl(power: float, l1: float, l2: float, initial: float, shrinkage: float) -> None:
+    if power > 0:
+        raise ValueError(f"learning_rate_power must not be positive: {power}.")
+    require_positive(
+        or_zero=True,
+        initial_accumulator_value=initial,
+        l1_regularization_strength=l1,
+        l2_regularization_strength=l2,
+        l2_shrinkage_regularization_strength=shrinkage,
+    )
+
+
 class FtrlOptimizer(_RegularizedOptimizer):
     """Follow the regularized leader (McMahan and others, 2013)."""
 
@@ -125,16 +137,9 @@ class FtrlOptimizer(_RegularizedOptimizer):
         linear_name: str | None = None,
         l2_shrinkage_regularization_strength: float = 0.0,
     ) -> None:
-        if learning_rate_power > 0:
-            raise ValueError(f"learning_rate_power must not be positive: {learning_rate_power}.")
-        require_positive(
-            or_zero=True,
-            initial_accumulator_value=initial_accumulator_value,
-            l1_regularization_strength=l1_regularization_strength,
-            l2_regularization_strength=l2_regularization_strength,
-            l2_shrinkage_regularization_strength=l2_shrinkage_regularization_strength,
-        )
         penalties = l1_regularization_strength, l2_regularization_strength
+        shrinkage = l2_shrinkage_regularization_strength
+        check_ftrl(learning_rate_power, *penalties, initial_accumulator_value, shrinkage)
         super().__init__(learning_rate, *penalties, use_locking, name)
         self._learning_rate_power = learning_rate_power
         self._initial_accumulator_value = initial_accumulator_value

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from jflow.graph import raw
+from jflow.graph.operation import Operation
+from jflow.graph.scopes import control_dependencies
 from jflow.graph.tensor import Tensor
+from jflow.ops import basic
 from jflow.ops.linalg.axes import length_of
+from jflow.ops.variables.scatter import scatter_update
+from jflow.ops.variables.variable import Variable
 
 
 def densified(grad: Tensor, var: Any, indices: Tensor) -> Tensor:
@@ -22,6 +28,26 @@ def row_totals(grad: Tensor, var: Any, indices: Tensor) -> Tensor:
     firsts = raw.UnsortedSegmentMin(raw.Range(0, count, 1), indices, _row_count(var))
     groups = raw.GatherV2(firsts, indices, 0)
     return raw.GatherV2(raw.UnsortedSegmentSum(grad, groups, count), groups, 0)
+
+
+def write_rows(
+    var: Variable, indices: Tensor, step: Tensor, *moments: tuple[Variable, Tensor]
+) -> Operation:
+    """Subtract `step` from the rows `indices`, and set those rows of each moment."""
+    pairs = [(var, var.sparse_read(indices) - step), *moments]
+    with control_dependencies([step]):
+        return basic.group([scatter_update(target, indices, rows) for target, rows in pairs])
+
+
+def ada_max(
+    var: Variable, moments: Sequence[Variable], grad: Tensor, indices: Tensor, **scalars: Tensor
+) -> Operation:
+    """The sparse form that the op ApplyAdaMax lacks. `scalars` are named as its inputs are."""
+    grad, beta1 = row_totals(grad, var, indices), scalars["beta1"]
+    m, v = (moment.sparse_read(indices) for moment in moments)
+    m, v = beta1 * m + (1 - beta1) * grad, raw.Maximum(scalars["beta2"] * v, raw.Abs(grad))
+    step = scalars["lr"] / (1 - scalars["beta1_power"]) * m / (v + scalars["epsilon"])
+    return write_rows(var, indices, step, *zip(moments, (m, v)))
 
 
 def _row_count(var: Any) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from typing import Any
 
 from jflow.graph import dtypes, raw
@@ -180,11 +180,7 @@ def piecewise_constant(
 ) -> Tensor:
     """Give `values[i]` while `boundaries[i - 1] < x <= boundaries[i]`."""
     boundaries, values = list(boundaries), list(values)
-    if len(boundaries) != len(values) - 1:
-        raise ValueError(
-            f"piecewise_constant needs one more value than its {len(boundaries)} boundaries, "
-            f"but has {len(values)}."
-        )
+    require_one_more_value(boundaries, values)
     with name_scope(name, "PiecewiseConstant", [x, *boundaries, *values]):
         x = convert(x)
         result, *later = convert_n_to_tensor(values)
@@ -195,6 +191,14 @@ def piecewise_constant(
             _require_one_dtype("the values", result, value)
             result = raw.Select(x > boundary, value, result)
         return result
+
+
+def require_one_more_value(boundaries: Sized, values: Sized) -> None:
+    if len(boundaries) != len(values) - 1:
+        raise ValueError(
+            f"A piecewise constant needs one more value than its {len(boundaries)} boundaries, "
+            f"but has {len(values)}."
+        )
 
 
 def _require_one_dtype(what: str, a: Tensor, b: Tensor) -> None:

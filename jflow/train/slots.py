@@ -19,6 +19,11 @@ def is_resource(variable: Any) -> bool:
     return isinstance(variable, Variable) and variable.op.type == "VarHandleOp"
 
 
+def key_of(variable: Variable) -> object:
+    """Give what is the same for a variable and for the views of it that its updates return."""
+    return variable._variable
+
+
 def create_slot(
     primary: Any, val: Tensor, name: str, colocate_with_primary: bool = True
 ) -> Variable:

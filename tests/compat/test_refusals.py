@@ -13,7 +13,6 @@ CALLS = {
     "tf.Print": lambda: tf.python.debug.LocalCLIDebugWrapperSession(None),
     "SavedModel": lambda: tf.compat.v1.lite.TFLiteConverter.from_session(None),
     "tf.cond": lambda: tf.autograph.to_graph(len),
-    "tf.train optimizer": lambda: tf.python.keras.optimizers.Adam(),
     "devices=": lambda: tf.contrib.estimator.replicate_model_fn(len, devices=["/cpu:0", "/cpu:1"]),
     "--profile": lambda: tf.profiler.profile(options={"select": ["micros"]}),
 }

@@ -176,10 +176,6 @@ NAMES = {
     },
     "layers.keras.losses": {
         "tf.keras.losses": "Loss deserialize=get get",
-        "tf.keras.metrics": """
-            binary_accuracy categorical_accuracy sparse_categorical_accuracy
-            sparse_top_k_categorical_accuracy top_k_categorical_accuracy
-        """,
     },
     "layers.keras.objects": {
         _LAYERS: "deserialize=deserialize_layer",
@@ -201,7 +197,6 @@ NAMES = {
 
 COMPUTED = {
     "layers.keras.losses.functions_and_classes": "tf.keras.losses",
-    "layers.keras.losses.functions": "tf.keras.metrics",
 }
 
 ALIASES = dict.fromkeys(

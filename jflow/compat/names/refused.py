@@ -43,7 +43,7 @@ REFUSED = {
         tf.contrib.tfprof.ProfileContext
     """,
     ("Keras's training loop", "Train the model with a tf.train optimizer in a session."): """
-        tf.keras.callbacks tf.keras.optimizers tf.keras.models.load_model tf.keras.models.save_model
+        tf.keras.callbacks tf.keras.models.load_model tf.keras.models.save_model
         tf.python.keras.saving
     """,
     ("tree models", "Train them with TensorFlow or scikit-learn."): """

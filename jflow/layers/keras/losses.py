@@ -10,13 +10,14 @@ from typing import Any, Self
 from jflow.graph import raw
 from jflow.graph.conversion import convert
 from jflow.graph.scopes import name_scope
-from jflow.graph.tensor import Tensor
+from jflow.graph.tensor import Tensor, TensorLike
 from jflow.layers import losses as weighted
 from jflow.layers.configured import bind, signature_of
 from jflow.layers.keras import neural
 from jflow.layers.keras.arithmetic import argmax, clip
 from jflow.layers.keras.objects import deserialize_keras_object
 from jflow.layers.keras.state import epsilon, floatx
+from jflow.layers.keras.values import get_value
 from jflow.layers.weighting import with_rank_of
 from jflow.ops.arrays.reshaping import reshape
 from jflow.ops.arrays.sorting import in_top_k
@@ -114,6 +115,12 @@ def binary_crossentropy(
     return reduce_mean(neural.binary_crossentropy(y, guess, from_logits), -1)
 
 
+def accuracy(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
+    labels, guesses = convert(y_true), convert(y_pred)
+    guesses.shape.assert_is_compatible_with(labels.shape)
+    return cast(raw.Equal(labels, cast(guesses, labels.dtype.base_dtype)), floatx())
+
+
 def binary_accuracy(y_true: Any, y_pred: Any, threshold: float = 0.5) -> Tensor:
     y, guess = _pair(y_true, y_pred)
     return reduce_mean(cast(raw.Equal(y, cast(guess > threshold, y.dtype)), floatx()), -1)
@@ -136,29 +143,49 @@ def sparse_top_k_categorical_accuracy(y_true: Any, y_pred: Any, k: int = 5) -> T
     return cast(in_top_k(y_pred, reshape(cast(y_true, "int32"), [-1]), k), floatx())
 
 
+class Reduction:
+    AUTO, NONE, SUM, SUM_OVER_BATCH_SIZE = "auto", "none", "sum", "sum_over_batch_size"
+
+    @classmethod
+    def all(cls) -> tuple[str, ...]:
+        return tuple(_REDUCTIONS)
+
+    @classmethod
+    def validate(cls, key: str) -> None:
+        if key not in _REDUCTIONS:
+            raise ValueError(f"reduction must be one of {list(_REDUCTIONS)}, not {key!r}.")
+
+
 _REDUCTIONS = {
-    "auto": weighted.Reduction.SUM_OVER_BATCH_SIZE,
-    "sum_over_batch_size": weighted.Reduction.SUM_OVER_BATCH_SIZE,
-    "sum": weighted.Reduction.SUM,
-    "none": weighted.Reduction.NONE,
+    Reduction.AUTO: weighted.Reduction.SUM_OVER_BATCH_SIZE,
+    Reduction.NONE: weighted.Reduction.NONE,
+    Reduction.SUM: weighted.Reduction.SUM,
+    Reduction.SUM_OVER_BATCH_SIZE: weighted.Reduction.SUM_OVER_BATCH_SIZE,
 }
+
+
+def compute_weighted_loss(
+    losses: TensorLike,
+    sample_weight: TensorLike | None = None,
+    reduction: str = Reduction.SUM_OVER_BATCH_SIZE,
+    name: str | None = None,
+) -> Tensor:
+    Reduction.validate(reduction)
+    losses = convert(losses)
+    weights = 1.0 if sample_weight is None else with_rank_of(sample_weight, losses)
+    return weighted.compute_weighted_loss(losses, weights, name, None, _REDUCTIONS[reduction])
 
 
 class Loss:
     """Weighs and reduces what `call` gives for each example."""
 
     def __init__(self, reduction: str = "auto", name: str | None = None) -> None:
-        if reduction not in _REDUCTIONS:
-            raise ValueError(f"reduction must be one of {list(_REDUCTIONS)}, not {reduction!r}.")
+        Reduction.validate(reduction)
         self.reduction, self.name = reduction, name
 
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Tensor:
-        with name_scope(self.name or type(self).__name__):
-            losses = self.call(y_true, y_pred)
-            weights = with_rank_of(1.0 if sample_weight is None else sample_weight, losses)
-            return weighted.compute_weighted_loss(
-                losses, weights, None, None, _REDUCTIONS[self.reduction]
-            )
+        with name_scope((self.name or type(self).__name__).strip("<>_")):
+            return compute_weighted_loss(self.call(y_true, y_pred), sample_weight, self.reduction)
 
     def call(self, y_true: Any, y_pred: Any) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} must define call.")
@@ -171,21 +198,32 @@ class Loss:
         return cls(**config)
 
 
+class LossFunctionWrapper(Loss):
+    """A function as a `Loss`. Other keywords go to the function."""
+
+    def __init__(
+        self,
+        fn: Callable[..., Tensor],
+        reduction: str = "auto",
+        name: str | None = None,
+        **kwargs: object,
+    ) -> None:
+        super().__init__(reduction, name)
+        self.fn, self._fn_kwargs = fn, kwargs
+
+    def call(self, y_true: Any, y_pred: Any) -> Tensor:
+        return self.fn(y_true, y_pred, **self._fn_kwargs)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {key: get_value(x) for key, x in self._fn_kwargs.items()}
+
+
 def _as_class(class_name: str, function: Any, **options: Any) -> type[Loss]:
     signature = signature_of(options | {"reduction": "auto", "name": function.__name__})
 
-    class FunctionLoss(Loss):
+    class FunctionLoss(LossFunctionWrapper):
         def __init__(self, *args: Any, **kwargs: Any) -> None:
-            self._options = bind(class_name, signature, args, kwargs)
-            super().__init__(self._options.pop("reduction"), self._options.pop("name"))
-
-        def call(self, y_true: Any, y_pred: Any) -> Tensor:
-            if function is not sparse_categorical_crossentropy:
-                y_true, y_pred = remove_squeezable_dimensions(y_true, y_pred)
-            return function(y_true, y_pred, **self._options)
-
-        def get_config(self) -> dict[str, Any]:
-            return super().get_config() | self._options
+            super().__init__(function, **bind(class_name, signature, args, kwargs))
 
     FunctionLoss.__name__ = FunctionLoss.__qualname__ = class_name
     return FunctionLoss

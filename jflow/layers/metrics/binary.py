@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from jflow.graph import dtypes, raw
@@ -34,20 +34,30 @@ def _counts(
     return {kind: count(*_OUTCOMES[kind]) for kind in kinds}
 
 
-def counts_at(
-    labels: Any, predictions: Any, thresholds: Any, weights: Any, kinds: Any = _OUTCOMES
-) -> dict[str, Tensor]:
-    """Count outcomes at each threshold. A prediction is positive if it exceeds the threshold."""
-    truth, scores = paired(cast(labels, dtypes.bool), to_float(predictions))
-    message = "predictions must be in [0, 1]"
+def probabilities(predictions: Any) -> Tensor:
+    scores, message = to_float(predictions), "predictions must be in [0, 1]"
     checks = [
         assert_greater_equal(scores, 0.0, message=message),
         assert_less_equal(scores, 1.0, message=message),
     ]
     with control_dependencies(checks):
-        truth, scores, weights = (
-            reshape(x, [1, -1]) for x in (truth, scores, element_weights(weights, scores))
-        )
+        return raw.Identity(scores)
+
+
+def counts_at(
+    labels: Any, predictions: Any, thresholds: Any, weights: Any, kinds: Any = _OUTCOMES
+) -> dict[str, Tensor]:
+    truth, scores = paired(cast(labels, dtypes.bool), probabilities(predictions))
+    return counts_over(truth, scores, thresholds, weights, kinds)
+
+
+def counts_over(
+    truth: Tensor, scores: Tensor, thresholds: Any, weights: Any, kinds: Iterable[str]
+) -> dict[str, Tensor]:
+    """Count outcomes at each threshold. A score is positive if it exceeds the threshold."""
+    truth, scores, weights = (
+        reshape(x, [1, -1]) for x in (truth, scores, element_weights(weights, scores))
+    )
     limits = constant([[float(threshold)] for threshold in thresholds], dtypes.float32)
     return _counts(truth, scores > limits, weights, kinds, 1)
 
@@ -133,6 +143,10 @@ _HEIGHTS = {
 }
 
 
+def area_under(x: Tensor, y: Tensor, summation_method: str) -> Tensor:
+    return reduce_sum((x[:-1] - x[1:]) * _HEIGHTS[summation_method](y[:-1], y[1:]))
+
+
 def curve_points(
     curve: str, tp: Tensor, fn: Tensor, tn: Tensor, fp: Tensor
 ) -> tuple[Tensor, Tensor]:
@@ -145,7 +159,7 @@ def curve_points(
     return found, (tp + slack) / (tp + fp + slack)
 
 
-def _interpolated_pr_area(tp: Tensor, fn: Tensor, fp: Tensor) -> Tensor:
+def interpolated_pr_area(tp: Tensor, fn: Tensor, fp: Tensor) -> Tensor:
     """Integrate precision exactly, with the counts linear between thresholds (Davis & Goadrich)."""
     flagged, gained = tp + fp, tp[:-1] - tp[1:]
     slope = ratio(gained, flagged[:-1] - flagged[1:])
@@ -172,9 +186,9 @@ def auc(
 
     def area(tp: Tensor, fn: Tensor, tn: Tensor, fp: Tensor) -> Tensor:
         if (curve, summation_method) == ("PR", "careful_interpolation"):
-            return _interpolated_pr_area(tp, fn, fp)
+            return interpolated_pr_area(tp, fn, fp)
         x, y = curve_points(curve, tp, fn, tn, fp)
-        return reduce_sum((x[:-1] - x[1:]) * _HEIGHTS[summation_method](y[:-1], y[1:]))
+        return area_under(x, y, summation_method)
 
     if thresholds is None:
         thresholds = even_thresholds(num_thresholds)

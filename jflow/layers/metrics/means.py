@@ -7,7 +7,8 @@ from typing import Any
 
 from jflow.graph import dtypes, raw
 from jflow.graph.conversion import convert
-from jflow.graph.tensor import Tensor
+from jflow.graph.dtypes import DType
+from jflow.graph.tensor import Tensor, TensorLike
 from jflow.layers.metrics.totals import Metric, from_totals, published, ratio, running_totals
 from jflow.layers.weighting import element_weights, paired
 from jflow.ops.arrays.reshaping import reshape
@@ -132,6 +133,14 @@ def batch_confusion(labels: Any, predictions: Any, num_classes: int, weights: An
     return counts
 
 
+def iou_of(counts: TensorLike, dtype: DType = dtypes.float32) -> Tensor:
+    """Average each class's intersection over union, for the classes in a confusion matrix."""
+    overlap = cast(raw.DiagPart(counts), dtype)
+    union = cast(reduce_sum(counts, 0) + reduce_sum(counts, 1), dtype) - overlap
+    seen = reduce_sum(cast(raw.NotEqual(union, 0.0), dtype))
+    return raw.DivNoNan(reduce_sum(ratio(overlap, union)), seen, name="mean_iou")
+
+
 def mean_iou(
     labels: Any,
     predictions: Any,
@@ -146,11 +155,7 @@ def mean_iou(
         convert(predictions).shape.assert_is_compatible_with(convert(labels).shape)
         batch = batch_confusion(labels, predictions, num_classes, weights)
         [counts], [update] = running_totals({"total_confusion_matrix": batch})
-        overlap = to_float(raw.DiagPart(counts))
-        union = to_float(reduce_sum(counts, 0) + reduce_sum(counts, 1)) - overlap
-        seen = reduce_sum(to_float(raw.NotEqual(union, 0.0)))
-        value = raw.DivNoNan(reduce_sum(ratio(overlap, union)), seen, name="mean_iou")
-        return published(value, update, metrics_collections, updates_collections)
+        return published(iou_of(counts), update, metrics_collections, updates_collections)
 
 
 def mean_per_class_accuracy(

@@ -59,6 +59,13 @@ def _is_optimizer(item: Any) -> bool:
     return hasattr(type(item), "get_slot_names")
 
 
+def _slot(optimizer: Any, variable: object, name: str) -> Variable | None:
+    try:
+        return optimizer.get_slot(variable, name) if isinstance(variable, Variable) else None
+    except KeyError:  # This is how a Keras optimizer says that it has none.
+        return None
+
+
 def is_trackable(item: Any) -> bool:
     """Layers, cells and templates are known by their `trainable_variables` property."""
     if isinstance(item, Variable | Trackable) or _is_optimizer(item):
@@ -166,9 +173,7 @@ def describe(root: Any) -> tuple[Any, dict[str, Variable | State]]:
     for index, (path, optimizer) in enumerate(reached := found.copy()):
         for name in optimizer.get_slot_names() if _is_optimizer(optimizer) else ():
             for owner, (owner_path, variable) in enumerate(reached):
-                slot = (
-                    optimizer.get_slot(variable, name) if isinstance(variable, Variable) else None
-                )
+                slot = _slot(optimizer, variable, name)
                 if slot is not None:
                     slot_id = number(slot, f"{owner_path}/.OPTIMIZER_SLOT/{path}/{_escape(name)}")
                     graph.nodes[index].slot_variables.add(
@@ -226,7 +231,7 @@ def match(root: Any, graph: Any) -> dict[str, Variable | State]:
         for edge in graph.nodes[index].slot_variables if _is_optimizer(optimizer) else ():
             owner = paired.get(edge.original_variable_node_id)
             if isinstance(owner, Variable):
-                paired[edge.slot_variable_node_id] = optimizer.get_slot(owner, edge.slot_name)
+                paired[edge.slot_variable_node_id] = _slot(optimizer, owner, edge.slot_name)
     return {
         attribute.checkpoint_key: state
         for index, item in paired.items()

@@ -7,13 +7,11 @@ from typing import Any
 from jflow.graph import raw
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.operation import Operation
-from jflow.graph.scopes import control_dependencies
 from jflow.graph.tensor import Tensor
 from jflow.ops import basic
 from jflow.ops.maths import casts
-from jflow.ops.variables.scatter import scatter_update
 from jflow.train.optimizers import AdamOptimizer
-from jflow.train.rows import densified, row_totals
+from jflow.train.rows import ada_max, densified, row_totals, write_rows
 
 
 def _typed(var: Any, *scalars: Any) -> list[Tensor]:
@@ -32,9 +30,7 @@ class _RowwiseAdam(AdamOptimizer):
         )
 
     def _write_rows(self, var: Any, indices: Tensor, step: Tensor, *moments: Tensor) -> Operation:
-        pairs = zip([var, *self._moments(var)], [var.sparse_read(indices) - step, *moments])
-        with control_dependencies([step]):
-            return basic.group([scatter_update(target, indices, rows) for target, rows in pairs])
+        return write_rows(var, indices, step, *zip(self._moments(var), moments))
 
 
 class LazyAdamOptimizer(_RowwiseAdam):
@@ -89,11 +85,8 @@ class AdaMaxOptimizer(_RowwiseAdam):
     def _update(self, var: Any, grad: Tensor, indices: Tensor | None) -> Operation:
         if indices is None:
             return self._apply("AdaMax", var, ["m", "v"], None, self._scalars(), grad=grad)
-        grad = row_totals(grad, var, indices)
-        power, rate, beta1, beta2, epsilon = _typed(var, *self._scalars().values())
-        m, v = (moment.sparse_read(indices) for moment in self._moments(var))
-        m, v = beta1 * m + (1 - beta1) * grad, raw.Maximum(beta2 * v, raw.Abs(grad))
-        return self._write_rows(var, indices, rate / (1 - power) * m / (v + epsilon), m, v)
+        scalars = {key: casts.cast(x, var.dtype.base_dtype) for key, x in self._scalars().items()}
+        return ada_max(var, self._moments(var), grad, indices, **scalars)
 
 
 class AdamGSOptimizer(AdamOptimizer):
