@@ -1,9 +1,12 @@
-"""Fixtures that look inside the compiler."""
+"""Fixtures that look inside the compiler, and `s3`, an empty folder on a server of our own."""
 
+import os
 import re
+import uuid
 
 import numpy as np
 import pytest
+import s3_server
 
 import jflow as tf
 from jflow.backends.numpy import codegen
@@ -81,3 +84,18 @@ def printed(monkeypatch):
 def op_types(printed):
     """Give the types of a run's nodes after a stage, in order."""
     return lambda *given, **options: re.findall(r"= (\w+)\(", "\n".join(printed(*given, **options)))
+
+
+@pytest.fixture(scope="session")
+def s3_environment(tmp_path_factory):
+    with s3_server.serving(tmp_path_factory.mktemp("s3")) as environment:
+        yield environment
+
+
+@pytest.fixture
+def s3(s3_environment, monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("AWS_", "S3_", "FSSPEC_"))]:
+        monkeypatch.delenv(name)
+    for name, value in s3_environment.items():
+        monkeypatch.setenv(name, value)
+    return f"s3://{s3_server.BUCKET}/{uuid.uuid4().hex}"

@@ -13,6 +13,7 @@ import numpy as np
 from jflow.formats import idx
 from jflow.graph import dtypes
 from jflow.ops.random.seeds import get_seed
+from jflow.platform import storage
 from jflow.platform.download import maybe_download
 from jflow.platform.paths import as_path
 
@@ -144,7 +145,7 @@ def _find(folder: str, part: str, rank: int, source_url: str) -> str:
     """Find a file, perhaps as a browser or an archiver has left it, or else download it."""
     name = f"{part}-idx{rank}-ubyte"
     for candidate in (f"{name}.gz", name, f"{part}.idx{rank}-ubyte"):
-        if os.path.isfile(path := os.path.join(folder, candidate)):
+        if storage.isfile(path := os.path.join(folder, candidate)):
             return path
     # Another address may hold another data set in the same format, such as Fashion-MNIST.
     digest = _DIGESTS[part] if source_url == DEFAULT_SOURCE_URL else None
@@ -153,10 +154,10 @@ def _find(folder: str, part: str, rank: int, source_url: str) -> str:
 
 
 def _load(folder: str, split: str, one_hot: bool, source_url: str) -> tuple[np.ndarray, np.ndarray]:
-    with open(_find(folder, f"{split}-images", 3, source_url), "rb") as file:
+    with storage.open_file(_find(folder, f"{split}-images", 3, source_url)) as file:
         print("Extracting", file.name)
         images = extract_images(file)
-    with open(_find(folder, f"{split}-labels", 1, source_url), "rb") as file:
+    with storage.open_file(_find(folder, f"{split}-labels", 1, source_url)) as file:
         print("Extracting", file.name)
         return images, extract_labels(file, one_hot)
 

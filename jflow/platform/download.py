@@ -5,12 +5,11 @@ from __future__ import annotations
 import http.client
 import os
 import urllib.request
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from jflow.platform import file_io
+from jflow.platform import file_io, storage
 from jflow.platform.paths import as_path
 
 _TIMEOUT_SECONDS = 30
@@ -24,22 +23,19 @@ def maybe_download(
     The file appears only once it is whole, and `check` has not raised for it.
     """
     path = os.path.join(as_path(work_directory), filename)
-    if os.path.exists(path):
+    if storage.exists(path):
         return path
     file_io.makedirs(os.path.dirname(path))
-    partial = Path(f"{path}.{uuid.uuid4().hex}.partial")
     try:
-        _fetch(source_url, partial, filename)
-        if check is not None:
-            check(partial)
-        partial.replace(path)
+        with storage.staging(path) as partial:
+            _fetch(source_url, Path(partial), filename)
+            if check is not None:
+                check(Path(partial))
     except (OSError, EOFError, ValueError, http.client.HTTPException) as error:
         raise OSError(
             f"Could not download {source_url}: {error}\n"
             f"Fetch it some other way and save it as {path}."
         ) from error
-    finally:
-        partial.unlink(missing_ok=True)
     return path
 
 

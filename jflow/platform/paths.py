@@ -57,6 +57,15 @@ def absolute(path: str) -> str:
     return f"{scheme}://{host}{slash if key or not host else ''}{key}"
 
 
+def resolved(path: str) -> str:
+    return absolute(path) if is_remote(path) else os.path.realpath(path)
+
+
+def lies_in(path: str, folder: str) -> bool:
+    """Say whether a path is inside a folder. Both must be absolute."""
+    return path.startswith(os.path.join(folder, ""))
+
+
 def temporary_suffix() -> str:
     return f".tmp-{os.urandom(6).hex()}"
 

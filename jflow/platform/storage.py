@@ -16,7 +16,14 @@ import tempfile
 from collections.abc import Iterator
 from typing import BinaryIO, Literal, cast
 
-from jflow.platform.paths import FileStatistics, absolute, file_errors, is_remote, temporary_suffix
+from jflow.platform.paths import (
+    FileStatistics,
+    absolute,
+    file_errors,
+    is_remote,
+    lies_in,
+    temporary_suffix,
+)
 from jflow.platform.remote import operations as remote
 from jflow.platform.remote.connections import failure
 from jflow.platform.remote.reading import Reader
@@ -103,12 +110,21 @@ def rmtree(path: str) -> None:
 
 
 @contextlib.contextmanager
-def uploading(path: str) -> Iterator[str]:
-    """Give a local name. If the block succeeds, the file there appears whole at remote `path`."""
-    with tempfile.TemporaryDirectory(prefix="jflow-") as folder:
-        local = os.path.join(folder, "upload")
+def staging(path: str) -> Iterator[str]:
+    """Give a local name. If the block succeeds, the file written there appears whole at `path`."""
+    if is_remote(path):
+        with tempfile.TemporaryDirectory(prefix="jflow-") as folder:
+            local = os.path.join(folder, "upload")
+            yield local
+            remote.upload(local, path)
+        return
+    local = path + temporary_suffix()
+    try:
         yield local
-        remote.upload(local, path)
+        os.replace(local, path)
+    finally:
+        if os.path.lexists(local):
+            os.remove(local)
 
 
 def _share_server(source: str, path: str) -> bool:
@@ -126,20 +142,8 @@ def copy(source: str, path: str) -> None:
         if absolute(source) != absolute(path):
             remote.copy(source, path)
     else:
-        place = uploading(path) if is_remote(path) else _downloading(path)
-        with place as local, open_file(source) as original, open(local, "wb") as file:
+        with staging(path) as local, open_file(source) as original, open(local, "wb") as file:
             shutil.copyfileobj(original, file)
-
-
-@contextlib.contextmanager
-def _downloading(path: str) -> Iterator[str]:
-    partial = path + temporary_suffix()
-    try:
-        yield partial
-        os.replace(partial, path)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(partial)
 
 
 def replace(source: str, path: str) -> None:
@@ -150,7 +154,7 @@ def replace(source: str, path: str) -> None:
     is_folder = stat(source).is_directory
     if absolute(source) == absolute(path):
         return
-    if absolute(path).startswith(absolute(source) + "/"):
+    if lies_in(absolute(path), absolute(source)):
         raise failure(errno.EINVAL, path, f"It lies within {source}")
     if isdir(path) and (not is_folder or listdir(path)):
         raise failure(errno.ENOTEMPTY if is_folder else errno.EISDIR, path)

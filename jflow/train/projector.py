@@ -8,7 +8,6 @@ from __future__ import annotations
 import atexit
 import io
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,8 +19,8 @@ from tensorboard.plugins.projector.projector_config_pb2 import (
 )
 
 from jflow.graph import errors
-from jflow.platform import file_io, logging
-from jflow.platform.paths import as_path
+from jflow.platform import file_io, logging, storage
+from jflow.platform.paths import absolute, as_path, is_remote, lies_in, resolved
 from jflow.train.checkpoints import loading, management
 
 __all__ = ["EmbeddingInfo", "ProjectorConfig", "SpriteMetadata"]
@@ -41,7 +40,7 @@ def visualize_embeddings(summary_writer: Any, config: Any) -> None:
     )
     if logdir is None:
         raise ValueError("visualize_embeddings needs a FileWriter or the path of its folder.")
-    logdir = os.path.abspath(as_path(logdir))
+    logdir = absolute(as_path(logdir))
     _configs[logdir] = ProjectorConfig.FromString(config.SerializeToString())
     file_io.makedirs(logdir)
     _export(logdir)
@@ -93,9 +92,10 @@ def _bring_files_inside(logdir: str, embedding: Any, index: int) -> None:
     """TensorBoard refuses a file outside the config's folder, even through a link."""
     fields = [(embedding, f"{kind}_path") for kind in ("tensor", "metadata", "bookmarks")]
     for message, field in [*fields, (embedding.sprite, "image_path")]:
-        path = Path(logdir, os.path.expanduser(getattr(message, field))).resolve()
-        if path.is_file() and not path.is_relative_to(Path(logdir).resolve()):
-            name = f"embedding_{index}.{field.removesuffix('_path')}{path.suffix}"
+        given = os.path.expanduser(getattr(message, field))
+        path = resolved(given if is_remote(given) else os.path.join(logdir, given))
+        if storage.isfile(path) and not lies_in(path, resolved(logdir)):
+            name = f"embedding_{index}.{field.removesuffix('_path')}{os.path.splitext(path)[1]}"
             file_io.copy(path, os.path.join(logdir, name), overwrite=True)
             setattr(message, field, name)
 
@@ -111,9 +111,9 @@ def _write_table(path: str, values: Any) -> tuple[int, ...]:
 
 @atexit.register
 def _export_final_values() -> None:
-    for logdir in filter(os.path.isdir, _configs):
+    for logdir in _configs:
         try:
-            for key in _export(logdir):
+            for key in _export(logdir) if storage.isdir(logdir) else ():
                 logging.warning("The projector cannot show '%s': save it in %s.", key, logdir)
         except errors.OpError as error:
             logging.warning("The projector's files in %s were not updated: %s", logdir, error)

@@ -53,6 +53,9 @@ def serving(folder, address="127.0.0.1", options=()):
     finally:
         server.kill()
         server.wait()
+        for port in ports.values():  # It has no option to put these elsewhere.
+            for path in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+                path.unlink()
 
 
 def free_ports(address, count):
@@ -91,7 +94,9 @@ def _make_bucket(endpoint, server, log):
         with contextlib.suppress(BotoCoreError, ClientError):
             if not s3.list_buckets()["Buckets"]:
                 s3.create_bucket(Bucket=BUCKET)
-            s3.put_object(Bucket=BUCKET, Key="ready", Body=bytes(1 << 16))
+            for _ in range(2):  # A new server can stall for some seconds after its first object.
+                s3.put_object(Bucket=BUCKET, Key="ready", Body=bytes(1 << 16))
+                time.sleep(0.3)
             s3.delete_object(Bucket=BUCKET, Key="ready")
             return
         time.sleep(0.1)

@@ -1,25 +1,8 @@
-"""`root` is an empty remote folder: in memory, and for the `s3` marker on a real server."""
+"""`root` is an empty remote folder: in memory, behind Arrow, or on a real S3 server."""
 
-import os
 import uuid
 
 import pytest
-import s3_server
-
-
-@pytest.fixture(scope="session")
-def s3_environment(tmp_path_factory):
-    with s3_server.serving(tmp_path_factory.mktemp("s3")) as environment:
-        yield environment
-
-
-@pytest.fixture
-def s3(s3_environment, monkeypatch):
-    for name in [name for name in os.environ if name.startswith(("AWS_", "S3_", "FSSPEC_"))]:
-        monkeypatch.delenv(name)
-    for name, value in s3_environment.items():
-        monkeypatch.setenv(name, value)
-    return f"s3://{s3_server.BUCKET}/{uuid.uuid4().hex}"
 
 
 @pytest.fixture
@@ -31,6 +14,21 @@ def memory():
     MemoryFileSystem.pseudo_dirs[:] = [""]
 
 
-@pytest.fixture(params=["memory", pytest.param("s3", marks=pytest.mark.s3)])
+@pytest.fixture
+def arrow(tmp_path_factory):
+    """A disk behind the adapter that fsspec uses for HDFS, with real folders and renames."""
+    import fsspec
+    from fsspec.implementations.arrow import ArrowFSWrapper
+    from pyarrow.fs import LocalFileSystem
+
+    class Disk(ArrowFSWrapper):
+        def __init__(self, **options):
+            super().__init__(LocalFileSystem(), **options)
+
+    fsspec.register_implementation("arrow", Disk, clobber=True)
+    return f"arrow://host{tmp_path_factory.mktemp('arrow')}/root"
+
+
+@pytest.fixture(params=["memory", "arrow", pytest.param("s3", marks=pytest.mark.s3)])
 def root(request):
     return request.getfixturevalue(request.param)

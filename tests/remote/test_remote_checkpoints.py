@@ -126,3 +126,9 @@ def test_a_directory_that_cannot_be_read_is_not_taken_for_an_empty_one(memory, m
         monkeypatch.setattr(f"fsspec.implementations.memory.MemoryFileSystem.{request}", fail)
         with pytest.raises(tf.errors.UnknownError, match=f"{memory}/checkpoint.*No answer"):
             tf.train.latest_checkpoint(memory)
+
+
+def test_a_checkpoint_with_an_orbax_directory_is_refused_with_advice(memory):
+    gfile.GFile(f"{memory}/model.index", "w").write("jflow checkpoint 00000000\n{}")
+    with pytest.raises(tf.errors.UnimplementedError, match="Copy it to a disk"):
+        tf.train.list_variables(f"{memory}/model")

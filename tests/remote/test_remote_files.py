@@ -83,6 +83,11 @@ def test_a_file_changes_only_at_a_flush(root):
     assert gfile.listdir(root) == ["f"]
 
 
+def test_a_file_is_uploaded_when_its_last_reference_goes(root):
+    gfile.GFile(f"{root}/f", "w").write("x")
+    assert read(f"{root}/f") == "x"
+
+
 def test_lines_positions_and_an_empty_file(root):
     write(f"{root}/f", "one\r\ntwo\nthree")
     write(f"{root}/empty", "")

@@ -53,7 +53,7 @@ def commit_uploads(prefix: str, used: int, count: int, entries: list[bundle.Entr
 
 
 def _upload_index(prefix: str, entries: list[bundle.Entry], count: int) -> None:
-    with storage.uploading(files.index_of(prefix)) as local:
+    with storage.staging(files.index_of(prefix)) as local:
         bundle.write_index(local, entries, count)
 
 

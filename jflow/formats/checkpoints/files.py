@@ -68,19 +68,10 @@ def leading_files(prefix: str) -> list[str]:
 @contextlib.contextmanager
 def replacing(path: str) -> Iterator[BinaryIO]:
     """Write a file that appears at `path`, whole and on the disk, only if the block succeeds."""
-    with _publishing(path) as temporary, durable(temporary) as file:
+    with storage.staging(path) as temporary, durable(temporary) as file:
         yield file
-
-
-@contextlib.contextmanager
-def _publishing(path: str) -> Iterator[str]:
-    if is_remote(path):
-        with storage.uploading(path) as temporary:
-            yield temporary
-    else:
-        with staged(path) as temporary:
-            yield temporary
-            publish(temporary, path)
+    if not is_remote(path):
+        sync_folder_of(path)
 
 
 def publish(temporary: str, path: str) -> None:

@@ -55,6 +55,9 @@ def open_checkpoint(filepattern: Any) -> CheckpointReader:
             with storage.open_file(index) as file:
                 content = file.read()
             if content.startswith(files.JSON_MAGIC):
+                if is_remote(prefix):
+                    message = f"{prefix} is in version 1 or 2 of jflow's format. Copy it to a disk."
+                    raise errors.UnimplementedError(None, None, message)
                 from jflow.formats.checkpoints import json_index  # Few programs need its imports.
 
                 listed = json_index.read(prefix, content)
@@ -135,7 +138,7 @@ def save(prefix: Any, stored: list[Piece]) -> None:
     with _saving(prefix, stored) as path:
         if is_remote(path):
             count = commit.count_for_uploads(path, 1)
-            with storage.uploading(files.data_of(path, 0, count)) as data:
+            with storage.staging(files.data_of(path, 0, count)) as data:
                 entries = bundle.entries(stored, write(data, stored))
             commit.commit_uploads(path, 1, count, entries)
         else:
@@ -194,7 +197,7 @@ def _prepare_shards(prefix: str, hosts: int) -> tuple[int, str]:
 
 
 def _write_shard(prefix: str, path: str, own: list[Piece]) -> list[bundle.Entry]:
-    place = storage.uploading(path) if is_remote(path) else contextlib.nullcontext(path)
+    place = storage.staging(path) if is_remote(path) else contextlib.nullcontext(path)
     with file_errors(prefix), Deferral(lambda: True), place as local:
         return bundle.entries(own, _write_archive(local, own), peers.job.index)
 

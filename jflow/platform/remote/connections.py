@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _S3, _GCS = ("s3", "s3a"), ("gs", "gcs")
 _EXTRAS = {**dict.fromkeys(_S3, "s3"), **dict.fromkeys(_GCS, "gs"), "hdfs": "hdfs"}
+_S3_PART_BYTES, _S3_MOST_PARTS = 8 << 20, 10_000
 _CODES: dict[type[Exception], int] = {
     FileNotFoundError: errno.ENOENT,
     FileExistsError: errno.EEXIST,
@@ -32,6 +33,12 @@ class Connection(NamedTuple):
     """The path as `fs` spells it."""
     is_object_store: bool
     """If so, there are no folders, and a file appears whole at the end of its upload."""
+
+
+def upload_options(path: str, size: int) -> dict[str, int]:
+    """With its own size of part, s3fs would hold a gigabyte of a file in memory."""
+    is_s3 = path.partition("://")[0] in _S3
+    return {"chunksize": max(_S3_PART_BYTES, size // _S3_MOST_PARTS + 1)} if is_s3 else {}
 
 
 def failure(code: int, path: str, reason: str | None = None) -> OSError:
@@ -54,7 +61,8 @@ def connected(path: str) -> Iterator[Connection]:
     except Exception as error:  # Each library has classes of its own, some of them ValueErrors.
         if isinstance(error, OSError) and error.filename == path:
             raise
-        raise _translated(error, scheme, path) from error
+        # Its traceback is a cycle, which would keep a caller's file open after its last reference.
+        raise _translated(error, scheme, path) from error.with_traceback(None)
 
 
 def _translated(error: Exception, scheme: str, path: str) -> OSError:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
@@ -29,6 +30,10 @@ class _LastingExecutor(ThreadPoolExecutor):
         except Exception as error:
             future.set_exception(error)
         return future
+
+
+def is_current() -> bool:
+    return threading.current_thread() is fsspec.asyn.iothread[0]
 
 
 def prepare() -> None:

@@ -11,11 +11,12 @@ from __future__ import annotations
 import contextlib
 import datetime
 import errno
+import os
 import posixpath
 
 from jflow.platform import paths
 from jflow.platform.paths import FileStatistics
-from jflow.platform.remote.connections import connected, failure
+from jflow.platform.remote.connections import connected, failure, upload_options
 
 _TIME_FIELDS = ("LastModified", "mtime", "last_modified", "created")
 
@@ -105,7 +106,7 @@ def upload(local: str, path: str) -> None:
     """Copy a local file to `path`, where it appears whole or not at all."""
     with connected(path) as (fs, key, is_object_store):
         if is_object_store:
-            fs.put_file(local, key)
+            fs.put_file(local, key, **upload_options(path, os.path.getsize(local)))
             return
     temporary = path + paths.temporary_suffix()
     try:

@@ -71,7 +71,7 @@ class Reader(io.RawIOBase):
     def _fetch(self, length: int) -> bytes:
         with connected(self.name) as (fs, key, _):
             while self._position < self._size:
-                block: bytes = fs.cat_file(key, start=self._position, end=self._position + length)
+                block = _range(fs, key, self._position, length)
                 if not (self._position or self._block) and len(block) < length:
                     self._size = len(block)  # One request gave the whole file.
                     return block
@@ -84,5 +84,14 @@ class Reader(io.RawIOBase):
         return b""
 
     def _has_grown(self, fs: AbstractFileSystem, key: str, size: int) -> bool:
-        end = self._start + len(self._block)
-        return size > self._size and fs.cat_file(key, start=self._start, end=end) == self._block
+        return size > self._size and _range(fs, key, self._start, len(self._block)) == self._block
+
+
+def _range(fs: AbstractFileSystem, key: str, start: int, length: int) -> bytes:
+    from fsspec.implementations.arrow import ArrowFSWrapper
+
+    if isinstance(fs, ArrowFSWrapper):  # HDFS, whose `cat_file` fails for a range that starts at 0.
+        with fs.open(key, "rb") as file:
+            file.seek(start)
+            return file.read(length)
+    return fs.cat_file(key, start=start, end=start + length)

@@ -27,68 +27,95 @@ class Writer(io.BufferedIOBase):
     """The remote file stays as it was until a flush succeeds. One that fails can be repeated."""
 
     _copy: io.BufferedWriter | None = None
+    _is_changed = False
 
     def __init__(self, path: str, appends: bool) -> None:
         self.name = path
         self._lock = threading.RLock()
-        self._process = os.getpid()
-        self._is_changed = False
         # Even a new file asks the server, so that a wrong address fails before work is done.
         continues = operations.kind(path) is not None and appends
-        descriptor, self._local = tempfile.mkstemp(prefix="jflow-")
-        self._copy = open(descriptor, "wb")  # noqa: SIM115
-        if continues:
-            with Reader(path) as old:
-                shutil.copyfileobj(old, self._copy)
+        self._make_copy(continues)
         self._is_changed = not continues
         _writers.add(self)
 
-    def writable(self) -> bool:
-        return True
+    def _make_copy(self, continues: bool) -> io.BufferedWriter:
+        descriptor, self._local = tempfile.mkstemp(prefix="jflow-")
+        self._copy, self._process = open(descriptor, "wb"), os.getpid()  # noqa: SIM115
+        if continues:
+            try:
+                with Reader(self.name) as old:
+                    shutil.copyfileobj(old, self._copy)
+            except BaseException:
+                self._drop_copy()
+                raise
+        return self._copy
+
+    def _drop_copy(self) -> None:
+        copy, self._copy, self._is_changed = self._copy, None, False
+        if copy is not None:
+            with contextlib.suppress(OSError):
+                copy.close()
+            if self._process == os.getpid():
+                with contextlib.suppress(FileNotFoundError):
+                    os.remove(self._local)
 
     def _opened(self) -> io.BufferedWriter:
-        if self._copy is None:
+        if self.closed:
             raise ValueError(f"{self.name} is closed.")
-        return self._copy
+        return self._copy or self._make_copy(continues=True)
+
+    def writable(self) -> bool:
+        return True
 
     def tell(self) -> int:
         return self._opened().tell()
 
     def write(self, data: ReadableBuffer) -> int:
         with self._lock:
-            self._is_changed = True
             written = self._opened().write(data)
+            self._is_changed = True
             if _is_exiting:
-                self.flush()
+                self._suspend()
         return written
 
     def flush(self) -> None:
         with self._lock:
             if self._copy is not None and self._is_changed:
-                self._copy.flush()
+                if not self._copy.closed:  # The garbage collector may have reached it first.
+                    self._copy.flush()
                 operations.upload(self._local, self.name)
                 self._is_changed = False
 
+    def _suspend(self) -> None:
+        """Leave nothing to upload and nothing on the disk, but allow more writes."""
+        with self._lock:
+            try:
+                self.flush()
+            finally:
+                self._drop_copy()
+
     def close(self) -> None:
+        if self._is_changed and _is_fsspec_thread():
+            # The garbage collector has come to run there, where no request can be waited for.
+            threading.Thread(target=self.__del__, daemon=False).start()
+            return
         with self._lock:
             try:
                 super().close()
             finally:
-                copy, self._copy = self._copy, None
-                if copy is not None:
-                    self._remove_copy()
-                    copy.close()
-
-    def _remove_copy(self) -> None:
-        if self._process == os.getpid():
-            with contextlib.suppress(FileNotFoundError):
-                os.remove(self._local)
+                self._drop_copy()
 
     def __del__(self) -> None:
         try:
             self.close()
         except OSError as error:
             _report(self, error)
+
+
+def _is_fsspec_thread() -> bool:
+    from jflow.platform.remote import event_loop
+
+    return event_loop.is_current()
 
 
 def _report(writer: Writer, error: OSError) -> None:
@@ -102,16 +129,16 @@ def _flush_all() -> None:
     _is_exiting = True
     for writer in list(_writers):
         try:
-            writer.flush()
+            writer._suspend()
         except OSError as error:
-            writer._is_changed = False
             _report(writer, error)
 
 
 def _before_fork() -> None:
     for writer in list(_writers):
-        with contextlib.suppress(ValueError, OSError):
-            writer._opened().flush()  # Or both processes would write what is in the buffer.
+        if (copy := writer._copy) is not None:
+            with contextlib.suppress(ValueError, OSError):
+                copy.flush()  # Or both processes would write what is in the buffer.
 
 
 def _after_fork() -> None:

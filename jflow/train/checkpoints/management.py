@@ -11,8 +11,8 @@ from typing import Any
 from jflow.formats.checkpoints import files
 from jflow.formats.checkpoints.state import get_checkpoint_state
 from jflow.graph import errors
-from jflow.platform import file_io, logging, storage
-from jflow.platform.paths import absolute, as_path, file_errors, is_remote
+from jflow.platform import file_io, logging, paths, storage
+from jflow.platform.paths import as_path, file_errors
 
 
 def checkpoint_exists(checkpoint_prefix: Any) -> bool:
@@ -33,7 +33,7 @@ def latest_checkpoint(checkpoint_dir: Any, latest_filename: str | None = None) -
 def get_checkpoint_mtimes(checkpoint_prefixes: Iterable[Any]) -> list[float]:
     """Give the time at which each checkpoint was written, leaving out those that do not exist."""
     found = (files.leading_files(as_path(prefix)) for prefix in checkpoint_prefixes)
-    return [file_io.stat(paths[0]).mtime_nsec / 1e9 for paths in found if paths]
+    return [file_io.stat(leading[0]).mtime_nsec / 1e9 for leading in found if leading]
 
 
 def meta_graph_filename(checkpoint_filename: str, meta_graph_suffix: str = "meta") -> str:
@@ -59,13 +59,9 @@ def retire(prefix: str, meta_graph_suffix: str = "meta") -> None:
         logging.warning("Could not remove the old checkpoint %s: %s", prefix, error)
 
 
-def _real(folder: str) -> str:
-    return absolute(folder) if is_remote(folder) else os.path.realpath(folder)
-
-
 def _resolved(prefix: str) -> str:
     folder, base = os.path.split(as_path(prefix))
-    return os.path.join(_real(folder), base)
+    return os.path.join(paths.resolved(folder), base)
 
 
 def same_checkpoint(a: str, b: str) -> bool:
@@ -77,7 +73,7 @@ def lies_in(prefix: str, directory: str) -> bool:
 
     The file of a copied directory still lists the checkpoints of the original.
     """
-    return _resolved(prefix).startswith(os.path.join(_real(as_path(directory)), ""))
+    return paths.lies_in(_resolved(prefix), paths.resolved(as_path(directory)))
 
 
 def wait_for_new_checkpoint(
