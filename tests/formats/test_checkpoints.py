@@ -168,7 +168,7 @@ def test_names_are_never_paths(tmp_path):
 
 @pytest.mark.parametrize("format_name", FORMATS[:2])
 def test_arrays_of_many_blocks_in_any_order(tmp_path, monkeypatch, format_name):
-    monkeypatch.setattr(pieces, "_BLOCK_BYTES", 100)
+    monkeypatch.setattr(pieces, "BLOCK_BYTES", 100)
     monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 500)  # As in a file of over 4 GB.
     rows = np.arange(330, dtype=np.float32).reshape(110, 3)
     arrays = {"rows": rows, "columns": rows.T, "same": np.broadcast_to(rows[1], (2, 40, 3))}
