@@ -1,4 +1,4 @@
-"""Requests between tasks that share this process. The errors are those of TensorFlow 1.15."""
+"""Requests between tasks that share this process. Restarts give TensorFlow 1.15's errors."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -129,8 +129,6 @@ def test_a_ps_that_has_restarted_aborts_old_sessions_and_serves_new_ones(cluster
     old = cluster.session()
     old.run(variable.initializer)
     cluster.stop("ps")
-    for connection in list(old._engine.store.task.peers[0]._connections):
-        connection.thread.join()
     cluster.start("ps")
     for fetch in (variable.initializer, variable):
         with pytest.raises(tf.errors.AbortedError, match=r"restarted.*/job:ps/task:0"):
@@ -139,16 +137,24 @@ def test_a_ps_that_has_restarted_aborts_old_sessions_and_serves_new_ones(cluster
         tf.Session(old.sess_str).run(variable)
 
 
-def test_a_ps_that_ends_during_a_request_is_unavailable(cluster):
+@pytest.mark.parametrize("restarts", [True, False])
+def test_a_run_whose_connection_breaks_waits_to_learn_whether_the_ps_restarted(cluster, restarts):
     queue, sign = queue_on(0), queue_on(0, "sign")
     with tf.control_dependencies([sign.enqueue(0)]):
         take = queue.dequeue()
-    ps, arrival = tf.Session(cluster.start("ps")), sign.dequeue()
+    ps, session, arrival = tf.Session(cluster.start("ps")), cluster.session(), sign.dequeue()
+    session.run(queue.size())
     with ThreadPoolExecutor() as pool:
-        run = pool.submit(cluster.session().run, take)
+        run = pool.submit(session.run, take)
         ps.run(arrival)
-        cluster.stop("ps")
-    assert type(run.exception()) is tf.errors.UnavailableError
+        if restarts:
+            cluster.stop("ps")
+            cluster.start("ps")
+        else:
+            (connection,) = session._engine.store.task.peers[0]._connections
+            connection._stream.cancel()
+    kind = tf.errors.AbortedError if restarts else tf.errors.UnavailableError
+    assert type(run.exception()) is kind
 
 
 def test_a_ps_that_never_comes_ends_a_monitored_session(cluster, monkeypatch):

@@ -87,7 +87,11 @@ class Answer(NamedTuple):
 
 
 class _Call:
-    """A question that has been sent. It ends with an `answer` or an `error`."""
+    """A question that has been sent. It ends with an `answer` or an `error`.
+
+    If its stream breaks, it is not sent again, since it may have had its effect. An empty request
+    takes its place, which waits for the task and finds out whether that has restarted.
+    """
 
     answer: Answer | None = None
     error: errors.OpError | None = None
@@ -95,6 +99,8 @@ class _Call:
     def __init__(self, session: Engine, question: Question) -> None:
         self._session, self._question = session, question
         self._connection: Connection | None = None
+        self._breakage: errors.OpError | None = None
+        self._is_cancelled = False
 
     @property
     def is_waiting(self) -> bool:
@@ -116,8 +122,11 @@ class _Call:
         try:
             message = connection.receive(timeout)
         except errors.OpError as error:
-            self.error = error
             self.hang_up()
+            if type(error) is errors.UnavailableError and not self._is_cancelled:
+                self._probe(error)
+            else:
+                self.error = error
             return
         if message is not None:
             self._connection = None
@@ -126,11 +135,18 @@ class _Call:
                 connection.taught.add(self._question.request.key)
             self._question.peer.give_back(connection)
 
+    def _probe(self, breakage: errors.OpError) -> None:
+        empty = requests.Request()
+        empty.finish()
+        self._breakage, self._question = breakage, Question(self._question.peer, empty, (), ())
+        self.send()
+
     def _accept(self, message: Message) -> None:
         (header, arrays), (peer, request, *_) = message, self._question
         peer.incarnations.setdefault(self._session, header["incarnation"])
         if "error" not in header:
-            self.answer = Answer(header["pulled"], arrays)
+            self.error = self._breakage
+            self.answer = None if self.error else Answer(header["pulled"], arrays)
             return
         op, code = request.ops.get(header["op"]), header["error"]
         first, _, rest = header["message"].partition("\n")
@@ -139,6 +155,7 @@ class _Call:
         self.error = errors.exception_type_from_error_code(code)(None, op, text, code)
 
     def cancel(self) -> None:
+        self._is_cancelled = True
         if self._connection is not None and self._connection.last_heard is not None:
             self._connection.send(requests.CANCEL)
         else:

@@ -107,9 +107,9 @@ class Connection:
             raise errors.UnavailableError(
                 None,
                 None,
-                f"{self._label} at {self._address} has ended, died or been silent for "
-                f"{self._transport.timeout:g} seconds ({self._obstacle}).\nA monitored session "
-                "waits for it to start again, and then goes on from the last checkpoint.",
+                f"The connection to {self._label} at {self._address} broke during this run "
+                f"({self._obstacle}).\nThe run may have had some of its effects. Try it again, "
+                "or restore a checkpoint as a monitored session does.",
             )
 
     def _read(self, channel: grpc.Channel) -> None:
