@@ -16,6 +16,7 @@ ESTIMATOR = Path(__file__).parents[1] / "hosts" / "scripts" / "estimator.py"
 TASKS = [("worker", 1), ("ps", 0), ("worker", 0)]
 
 
+@slow
 def test_state_on_a_ps_is_shared_and_a_workers_own_is_not(start, addresses):
     runs = [start("sharing.py", *task, *addresses[:3]) for task in TASKS]
     _, (ps,), (chief,) = (run.results() for run in runs)

@@ -59,6 +59,18 @@ def test_a_variable_of_many_chunks_arrives_though_a_proxy_is_set(cluster, addres
     np.testing.assert_array_equal(session.run(variable), value)
 
 
+def test_lookups_branches_and_loops_use_variables_on_two_ps_tasks(cluster):
+    table, count = variable_on(0, tf.zeros([3, 2])), variable_on(1, 2)
+    train = tf.train.GradientDescentOptimizer(1.0).minimize(tf.reduce_sum(tf.gather(table, [1])))
+    branch = tf.cond(count > 0, lambda: tf.assign_add(count, 1), lambda: 0)
+    loop = tf.while_loop(lambda x: x < 20, lambda x: x * count, [1])
+    ps, _, session = cluster.start("ps", 0), cluster.start("ps", 1), cluster.session()
+    session.run(tf.global_variables_initializer())
+    assert session.run([train, branch]) == [None, 3]
+    assert session.run(loop) == 27
+    assert tf.Session(ps).run(table).tolist() == [[0, 0], [-1, -1], [0, 0]]
+
+
 def test_a_run_waits_for_a_ps_that_starts_later_and_for_no_other_task(cluster):
     variable, session = variable_on(1, 3), cluster.session()
     threading.Timer(0.05, cluster.start, ["ps", 1]).start()
