@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from jflow.formats import protos
-from jflow.graph import nest, raw, signatures
+from jflow.graph import nest, raw, signatures, static
 from jflow.graph.conversion import TensorLike, convert
 from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
@@ -63,8 +63,14 @@ class TensorFlowOpLayer(Layer):
         return super().get_config() | {
             "name": self.name.removeprefix(_PREFIX),
             "node_def": json_format.MessageToDict(self.node_def),
-            "constants": {index: values.get_value(x) for index, x in self.constants.items()},
+            "constants": {index: value_of(x) for index, x in self.constants.items()},
         }
+
+
+def value_of(x: TensorLike) -> TensorLike:
+    """Compute a constant of a configuration, without a session where it needs none."""
+    folded = static.fold(x) if isinstance(x, Tensor) else x
+    return values.get_value(x) if folded is None else folded
 
 
 def _parse(node_def: dict[str, object] | bytes | str) -> Node:

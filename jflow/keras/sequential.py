@@ -7,9 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from jflow.graph import nest
+from jflow.graph.shapes import TensorShape
 from jflow.graph.tensor import Tensor
 from jflow.keras.model import Model
 from jflow.keras.network import masked
+from jflow.keras.persistence.network_config import is_graph_network
 from jflow.layers.base import Call, Layer, passing_down
 from jflow.layers.identifiers import describe
 from jflow.layers.keras.inputs import Input, InputLayer
@@ -71,15 +73,31 @@ class Sequential(Model):
         scores = self.predict(x, batch_size, verbose)
         return scores.argmax(-1) if scores.shape[-1] > 1 else (scores > 0.5).astype(np.int32)
 
-    def get_config(self) -> dict[str, Any]:  # type: ignore[override]
-        layers = describe(self._layers)
-        if self.inputs is not None and layers:
-            layers[0]["config"].setdefault("batch_input_shape", self.inputs[0]._shape)
-        return {"name": self.name, "layers": layers}
+    def get_config(self) -> dict[str, Any]:
+        config = {"name": self.name, "layers": describe(self._layers)}
+        if is_graph_network(self):
+            config["layers"][0]["config"].setdefault("batch_input_shape", self.inputs[0]._shape)
+        elif self._build_input_shape is not None:
+            config["build_input_shape"] = self._build_input_shape
+        return config
 
     @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        return cls(deserialize_layer(config["layers"], custom_objects), config.get("name"))
+    def from_config(cls, config: Any, custom_objects: Any = None) -> Self:
+        config = {"layers": config} if isinstance(config, list) else config  # Before Keras 2.2.3.
+        model = cls(name=config.get("name"))
+        for layer in config["layers"]:
+            model.add(deserialize_layer(layer, custom_objects))
+        if model.inputs is None and config.get("build_input_shape"):
+            model.build(tuple(config["build_input_shape"]))
+        return model
+
+    _build_input_shape: tuple[int | None, ...] | None = None
+
+    def build(self, input_shape: Any = None) -> None:
+        if not self.built and isinstance(input_shape, tuple | TensorShape):
+            shape = TensorShape(input_shape)
+            self._build_input_shape = (None, *shape.as_list()[1:]) if shape.ndims else None
+        super().build(input_shape)
 
 
 def _input_for(layer: Any) -> Tensor | None:

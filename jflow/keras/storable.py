@@ -2,18 +2,45 @@
 
 from __future__ import annotations
 
-from typing import NoReturn
+from typing import Self
 
 from jflow.keras.network import Network
+from jflow.keras.persistence import model_config, network_config, saving
+from jflow.keras.persistence.hdf5_files import Place
+from jflow.layers.keras.objects import Config, CustomObjects
 
 
 class Storable(Network):
-    def save(self, *args: object, **kwargs: object) -> NoReturn:
-        raise NotImplementedError("Use tf.train.Saver or tf.train.Checkpoint.")
+    def get_config(self) -> Config:
+        return network_config.describe_network(self)
 
-    save_weights = load_weights = save
+    @classmethod
+    def from_config(cls, config: Config, custom_objects: CustomObjects = None) -> Self:
+        inputs, outputs = network_config.connect_layers(config, custom_objects)
+        return cls(inputs=inputs, outputs=outputs, name=config.get("name"))
 
-    def to_json(self, *args: object, **kwargs: object) -> NoReturn:
-        raise NotImplementedError("Run the code that built the model again.")
+    def to_json(self, **kwargs: object) -> str:
+        return model_config.encode(model_config.describe_model(self), **kwargs)
 
-    get_config = to_yaml = to_json
+    def to_yaml(self, **kwargs: object) -> str:
+        return model_config.to_yaml(self, **kwargs)
+
+    def save(
+        self,
+        filepath: Place,
+        overwrite: bool = True,
+        include_optimizer: bool = True,
+        save_format: str | None = None,
+        signatures: object = None,
+    ) -> None:
+        """Write an HDF5 file, or with `save_format="tf"` a SavedModel."""
+        saving.save_model(self, filepath, overwrite, include_optimizer, save_format, signatures)  # type: ignore[arg-type]
+
+    def save_weights(
+        self, filepath: Place, overwrite: bool = True, save_format: str | None = None
+    ) -> None:
+        """Write an HDF5 file if the name ends in .h5, .hdf5 or .keras, and else a checkpoint."""
+        saving.save_weights(self, filepath, overwrite, save_format)
+
+    def load_weights(self, filepath: Place, by_name: bool = False) -> None:
+        return saving.load_weights(self, filepath, by_name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from jflow.graph import nest
@@ -81,7 +82,9 @@ class Wiring:
         ordered = filter(None, dict.fromkeys([*unused, *met.values()]))
         return sorted(ordered, key=lambda layer: -depths[layer])
 
-    def replay(self, inputs: list[Tensor]) -> Any:
+    def replay(
+        self, inputs: list[Tensor], substitute: Callable[[Layer], Layer] = lambda layer: layer
+    ) -> Any:
         known = dict(zip(self._inputs, inputs))
 
         def renewed(structure: Any) -> Any:
@@ -92,6 +95,7 @@ class Wiring:
         for step in self._steps:
             assert step.layer is not None
             call: Call = step.source
-            results = step.layer(renewed(call.inputs), *renewed(call.args), **renewed(call.kwargs))
+            layer = substitute(step.layer)
+            results = layer(renewed(call.inputs), *renewed(call.args), **renewed(call.kwargs))
             known.update(zip(step.gives, nest.flatten(results)))
         return renewed(self._outputs)

@@ -16,16 +16,11 @@ def model(session):
 
 @pytest.mark.parametrize(
     "method, advice",
-    [("compile", "tf.train optimizer"), ("fit", "tf.train optimizer"), ("save", "tf.train.Saver")],
+    [("compile", "tf.train optimizer"), ("fit", "tf.train optimizer")],
 )
 def test_training_and_saving_say_what_to_use_instead(model, method, advice):
     with pytest.raises(NotImplementedError, match=advice):
         getattr(model, method)()
-
-
-def test_a_model_of_wired_layers_has_no_configuration(model):
-    with pytest.raises(NotImplementedError, match="Run the code that built the model"):
-        tf.keras.Model(model.input, model.output).get_config()
 
 
 def test_predict_refuses_steps(model):

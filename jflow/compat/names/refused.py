@@ -43,8 +43,7 @@ REFUSED = {
         tf.contrib.tfprof.ProfileContext
     """,
     ("Keras's training loop", "Train the model with a tf.train optimizer in a session."): """
-        tf.keras.callbacks tf.keras.models.load_model tf.keras.models.save_model
-        tf.python.keras.saving
+        tf.keras.callbacks
     """,
     ("tree models", "Train them with TensorFlow or scikit-learn."): """
         tf.contrib.tensor_forest tf.contrib.boosted_trees

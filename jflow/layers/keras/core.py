@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
 
 from jflow.graph import dtypes, raw
 from jflow.graph.shapes import TensorShape
 from jflow.graph.tensor import Tensor
+from jflow.layers.base import Layer
 from jflow.layers.configured import REQUIRED, Configured, weight_settings
 from jflow.layers.keras import neural
+from jflow.layers.keras.bytecode import describe_function, take_function
+from jflow.layers.keras.objects import CustomObjectScope
 from jflow.layers.keras.state import floatx
 from jflow.layers.regularizers import L1L2
 from jflow.ops.arrays.reshaping import reshape
@@ -73,9 +78,22 @@ class Lambda(Configured):
         return self.mask(inputs, mask) if callable(self.mask) else self.mask
 
     def get_config(self) -> dict[str, Any]:
-        config = super().get_config() | {"function": self.function}
-        config["output_shape"] = config.pop("output_shape_hint")
-        return config
+        config = Layer.get_config(self) | describe_function("function", self.function)
+        config |= describe_function("output_shape", self.output_shape_hint)
+        config |= {} if self.mask is None else describe_function("mask", self.mask)
+        return config | {"arguments": self.arguments or {}}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        config = dict(config)
+        with CustomObjectScope(custom_objects or {}):
+            functions = {k: take_function(config, k) for k in ("function", "output_shape", "mask")}
+        # This is how Keras 2 writes an array.
+        config["arguments"] = {
+            name: np.array(x["value"]) if isinstance(x, dict) and x.get("type") == "ndarray" else x
+            for name, x in (config.get("arguments") or {}).items()
+        }
+        return cls(**config | functions)
 
 
 class _Elementwise(Configured):

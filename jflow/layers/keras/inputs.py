@@ -33,12 +33,22 @@ class InputLayer(Layer):
             )
         dtype = dtype or (floatx() if input_tensor is None else input_tensor.dtype)
         super().__init__(name=name or naming.numbered("input", zero_based=False), dtype=dtype)
-        self.built, self.is_placeholder = True, input_tensor is None
+        self.built, self.is_placeholder, self.sparse = True, input_tensor is None, sparse
         if input_tensor is None:
             input_tensor = values.placeholder(
                 batch_input_shape, None, dtype, sparse, self.name, ragged
             )
         self._record(Call(input_tensor, (), {}, input_tensor), None)
+
+    def get_config(self) -> dict[str, Any]:
+        shape = self.output.shape
+        return {
+            "batch_input_shape": None if shape.ndims is None else tuple(shape.as_list()),
+            "dtype": self.dtype,
+            "sparse": self.sparse,
+            "ragged": False,
+            "name": self.name,
+        }
 
 
 def Input(

@@ -6,6 +6,9 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
+Config = dict[str, Any]
+CustomObjects = dict[str, Any] | None
+
 _custom_objects: dict[str, Any] = {}
 _list_layers: Callable[[], Mapping[str, type]] = dict
 

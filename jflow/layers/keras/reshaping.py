@@ -49,6 +49,9 @@ class UpSampling1D(Spatial):
     def call(self, inputs: Any) -> Tensor:
         return arithmetic.enlarge(inputs, self.size, self.data_format)
 
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"size": self.size[0] if self.rank == 1 else self.size}
+
 
 class UpSampling2D(Spatial):
     _settings = {"size": (2, 2), "data_format": None, "interpolation": "nearest"}

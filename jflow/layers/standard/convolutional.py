@@ -136,6 +136,12 @@ _SEPARABLE = {"depth_multiplier": 1, **ACTIVATION} | weight_settings(
 
 
 class _Separable(Conv):
+    def _take_options(self, options: Settings) -> None:
+        # TensorFlow's configurations have these, though the layer has no weight named kernel.
+        for kind in ("initializer", "regularizer", "constraint"):
+            options.pop(f"kernel_{kind}", None)
+        super()._take_options(options)
+
     def _add_depthwise(self, channels: int) -> int:
         shape = [*self.kernel_size, channels, self.depth_multiplier]
         self.depthwise_kernel = self._weight("depthwise_kernel", shape, prefix="depthwise")

@@ -7,7 +7,7 @@ from typing import Any
 
 from jflow.graph import raw
 from jflow.graph.tensor import Tensor
-from jflow.layers.configured import REQUIRED, Configured
+from jflow.layers.configured import REQUIRED, Configured, Settings
 from jflow.layers.keras.state import training_flag
 from jflow.layers.standard.spatial import Spatial
 from jflow.ops.control.conditionals import smart_cond
@@ -46,6 +46,14 @@ class Dropout(_Noise):
 
 class SpatialDropout2D(Dropout, Spatial):
     _settings = {"rate": REQUIRED, "data_format": None}
+
+    def _take_options(self, options: Settings) -> None:
+        self.seed = options.pop("seed", None)
+        options.pop("noise_shape", None)  # TensorFlow takes one too, and has no use for it.
+        super()._take_options(options)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"seed": self.seed}
 
     def _configure(self) -> None:
         super()._configure()

@@ -1,0 +1,14 @@
+"""Describing, copying, saving and loading Keras models."""
+
+_MODELS = "tf.keras.models tf.python.keras.saving"
+
+NAMES = {
+    "keras.persistence.saving": {f"{_MODELS} tf.python.keras.saving.save": "load_model save_model"},
+    "keras.persistence.model_config": {
+        f"{_MODELS} tf.python.keras.saving.model_config": """
+            model_from_config model_from_json model_from_yaml
+        """,
+    },
+    "keras.persistence.cloning": {"tf.keras.models": "clone_model"},
+    "keras.op_layer": {"tf.python.keras.engine.base_layer": "TensorFlowOpLayer"},
+}

@@ -1,0 +1,1 @@
+"""Describing, copying, saving and loading Keras models, in TensorFlow's formats."""
