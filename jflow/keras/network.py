@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
 
 from jflow.graph import nest
 from jflow.graph.tensor import Tensor
+from jflow.keras.side_layers import AddLoss, AddMetric
 from jflow.keras.wiring import Wiring
 from jflow.layers.base import Call, Layer, passing_down
+from jflow.layers.holder import following
 from jflow.layers.keras import values
+from jflow.layers.keras.metrics.metric import Metric
+from jflow.layers.naming import unique_among
 
 
 class Network(Layer):
@@ -17,6 +23,9 @@ class Network(Layer):
     _wiring: Wiring | None = None
     inputs: Any = None
     outputs: Any = None
+    _is_graph_network = False
+    _extras: tuple[Any, ...] = ()
+    _input_keys: list[str] | None = None
 
     def __init__(
         self, inputs: Any = None, outputs: Any = None, name: str | None = None, **kwargs: Any
@@ -33,7 +42,58 @@ class Network(Layer):
         self._wiring = Wiring(self.inputs, outputs)
         self._layers = self._wiring.layers()
         self._inbound_nodes[:1] = [Call(inputs, (), {}, outputs)]
-        self.built = True
+        self.built = self._is_graph_network = True
+
+    @property
+    def _is_subclassed(self) -> bool:
+        return not self._is_graph_network
+
+    def _adopt(self, inputs: Any, outputs: Any) -> None:
+        """Take the tensors of one call for those of a model that was not made from an `Input`."""
+        self.inputs, self.outputs = nest.flatten(inputs), nest.flatten(outputs)
+        self._input_keys = sorted(inputs) if isinstance(inputs, dict) else None
+
+    @contextlib.contextmanager
+    def _keeping_unconditional(self) -> Iterator[None]:
+        """Drop the losses and updates of another call that need no inputs: the first has them."""
+        lists = [getattr(x, name, []) for x in self._family() for name in ("_losses", "_updates")]
+        lengths = list(map(len, lists))
+        yield
+        for entries, length in zip(lists, lengths):
+            entries[length:] = [entry for entry in entries[length:] if entry[1]]
+
+    def add_loss(self, losses: Any, inputs: Any = None) -> None:
+        for loss in nest.flatten(losses):
+            if self._is_wired_to(loss):
+                self._extend(AddLoss()(loss))
+            else:
+                super().add_loss(loss, inputs)
+
+    def add_metric(
+        self, value: Tensor, aggregation: str | None = None, name: str | None = None
+    ) -> None:
+        if self._is_wired_to(value) and not hasattr(value, "_metric_obj"):
+            self._extend(AddMetric(aggregation, name)(value))
+        else:
+            super().add_metric(value, aggregation, name)
+
+    def _is_wired_to(self, x: object) -> bool:
+        is_outside = self._is_graph_network and not self._is_in_a_call
+        return is_outside and isinstance(x, Tensor) and bool(following([x], self.inputs))
+
+    def _keep_side_layers(self, layers: Iterable[Layer]) -> Self:
+        """Take in those of a copied or loaded model's layers that lead to no output."""
+        for layer in layers:
+            if isinstance(layer, AddLoss | AddMetric) and layer not in self._layers:
+                self._extend(layer.output)
+        return self
+
+    def _extend(self, extra: Tensor) -> None:
+        """Make a tensor part of the wiring, so that each later call of the model makes it too."""
+        self._extras += (extra,)
+        self._wiring = Wiring(self.inputs, self.output, self._extras)
+        known = {*self._layers, *(x._keras_history.layer for x in self.inputs)}
+        self._layers += [layer for layer in self._wiring.layers() if layer not in known]
 
     def build(self, input_shape: Any) -> None:
         """Make the variables by a call on placeholders, unless a real call is about to."""
@@ -84,20 +144,33 @@ class Network(Layer):
 
     @property
     def input_names(self) -> list[str]:
-        return [_layer_name(x) for x in self.inputs]
+        if self._is_graph_network:
+            return [_layer_name(x) for x in self.inputs]
+        return self._input_keys or [f"input_{at + 1}" for at in range(len(self.inputs or ()))]
 
     @property
     def output_names(self) -> list[str]:
-        return [_layer_name(x) for x in self.outputs]
+        if not self._is_graph_network:
+            return [f"output_{at + 1}" for at in range(len(self.outputs or ()))]
+        names: list[str] = []
+        for name in map(_layer_name, self.outputs):
+            names.append(unique_among(name, names))
+        return names
+
+    def _stateful_layers(self) -> list[Layer]:
+        return [layer for layer in self.layers if layer.stateful and not isinstance(layer, Metric)]
+
+    @property
+    def stateful(self) -> bool:  # type: ignore[override]
+        return bool(self._stateful_layers())
 
     @property
     def state_updates(self) -> list[Any]:
-        return [update for layer in self.layers if layer.stateful for update in layer.updates]
+        return [update for layer in self._stateful_layers() for update in layer.updates]
 
     def reset_states(self) -> None:
-        for layer in self.layers:
-            if layer.stateful:
-                layer.reset_states()  # type: ignore[attr-defined]
+        for layer in self._stateful_layers():
+            layer.reset_states()  # type: ignore[attr-defined]
 
     def summary(
         self, line_length: int | None = None, positions: Any = None, print_fn: Any = None

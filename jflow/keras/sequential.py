@@ -12,6 +12,7 @@ from jflow.graph.tensor import Tensor
 from jflow.keras.model import Model
 from jflow.keras.network import masked
 from jflow.keras.persistence.network_config import is_graph_network
+from jflow.keras.wiring import Wiring
 from jflow.layers.base import Call, Layer, passing_down
 from jflow.layers.identifiers import describe
 from jflow.layers.keras.inputs import Input, InputLayer
@@ -20,6 +21,8 @@ from jflow.layers.keras.objects import deserialize_layer
 
 class Sequential(Model):
     """Builds as layers are added if the first knows its input's shape, and else when called."""
+
+    _is_subclassed = False  # type: ignore[assignment]
 
     def __init__(self, layers: Any = None, name: str | None = None) -> None:
         super().__init__(name=name)
@@ -53,8 +56,12 @@ class Sequential(Model):
             raise TypeError("Each layer of a Sequential must give one tensor. Use Model instead.")
         self.outputs, self.built, self._is_graph_network = [output], True, True
         self._inbound_nodes[:1] = [Call(self.inputs[0], (), {}, output)]
+        self._wiring = Wiring(self.inputs, output, self._extras) if self._extras else None
+        self.predict_function = None
 
     def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Any:
+        if self._wiring is not None:  # It has losses or metrics of its own.
+            return super().call(inputs, training, mask)
         masked(nest.flatten(inputs), mask)
         with passing_down(training):
             for layer in self._layers:

@@ -16,8 +16,10 @@ class Storable(Network):
 
     @classmethod
     def from_config(cls, config: Config, custom_objects: CustomObjects = None) -> Self:
-        inputs, outputs = network_config.connect_layers(config, custom_objects)
-        return cls(inputs=inputs, outputs=outputs, name=config.get("name"))
+        inputs, outputs, layers = network_config.connect_layers(config, custom_objects)
+        return cls(inputs=inputs, outputs=outputs, name=config.get("name"))._keep_side_layers(
+            layers
+        )
 
     def to_json(self, **kwargs: object) -> str:
         return model_config.encode(model_config.describe_model(self), **kwargs)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from jflow.graph import nest
@@ -33,13 +33,14 @@ def _step_behind(x: Tensor) -> _Step:
 
 
 class Wiring:
-    def __init__(self, inputs: list[Tensor], outputs: Any) -> None:
+    """`extras` are tensors that each replay also makes, for the losses and metrics of a model."""
+
+    def __init__(self, inputs: list[Tensor], outputs: Any, extras: Sequence[Tensor] = ()) -> None:
         self._inputs, self._outputs = inputs, outputs
+        self._ends = _tensors([outputs, extras])
         self._steps: list[_Step] = []
         reached, seen = set(inputs), set()
-        pending = [
-            (_step_behind(x), False) for x in reversed(_tensors(outputs)) if x not in reached
-        ]
+        pending = [(_step_behind(x), False) for x in reversed(self._ends) if x not in reached]
         while pending:
             step, is_ready = pending.pop()
             if is_ready and reached.intersection(step.needs):
@@ -73,7 +74,7 @@ class Wiring:
             depths[step.layer] = depth
         behind = {x: step for step in sources + self._steps for x in step.gives}
         met: dict[Call, Layer | None] = {}
-        pending = _tensors(self._outputs)[::-1]
+        pending = self._ends[::-1]
         while pending:
             if (found := behind.get(pending.pop())) and found.source not in met:
                 met[found.source] = found.layer

@@ -12,7 +12,7 @@ import inspect
 import math
 import threading
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,21 +20,26 @@ from jflow.graph import dtypes, nest, raw
 from jflow.graph.conversion import convert
 from jflow.graph.defaults import get_default_graph, get_default_session
 from jflow.graph.graph import Graph
+from jflow.graph.operation import Operation
 from jflow.graph.scopes import init_scope, name_scope
 from jflow.graph.shapes import TensorShape
 from jflow.graph.tensor import Tensor
 from jflow.layers import identifiers, naming
-from jflow.layers.holder import Holder
+from jflow.layers.holder import Holder, following
 from jflow.layers.input_spec import assert_input_compatibility
 from jflow.layers.keras import state
 from jflow.ops.maths.casts import cast
 from jflow.ops.variables import initializers
+from jflow.ops.variables.assignment import assign
 from jflow.ops.variables.variable import (
     Variable,
     VariableAggregation,
     VariableSynchronization,
     is_trainable,
 )
+
+if TYPE_CHECKING:
+    from jflow.layers.keras.metrics.metric import Metric
 
 _OPTIONS = [
     "activity_regularizer",
@@ -54,6 +59,14 @@ class Call:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     outputs: Any
+
+
+@dataclasses.dataclass
+class _Added:
+    """A metric of `add_metric`, with its result in each call. It is no member of its layer."""
+
+    metric: Metric
+    results: list[Tensor] = dataclasses.field(default_factory=list)
 
 
 class History(NamedTuple):
@@ -194,6 +207,10 @@ class Layer(Holder):
                     weight.initializer._update_input(1, convert(value, weight.dtype))
                 if session is not None and session.graph is weight.graph:
                     session.run(weight.initializer)
+
+    @property
+    def _is_in_a_call(self) -> bool:
+        return _running.inputs is not None
 
     def _call_within(self, inputs: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         outer, _running.inputs = _running.inputs, inputs
@@ -353,17 +370,67 @@ class Layer(Holder):
         for loss in nest.flatten(losses):
             value = loss() if callable(loss) else loss
             if value is not None:
-                self._keep_loss(convert(value), not callable(loss) and _has_inputs(inputs))
+                value = convert(value, preferred_dtype=dtypes.as_dtype(state.floatx()))
+                self._keep_loss(value, not callable(loss) and self._is_conditional(value, inputs))
 
     def _keep_loss(self, loss: Tensor, conditional: bool) -> None:
         self._losses.append((loss, conditional))
 
     def add_update(self, updates: Any, inputs: Any = None) -> None:
         """Note ops, or functions that build them, that should run with each training step."""
-        for update in nest.flatten(updates):
+        for update in updates if _are_pairs(updates) else nest.flatten(updates):
             value = update() if callable(update) else update
             if value is not None:
-                self._updates.append((get_default_graph()._as_op(value), _has_inputs(inputs)))
+                if isinstance(value, tuple):
+                    value = assign(*value)
+                op = get_default_graph()._as_op(value)
+                self._updates.append((op, self._is_conditional(op, inputs)))
+
+    def _is_conditional(self, item: Tensor | Operation, inputs: Any) -> bool:
+        """Say whether a loss or an update belongs to the inputs of one call."""
+        if inputs is not None:
+            return True
+        return _running.inputs is not None and bool(following([item], _running.inputs))  # type: ignore[type-var]
+
+    # Metrics
+
+    def add_metric(
+        self, value: Tensor, aggregation: str | None = None, name: str | None = None
+    ) -> None:
+        """Have `fit` and `evaluate` report a Metric's result, or the "mean" of any other tensor."""
+        from jflow.layers.keras.metrics.means import Mean  # A metric is a layer itself.
+
+        metric: Any = getattr(value, "_metric_obj", None)
+        if aggregation != "mean" and (aggregation is not None or metric is None):
+            raise ValueError("add_metric needs aggregation='mean', or else the result of a Metric.")
+        if metric is None and name is None:
+            raise ValueError("add_metric needs a name, under which to report the value.")
+        added, name = vars(self).setdefault("_added", {}), metric.name if metric else name
+        if name not in added:
+            added[name] = _Added(metric if aggregation is None else Mean(name))
+        added[name].results.append(value if aggregation is None else added[name].metric(value))
+
+    def _added_entries(self) -> list[_Added]:
+        first, *others = self._family()
+        return [
+            each for layer in (*others, first) for each in getattr(layer, "_added", {}).values()
+        ]
+
+    def _added_metrics(self) -> list[Metric]:
+        return list(dict.fromkeys(each.metric for each in self._added_entries()))
+
+    def _results_of(self, metric: Metric) -> list[Tensor]:
+        return [x for each in self._added_entries() if each.metric is metric for x in each.results]
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return self._added_metrics()
+
+
+def _are_pairs(updates: Any) -> bool:
+    """Say whether a list has `(variable, new_value)` among its updates."""
+    pairs = (each for each in updates if isinstance(each, tuple)) if type(updates) is list else ()
+    return any(len(pair) == 2 and isinstance(pair[0], Variable) for pair in pairs)
 
 
 def _is_literal(value: Any) -> bool:
@@ -372,10 +439,26 @@ def _is_literal(value: Any) -> bool:
 
 def _distinct_from(inputs: Any, outputs: Any) -> Any:
     """Copy any output that is an input with a history, which recording the call would replace."""
-    traced = {id(x) for x in nest.flatten(inputs) if hasattr(x, "_keras_history")}
-    if not any(id(x) in traced for x in nest.flatten(outputs)):
+    given = set(map(id, nest.flatten(inputs)))
+    traced = {id(x) for x in nest.flatten(outputs) if id(x) in given and _has_history(x)}
+    if not traced:
         return outputs
     return nest.map_structure(lambda x: raw.Identity(x) if id(x) in traced else x, outputs)
+
+
+def _has_history(x: object) -> bool:
+    """Say whether a layer gave a tensor, or plain ops lead to it from the `Input` of a model."""
+    if hasattr(x, "_keras_history"):
+        return True
+    pending = [x] if type(x) is Tensor else []
+    seen: set[Tensor] = set()
+    while pending:
+        tensor = pending.pop()
+        if hasattr(getattr(tensor, "_keras_history", [None])[0], "is_placeholder"):
+            return True
+        pending += (earlier := set(tensor.op.inputs) - seen)
+        seen |= earlier
+    return False
 
 
 def _shape_tuple(x: Tensor) -> Any:
@@ -385,7 +468,3 @@ def _shape_tuple(x: Tensor) -> Any:
 def _masks(inputs: Any) -> Any:
     masks = [getattr(x, "_keras_mask", None) for x in nest.flatten(inputs)]
     return None if all(m is None for m in masks) else nest.pack_sequence_as(inputs, masks)
-
-
-def _has_inputs(inputs: Any) -> bool:
-    return inputs is not None or _running.inputs is not None

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from jflow.graph import nest
 from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor
 from jflow.ops.variables.partitioned import PartitionedVariable
 from jflow.ops.variables.variable import Variable
+
+Item = TypeVar("Item", Tensor, Operation)
 
 
 class Holder:
@@ -101,10 +104,10 @@ class Holder:
         return [update for update, _ in self._kept("_updates")]
 
     def get_losses_for(self, inputs: Any) -> list[Tensor]:
-        return _following(self._kept("_losses"), inputs)
+        return _picked(self._kept("_losses"), inputs)
 
     def get_updates_for(self, inputs: Any) -> list[Operation]:
-        return _following(self._kept("_updates"), inputs)
+        return _picked(self._kept("_updates"), inputs)
 
 
 def _within(value: Any, kind: type) -> Iterator[Any]:
@@ -115,19 +118,36 @@ def _within(value: Any, kind: type) -> Iterator[Any]:
             yield from _within(item, kind)
 
 
-def _following(entries: list[tuple[Any, bool]], inputs: Any) -> list[Any]:
+def _picked(entries: list[tuple[Any, bool]], inputs: Any) -> list[Any]:
     """Pick the losses or updates computed from `inputs`, or for None those that need no inputs."""
     if inputs is None:
         return [item for item, conditional in entries if not conditional]
-    reached: set[Operation] = set()
-    pending = [op for x in nest.flatten(inputs) for op in x.consumers()]
+    return following([item for item, conditional in entries if conditional], inputs)
+
+
+def following(items: list[Item], inputs: Any) -> list[Item]:
+    """Pick the tensors or ops that are among `inputs`, or cannot run without one of them."""
+    leaves = nest.flatten(inputs, expand_composites=True) if items else ()
+    given = {x for x in leaves if isinstance(x, Tensor)}
+    users: dict[Operation, list[Operation]] = collections.defaultdict(list)
+    pending = list(map(_op_of, items))
+    seen, reached = set(pending), set()
     while pending:
-        op = pending.pop()
-        if op not in reached:
+        op: Operation = pending.pop()
+        if not given.isdisjoint(op.inputs):
             reached.add(op)
-            pending += [later for output in op.outputs for later in output.consumers()]
-    return [
-        item
-        for item, conditional in entries
-        if conditional and getattr(item, "op", item) in reached
-    ]
+            continue
+        for earlier in (*map(_op_of, op.inputs), *op.control_inputs):
+            users[earlier].append(op)
+            if earlier not in seen:
+                seen.add(earlier)
+                pending.append(earlier)
+    pending = list(reached)
+    while pending:
+        pending += (later := set(users[pending.pop()]) - reached)
+        reached |= later
+    return [item for item in items if item in given or _op_of(item) in reached]
+
+
+def _op_of(item: Tensor | Operation) -> Operation:
+    return item.op if isinstance(item, Tensor) else item

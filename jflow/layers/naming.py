@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import collections
+import itertools
 import re
 import weakref
+from collections.abc import Container
 
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.graph import Graph
@@ -31,3 +33,9 @@ def numbered(name: str, zero_based: bool = True) -> str:
     counts[name] += 1
     number = counts[name] - zero_based
     return f"{name}_{number}" if number else name
+
+
+def unique_among(name: str, taken: Container[str]) -> str:
+    """Give `name`, or else the first of `name_1`, `name_2` and so on that is free."""
+    others = (f"{name}_{number}" for number in itertools.count(1))
+    return next(each for each in itertools.chain([name], others) if each not in taken)

@@ -14,20 +14,6 @@ def model(session):
     return tf.keras.Sequential([layers.Dense(3, input_shape=[2]), layers.BatchNormalization()])
 
 
-@pytest.mark.parametrize(
-    "method, advice",
-    [("compile", "tf.train optimizer"), ("fit", "tf.train optimizer")],
-)
-def test_training_and_saving_say_what_to_use_instead(model, method, advice):
-    with pytest.raises(NotImplementedError, match=advice):
-        getattr(model, method)()
-
-
-def test_predict_refuses_steps(model):
-    with pytest.raises(NotImplementedError, match="steps=2"):
-        model.predict(np.ones([4, 2]), steps=2)
-
-
 def test_summary_counts_parameters(model):
     lines = []
     model.summary(print_fn=lines.append)

@@ -42,9 +42,6 @@ REFUSED = {
         tf.profiler.Profiler tf.profiler.advise
         tf.contrib.tfprof.ProfileContext
     """,
-    ("Keras's training loop", "Train the model with a tf.train optimizer in a session."): """
-        tf.keras.callbacks
-    """,
     ("tree models", "Train them with TensorFlow or scikit-learn."): """
         tf.contrib.tensor_forest tf.contrib.boosted_trees
     """,

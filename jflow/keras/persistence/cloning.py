@@ -63,4 +63,5 @@ def clone_model(
         )
     inputs = _new_inputs(model, input_tensors)
     outputs = model._wiring.replay(inputs, clone)
-    return Model(nest.pack_sequence_as(model._inbound_nodes[0].inputs, inputs), outputs, model.name)
+    made = Model(nest.pack_sequence_as(model._inbound_nodes[0].inputs, inputs), outputs, model.name)
+    return made._keep_side_layers(clone(x._keras_history.layer) for x in model._extras)

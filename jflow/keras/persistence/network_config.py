@@ -29,9 +29,7 @@ Reference = list[object]
 
 def is_graph_network(layer: Layer) -> bool:
     """Say whether this is a model whose layers were wired to its inputs as it was made."""
-    if not isinstance(layer, Network):
-        return False
-    return layer._wiring is not None or getattr(layer, "_is_graph_network", False)
+    return isinstance(layer, Network) and layer._is_graph_network
 
 
 def describe_network(model: Network) -> Config:
@@ -144,12 +142,12 @@ class _Connector:
     """Makes the layers of a configuration, and calls each once its inputs exist."""
 
     def __init__(self, config: Config, custom_objects: CustomObjects) -> None:
-        self._layers: dict[str, Layer] = {}
+        self.layers: dict[str, Layer] = {}
         self._outputs: dict[tuple[str, int], list[Tensor]] = {}
         pending = []
         for entry in config["layers"]:
             name = entry["name"]
-            layer = self._layers[name] = deserialize_layer(entry, custom_objects)
+            layer = self.layers[name] = deserialize_layer(entry, custom_objects)
             if isinstance(layer, InputLayer):
                 self._outputs[name, 0] = [layer.output]
             nodes = enumerate(entry["inbound_nodes"], is_graph_network(layer))
@@ -162,7 +160,7 @@ class _Connector:
 
     def tensor(self, reference: list[Any]) -> object:
         name, node, index = reference[:3]
-        if name not in self._layers:  # An argument may only look like a reference.
+        if name not in self.layers:  # An argument may only look like a reference.
             return reference
         if (name, node) not in self._outputs:
             raise _NotYetCalled(f"Layer {name} has no call number {node}.")
@@ -172,7 +170,7 @@ class _Connector:
         arguments: Config = {}
 
         def take(reference: list[Any]) -> object:
-            if reference[0] not in self._layers:
+            if reference[0] not in self.layers:
                 raise ValueError(f"Layer {name} takes the output of {reference[0]}, an unknown.")
             arguments.update(_map_references(self.tensor, reference[3:] and reference[3]) or {})
             return self.tensor(reference)
@@ -183,12 +181,12 @@ class _Connector:
             return False
         if not isinstance(inputs, dict) and len(flat := nest.flatten(inputs)) == 1:
             inputs = flat[0]
-        self._outputs[name, number] = nest.flatten(self._layers[name](inputs, **arguments))
+        self._outputs[name, number] = nest.flatten(self.layers[name](inputs, **arguments))
         return True
 
 
-def connect_layers(config: Config, custom_objects: CustomObjects) -> list[object]:
-    """Give the inputs and the outputs of the model that `config` describes."""
+def connect_layers(config: Config, custom_objects: CustomObjects) -> list[Any]:
+    """Give the inputs, the outputs and the layers of the model that `config` describes."""
     connector = _Connector(config, custom_objects)
     ends = [config["input_layers"], config["output_layers"]]
-    return [_map_references(connector.tensor, references) for references in ends]
+    return [*(_map_references(connector.tensor, end) for end in ends), connector.layers.values()]

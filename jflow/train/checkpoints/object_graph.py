@@ -130,11 +130,11 @@ def _layer_children(layer: Any, attributes: dict[str, Any]) -> dict[str, Any]:
 def _model_layers(model: Any) -> dict[str, object]:
     """Name the layers of a functional or Sequential model, which count its input as one."""
     named, layers, with_weights = {}, list(model._layers), 0
-    is_stacked = getattr(model, "_is_graph_network", False)
+    is_stacked = model._is_graph_network and hasattr(model, "add")
     if is_stacked:
         layers.insert(0, model.inputs[0]._keras_history.layer)
     for index, layer in enumerate(layers):
-        if (is_stacked or model._wiring is not None) and layer.weights:
+        if model._is_graph_network and layer.weights:
             named[f"layer_with_weights-{with_weights}"] = layer
             with_weights += 1
         named[f"layer-{index}"] = layer
