@@ -15,15 +15,20 @@ from . import (
     tpu as tpu, train as train, version as version, xla as xla
 )
 from jflow.client.explain import explain as explain
-from jflow.client.py_function import py_function as py_function
 from jflow.client.session import InteractiveSession as InteractiveSession, Session as Session
 from jflow.compat.alias import install as install
-from jflow.compat.function import function as function
 from jflow.compat.ipython import load_ipython_extension as load_ipython_extension
 from jflow.data.iterator import OptionalSpec as OptionalSpec
 from jflow.data.specs import (
     SparseTensorSpec as SparseTensorSpec, TensorSpec as TensorSpec, TypeSpec as TypeSpec
 )
+from jflow.eager.function import function as function
+from jflow.eager.py_function import py_function as py_function
+from jflow.eager.switches import (
+    disable_eager_execution as disable_eager_execution,
+    enable_eager_execution as enable_eager_execution
+)
+from jflow.eager.tape import GradientTape as GradientTape
 from jflow.formats.protos import (
     AttrValue as AttrValue, ConfigProto as ConfigProto, Event as Event, GPUOptions as GPUOptions,
     GraphDef as GraphDef, GraphOptions as GraphOptions, HistogramProto as HistogramProto,
@@ -59,6 +64,7 @@ from jflow.graph.dtypes import (
     string as string, uint16 as uint16, uint32 as uint32, uint64 as uint64, uint8 as uint8,
     variant as variant
 )
+from jflow.graph.eager import executing_eagerly as executing_eagerly
 from jflow.graph.errors import OpError as OpError
 from jflow.graph.graph import Graph as Graph
 from jflow.graph.keys import GraphKeys as GraphKeys
@@ -159,7 +165,6 @@ from jflow.ops.gradients.custom import (
     custom_gradient as custom_gradient, grad_pass_through as grad_pass_through
 )
 from jflow.ops.gradients.recomputation import recompute_grad as recompute_grad
-from jflow.ops.gradients.tape import GradientTape as GradientTape
 from jflow.ops.host.assertions import (
     assert_ as _assert_, assert_near as assert_near, is_non_decreasing as is_non_decreasing,
     is_numeric_tensor as is_numeric_tensor, is_strictly_increasing as is_strictly_increasing
@@ -382,8 +387,7 @@ from jflow.platform.process import configure as configure
 from jflow.platform.switches import (
     control_flow_v2_enabled as control_flow_v2_enabled,
     disable_control_flow_v2 as disable_control_flow_v2,
-    enable_control_flow_v2 as enable_control_flow_v2, executing_eagerly as executing_eagerly,
-    keep_v1_behavior as _keep_v1_behavior
+    enable_control_flow_v2 as enable_control_flow_v2, keep_v1_behavior as _keep_v1_behavior
 )
 from jflow.platform.versions import (
     COMPILER_VERSION as COMPILER_VERSION, COMPILER_VERSION as _COMPILER_VERSION,
@@ -450,7 +454,6 @@ def cosh(x, name=None) -> _Any: ...
 def cumprod(x, axis: _Any = 0, exclusive: _Any = False, reverse: _Any = False, name=None) -> _Tensor: ...
 def cumsum(x, axis: _Any = 0, exclusive: _Any = False, reverse: _Any = False, name=None) -> _Tensor: ...
 def digamma(x, name=None) -> _Any: ...
-disable_eager_execution = _keep_v1_behavior
 disable_tensor_equality = _keep_v1_behavior
 disable_v2_behavior = _keep_v1_behavior
 disable_v2_tensorshape = _keep_v1_behavior

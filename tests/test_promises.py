@@ -55,7 +55,8 @@ def test_parameters(name):
 
 @pytest.mark.parametrize("module", ["distributed", "interop"])
 def test_every_name_is_pinned(module):
-    assert {f"{module}.{name}" for name in dir(getattr(tf, module))} <= SIGNATURES.keys()
+    names = set(dir(getattr(tf, module))) - {"horovod"}  # Those names are Horovod's own.
+    assert {f"{module}.{name}" for name in names} <= SIGNATURES.keys()
 
 
 @pytest.mark.parametrize("command", _COMMANDS)

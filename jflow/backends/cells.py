@@ -62,9 +62,10 @@ class Memory:
       lengths: the longest that each loop or TensorArray has grown.
       copied_bytes: what the interpreter has copied in order to change a few rows.
       may_donate: XLA works in this process, and no other store has these arrays on a device.
+      lends: an eager tensor may hold a variable's device array, which must then not be donated.
     """
 
-    may_donate = True
+    may_donate, lends = True, False
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
@@ -111,6 +112,11 @@ class Cell:
         with self.lock:
             self.replace(value, None)
 
+    def unshare(self) -> None:
+        """Copy the device array if anything else holds it. The caller holds the lock."""
+        if self.device is not None and sys.getrefcount(self.device) > 2:
+            self.device = self.device.copy()
+
     def replace(self, host: Any, device: Any) -> None:
         """Set both sides, either of which may be None. The caller holds the lock."""
         self.host, self.device = host, device
@@ -149,6 +155,8 @@ class Cell:
             self.host[touched] = rows
         else:
             self.host = None  # A view of the buffer would turn the donation into a copy.
+        if self._memory.lends:
+            self.unshare()
         self.device = replace_rows(self.device, touched, rows)
 
     def _is_private(self) -> bool:

@@ -67,9 +67,10 @@ class Session:
             threads.limit(config.intra_op_parallelism_threads)
         precision = choose_precision(precision, config)
         placement = make_placement(self._graph, mesh, config)
-        self._engine = Engine(
-            _shared_store(self._target) or Store(), placement, None, _disabled(config), precision
-        )
+        # Eager variables have their values already, and a session of their graph uses those.
+        self._shared_store = _shared_store(self._target) or getattr(self._graph, "_store", None)
+        store = self._shared_store or Store()
+        self._engine = Engine(store, placement, None, _disabled(config), precision)
         forks.watch(self._graph, self._engine.store)
         self._runs = RunCache(self._graph, self._engine)
         self._partial_runs: dict[str, PartialRun] = {}
@@ -191,7 +192,7 @@ class Session:
         """Cancel the runs that are blocked, and free the session's variables and programs."""
         self._engine.closed = True
         self._runs.clear()
-        if not self._target:
+        if self._shared_store is None:
             self._engine.store.clear()
 
     def __enter__(self) -> Any:

@@ -15,6 +15,9 @@ _STORED_PACKAGE = "jflow._src"
 
 # From a stored module, or one name in it, to the module that has it today.
 _MOVED = {
+    "compat.function": "eager.function",
+    "compat.internals.framework.graph_mode": "graph.eager",
+    "compat.internals.modes.get_tpu_context": "ops.replicas.computations",
     "estimator.export": "estimator.exporting",
     "estimator.inputs": "estimator.input_functions",
     "estimator.tpu": "estimator.tpu_estimator",
@@ -26,12 +29,15 @@ _MOVED = {
     "layers.keras.models": "keras.model",
     "layers.keras.sequential": "keras.sequential",
     "layers.keras.wiring": "keras.wiring",
+    "ops.gradients.tape": "eager.tape",
     "ops.variables.store.create_partitioned_variables": "ops.variables.scope",
     "ops.variables.store.get_local_variable": "ops.variables.scope",
     "ops.variables.store.get_variable": "ops.variables.scope",
     "ops.variables.store.no_regularizer": "ops.variables.scope",
+    "platform.switches.executing_eagerly": "graph.eager",
+    "platform.switches.in_graph_mode": "graph.eager",
     "runtime.explain": "client.explain",
-    "runtime.py_function": "client.py_function",
+    "runtime.py_function": "eager.py_function",
     "runtime.session": "client.session",
     "train.checkpoints.iterators": "data.saveable",
     "train.global_step": "train.global_steps",

@@ -17,6 +17,7 @@ from jflow.data.streams import AUTOTUNE
 from jflow.graph import dtypes, raw, shape_rules, static
 from jflow.graph.composite import SparseTensor
 from jflow.graph.conversion import convert
+from jflow.graph.defaults import get_default_graph
 from jflow.graph.scopes import name_scope
 from jflow.graph.shapes import TensorShape
 from jflow.graph.signatures import signature
@@ -44,7 +45,11 @@ class Dataset(structure.Structured):
     def _type_spec(self) -> DatasetSpec:
         return DatasetSpec(self.element_spec)
 
+    _carrier = "_variant_tensor"
+
     def __iter__(self) -> Any:
+        if get_default_graph()._is_eager:
+            return iterator.EagerIterator(self)
         raise RuntimeError(
             "A dataset cannot be looped over while building a graph. Run "
             "dataset.make_one_shot_iterator().get_next() in a session until OutOfRangeError."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -97,7 +96,7 @@ def trace(func: Callable[..., Any], spec: Any, user: str) -> tuple[Function, Any
     first = graph.version
     with graph.name_scope(f"Dataset_{user}") as scope:
         region = Region(scope[:-1], graph._scopes.region)
-        with graph._inside(region), seeds.numbering_from(first):
+        with graph._inside(region), seeds.numbering_from(first), graph._recording() as built:
             parameters = [
                 raw.Placeholder(dtype=s._carrier_dtype, shape=s._carrier_shape, name=f"args_{n}")
                 for n, s in enumerate(structure.flatten(spec))
@@ -105,7 +104,7 @@ def trace(func: Callable[..., Any], spec: Any, user: str) -> tuple[Function, Any
             element = structure.decode(spec, parameters)
             result = _normalized(func(*element) if type(element) is tuple else func(element), user)
             results = [graph._reach(tensor, region.name) for tensor in structure.encode(result)]
-            effects = _effects(graph, region, graph.version - first)
+            effects = _effects(graph, region, built)
     function = Function(region.name, region, parameters, results, effects)
     function.captured = regions.captured(region, [*results, *effects])
     return function, structure.spec_of(result)
@@ -127,10 +126,8 @@ def _always_runs(op: Operation) -> bool:
     return traits.always_runs or (bool(traits.writes) and not op.outputs)
 
 
-def _effects(graph: Any, region: Region, count: int) -> list[Tensor]:
-    with graph._lock:
-        built = list(itertools.islice(reversed(graph._ops.values()), count))
-    ops = [op for op in reversed(built) if op._region is region and _always_runs(op)]
+def _effects(graph: Any, region: Region, built: list[Operation]) -> list[Tensor]:
+    ops = [op for op in built if op._region is region and _always_runs(op)]
     if not ops:
         return []
     with graph.control_dependencies(ops):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -10,8 +11,9 @@ from jflow.data import kernels, structure
 from jflow.data.function import Function
 from jflow.data.saveable import IteratorSaveable
 from jflow.data.specs import TypeSpec
-from jflow.graph import dtypes, raw
+from jflow.graph import dtypes, errors, raw
 from jflow.graph.conversion import convert
+from jflow.graph.eager import executing_eagerly
 from jflow.graph.operation import VARIABLE_OPS, Operation
 from jflow.graph.scopes import name_scope
 from jflow.graph.tensor import Tensor
@@ -90,6 +92,35 @@ class Iterator(structure.Structured):
         return {"ITERATOR": functools.partial(IteratorSaveable, self._iterator_resource)}
 
 
+class EagerIterator(Iterator):
+    """A Python iterator over a dataset. Its threads and files last no longer than it does."""
+
+    _carrier = "_iterator_resource"
+
+    def __init__(self, dataset: Any) -> None:
+        self.element_spec, self._initializer = dataset.element_spec, None
+        self._attributes = structure.attributes(self.element_spec)
+        self._iterator_resource = resource = _resource(self.element_spec, None)
+        raw.MakeIterator(dataset._variant_tensor, resource)
+        if executing_eagerly():
+            weakref.finalize(resource, resource._value.item().release).atexit = False
+
+    def get_next(self, name: str | None = None) -> Any:
+        tensors = raw.IteratorGetNext(self._iterator_resource, name=name, **self._attributes)
+        return structure.decode(self.element_spec, tensors)
+
+    def __iter__(self) -> EagerIterator:
+        return self
+
+    def __next__(self) -> Any:
+        try:
+            return self.get_next()
+        except errors.OutOfRangeError:
+            raise StopIteration from None
+
+    next = __next__
+
+
 def _resource(spec: Any, shared_name: str | None) -> Tensor:
     return raw.IteratorV2(shared_name=shared_name or "", container="", **structure.attributes(spec))
 
@@ -100,12 +131,19 @@ def _over(dataset: Any, resource: Tensor, initializer: Operation | None) -> Iter
 
 
 def make_initializable_iterator(dataset: Any, shared_name: str | None = None) -> Iterator:
+    if executing_eagerly():
+        raise RuntimeError(
+            "make_initializable_iterator is not supported when eager execution is enabled. Write "
+            "`for element in dataset`."
+        )
     resource = _resource(dataset.element_spec, shared_name)
     return _over(dataset, resource, raw.MakeIterator(dataset._variant_tensor, resource))
 
 
 def make_one_shot_iterator(dataset: Any) -> Iterator:
     """Make an iterator that starts itself, over a dataset that needs no feeds or variables."""
+    if executing_eagerly():
+        return EagerIterator(dataset)
     variant = dataset._variant_tensor
     factory = Function(f"{variant.op.name}_factory", variant.op._region, [], [variant])
     for op in factory.ops:

@@ -10,6 +10,7 @@ import numpy as np
 from jflow.graph import dtypes, literals
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.dtypes import DType, as_dtype
+from jflow.graph.eager import EagerTensor, WithValue, executing_eagerly
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import name_scope
 from jflow.graph.tensor import Operators, Tensor, TensorLike
@@ -27,12 +28,23 @@ def constant(
 ) -> Tensor:
     """Make a tensor from a copy of `value`. If `shape` is larger, the last element repeats."""
     if _holds_tensor(value):
+        value = _value_of(value)
+    if _holds_tensor(value):
         raise TypeError("tf.constant takes values, not tensors. Use tf.convert_to_tensor.")
     dtype = None if dtype is None else as_dtype(dtype).base_dtype
     array = literals.to_array(value, dtype)
     if shape is not None:
         array = literals.with_shape(array, shape, verify_shape)
     return from_array(array, dtype or as_dtype(array.dtype), name or "Const")
+
+
+def _value_of(item: object) -> object:
+    if isinstance(item, list | tuple):
+        return list(map(_value_of, item))
+    is_known = isinstance(item, EagerTensor) or (
+        isinstance(item, WithValue) and executing_eagerly()
+    )
+    return item.numpy() if is_known else item  # type: ignore[attr-defined]
 
 
 def from_array(array: np.ndarray, dtype: DType, name: str) -> Tensor:
@@ -51,7 +63,7 @@ def convert_to_tensor(
     dtype_hint: Any = None,
 ) -> Tensor:
     """Return `value` as a tensor. A tensor is never cast: the wrong dtype is an error."""
-    if dtype is None and type(value) is Tensor:
+    if dtype is None and type(value) in (Tensor, EagerTensor):
         return value
     return convert(value, dtype, name, dtype_hint if preferred_dtype is None else preferred_dtype)
 

@@ -50,6 +50,8 @@ def get_default_graph() -> Graph:
 
 def reset_default_graph() -> None:
     """Start a new default graph. Sessions and tensors of the old one go on using the old one."""
+    if (graph := get_default_graph())._is_eager:
+        return graph._forget()  # type: ignore[attr-defined]
     interactive = sum(getattr(session, "_holds_graph", False) for session in stacks.sessions)
     if len(stacks.graphs) > interactive:
         raise AssertionError(
@@ -57,7 +59,11 @@ def reset_default_graph() -> None:
             "`with tf.Session()`. Leave that block first, or make a new tf.Graph()."
         )
     stacks.graphs.clear()
-    _global_graph.clear()
+    _global_graph[:] = [graph for graph in _global_graph if graph._is_eager]
+
+
+def replace_global_graph(graph: Graph | None) -> None:
+    _global_graph[:] = [] if graph is None else [graph]
 
 
 def get_default_session() -> Any:

@@ -7,9 +7,9 @@ import re
 import threading
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
-from jflow.graph import defaults, devices, protobuf, regions, signatures, static
+from jflow.graph import defaults, devices, eager, protobuf, regions, signatures, static
 from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
 from jflow.graph.replication import Replication, replication_of
@@ -20,8 +20,18 @@ _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/]*")
 _VALID_INNER_NAME = re.compile(r"[A-Za-z0-9_.\-/]*")
 
 
-class _Scopes(threading.local):
-    """What the enclosing `with` blocks of one thread give to a new op."""
+class Recorder(Protocol):
+    """Is given each op that its thread builds or runs, as a list or a tape is."""
+
+    def append(self, op: Operation, /) -> None: ...
+
+
+class Scopes(threading.local):
+    """What the enclosing `with` blocks of one thread give to a new op.
+
+    While a `tf.function` is traced, `given` has the arguments of the call, and its ops are numbered
+    after `trace_start`.
+    """
 
     name = ""
     container = ""
@@ -31,6 +41,10 @@ class _Scopes(threading.local):
     region: regions.Region | None = None
     replication: Replication | None = None
     gradient_overrides: dict[str, str] = {}
+    is_eager = False
+    given: dict[Tensor, Tensor] | None = None
+    trace_start = 0
+    recorders: tuple[Recorder, ...] = ()
 
     @contextlib.contextmanager
     def changed(self, **values: Any) -> Iterator[None]:
@@ -45,7 +59,7 @@ class _Scopes(threading.local):
 class Graph:
     """A computation, as operations joined by tensors. It may keep growing after it has run."""
 
-    building_function = False
+    building_function = _is_eager = False
 
     def __init__(self) -> None:
         self.seed: int | None = None
@@ -59,7 +73,7 @@ class Graph:
             weakref.WeakValueDictionary()
         )
         self._folded: dict[Operation, Any] = {}
-        self._scopes = _Scopes()
+        self._scopes = Scopes()
         self._lock = threading.RLock()
         # Counts changes to existing ops, each of which outdates the plans that sessions hold.
         self._edits = 0
@@ -99,15 +113,27 @@ class Graph:
         static.infer_shapes(op)
         if scopes.devices or scopes.colocated:
             self._place(op)
-        with self._lock:
-            if name in self._ops:
-                raise ValueError(f"The graph has an operation named '{name}' already.")
-            self._name_counts.setdefault(name.lower(), 1)
-            self._ops[name] = op
-            op._id = len(self._ops)
+        self._enter(op)
         for tensor in inputs:
             tensor._consumers.append(op)
+        for recorder in scopes.recorders:
+            recorder.append(op)
         return op
+
+    def _enter(self, op: Operation) -> None:
+        with self._lock:
+            if op.name in self._ops:
+                raise ValueError(f"The graph has an operation named '{op.name}' already.")
+            self._name_counts.setdefault(op.name.lower(), 1)
+            self._ops[op.name] = op
+            op._id = len(self._ops)
+
+    @contextlib.contextmanager
+    def _recording(self) -> Iterator[list[Operation]]:
+        """List the ops that this thread builds in the block, other than in `init_scope`."""
+        ops: list[Operation] = []
+        with self._scopes.changed(recorders=(*self._scopes.recorders, ops)):
+            yield ops
 
     def create_op(
         self,
@@ -128,6 +154,8 @@ class Graph:
     def _reach(self, tensor: Tensor, consumer: str) -> Tensor:
         """Return the form of `tensor` that the current region can use."""
         here = self._scopes.region
+        if isinstance(tensor, eager.EagerTensor):
+            return self._constant_for(tensor)
         for region in regions.lineage(here):
             tensor = region.reach(tensor)
         home = regions.enclosing_loop(tensor.op._region)
@@ -140,6 +168,10 @@ class Graph:
             )
         regions.note_use(tensor.op._region, here)
         return tensor
+
+    def _constant_for(self, tensor: eager.EagerTensor) -> Tensor:
+        attrs = {"value": tensor._on_host(), "dtype": tensor.dtype}
+        return self._add_op("Const", (), attrs, self.unique_name("Const")).outputs[0]
 
     def _apply_device_functions(self, op: Any) -> None:
         """Give `op` the current device. Keras passes a stand-in, to learn which that is."""
@@ -396,4 +428,4 @@ class Graph:
 
     def _inside(self, region: regions.Region | None) -> contextlib.AbstractContextManager[None]:
         """Build in `region`. Outer control dependencies belong to its owner, not to its ops."""
-        return self._scopes.changed(region=region, control_inputs=())
+        return self._scopes.changed(region=region, control_inputs=(), is_eager=False)

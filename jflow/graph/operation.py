@@ -55,6 +55,14 @@ class Operation:
                 for output in self.outputs[: 2 if self.type in SWITCH_OPS else 1]:
                     output._variable = variable
 
+    def _as_result(self) -> Operation | None:
+        """Give what a builder returns for an op without outputs."""
+        return self
+
+    def _without_values(self) -> Operation:
+        """Give an op like this one that keeps no eager tensor alive."""
+        return self
+
     def values(self) -> tuple[Tensor, ...]:
         return tuple(self.outputs)
 

@@ -2,17 +2,18 @@
 
 Inputs come first, by position or name, then attributes by name; None means an attribute's default.
 The result is a tensor, a list for a list output, a named tuple for several outputs, or the
-operation if it has none. Inputs are converted and checked as TensorFlow would.
+operation if it has none. An attribute that starts with an underscore is a mark of jflow's own.
+Inputs are converted and checked as TensorFlow would.
 """
 
 from __future__ import annotations
 
 import collections
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from jflow.graph import signatures, source
+from jflow.graph import errors, signatures, source
 from jflow.graph.conversion import convert
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.dtypes import DType
@@ -33,10 +34,21 @@ def __getattr__(op_type: str) -> Callable[..., Any]:
 
 
 def build(op_type: str, /, *args: Any, name: str | None = None, **kwargs: Any) -> Any:
-    return results(build_op(op_type, *args, name=name, **kwargs))
+    graph = get_default_graph()
+    if graph._scopes.is_eager:
+        return results(graph._run(op_type, args, name, kwargs))  # type: ignore[attr-defined]
+    return results(checked_op(op_type, args, name, kwargs))
 
 
 def build_op(op_type: str, /, *args: Any, name: str | None = None, **kwargs: Any) -> Operation:
+    graph = get_default_graph()
+    make = graph._run if graph._scopes.is_eager else checked_op  # type: ignore[attr-defined]
+    return make(op_type, args, name, kwargs)
+
+
+def checked_op(
+    op_type: str, args: Sequence[Any], name: str | None, kwargs: dict[str, Any]
+) -> Operation:
     signature = signatures.signature(op_type)
     if len(args) > len(signature.inputs):
         raise TypeError(f"{op_type} takes {len(signature.inputs)} inputs; name its attributes.")
@@ -58,6 +70,9 @@ def build_op(op_type: str, /, *args: Any, name: str | None = None, **kwargs: Any
             _add_attributes(signature, kwargs, attrs)
         except _Refusal as refusal:
             kind, problem = refusal.args
+            if kind is _MISMATCH and get_default_graph()._scopes.is_eager:
+                raise errors.invalid(f"{op_type} {problem}") from None
+            kind = TypeError if kind is _MISMATCH else kind
             where = source.describe(source.user_line())
             raise kind(f"{op_type} '{scope[:-1]}' {problem}{where}") from None
         return get_default_graph()._add_op(op_type, inputs, attrs, scope[:-1])
@@ -71,13 +86,17 @@ def results(op: Operation) -> Any:
     grouped = [op.outputs[span] for span in signatures.spans(declared, op._attrs)]
     if len(declared) > 1:
         return _result_type(op.type)(*grouped)
-    return grouped[0] if op.outputs else op
+    return grouped[0] if op.outputs else op._as_result()
 
 
 @functools.cache
 def _result_type(op_type: str) -> Any:
     names = [argument.name for argument in signatures.signature(op_type).outputs]
     return collections.namedtuple(op_type, names, rename=True)
+
+
+_MISMATCH = object()
+"""Stands for the exception of a tensor of the wrong dtype, which is another when eager."""
 
 
 class _Refusal(Exception):
@@ -126,7 +145,7 @@ def _convert_input(
     found = tensor.dtype.base_dtype
     if wanted is not None and found is not wanted:
         raise _Refusal(
-            TypeError,
+            _MISMATCH,
             f"needs '{argument.name}' to be {wanted.name}, but '{tensor.name}' is {found.name}. "
             "Tensors are never promoted: use tf.cast.",
         )
@@ -154,6 +173,7 @@ def _add_attributes(signature: Signature, given: dict[str, Any], attrs: dict[str
                 problem = f"needs '{name}' to be of type {attribute.kind}, not {value!r}."
                 raise _Refusal(TypeError, problem) from None
         _check_attribute(attribute, attrs[name])
+    attrs.update((name, given.pop(name)) for name in list(given) if name.startswith("_"))
     if given:
         raise _Refusal(TypeError, f"has no argument named {', '.join(given)}.")
 

@@ -10,6 +10,7 @@ from typing import Any
 from jflow.graph import defaults
 from jflow.graph.arguments import listed
 from jflow.graph.defaults import get_default_graph
+from jflow.graph.eager import EagerTensor
 from jflow.graph.graph import Graph
 
 
@@ -18,7 +19,7 @@ def graph_of(values: Iterable[Any]) -> Graph:
     first = None
     for value in values:
         graph = getattr(value, "graph", None)
-        if not isinstance(graph, Graph):
+        if not isinstance(graph, Graph) or type(value) is EagerTensor:
             continue
         if first is None:
             first = value
@@ -47,7 +48,9 @@ class name_scope:
     def __enter__(self) -> str:
         if self.name is None and self._values is not None:
             raise ValueError("At least one of name and default_name must be given.")
-        graph = graph_of(() if self._values is None else listed(self._values))
+        graph = get_default_graph()
+        if self._values is not None and not graph._scopes.is_eager:
+            graph = graph_of(listed(self._values))
         scope = graph._scope_for(self.name)
         self._entered.append((graph, graph._scopes.name))
         graph._scopes.name = scope
@@ -57,7 +60,11 @@ class name_scope:
     def __exit__(self, *_: object) -> None:
         graph, outer = self._entered.pop()
         graph._scopes.name = outer
-        defaults.leave(defaults.stacks.graphs, graph)
+        graphs = defaults.stacks.graphs
+        if graphs and graphs[-1] is graph:
+            graphs.pop()
+        else:
+            defaults.leave(graphs, graph)
 
 
 def op_scope(values: Any, name: str | None, default_name: str | None = None) -> name_scope:
@@ -86,8 +93,10 @@ def container(container_name: str) -> AbstractContextManager[str]:
 
 @contextlib.contextmanager
 def init_scope() -> Iterator[None]:
-    """Build outside every loop, branch and control dependency, as variables are built."""
-    with control_dependencies(None):
+    """Build outside every loop, branch and function, as variables are built, and unrecorded."""
+    graph = get_default_graph()
+    outside = graph._scopes.changed(is_eager=graph._is_eager, recorders=())
+    with graph.control_dependencies(None), outside:
         yield
 
 

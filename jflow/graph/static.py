@@ -8,6 +8,7 @@ import numpy as np
 
 from jflow.graph import errors, registry, shape_rules
 from jflow.graph.context import Context
+from jflow.graph.eager import EagerTensor
 from jflow.graph.operation import Operation
 from jflow.graph.shape_rules import Operand, is_known
 from jflow.graph.shapes import TensorShape
@@ -62,6 +63,8 @@ def infer_shapes(op: Operation) -> None:
 
 def fold(tensor: Tensor) -> Any:
     """Compute a tensor that depends only on constants and static shapes; else return None."""
+    if isinstance(tensor, EagerTensor):
+        return tensor._on_host()
     known = tensor.graph._folded
     pending = [tensor.op]
     while pending:

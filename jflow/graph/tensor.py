@@ -45,6 +45,9 @@ class Tensor(Operators):
     _variable: Operation | None = None
     """The variable whose current value, or whose handle, this tensor is."""
 
+    _value: Any
+    """What only an `EagerTensor` has."""
+
     def __init__(self, op: Operation, value_index: int, dtype: DType) -> None:
         self.op = op
         self.value_index = value_index
@@ -124,7 +127,7 @@ class Tensor(Operators):
             raise self._not_an_array()
         return np.fromiter([self], object).reshape(())
 
-    def __array_function__(self, function: Any, *_: Any) -> TensorShape:
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         # Given one object, `np.sum(tensor)` would return the tensor itself.
         if function is not np.shape:
             raise self._not_an_array()

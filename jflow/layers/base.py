@@ -17,8 +17,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from jflow.graph import dtypes, nest, raw
+from jflow.graph.composite import CompositeTensor
 from jflow.graph.conversion import convert
 from jflow.graph.defaults import get_default_graph, get_default_session
+from jflow.graph.eager import (
+    executing_eagerly,
+    executing_eagerly_outside_functions,
+    graph_mode,
+    is_symbolic,
+)
 from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import init_scope, name_scope
@@ -164,6 +171,12 @@ class Layer(Holder):
             raise AttributeError(f"{type(self).__name__}.__init__ must call super().__init__().")
         if any(map(_is_literal, nest.flatten(inputs))):
             inputs = nest.map_structure(lambda x: convert(x) if _is_literal(x) else x, inputs)
+        if executing_eagerly():
+            if any(map(_is_symbolic, nest.flatten(inputs))):
+                with graph_mode():
+                    return Layer.__call__(self, inputs, *args, **kwargs)
+            if _running.inputs is None:
+                self._clear_eager_losses()
         assert_input_compatibility(self.input_spec, inputs, self.name)
         arguments = self._with_implied_arguments(inputs, args, kwargs)
         with name_scope(self._name_scope(), values=nest.flatten(inputs)):
@@ -200,6 +213,8 @@ class Layer(Holder):
         self.build(nest.map_structure(lambda x: x.shape, inputs) if has_shapes else None)
         self.built = True
         if self._initial_weights is not None:
+            if executing_eagerly_outside_functions():
+                return self.set_weights(self._initial_weights)
             # TensorFlow's initializers would discard these, so here they assign them too.
             session = get_default_session()
             for weight, value in self._paired_with_weights(self._initial_weights):
@@ -238,13 +253,16 @@ class Layer(Holder):
         if self.supports_masking or type(self).compute_mask is not Layer.compute_mask:
             computed = self.compute_mask(call.inputs, mask)
             masks = masks if computed is None else nest.flatten(computed)
+        is_kept = not executing_eagerly() or any(map(_is_symbolic, outputs))
         for index, output in enumerate(outputs):
             if isinstance(output, Tensor):
-                history = History(self, len(self._inbound_nodes), index)
-                vars(output).update(_keras_history=history)
+                if is_kept:
+                    history = History(self, len(self._inbound_nodes), index)
+                    vars(output).update(_keras_history=history)
                 if index < len(masks) and masks[index] is not None:
                     vars(output).update(_keras_mask=masks[index])
-        self._inbound_nodes.append(call)
+        if is_kept:
+            self._inbound_nodes.append(call)
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
         return mask
@@ -338,6 +356,8 @@ class Layer(Holder):
     def _regularize(self, variable: Variable, regularizer: Any) -> None:
         if regularizer is None:
             return
+        if executing_eagerly_outside_functions():
+            return self.add_loss(functools.partial(regularizer, variable))
         with name_scope(f"{variable.op.name}/Regularizer/"), init_scope():
             loss = regularizer(variable)
         if loss is not None:
@@ -353,6 +373,8 @@ class Layer(Holder):
         return [(w, np.asarray(v, w.dtype.as_numpy_dtype)) for w, v in zip(self.weights, values)]
 
     def get_weights(self) -> list[np.ndarray]:
+        if executing_eagerly_outside_functions():
+            return [weight.eval() for weight in self.weights]
         return state.get_session(self.weights).run(self.weights)
 
     def set_weights(self, weights: Any) -> None:
@@ -368,12 +390,16 @@ class Layer(Holder):
 
     def add_loss(self, losses: Any, inputs: Any = None) -> None:
         for loss in nest.flatten(losses):
+            if callable(loss) and executing_eagerly_outside_functions():
+                self._losses.append((loss, False))
+                continue
             value = loss() if callable(loss) else loss
             if value is not None:
                 value = convert(value, preferred_dtype=dtypes.as_dtype(state.floatx()))
                 self._keep_loss(value, not callable(loss) and self._is_conditional(value, inputs))
 
     def _keep_loss(self, loss: Tensor, conditional: bool) -> None:
+        Holder._has_eager_losses |= executing_eagerly()
         self._losses.append((loss, conditional))
 
     def add_update(self, updates: Any, inputs: Any = None) -> None:
@@ -383,12 +409,13 @@ class Layer(Holder):
             if value is not None:
                 if isinstance(value, tuple):
                     value = assign(*value)
-                op = get_default_graph()._as_op(value)
-                self._updates.append((op, self._is_conditional(op, inputs)))
+                if not executing_eagerly():
+                    op = get_default_graph()._as_op(value)
+                    self._updates.append((op, self._is_conditional(op, inputs)))
 
     def _is_conditional(self, item: Tensor | Operation, inputs: Any) -> bool:
         """Say whether a loss or an update belongs to the inputs of one call."""
-        if inputs is not None:
+        if inputs is not None or executing_eagerly():
             return True
         return _running.inputs is not None and bool(following([item], _running.inputs))  # type: ignore[type-var]
 
@@ -408,7 +435,9 @@ class Layer(Holder):
         added, name = vars(self).setdefault("_added", {}), metric.name if metric else name
         if name not in added:
             added[name] = _Added(metric if aggregation is None else Mean(name))
-        added[name].results.append(value if aggregation is None else added[name].metric(value))
+        result = value if aggregation is None else added[name].metric(value)
+        if not executing_eagerly():
+            added[name].results.append(result)
 
     def _added_entries(self) -> list[_Added]:
         first, *others = self._family()
@@ -431,6 +460,10 @@ def _are_pairs(updates: Any) -> bool:
     """Say whether a list has `(variable, new_value)` among its updates."""
     pairs = (each for each in updates if isinstance(each, tuple)) if type(updates) is list else ()
     return any(len(pair) == 2 and isinstance(pair[0], Variable) for pair in pairs)
+
+
+def _is_symbolic(value: object) -> bool:
+    return is_symbolic(value.values if isinstance(value, CompositeTensor) else value)
 
 
 def _is_literal(value: Any) -> bool:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from jflow.graph import nest
+from jflow.graph.defaults import get_default_graph
+from jflow.graph.eager import EagerTensor, executing_eagerly, executing_eagerly_outside_functions
 from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor
 from jflow.ops.variables.partitioned import PartitionedVariable
@@ -20,6 +22,8 @@ class Holder:
 
     stateful = False
     _trainable = True
+    _has_eager_losses = False
+    """Whether any layer has ever had one, without which a call need not look."""
 
     def __init__(self, trainable: bool) -> None:
         self._trainable = trainable
@@ -97,17 +101,45 @@ class Holder:
 
     @property
     def losses(self) -> list[Tensor]:
-        return [loss for loss, _ in self._kept("_losses")]
+        return [loss for loss, _ in self._present_losses()]
+
+    def _present_losses(self) -> list[tuple[Tensor, bool]]:
+        """Under eager execution a regularizer is a function, and each kind of call has its own."""
+        kept = self._kept("_losses")
+        if not executing_eagerly_outside_functions():
+            return kept
+        is_eager = executing_eagerly() and any(isinstance(loss, EagerTensor) for loss, _ in kept)
+        own = [
+            (loss() if callable(loss) else loss, conditional)
+            for loss, conditional in kept
+            if callable(loss) or (isinstance(loss, EagerTensor) == is_eager and _is_in_reach(loss))
+        ]
+        return [entry for entry in own if entry[0] is not None]
+
+    def _clear_eager_losses(self) -> None:
+        """Forget those of the last call, at the start of the next."""
+        if Holder._has_eager_losses:
+            for layer in self._family():
+                kept = getattr(layer, "_losses", [])
+                kept[:] = [entry for entry in kept if not isinstance(entry[0], EagerTensor)]
 
     @property
     def updates(self) -> list[Operation]:
         return [update for update, _ in self._kept("_updates")]
 
     def get_losses_for(self, inputs: Any) -> list[Tensor]:
-        return _picked(self._kept("_losses"), inputs)
+        return _picked(self._present_losses(), inputs)
 
     def get_updates_for(self, inputs: Any) -> list[Operation]:
         return _picked(self._kept("_updates"), inputs)
+
+
+def _is_in_reach(loss: Tensor) -> bool:
+    """Say whether a loss belongs here: to the function that is being traced, or to none."""
+    if isinstance(loss, EagerTensor):
+        return True
+    start = get_default_graph()._scopes.trace_start
+    return loss.op._id > start and not getattr(loss.op, "_is_in_function", False)
 
 
 def _within(value: Any, kind: type) -> Iterator[Any]:

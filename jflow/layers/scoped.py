@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from jflow.graph import nest
 from jflow.graph.defaults import get_default_graph
+from jflow.graph.eager import executing_eagerly_outside_functions
 from jflow.graph.keys import GraphKeys
 from jflow.graph.operation import VARIABLE_OPS, Operation
 from jflow.graph.tensor import Operators, Tensor
@@ -75,7 +76,7 @@ class ScopedLayer(Layer):
             if "scope" in self._call_parameters:
                 kwargs["scope"] = scope
             outputs = super().__call__(inputs, *args, **kwargs)
-        for update in self.updates:
+        for update in () if executing_eagerly_outside_functions() else self.updates:
             if update not in update.graph.get_collection_ref(GraphKeys.UPDATE_OPS):
                 update.graph.add_to_collection(GraphKeys.UPDATE_OPS, update)
         return outputs
@@ -117,7 +118,8 @@ class ScopedLayer(Layer):
 
     def _keep_loss(self, loss: Tensor, conditional: bool) -> None:
         super()._keep_loss(loss, conditional)
-        loss.graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
+        if not executing_eagerly_outside_functions():
+            loss.graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Copy the settings and the sublayers, but nothing that belongs to the graph."""

@@ -9,6 +9,7 @@ from jflow.graph import errors, nest, raw, shape_rules
 from jflow.graph.composite import CompositeTensor, convert_to_tensor_or_indexed_slices
 from jflow.graph.context import Array, Context
 from jflow.graph.defaults import get_default_graph
+from jflow.graph.eager import executing_eagerly
 from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel, no_gradient
 from jflow.graph.scopes import control_dependencies, name_scope
@@ -24,6 +25,11 @@ def _const(cx: Context, *, value: Array) -> Array:
 
 
 def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tensor:
+    if executing_eagerly():
+        raise RuntimeError(
+            "tf.placeholder() is not compatible with eager execution. Pass values to a function, "
+            "or build inside `with tf.Graph().as_default():`."
+        )
     return raw.Placeholder(dtype=dtype, shape=shape, name=name)
 
 
@@ -137,6 +143,8 @@ def group(*inputs: Any, **kwargs: Any) -> Operation:
     name = kwargs.pop("name", None)
     if kwargs:
         raise ValueError(f"Unknown keyword arguments: {', '.join(kwargs)}")
+    if executing_eagerly():
+        return no_op()
     members = nest.flatten(inputs)
     for member in members:
         if not hasattr(member, "graph"):

@@ -9,14 +9,6 @@ def keep_v1_behavior() -> None:
     """Do nothing, since what the caller turns off is never on."""
 
 
-def executing_eagerly() -> bool:
-    return False
-
-
-def in_graph_mode() -> bool:
-    return True
-
-
 def enable_control_flow_v2() -> None:
     """Only remember the request: conditionals and loops compute the same either way."""
     global _control_flow_v2

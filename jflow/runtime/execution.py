@@ -87,6 +87,13 @@ class Engine:
         target = dataclasses.replace(self.target, precision=FLOAT32)
         return pipeline.run(pipeline.PLAN, block, target)
 
+    def plan_run(self, block: Block) -> Plan:
+        """Plan a block that is no part of another, and lay it out on the devices."""
+        plan = self.plan(self.placement.rewrite(block))
+        self.placement.prepare(plan)
+        self.store.prepare(plan)
+        return plan
+
     def plan(self, block: Block) -> Plan:
         return make_plan(self.store, self.target, self.store.route(block))
 

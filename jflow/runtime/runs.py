@@ -35,9 +35,7 @@ class PlannedRun:
         self.feeds = Feeds(graph, keys)
         self.fetches = Fetches(graph, fetches)
         block = engine.lower(self.feeds.tensors, self.fetches.tensors, self.fetches.targets)
-        self.plan = engine.plan(engine.placement.rewrite(block))
-        engine.placement.prepare(self.plan)
-        engine.store.prepare(self.plan)
+        self.plan = engine.plan_run(block)
         self.size = len(block.nodes)
         on_host = self.plan.planner.support.host
         self.has_effects = bool(block.writes) or any(not node.op.pure for node in on_host)

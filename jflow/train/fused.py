@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -16,6 +17,8 @@ from jflow.ops.updates.forms import SUM_DUPLICATES
 from jflow.ops.variables import initializers
 from jflow.train import slots
 from jflow.train.optimizer import Optimizer
+
+_SUMS = contextvars.ContextVar("sums_duplicates", default=False)
 
 
 class FusedOptimizer(Optimizer):
@@ -54,9 +57,11 @@ class FusedOptimizer(Optimizer):
         return getattr(type(self), method) is not getattr(FusedOptimizer, method)
 
     def _update_summed(self, var: Any, grad: Tensor, indices: Tensor) -> Operation:
-        op = self._update(var, grad, indices)
-        op._attrs[SUM_DUPLICATES] = True
-        return op
+        token = _SUMS.set(True)
+        try:
+            return self._update(var, grad, indices)
+        finally:
+            _SUMS.reset(token)
 
     def _apply(
         self,
@@ -70,7 +75,9 @@ class FusedOptimizer(Optimizer):
         variables: list[Any] = [var, *(self.get_slot(var, name) for name in slot_names)]
         scalars = {name: casts.cast(x, var.dtype.base_dtype) for name, x in scalars.items()}
         locking = bool(self._use_locking)
-        return build_update(formula, variables, indices, use_locking=locking, **scalars, **others)
+        return build_update(
+            formula, variables, indices, _SUMS.get(), use_locking=locking, **scalars, **others
+        )
 
     def _scalar(self, value: Any, name: str) -> Tensor:
         return convert(self._call_if_callable(value), name=name)
@@ -102,10 +109,9 @@ def build_update(
             "use_resource=True, or call tf.enable_resource_variables() first."
         )
     targets = [variable.handle for variable in variables] if is_resource else variables
-    op = raw.build_op("Resource" * is_resource + op_type, *targets, **inputs)
     if summed and indices is not None:
-        op._attrs[SUM_DUPLICATES] = True
-    return op
+        inputs[SUM_DUPLICATES] = True
+    return raw.build_op("Resource" * is_resource + op_type, *targets, **inputs)
 
 
 def require_positive(or_zero: bool = False, **arguments: float) -> None:

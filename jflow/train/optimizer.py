@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
+from jflow.eager.tape import GradientTape
 from jflow.graph import dtypes, nest, raw
 from jflow.graph.composite import IndexedSlices, convert_to_tensor_or_indexed_slices
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.dtypes import DType
+from jflow.graph.eager import executing_eagerly, executing_eagerly_outside_functions
 from jflow.graph.graph import Graph
 from jflow.graph.keys import GraphKeys
 from jflow.graph.operation import Operation
@@ -89,6 +91,8 @@ class Optimizer:
                 "gate_gradients must be Optimizer.GATE_NONE, GATE_OP or GATE_GRAPH, "
                 f"not {gate_gradients!r}."
             )
+        if executing_eagerly_outside_functions() and (callable(loss) or executing_eagerly()):
+            return _by_tape(loss, var_list, grad_loss)
         only_used = callable(loss) and var_list is None
         loss = self._call_if_callable(loss)
         self._assert_valid_dtypes([loss] if grad_loss is None else [loss, grad_loss])
@@ -135,6 +139,8 @@ class Optimizer:
             if global_step is not None:
                 with control_dependencies([step]), colocate_with(global_step):
                     step = _increment(global_step, scope)
+        if executing_eagerly_outside_functions():
+            return step
         step = step.op if isinstance(step, Tensor) else step
         if step not in (train_ops := get_collection_ref(GraphKeys.TRAIN_OP)):
             train_ops.append(step)
@@ -284,8 +290,22 @@ def _deduplicate_indexed_slices(values: Tensor, indices: Tensor) -> tuple[Tensor
     return raw.UnsortedSegmentSum(values, places, raw.Size(distinct)), distinct
 
 
-def _var_key(var: Any) -> tuple[Graph, str]:
-    return var.op.graph, var.op.name
+def _var_key(var: Any) -> tuple[Graph, str | Operation]:
+    """An eager variable's name may be another's too."""
+    return var.graph, var.handle.op if var.graph._is_eager else var.op.name
+
+
+def _by_tape(loss: Any, var_list: Any, grad_loss: Any) -> list[tuple[Any, Any]]:
+    if not callable(loss):
+        raise RuntimeError(
+            "`loss` must be a function when eager execution is enabled. Pass `lambda: loss`, or "
+            "give apply_gradients the gradients of a tf.GradientTape."
+        )
+    with GradientTape() as tape:
+        tape.watch(var_list or ())
+        value = loss()
+    variables = nest.flatten(tape.watched_variables() if var_list is None else var_list)
+    return list(zip(tape.gradient(value, variables, grad_loss), variables))
 
 
 def _trainable(variable: Any) -> Any:

@@ -7,7 +7,6 @@ import jflow as tf
 
 CALLS = {
     "tf.py_func": lambda: tf.load_op_library("ops.so"),
-    "tf.Session": lambda: tf.contrib.eager.Iterator(None),
     "tf.SparseTensor": lambda: tf.ragged.constant([[1], []]),
     "--mesh": lambda: tf.distribute.MirroredStrategy(),
     "tf.Print": lambda: tf.python.debug.LocalCLIDebugWrapperSession(None),
@@ -38,10 +37,3 @@ def test_importing_subclassing_and_isinstance_work():
 def test_names_that_work_are_not_refused_with_their_module():
     assert tf.distribute.Server is tf.train.Server
     assert "MirroredStrategy" not in dir(tf.distribute)
-
-
-def test_a_function_refuses_an_effect_that_would_be_lost():
-    v = tf.Variable(1)
-    assert tf.function(lambda: v.assign_add(1))().op.type == "AssignAdd"
-    with pytest.raises(NotImplementedError, match="control_dependencies"):
-        tf.function(lambda: [v.assign_add(1), v + 1][1])()

@@ -15,6 +15,12 @@ GOLDEN = {
     for path in sorted(Path(__file__).with_name("golden").glob("pickles_*.xz"))
 }
 
+# Each was the same function as another name, which is therefore what its pickle holds.
+SPLIT = {
+    "tf.config.experimental.get_visible_devices": "tf.config.experimental.list_physical_devices",
+    "tf.disable_eager_execution": "tf.disable_v2_behavior",
+}
+
 
 @pytest.mark.parametrize("file", ["pickles_1", "pickles_2"])
 def test_each_public_name_loads_as_what_it_is_today(file):
@@ -26,7 +32,7 @@ def test_each_public_name_loads_as_what_it_is_today(file):
         except AttributeError as error:
             wrong.append(f"{path}: {error}")
             continue
-        today = functools.reduce(getattr, path.split(".")[1:], tf)
+        today = functools.reduce(getattr, SPLIT.get(path, path).split(".")[1:], tf)
         is_by_name = isinstance(today, type | types.FunctionType)
         if not (loaded is today if is_by_name else type(loaded) is type(today)):
             wrong.append(f"{path}: {loaded!r}")

@@ -165,7 +165,8 @@ def test_initialize_joins_one_job_and_checks_the_place_in_it(monkeypatch):
 
     monkeypatch.setattr(peers, "job", None)
     monkeypatch.setattr(job, "Job", stand_in)
-    monkeypatch.setattr(job.coordination, "has_started", lambda: False)
+    monkeypatch.setattr(job.jax_internals, "has_started", lambda: False)
+    monkeypatch.setattr(job, "current", None)
     with pytest.raises(ValueError, match="a process_id below it"):
         tf.distributed.initialize("coordinator", 3, 3)
     tf.distributed.initialize("coordinator", 3, 2)

@@ -26,6 +26,7 @@ UNCOMPARED = {
     "HostConst": "likewise a constant",
     "Vjp": "jflow's own op, which the gradient of the RGBToHSV row runs",
     **dict.fromkeys(collectives.TYPES, "TensorFlow lacks Horovod's ops; see hosts/test_horovod.py"),
+    "EagerResource": "jflow's own op, which the case eager.datasets runs",
     "DeepCopy": "lowering puts its input in its place, which a case in raw_state checks",
     "NoOp": "it computes nothing",
     "ControlTrigger": "it computes nothing",

@@ -4,11 +4,11 @@ from jflow import (
     bitwise as bitwise, compat as compat, config as config, dtypes as dtypes, errors as errors,
     keras as keras, nest as nest, signal as signal
 )
-from jflow.compat.function import function as function
+from jflow.eager.function import function as function
+from jflow.eager.tape import GradientTape as GradientTape
 from jflow.graph.conversion import constant as constant
+from jflow.graph.eager import executing_eagerly as executing_eagerly
 from jflow.graph.shapes import TensorShape as TensorShape
 from jflow.graph.tensor import Tensor as Tensor
 from jflow.keras import metrics as metrics, optimizers as optimizers
-from jflow.ops.gradients.tape import GradientTape as GradientTape
-from jflow.platform.switches import executing_eagerly as executing_eagerly
 from jflow.train.module import Module as Module

@@ -254,6 +254,8 @@ class Program:
 
     def _call(self, inputs: list[Array]) -> tuple[list[Array], Array]:
         with self._memory.lock:
+            for cell in self._donated if self._memory.lends else ():
+                cell.unshare()
             donated, others = self._variables(self._donated), self._others(inputs)
             for cell in self._donated:
                 cell.host = None  # A view of the buffer would turn the donation into a copy.

@@ -52,10 +52,6 @@ def internal_convert_to_tensor(
     return convert(value, dtype, name, preferred_dtype, as_ref)
 
 
-def graph_mode() -> contextlib.AbstractContextManager[None]:
-    return contextlib.nullcontext()
-
-
 def jit_scope(
     compile_ops: Any = True, separate_compiled_gradients: bool = False
 ) -> contextlib.AbstractContextManager[None]:
@@ -89,8 +85,9 @@ def collect(val: Tensor, collections: Any, default_collections: Any) -> None:
 
 
 def inside_function() -> bool:
-    around = regions.lineage(defaults.get_default_graph()._scopes.region)
-    return any(type(region) is regions.Region for region in around)
+    scopes = defaults.get_default_graph()._scopes
+    is_traced = scopes.given is not None and not scopes.is_eager
+    return is_traced or any(type(each) is regions.Region for each in regions.lineage(scopes.region))
 
 
 def has_default_graph() -> bool:

@@ -38,7 +38,7 @@ NAMES = {
         "tf tf.python.ops.script_ops": "numpy_function py_func",
         "tf.contrib.framework": "py_func=structured_py_func",
     },
-    "client.py_function": {
+    "eager.py_function": {
         "tf": "py_function",
         "tf.contrib.eager": "py_func=py_function",
         "tf.python.ops.script_ops": "eager_py_func=py_function",

@@ -19,7 +19,6 @@ NAMES = {
         f"{_OPS}.variable_scope": "_pure_variable_scope=pure_variable_scope",
         f"{_OPS}.summary_op_util": "collect summary_scope",
         "tf.python.keras.utils.tf_utils": "get_reachable_from_inputs=reachable_from",
-        "tf.python.eager.context": "graph_mode",
         "tf.xla.experimental": "jit_scope",
         "tf.contrib.compiler.jit": "experimental_jit_scope=jit_scope",
         f"{_FRAMEWORK}.common_shapes": """

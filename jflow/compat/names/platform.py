@@ -97,11 +97,6 @@ NAMES = {
             disable_tensor_equality=keep_v1_behavior disable_v2_behavior=keep_v1_behavior
             disable_v2_tensorshape=keep_v1_behavior
         """,
-        "tf tf.python.framework.ops": "disable_eager_execution=keep_v1_behavior",
-        "tf tf.python.eager.context": "executing_eagerly",
-        "tf.python.eager.context": "in_eager_mode=executing_eagerly in_graph_mode",
-        "tf.python.framework.ops": "executing_eagerly_outside_functions=executing_eagerly",
-        "tf.contrib.eager": "executing_eagerly in_eager_mode=executing_eagerly",
     },
     "platform.process": {"tf": "configure"},
     "compat.alias": {"tf": "install"},

@@ -3,11 +3,6 @@
 NAMES: dict[str, dict[str, str]] = {}
 
 REFUSED = {
-    ("eager execution", "Build a graph, and get each value from tf.Session().run."): """
-        tf.enable_eager_execution tf.enable_v2_behavior tf.contrib.eager tf.python.eager
-        tf.python.framework.ops.enable_eager_execution tf.python.framework.ops.EagerTensor
-        tf.config.experimental_run_functions_eagerly
-    """,
     ("TensorFlow 2's shapes", "Read sizes with shape.as_list()."): "tf.enable_v2_tensorshape",
     ("elementwise == on tensors", "Use tf.equal."): "tf.enable_tensor_equality",
     ("AutoGraph", "Write control flow on tensors with tf.cond and tf.while_loop."): """

@@ -4,11 +4,6 @@ _BOTH = "tf tf.compat.v2"
 
 NAMES = {
     "train.module": {f"{_BOTH} tf.python.module.module": "Module"},
-    "compat.function": {
-        f"{_BOTH} tf.contrib.eager tf.python.eager.def_function": "function",
-        "tf.contrib.eager tf.python.eager.function": "defun=function",
-    },
-    "ops.gradients.tape": {f"{_BOTH} tf.contrib.eager tf.python.eager.backprop": "GradientTape"},
     "ops.gradients.jacobians": {
         "tf.python.ops.parallel_for tf.python.ops.parallel_for.gradients": """
             batch_jacobian jacobian
@@ -34,7 +29,6 @@ NAMES = {
     "graph.tensor": {"tf.compat.v2": "Tensor"},
     "graph.shapes": {"tf.compat.v2": "TensorShape"},
     "graph.conversion": {"tf.compat.v2": "constant"},
-    "platform.switches": {"tf.compat.v2": "executing_eagerly"},
 }
 
 # Only the modules whose functions mean the same in both versions.

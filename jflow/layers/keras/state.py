@@ -10,6 +10,8 @@ from typing import Any
 
 from jflow.client.session import Session
 from jflow.graph import defaults, nest
+from jflow.graph.defaults import get_default_graph
+from jflow.graph.eager import executing_eagerly, executing_eagerly_outside_functions, graph_mode
 from jflow.graph.scopes import get_collection_ref, graph_of, init_scope, name_scope
 from jflow.ops.basic import placeholder_with_default
 from jflow.ops.variables.assignment import is_variable_initialized
@@ -24,6 +26,7 @@ _thread = threading.local()
 @dataclasses.dataclass
 class _GraphState:
     learning_phase: Any = None
+    flag: Any = None
     unchecked: list[Any] = dataclasses.field(default_factory=list)
 
 
@@ -69,10 +72,15 @@ def set_image_data_format(data_format: str) -> None:
 def learning_phase() -> Any:
     """Give the 0 or 1 that was set, or else a flag that is False unless it is fed."""
     state = _state()
-    if state.learning_phase is None:
-        with name_scope(""), init_scope():
-            state.learning_phase = placeholder_with_default(False, (), "keras_learning_phase")
-    return state.learning_phase
+    if state.learning_phase is not None:
+        return state.learning_phase
+    # Only a session can feed the flag.
+    if executing_eagerly() or get_default_graph()._scopes.given is not None:
+        return 0
+    if state.flag is None:
+        with name_scope(""), init_scope(), graph_mode():
+            state.flag = placeholder_with_default(False, (), "keras_learning_phase")
+    return state.flag
 
 
 def training_flag(training: Any) -> Any:
@@ -98,7 +106,8 @@ def learning_phase_scope(value: Any) -> Iterator[None]:
 
 def track_variable(variable: Any) -> Any:
     """Have `get_session` initialise a variable, unless the program does so first."""
-    _state().unchecked.append(variable)
+    if not executing_eagerly_outside_functions():
+        _state().unchecked.append(variable)
     return variable
 
 

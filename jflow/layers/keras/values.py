@@ -10,6 +10,7 @@ import numpy as np
 from jflow.graph import conversion, nest, raw
 from jflow.graph.arguments import unsupported
 from jflow.graph.composite import SparseTensor
+from jflow.graph.eager import graph_mode
 from jflow.graph.scopes import control_dependencies
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.layers import naming
@@ -61,7 +62,8 @@ def placeholder(
 ) -> Any:
     unsupported("keras.backend.placeholder", ragged=ragged)
     shape = (None,) * ndim if ndim and not shape else shape
-    return (sparse_placeholder if sparse else basic.placeholder)(dtype or floatx(), shape, name)
+    with graph_mode():
+        return (sparse_placeholder if sparse else basic.placeholder)(dtype or floatx(), shape, name)
 
 
 def _filled(fill: Any) -> Any:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import numbers
 import sys
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,12 @@ from jflow.graph.shapes import Dimension
 from jflow.graph.tensor import Operators, Tensor, TensorLike
 from jflow.ops.arrays import filling, masking, measuring
 from jflow.ops.arrays.strided import MASKS
+
+
+class Slicing(NamedTuple):
+    name: str
+    bounds: Sequence[Tensor]
+    masks: dict[str, int]
 
 
 def strided_slice(
@@ -34,12 +41,15 @@ def strided_slice(
     """Slice as a subscript would. Given `var`, the result's `assign` writes to that variable."""
     bounds = begin, end, filling.ones_like(begin) if strides is None else strides
     masks = dict(zip(MASKS, (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)))
-    result = raw.StridedSlice(input_, *bounds, name=name, **masks)
-    result.assign = functools.partial(_assign, var, result.op)
+    op = raw.build_op("StridedSlice", input_, *bounds, name=name, **masks)
+    result: Any = op.outputs[0]
+    # With the op itself, an eager slice would keep its input alive, and in a reference cycle.
+    slicing = Slicing(op.name, op.inputs[1:], masks)
+    result.assign = functools.partial(_assign, var, slicing)
     return result
 
 
-def _assign(var: Any, read: Any, val: TensorLike, name: str | None = None) -> Any:
+def _assign(var: Any, read: Slicing, val: TensorLike, name: str | None = None) -> Any:
     if var is None:
         raise ValueError("Only a slice of a variable can be assigned to.")
     return var._assign_slice(read, val, name)

@@ -12,6 +12,7 @@ from jflow.graph.arguments import renamed
 from jflow.graph.composite import IndexedSlices
 from jflow.graph.conversion import constant, convert
 from jflow.graph.defaults import get_default_graph
+from jflow.graph.eager import EagerTensor, executing_eagerly, is_symbolic
 from jflow.graph.operation import Operation
 from jflow.graph.regions import Conditional
 from jflow.graph.scopes import control_dependencies, name_scope
@@ -57,6 +58,14 @@ def _choose(
     scope: str, selector: Tensor, builders: Sequence[Builder], strict: bool, last_first: bool
 ) -> Any:
     """Build a conditional. The order of building decides the names of its ops and variables."""
+    if isinstance(selector, EagerTensor) and executing_eagerly():
+        index = int(selector)
+        result = builders[index if 0 <= index < len(builders) else -1]()
+        return (
+            result[0]
+            if not strict and type(result) in (list, tuple) and len(result) == 1
+            else result
+        )
     conditional = new_conditional(scope[:-1], selector, len(builders))
     structures: list[Any] = [None] * len(builders)
     leaves: list[Any] = [None] * len(builders)
@@ -119,6 +128,8 @@ def cond(
 
 
 def _predicate(pred: TensorLike) -> Tensor:
+    if executing_eagerly() and not is_symbolic(pred):
+        return constant(bool(pred))
     if isinstance(pred, bool):
         raise TypeError("pred must not be a Python bool. Use an `if`, or tf.constant(pred).")
     tensor = convert(pred, name="pred")
@@ -135,7 +146,7 @@ def smart_constant_value(pred: Any) -> bool | None:
         value = static.constant_value(pred)
         return None if value is None else bool(value)
     if hasattr(pred, "graph"):
-        return None
+        return bool(pred) if executing_eagerly() else None
     if pred in (0, 1):
         return bool(pred)
     raise TypeError(f"pred must be a tensor, a Python bool, 0 or 1, not {pred!r}.")

@@ -81,6 +81,9 @@ def vectorized_map(fn: Function, elems: Any) -> Any:
     """Like `map_fn`, for results of any structure. It runs as a loop, which XLA compiles."""
     with name_scope("loop_body", values=nest.flatten(elems)) as scope:
         rows, graph = _Rows(elems, fn), get_default_graph()
+        if graph._scopes.is_eager:
+            each = [fn(rows[index]) for index in range(rows.count._value)]
+            return nest.map_structure(lambda *values: raw.Pack(list(map(convert, values))), *each)
         loop = Loop(scope[:-1], graph._scopes.region)
         loop.control_inputs = graph._scopes.control_inputs
         index = loops.add_variable(loop, constant(0), ())

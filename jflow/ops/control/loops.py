@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ from jflow.graph import dtypes, nest, raw, shape_rules, shapes, signatures, sour
 from jflow.graph.composite import IndexedSlices, SparseTensor, is_tensor
 from jflow.graph.conversion import constant, convert
 from jflow.graph.defaults import get_default_graph
+from jflow.graph.eager import executing_eagerly, is_symbolic
 from jflow.graph.regions import Loop
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Shape, show
@@ -74,6 +76,8 @@ def while_loop(
         raise ValueError("loop_vars must be a list or tuple with at least one variable in it.")
     if parallel_iterations < 1:
         raise TypeError("parallel_iterations must be a positive integer.")
+    if executing_eagerly() and not any(map(is_symbolic, nest.flatten(loop_vars))):
+        return _loop_eagerly(cond, body, loop_vars, maximum_iterations)
     with name_scope(name, "while", nest.flatten(loop_vars)) as scope:
         graph = get_default_graph()
         loop = Loop(scope[:-1], graph._scopes.region, back_prop)
@@ -99,6 +103,25 @@ def while_loop(
     if maximum_iterations is not None:
         return final[0] if len(loop_vars) == 1 else final
     return final[0] if len(lasts) == 1 and not return_same_structure else final
+
+
+def _loop_eagerly(
+    cond: Callable[..., Any],
+    body: Callable[..., Any],
+    values: Any,
+    maximum: TensorLike,
+) -> Any:
+    is_single, is_bare = len(values) == 1, False
+    for _ in itertools.count() if maximum is None else range(int(maximum)):
+        if not cond(*values):
+            break
+        result = body(*values)
+        is_bare = is_single and not (isinstance(result, list | tuple) and _matches(values, result))
+        result = [result] if is_bare else result
+        nest.assert_same_structure(list(values), list(result), check_types=False)
+        values = result
+    values = nest.map_structure(carried.as_carried, values)
+    return values[0] if is_bare or (is_single and maximum is not None) else values
 
 
 def _invariants(loop_vars: Any, leaves: list[Any], given: Any) -> list[Shape]:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import copy
-from typing import Any
+from typing import Any, ClassVar
 
 from jflow.graph import dtypes, raw, shapes, static
 from jflow.graph.conversion import convert
+from jflow.graph.eager import executing_eagerly
 from jflow.graph.scopes import name_scope
 from jflow.graph.shapes import TensorShape
 from jflow.graph.tensor import Tensor, TensorLike
@@ -25,6 +26,12 @@ class TensorArray:
     >>> tf.Session().run(array.stack()).tolist()
     [7, 8]
     """
+
+    _eager_kind: ClassVar[type[TensorArray]]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> TensorArray:
+        is_eager = cls is TensorArray and (args or kwargs) and executing_eagerly()
+        return super().__new__(cls._eager_kind if is_eager else cls)
 
     def __init__(
         self,
@@ -49,22 +56,29 @@ class TensorArray:
         self._infer_shape = infer_shape
         # A list, since what one write shows of the shape holds for every copy of the array.
         self._element_shape = [shapes.to_shape(element_shape)]
-        self._size = None
-        with name_scope(name, "TensorArray", [handle, size, flow]) as scope:
-            if handle is None:
-                self._size = convert(size, dtypes.int32, "size")
-                handle, flow = raw.TensorArrayV3(
-                    self._size,
-                    dtype=self.dtype,
-                    element_shape=self._element_shape[0],
-                    dynamic_size=self.dynamic_size,
-                    clear_after_read=clear_after_read is None or bool(clear_after_read),
-                    identical_element_shapes=bool(infer_shape),
-                    tensor_array_name=tensor_array_name,
-                    name=scope,
-                )
+        self._size: Tensor | None = None
         self.handle: Any = handle
         self.flow: Any = flow
+        self._name = tensor_array_name
+        if handle is None:
+            self._create(size, clear_after_read is None or bool(clear_after_read), name)
+        else:
+            with name_scope(name, "TensorArray", [handle, flow]):
+                pass  # TensorFlow takes the name all the same.
+
+    def _create(self, size: TensorLike, clear_after_read: bool, name: str | None) -> None:
+        with name_scope(name, "TensorArray", [size]) as scope:
+            self._size = convert(size, dtypes.int32, "size")
+            self.handle, self.flow = raw.TensorArrayV3(
+                self._size,
+                dtype=self.dtype,
+                element_shape=self._element_shape[0],
+                dynamic_size=self.dynamic_size,
+                clear_after_read=clear_after_read,
+                identical_element_shapes=bool(self._infer_shape),
+                tensor_array_name=self._name,
+                name=scope,
+            )
 
     @property
     def element_shape(self) -> TensorShape:

@@ -13,6 +13,7 @@ from jflow.graph.arguments import listed
 from jflow.graph.composite import IndexedSlices, convert_to_tensor_or_indexed_slices
 from jflow.graph.conversion import constant, convert
 from jflow.graph.defaults import get_default_graph
+from jflow.graph.eager import executing_eagerly, graph_mode, is_symbolic
 from jflow.graph.operation import Operation
 from jflow.graph.regions import Region
 from jflow.graph.scopes import name_scope
@@ -21,6 +22,9 @@ from jflow.graph.tensor import Tensor
 from jflow.ops.arrays.measuring import shape
 from jflow.ops.gradients.accumulation import Gradient, total, value_dtype, zeros_for
 from jflow.ops.replicas import markers
+
+RULE = "_gradient_rule"
+"""The attribute in which an eager op has a gradient rule of its own."""
 
 OWNER_RULES: dict[type, Callable[[Backprop, Any], None]] = {}
 """How to differentiate a conditional or a loop. `ops/control` fills this in."""
@@ -58,6 +62,10 @@ def gradients(
     >>> tf.Session().run(tf.gradients(x * x, x))
     [np.float32(6.0)]
     """
+    if executing_eagerly() and not any(map(is_symbolic, listed(ys))):
+        raise RuntimeError(
+            "tf.gradients is not supported when eager execution is enabled. Use tf.GradientTape."
+        )
     wants_zeros = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
     if aggregation_method not in (None, 0, 1, 2):
         raise ValueError(f"Invalid aggregation_method: {aggregation_method!r}.")
@@ -66,25 +74,25 @@ def gradients(
     if len(weights) != len(ys):
         raise ValueError(f"Passed {len(weights)} grad_ys for {len(ys)} ys.")
     stops = [] if stop_gradients is None else listed(stop_gradients)
-    with name_scope(name, "gradients", [*ys, *xs, *stops, *weights]) as scope:
+    with name_scope(name, "gradients", [*ys, *xs, *stops, *weights]) as scope, graph_mode():
         ys = [convert(y.values if isinstance(y, IndexedSlices) else y, name="y") for y in ys]
-        xs = [_target(x) for x in xs]
+        xs = [as_target(x) for x in xs]
         region = get_default_graph()._scopes.region
-        walk = Backprop(ys, xs, map(_target, stops), region, scope, colocate_gradients_with_ops)
+        walk = Backprop(ys, xs, map(as_target, stops), region, scope, colocate_gradients_with_ops)
         for index, (y, weight) in enumerate(zip(ys, weights)):
             if y in walk.active:
-                walk.add(y, _seed(y, weight, index))
+                walk.add(y, seed_for(y, weight, index))
         with collector.paused():
             walk.through(region)
         found = [walk.total(x) for x in xs]
         return [zeros_for(x) if g is None and wants_zeros else g for x, g in zip(xs, found)]
 
 
-def _target(x: Any) -> Tensor:
+def as_target(x: Any) -> Tensor:
     return x._as_gradient_target() if hasattr(x, "_as_gradient_target") else convert(x, name="x")
 
 
-def _seed(y: Tensor, weight: Any, index: int) -> Gradient:
+def seed_for(y: Tensor, weight: Any, index: int) -> Gradient:
     if weight is None:
         if y.dtype.is_complex:
             raise TypeError(f"'{y.name}' is complex, so its gradient needs grad_ys.")
@@ -203,6 +211,8 @@ def _dependants(xs: Iterable[Tensor], ops: Collection[Operation]) -> set[Tensor]
 
 
 def _rule(op: Operation) -> Callable[..., Any] | None:
+    if RULE in op._attrs:
+        return op._attrs[RULE]
     name = registry.gradient_name(op)
     if name not in registry.GRADIENTS:
         raise LookupError(

@@ -12,8 +12,10 @@ from jflow.graph import nest, raw, registry
 from jflow.graph.arguments import accepts
 from jflow.graph.conversion import convert
 from jflow.graph.defaults import get_default_graph
+from jflow.graph.eager import executing_eagerly
 from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor
+from jflow.ops.gradients.backprop import RULE
 from jflow.ops.variables.collections_ import global_variables, local_variables
 
 # A stored graph keeps these names, and must not find the rules of the process that imports it.
@@ -30,15 +32,21 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(f)
     def decorated(*args: Any, **kwargs: Any) -> Any:
         name = getattr(f, "__name__", "f")
-        if kwargs:
+        if kwargs and not executing_eagerly():
             raise ValueError(
                 f"Pass the arguments of '{name}' by position: it has a custom gradient."
             )
         inputs, graph = [convert(arg) for arg in args], get_default_graph()
         start = graph.version
-        result, grad = f(*inputs)
+        with graph._recording() as ops:
+            result, grad = f(*inputs, **kwargs)
         outputs = [convert(output) for output in nest.flatten(result)]
-        variables = variables_used(name, outputs, start, inputs)
+        if graph._is_eager:
+            handles = (tensor._variable for op in ops for tensor in op.inputs if tensor._variable)
+            used = (vars(handle)["_object"] for handle in dict.fromkeys(handles))
+            variables = [variable for variable in used if variable.trainable]
+        else:
+            variables = variables_used(name, outputs, start, inputs)
         if variables and not accepts(grad, "variables"):
             raise TypeError(
                 f"'{name}' uses the variable '{variables[0].name}', so its gradient function "
@@ -54,10 +62,12 @@ def with_gradient(outputs: list[Tensor], inputs: list[Any], rule: Callable[..., 
     """Copy `outputs`, so that `rule(*their_gradients)` gives the gradients of `inputs`."""
     name, count = f"CustomGradient-{next(_numbers)}", len(outputs)
 
-    @registry.gradient(name)
-    def _backward(op: Operation, *grads: Any) -> list[Any]:
+    def backward(op: Operation, *grads: Any) -> list[Any]:
         return [None] * count + nest.flatten(rule(*grads[:count]))
 
+    if executing_eagerly():
+        return raw.IdentityN([*outputs, *inputs], **{RULE: backward})[:count]
+    registry.gradient(name)(backward)
     with get_default_graph().gradient_override_map({"IdentityN": name}):
         return raw.IdentityN([*outputs, *inputs])[:count]
 

@@ -27,7 +27,7 @@ def _rows(y: Tensor, kept: int, pullback: Pullback) -> list[Tensor | None]:
     def row(place: Tensor) -> list[Tensor]:
         chosen = raw.Reshape(raw.Cast(raw.Equal(places, place), DstT=y.dtype), sizes[kept:])
         found = pullback(raw.BroadcastTo(chosen, sizes))
-        is_connected.extend(grad is not None for grad in found)
+        is_connected[:] = (grad is not None for grad in found)
         return [convert(grad) for grad in found if grad is not None]
 
     rows = iter(vectorized_map(row, places))

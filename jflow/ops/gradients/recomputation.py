@@ -38,15 +38,24 @@ def recomputed(first: Callable[..., object], again: Callable[..., object]) -> Ca
         def grad(*incoming: Gradient | None, variables: Sequence[Variable] = ()) -> object:
             given = {at: each for at, each in enumerate(incoming) if each is not None}
             copies, seeds = after_gradients(inputs, list(given.values()))
-            start = get_default_graph().version
-            with variable_scope(scope, reuse=True, auxiliary_name_scope=False):
-                outputs = [convert(output) for output in nest.flatten(again(*copies))]
-            if not set(variables).issuperset(variables_used(name, outputs, start, copies)):
-                raise ValueError(
-                    f"'{name}' used other variables when it was called again for its gradient. "
-                    "Make each call of it in a variable scope of its own."
-                )
-            found = partial_gradients([outputs[at] for at in given], seeds, copies, variables)
+            graph = get_default_graph()
+
+            def call_again() -> list[Tensor]:
+                start = graph.version
+                with variable_scope(scope, reuse=True, auxiliary_name_scope=False):
+                    outputs = [convert(output) for output in nest.flatten(again(*copies))]
+                used = () if graph._is_eager else variables_used(name, outputs, start, copies)
+                if not set(variables).issuperset(used):
+                    raise ValueError(
+                        f"'{name}' used other variables when it was called again for its gradient. "
+                        "Make each call of it in a variable scope of its own."
+                    )
+                return [outputs[at] for at in given]
+
+            if graph._scopes.is_eager:
+                found = graph._gradients_of(call_again, [*copies, *variables], seeds)  # type: ignore[attr-defined]
+            else:
+                found = partial_gradients(call_again(), seeds, copies, variables)
             return (found[: len(inputs)], found[len(inputs) :]) if variables else found
 
         return first(*inputs), grad

@@ -28,12 +28,14 @@ def _gradient(op: Operation, *grads: Any) -> list[Any]:
     fixed = [tensor for tensor, varied in zip(op.inputs, is_varied) if not varied]
     varied = [tensor for tensor, varied in zip(op.inputs, is_varied) if varied]
     cotangents = [convert(g) for g, t in zip(grads, op.outputs) if is_differentiable(t)]
-    found = iter(raw.Vjp(fixed, varied, cotangents, forward=op.name))
+    # The eager graph's names do not tell its ops apart.
+    mark = {"_forward": op._without_values()} if op.graph._is_eager else {}
+    found = iter(raw.Vjp(fixed, varied, cotangents, forward=op.name, **mark))
     return [next(found) if varied else None for varied in is_varied]
 
 
 def _forward(op: Operation) -> Operation:
-    return op.graph.get_operation_by_name(op._attrs["forward"])
+    return op._attrs.get("_forward") or op.graph.get_operation_by_name(op._attrs["forward"])
 
 
 def _concrete(op: Operation) -> list[str]:

@@ -38,10 +38,10 @@ def call_op(op_type: str, call: Callable[..., Any], inp: Any, Tout: Any, name: s
     """Build an op that runs `call(*values)`, and keep `call` alive for as long as its graph."""
     token = f"pyfunc_{next(_numbers)}"
     listed = isinstance(Tout, list | tuple)
-    op = raw.build_op(op_type, inp, token=token, Tout=Tout if listed else [Tout], name=name)
     _functions[token] = call
-    vars(op.graph).setdefault("_python_functions", []).append(call)
-    return (list(op.outputs) or op) if listed else op.outputs[0]
+    op = raw.build_op(op_type, inp, token=token, Tout=Tout if listed else [Tout], name=name)
+    vars(op if op.graph._is_eager else op.graph).setdefault("_python_functions", []).append(call)
+    return (list(op.outputs) or op._as_result()) if listed else op.outputs[0]
 
 
 def function_of(token: str) -> Callable[..., Any]:

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from jflow.graph.eager import executing_eagerly_outside_functions
 from jflow.ops.variables.reference import RefVariable
 from jflow.ops.variables.resource import ResourceVariable
 from jflow.ops.variables.scope import get_variable_scope
@@ -55,6 +56,7 @@ def create(**arguments: Any) -> Any:
 def default_variable_creator(next_creator: None = None, **arguments: Any) -> Any:
     proto = arguments.get("variable_def")
     preferences = (
+        executing_eagerly_outside_functions() or None,
         proto and proto.is_resource,
         arguments.get("use_resource"),
         get_variable_scope().use_resource,

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import copy
-from typing import Any
+from typing import Any, ClassVar
 
 from jflow.graph import raw
 from jflow.graph.conversion import convert
+from jflow.graph.defaults import get_default_graph
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import colocate_with, name_scope
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.arrays.subscripts import Slicing
 from jflow.ops.variables.initial_values import guarded
 from jflow.ops.variables.variable import Arguments, Variable
 
@@ -19,6 +21,11 @@ class ResourceVariable(Variable):
 
     _is_resource = True
     _update_op: Operation | None = None
+    _eager_kind: ClassVar[type[ResourceVariable]]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> ResourceVariable:
+        is_eager = cls is ResourceVariable and (args or kwargs) and get_default_graph()._is_eager
+        return super().__new__(cls._eager_kind if is_eager else cls)
 
     def _build(self, given: Arguments, scope: str) -> None:
         initial = self._initial_value
@@ -99,7 +106,7 @@ class ResourceVariable(Variable):
             update = raw.build(f"{op_type}VariableOp", self.handle, value, name=name)
         return self._after(update) if read else update
 
-    def _assign_slice(self, slicing: Operation, value: TensorLike, name: str | None) -> Any:
+    def _assign_slice(self, slicing: Slicing, value: TensorLike, name: str | None) -> Any:
         return self._after(super()._assign_slice(slicing, value, name))
 
 

@@ -11,6 +11,7 @@ from jflow.graph import dtypes, raw, scopes, source
 from jflow.graph.arguments import accepts
 from jflow.graph.conversion import convert
 from jflow.graph.dtypes import DType
+from jflow.graph.eager import executing_eagerly_outside_functions
 from jflow.graph.keys import GraphKeys
 from jflow.graph.shapes import as_shape, show
 from jflow.ops.variables import initializers
@@ -167,7 +168,7 @@ def _reused(found: Any, request: Request) -> Any:
 
 
 def _check_may_create(request: Request) -> None:
-    if request.reuse is True:
+    if request.reuse is True and not executing_eagerly_outside_functions():
         raise ValueError(
             f"Variable {request.name} does not exist, or was not created with tf.get_variable(). "
             "Use reuse=tf.AUTO_REUSE to make it when it is missing."
@@ -207,5 +208,7 @@ def _default_initializer(name: str, dtype: DType) -> initializers.Initializer:
 def default_store() -> _Store:
     holder = scopes.get_collection_ref(_STORE_KEY)
     if not holder:
+        if executing_eagerly_outside_functions():
+            return _Store()  # As in TensorFlow, it is then for the program to keep its variables.
         holder.append(_Store())
     return holder[0]

@@ -13,14 +13,14 @@ from jflow.graph import defaults, raw
 from jflow.graph.composite import IndexedSlices
 from jflow.graph.conversion import convert, register_tensor_conversion_function
 from jflow.graph.dtypes import DType
+from jflow.graph.eager import is_symbolic
 from jflow.graph.graph import Graph
 from jflow.graph.keys import GraphKeys
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import add_to_collections, device, init_scope, name_scope
 from jflow.graph.shapes import TensorShape
 from jflow.graph.tensor import Operators, Tensor, TensorLike
-from jflow.ops.arrays.strided import MASKS
-from jflow.ops.arrays.subscripts import subscript
+from jflow.ops.arrays.subscripts import Slicing, subscript
 from jflow.ops.control.conditionals import cond
 from jflow.ops.variables import assignment, scatter
 from jflow.ops.variables.slice_info import SaveSliceInfo, in_scope, out_of_scope
@@ -144,15 +144,16 @@ class Variable(Operators, metaclass=_Dispatch):
         self._trainable = is_trainable(given.trainable, self._synchronization)
         with name_scope(given.name, "Variable", [given.initial_value]) as scope, init_scope():
             self._initial_value = self._convert_initial_value(given)
-            if self._initial_value.op._region is not None:
+            if is_symbolic(self._initial_value) and self._initial_value.op._region is not None:
                 raise ValueError(
                     f"The initial value of variable '{scope[:-1]}' is from inside a loop, a "
                     "conditional or a function. Pass a lambda that builds it, or an initializer."
                 )
             self._build(given, scope)
-            add_to_collections(
-                [*collections, *[GraphKeys.TRAINABLE_VARIABLES] * bool(self._trainable)], self
-            )
+            self._collect([*collections, *[GraphKeys.TRAINABLE_VARIABLES] * bool(self._trainable)])
+
+    def _collect(self, collections: list[str]) -> None:
+        add_to_collections(collections, self)
 
     def _convert_initial_value(self, given: Arguments) -> Tensor:
         value = given.initial_value
@@ -343,12 +344,11 @@ class Variable(Operators, metaclass=_Dispatch):
         result = raw.build(op_type, self._variable, value, use_locking=use_locking, name=name)
         return result if read else result.op
 
-    def _assign_slice(self, slicing: Operation, value: TensorLike, name: str | None) -> Any:
+    def _assign_slice(self, slicing: Slicing, value: TensorLike, name: str | None) -> Any:
         op_type = "ResourceStridedSliceAssign" if self._is_resource else "StridedSliceAssign"
-        masks = {mask: slicing._attrs[mask] for mask in MASKS}
         with name_scope(name or f"{slicing.name}/_assign", values=[self]) as scope:
             value = convert(value, self.dtype, "value")
-            bounds = slicing.inputs[1:]
+            _, bounds, masks = slicing
             return raw.build(op_type, self._variable, *bounds, value, name=scope, **masks)
 
     def count_up_to(self, limit: int) -> Tensor:

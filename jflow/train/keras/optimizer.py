@@ -7,6 +7,7 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
+from jflow.eager.tape import GradientTape
 from jflow.graph import dtypes, nest, raw
 from jflow.graph.composite import IndexedSlices, is_tensor
 from jflow.graph.conversion import convert
@@ -17,7 +18,6 @@ from jflow.graph.tensor import Tensor, TensorLike
 from jflow.layers import identifiers, naming
 from jflow.layers.keras import state, values
 from jflow.ops.gradients.accumulation import Gradient
-from jflow.ops.gradients.tape import GradientTape
 from jflow.ops.maths.casts import cast
 from jflow.ops.variables.variable import (
     Variable,

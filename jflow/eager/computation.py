@@ -1,0 +1,42 @@
+"""`Computation`: symbolic ops of the eager graph, planned once and then run on values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jflow.eager.graph import the_graph
+from jflow.graph import errors
+from jflow.graph.context import Array
+from jflow.graph.eager import EagerTensor
+from jflow.graph.operation import Operation
+from jflow.graph.tensor import Tensor
+from jflow.platform.interrupts import Deferral
+from jflow.runtime.execution import Execution
+
+
+class Computation:
+    """It runs as a session's step does, in either tier."""
+
+    def __init__(
+        self, feeds: Sequence[Tensor], fetches: Sequence[Tensor], targets: Sequence[Operation] = ()
+    ) -> None:
+        self._engine = the_graph()._execution.engine
+        self.block = self._engine.lower(feeds, fetches, targets)
+        self._plan = self._engine.plan_run(self.block)
+        self._dtypes = [tensor.dtype.base_dtype for tensor in fetches]
+        on_host = self._plan.planner.support.host
+        self._has_effects = bool(self.block.writes) or any(not node.op.pure for node in on_host)
+
+    @np.errstate(all="ignore")
+    def __call__(self, values: Sequence[Array]) -> list[EagerTensor]:
+        cx = Execution(self._engine)
+        try:
+            if not self._has_effects:
+                return list(map(EagerTensor, self._plan.run(cx, values), self._dtypes))
+            with Deferral(lambda: cx.has_written):
+                return list(map(EagerTensor, self._plan.run(cx, values), self._dtypes))
+        except errors.OpError as error:
+            error.__traceback__ = None  # The message has the line that built the op.
+            raise
