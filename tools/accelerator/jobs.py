@@ -74,10 +74,13 @@ def timing(implementation, name):
     tf.reset_default_graph()
     step = prepare(implementation, name)
     with step.args[0]:  # Closing the session stops its queue runners.
-        milliseconds = steady_ms(step, name, 3)
-        with mock.patch.object(Program, "run", autospec=True, side_effect=Program.run) as counted:
-            step()
-    return [milliseconds, counted.call_count]
+        for _ in range(2):  # A step that is still in NumPy gets longer to become hot.
+            milliseconds = steady_ms(step, name, 3)
+            with mock.patch.object(Program, "run", autospec=True, side_effect=Program.run) as calls:
+                step()
+            if calls.called:
+                break
+    return [milliseconds, calls.call_count]
 
 
 JOBS = {job.__name__: job for job in (machine, case, timing)}
