@@ -128,10 +128,7 @@ def test_no_activations_are_gathered(name, steps):
     assert bool(floats) == (name in ("word2vec", "graph")), floats
 
 
-def test_no_collective_runs_on_every_trip_of_a_loop(request, name, steps):
-    if name in ("lstm", "ragged", "attention"):
-        reason = "`exact` hides the sums of biases' gradients from XLA's code motion"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_no_collective_runs_on_every_trip_of_a_loop(steps):
     assert not collectives(steps[1].in_loops)
 
 

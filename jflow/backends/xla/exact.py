@@ -167,16 +167,23 @@ class _Pass:
     def _loop(self, eqn: core.JaxprEqn, operands: list[_Value]) -> list[Array]:
         start = eqn.params["cond_nconsts"]
         stop = start + eqn.params["body_nconsts"]
+        firsts = operands[stop:]
+        if self._is_approximate:
+            # XLA moves an all-reduce out of a loop only if it goes straight into a running sum.
+            body = eqn.params["body_jaxpr"].jaxpr
+            for at, variable in enumerate(body.invars[stop - start :]):
+                if _is_inexact(variable) and _is_added(body, variable):
+                    firsts[at] = _Value(self._unknown(firsts[at]), False)
 
         def call(jaxpr: str, captured: list[_Value], carry: list[Array]) -> list[Array]:
             # A loop of one trip is unrolled, and then sees its first values.
-            carried = [first._replace(array=x) for first, x in zip(operands[stop:], carry)]
+            carried = [first._replace(array=x) for first, x in zip(firsts, carry)]
             return _arrays(self.evaluate(eqn.params[jaxpr], captured + carried))
 
         return lax.while_loop(
             lambda carry: call("cond_jaxpr", operands[:start], carry)[0],
             lambda carry: call("body_jaxpr", operands[start:stop], carry),
-            _arrays(operands[stop:]),
+            _arrays(firsts),
         )
 
     def _unknown(self, value: _Value) -> Array:
@@ -215,6 +222,15 @@ def _role(eqn: core.JaxprEqn) -> str:
 def _asks_for_bfloat16(product: core.JaxprEqn) -> bool:
     is_single = product.outvars[0].aval.dtype == np.float32
     return is_single and product.params["precision"] in _BFLOAT16_RESULTS
+
+
+def _is_added(jaxpr: core.Jaxpr, variable: core.Var) -> bool:
+    uses = ((eqn, at) for eqn in jaxpr.eqns for at, x in enumerate(eqn.invars) if x is variable)
+    for eqn, at in uses:
+        inner = eqn.params["jaxpr"].jaxpr if eqn.primitive.name == "jit" else None
+        if eqn.primitive.name in _SUMS or (inner and _is_added(inner, inner.invars[at])):
+            return True
+    return False
 
 
 def _is_inexact(variable: core.Var | core.Literal) -> bool:
