@@ -1,7 +1,8 @@
-"""Fixtures that look inside the compiler, and `s3`, an empty folder on a server of our own."""
+"""Fixtures that look inside the compiler, certificates, and a folder on our own S3 server."""
 
 import os
 import re
+import subprocess
 import uuid
 
 import numpy as np
@@ -99,3 +100,28 @@ def s3(s3_environment, monkeypatch):
     for name, value in s3_environment.items():
         monkeypatch.setenv(name, value)
     return f"s3://{s3_server.BUCKET}/{uuid.uuid4().hex}"
+
+
+CERTIFICATES = {
+    "member": ("ca", "/CN=member", "URI:spiffe://job/member"),
+    "host": ("ca", "/CN=host", "IP:127.0.0.1"),
+    "neighbour": ("ca", "/CN=neighbour", "URI:spiffe://other/member,IP:127.0.0.1"),
+    "nameless": ("ca", "/O=job", "URI:spiffe://job/nameless"),
+    "stranger": ("other", "/CN=member", "URI:spiffe://job/member"),
+}
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("certificates")
+
+    def make(name, subject, options=""):
+        key = f"-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout {name}.key"
+        command = f"openssl req -x509 {key} -out {name}.pem -subj {subject} {options}"
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+
+    make("ca", "/CN=ca"), make("other", "/CN=other")
+    for name, (issuer, subject, names) in CERTIFICATES.items():
+        extensions = f"-addext subjectAltName={names} -addext basicConstraints=CA:FALSE"
+        make(name, subject, f"-CA {issuer}.pem -CAkey {issuer}.key {extensions}")
+    return folder

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from jflow.distributed import devices, gpus
 from jflow.distributed.listing import list_local_devices
-from jflow.graph.arguments import listed
 from jflow.platform import threads
 
 
@@ -50,12 +49,13 @@ def get_visible_devices(device_type: str | None = None) -> list[Device]:
 
 def set_visible_devices(devices: Device | list[Device], device_type: str | None = None) -> None:
     """Leave later sessions only these of the GPUs. The CPU is always there."""
-    for device in listed(devices):
+    devices = [devices] if isinstance(devices, Device) else devices
+    for device in devices:
         if device not in list_physical_devices(device_type):
             raise ValueError(f"{device!r} is not in list_physical_devices({device_type!r}).")
     if device_type not in (None, "GPU"):
         return
-    numbers = [_number(device) for device in listed(devices) if device.device_type == "GPU"]
+    numbers = [_number(device) for device in devices if device.device_type == "GPU"]
     if numbers and (own := _own_gpu()) is not None:
         if numbers != [own]:
             raise ValueError(

@@ -7,7 +7,7 @@ import pytest
 from jflow.python.client import device_lib
 
 import jflow as tf
-from jflow.distributed import devices
+from jflow.distributed import devices, gpus
 
 Strategy = tf.distributed.Strategy
 
@@ -60,6 +60,18 @@ def test_gpus_are_listed(three_gpus):
     assert tf.test.gpu_device_name() == "/device:GPU:0"
     assert tf.test.is_gpu_available(True, (7, 5))
     assert not tf.test.is_gpu_available(True, (9, 0))
+
+
+def test_later_sessions_see_only_the_visible_gpus(three_gpus, monkeypatch):
+    monkeypatch.setattr(gpus, "visible", None)
+    config = tf.config.experimental
+    second = config.list_physical_devices("GPU")[1]
+    config.set_visible_devices(second, "GPU")
+    assert config.get_visible_devices("GPU") == [second]
+    _, only = device_lib.list_local_devices()
+    assert only.name == "/device:GPU:0" and "card 1" in only.physical_device_desc
+    with pytest.raises(ValueError, match="list_physical_devices"):
+        config.set_visible_devices(second, "CPU")
 
 
 def test_a_config_chooses_gpus_and_their_memory(three_gpus):

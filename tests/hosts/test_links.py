@@ -57,6 +57,35 @@ def test_an_address_beyond_loopback_needs_a_secret_or_an_opt_out(monkeypatch):
     assert credentials.secret(["node0:7000"])
 
 
+PREFIX = "spiffe://job/"
+TLS = {
+    "both have the prefix": ("member", "member", PREFIX, True),
+    "without a prefix process 0 names its host": ("host", "member", "", True),
+    "a process 0 that does not": ("member", "member", "", False),
+    "a caller outside the prefix": ("member", "neighbour", PREFIX, False),
+    "a process 0 outside the prefix": ("neighbour", "member", PREFIX, False),
+    "a process 0 of another authority": ("stranger", "member", PREFIX, False),
+    "a caller of another authority": ("member", "stranger", PREFIX, False),
+    "a caller without TLS": ("member", None, PREFIX, False),
+}
+
+
+@slow
+@pytest.mark.parametrize("first, second, prefix, meets", TLS.values(), ids=TLS)
+def test_mutual_tls(meet, certificates, monkeypatch, first, second, prefix, meets):
+    def settings(name):
+        values = {"CERT_FILE": f"{name}.pem", "KEY_FILE": f"{name}.key", "CA_FILE": "ca.pem"}
+        values["PEER_URI_PREFIX"] = prefix
+        return {f"JAX_MTLS_{key}": value for key, value in values.items() if name}
+
+    monkeypatch.chdir(certificates)
+    found = meet(settings(first), settings(second))
+    if meets:
+        assert found == [[1], [0]]
+    else:
+        assert "process 1 never arrived" in found[0].message and "mutual TLS" in found[1].message
+
+
 def test_processes_that_describe_the_job_differently_both_fail(meet):
     for error in meet({}, {}, terms=({"own_data": True}, {"own_data": False})):
         assert isinstance(error, tf.errors.InvalidArgumentError) and "own_data" in error.message

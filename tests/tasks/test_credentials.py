@@ -1,7 +1,5 @@
 """Who may use a task."""
 
-import subprocess
-
 import grpc
 import pytest
 
@@ -49,31 +47,6 @@ def test_a_cluster_beyond_loopback_needs_a_secret(cluster, monkeypatch):
     monkeypatch.delenv("JFLOW_SECRET")
     with pytest.raises(tf.errors.FailedPreconditionError, match="Set JFLOW_SECRET"):
         cluster.start("ps", worker=["worker.invalid:2222"])
-
-
-NAMES = {
-    "member": ("ca", "/CN=member", "URI:spiffe://job/member"),
-    "host": ("ca", "/CN=host", "IP:127.0.0.1"),
-    "neighbour": ("ca", "/CN=neighbour", "URI:spiffe://other/member,IP:127.0.0.1"),
-    "nameless": ("ca", "/O=job", "URI:spiffe://job/nameless"),
-    "stranger": ("other", "/CN=member", "URI:spiffe://job/member"),
-}
-
-
-@pytest.fixture(scope="module")
-def certificates(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("certificates")
-
-    def make(name, subject, options=""):
-        key = f"-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout {name}.key"
-        command = f"openssl req -x509 {key} -out {name}.pem -subj {subject} {options}"
-        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-
-    make("ca", "/CN=ca"), make("other", "/CN=other")
-    for name, (issuer, subject, names) in NAMES.items():
-        extensions = f"-addext subjectAltName={names} -addext basicConstraints=CA:FALSE"
-        make(name, subject, f"-CA {issuer}.pem -CAkey {issuer}.key {extensions}")
-    return folder
 
 
 PREFIX = "spiffe://job/"

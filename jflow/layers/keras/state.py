@@ -13,6 +13,7 @@ from jflow.graph import defaults, nest
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.eager import executing_eagerly, executing_eagerly_outside_functions, graph_mode
 from jflow.graph.scopes import get_collection_ref, graph_of, init_scope, name_scope
+from jflow.layers import naming
 from jflow.ops.basic import placeholder_with_default
 from jflow.ops.variables.assignment import is_variable_initialized
 
@@ -138,4 +139,5 @@ def get_session(op_input_list: Any = ()) -> Any:
 
 def clear_session() -> None:
     defaults.reset_default_graph()
+    naming.reset_uids()
     set_session(None)
