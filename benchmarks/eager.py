@@ -8,7 +8,6 @@ as the same step in a jflow session.
 """
 
 import argparse
-import functools
 import importlib
 import json
 import os
@@ -78,14 +77,13 @@ def models(tf):
 
 def training(tf, name, way):
     make, batch = models(tf)[name]
-    layers, optimizer = make(), tf.train.AdamOptimizer(1e-4)
+    model, optimizer = tf.keras.Sequential(make()), tf.train.AdamOptimizer(1e-4)
     labels = np.arange(len(batch)) % 10
 
     def step(x, y):
         with tf.GradientTape() as tape:
-            logits = functools.reduce(lambda h, layer: layer(h), layers, x)
-            loss = tf.losses.sparse_softmax_cross_entropy(y, logits)
-        weights = [weight for layer in layers for weight in layer.trainable_weights]
+            loss = tf.losses.sparse_softmax_cross_entropy(y, model(x))
+        weights = tape.watched_variables()
         optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
         return loss
 
