@@ -9,6 +9,10 @@ from jflow.graph.eager import (
     executing_eagerly as _executing_eagerly, executing_eagerly as executing_eagerly
 )
 from jflow.ops.variables.resource import ResourceVariable as _ResourceVariable
+from jflow.train.checkpoints.by_name import (
+    Saver as Saver, get_optimizer_variables as get_optimizer_variables,
+    restore_variables_on_create as restore_variables_on_create
+)
 from jflow.train.checkpoints.object_graph import Trackable as _Trackable
 from jflow.train.checkpoints.objects import Checkpoint as Checkpoint
 from typing import Any as _Any

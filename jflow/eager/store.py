@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -15,7 +15,13 @@ from jflow.runtime.store import Store
 
 Resource = TypeVar("Resource")
 
-_OWN = "_state"
+_OWN, _NEW = "_state", "_unused_state"
+
+
+class Restoration(Protocol):
+    """The restore of a checkpoint that has values for variables which do not exist yet."""
+
+    def advance(self) -> None: ...
 
 
 class EagerStore(Store):
@@ -24,8 +30,20 @@ class EagerStore(Store):
     def __init__(self) -> None:
         super().__init__()
         self.cells = weakref.WeakValueDictionary()  # type: ignore[assignment]
+        self.restorations = weakref.WeakValueDictionary[int, Restoration]()
+
+    def note_new(self, variable: Operation) -> None:
+        """Let restores see a new variable before its first use, by when it has found its owner."""
+        if self.restorations:
+            vars(variable)[_NEW] = vars(variable).pop(_OWN)
 
     def cell(self, variable: Operation) -> Cell:
+        if _NEW in vars(variable):
+            vars(variable)[_OWN] = vars(variable).pop(_NEW)
+            oldest_first = list(self.restorations.values())
+            self.restorations.clear()  # Each comes back if it still has values.
+            for restoration in oldest_first:
+                restoration.advance()
         if _OWN not in vars(variable):
             self.cells[id(variable)] = vars(variable).setdefault(_OWN, Cell(self, variable))
         return vars(variable)[_OWN]

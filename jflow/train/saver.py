@@ -13,6 +13,8 @@ from jflow.data.queued.runner import QueueRunner
 from jflow.formats import protos
 from jflow.formats.checkpoints import state, store
 from jflow.graph import errors
+from jflow.graph.defaults import get_default_graph
+from jflow.graph.eager import executing_eagerly
 from jflow.graph.keys import GraphKeys
 from jflow.graph.scopes import get_collection
 from jflow.ops.checkpoints import RESTORE_OPS
@@ -20,7 +22,7 @@ from jflow.ops.variables.slice_info import in_scope, out_of_scope
 from jflow.platform import logging, peers
 from jflow.platform.paths import as_path, is_remote
 from jflow.serialization import collection_defs
-from jflow.train.checkpoints import management, object_graph, saveables
+from jflow.train.checkpoints import eager, management, object_graph, saveables
 from jflow.train.checkpoints.builder import V2, BulkSaverBuilder
 
 _NODE_FIELDS = ("filename_tensor_name", "save_tensor_name", "restore_op_name")
@@ -51,6 +53,7 @@ class Saver:
     `restore` reads TensorFlow's formats as well as jflow's, and changes no variable if it fails.
     """
 
+    _is_eager = False
     _checkpoint_format: str | None = None
     """Set to "tensorflow" for a data file with the bytes that TensorFlow would write."""
 
@@ -74,6 +77,11 @@ class Saver:
     ) -> None:
         if defer_build and var_list:
             raise ValueError("Saver takes var_list or defer_build=True, not both.")
+        self._is_eager = executing_eagerly()
+        if self._is_eager and var_list is None:
+            raise RuntimeError(
+                "When eager execution is enabled, Saver needs a list or dictionary as `var_list`."
+            )
         self.saver_def = saver_def
         self._var_list = var_list
         self._reshape = reshape
@@ -117,6 +125,11 @@ class Saver:
         self._next_checkpoint_time = time.time() + self._seconds_between_keepers()
 
     def _build_ops(self) -> Any:
+        if self._is_eager:
+            return protos.SaverDef(
+                max_to_keep=self._max_to_keep,
+                keep_checkpoint_every_n_hours=self._keep_checkpoint_every_n_hours,
+            )
         return (self._builder or BulkSaverBuilder(self._write_version)).build(
             self._var_list,
             reshape=self._reshape,
@@ -242,7 +255,7 @@ class Saver:
         save_path, latest_filename = os.fsdecode(save_path), latest_filename or "checkpoint"
         if os.path.dirname(latest_filename):
             raise ValueError(f"latest_filename must be a bare name, not '{latest_filename}'.")
-        if not (hasattr(sess, "run") and hasattr(sess, "as_default")):
+        if not self._is_eager and not (hasattr(sess, "run") and hasattr(sess, "as_default")):
             raise TypeError(f"'sess' must be a Session, not {sess!r}.")
         prefix = save_path + self._step_suffix(sess, global_step)
         if os.path.basename(prefix) == latest_filename and not self._sharded:
@@ -252,7 +265,7 @@ class Saver:
         path, directory = None, os.path.dirname(save_path)
         if not self._is_empty:
             path = self._write(sess, prefix)
-        if write_meta_graph:
+        if write_meta_graph and not self._is_eager:
             with sess.graph.as_default():
                 self._write_meta_graph(
                     management.meta_graph_filename(prefix, meta_graph_suffix),
@@ -267,7 +280,7 @@ class Saver:
     def _step_suffix(self, sess: Any, global_step: Any) -> str:
         if global_step is None:
             return ""
-        if not isinstance(global_step, numbers.Integral):
+        if not (self._is_eager or isinstance(global_step, numbers.Integral)):
             global_step = sess.run(global_step)
         return f"-{int(global_step):08d}" if self._pad_step_number else f"-{int(global_step)}"
 
@@ -275,6 +288,10 @@ class Saver:
         names = self.saver_def
         try:
             with store.writing_as(self._checkpoint_format):
+                if self._is_eager:
+                    builder = self._builder or BulkSaverBuilder(self._write_version)
+                    eager.save(self._var_list, prefix, builder)
+                    return prefix
                 path = sess.run(names.save_tensor_name, {names.filename_tensor_name: prefix})
         except (errors.NotFoundError, errors.FailedPreconditionError):
             directory = os.path.dirname(as_path(prefix))
@@ -314,13 +331,15 @@ class Saver:
         try:
             self._run_restore(sess, path)
         except errors.NotFoundError:
-            with sess.graph.as_default():
+            with (get_default_graph() if self._is_eager else sess.graph).as_default():
                 other = self._for_object_checkpoint(path)
             if other is None:
                 raise
             other._run_restore(sess, path)
 
     def _run_restore(self, sess: Any, path: str) -> None:
+        if self._is_eager:
+            return eager.restore(self._var_list, path, self._builder, self._reshape)
         filename = sess.graph.as_graph_element(self.saver_def.filename_tensor_name)
         feeds = {filename: path}
         readers = [op for op in filename.consumers() if op.type in RESTORE_OPS]

@@ -24,6 +24,11 @@ NAMES = {
         "tf.python.ops.io_ops": "merge_v2_checkpoints restore_v2 save_v2",
     },
     "train.saver": {"tf.train tf.python.training.saver": "Saver"},
+    "train.checkpoints.by_name": {
+        "tf.contrib.eager tf.contrib.eager.python.tfe": """
+            Saver get_optimizer_variables restore_variables_on_create
+        """,
+    },
     "train.checkpoints.builder": {"tf.python.training.saver": "BaseSaverBuilder BulkSaverBuilder"},
     "graph.saveable": {f"{_SAVING}.saveable_object": "SaveSpec SaveableObject"},
     "train.checkpoints.saveables": {

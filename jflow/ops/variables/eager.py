@@ -39,6 +39,7 @@ class EagerVariable(WithValue, ResourceVariable):
         self._variable = raw.VarHandleOp(dtype=initial.dtype, shape=shape, name=scope)
         vars(self._variable.op)["_object"] = self
         raw.AssignVariableOp(self._variable, initial)
+        self.graph._store.note_new(self._variable.op)  # type: ignore[attr-defined]
         with graph_mode(), name_scope(scope):
             self._snapshot = raw.ReadVariableOp(
                 self._variable, dtype=initial.dtype, name="Read/ReadVariableOp"

@@ -18,6 +18,7 @@ from jflow.layers.holder import Holder
 from jflow.ops.variables.variable import Variable
 
 GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
+PENDING = "_pending_restoration"
 _VALUE = "VARIABLE_VALUE"
 _CONFIG = "OBJECT_CONFIG_JSON"
 _CONTAINERS = (list, tuple, Mapping)
@@ -32,6 +33,11 @@ _BOOKKEEPING = {
 
 class Trackable:
     """An object whose attributes a checkpoint follows."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        super().__setattr__(name, value)
+        if (pending := vars(self).get(PENDING)) and _holds_state(value):
+            pending.advance()
 
 
 class State(NamedTuple):
@@ -213,28 +219,78 @@ def keys_by_variable_name(checkpoint_path: Any) -> dict[str, str]:
     return {} if graph is None else {a.full_name: a.checkpoint_key for a in stored_values(graph)}
 
 
-def match(root: Any, graph: Any) -> dict[str, Variable | State]:
-    """Walk the stored graph and the live one together, and pair keys with what they fill."""
-    paired, seen, pending = {0: root}, {id(root)}, collections.deque([0])
+def as_var_list(keyed: Mapping[str, Variable | State]) -> dict[str, object]:
+    return {key: s.saveable(key) if isinstance(s, State) else s for key, s in keyed.items()}
+
+
+class Matching:
+    """A walk of the stored graph and the live one together, which can go on as the live one grows.
+
+    Attributes:
+      paired: the live object for each number of a stored node.
+    """
+
+    def __init__(self, root: object, graph: Any) -> None:
+        self.paired: dict[int, Any] = {}
+        self._nodes, self._wanted = graph.nodes, _leading_to_values(graph)
+        self._seen: set[int] = set()
+        self._found: dict[str, Variable | State] = {}
+        self._open: list[int] = []
+        self._slots = [(at, e) for at, node in enumerate(graph.nodes) for e in node.slot_variables]
+        self._pair(0, root)
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self._open or self._slots)
+
+    def objects(self) -> list[object]:
+        return list(self.paired.values())
+
+    def _pair(self, index: int, item: object) -> None:
+        self.paired[index] = item
+        self._seen.add(id(item))
+        self._open.append(index)
+        states = _states(item)
+        for attribute in self._nodes[index].attributes:
+            if attribute.name in states:
+                self._found[attribute.checkpoint_key] = states[attribute.name]
+
+    def _missing(self, index: int) -> list[Any]:
+        edges = self._nodes[index].children
+        return [e for e in edges if e.node_id in self._wanted and e.node_id not in self.paired]
+
+    def advance(self) -> dict[str, Variable | State]:
+        """Give the keys that have something to fill since the last call."""
+        for index in self._open:  # It grows, which makes the search breadth-first.
+            live = children(self.paired[index])
+            if "layer-0" in live:  # jflow's first release stored a model's layers as this list.
+                live["_layers"] = getattr(self.paired[index], "_layers", None)
+            for edge in self._missing(index):
+                child = live.get(edge.local_name)
+                is_free = edge.node_id not in self.paired and id(child) not in self._seen
+                if child is not None and is_free:
+                    self._pair(edge.node_id, child)
+        for index, edge in self._slots:
+            optimizer, owner = map(self.paired.get, (index, edge.original_variable_node_id))
+            if _is_optimizer(optimizer):
+                slot = _slot(optimizer, owner, edge.slot_name)
+                if slot is not None:
+                    self._pair(edge.slot_variable_node_id, slot)
+        self._slots = [s for s in self._slots if s[1].slot_variable_node_id not in self.paired]
+        self._open = list(filter(self._missing, self._open))
+        found, self._found = self._found, {}
+        return found
+
+
+def _leading_to_values(graph: Any) -> set[int]:
+    parents, pending = collections.defaultdict(list), []
+    for index, node in enumerate(graph.nodes):
+        for edge in node.children:
+            parents[edge.node_id].append(index)
+        if node.slot_variables or any(each.name != _CONFIG for each in node.attributes):
+            pending.append(index)
+    found = set(pending)
     while pending:
-        index = pending.popleft()
-        live = children(paired[index])
-        if "layer-0" in live:  # jflow's first release stored a model's layers as this list.
-            live["_layers"] = getattr(paired[index], "_layers", None)
-        for edge in graph.nodes[index].children:
-            child = live.get(edge.local_name)
-            if child is not None and edge.node_id not in paired and id(child) not in seen:
-                paired[edge.node_id] = child
-                seen.add(id(child))
-                pending.append(edge.node_id)
-    for index, optimizer in list(paired.items()):
-        for edge in graph.nodes[index].slot_variables if _is_optimizer(optimizer) else ():
-            owner = paired.get(edge.original_variable_node_id)
-            if isinstance(owner, Variable):
-                paired[edge.slot_variable_node_id] = _slot(optimizer, owner, edge.slot_name)
-    return {
-        attribute.checkpoint_key: state
-        for index, item in paired.items()
-        for attribute in graph.nodes[index].attributes
-        if (state := _states(item).get(attribute.name)) is not None
-    }
+        pending += (new := set(parents[pending.pop()]) - found)
+        found |= new
+    return found

@@ -7,16 +7,18 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from jflow.formats.checkpoints import state, store
+from jflow.formats.checkpoints import state
 from jflow.graph import defaults, dtypes
 from jflow.graph.conversion import convert
+from jflow.graph.eager import executing_eagerly, executing_eagerly_outside_functions
 from jflow.graph.scopes import init_scope, name_scope
 from jflow.ops.basic import no_op
 from jflow.ops.variables.resource import ResourceVariable
 from jflow.ops.variables.variable import Variable
 from jflow.platform import file_io
-from jflow.train.checkpoints import management, object_graph, saveables
+from jflow.train.checkpoints import eager, management, object_graph, saveables
 from jflow.train.checkpoints.object_graph import State
+from jflow.train.checkpoints.status import Restoration, Status
 from jflow.train.saver import Saver
 
 
@@ -41,7 +43,7 @@ class _Savers:
         identity = graph, *zip(keyed, map(id, owners))
         if identity not in self._built:
             with init_scope():
-                named = {k: s.saveable(k) if isinstance(s, State) else s for k, s in keyed.items()}
+                named = object_graph.as_var_list(keyed)
                 if graph is not None:
                     named[object_graph.GRAPH_KEY] = _StoredGraph(graph)
                 self._built[identity] = Saver(named, allow_empty=True), keyed
@@ -49,10 +51,20 @@ class _Savers:
 
 
 def _session(session: Any) -> Any:
+    """Give None under eager execution."""
+    if session is None and executing_eagerly_outside_functions():
+        return None
     session = session or defaults.get_default_session()
     if session is None:
         raise ValueError("tf.train.Checkpoint needs a session: use `with session.as_default():`.")
     return session
+
+
+def write_eagerly(root: object, prefix: str) -> None:
+    graph, keyed = object_graph.describe(root)
+    stored = {object_graph.GRAPH_KEY: _StoredGraph(graph.SerializeToString())}
+    file_io.makedirs(os.path.dirname(prefix))
+    eager.save(object_graph.as_var_list(keyed) | stored, prefix)
 
 
 class Checkpoint(object_graph.Trackable):
@@ -77,10 +89,18 @@ class Checkpoint(object_graph.Trackable):
                 counter = ResourceVariable(0, False, name="save_counter", dtype="int64")
                 # Under its public name, which is its key.
                 vars(self)["save_counter"] = counter
-                self._count = counter.is_initialized(), counter.assign_add(1)._as_graph_element()
+                if not counter.graph._is_eager:
+                    self._count = (
+                        counter.is_initialized(),
+                        counter.assign_add(1)._as_graph_element(),
+                    )
         return vars(self)["save_counter"]
 
     def _next_number(self, session: Any) -> int:
+        if session is None:
+            if not executing_eagerly():
+                raise NotImplementedError("A tf.function cannot number checkpoints. Use write().")
+            return int(self.save_counter.assign_add(1))
         with session.graph.as_default():
             counter = self.save_counter
         is_initialized, increment = self._count
@@ -91,6 +111,9 @@ class Checkpoint(object_graph.Trackable):
     def write(self, file_prefix: Any, session: Any = None) -> str:
         """Write a checkpoint, without numbering it or listing it in the `checkpoint` file."""
         session, prefix = _session(session), os.fsdecode(file_prefix)
+        if session is None:
+            write_eagerly(self, prefix)
+            return prefix
         with session.graph.as_default():
             graph, keyed = object_graph.describe(self)
             saver = self._savers.get(keyed, graph.SerializeToString())
@@ -103,38 +126,30 @@ class Checkpoint(object_graph.Trackable):
         state.update_checkpoint_state_internal(os.path.dirname(path), path, None, None, True)
         return path
 
-    def restore(self, save_path: Any) -> LoadStatus:
-        """Prepare to restore. Nothing changes until the result's `run_restore_ops` is called."""
-        _ = self.save_counter
-        return LoadStatus(self, save_path)
+    def restore(self, save_path: Any) -> Restoration | LoadStatus:
+        """Restore eagerly. In a graph nothing changes until the result's `run_restore_ops`."""
+        return (Restoration if self.save_counter.graph._is_eager else LoadStatus)(self, save_path)
 
 
-class LoadStatus:
+class LoadStatus(Status):
     """A pending restore. Objects are matched when it is used, so later variables count too."""
 
+    _root: Checkpoint
+
     def __init__(self, root: Checkpoint, save_path: Any) -> None:
-        self._root, self._graph = root, root.save_counter.graph
-        self._reader = None if save_path is None else store.open_checkpoint(save_path)
-        self._stored = self._reader and object_graph.read(self._reader)
+        self._graph = root.save_counter.graph
+        super().__init__(root, save_path)
         self._saver()  # As in TensorFlow, the ops are part of the graph from now on.
 
     def _variables(self) -> list[Variable]:
         with self._graph.as_default():
-            states = object_graph.describe(self._root)[1].values()
-        return [state for state in states if isinstance(state, Variable)]
+            return super()._variables()
 
     def _matched(self) -> Mapping[str, Variable | State]:
-        if self._reader is None:
-            return {}
         if self._stored is None:
-            named = {variable._shared_name: variable for variable in self._variables()}
-            return {name: v for name, v in named.items() if self._reader.has_tensor(name)}
+            return self._matched_by_name()
         with self._graph.as_default():
-            return object_graph.match(self._root, self._stored)
-
-    def _unmatched(self) -> list[Variable]:
-        matched = set(map(id, self._matched().values()))
-        return [variable for variable in self._variables() if id(variable) not in matched]
+            return object_graph.Matching(self._root, self._stored).advance()
 
     def _saver(self) -> Saver:
         # Variables made since restore() need their ops, even if a monitored session has started.
@@ -146,34 +161,6 @@ class LoadStatus:
         finally:
             if is_finalized:
                 self._graph.finalize()
-
-    def _path(self) -> str:
-        if self._reader is None:
-            raise AssertionError("Nothing is being restored: restore() was given None.")
-        return self._reader.prefix
-
-    def assert_existing_objects_matched(self) -> LoadStatus:
-        path = self._path()
-        # A Saver's checkpoint, or one from write(), has no counter.
-        if names := [v.name for v in self._unmatched() if v is not self._root.save_counter]:
-            raise AssertionError(f"{path} has no values for {', '.join(names)}.")
-        return self
-
-    def assert_consumed(self) -> LoadStatus:
-        self.assert_existing_objects_matched()
-        stored = () if self._stored is None else object_graph.stored_values(self._stored)
-        if unused := sorted({value.checkpoint_key for value in stored} - self._matched().keys()):
-            raise AssertionError(f"No variable matches {', '.join(unused)} in {self._path()}.")
-        return self
-
-    def assert_nontrivial_match(self) -> LoadStatus:
-        path = self._path()
-        if all(v is self._root.save_counter for v in self._matched().values()):
-            raise AssertionError(f"No variable matches anything in {path}.")
-        return self
-
-    def expect_partial(self) -> LoadStatus:
-        return self
 
     def run_restore_ops(self, session: Any = None) -> None:
         self._saver().restore(_session(session), self._path())
@@ -218,7 +205,7 @@ class CheckpointManager:
     def save(self, checkpoint_number: Any = None) -> str:
         session = _session(None)
         count = self._checkpoint._next_number(session)
-        if hasattr(checkpoint_number, "graph"):
+        if session is not None and hasattr(checkpoint_number, "graph"):
             checkpoint_number = session.run(checkpoint_number)
         number = count if checkpoint_number is None else int(checkpoint_number)
         self.latest_checkpoint = path = self._checkpoint.write(f"{self._prefix}-{number}")

@@ -18,7 +18,7 @@ class VariableSaveable(SaveableObject):
     def __init__(self, var: Any, slice_spec: str, name: str) -> None:
         holder = _holder(var)
         if isinstance(var, Variable):
-            value = var._as_graph_element()
+            value = var._as_graph_element() if var._in_graph_mode else var.value()
         elif holder.dtype is dtypes.resource:
             value = raw.ReadVariableOp(holder, dtype=holder.op._attrs["dtype"])
         else:
