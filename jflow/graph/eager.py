@@ -7,6 +7,7 @@ constant. So functions, datasets and Keras models need no graph of their own, an
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -50,6 +51,11 @@ def graph_mode() -> AbstractContextManager[None]:
 def is_symbolic(value: object) -> bool:
     """Say whether this is a tensor that has no value yet. A variable's handle stands for one."""
     return type(value) is Tensor and value._variable is None
+
+
+def mode_for(*values: object) -> AbstractContextManager[None]:
+    """Enter `graph_mode` if a value is symbolic, so that ops on variables alone are too."""
+    return graph_mode() if any(map(is_symbolic, values)) else contextlib.nullcontext()
 
 
 class WithValue(Operators):

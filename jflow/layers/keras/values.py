@@ -10,8 +10,8 @@ import numpy as np
 from jflow.graph import conversion, nest, raw
 from jflow.graph.arguments import unsupported
 from jflow.graph.composite import SparseTensor
-from jflow.graph.eager import graph_mode
-from jflow.graph.scopes import control_dependencies
+from jflow.graph.eager import WithValue, graph_mode
+from jflow.graph.scopes import control_dependencies, init_scope
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.layers import naming
 from jflow.layers.keras.state import floatx, get_session, track_variable, training_flag
@@ -122,15 +122,20 @@ def random_binomial(shape: Any, p: Any = 0.0, dtype: Any = None, seed: Any = Non
 
 
 def get_value(x: Any) -> Any:
-    return get_session([x]).run(x) if hasattr(x, "graph") else x
+    return batch_get_value([x])[0] if hasattr(x, "graph") else x
 
 
 def batch_get_value(tensors: Any) -> list[Any]:
-    return get_session(tensors).run(list(tensors))
+    tensors = list(tensors)
+    if all(isinstance(x, WithValue) for x in tensors):
+        with init_scope():
+            return [x.numpy() for x in tensors]
+    return get_session(tensors).run(tensors)
 
 
 def set_value(x: Variable, value: Any) -> None:
-    x.load(np.asarray(value, x.dtype.as_numpy_dtype), get_session([x]))
+    session = None if isinstance(x, WithValue) else get_session([x])
+    x.load(np.asarray(value, x.dtype.as_numpy_dtype), session)
 
 
 def batch_set_value(tuples: Any) -> None:

@@ -33,6 +33,7 @@ class ResourceVariable(Variable):
         self._variable = raw.VarHandleOp(
             dtype=dtype.base_dtype, shape=shape, shared_name=scope[:-1], name=scope
         )
+        vars(self._variable.op)["_object"] = self
         with name_scope("IsInitialized"):
             self._is_initialized_op = self.is_initialized()
         with name_scope("Assign") as name:

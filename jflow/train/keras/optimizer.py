@@ -12,6 +12,7 @@ from jflow.graph import dtypes, nest, raw
 from jflow.graph.composite import IndexedSlices, is_tensor
 from jflow.graph.conversion import convert
 from jflow.graph.dtypes import DType
+from jflow.graph.eager import executing_eagerly, mode_for
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import colocate_with, control_dependencies, init_scope, name_scope
 from jflow.graph.tensor import Tensor, TensorLike
@@ -113,7 +114,7 @@ class OptimizerV2(KerasOptimizer):
             return [(g if g is None else self._clipped(g), v) for g, v in zip(grads, variables)]
 
     def get_gradients(self, loss: Tensor, params: Sequence[Variable]) -> list[Gradient]:
-        with name_scope(f"{self._name}/gradients", values=[loss]):
+        with mode_for(loss), name_scope(f"{self._name}/gradients", values=[loss]):
             return super().get_gradients(loss, params)
 
     def get_updates(self, loss: Tensor, params: Sequence[Variable]) -> list[Update]:
@@ -123,7 +124,8 @@ class OptimizerV2(KerasOptimizer):
         """Apply each gradient as it is, without clipping, and then add one to `iterations`."""
         pairs = _with_gradients(list(grads_and_vars))
         variables = [variable for _, variable in pairs]
-        with name_scope(self._name):
+        grads = [grad.values if isinstance(grad, IndexedSlices) else grad for grad, _ in pairs]
+        with mode_for(*grads), name_scope(self._name):
             with init_scope():
                 iterations = self.iterations
                 self._create_hypers()
@@ -132,7 +134,8 @@ class OptimizerV2(KerasOptimizer):
             with name_scope(name or self._name):
                 updates = [self._update_variable(*pair, apply_state) for pair in pairs]
                 with control_dependencies([u for u in nest.flatten(updates) if u is not None]):
-                    return iterations.assign_add(1).op
+                    counted = iterations.assign_add(1)
+                    return counted if executing_eagerly() else counted.op
 
     def _update_variable(self, grad: Gradient, var: Variable, apply_state: ApplyState) -> Update:
         is_sparse, own = isinstance(grad, IndexedSlices), type(self)

@@ -19,6 +19,7 @@ from jflow.ops.maths.casts import cast
 from jflow.ops.variables import initializers
 from jflow.ops.variables.scatter import scatter_sub
 from jflow.ops.variables.variable import Variable
+from jflow.platform import logging
 from jflow.train import rows
 from jflow.train.fused import build_update, require_positive
 from jflow.train.keras.optimizer import ApplyState, Coefficients, Hyper, OptimizerV2, Update
@@ -437,6 +438,10 @@ class Ftrl(_Accumulating):
     ) -> None:
         hypers = learning_rate_power, l1_regularization_strength, l2_regularization_strength
         check_ftrl(*hypers, initial_accumulator_value, l2_shrinkage_regularization_strength)
+        if "lr" in kwargs:
+            logging.warning(
+                "As in TensorFlow, Ftrl ignores lr=%s. Use learning_rate.", kwargs.pop("lr")
+            )
         super().__init__(name, kwargs, learning_rate, **dict(zip(self._SCALARS, hypers)))
         self._initial_accumulator_value = initial_accumulator_value
         self._l2_shrinkage_regularization_strength = l2_shrinkage_regularization_strength

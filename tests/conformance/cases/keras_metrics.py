@@ -81,7 +81,7 @@ def case_one_class(tf):
         return tf.keras.backend.get_value(result), raised(lambda: evaluate(tf, recall(1, 2.0)))
 
 
-def case_a_subclass_that_returns_no_update(tf):
+def growth(tf):
     class Growth(tf.keras.metrics.Metric):
         def __init__(self):
             super().__init__()
@@ -95,7 +95,11 @@ def case_a_subclass_that_returns_no_update(tf):
         def result(self):
             return self.total / 2
 
-    metric = Growth()
+    return Growth()
+
+
+def case_a_subclass_that_returns_no_update(tf):
+    metric = growth(tf)
     result = metric(tf.constant(3.0))
     twin = internal(tf, "python.keras.metrics").clone_metric(tf.keras.metrics.Sum("s"))
     with tf.Session():

@@ -61,6 +61,7 @@ CASES = {
     "adagrad": steps("Adagrad", learning_rate=0.1, epsilon=0.1),
     "adadelta": steps("Adadelta", learning_rate=1.0, epsilon=0.1),
     "ftrl": steps("Ftrl", learning_rate=0.1, l1_regularization_strength=0.5),
+    "ftrl_ignores_lr": steps("Ftrl", lr=0.1),
     "ftrl_with_shrinkage": steps("Ftrl", l2_shrinkage_regularization_strength=0.5),
     "older_sgd": older_steps("SGD", momentum=0.5),
     "older_rmsprop": older_steps("RMSprop", lr=0.1),
@@ -111,7 +112,7 @@ def case_hyperparameters_can_be_set(tf):
         return seen, optimizer.get_weights(), wrong, len(optimizer.variables()), step.type
 
 
-def case_subclasses(tf):
+def subclassed(tf):
     class Signs(tf.keras.optimizers.Optimizer):
         def __init__(self):
             super().__init__(None)
@@ -139,7 +140,11 @@ def case_subclasses(tf):
             with tf.control_dependencies([var.assign_sub(c["lr"] * c["one_minus_beta_1_t"] * var)]):
                 return super()._resource_apply_sparse(grad * grad, var, indices, apply_state)
 
-    return train(tf, Signs()), train(tf, Decayed(0.1))
+    return Signs(), Decayed(0.1)
+
+
+def case_subclasses(tf):
+    return tuple(train(tf, optimizer) for optimizer in subclassed(tf))
 
 
 def case_an_optimizer_of_tf_train(tf):

@@ -3,36 +3,42 @@
 from __future__ import annotations
 
 import functools
+import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from jflow.eager.function import Function
 from jflow.graph import dtypes, raw
+from jflow.graph.defaults import get_default_graph
 from jflow.graph.dtypes import DType
+from jflow.graph.eager import executing_eagerly, mode_for
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import control_dependencies
 from jflow.graph.tensor import Tensor
 from jflow.layers.base import Layer
 from jflow.layers.keras import state, values
-from jflow.ops.effects import run_in_order
 from jflow.ops.variables.variable import Variable, VariableAggregation, VariableSynchronization
 
 Update = Operation | Tensor | Variable | None
 
 
-def _noting_updates(method: Callable[..., Update], is_built_in: bool) -> Callable[..., Update]:
+def _noting_updates(method: Callable[..., Update], is_built_in: bool) -> Callable[..., object]:
     @functools.wraps(method)
-    def update_state(self: Metric, *args: object, **kwargs: object) -> Update:
+    def update_state(self: Metric, *args: object, **kwargs: object) -> object:
         if self._is_updating:  # A subclass has called its parent's method.
             return method(self, *args, **kwargs)
         self._is_updating = True
         try:
-            step = functools.partial(method, self, *args, **kwargs)
-            update = step() if is_built_in else run_in_order(step)
+            with mode_for(*args, *kwargs.values()):
+                bound = types.MethodType(method, self)
+                is_in_order = is_built_in or executing_eagerly()
+                update = (bound if is_in_order else Function(bound))(*args, **kwargs)
+                if get_default_graph()._scopes.given is None:  # A tf.function runs its own.
+                    self.add_update(update)
         finally:
             self._is_updating = False
-        self.add_update(update)
         return update
 
     return update_state
@@ -61,7 +67,8 @@ class Metric(Layer):
     def __call__(self, *args: object, **kwargs: object) -> Tensor:
         """Update the state, and give the result after that."""
         update = self.update_state(*args, **kwargs)
-        with control_dependencies([] if update is None else [update]):
+        awaited = [] if update is None else [update]
+        with mode_for(*args, *kwargs.values()), control_dependencies(awaited):
             result = raw.Identity(self.result())
         result._metric_obj = self  # type: ignore[attr-defined]
         return result
