@@ -3,14 +3,18 @@ from jflow.keras.enqueuers import (
     GeneratorEnqueuer as GeneratorEnqueuer, OrderedEnqueuer as OrderedEnqueuer,
     Sequence as Sequence, SequenceEnqueuer as SequenceEnqueuer
 )
+from jflow.keras.library.ancestry import get_source_inputs as get_source_inputs
+from jflow.keras.library.arrays import normalize as normalize, to_categorical as to_categorical
+from jflow.keras.library.cache import get_file as get_file
+from jflow.keras.library.drawing import model_to_dot as model_to_dot, plot_model as plot_model
+from jflow.keras.library.hdf5_matrix import HDF5Matrix as HDF5Matrix
+from jflow.keras.library.kernels import convert_all_kernels_in_model as convert_all_kernels_in_model
+from jflow.keras.library.towers import multi_gpu_model as multi_gpu_model
 from jflow.keras.progbar import Progbar as Progbar
 from jflow.layers.identifiers import describe as _describe
 from jflow.layers.keras.objects import (
     CustomObjectScope as CustomObjectScope, CustomObjectScope as _CustomObjectScope,
     deserialize_keras_object as deserialize_keras_object, get_custom_objects as get_custom_objects
-)
-from jflow.layers.keras.preprocessing import (
-    normalize as normalize, to_categorical as to_categorical
 )
 custom_object_scope = _CustomObjectScope
 serialize_keras_object = _describe

@@ -18,17 +18,19 @@ _TIMEOUT_SECONDS = 30
 def maybe_download(
     filename: str, work_directory: Any, source_url: str, check: Callable[[Path], Any] | None = None
 ) -> str:
-    """Return the path of `filename` in `work_directory`, after fetching it if it is not there.
-
-    The file appears only once it is whole, and `check` has not raised for it.
-    """
+    """Return the path of `filename` in `work_directory`, after fetching it if it is not there."""
     path = os.path.join(as_path(work_directory), filename)
-    if storage.exists(path):
-        return path
+    if not storage.exists(path):
+        download(source_url, path, check)
+    return path
+
+
+def download(source_url: str, path: str, check: Callable[[Path], Any] | None = None) -> None:
+    """Fetch a file, which appears only once it is whole and `check` has not raised for it."""
     file_io.makedirs(os.path.dirname(path))
     try:
         with storage.staging(path) as partial:
-            _fetch(source_url, Path(partial), filename)
+            _fetch(source_url, Path(partial), os.path.basename(path))
             if check is not None:
                 check(Path(partial))
     except (OSError, EOFError, ValueError, http.client.HTTPException) as error:
@@ -36,7 +38,6 @@ def maybe_download(
             f"Could not download {source_url}: {error}\n"
             f"Fetch it some other way and save it as {path}."
         ) from error
-    return path
 
 
 def _fetch(url: str, path: Path, title: str) -> None:

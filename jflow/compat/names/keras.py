@@ -184,15 +184,6 @@ NAMES = {
             get_custom_objects
         """,
     },
-    "layers.keras.preprocessing": {
-        "tf.keras.utils tf.python.keras.utils.np_utils": "normalize to_categorical",
-        "tf.keras.preprocessing.sequence": "pad_sequences",
-        "tf.keras.preprocessing.text": "Tokenizer text_to_word_sequence",
-    },
-    "layers.keras.datasets": {
-        "tf.keras.datasets.mnist": "load_data=load_mnist",
-        "tf.keras.datasets.fashion_mnist": "load_data=load_fashion_mnist",
-    },
 }
 
 COMPUTED = {
@@ -200,5 +191,5 @@ COMPUTED = {
 }
 
 ALIASES = dict.fromkeys(
-    ["tf.python.keras", "tf.contrib.keras", "tf.contrib.keras.python.keras"], "tf.keras"
-)
+    ["tf.python.keras", "tf.contrib.keras", "tf.contrib.keras.api.keras"], "tf.keras"
+) | {"tf.contrib.keras.python.keras": "tf.python.keras"}

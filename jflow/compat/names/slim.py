@@ -67,7 +67,7 @@ NAMES = {
             static_cond two_element_tuple
         """,
         "tf.python.layers.utils tf.python.keras.utils.conv_utils": """
-            conv_output_length convert_data_format normalize_tuple
+            convert_data_format normalize_tuple
         """,
         "tf.python.layers.utils": "deconv_output_length",
     },

@@ -8,7 +8,7 @@ from jflow.graph import static
 from jflow.graph.shapes import TensorShape
 from jflow.graph.tensor import Tensor
 from jflow.layers.configured import sizes_per_axis
-from jflow.layers.standard.spatial import op_format
+from jflow.layers.standard import spatial
 from jflow.ops.control import conditionals
 
 
@@ -45,21 +45,13 @@ def normalize_tuple(value: Any, n: int, name: str) -> tuple[int, ...]:
 
 
 def convert_data_format(data_format: str, ndim: int) -> str:
-    return op_format(ndim - 2, data_format)
-
-
-def conv_output_length(
-    input_length: int | None, filter_size: int, padding: str, stride: int, dilation: int = 1
-) -> int | None:
-    reach = (filter_size - 1) * dilation * {"same": 0, "causal": 0, "valid": -1, "full": 1}[padding]
-    return None if input_length is None else -(-(input_length + reach) // stride)
+    return spatial.op_format(ndim - 2, data_format)
 
 
 def deconv_output_length(
     input_length: int | None, filter_size: int, padding: str, stride: int
 ) -> int | None:
-    extra = {"same": 0, "valid": max(filter_size - stride, 0), "full": 2 - stride - filter_size}
-    return None if input_length is None else input_length * stride + extra[padding]
+    return spatial.deconv_output_length(input_length, filter_size, padding, None, stride)
 
 
 def constant_value(value_or_tensor_or_var: Any, dtype: Any = None) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import os
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -36,6 +37,10 @@ def _state() -> _GraphState:
     if not holder:
         holder.append(_GraphState())
     return holder[0]
+
+
+def keras_home() -> str:
+    return os.environ.get("KERAS_HOME") or os.path.expanduser("~/.keras")
 
 
 def epsilon() -> float:

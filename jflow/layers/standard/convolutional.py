@@ -9,7 +9,7 @@ from jflow.graph.tensor import Tensor
 from jflow.layers.configured import REQUIRED, Settings, weight_settings
 from jflow.layers.input_spec import InputSpec
 from jflow.layers.standard.dense import ACTIVATION, AFFINE
-from jflow.layers.standard.spatial import Spatial, op_format
+from jflow.layers.standard.spatial import Spatial, deconv_output_length, op_format
 from jflow.ops.arrays.padding import pad
 from jflow.ops.nn import convolutions
 from jflow.ops.nn.biases import bias_add
@@ -94,11 +94,9 @@ class _Transposed(Conv):
         return self.filters
 
     def _output_size(self, size: Any, index: int) -> Any:
-        stride, is_same = self.strides[index], self.padding == "same"
-        span = (self.kernel_size[index] - 1) * self.dilation_rate[index] + 1
-        if self.output_padding is None:
-            return size * stride + (0 if is_same else max(span - stride, 0))
-        return (size - 1) * stride + span - is_same * (span // 2 * 2) + self.output_padding[index]
+        extra = self.output_padding and self.output_padding[index]
+        steps = self.strides[index], self.dilation_rate[index]
+        return deconv_output_length(size, self.kernel_size[index], self.padding, extra, *steps)
 
     def _convolve(self, x: Tensor) -> Tensor:
         dynamic = raw.Shape(x)

@@ -18,6 +18,46 @@ def op_format(rank: int, data_format: str) -> str:
     return f"NC{last[1:-1]}" if data_format == "channels_first" else last
 
 
+def _padding_of(span: int, padding: str) -> int:
+    """Give how much a kernel that spans so many elements needs at each side."""
+    amounts = {"valid": 0, "same": span // 2, "full": span - 1}
+    assert padding in amounts, f"padding must be one of {list(amounts)}, not {padding!r}."
+    return amounts[padding]
+
+
+def conv_output_length(
+    input_length: TensorLike, filter_size: int, padding: str, stride: int, dilation: int = 1
+) -> TensorLike:
+    if input_length is None:
+        return None
+    span = (filter_size - 1) * dilation + 1
+    change = 0 if padding in ("same", "causal") else 2 * _padding_of(span, padding) - span + 1
+    return (input_length + (change + stride - 1)) // stride
+
+
+def conv_input_length(
+    output_length: TensorLike, filter_size: int, padding: str, stride: int
+) -> TensorLike:
+    return deconv_output_length(output_length, filter_size, padding, 0, stride)
+
+
+def deconv_output_length(
+    input_length: TensorLike,
+    filter_size: int,
+    padding: str,
+    output_padding: int | None = None,
+    stride: int = 0,
+    dilation: int = 1,
+) -> TensorLike:
+    if input_length is None:
+        return None
+    span = (filter_size - 1) * dilation + 1
+    if output_padding is None and padding in ("same", "valid"):
+        return input_length * stride + (padding == "valid") * max(span - stride, 0)
+    last = span - 2 * _padding_of(span, padding) + (output_padding or 0)
+    return (input_length - 1) * stride + last
+
+
 class Spatial(Configured):
     rank = 2
     data_format = "channels_last"
@@ -52,10 +92,7 @@ class Spatial(Configured):
     def _output_sizes(self, sizes: list[TensorLike]) -> list[TensorLike]:
         """Count the places of the kernel along each spatial axis. A size may be a tensor."""
         windows = zip(sizes, self.kernel_size, self.strides, self.dilation_rate)
-        return [
-            (size - (self.padding == "valid") * (width - 1) * rate + stride - 1) // stride
-            for size, width, stride, rate in windows
-        ]
+        return [conv_output_length(n, width, self.padding, *steps) for n, width, *steps in windows]
 
     def _arranged(self, batch: Any, spatial: Any, channels: Any) -> list[Any]:
         if self.data_format == "channels_first":

@@ -1,0 +1,1 @@
+"""What surrounds a Keras model: data sets, preprocessing, published networks and drawings."""
