@@ -8,26 +8,31 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 from jflow.client.session import Session
-from jflow.graph import dtypes, shapes
+from jflow.eager import function
+from jflow.graph import dtypes, nest, shapes
 from jflow.graph.arguments import unsupported
 from jflow.graph.composite import SparseTensor, SparseTensorValue
 from jflow.graph.defaults import get_default_graph
+from jflow.graph.eager import executing_eagerly, executing_eagerly_outside_functions
 from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import control_dependencies
 from jflow.graph.tensor import Tensor
 from jflow.keras import examples
 from jflow.keras.callback import PREDICT, TEST, TRAIN
+from jflow.keras.eager_step import EagerStep, eager_tensor
 from jflow.keras.examples import Data, Form
 from jflow.keras.objective import LossFunction, Objective, Settings
 from jflow.keras.steps import Step
 from jflow.keras.storable import Storable
+from jflow.layers.base import passing_down
 from jflow.layers.holder import following
 from jflow.layers.keras import state, values
 from jflow.layers.keras.metrics.metric import Metric
 from jflow.ops.basic import identity
 from jflow.platform import logging
 from jflow.train.keras import lookup
+from jflow.train.keras.optimizer import OptimizerV2
 
 if TYPE_CHECKING:
     from jflow.keras.model import Model
@@ -59,6 +64,9 @@ class Compiled(Storable):
     predict_function: Step | None = None
     _settings = Settings()
     _compilation: _Compilation | None = None
+    _run_eagerly: bool | None = None
+    _experimental_run_tf_function = False
+    """Whether TensorFlow would use the loop of its version 2, which takes arrays differently."""
 
     def compile(
         self,
@@ -77,8 +85,8 @@ class Compiled(Storable):
         `feed_dict`, `fetches`, `options` and `run_metadata` go to each `Session.run`.
         """
         unsupported("Model.compile", distribute=distribute)
-        kwargs.pop("experimental_run_tf_function", None)
-        unsupported("Model.compile", run_eagerly=kwargs.pop("run_eagerly", None))
+        is_v2 = kwargs.pop("experimental_run_tf_function", True) and executing_eagerly()
+        self.run_eagerly = kwargs.pop("run_eagerly", None)
         if unknown := [key for key in kwargs if key not in _SESSION_ARGUMENTS]:
             raise ValueError(f"compile has no argument named '{unknown[0]}'.")
         with self._building():
@@ -87,9 +95,33 @@ class Compiled(Storable):
         self._settings = Settings(
             metrics or [], weighted_metrics, loss_weights, target_tensors, kwargs
         )
-        self._compilation = self.train_function = self.test_function = self.predict_function = None
+        is_v1 = sample_weight_mode is not None or target_tensors is not None
+        is_v1 |= not isinstance(self.optimizer, OptimizerV2)
+        self._experimental_run_tf_function = is_v2 and not is_v1
+        self._compilation = None
+        if self.run_eagerly and target_tensors:
+            raise ValueError("A model that runs eagerly cannot have target_tensors. Give fit y.")
         if self.outputs:
-            self._scores(self._plain_form(TEST))
+            form = self._plain_form(TEST)
+            if not self.run_eagerly:
+                self._scores(form)
+
+    @property
+    def run_eagerly(self) -> bool:
+        """Whether each step calls the layers on eager tensors, which a debugger can follow."""
+        if not (self._run_eagerly or self.dynamic):
+            return self._run_eagerly is None and self._graph._is_eager and function._runs_eagerly
+        if not executing_eagerly_outside_functions():
+            reason = "run_eagerly=True" if self._run_eagerly else "A layer with dynamic=True"
+            raise ValueError(f"{reason} needs tf.enable_eager_execution().")
+        if self._run_eagerly is False:
+            raise ValueError(f"{self.name} has a dynamic layer, so run_eagerly cannot be False.")
+        return True
+
+    @run_eagerly.setter
+    def run_eagerly(self, value: bool | None) -> None:
+        self._run_eagerly = value
+        self.train_function = self.test_function = self.predict_function = None
 
     _compile_metrics = property(lambda self: self._settings.metrics)
     _compile_weighted_metrics = property(lambda self: self._settings.weighted_metrics)
@@ -149,7 +181,8 @@ class Compiled(Storable):
     @contextlib.contextmanager
     def _building(self) -> Iterator[None]:
         """Build ops for Keras's session to run, beside the model's own."""
-        with self._graph.as_default():
+        graph = self._graph
+        with graph.as_default(), graph._scopes.changed(is_eager=False, recorders=()):
             yield
 
     def _session(self) -> Session:
@@ -161,7 +194,7 @@ class Compiled(Storable):
         tensors = (x.values if isinstance(x, SparseTensor) else x for x in self.inputs)
         return tuple([at for at, x in enumerate(tensors) if x.op.type == "Placeholder"])
 
-    def _adapt_to(self, x: Data) -> None:
+    def _adapt_to(self, x: Data, batch_size: int | None = None) -> None:
         """Call a model that has no `Input` on placeholders, and again if `x` outgrows them."""
         if self._is_graph_network:
             return
@@ -187,13 +220,30 @@ class Compiled(Storable):
                 tuple(n if n == m else None for n, m in zip(*pair)) for pair in zip(known, sizes)
             ]
         names = keys or [f"input_{at + 1}" for at in range(len(rows))]
+        self._input_keys, outputs = keys, None
         with self._building():
             inputs = [
                 values.placeholder(size, dtype=_dtype_for(each), name=name)
                 for size, each, name in zip(sizes, rows, names)
             ]
-            listed = inputs if len(inputs) > 1 else inputs[0]
-            self._set_inputs(dict(zip(keys, inputs)) if keys else listed)
+        if self.run_eagerly:
+            first = [eager_tensor(each[:batch_size], x) for each, x in zip(rows, inputs)]
+            outputs = self.outputs or list(map(_stand_in, self._call_on(first, training=False)))
+        with self._building():
+            self._set_inputs(self._packed(inputs), outputs)
+        if outputs is not None:
+            self.reset_metrics()
+
+    def _packed(self, inputs: list[Tensor]) -> Data:
+        """Arrange a tensor for each input as `call` takes them."""
+        if self._input_keys:
+            return dict(zip(self._input_keys, inputs))
+        return inputs if len(inputs) > 1 else inputs[0]
+
+    def _call_on(self, inputs: list[Tensor], training: bool) -> list[Tensor]:
+        options = {"training": training} if "training" in self._call_parameters else {}
+        with passing_down(training):
+            return nest.flatten(self(self._packed(inputs), **options))
 
     def _set_inputs(self, inputs: Data, outputs: Data = None, training: object = None) -> None:
         options = {}
@@ -279,21 +329,34 @@ class Compiled(Storable):
         compilation = self._compiled()
         if set(self.trainable_weights) != set(compilation.weights):
             logging.warning("A change of `trainable` has no effect until the next compile.")
-        with _trainable_as(compilation.trainable):
+        with self._trainable_as_compiled():
             updates = self._own(self.updates)
         return [*self.optimizer.get_updates(loss=loss, params=compilation.weights), *updates]
+
+    @contextlib.contextmanager
+    def _trainable_as_compiled(self) -> Iterator[None]:
+        states = self._compiled().trainable
+        present = {layer: layer._trainable for layer in states}
+        try:
+            for layer, is_trainable in states.items():
+                layer._trainable = is_trainable
+            yield
+        finally:
+            for layer, is_trainable in present.items():
+                layer._trainable = is_trainable
 
     # Steps
 
     def _step(self, mode: str) -> Step:
         name = f"{mode}_function"
         if getattr(self, name) is None:
-            setattr(self, name, Step(cast("Model", self), mode, **self._settings.session_arguments))
+            kind = EagerStep if self.run_eagerly else Step
+            setattr(self, name, kind(cast("Model", self), mode, **self._settings.session_arguments))
         return getattr(self, name)
 
     def _make_function(self, mode: str) -> None:
         step = self._step(mode)
-        if self.outputs:
+        if self.outputs and not self.run_eagerly:
             step.build(self._plain_form(mode))
 
     def _make_train_function(self) -> None:
@@ -311,13 +374,7 @@ def _dtype_for(rows: examples.Rows) -> dtypes.DType | str:
     return state.floatx() if dtype.kind == "f" else dtypes.as_dtype(dtype)
 
 
-@contextlib.contextmanager
-def _trainable_as(states: Mapping[Any, bool]) -> Iterator[None]:
-    present = {layer: layer._trainable for layer in states}
-    try:
-        for layer, is_trainable in states.items():
-            layer._trainable = is_trainable
-        yield
-    finally:
-        for layer, is_trainable in present.items():
-            layer._trainable = is_trainable
+def _stand_in(output: Tensor) -> Tensor:
+    """Give a placeholder for an eager output. Only its last size is taken to stay the same."""
+    sizes = [None, *output.shape.as_list()[1:]][: len(output.shape)]
+    return values.placeholder([None] * (len(sizes) - 1) + sizes[-1:], dtype=output.dtype)

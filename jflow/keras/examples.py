@@ -77,17 +77,22 @@ def to_feed(value: Rows, tensor: object) -> Rows:
     return SparseTensorValue(np.stack([matrix.row, matrix.col], 1), matrix.data, matrix.shape)
 
 
-def for_prediction(model: Model, x: Data) -> Examples:
-    model._adapt_to(x)
+def for_prediction(model: Model, x: Data, *unused: Data, batch_size: int | None = None) -> Examples:
+    model._adapt_to(x, batch_size)
     places, inputs = _inputs(model, x)
     _check_counts(inputs)
     return Examples(Form(places), inputs)
 
 
 def for_scoring(
-    model: Model, x: Data, y: Data = None, sample_weight: Data = None, class_weight: Data = None
+    model: Model,
+    x: Data,
+    y: Data = None,
+    sample_weight: Data = None,
+    class_weight: Data = None,
+    batch_size: int | None = None,
 ) -> Examples:
-    model._adapt_to(x)
+    model._adapt_to(x, batch_size)
     places, inputs = _inputs(model, x)
     endpoints = model._objective().endpoints
     fed = [endpoint for endpoint in endpoints if endpoint.is_fed]
@@ -113,6 +118,8 @@ def for_scoring(
 def as_rows(value: Data) -> Rows:
     if type(value) is np.ndarray or isinstance(value, SparseTensorValue):
         return value
+    if isinstance(value, SparseTensor):
+        return SparseTensorValue(*map(np.asarray, value._components()))
     if hasattr(value, "tocsr"):
         return value.tocsr()
     is_on_disk = hasattr(value, "shape") and not hasattr(value, "__array__")

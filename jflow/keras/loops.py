@@ -61,10 +61,11 @@ class Loop:
     def _set_params(self) -> None:
         source, validates = self._source, self._validation is not None
         names = self._names = [] if self._mode == PREDICT else self._model.metrics_names
+        has_steps = self._model._experimental_run_tf_function or not isinstance(source, Arrays)
         params = {
             "batch_size": source.batch_size,
             "epochs": self._epochs,
-            "steps": None if isinstance(source, Arrays) else source.steps,
+            "steps": source.steps if has_steps else None,
             "samples": source.steps if source.samples is None else source.samples,
             "verbose": self._verbose,
             "do_validation": validates,
@@ -80,7 +81,7 @@ class Loop:
 
     def fit(self, initial_epoch: int, validation_freq: int | Container[int]) -> None:
         callbacks, source, validation = self._callbacks, self._source, self._validation
-        if self._verbose and isinstance(source, Arrays | Tensors):
+        if self._verbose and isinstance(source, Arrays | Tensors | DatasetSource):
             self._announce()
         self._watched.stop_training = False
         with contextlib.closing(source):
@@ -93,12 +94,11 @@ class Loop:
                 self._model.reset_metrics()
                 callbacks.on_epoch_begin(epoch, logs)
                 self._bar.on_epoch_begin(epoch, logs)
-                remaining = self._epochs - epoch
-                scores = self._scores(TRAIN, source, remaining, is_first=epoch == initial_epoch)
+                scores = self._scores(TRAIN, source, is_first=epoch == initial_epoch)
                 logs.update(zip(self._names, scores))
                 is_due = validation is not None and _is_due(validation_freq, epoch + 1)
                 if validation and is_due and scores and not self._watched.stop_training:
-                    scores = self._evaluate(validation, remaining)
+                    scores = self._evaluate(validation)
                     logs.update(zip([f"val_{name}" for name in self._names], scores))
                 callbacks.on_epoch_end(epoch, logs)
                 self._bar.on_epoch_end(epoch, logs)
@@ -111,11 +111,11 @@ class Loop:
             f"Train on {counts[0]} {unit}" + f", validate on {counts[1]} {unit}" * bool(counts[1])
         )
 
-    def _evaluate(self, source: Source, passes: int = 1) -> Results:
+    def _evaluate(self, source: Source) -> Results:
         with contextlib.closing(source):
             self._callbacks.on_test_begin()
             self._model.reset_metrics()
-            scores = self._scores(TEST, source, passes)
+            scores = self._scores(TEST, source)
         self._callbacks.on_test_end()
         return scores
 
@@ -128,7 +128,7 @@ class Loop:
     def predict(self) -> Results:
         with self._alone(), contextlib.closing(self._source):
             self._callbacks.on_predict_begin()
-            batches = [results for _, results in self._epoch(PREDICT, self._source, 1)]
+            batches = [results for _, results in self._epoch(PREDICT, self._source)]
         self._callbacks.on_predict_end()
         if not batches:
             raise ValueError("There is nothing to predict: the data gave no batch.")
@@ -147,19 +147,19 @@ class Loop:
             self._watched.stop_training = was_stopping
         self._bar.on_epoch_end(0, logs)
 
-    def _scores(self, mode: str, source: Source, passes: int, is_first: bool = True) -> Results:
+    def _scores(self, mode: str, source: Source, is_first: bool = True) -> Results:
         """Give the mean loss of an epoch, and the last value of each metric."""
         total, count = np.float64(0), 0
         last: Results = []
-        for size, last in self._epoch(mode, source, passes):
+        for size, last in self._epoch(mode, source):
             weight = size if source.weighs_by_size else 1
             total, count = total + np.float64(last[0]) * weight, count + weight
         if not last and is_first:
             raise ValueError(f"There is nothing to {mode} on: the data gave no batch.")
         return last and [total / count, *last[1:]]
 
-    def _epoch(self, mode: str, source: Source, passes: int) -> Iterator[tuple[int, Results]]:
-        """Give each batch's size and results. This pass is the first of `passes` that remain."""
+    def _epoch(self, mode: str, source: Source) -> Iterator[tuple[int, Results]]:
+        """Give each batch's size and results."""
         callbacks, watched = self._callbacks, self._watched
         begins, ends = (callbacks.hooks(f"on_{mode}_batch_{when}") for when in ("begin", "end"))
         if self._verbose and source is self._source:
@@ -181,7 +181,7 @@ class Loop:
         ahead = source.is_independent and not callbacks.need_each_step(mode)
         step = self._model._step(mode)
         try:
-            for results in step.run_all(batches(), (source.steps or 0) * passes, ahead):
+            for results in step.run_all(batches(), ahead):
                 index, size, logs = begun.popleft()
                 if ends:
                     logs.update(

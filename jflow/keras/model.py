@@ -11,6 +11,7 @@ from jflow.graph import errors
 from jflow.keras import examples, loops, sources
 from jflow.keras.callback import PREDICT, TEST, TRAIN, Callback, History
 from jflow.keras.compiled import Compiled
+from jflow.keras.eager_step import eager_tensor
 from jflow.keras.examples import Data
 from jflow.keras.loops import Loop
 from jflow.keras.sources import Arrays, Prepare, Source, Workers
@@ -134,7 +135,12 @@ class Model(Compiled):
         return self._on_batch(TEST, (x, y, sample_weight), reset_metrics)
 
     def predict_on_batch(self, x: Data) -> Any:
-        return self._on_batch(PREDICT, (x,))
+        """Give arrays, or tensors if the model was compiled under eager execution."""
+        results = self._on_batch(PREDICT, (x,))
+        if not self._experimental_run_tf_function:
+            return results
+        outputs = results if isinstance(results, list) else [results]
+        return _unlisted(list(map(eager_tensor, outputs, self.outputs)))
 
     def fit_generator(
         self,
@@ -202,7 +208,7 @@ class Model(Compiled):
         if not self.inputs:
             self._check_call()
         if mode == PREDICT:
-            return lambda x, *unused: examples.for_prediction(self, x)
+            return functools.partial(examples.for_prediction, self)
         self._check_compiled()
         return functools.partial(examples.for_scoring, self, class_weight=class_weight)
 
@@ -229,8 +235,7 @@ class Model(Compiled):
         self, mode: str, data: tuple[Data, ...], resets: bool = False, class_weight: Data = None
     ) -> Any:
         prepare = self._preparing(mode, class_weight)
-        source = sources.make_source(self, data, prepare, steps=1, workers=Workers(count=0))
-        batch = next(source.epoch(), None)
+        batch = sources.one_batch(self, data, prepare)
         if batch is None:
             raise errors.OutOfRangeError(None, None, "The data has no batch left.")
         results = self._step(mode).run(batch)

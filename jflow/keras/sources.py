@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
@@ -14,9 +15,12 @@ from jflow.data.dataset import Dataset
 from jflow.data.experimental import inspection
 from jflow.data.streams import INFINITE_CARDINALITY
 from jflow.graph import errors, nest
-from jflow.graph.composite import SparseTensorValue, is_tensor
+from jflow.graph.composite import SparseTensor, SparseTensorValue, is_tensor
+from jflow.graph.eager import WithValue, is_symbolic
+from jflow.graph.operation import Operation
 from jflow.keras import enqueuers
 from jflow.keras.examples import Data, Examples
+from jflow.layers.keras import values
 from jflow.platform import logging
 
 if TYPE_CHECKING:
@@ -102,6 +106,28 @@ class Arrays(Source):
         return map(self.examples.rows, spans if order is None else map(order.__getitem__, spans))
 
 
+class _Stepped(Arrays):
+    """Arrays with a number of steps, under eager execution: the epochs go on through them."""
+
+    def __init__(
+        self, examples: Examples, batch_size: int, shuffle: bool | str, steps: int
+    ) -> None:
+        super().__init__(examples, batch_size, shuffle)
+        self._steps, self._whole = steps, Arrays(examples, batch_size, shuffle)
+        self.close()
+
+    @property
+    def steps(self) -> int:  # type: ignore[override]
+        return self._steps
+
+    def epoch(self) -> Iterator[Examples]:
+        return itertools.islice(self._batches, self._steps)
+
+    def close(self) -> None:
+        passes = (self._whole.epoch() for _ in itertools.count())
+        self._batches = itertools.chain.from_iterable(passes if self.samples else ())
+
+
 class _Validation(Arrays):
     """TensorFlow shuffles these whatever `fit` is told, which later epochs' orders depend on.
 
@@ -154,44 +180,56 @@ class Tensors(Source):
         self._leaves = nest.flatten(element)
 
     def epoch(self) -> Iterator[Examples]:
-        return self._limited(self._batches())
+        return self._limited(self.batches())
 
-    def _batches(self) -> Iterator[Examples]:
-        tensors = list(filter(is_tensor, self._leaves))
+    def batches(self) -> Iterator[Examples]:
+        tensors = list(filter(_is_symbolic, self._leaves))
         session = self._model._session()
         while True:
             try:
-                values = iter(session.run(tensors))
+                fetched = iter(session.run(tensors))
             except errors.OutOfRangeError:
                 return
-            leaves = [next(values) if is_tensor(leaf) else leaf for leaf in self._leaves]
+            leaves = [next(fetched) if _is_symbolic(leaf) else leaf for leaf in self._leaves]
             yield self._prepare(*_unpacked(nest.pack_sequence_as(self._element, leaves)))
 
 
-class DatasetSource(Tensors):
+class DatasetSource(Source):
     """Without `steps`, each epoch is the whole dataset. With them, epochs go on through it."""
 
     def __init__(
         self, model: Model, dataset: Dataset, prepare: Prepare, steps: int | None, steps_name: str
     ) -> None:
-        with model._building():
-            made = iterator.make_initializable_iterator(dataset)
-            self._initializer, self._has_begun = made.initializer, False
-            self._restarts = steps is None
-            if steps is None:
-                steps = int(model._session().run(inspection.cardinality(dataset)))
-                if steps == INFINITE_CARDINALITY:
-                    raise ValueError(f"The dataset repeats for ever, so it needs {steps_name}.")
-            super().__init__(model, made.get_next(), prepare, steps if steps >= 0 else None)
+        self._model, self._dataset, self._prepare = model, dataset, prepare
+        self._batches: Iterator[Examples] | None = None
+        self._restarts = steps is None
+        if steps is None:
+            with model._graph.as_default():
+                steps = int(values.get_value(inspection.cardinality(dataset)))
+            if steps == INFINITE_CARDINALITY:
+                raise ValueError(f"The dataset repeats for ever, so it needs {steps_name}.")
+        self.steps = int(steps) if steps >= 0 else None
 
     def epoch(self) -> Iterator[Examples]:
-        if self._restarts or not self._has_begun:
-            self._model._session().run(self._initializer)
-            self._has_begun = True
-        return super().epoch()
+        if self._restarts or self._batches is None:
+            self._batches = self._start()
+        return self._limited(self._batches)
+
+    def _start(self) -> Iterator[Examples]:
+        if not is_symbolic(self._dataset._variant_tensor):
+            return (self._prepare(*_unpacked(element)) for element in self._dataset)
+        initializer, elements = self._symbolic
+        self._model._session().run(initializer)
+        return elements.batches()
+
+    @functools.cached_property
+    def _symbolic(self) -> tuple[Operation, Tensors]:
+        with self._model._building():
+            made = iterator.make_initializable_iterator(self._dataset)
+            return made.initializer, Tensors(self._model, made.get_next(), self._prepare, None)
 
     def close(self) -> None:
-        self._has_begun = False
+        self._batches = None
 
 
 class Generated(Source):
@@ -252,7 +290,18 @@ def is_pipeline(x: Data) -> bool:
 def has_tensors(data: Data) -> bool:
     """Look one level down, which is where the model's inputs are."""
     parts = data.values() if isinstance(data, dict) else data if type(data) in (list, tuple) else ()
-    return is_tensor(data) or any(map(is_tensor, parts))
+    return _is_symbolic(data) or any(map(_is_symbolic, parts))
+
+
+def _is_symbolic(value: Data) -> bool:
+    tensor = value.values if isinstance(value, SparseTensor) else value
+    return is_tensor(tensor) and not isinstance(tensor, WithValue)
+
+
+def one_batch(model: Model, data: tuple[Data, ...], prepare: Prepare) -> Examples | None:
+    if not (is_generated(data[0]) or is_pipeline(data[0]) or any(map(has_tensors, data))):
+        return prepare(*data)
+    return next(make_source(model, data, prepare, steps=1, workers=Workers(count=0)).epoch(), None)
 
 
 def make_source(
@@ -276,6 +325,8 @@ def make_source(
             return DatasetSource(model, x, prepare, steps, steps_name)
         steps = len(x) if steps is None and isinstance(x, enqueuers.Sequence) else steps
         steps = _required(steps, steps_name, f"a {type(x).__name__}")
+        if isinstance(x, iterator.EagerIterator):
+            return Generated(x, prepare, steps, Workers(count=0), shuffle=False)
         if isinstance(x, iterator.Iterator):
             with model._building():
                 return Tensors(model, x.get_next(), prepare, steps)
@@ -286,7 +337,10 @@ def make_source(
             own = [endpoint.target for endpoint in model._objective().endpoints]
             data = (x, own if all(map(is_tensor, own)) else None, *others[1:])
         return Tensors(model, data, prepare, _required(steps, steps_name, "tensors"))
-    examples = prepare(*data)
+    examples = prepare(*data, batch_size=batch_size or _BATCH_SIZE)
+    if steps and model._experimental_run_tf_function:
+        size = batch_size or -(-examples.count // int(steps))
+        return _Stepped(examples, choose_batch_size(model, size), shuffle, int(steps))
     if steps is not None or not examples.form.inputs:
         return Repeated(examples, _required(steps, steps_name, "a model that has its own tensors"))
     return Arrays(examples, choose_batch_size(model, batch_size), shuffle)
@@ -311,6 +365,9 @@ def for_validation(
 def _held_out(model: Model, examples: Examples, training: Source, steps: int | None) -> Source:
     if isinstance(training, Generated):
         return _BesideGenerator(examples, training)
+    if model._experimental_run_tf_function:
+        size = choose_batch_size(model, training.batch_size)
+        return _Stepped(examples, size, False, steps) if steps else Arrays(examples, size)
     if steps:
         return Repeated(examples, steps)
     return _Validation(examples, choose_batch_size(model, training.batch_size), model.stateful)
@@ -327,6 +384,8 @@ def split(model: Model, source: Source, share: float, steps: int | None) -> tupl
     validation = _held_out(model, held, source, steps)
     if isinstance(source, Repeated):
         return Repeated(kept, source.steps), validation
+    if isinstance(source, _Stepped):
+        return _Stepped(kept, source.batch_size, source.shuffle, source.steps), validation
     return Arrays(kept, source.batch_size, source.shuffle), validation
 
 

@@ -77,8 +77,7 @@ class Step:
         if self._mode == TRAIN:
             with name_scope("training"):
                 updates = model._training_updates(outputs[0])
-            if isinstance(flag := state.learning_phase(), Tensor):
-                phase = {flag: np.array(True)}
+            phase = dict.fromkeys(state.learning_phase_flags(), np.array(True))
         else:
             updates = [*model._own(model.state_updates)]
         updates = [assign(*each) if isinstance(each, tuple) else each for each in updates]
@@ -95,6 +94,6 @@ class Step:
                 self.fetch_callbacks[fetch](value)
         return results[: len(ops.outputs)]
 
-    def run_all(self, batches: Iterator[Examples], expected: int, ahead: bool) -> Iterator[Results]:
-        """Run each batch, out of about `expected` to come. With `ahead`, results may come late."""
+    def run_all(self, batches: Iterator[Examples], ahead: bool) -> Iterator[Results]:
+        """Run each batch. With `ahead`, results may come late."""
         return map(self.run, batches)

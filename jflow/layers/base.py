@@ -28,7 +28,7 @@ from jflow.graph.eager import (
 )
 from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
-from jflow.graph.scopes import init_scope, name_scope
+from jflow.graph.scopes import control_dependencies, init_scope, name_scope
 from jflow.graph.shapes import TensorShape
 from jflow.graph.tensor import Tensor
 from jflow.layers import identifiers, naming
@@ -111,6 +111,7 @@ class Layer(Holder):
     supports_masking = False
     input_spec: Any = None
     _dtype: Any = None
+    _dynamic = False
 
     def __init__(
         self,
@@ -122,10 +123,8 @@ class Layer(Holder):
     ) -> None:
         for key in kwargs.keys() - _OPTIONS:
             raise TypeError(f"{type(self).__name__} has no keyword argument named '{key}'.")
-        if dynamic:
-            raise NotImplementedError("A layer with dynamic=True needs eager execution.")
         super().__init__(trainable)
-        self.dynamic = False
+        self._dynamic = dynamic
         self.activity_regularizer = kwargs.get("activity_regularizer")
         self._dtype = None if dtype is None else dtypes.as_dtype(dtype).base_dtype.name
         self._inbound_nodes: list[Call] = []
@@ -148,8 +147,15 @@ class Layer(Holder):
         """The name of the dtype of the variables. Unless given, it is that of the first input."""
         return self._dtype
 
+    @property
+    def dynamic(self) -> bool:
+        """Whether it, or a layer within it, can be called only on eager tensors."""
+        return any(getattr(layer, "_dynamic", False) for layer in self._family())
+
     def get_config(self) -> dict[str, Any]:
         config = {"name": self.name, "trainable": self.trainable, "dtype": self.dtype}
+        if self._dynamic:
+            config["dynamic"] = True
         if hasattr(self, "_batch_input_shape"):
             config["batch_input_shape"] = self._batch_input_shape
         return config
@@ -198,6 +204,8 @@ class Layer(Holder):
     def _with_implied_arguments(self, inputs: Any, args: Any, kwargs: Any) -> dict[str, Any]:
         """Add the inputs' mask and an enclosing layer's `training`, if `call` takes them."""
         implied = {"mask": _masks(inputs), "training": _running.training}
+        if implied["training"] is None and "training" in self._call_parameters:
+            implied["training"] = state.implied_training()
         unset = [
             name for name in self._call_parameters[1 + len(args) :] if kwargs.get(name) is None
         ]
@@ -232,6 +240,8 @@ class Layer(Holder):
         given = dict(zip(self._call_parameters[1:], args)) | kwargs
         try:
             with passing_down(given.get("training")):
+                if self._dynamic and not executing_eagerly():
+                    return self._stand_ins(inputs)
                 outputs = self.call(inputs, *args, **kwargs)
             if outputs is None:
                 raise ValueError(f"The call method of layer {self.name} must return a tensor.")
@@ -240,6 +250,15 @@ class Layer(Holder):
             return outputs
         finally:
             _running.inputs = outer
+
+    def _stand_ins(self, inputs: Any) -> Any:
+        """Give placeholders for the outputs of a dynamic layer, which follow from its inputs."""
+        shapes = self.compute_output_shape(nest.map_structure(lambda x: x.shape, inputs))
+        is_one = isinstance(shapes, TensorShape) or not any(map(_is_shape, shapes))
+        with control_dependencies(list(map(raw.Identity, nest.flatten(inputs)))):
+            dtype = self.dtype or state.floatx()
+            made = [raw.Placeholder(dtype=dtype, shape=s) for s in ([shapes] if is_one else shapes)]
+        return made[0] if is_one else made
 
     def _regularize_activity(self, outputs: Any) -> None:
         with name_scope("ActivityRegularizer"):
@@ -464,6 +483,10 @@ def _are_pairs(updates: Any) -> bool:
 
 def _is_symbolic(value: object) -> bool:
     return is_symbolic(value.values if isinstance(value, CompositeTensor) else value)
+
+
+def _is_shape(value: object) -> bool:
+    return isinstance(value, TensorShape | tuple | list)
 
 
 def _is_literal(value: Any) -> bool:

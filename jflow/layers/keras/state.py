@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import os
 import threading
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,7 @@ from jflow.graph import defaults, nest
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.eager import executing_eagerly, executing_eagerly_outside_functions, graph_mode
 from jflow.graph.scopes import get_collection_ref, graph_of, init_scope, name_scope
+from jflow.graph.tensor import Tensor
 from jflow.layers import naming
 from jflow.ops.basic import placeholder_with_default
 from jflow.ops.variables.assignment import is_variable_initialized
@@ -23,6 +25,8 @@ _KEY = ("__keras",)
 _FORMATS = ("channels_last", "channels_first")
 _config: dict[str, Any] = {"epsilon": 1e-7, "floatx": "float32", "data_format": _FORMATS[0]}
 _thread = threading.local()
+# A model that was built under eager execution outlives `clear_session`, and so does its flag.
+_eager_flags: weakref.WeakSet[Tensor] = weakref.WeakSet()
 
 
 @dataclasses.dataclass
@@ -86,7 +90,24 @@ def learning_phase() -> Any:
     if state.flag is None:
         with name_scope(""), init_scope(), graph_mode():
             state.flag = placeholder_with_default(False, (), "keras_learning_phase")
+        if executing_eagerly_outside_functions():
+            _eager_flags.add(state.flag)
     return state.flag
+
+
+def learning_phase_flags() -> list[Tensor]:
+    """List the flags that a training step has to feed."""
+    if executing_eagerly_outside_functions():
+        return list(_eager_flags)
+    return [flag] if isinstance(flag := learning_phase(), Tensor) else []
+
+
+def implied_training() -> Tensor | int | None:
+    """Give the `training` of a layer that was called without one, or None for its default."""
+    if not executing_eagerly_outside_functions():
+        return None
+    phase = learning_phase()
+    return phase if isinstance(phase, Tensor) else _state().learning_phase
 
 
 def training_flag(training: Any) -> Any:
@@ -131,7 +152,7 @@ def get_session(op_input_list: Any = ()) -> Any:
     if session is None:
         graph = graph_of(nest.flatten(op_input_list))
         if getattr(_thread, "session", None) is None or _thread.session.graph is not graph:
-            set_session(Session(graph=graph))
+            set_session(Session(graph=graph, config=getattr(graph, "_config", None)))
         session = _thread.session
     with session.graph.as_default(), init_scope():
         variables = _state().unchecked

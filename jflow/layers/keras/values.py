@@ -172,7 +172,7 @@ def function(
 ) -> Any:
     """Make a function from the values of `inputs` to those of `outputs`, which runs `updates`."""
     unsupported("keras.backend.function", **kwargs)
-    with control_dependencies(nest.flatten(outputs)):
+    with graph_mode(), control_dependencies(nest.flatten(outputs)):
         steps = [assignment.assign(*u) if isinstance(u, tuple) else u for u in updates or ()]
         after = basic.group(*steps, name=name)
 
@@ -181,6 +181,7 @@ def function(
         values = nest.flatten_up_to(inputs, values) if isinstance(inputs, dict) else values
         values = values if nest.is_sequence(inputs) or isinstance(values, list) else [values]
         # The learning phase is an integer, and needs no feed, once it has been set.
+        values = (value.numpy() if isinstance(value, WithValue) else value for value in values)
         feeds = {x: value for x, value in zip(fed, values) if not isinstance(x, int)}
         return get_session([after]).run([outputs, after], feeds)[0]
 
