@@ -25,8 +25,8 @@ from jflow.data.specs import (
 from jflow.eager.function import function as function
 from jflow.eager.py_function import py_function as py_function
 from jflow.eager.switches import (
-    disable_eager_execution as disable_eager_execution,
-    enable_eager_execution as enable_eager_execution
+    disable_eager_execution as disable_eager_execution, disable_v2_behavior as disable_v2_behavior,
+    enable_eager_execution as enable_eager_execution, enable_v2_behavior as enable_v2_behavior
 )
 from jflow.eager.tape import GradientTape as GradientTape
 from jflow.formats.protos import (
@@ -39,6 +39,16 @@ from jflow.formats.protos import (
 )
 from jflow.formats.tensor_proto import (
     make_ndarray as make_ndarray, make_tensor_proto as make_tensor_proto
+)
+from jflow.graph.behavior import (
+    control_flow_v2_enabled as control_flow_v2_enabled,
+    disable_control_flow_v2 as disable_control_flow_v2,
+    disable_resource_variables as disable_resource_variables,
+    disable_v2_tensorshape as disable_v2_tensorshape,
+    enable_control_flow_v2 as enable_control_flow_v2,
+    enable_resource_variables as enable_resource_variables,
+    enable_v2_tensorshape as enable_v2_tensorshape,
+    resource_variables_enabled as resource_variables_enabled
 )
 from jflow.graph.composite import (
     IndexedSlices as IndexedSlices, SparseTensor as SparseTensor,
@@ -157,6 +167,10 @@ from jflow.ops.control.functional import (
 )
 from jflow.ops.control.loops import while_loop as while_loop
 from jflow.ops.control.tensor_array import TensorArray as TensorArray
+from jflow.ops.equality import (
+    disable_tensor_equality as disable_tensor_equality,
+    enable_tensor_equality as enable_tensor_equality
+)
 from jflow.ops.gradients.backprop import (
     AggregationMethod as AggregationMethod, UnconnectedGradients as UnconnectedGradients,
     gradients as gradients, hessians as hessians
@@ -352,12 +366,7 @@ from jflow.ops.variables.collections_ import (
     trainable_variables as trainable_variables, variables_initializer as _variables_initializer,
     variables_initializer as variables_initializer
 )
-from jflow.ops.variables.creators import (
-    disable_resource_variables as disable_resource_variables,
-    enable_resource_variables as enable_resource_variables,
-    resource_variables_enabled as resource_variables_enabled,
-    variable_creator_scope as variable_creator_scope
-)
+from jflow.ops.variables.creators import variable_creator_scope as variable_creator_scope
 from jflow.ops.variables.initializers import (
     Constant as _Constant, GlorotNormal as _GlorotNormal, GlorotUniform as _GlorotUniform,
     Ones as _Ones, Orthogonal as _Orthogonal, RandomNormal as _RandomNormal,
@@ -384,11 +393,6 @@ from jflow.ops.variables.variable import (
 )
 from jflow.platform.logging import get_logger as get_logger
 from jflow.platform.process import configure as configure
-from jflow.platform.switches import (
-    control_flow_v2_enabled as control_flow_v2_enabled,
-    disable_control_flow_v2 as disable_control_flow_v2,
-    enable_control_flow_v2 as enable_control_flow_v2, keep_v1_behavior as _keep_v1_behavior
-)
 from jflow.platform.versions import (
     COMPILER_VERSION as COMPILER_VERSION, COMPILER_VERSION as _COMPILER_VERSION,
     GIT_VERSION as GIT_VERSION, GIT_VERSION as _GIT_VERSION, GRAPH_DEF_VERSION as GRAPH_DEF_VERSION,
@@ -454,9 +458,6 @@ def cosh(x, name=None) -> _Any: ...
 def cumprod(x, axis: _Any = 0, exclusive: _Any = False, reverse: _Any = False, name=None) -> _Tensor: ...
 def cumsum(x, axis: _Any = 0, exclusive: _Any = False, reverse: _Any = False, name=None) -> _Tensor: ...
 def digamma(x, name=None) -> _Any: ...
-disable_tensor_equality = _keep_v1_behavior
-disable_v2_behavior = _keep_v1_behavior
-disable_v2_tensorshape = _keep_v1_behavior
 def equal(x, y, name=None) -> _Tensor: ...
 def erf(x, name=None) -> _Any: ...
 def erfc(x, name=None) -> _Any: ...

@@ -3,6 +3,7 @@
 python tools/compatibility.py
 """
 
+import collections
 import functools
 from pathlib import Path
 
@@ -13,16 +14,29 @@ HERE = Path(__file__).resolve().parent
 PAGE = HERE.parent / "docs" / "compatibility.md"
 HEADER = "| Module | Names | Lacking |\n| --- | --- | --- |\n"
 SHOWN = 12
+VERSION_2 = "tf.compat.v2"
 
 
 def is_lacking(module, name):
-    return not hasattr(module, name) or type(getattr(module, name)) is Refusal
+    try:
+        return type(functools.reduce(getattr, name.split("."), module)) is Refusal
+    except AttributeError:
+        return True
+
+
+def recorded():
+    """Give the names of each module. All the modules of version 2 count as one."""
+    found = collections.defaultdict(list)
+    for block in (HERE / "tensorflow_names.txt").read_text().split("\n\n"):
+        path, *names = block.split()
+        owner = VERSION_2 if path.startswith(VERSION_2) else path
+        found[owner] += [f"{path}.{name}"[len(owner) + 1 :] for name in names]
+    return found
 
 
 def table():
     rows, whole = [], []
-    for block in (HERE / "tensorflow_names.txt").read_text().split("\n\n"):
-        path, *names = block.split()
+    for path, names in recorded().items():
         module = functools.reduce(getattr, path.split(".")[1:], jflow)
         lacking = [f"`{name}`" for name in names if is_lacking(module, name)]
         if not lacking:

@@ -5,6 +5,7 @@ $TF1 tools/record_names.py
 
 import __future__
 
+import functools
 import textwrap
 import types
 from pathlib import Path
@@ -20,10 +21,23 @@ MODULES = """
 """
 
 
+def resolve(path):
+    return functools.reduce(getattr, path.split(".")[1:], tf)
+
+
+def modules_under(path):
+    """List a module and those inside it, but for the raw ops and the versions in `compat`."""
+    found = [path]
+    for name in dir(resolve(path)):
+        value = getattr(resolve(path), name)
+        is_own = isinstance(value, types.ModuleType) and value.__name__.startswith("tensor")
+        if is_own and name[0] != "_" and name not in ("raw_ops", "v1", "v2"):
+            found += modules_under(f"{path}.{name}")
+    return found
+
+
 def listing(path):
-    module = tf
-    for part in path.split(".")[1:]:
-        module = getattr(module, part)
+    module = resolve(path)
     public = set(dir(module)) - set(__future__.all_feature_names)
     return sorted(
         name
@@ -33,7 +47,7 @@ def listing(path):
 
 
 def main():
-    paths = ["tf"] + ["tf." + name for name in MODULES.split()]
+    paths = ["tf"] + ["tf." + name for name in MODULES.split()] + modules_under("tf.compat.v2")
     blocks = [textwrap.fill(" ".join([path, *listing(path)]), 100) for path in paths]
     Path(__file__).with_name("tensorflow_names.txt").write_text("\n\n".join(blocks) + "\n")
 

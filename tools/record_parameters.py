@@ -8,7 +8,7 @@ import inspect
 from pathlib import Path
 
 import tensorflow as tf
-from record_names import MODULES
+from record_names import MODULES, listing, modules_under, resolve
 
 TABLE = Path(__file__).resolve().parents[1] / "tests/compat/parameters.txt"
 OTHERS = "config.threading contrib.lookup contrib.losses contrib.metrics keras.activations"
@@ -18,10 +18,7 @@ GENERATED = "array data_flow image io linalg math nn parsing state string"
 def modules():
     yield "tf", tf
     for path in (MODULES + OTHERS).split():
-        module = tf
-        for part in path.split("."):
-            module = getattr(module, part)
-        yield "tf." + path, module
+        yield "tf." + path, resolve("tf." + path)
     for family in GENERATED.split():
         path = f"python.ops.gen_{family}_ops"
         yield "tf." + path, importlib.import_module("tensorflow." + path)
@@ -45,6 +42,12 @@ def main():
             is_op = getattr(value, "__module__", "") == module.__name__ and name.islower()
             is_wanted = ".gen_" not in path or (is_op and not name.endswith("_eager_fallback"))
             if is_wanted and name[0] != "_" and parameters(value):
+                rows.append(" ".join([f"{path}.{name}", *parameters(value)]))
+    old = {id(resolve(f"{p}.{name}")) for p in modules_under("tf.compat.v1") for name in listing(p)}
+    for path in modules_under("tf.compat.v2"):
+        for name in listing(path):
+            value = resolve(f"{path}.{name}")
+            if parameters(value) and id(value) not in old:
                 rows.append(" ".join([f"{path}.{name}", *parameters(value)]))
     TABLE.write_text("\n".join(rows) + "\n")
 

@@ -30,6 +30,8 @@ UNTYPED = {"python", "core"}
 STAR_IMPORTS = {"platform.flags.absl_names": "absl.flags"}
 SAME_SIGNATURE = {"contextlib.contextmanager", "functools.cache", "dataclasses.dataclass"}
 
+listing = functools.cache(namespaces.listing)
+
 
 def module_name(path):
     return "jflow" + path[2:]
@@ -39,6 +41,7 @@ def module_name(path):
 def contents(path):
     """Give a namespace's listed names with their entries, its providers, and its submodules."""
     entries, providers, children = {}, [], set()
+    namespaces._borrowed(path)
     for source in namespaces._sources(path):
         entries = {**namespaces._members.get(source, {}), **entries}
         providers += filter(None, [namespaces._providers.get(source)])
@@ -53,7 +56,7 @@ def is_untyped(path):
 def home_of(path):
     """Follow a namespace that is only another name for a second one."""
     path = namespaces._canonical(path)
-    own = path in namespaces._members or path in namespaces._providers
+    own = path in namespaces._members or path in namespaces._providers or namespaces._borrowed(path)
     others = [source for source in namespaces._sources(path)[1:] if namespaces.listing(source)]
     if own or not others or any(map(UNTYPED.__contains__, others[0].split("."))):
         return path
@@ -205,6 +208,9 @@ def current_files():
             stub.listed(name, *entry)
         for provider in providers:
             stub.computed(provider, dict(entries))
+        for name, (home, old) in namespaces._borrowed(path).items():
+            if name not in dict(entries) and old in listing(home):
+                stub.export(name, module_name(home_of(home)), old)
         inner = [f"{path}.{name}" for name in children if stub.child(name)]
         paths += inner
         is_package = inner or path in namespaces._PACKAGES

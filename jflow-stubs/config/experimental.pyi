@@ -2,5 +2,10 @@
 from jflow.compat.config import (
     get_memory_growth as get_memory_growth, get_visible_devices as get_visible_devices,
     list_logical_devices as list_logical_devices, list_physical_devices as list_physical_devices,
-    set_memory_growth as set_memory_growth, set_visible_devices as set_visible_devices
+    set_device_policy as set_device_policy, set_memory_growth as set_memory_growth,
+    set_synchronous_execution as set_synchronous_execution,
+    set_visible_devices as set_visible_devices
 )
+from typing import Any as _Any
+def get_device_policy() -> _Any: ...
+def get_synchronous_execution() -> _Any: ...

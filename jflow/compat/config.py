@@ -98,6 +98,9 @@ get_jit, set_jit = _hint(False)
 get_soft_device_placement, set_soft_device_placement = _hint(False)
 get_inter_op_parallelism_threads, _remember_inter_op_threads = _hint(0)
 get_intra_op_parallelism_threads, _remember_intra_op_threads = _hint(0)
+get_device_policy, _remember_device_policy = _hint("silent")
+get_synchronous_execution, _remember_synchronous = _hint(True)
+_optimizer_options: dict[str, bool | int] = {}
 _memory_growth: dict[Device, bool] = {}
 
 
@@ -107,3 +110,30 @@ def get_memory_growth(device: Device) -> bool | None:
 
 def set_memory_growth(device: Device, enable: bool) -> None:
     _memory_growth[device] = enable
+
+
+def set_device_policy(device_policy: str | None) -> None:
+    """Only remember the policy: jflow copies a value to wherever an op needs it."""
+    if device_policy not in (None, "explicit", "silent", "silent_for_int32", "warn"):
+        raise ValueError(
+            f"device_policy must be explicit, silent, silent_for_int32 or warn: {device_policy!r}"
+        )
+    _remember_device_policy(device_policy or "silent")
+
+
+def set_synchronous_execution(enable: bool | None) -> None:
+    _remember_synchronous(enable is None or bool(enable))
+
+
+def get_experimental_options() -> dict[str, bool | int]:
+    return {"disable_model_pruning": False, "disable_meta_optimizer": False} | _optimizer_options
+
+
+def set_experimental_options(options: dict[str, bool | int]) -> None:
+    """Remember options for TensorFlow's graph optimizer, whose work jflow's own passes do."""
+    if options.get("auto_mixed_precision"):
+        raise NotImplementedError(
+            "auto_mixed_precision cannot be set here. Use "
+            "tf.train.experimental.enable_mixed_precision_graph_rewrite."
+        )
+    _optimizer_options.update(options)

@@ -13,6 +13,9 @@ its namespaces. A module is imported only when one of its names is first used.
 
 An optional `REFUSED` maps a reason to dotted paths. Whatever no table provides at or under such a
 path is a stand-in from `refusals.py`, and is not listed.
+
+`tf.compat.v2` also offers each name of version 1 that `version_2/borrowed.txt` lists for it,
+because TensorFlow has one object for both. An optional `SHARED` adds more, by their namespace.
 """
 
 from __future__ import annotations
@@ -23,6 +26,7 @@ import importlib
 import importlib.abc
 import importlib.machinery
 import pkgutil
+import re
 import sys
 import types
 from importlib.machinery import PathFinder
@@ -35,10 +39,14 @@ _members: dict[str, dict[str, tuple[str, str]]] = collections.defaultdict(dict)
 _children: dict[str, set[str]] = collections.defaultdict(set)
 _aliases: dict[str, list[str]] = collections.defaultdict(list)
 _providers: dict[str, str] = {}
+_shared: list[str] = []
 _refused: dict[str, tuple[str, str]] = {}
 
 # TensorFlow 2 keeps the whole of TensorFlow 1 here, and so does TensorFlow 1.15.
 _SELF = "tf.compat.v1"
+_VERSION_2 = "tf.compat.v2"
+# Each version holds both versions again.
+_VERSIONS = re.compile(r"tf(?:\.compat\.v[12])*(?:\.compat\.v1|(\.compat\.v2))(?=\.|$)")
 
 # The namespaces that are also folders of the source.
 _PACKAGES = ["tf", "tf.compat", "tf.data", "tf.data.experimental", "tf.distributed"]
@@ -71,6 +79,8 @@ def _load_tables() -> None:
             for path in paths.split():
                 _declare(path)
                 _providers[path] = function
+        for path, listed in getattr(table, "SHARED", {}).items():
+            _shared.append(f"{_VERSION_2}{path[2:]} {path} {listed}")
         for reason, paths in getattr(table, "REFUSED", {}).items():
             for path in paths.split():
                 _declare(path.rpartition(".")[0])
@@ -79,9 +89,24 @@ def _load_tables() -> None:
 
 
 def _canonical(path: str) -> str:
-    while path == _SELF or path.startswith(_SELF + "."):
-        path = "tf" + path[len(_SELF) :]
-    return path
+    found = _VERSIONS.match(path)
+    return path if found is None else f"tf{found[1] or ''}{path[found.end() :]}"
+
+
+@functools.cache
+def _borrowed_table() -> dict[str, dict[str, tuple[str, str]]]:
+    table: dict[str, dict[str, tuple[str, str]]] = collections.defaultdict(dict)
+    text = pkgutil.get_data("jflow.compat.version_2", "borrowed.txt") or b""
+    for path, home, *listed in map(str.split, [*text.decode().split("\n\n"), *_shared]):
+        _declare(path)
+        pairs = (entry.partition("=") for entry in listed)
+        table[path] |= {name: (home, old or name) for name, _, old in pairs}
+    return table
+
+
+def _borrowed(path: str) -> dict[str, tuple[str, str]]:
+    """Give the namespace and the name in version 1 of each name that `path` takes from there."""
+    return _borrowed_table().get(path, {}) if path.startswith(_VERSION_2) else {}
 
 
 def _sources(path: str) -> list[str]:
@@ -112,13 +137,16 @@ def _refusal_reason(path: str) -> tuple[str, str] | None:
 def is_namespace(path: str) -> bool:
     """Say whether a dotted path that starts with `tf` is a module that the tables provide."""
     parent, _, child = _canonical(path).rpartition(".")
+    _borrowed(parent)
     return not parent or any(child in _children.get(source, ()) for source in _sources(parent))
 
 
 def listing(path: str) -> list[str]:
     """List the names in a namespace, with its submodules."""
-    found: set[str] = set()
-    for source in _sources(_canonical(path)):
+    path = _canonical(path)
+    offered = functools.cache(listing)
+    found = {name for name, (home, old) in _borrowed(path).items() if old in offered(home)}
+    for source in _sources(path):
         found.update(_members.get(source, ()), _children.get(source, ()))
         found.update(_computed(_providers.get(source)))
     return sorted(found)
@@ -134,6 +162,8 @@ def resolve(path: str, name: str) -> Any:
             return value
         if name in (computed := _computed(_providers.get(source))):
             return computed[name]
+    if name in _borrowed(path):
+        return resolve(*_borrowed(path)[name])
     if is_namespace(f"{path}.{name}"):
         return importlib.import_module(f"jflow{path[2:]}.{name}")
     if name == "__all__":

@@ -17,6 +17,7 @@ _STORED_PACKAGE = "jflow._src"
 _MOVED = {
     "compat.function": "eager.function",
     "compat.internals.framework.graph_mode": "graph.eager",
+    "compat.internals.modes.is_version_2_enabled": "graph.behavior",
     "compat.internals.modes.get_tpu_context": "ops.replicas.computations",
     "estimator.export": "estimator.exporting",
     "estimator.inputs": "estimator.input_functions",
@@ -36,10 +37,13 @@ _MOVED = {
     "layers.keras.sequential": "keras.sequential",
     "layers.keras.wiring": "keras.wiring",
     "ops.gradients.tape": "eager.tape",
+    "ops.variables.creators.disable_resource_variables": "graph.behavior",
+    "ops.variables.creators.enable_resource_variables": "graph.behavior",
     "ops.variables.store.create_partitioned_variables": "ops.variables.scope",
     "ops.variables.store.get_local_variable": "ops.variables.scope",
     "ops.variables.store.get_variable": "ops.variables.scope",
     "ops.variables.store.no_regularizer": "ops.variables.scope",
+    "platform.switches": "graph.behavior",
     "platform.switches.executing_eagerly": "graph.eager",
     "platform.switches.in_graph_mode": "graph.eager",
     "runtime.explain": "client.explain",
@@ -48,7 +52,10 @@ _MOVED = {
     "train.checkpoints.iterators": "data.saveable",
     "train.global_step": "train.global_steps",
 }
-_RENAMED = {"layers.keras.catalogue.deserialize": "layers.keras.objects.deserialize_layer"}
+_RENAMED = {
+    "platform.switches.keep_v1_behavior": "eager.switches.disable_v2_behavior",
+    "layers.keras.catalogue.deserialize": "layers.keras.objects.deserialize_layer",
+}
 
 
 def _find(stored_module: str, name: str) -> object:

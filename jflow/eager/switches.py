@@ -1,9 +1,10 @@
-"""Turning eager execution on and off."""
+"""Turning eager execution, and the whole of TensorFlow 2's behaviour, on and off."""
 
 from __future__ import annotations
 
 from jflow.eager.graph import the_graph
-from jflow.graph import defaults
+from jflow.graph import behavior, defaults
+from jflow.ops import equality
 
 
 def enable_eager_execution(
@@ -30,3 +31,16 @@ def disable_eager_execution() -> None:
         the_graph()._forget()
         the_graph().seed = None
         defaults.replace_global_graph(None)
+
+
+def enable_v2_behavior() -> None:
+    """Turn on eager execution, plain sizes in shapes, resource variables and elementwise `==`."""
+    enable_eager_execution()
+    equality.enable_tensor_equality()
+    behavior.set_all(True)
+
+
+def disable_v2_behavior() -> None:
+    disable_eager_execution()
+    equality.disable_tensor_equality()
+    behavior.set_all(False)

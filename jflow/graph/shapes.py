@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from jflow.graph import protobuf
+from jflow.graph import behavior, protobuf
 
 Shape = tuple[int | None, ...] | None
 """None for an unknown rank, else a tuple with None for each unknown dimension."""
@@ -106,6 +106,10 @@ def _size(value: Any) -> int | None:
     if size < 0:
         raise ValueError(f"Dimension {size} must be >= 0. Write None for an unknown size.")
     return size
+
+
+def _as_seen(size: int | None) -> Dimension | int | None:
+    return size if behavior.enabled.shapes else Dimension(size)
 
 
 def to_shape(dims: Any) -> Shape:
@@ -211,9 +215,9 @@ class TensorShape:
     def __getitem__(self, key: Any) -> Any:
         if self._dims is not None:
             part = self._dims[key]
-            return TensorShape(part) if isinstance(key, slice) else Dimension(part)
+            return TensorShape(part) if isinstance(key, slice) else _as_seen(part)
         if not isinstance(key, slice):
-            return Dimension(None)
+            return _as_seen(None)
         if key.step is not None:
             raise ValueError("A shape of unknown rank cannot be sliced with a step.")
         start = key.start or 0
@@ -223,8 +227,8 @@ class TensorShape:
     def __len__(self) -> int:
         return len(self._known("len()"))
 
-    def __iter__(self) -> Iterator[Dimension]:
-        return map(Dimension, self._known("Iteration"))
+    def __iter__(self) -> Iterator[Any]:
+        return map(_as_seen, self._known("Iteration"))
 
     def __bool__(self) -> bool:
         return self._dims is not None
@@ -256,7 +260,7 @@ class TensorShape:
         return TensorShape, (self._dims,)
 
     def __repr__(self) -> str:
-        return f"TensorShape({self.dims!r})"
+        return f"TensorShape({None if self._dims is None else list(self)!r})"
 
     def __str__(self) -> str:
         if self._dims is None:
@@ -312,7 +316,7 @@ def dimension_value(dimension: Any) -> Any:
 
 
 def dimension_at_index(shape: TensorShape, index: int) -> Dimension:
-    return shape[index]
+    return as_dimension(shape[index])
 
 
 def scalar() -> TensorShape:

@@ -20,11 +20,30 @@ TensorLike = Any
 """Anything that `convert_to_tensor` accepts."""
 
 
+class Reference:
+    """A tensor or variable as a key, which equals only a reference to the same object."""
+
+    def __init__(self, wrapped: Operators) -> None:
+        self._wrapped = wrapped
+
+    def deref(self) -> Operators:
+        return self._wrapped
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Reference) and self._wrapped is other._wrapped
+
+    def __hash__(self) -> int:
+        return id(self._wrapped)
+
+
 class Operators:
     """Python's operators, for tensors and variables. `ops/operators.py` attaches them."""
 
     # NumPy then leaves `array + tensor` to our reflected operator.
     __array_priority__ = 100
+
+    def experimental_ref(self) -> Reference:
+        return Reference(self)
 
     if TYPE_CHECKING:
 

@@ -1,6 +1,6 @@
 """Python's arithmetic, comparison and logical operators, for tensors and variables.
 
-`==` is left alone: as in TensorFlow 1, it compares identity, so that a tensor can be a feed's key.
+`==` compares identity, so that a tensor can be a feed's key, until `equality.py` changes that.
 """
 
 from __future__ import annotations

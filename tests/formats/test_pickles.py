@@ -19,6 +19,9 @@ GOLDEN = {
 SPLIT = {
     "tf.config.experimental.get_visible_devices": "tf.config.experimental.list_physical_devices",
     "tf.disable_eager_execution": "tf.disable_v2_behavior",
+    "tf.disable_tensor_equality": "tf.disable_v2_behavior",
+    "tf.disable_v2_tensorshape": "tf.disable_v2_behavior",
+    "tf.compat.v2.constant": "tf.constant",
 }
 
 

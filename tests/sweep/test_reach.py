@@ -18,7 +18,7 @@ AREAS = """
     raw_state queue_families checkpoints.v1_files checkpoints.shards_merge
     nested_control.gather_in_a_loop seldom_used.imported_summary precision_and_memory.Bytes
     sparse_ops image_ops ctc summaries random_ops signals control_flow host_ops convolutions
-    array_families linear_algebra decoding text datasets inputs iterator_state
+    array_families linear_algebra decoding text datasets inputs iterator_state version_2.scale
 """.split()  # noqa: SIM905
 
 UNCOMPARED = {

@@ -2,24 +2,22 @@
 from jflow.keras.losses import (
     BinaryCrossentropy as BinaryCrossentropy, CategoricalCrossentropy as CategoricalCrossentropy,
     CategoricalHinge as CategoricalHinge, CosineSimilarity as CosineSimilarity, Hinge as Hinge,
-    Huber as Huber, KLD as KLD, KLDivergence as KLDivergence, LogCosh as LogCosh, MAE as MAE,
-    MAPE as MAPE, MSE as MSE, MSLE as MSLE, MeanAbsoluteError as MeanAbsoluteError,
+    Huber as Huber, KLD as KLD, KLDivergence as KLDivergence, LogCosh as LogCosh, Loss as Loss,
+    MAE as MAE, MAPE as MAPE, MSE as MSE, MSLE as MSLE, MeanAbsoluteError as MeanAbsoluteError,
     MeanAbsolutePercentageError as MeanAbsolutePercentageError,
     MeanSquaredError as MeanSquaredError,
     MeanSquaredLogarithmicError as MeanSquaredLogarithmicError, Poisson as Poisson,
     SparseCategoricalCrossentropy as SparseCategoricalCrossentropy, SquaredHinge as SquaredHinge,
     binary_crossentropy as binary_crossentropy,
     categorical_crossentropy as categorical_crossentropy, categorical_hinge as categorical_hinge,
-    cosine as cosine, cosine_proximity as cosine_proximity, cosine_similarity as cosine_similarity,
-    hinge as hinge, kld as kld, kullback_leibler_divergence as kullback_leibler_divergence,
-    logcosh as logcosh, mae as mae, mape as mape, mean_absolute_error as mean_absolute_error,
+    cosine_similarity as cosine_similarity, deserialize as deserialize, get as get, hinge as hinge,
+    kld as kld, kullback_leibler_divergence as kullback_leibler_divergence, logcosh as logcosh,
+    mae as mae, mape as mape, mean_absolute_error as mean_absolute_error,
     mean_absolute_percentage_error as mean_absolute_percentage_error,
     mean_squared_error as mean_squared_error,
     mean_squared_logarithmic_error as mean_squared_logarithmic_error, mse as mse, msle as msle,
-    poisson as poisson, sparse_categorical_crossentropy as sparse_categorical_crossentropy,
+    poisson as poisson, serialize as serialize,
+    sparse_categorical_crossentropy as sparse_categorical_crossentropy,
     squared_hinge as squared_hinge
 )
-from jflow.layers.identifiers import describe as _describe
-from jflow.layers.keras.losses import Loss as Loss, Reduction as Reduction, get as _get, get as get
-deserialize = _get
-serialize = _describe
+from jflow.layers.keras.losses import Reduction as Reduction

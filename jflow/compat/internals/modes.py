@@ -5,10 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 
-def is_version_2_enabled() -> bool:
-    return False
-
-
 def do_not_convert(func: Any = None) -> Any:
     """Decorate a function, with or without a call first. No function is ever converted."""
     return do_not_convert if func is None else func

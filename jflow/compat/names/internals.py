@@ -34,7 +34,6 @@ NAMES = {
         """,
     },
     "compat.internals.modes": {
-        "tf.python.tf2": "enabled=is_version_2_enabled",
         """
         tf.autograph.experimental tf.contrib.autograph tf.python.autograph.impl.api
         """: "do_not_convert",

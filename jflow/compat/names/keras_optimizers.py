@@ -60,10 +60,3 @@ NAMES = {
 }
 
 COMPUTED = {"layers.keras.metrics.lookup.functions_and_classes": "tf.keras.metrics"}
-
-ALIASES = {
-    "tf.compat.v2.optimizers": _PUBLIC,
-    "tf.compat.v2.metrics": "tf.keras.metrics",
-    "tf.compat.v2.losses": "tf.keras.losses",
-    "tf.compat.v2.keras": "tf.keras",
-}

@@ -91,13 +91,6 @@ NAMES = {
         """,
         "tf.compat tf.python.compat.compat": "forward_compatibility_horizon forward_compatible",
     },
-    "platform.switches": {
-        "tf": """
-            control_flow_v2_enabled disable_control_flow_v2 enable_control_flow_v2
-            disable_tensor_equality=keep_v1_behavior disable_v2_behavior=keep_v1_behavior
-            disable_v2_tensorshape=keep_v1_behavior
-        """,
-    },
     "platform.process": {"tf": "configure"},
     "compat.alias": {"tf": "install"},
 }

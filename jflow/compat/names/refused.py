@@ -3,8 +3,6 @@
 NAMES: dict[str, dict[str, str]] = {}
 
 REFUSED = {
-    ("TensorFlow 2's shapes", "Read sizes with shape.as_list()."): "tf.enable_v2_tensorshape",
-    ("elementwise == on tensors", "Use tf.equal."): "tf.enable_tensor_equality",
     ("AutoGraph", "Write control flow on tensors with tf.cond and tf.while_loop."): """
         tf.autograph tf.contrib.autograph tf.python.autograph
     """,

@@ -19,10 +19,7 @@ NAMES = {
         _RESOURCE: "BaseResourceVariable=ResourceVariable ResourceVariable is_resource_variable",
     },
     "ops.variables.creators": {
-        _SCOPE: """
-            disable_resource_variables enable_resource_variables resource_variables_enabled
-            variable_creator_scope
-        """,
+        _SCOPE: "variable_creator_scope",
         "tf.python.ops.variable_scope": "default_variable_creator",
     },
     "ops.variables.assignment": {

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from jflow.graph import defaults, raw
 from jflow.graph.conversion import convert
+from jflow.graph.tensor import TensorLike
 from jflow.ops.gradients.backprop import gradients
 
 
@@ -37,11 +39,7 @@ def _jacobians(
         start = start + 1j * np.random.random_sample(x_shape) if x.dtype.is_complex else start
     elif list(np.shape(start)) != list(x_shape):
         raise ValueError(f"x_init_value has shape {np.shape(start)}, but x_shape is {x_shape}.")
-    point, no_seed = _reals(np.asarray(start, x_type)), _reals(np.zeros(y_shape, y_type))
-
-    def run(fetch: Any, at: np.ndarray, more: dict[Any, Any]) -> np.ndarray:
-        return _reals(session.run(fetch, {**feeds, **more, x: at.view(x_type).reshape(x_shape)}))
-
+    start, no_seed = np.asarray(start, x_type), np.zeros(y_shape, y_type)
     with y.graph.as_default():
         seed = raw.Placeholder(dtype=y.dtype.base_dtype, shape=y_shape)
         (gradient,) = gradients(y, x, seed)
@@ -51,18 +49,36 @@ def _jacobians(
                 f"dx = None: '{y.name}' has no gradient with respect to '{x.name}'."
             )
         backward = convert(gradient)
+
+    def pull_back(weights: np.ndarray) -> np.ndarray:
+        return session.run(backward, {**feeds, x: start, seed: weights})
+
     if not no_seed.size:
-        at = {**feeds, x: point.view(x_type).reshape(x_shape), seed: np.zeros(y_shape, y_type)}
-        _check_empty_gradient(session.run(backward, at), tuple(x_shape))
-    symbolic, numeric = np.zeros((2, point.size, no_seed.size), point.dtype)
-    for column in range(no_seed.size):
-        unit = no_seed.copy()
-        unit[column] = 1
-        symbolic[:, column] = run(backward, point, {seed: unit.view(y_type).reshape(y_shape)})
+        _check_empty_gradient(pull_back(no_seed), tuple(x_shape))
+    return jacobians(lambda at: session.run(y, {**feeds, x: at}), pull_back, start, no_seed, delta)
+
+
+def jacobians(
+    forward: Callable[[np.ndarray], TensorLike],
+    backward: Callable[[np.ndarray], TensorLike],
+    start: np.ndarray,
+    no_seed: np.ndarray,
+    delta: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Differentiate at `start` by `backward`, which takes a seed like `no_seed`, and by steps."""
+
+    def moved(array: np.ndarray, index: int, step: float) -> np.ndarray:
+        reals = _reals(array)
+        reals[index] += step
+        return reals.view(array.dtype).reshape(array.shape)
+
+    point = _reals(start)
+    symbolic, numeric = np.zeros((2, point.size, _reals(no_seed).size), point.dtype)
+    for column in range(symbolic.shape[1]):
+        symbolic[:, column] = _reals(backward(moved(no_seed, column, 1)))
     for row in range(point.size):
-        step = np.zeros_like(point)
-        step[row] = delta
-        numeric[row] = (run(y, point + step, {}) - run(y, point - step, {})) / (2 * delta)
+        above, below = (_reals(forward(moved(start, row, step))) for step in (delta, -delta))
+        numeric[row] = (above - below) / (2 * delta)
     return symbolic, numeric
 
 

@@ -13,7 +13,7 @@ from jflow.graph import raw
 from jflow.graph.composite import SparseTensor, convert_to_tensor_or_sparse_tensor
 from jflow.graph.conversion import convert_to_tensor
 from jflow.graph.scopes import name_scope
-from jflow.graph.shapes import TensorShape
+from jflow.graph.shapes import TensorShape, dimension_value
 from jflow.graph.static import constant_value
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.basic import no_op
@@ -74,7 +74,7 @@ class Examples:
                 dtype=original.dtype,
                 shared_name=handles.op.name,
             )
-            if (rank := original.dense_shape.shape[0].value) is not None:
+            if (rank := dimension_value(original.dense_shape.shape[0])) is not None:
                 shape.set_shape([rank + (not self._are_batches)])
                 indices.set_shape([None, rank + (not self._are_batches)])
             tensors[position] = SparseTensor(indices, values, shape)

@@ -12,6 +12,7 @@ from jflow.data.queued.producers import local_variable
 from jflow.graph import dtypes, raw
 from jflow.graph.conversion import constant, convert_to_tensor
 from jflow.graph.scopes import name_scope
+from jflow.graph.shapes import dimension_value
 from jflow.graph.static import constant_value
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.basic import with_dependencies
@@ -98,7 +99,7 @@ def stratified_sample(
         labels = convert_to_tensor(labels)
         target = _distribution(target_probs, "target_probs")
         if init_probs is None:
-            present = _seen_distribution(labels, target.shape[0].value)
+            present = _seen_distribution(labels, dimension_value(target.shape[0]))
         else:
             present = _distribution(init_probs, "init_probs")
             present.shape.assert_is_compatible_with(target.shape)

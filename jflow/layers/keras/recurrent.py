@@ -8,7 +8,7 @@ import numpy as np
 
 from jflow.graph import nest, raw
 from jflow.graph.conversion import convert
-from jflow.graph.shapes import TensorShape
+from jflow.graph.shapes import TensorShape, dimension_value
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.layers.base import passing_down
 from jflow.layers.configured import REQUIRED, Configured, Settings
@@ -76,7 +76,7 @@ def _looped(step: Any, sequences: list[Tensor], carried: list[Tensor]) -> list[T
 
 
 def _unrolled(step: Any, sequences: list[Tensor], carried: list[Tensor]) -> list[Tensor]:
-    if sequences[0].shape[0].value is None:
+    if dimension_value(sequences[0].shape[0]) is None:
         raise ValueError("unroll=True needs a known number of time steps.")
     history = [carried := step(carried, list(x)) for x in zip(*map(unstack, sequences))]
     return [stack(list(steps)) for steps in zip(*history)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from jflow.graph import raw
+from jflow.graph.shapes import dimension_value
 from jflow.graph.tensor import Tensor
 from jflow.layers.configured import REQUIRED, Settings, weight_settings
 from jflow.layers.input_spec import InputSpec
@@ -101,7 +102,8 @@ class _Transposed(Conv):
     def _convolve(self, x: Tensor) -> Tensor:
         dynamic = raw.Shape(x)
         sizes = [
-            dynamic[a] if x.shape[a].value is None else x.shape[a].value for a in self._spatial_axes
+            dynamic[a] if dimension_value(x.shape[a]) is None else dimension_value(x.shape[a])
+            for a in self._spatial_axes
         ]
         sizes = [self._output_size(size, index) for index, size in enumerate(sizes)]
         shape = raw.Pack(self._arranged(dynamic[0], sizes, self.filters), name="stack")

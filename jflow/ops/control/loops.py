@@ -101,7 +101,7 @@ def while_loop(
         lasts = [output(loop, "LoopResult", variable, "Exit") for variable in variables]
     final = carried.rebuild(result, leaves, lasts)
     if maximum_iterations is not None:
-        return final[0] if len(loop_vars) == 1 else final
+        return final[0] if len(loop_vars) == 1 and not return_same_structure else final
     return final[0] if len(lasts) == 1 and not return_same_structure else final
 
 

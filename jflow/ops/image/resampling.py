@@ -122,9 +122,7 @@ def _take(cx: Context, x: Array, sources: np.ndarray, axis: int) -> Array:
     return cx.xp.take(x, sources.astype(np.int32) if cx.traced else sources, axis, mode="clip")
 
 
-def _resample(
-    cx: Context, x: Array, taps: Taps, axis: int, dtype: Any, lerp: bool = False
-) -> Array:
+def resample(cx: Context, x: Array, taps: Taps, axis: int, dtype: Any, lerp: bool = False) -> Array:
     if len(taps.sources) > _MOST_GATHERS:
         exactly = {"precision": "highest"} if cx.traced else {}
         product = cx.xp.tensordot(taps.matrix.astype(dtype), x.astype(dtype), (1, axis), **exactly)
@@ -151,24 +149,24 @@ def _resample(
     return total
 
 
-def _resized_shape(images: Operand, size: Operand) -> Shape:
+def resized_shape(images: Operand, size: Operand) -> Shape:
     batch, _, _, channels = shape_rules.with_rank(images, 4)
     return (batch, *output_size(size), channels)
 
 
-@kernel("ResizeBilinear", "ResizeBicubic", shape=_resized_shape, concrete=["size"])
+@kernel("ResizeBilinear", "ResizeBicubic", shape=resized_shape, concrete=["size"])
 def _resize(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
     for axis, taps in enumerate(_plan(op, x.shape[1:3], size.tolist()), 1):
-        x = _resample(cx, x, taps, axis, np.float32, lerp=op.type == "ResizeBilinear")
+        x = resample(cx, x, taps, axis, np.float32, lerp=op.type == "ResizeBilinear")
     return x
 
 
-@kernel("ResizeArea", shape=_resized_shape, concrete=["size"])
+@kernel("ResizeArea", shape=resized_shape, concrete=["size"])
 def _resize_area(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
     if not np.isfinite(x).all():
         return _resize_area_masked(cx, x, size, op=op)
     for axis, taps in enumerate(_plan(op, x.shape[1:3], size.tolist()), 1):
-        x = _resample(cx, x, taps, axis, np.float32)
+        x = resample(cx, x, taps, axis, np.float32)
     return x
 
 
@@ -182,7 +180,7 @@ def _resize_area_masked(cx: Context, x: Array, size: Array, *, op: Operation) ->
     return x
 
 
-@kernel("ResizeNearestNeighbor", shape=_resized_shape, concrete=["size"])
+@kernel("ResizeNearestNeighbor", shape=resized_shape, concrete=["size"])
 def _resize_nearest(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
     rows, columns = _plan(op, x.shape[1:3], size.tolist())
     return _take(cx, _take(cx, x, rows.sources[0], 1), columns.sources[0], 2)
@@ -192,7 +190,7 @@ def _resize_back(cx: Context, op: Operation, grad: Array, sizes: Any, dtype: Any
     grad = widen(grad)
     working = grad.dtype if grad.dtype.kind == "f" else np.float64
     for axis, taps in enumerate(_plan(op, sizes, grad.shape[1:3]), 1):
-        grad = _resample(cx, grad, taps.transposed, axis, working)
+        grad = resample(cx, grad, taps.transposed, axis, working)
     return grad.astype(dtype, copy=False)
 
 
@@ -207,7 +205,7 @@ def _resize_grad(cx: Context, grad: Array, original: Array, *, op: Operation) ->
     return _resize_back(cx, op, grad, original.shape[1:3], original.dtype)
 
 
-@kernel("ResizeNearestNeighborGrad", shape=_resized_shape, concrete=["size"])
+@kernel("ResizeNearestNeighborGrad", shape=resized_shape, concrete=["size"])
 def _resize_nearest_grad(cx: Context, grad: Array, size: Array, *, op: Operation) -> Array:
     return _resize_back(cx, op, grad, size.tolist(), grad.dtype)
 

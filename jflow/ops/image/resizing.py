@@ -17,6 +17,9 @@ from jflow.ops.image import layout
 from jflow.ops.image.geometry import pad_to_bounding_box, target_checks
 from jflow.ops.maths.casts import cast
 
+Resize = Callable[[Tensor, Tensor], Tensor]
+"""A function of a batch and a size."""
+
 
 class ResizeMethod:
     BILINEAR = 0
@@ -79,7 +82,7 @@ def _as_size(size: Any) -> Tensor:
     return size
 
 
-def _extents(batch: Tensor, dtype: Any) -> Tensor:
+def extents_of(batch: Tensor, dtype: Any) -> Tensor:
     return cast(convert(layout.sizes_of(batch, 1, 2)), dtype)
 
 
@@ -113,18 +116,28 @@ def resize_images(
     name: str | None = None,
 ) -> Tensor:
     """Resize to float32. Nearest neighbours keep the dtype, as does asking for the same size."""
-    resize = _by_method(method)
+    resize = functools.partial(_by_method(method), align_corners=align_corners)
+    return resize_by(resize, images, size, preserve_aspect_ratio, name, keeps_same_size=True)
 
+
+def resize_by(
+    resize: Resize,
+    images: TensorLike,
+    size: TensorLike,
+    preserve_aspect_ratio: bool,
+    name: str | None,
+    keeps_same_size: bool = False,
+) -> Tensor:
     def resized(batch: Tensor) -> Tensor:
         target = _as_size(size)
         if preserve_aspect_ratio:
-            extents = _extents(batch, dtypes.float32)
+            extents = extents_of(batch, dtypes.float32)
             scale = raw.Min(cast(target, dtypes.float32) / extents, 0)
-            return resize(batch, cast(raw.Round(scale * extents), dtypes.int32), align_corners)
+            return resize(batch, cast(raw.Round(scale * extents), dtypes.int32))
         known = static.partial_value(target) or [None]
-        if None not in known and tuple(known) == batch._shape[1:3]:
+        if keeps_same_size and None not in known and tuple(known) == batch._shape[1:3]:
             return batch
-        return resize(batch, target, align_corners)
+        return resize(batch, target)
 
     with name_scope(name, "resize", [images, size]):
         images = convert(images, name="images")
@@ -144,16 +157,23 @@ def resize_image_with_pad(
     align_corners: bool = False,
 ) -> Tensor:
     """Resize to fit inside the target without distortion, and pad the rest evenly."""
+    resize = functools.partial(_by_method(method), align_corners=align_corners)
+    return pad_after(resize, image, target_height, target_width)
+
+
+def pad_after(
+    resize: Resize, image: TensorLike, target_height: TensorLike, target_width: TensorLike
+) -> Tensor:
     height, width = layout.plain(target_height), layout.plain(target_width)
 
     def fitted(batch: Tensor) -> Tensor:
         with control_dependencies(target_checks(height, width)):
             target = cast(convert([height, width]), dtypes.float64)
-        extents = _extents(batch, dtypes.float64)
+        extents = extents_of(batch, dtypes.float64)
         # As in TensorFlow, rounding in the ratio can leave the longer side a pixel short.
         exact = extents / raw.Max(extents / target, 0)
         margins = raw.Maximum(cast(raw.Floor((target - exact) / 2), dtypes.int32), 0)
-        resized = _by_method(method)(batch, cast(exact, dtypes.int32), align_corners)
+        resized = resize(batch, cast(exact, dtypes.int32))
         return pad_to_bounding_box(resized, margins[0], margins[1], height, width)
 
     with name_scope(None, "resize_image_with_pad", [image]):

@@ -10,6 +10,7 @@ import numpy as np
 from jflow.graph import dtypes, raw
 from jflow.graph.conversion import convert
 from jflow.graph.scopes import colocate_with, name_scope
+from jflow.graph.shapes import dimension_value
 from jflow.graph.tensor import Operators, Tensor, TensorLike
 from jflow.ops.maths import casts
 
@@ -85,7 +86,7 @@ def _place(ids: Tensor, shards: list[Any], strategy: str) -> tuple[Tensor, Tenso
         return ids % count, ids // count
     if strategy != "div":
         raise ValueError(f"partition_strategy must be 'mod' or 'div', not {strategy!r}.")
-    sizes = [shard.shape[0].value or raw.Shape(shard)[0] for shard in shards]
+    sizes = [dimension_value(shard.shape[0]) or raw.Shape(shard)[0] for shard in shards]
     total = casts.cast(sum(sizes), ids.dtype)
     # The first `longer` shards have one row more than the rest.
     size, longer = total // count, total % count

@@ -20,6 +20,7 @@ from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
+from jflow.graph.shapes import dimension_value
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays.combining import combine_at
 from jflow.ops.control.kernel_loops import scan
@@ -84,7 +85,7 @@ def ctc_loss_v2(
     if blank_index is None:
         raise ValueError("ctc_loss_v2 needs a blank_index when the labels are a SparseTensor.")
     logits = convert(logits)
-    blank = blank_index % (logits.shape[2].value or raw.Shape(logits)[2])
+    blank = blank_index % (dimension_value(logits.shape[2]) or raw.Shape(logits)[2])
     pieces = [logits[:, :, :blank], logits[:, :, blank + 1 :], logits[:, :, blank : blank + 1]]
     values = labels.values - cast(labels.values >= blank, labels.dtype)
     labels = SparseTensor(labels.indices, values, labels.dense_shape)

@@ -14,6 +14,7 @@ from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel, no_gradient
 from jflow.graph.scopes import control_dependencies, name_scope
 from jflow.graph.shape_rules import Operand, Shape
+from jflow.graph.shapes import dimension_value
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.maths.casts import cast
 from jflow.ops.sparse import coordinates
@@ -103,7 +104,7 @@ def sparse_expand_dims(sp_input: Any, axis: Any = None, name: str | None = None)
     indices, values, dense_shape = coordinates.parts(sp_input)
     with name_scope(name, "expand_dims", [indices]):
         axis = -1 if axis is None else axis
-        rank, known = dense_shape.shape[0].value, static.constant_value(axis)
+        rank, known = dimension_value(dense_shape.shape[0]), static.constant_value(axis)
         if rank is not None and known is not None and not -rank - 1 <= known <= rank:
             raise ValueError(f"Cannot add axis {known} to a SparseTensor of rank {rank}.")
         axis = cast(axis, dtypes.int32) % (raw.Size(dense_shape) + 1)

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from jflow.graph.behavior import resource_variables_enabled
 from jflow.graph.eager import executing_eagerly_outside_functions
 from jflow.ops.variables.reference import RefVariable
 from jflow.ops.variables.resource import ResourceVariable
@@ -20,19 +21,6 @@ class _Creators(threading.local):
 
 
 _creators = _Creators()
-_defaults = {"use_resource": False}
-
-
-def enable_resource_variables() -> None:
-    _defaults["use_resource"] = True
-
-
-def disable_resource_variables() -> None:
-    _defaults["use_resource"] = False
-
-
-def resource_variables_enabled() -> bool:
-    return _defaults["use_resource"]
 
 
 @contextlib.contextmanager

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from jflow.graph.shapes import TensorShape
 from jflow.graph.tensor import Tensor
 from jflow.ops.arrays.filling import ones, zeros
 from jflow.ops.random.distributions import random_normal, random_uniform, truncated_normal
+
+Draw = Callable[..., Tensor]
+"""A function of a shape, two parameters of a distribution, a dtype and a seed."""
 
 # The standard deviation of a unit normal that is cut off at two standard deviations.
 _TRUNCATED_STDDEV = 0.87962566103423978
@@ -39,6 +43,9 @@ class _Configured(Initializer):
     """An initializer whose fields, which end with `dtype`, are its whole configuration."""
 
     _needs_float = True
+    _uniform: ClassVar[Draw] = staticmethod(random_uniform)
+    _normal: ClassVar[Draw] = staticmethod(random_normal)
+    _truncated: ClassVar[Draw] = staticmethod(truncated_normal)
 
     def __post_init__(self) -> None:
         self.dtype: Any = dtypes.as_dtype(self.dtype)
@@ -113,7 +120,7 @@ class RandomUniform(_Configured):
     _needs_float = False
 
     def _draw(self, shape: Any, dtype: DType, whole: Any) -> Tensor:
-        return random_uniform(shape, self.minval, self.maxval, dtype, self.seed)
+        return self._uniform(shape, self.minval, self.maxval, dtype, self.seed)
 
 
 @dataclasses.dataclass(eq=False)
@@ -126,12 +133,12 @@ class _Normal(_Configured):
 
 class RandomNormal(_Normal):
     def _draw(self, shape: Any, dtype: DType, whole: Any) -> Tensor:
-        return random_normal(shape, self.mean, self.stddev, dtype, self.seed)
+        return self._normal(shape, self.mean, self.stddev, dtype, self.seed)
 
 
 class TruncatedNormal(_Normal):
     def _draw(self, shape: Any, dtype: DType, whole: Any) -> Tensor:
-        return truncated_normal(shape, self.mean, self.stddev, dtype, self.seed)
+        return self._truncated(shape, self.mean, self.stddev, dtype, self.seed)
 
 
 @dataclasses.dataclass(eq=False)
@@ -144,7 +151,7 @@ class UniformUnitScaling(_Configured):
 
     def _draw(self, shape: Any, dtype: DType, whole: Any) -> Tensor:
         limit = math.sqrt(3 / max(1, math.prod(_sizes(whole)[:-1]))) * self.factor
-        return random_uniform(shape, -limit, limit, dtype, self.seed)
+        return self._uniform(shape, -limit, limit, dtype, self.seed)
 
 
 def compute_fans(shape: Any) -> tuple[int, int]:
@@ -183,11 +190,11 @@ class VarianceScaling(_Configured):
         variance = self.scale / max(1.0, fan)
         if self.distribution == "uniform":
             limit = math.sqrt(3 * variance)
-            return random_uniform(shape, -limit, limit, dtype, self.seed)
+            return self._uniform(shape, -limit, limit, dtype, self.seed)
         stddev = math.sqrt(variance)
         if self.distribution == "untruncated_normal":
-            return random_normal(shape, 0.0, stddev, dtype, self.seed)
-        return truncated_normal(shape, 0.0, stddev / _TRUNCATED_STDDEV, dtype, self.seed)
+            return self._normal(shape, 0.0, stddev, dtype, self.seed)
+        return self._truncated(shape, 0.0, stddev / _TRUNCATED_STDDEV, dtype, self.seed)
 
 
 class _Glorot(VarianceScaling):
@@ -241,7 +248,7 @@ class Orthogonal(_Configured):
         return self.gain * raw.Reshape(q, sizes)
 
     def _orthonormal_columns(self, rows: int, columns: int, dtype: DType) -> Tensor:
-        q, r = raw.Qr(random_normal([rows, columns], dtype=dtype, seed=self.seed))
+        q, r = raw.Qr(self._normal([rows, columns], 0.0, 1.0, dtype, self.seed))
         # The signs make the factorization unique, and so the result uniformly distributed.
         return q * raw.Sign(raw.DiagPart(r))
 

@@ -1,0 +1,59 @@
+"""Which of TensorFlow 2's behaviours a program has turned on."""
+
+from __future__ import annotations
+
+import dataclasses
+
+
+@dataclasses.dataclass(slots=True)
+class Behavior:
+    version_2: bool = False
+    shapes: bool = False
+    """The sizes of a `TensorShape` are integers or None."""
+    resource_variables: bool = False
+    control_flow: bool = False
+    """Only remembered: conditionals and loops compute the same either way."""
+
+
+enabled = Behavior()
+
+
+def set_all(value: bool) -> None:
+    for field in dataclasses.fields(enabled):
+        setattr(enabled, field.name, value)
+
+
+def enable_v2_tensorshape() -> None:
+    enabled.shapes = True
+
+
+def disable_v2_tensorshape() -> None:
+    enabled.shapes = False
+
+
+def enable_resource_variables() -> None:
+    enabled.resource_variables = True
+
+
+def disable_resource_variables() -> None:
+    enabled.resource_variables = False
+
+
+def resource_variables_enabled() -> bool:
+    return enabled.resource_variables
+
+
+def enable_control_flow_v2() -> None:
+    enabled.control_flow = True
+
+
+def disable_control_flow_v2() -> None:
+    enabled.control_flow = False
+
+
+def control_flow_v2_enabled() -> bool:
+    return enabled.control_flow
+
+
+def is_version_2_enabled() -> bool:
+    return enabled.version_2
