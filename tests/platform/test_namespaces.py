@@ -42,11 +42,18 @@ def test_raw_ops_take_python_names(session):
         tf.raw_ops.Sum(input=[1])
 
 
-def test_tensorflow_2_behaviour_is_refused_with_advice():
-    tf.disable_v2_behavior()
-    assert not tf.executing_eagerly()
-    with pytest.raises(NotImplementedError, match=r"tf\.Session"):
-        tf.enable_eager_execution()
+def test_tensorflow_2_behaviour_goes_on_and_off_as_a_whole():
+    def seen():
+        x = tf.Variable([1, 2])
+        return tf.executing_eagerly(), type(x.shape[0]), type(x == 1) is bool
+
+    tf.compat.v2.enable_v2_behavior()
+    try:
+        assert seen() == (True, int, False)
+    finally:
+        tf.disable_v2_behavior()
+    assert seen() == (False, tf.Dimension, True)
+    assert not tf.resource_variables_enabled()
 
 
 def test_log_records_name_the_callers_line(caplog):

@@ -14,7 +14,6 @@ from jflow.ops.random import distributions
 from jflow.ops.variables import initializers as old
 
 
-
 class Initializer(old.Initializer):
     @classmethod
     def from_config(cls, config: dict[str, object]) -> Self:
@@ -35,8 +34,13 @@ def _repeatable(stateful: old.Draw, seeded: Callable[..., Tensor]) -> old.Draw:
 @dataclasses.dataclass(eq=False)
 class _WithoutDtype(Initializer):
     dtype: DType = dataclasses.field(default=float32, init=False, repr=False)
-    _uniform: ClassVar[old.Draw] = staticmethod(_repeatable(old.random_uniform, distributions.stateless_random_uniform))
-    _normal: ClassVar[old.Draw] = staticmethod(_repeatable(old.random_normal, distributions.stateless_random_normal))
+    _needs_float: ClassVar[bool]
+    _uniform: ClassVar[old.Draw] = staticmethod(
+        _repeatable(old.random_uniform, distributions.stateless_random_uniform)
+    )
+    _normal: ClassVar[old.Draw] = staticmethod(
+        _repeatable(old.random_normal, distributions.stateless_random_normal)
+    )
     _truncated: ClassVar[old.Draw] = staticmethod(
         _repeatable(old.truncated_normal, distributions.stateless_truncated_normal)
     )

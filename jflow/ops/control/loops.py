@@ -77,7 +77,7 @@ def while_loop(
     if parallel_iterations < 1:
         raise TypeError("parallel_iterations must be a positive integer.")
     if executing_eagerly() and not any(map(is_symbolic, nest.flatten(loop_vars))):
-        return _loop_eagerly(cond, body, loop_vars, maximum_iterations)
+        return _loop_eagerly(cond, body, loop_vars, maximum_iterations, return_same_structure)
     with name_scope(name, "while", nest.flatten(loop_vars)) as scope:
         graph = get_default_graph()
         loop = Loop(scope[:-1], graph._scopes.region, back_prop)
@@ -110,6 +110,7 @@ def _loop_eagerly(
     body: Callable[..., Any],
     values: Any,
     maximum: TensorLike,
+    keeps_structure: bool,
 ) -> Any:
     is_single, is_bare = len(values) == 1, False
     for _ in itertools.count() if maximum is None else range(int(maximum)):
@@ -121,7 +122,8 @@ def _loop_eagerly(
         nest.assert_same_structure(list(values), list(result), check_types=False)
         values = result
     values = nest.map_structure(carried.as_carried, values)
-    return values[0] if is_bare or (is_single and maximum is not None) else values
+    is_bare = is_bare or (is_single and maximum is not None)
+    return values[0] if is_bare and not keeps_structure else values
 
 
 def _invariants(loop_vars: Any, leaves: list[Any], given: Any) -> list[Shape]:

@@ -42,7 +42,7 @@ class Initializer:
 class _Configured(Initializer):
     """An initializer whose fields, which end with `dtype`, are its whole configuration."""
 
-    _needs_float = True
+    _needs_float: ClassVar[bool] = True
     _uniform: ClassVar[Draw] = staticmethod(random_uniform)
     _normal: ClassVar[Draw] = staticmethod(random_normal)
     _truncated: ClassVar[Draw] = staticmethod(truncated_normal)

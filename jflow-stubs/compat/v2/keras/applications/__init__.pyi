@@ -6,3 +6,11 @@ from . import (
     resnet50 as resnet50, resnet_v2 as resnet_v2, vgg16 as vgg16, vgg19 as vgg19,
     xception as xception
 )
+from jflow.keras.applications import (
+    DenseNet121 as DenseNet121, DenseNet169 as DenseNet169, DenseNet201 as DenseNet201,
+    InceptionResNetV2 as InceptionResNetV2, InceptionV3 as InceptionV3, MobileNet as MobileNet,
+    MobileNetV2 as MobileNetV2, NASNetLarge as NASNetLarge, NASNetMobile as NASNetMobile,
+    ResNet101 as ResNet101, ResNet101V2 as ResNet101V2, ResNet152 as ResNet152,
+    ResNet152V2 as ResNet152V2, ResNet50 as ResNet50, ResNet50V2 as ResNet50V2, VGG16 as VGG16,
+    VGG19 as VGG19, Xception as Xception
+)
