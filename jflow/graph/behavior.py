@@ -11,6 +11,8 @@ class Behavior:
     shapes: bool = False
     """The sizes of a `TensorShape` are integers or None."""
     resource_variables: bool = False
+    layer_dtypes: bool = False
+    """A Keras layer has floatx for its dtype unless told otherwise, and casts its inputs to it."""
     control_flow: bool = False
     """Only remembered: conditionals and loops compute the same either way."""
 
@@ -29,6 +31,14 @@ def enable_v2_tensorshape() -> None:
 
 def disable_v2_tensorshape() -> None:
     enabled.shapes = False
+
+
+def enable_v2_dtype_behavior() -> None:
+    enabled.layer_dtypes = True
+
+
+def disable_v2_dtype_behavior() -> None:
+    enabled.layer_dtypes = False
 
 
 def enable_resource_variables() -> None:

@@ -16,6 +16,7 @@ from jflow.layers.keras import (
     reshaping,
     wrappers,
 )
+from jflow.layers.keras.metrics.means import Mean
 from jflow.layers.standard import batch_norm, convolutional, dense, noise, pooling
 
 _STANDARD = batch_norm, convolutional, dense, noise, pooling
@@ -25,4 +26,4 @@ LAYERS = {
     for module in (*_STANDARD, *_KERAS, model, op_layer, sequential, side_layers)
     for name, value in vars(module).items()
     if isinstance(value, type) and issubclass(value, Layer)
-}
+} | {"Mean": Mean}

@@ -8,13 +8,16 @@ from typing import Any, Self
 
 from jflow.graph import nest
 from jflow.graph.tensor import Tensor
+from jflow.keras.overview import print_summary
 from jflow.keras.side_layers import AddLoss, AddMetric
 from jflow.keras.wiring import Wiring
 from jflow.layers.base import Call, Layer, passing_down
+from jflow.layers.calls import masks_of
 from jflow.layers.holder import following
 from jflow.layers.keras import values
 from jflow.layers.keras.metrics.metric import Metric
 from jflow.layers.naming import unique_among
+from jflow.ops.maths.casts import cast
 
 
 class Network(Layer):
@@ -23,7 +26,7 @@ class Network(Layer):
     _wiring: Wiring | None = None
     inputs: Any = None
     outputs: Any = None
-    _is_graph_network = False
+    _is_graph_network = _follows_version_2 = False
     _extras: tuple[Any, ...] = ()
     _input_keys: list[str] | None = None
 
@@ -41,7 +44,7 @@ class Network(Layer):
         self.inputs, self.outputs = nest.flatten(inputs), nest.flatten(outputs)
         self._wiring = Wiring(self.inputs, outputs)
         self._layers = self._wiring.layers()
-        self._inbound_nodes[:1] = [Call(inputs, (), {}, outputs)]
+        self._inbound_nodes[:1] = [Call(inputs, (), {}, outputs, self)]
         self.built = self._is_graph_network = True
 
     @property
@@ -117,6 +120,28 @@ class Network(Layer):
         with passing_down(training):
             return self._wiring.replay(masked(tensors, mask))
 
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        if not self._is_graph_network:
+            return super().compute_output_shape(input_shape)
+
+        def call(given: Any) -> Any:
+            pairs = zip(nest.flatten(given), self.inputs, strict=True)
+            return self.call([cast(x, own.dtype) for x, own in pairs])
+
+        with self.inputs[0].graph.as_default():
+            return self._trial(input_shape, call, lambda output: output.shape)
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        """Give the masks of another call. A call needs none, since its last layers set them."""
+        if not self._is_graph_network:
+            return mask
+        with self._leaving_no_trace():
+            return masks_of(self.call(inputs, mask=mask))
+
+    def _masks_for_outputs(self, inputs: Any, mask: Any) -> Any:
+        is_own = type(self).compute_mask is not Network.compute_mask
+        return super()._masks_for_outputs(inputs, mask) if is_own else None
+
     @property
     def layers(self) -> list[Layer]:
         return self._members(Layer)
@@ -175,19 +200,9 @@ class Network(Layer):
     def summary(
         self, line_length: int | None = None, positions: Any = None, print_fn: Any = None
     ) -> None:
-        total, width = self.count_params(), line_length or 65
-        first, second = (int(p * width if p <= 1 else p) for p in (positions or (0.45, 0.85))[:2])
-        rows = [("Layer (type)", "Output Shape", "Param #")]
-        for layer in self.layers:
-            shape = layer.output_shape if layer._inbound_nodes else "?"
-            size = sum(weight.shape.num_elements() for weight in layer.weights)
-            rows.append((f"{layer.name} ({type(layer).__name__})", str(shape), str(size)))
-        head, *body = (f"{a:<{first - 1}} {b:<{second - first - 1}} {c}" for a, b, c in rows)
-        trained = sum(weight.shape.num_elements() for weight in self.trainable_weights)
-        counts = {"Total": total, "Trainable": trained, "Non-trainable": total - trained}
-        totals = [f"{kind} params: {count:,}" for kind, count in counts.items()]
-        for line in [f'Model: "{self.name}"', head, "=" * width, *body, "=" * width, *totals]:
-            (print_fn or print)(line)
+        if not self.built:
+            raise ValueError(f"Model {self.name} has no summary until it is built or called.")
+        print_summary(self, line_length, positions, print_fn)
 
 
 def _layer_name(x: Tensor) -> str:

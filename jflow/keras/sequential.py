@@ -55,7 +55,7 @@ class Sequential(Model):
         if nest.is_sequence(output):
             raise TypeError("Each layer of a Sequential must give one tensor. Use Model instead.")
         self.outputs, self.built, self._is_graph_network = [output], True, True
-        self._inbound_nodes[:1] = [Call(self.inputs[0], (), {}, output)]
+        self._inbound_nodes[:1] = [Call(self.inputs[0], (), {}, output, self)]
         self._wiring = Wiring(self.inputs, output, self._extras) if self._extras else None
         self.predict_function = None
 

@@ -11,12 +11,13 @@ import functools
 import inspect
 import math
 import threading
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from jflow.graph import dtypes, nest, raw
+from jflow.data.specs import TensorSpec
+from jflow.graph import behavior, dtypes, nest, raw
 from jflow.graph.composite import CompositeTensor
 from jflow.graph.conversion import convert
 from jflow.graph.defaults import get_default_graph, get_default_session
@@ -30,11 +31,13 @@ from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import control_dependencies, init_scope, name_scope
 from jflow.graph.shapes import TensorShape
-from jflow.graph.tensor import Tensor
+from jflow.graph.tensor import Tensor, TensorLike
 from jflow.layers import identifiers, naming
+from jflow.layers.calls import Call, History, as_shapes, has_history, masks_of, shapes_of
 from jflow.layers.holder import Holder, following
 from jflow.layers.input_spec import assert_input_compatibility
 from jflow.layers.keras import state
+from jflow.layers.keras.objects import deserialize_layer
 from jflow.ops.maths.casts import cast
 from jflow.ops.variables import initializers
 from jflow.ops.variables.assignment import assign
@@ -58,28 +61,12 @@ _OPTIONS = [
 ]
 
 
-@dataclasses.dataclass(eq=False)
-class Call:
-    """One use of a layer. Each output's `_keras_history` leads back to it."""
-
-    inputs: Any
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-    outputs: Any
-
-
 @dataclasses.dataclass
 class _Added:
     """A metric of `add_metric`, with its result in each call. It is no member of its layer."""
 
     metric: Metric
     results: list[Tensor] = dataclasses.field(default_factory=list)
-
-
-class History(NamedTuple):
-    layer: Layer
-    node_index: int
-    tensor_index: int
 
 
 class _Running(threading.local):
@@ -112,6 +99,9 @@ class Layer(Holder):
     input_spec: Any = None
     _dtype: Any = None
     _dynamic = False
+    _autocast = False
+    _follows_version_2 = True
+    """Whether, under version 2's behaviour, it has floatx for its dtype and casts inputs to it."""
 
     def __init__(
         self,
@@ -127,7 +117,12 @@ class Layer(Holder):
         self._dynamic = dynamic
         self.activity_regularizer = kwargs.get("activity_regularizer")
         self._dtype = None if dtype is None else dtypes.as_dtype(dtype).base_dtype.name
+        if behavior.enabled.layer_dtypes and self._follows_version_2:
+            self._dtype = self._dtype or state.floatx()
+            self._autocast = True
+        self._autocast = kwargs.get("autocast", self._autocast)
         self._inbound_nodes: list[Call] = []
+        self._outbound_nodes: list[Call] = []
         self._initial_weights = kwargs.get("weights")
         if kwargs.get("batch_input_shape") is not None:
             self._batch_input_shape = tuple(kwargs["batch_input_shape"])
@@ -175,21 +170,33 @@ class Layer(Holder):
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         if not hasattr(self, "_inbound_nodes"):
             raise AttributeError(f"{type(self).__name__}.__init__ must call super().__init__().")
-        if any(map(_is_literal, nest.flatten(inputs))):
-            inputs = nest.map_structure(lambda x: convert(x) if _is_literal(x) else x, inputs)
-        if executing_eagerly():
-            if any(map(_is_symbolic, nest.flatten(inputs))):
+        leaves = nest.flatten(inputs)
+        if any(map(_is_literal, leaves)):
+            leaves = [convert(x) if _is_literal(x) else x for x in leaves]
+            inputs = nest.pack_sequence_as(inputs, leaves)
+        if is_eager := executing_eagerly():
+            if any(map(_is_symbolic, leaves)):
                 with graph_mode():
                     return Layer.__call__(self, inputs, *args, **kwargs)
             if _running.inputs is None:
                 self._clear_eager_losses()
-        assert_input_compatibility(self.input_spec, inputs, self.name)
-        arguments = self._with_implied_arguments(inputs, args, kwargs)
-        with name_scope(self._name_scope(), values=nest.flatten(inputs)):
-            self._build_once(inputs)
-            outputs = _distinct_from(inputs, self._call_within(inputs, args, arguments))
-        self._record(Call(inputs, args, kwargs, outputs), arguments.get("mask", _masks(inputs)))
+        mask = masks_of(inputs)
+        arguments = self._with_implied_arguments(mask, args, kwargs)
+        taken = nest.map_structure(self._in_own_dtype, inputs) if self._autocast else inputs
+        assert_input_compatibility(self.input_spec, taken, self.name)
+        with name_scope(self._name_scope(), values=leaves):
+            self._build_once(taken)
+            outputs = self._call_within(taken, args, arguments)
+            outputs = outputs if is_eager else _distinct_from(leaves, outputs)
+        self._record(Call(inputs, args, kwargs, outputs), arguments.get("mask", mask))
         return outputs
+
+    def _in_own_dtype(self, x: TensorLike) -> TensorLike:
+        if not (isinstance(x, Tensor) and x.dtype.is_floating and "float" in (self.dtype or "")):
+            return x
+        if (result := cast(x, self.dtype)) is not x:
+            vars(result)["_keras_mask"] = masks_of(x)
+        return result
 
     def apply(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         return self(inputs, *args, **kwargs)
@@ -201,15 +208,22 @@ class Layer(Holder):
     def _call_parameters(self) -> list[str]:
         return list(inspect.signature(self.call).parameters)
 
-    def _with_implied_arguments(self, inputs: Any, args: Any, kwargs: Any) -> dict[str, Any]:
+    @functools.cached_property
+    def _takes_any_keyword(self) -> bool:
+        return type(self).call is not Layer.call and bool(inspect.getfullargspec(self.call).varkw)
+
+    def _with_implied_arguments(self, mask: Any, args: Any, kwargs: Any) -> dict[str, Any]:
         """Add the inputs' mask and an enclosing layer's `training`, if `call` takes them."""
-        implied = {"mask": _masks(inputs), "training": _running.training}
-        if implied["training"] is None and "training" in self._call_parameters:
-            implied["training"] = state.implied_training()
-        unset = [
-            name for name in self._call_parameters[1 + len(args) :] if kwargs.get(name) is None
-        ]
-        return kwargs | {name: implied[name] for name in unset if implied.get(name) is not None}
+        names = self._call_parameters
+        takes_any, implied = self._takes_any_keyword, {}
+        for name, value in (("mask", mask), ("training", _running.training)):
+            if not (takes_any or name in names) or name in names[: 1 + len(args)]:
+                continue
+            if value is None and name == "training":
+                value = state.implied_training()
+            if value is not None and kwargs.get(name) is None:
+                implied[name] = value
+        return kwargs | implied
 
     def _build_once(self, inputs: Any) -> None:
         if self.built:
@@ -254,11 +268,8 @@ class Layer(Holder):
     def _stand_ins(self, inputs: Any) -> Any:
         """Give placeholders for the outputs of a dynamic layer, which follow from its inputs."""
         shapes = self.compute_output_shape(nest.map_structure(lambda x: x.shape, inputs))
-        is_one = isinstance(shapes, TensorShape) or not any(map(_is_shape, shapes))
         with control_dependencies(list(map(raw.Identity, nest.flatten(inputs)))):
-            dtype = self.dtype or state.floatx()
-            made = [raw.Placeholder(dtype=dtype, shape=s) for s in ([shapes] if is_one else shapes)]
-        return made[0] if is_one else made
+            return nest.map_structure(self._placeholder, as_shapes(shapes))
 
     def _regularize_activity(self, outputs: Any) -> None:
         with name_scope("ActivityRegularizer"):
@@ -268,31 +279,79 @@ class Layer(Holder):
 
     def _record(self, call: Call, mask: Any) -> None:
         outputs: list[Any] = nest.flatten(call.outputs)
-        masks = [None] * len(outputs)
-        if self.supports_masking or type(self).compute_mask is not Layer.compute_mask:
-            computed = self.compute_mask(call.inputs, mask)
-            masks = masks if computed is None else nest.flatten(computed)
-        is_kept = not executing_eagerly() or any(map(_is_symbolic, outputs))
-        for index, output in enumerate(outputs):
-            if isinstance(output, Tensor):
-                if is_kept:
-                    history = History(self, len(self._inbound_nodes), index)
-                    vars(output).update(_keras_history=history)
-                if index < len(masks) and masks[index] is not None:
-                    vars(output).update(_keras_mask=masks[index])
+        masks = nest.flatten(self._masks_for_outputs(call.inputs, mask))
+        if executing_eagerly():
+            is_kept = any(map(_is_symbolic, outputs))
+        else:  # A function may be traced many times, and its tensors are of no use outside.
+            is_kept = not state.runs_updates_at_once() or any(
+                map(has_history, nest.flatten(call.inputs))
+            )
+            is_kept = is_kept or hasattr(self, "is_placeholder")
+        for output, computed in zip(outputs, masks):
+            if computed is not None and isinstance(output, Tensor):
+                vars(output)["_keras_mask"] = computed
         if is_kept:
-            self._inbound_nodes.append(call)
+            self._keep(call)
+
+    def _masks_for_outputs(self, inputs: Any, mask: Any) -> Any:
+        has_masks = self.supports_masking or type(self).compute_mask is not Layer.compute_mask
+        return self.compute_mask(inputs, mask) if has_masks else None
+
+    def _keep(self, call: Call) -> None:
+        call.outbound_layer = self
+        for source, *_ in call.iterate_inbound():
+            source._outbound_nodes.append(call)
+        for index, output in enumerate(nest.flatten(call.outputs)):
+            if isinstance(output, Tensor):
+                vars(output)["_keras_history"] = History(self, len(self._inbound_nodes), index)
+        self._inbound_nodes.append(call)
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        if not self.supports_masking and any(each is not None for each in nest.flatten(mask)):
+            raise TypeError(f"Layer {self.name} was given a mask, but does not support masking.")
         return mask
 
     def compute_output_shape(self, input_shape: Any) -> Any:
-        """Find the shape by calling a layer that has no variables, in a scratch graph."""
-        if self.weights or type(self).build is not Layer.build:
-            raise NotImplementedError(f"{type(self).__name__} must define compute_output_shape.")
-        with Graph().as_default():
-            x = raw.Placeholder(dtype=self.dtype or dtypes.float32, shape=input_shape)
-            return nest.map_structure(lambda output: output.shape, self.call(x))
+        """Find the shape by calling the layer: in a scratch graph, unless it has variables."""
+        if not self._dynamic:
+            if executing_eagerly_outside_functions():
+                return self._trial(input_shape, self, lambda output: output.shape)
+            if not self.weights and type(self).build is Layer.build:
+                with Graph().as_default():
+                    return self._trial(input_shape, self.call, lambda output: output.shape)
+        raise NotImplementedError(f"{type(self).__name__} must define compute_output_shape.")
+
+    def _trial(
+        self, input_shape: Any, call: Callable[[Any], Any], observe: Callable[[Tensor], object]
+    ) -> Any:
+        """Make a call on placeholders, and keep nothing of it but any new variables."""
+        with graph_mode(), self._leaving_no_trace():
+            inputs = nest.map_structure(self._placeholder, as_shapes(input_shape))
+            return nest.map_structure(observe, call(inputs))
+
+    def _placeholder(self, shape: TensorShape) -> Tensor:
+        return raw.Placeholder(dtype=self.dtype or state.floatx(), shape=shape)
+
+    @contextlib.contextmanager
+    def _leaving_no_trace(self) -> Iterator[None]:
+        layers = self._family(uncounted=True)
+        names = "_inbound_nodes", "_outbound_nodes", "_losses", "_updates"
+        lists = [getattr(layer, name, []) for layer in layers for name in names]
+        lengths = list(map(len, lists))
+        try:
+            yield
+        finally:
+            for entries, length in zip(lists, lengths):
+                # The loss of a regularizer comes with a new variable, and stays with it.
+                entries[length:] = [x for x in entries[length:] if type(x) is tuple and not x[1]]
+
+    def compute_output_signature(self, input_signature: Any) -> Any:
+        specs = nest.flatten(input_signature)
+        if not all(isinstance(spec, TensorSpec) for spec in specs):
+            raise TypeError(f"compute_output_signature takes TensorSpecs, not {input_signature}.")
+        shapes = self.compute_output_shape(nest.map_structure(lambda x: x.shape, input_signature))
+        dtype = self.dtype or specs[0].dtype
+        return nest.map_structure(lambda shape: TensorSpec(shape, dtype), shapes)
 
     def _call_at(self, node_index: int) -> Call:
         if not self._inbound_nodes:
@@ -306,11 +365,22 @@ class Layer(Holder):
         return self._call_at(node_index).outputs
 
     def get_input_shape_at(self, node_index: int) -> Any:
-        return nest.map_structure(_shape_tuple, self.get_input_at(node_index))
+        return shapes_of(self.get_input_at(node_index))
 
     def get_output_shape_at(self, node_index: int) -> Any:
-        return nest.map_structure(_shape_tuple, self.get_output_at(node_index))
+        return shapes_of(self.get_output_at(node_index))
 
+    def get_input_mask_at(self, node_index: int) -> Any:
+        return masks_of(self.get_input_at(node_index))
+
+    def get_output_mask_at(self, node_index: int) -> Any:
+        return masks_of(self.get_output_at(node_index))
+
+    inbound_nodes = property(lambda self: self._inbound_nodes)
+    outbound_nodes = property(lambda self: self._outbound_nodes)
+    submodules = property(lambda self: tuple(self._family(uncounted=True)[1:]))
+    input_mask = property(lambda self: self.get_input_mask_at(0))
+    output_mask = property(lambda self: self.get_output_mask_at(0))
     input = property(lambda self: self.get_input_at(0))
     output = property(lambda self: self.get_output_at(0))
     input_shape = property(lambda self: self.get_input_shape_at(0))
@@ -423,12 +493,15 @@ class Layer(Holder):
 
     def add_update(self, updates: Any, inputs: Any = None) -> None:
         """Note ops, or functions that build them, that should run with each training step."""
+        at_once = state.runs_updates_at_once()
         for update in updates if _are_pairs(updates) else nest.flatten(updates):
+            if callable(update) and at_once and not (self.trainable or self.stateful):
+                continue
             value = update() if callable(update) else update
             if value is not None:
                 if isinstance(value, tuple):
                     value = assign(*value)
-                if not executing_eagerly():
+                if not at_once:
                     op = get_default_graph()._as_op(value)
                     self._updates.append((op, self._is_conditional(op, inputs)))
 
@@ -444,8 +517,6 @@ class Layer(Holder):
         self, value: Tensor, aggregation: str | None = None, name: str | None = None
     ) -> None:
         """Have `fit` and `evaluate` report a Metric's result, or the "mean" of any other tensor."""
-        from jflow.layers.keras.metrics.means import Mean  # A metric is a layer itself.
-
         metric: Any = getattr(value, "_metric_obj", None)
         if aggregation != "mean" and (aggregation is not None or metric is None):
             raise ValueError("add_metric needs aggregation='mean', or else the result of a Metric.")
@@ -453,7 +524,9 @@ class Layer(Holder):
             raise ValueError("add_metric needs a name, under which to report the value.")
         added, name = vars(self).setdefault("_added", {}), metric.name if metric else name
         if name not in added:
-            added[name] = _Added(metric if aggregation is None else Mean(name))
+            # A metric is a layer itself, so its module cannot be imported here.
+            mean = {"class_name": "Mean", "config": {"name": name}}
+            added[name] = _Added(metric if aggregation is None else deserialize_layer(mean))
         result = value if aggregation is None else added[name].metric(value)
         if not executing_eagerly():
             added[name].results.append(result)
@@ -485,42 +558,14 @@ def _is_symbolic(value: object) -> bool:
     return is_symbolic(value.values if isinstance(value, CompositeTensor) else value)
 
 
-def _is_shape(value: object) -> bool:
-    return isinstance(value, TensorShape | tuple | list)
-
-
 def _is_literal(value: Any) -> bool:
     return isinstance(value, np.ndarray | float | int)
 
 
-def _distinct_from(inputs: Any, outputs: Any) -> Any:
+def _distinct_from(inputs: list[TensorLike], outputs: Any) -> Any:
     """Copy any output that is an input with a history, which recording the call would replace."""
-    given = set(map(id, nest.flatten(inputs)))
-    traced = {id(x) for x in nest.flatten(outputs) if id(x) in given and _has_history(x)}
+    given = set(map(id, inputs))
+    traced = {id(x) for x in nest.flatten(outputs) if id(x) in given and has_history(x)}
     if not traced:
         return outputs
     return nest.map_structure(lambda x: raw.Identity(x) if id(x) in traced else x, outputs)
-
-
-def _has_history(x: object) -> bool:
-    """Say whether a layer gave a tensor, or plain ops lead to it from the `Input` of a model."""
-    if hasattr(x, "_keras_history"):
-        return True
-    pending = [x] if type(x) is Tensor else []
-    seen: set[Tensor] = set()
-    while pending:
-        tensor = pending.pop()
-        if hasattr(getattr(tensor, "_keras_history", [None])[0], "is_placeholder"):
-            return True
-        pending += (earlier := set(tensor.op.inputs) - seen)
-        seen |= earlier
-    return False
-
-
-def _shape_tuple(x: Tensor) -> Any:
-    return x._shape
-
-
-def _masks(inputs: Any) -> Any:
-    masks = [getattr(x, "_keras_mask", None) for x in nest.flatten(inputs)]
-    return None if all(m is None for m in masks) else nest.pack_sequence_as(inputs, masks)

@@ -6,7 +6,6 @@ import copy
 import inspect
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from jflow.graph import dtypes, nest, raw
 from jflow.graph.graph import Graph
 from jflow.graph.shapes import TensorShape
 from jflow.layers import constraints, identifiers, regularizers
@@ -162,16 +161,5 @@ class Configured(Layer):
         Holder.__init__(twin, self.trainable)
         vars(twin).update(built=False, _inbound_nodes=[], _initial_weights=None)
         vars(twin).update(_scope=None, _reuse=None, input_spec=None)
-        return traced_shape(twin, input_shape)
-
-
-def traced_shape(layer: Layer, input_shape: Any) -> Any:
-    def placeholder(shape: Any) -> Any:
-        return raw.Placeholder(dtype=layer.dtype or dtypes.float32, shape=TensorShape(shape))
-
-    is_many = isinstance(input_shape, list) and isinstance(
-        input_shape[0], list | tuple | TensorShape
-    )
-    with Graph().as_default():
-        inputs = list(map(placeholder, input_shape)) if is_many else placeholder(input_shape)
-        return nest.map_structure(lambda output: output.shape, layer(inputs))
+        with Graph().as_default():
+            return twin._trial(input_shape, twin, lambda output: output.shape)

@@ -5,11 +5,14 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
+import numpy as np
+
 from jflow.graph import raw
 from jflow.graph.tensor import Tensor
 from jflow.layers.keras import state
 from jflow.layers.keras.objects import deserialize_keras_object
 from jflow.layers.naming import snake_case
+from jflow.ops.arrays.gathering import gather_nd
 from jflow.ops.maths.casts import cast
 from jflow.ops.maths.clipping import clip_by_value
 from jflow.ops.maths.reductions import reduce_sum
@@ -65,9 +68,22 @@ class NonNeg(Constraint):
         return w * cast(w >= 0.0, w.dtype.base_dtype)
 
 
+class RadialConstraint(Constraint):
+    """Give each square ring of a 2-D kernel one value, taken from the kernel's diagonal."""
+
+    def __call__(self, w: Any) -> Tensor:
+        if w.shape.ndims != 4:
+            raise ValueError(f"RadialConstraint needs a kernel of rank 4, not of shape {w.shape}.")
+        size = int(w.shape[0])
+        distances = np.abs(2 * np.arange(size) - size + 1) // 2
+        rings = np.maximum.outer(distances, distances)
+        places = size // 2 + np.where(rings, rings - size % 2, -1)
+        return gather_nd(w, np.stack([places, places], -1))
+
+
 _KNOWN = {
     name: kind
-    for kind in (MaxNorm, MinMaxNorm, NonNeg, UnitNorm)
+    for kind in (MaxNorm, MinMaxNorm, NonNeg, RadialConstraint, UnitNorm)
     for name in (kind.__name__, kind.__name__.lower(), snake_case(kind.__name__))
 }
 

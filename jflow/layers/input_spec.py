@@ -26,6 +26,13 @@ class InputSpec:
         if self.shape is not None:
             self.ndim = len(self.shape)
 
+    def get_config(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> InputSpec:
+        return cls(**config)
+
     def _unmet(self, x: Any) -> str | None:
         """Describe the first requirement that `x` fails."""
         if self.dtype is not None and x.dtype.base_dtype.name != self.dtype:
@@ -42,9 +49,9 @@ class InputSpec:
         if self.max_ndim is not None and rank > self.max_ndim:
             return f"max_ndim={self.max_ndim}"
         for axis, size in self.axes.items():
-            if not shapes.compatible((shape[axis],), (dimension_value(size),)):
+            if shape[axis] is not None and dimension_value(size) not in (None, shape[axis]):
                 return f"axis {axis} to have size {size}"
-        if not shapes.compatible(shape, shapes.to_shape(self.shape)):
+        if self.shape is not None and not shapes.compatible(shape, shapes.to_shape(self.shape)):
             return f"shape={self.shape}"
         return None
 

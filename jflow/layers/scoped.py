@@ -28,6 +28,7 @@ class ScopedLayer(Layer):
     """
 
     _scope: Any = None
+    _follows_version_2 = False
 
     def __init__(
         self, trainable: bool = True, name: Any = None, dtype: Any = None, **kwargs: Any

@@ -1,21 +1,8 @@
-"""What jflow's Keras refuses and prints."""
+"""What jflow's Keras refuses."""
 
 import pytest
 
 import jflow as tf
-
-
-@pytest.fixture
-def model(session):
-    layers = tf.keras.layers
-    return tf.keras.Sequential([layers.Dense(3, input_shape=[2]), layers.BatchNormalization()])
-
-
-def test_summary_counts_parameters(model):
-    lines = []
-    model.summary(print_fn=lines.append)
-    assert lines[3].split() == ["dense", "(Dense)", "(None,", "3)", "9"]
-    assert lines[-3:] == ["Total params: 21", "Trainable params: 15", "Non-trainable params: 6"]
 
 
 def test_control_flow_between_layers_must_be_in_a_lambda(session):

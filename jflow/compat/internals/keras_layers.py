@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from jflow.graph.shapes import Dimension, TensorShape
+from jflow.graph import nest
 from jflow.layers.base import Layer
+from jflow.layers.calls import as_shapes
+from jflow.layers.keras.bytecode import describe_function, take_function
+from jflow.layers.keras.objects import CustomObjectScope
 
 
 def normalize_padding(value: str | list | tuple) -> str | list | tuple:
@@ -27,14 +30,8 @@ def to_list(x: object) -> list:
 
 def convert_shapes(input_shape: object, to_tuples: bool = True) -> object:
     """Turn each shape in a structure into a tuple, or else into a TensorShape."""
-    if isinstance(input_shape, dict):
-        return {key: convert_shapes(shape, to_tuples) for key, shape in input_shape.items()}
-    if isinstance(input_shape, list | tuple) and not all(
-        size is None or isinstance(size, int | Dimension) for size in input_shape
-    ):
-        return type(input_shape)(convert_shapes(shape, to_tuples) for shape in input_shape)
-    shape = TensorShape(input_shape)
-    return tuple(shape.as_list()) if to_tuples else shape
+    shapes = as_shapes(input_shape)
+    return nest.map_structure(lambda shape: tuple(shape.as_list()), shapes) if to_tuples else shapes
 
 
 def shape_type_conversion(fn: Callable[[Layer, object], object]) -> Callable[..., object]:
@@ -46,3 +43,37 @@ def shape_type_conversion(fn: Callable[[Layer, object], object]) -> Callable[...
         return None if result is None else convert_shapes(result, to_tuples=False)
 
     return method
+
+
+def make_batches(size: int, batch_size: int) -> list[tuple[int, int]]:
+    return [(start, min(size, start + batch_size)) for start in range(0, size, batch_size)]
+
+
+def slice_arrays(
+    arrays: object, start: int | list[int] | None = None, stop: int | None = None
+) -> object:
+    """Take the rows from `start` to `stop`, or those that `start` lists."""
+    if isinstance(arrays, list):
+        return [x if x is None else slice_arrays(x, start, stop) for x in arrays]
+    if not hasattr(arrays, "__getitem__"):
+        return [None]
+    return arrays[list(start) if isinstance(start, Iterable) else slice(start, stop)]
+
+
+def is_all_none(structure: object) -> bool:
+    return all(item is None for item in nest.flatten(structure))
+
+
+def func_dump(func: Callable[..., object]) -> object:
+    return describe_function("function", func)["function"]
+
+
+def func_load(
+    code: str | tuple,
+    defaults: object = None,
+    closure: object = None,
+    globs: dict[str, object] | None = None,
+) -> object:
+    stored = (code, defaults, closure) if isinstance(code, str) else code
+    with CustomObjectScope(globs or {}):
+        return take_function({"function": stored, "function_type": "lambda"}, "function")

@@ -171,8 +171,10 @@ NAMES = {
     "layers.constraints": {
         "tf.keras.constraints": """
             Constraint MaxNorm MinMaxNorm NonNeg UnitNorm deserialize=get get max_norm=MaxNorm
-            min_max_norm=MinMaxNorm non_neg=NonNeg unit_norm=UnitNorm
+            min_max_norm=MinMaxNorm non_neg=NonNeg unit_norm=UnitNorm RadialConstraint
+            radial_constraint=RadialConstraint
         """,
+        "tf.python.keras.constraints": "maxnorm=MaxNorm nonneg=NonNeg unitnorm=UnitNorm",
     },
     "layers.keras.losses": {
         "tf.keras.losses": "Loss deserialize=get get",

@@ -88,7 +88,9 @@ NAMES = {
     },
     "compat.internals.keras_layers": {
         f"{_SOURCE}.utils.conv_utils": "normalize_padding",
-        f"{_SOURCE}.utils.generic_utils": "has_arg to_list",
+        f"{_SOURCE}.utils.generic_utils": """
+            func_dump func_load has_arg is_all_none make_batches slice_arrays to_list
+        """,
         f"{_SOURCE}.utils.tf_utils": "convert_shapes shape_type_conversion",
     },
     "layers.standard.spatial": {
@@ -114,8 +116,35 @@ NAMES = {
         f"{_SOURCE}.layers.serialization": "serialize=describe",
     },
     "layers.naming": {f"{_SOURCE}.utils.generic_utils": "to_snake_case=snake_case"},
-    "layers.base": {f"{_SOURCE}.engine": "Layer"},
-    "layers.input_spec": {f"{_SOURCE}.engine": "InputSpec"},
+    "layers.base": {
+        f"{_SOURCE}.engine": "Layer",
+        f"{_SOURCE}.utils.tf_utils": "is_symbolic_tensor=_is_symbolic",
+    },
+    "graph.behavior": {
+        f"{_SOURCE}.engine.base_layer_utils": "disable_v2_dtype_behavior enable_v2_dtype_behavior",
+    },
+    "layers.calls": {
+        f"{_SOURCE}.engine.node": "Node=Call",
+        f"{_SOURCE}.engine.base_layer": "KerasHistory=History",
+    },
+    "keras.overview": {
+        f"{_SOURCE}.utils {_SOURCE}.utils.layer_utils": "print_summary",
+        f"{_SOURCE}.utils.layer_utils": "count_params",
+    },
+    "keras.side_layers": {f"{_SOURCE}.engine.base_layer": "AddLoss AddMetric"},
+    "layers.keras.arithmetic": {f"{_SOURCE}.backend": "logsumexp"},
+    "ops.basic": {f"{_SOURCE}.backend": "identity"},
+    "graph.defaults": {f"{_SOURCE}.backend": "get_graph=get_default_graph"},
+    "layers.standard.convolutional": {
+        f"{_SOURCE}.layers.convolutional": """
+            Deconv2D=Conv2DTranspose Deconv3D=Conv3DTranspose Deconvolution2D=Conv2DTranspose
+            Deconvolution3D=Conv3DTranspose
+        """,
+    },
+    "layers.input_spec": {
+        f"{_SOURCE}.engine": "InputSpec",
+        f"{_SOURCE}.engine.input_spec": "assert_input_compatibility",
+    },
     "layers.keras.inputs": {f"{_SOURCE}.engine": "Input InputLayer"},
     "layers.keras.merging": {
         f"{_SOURCE}.layers.dense_attention": "AdditiveAttention Attention",

@@ -76,6 +76,7 @@ var = _reduction(reductions.reduce_variance, _numeric)
 std = _reduction(reductions.reduce_std, _numeric)
 any_ = _reduction(reductions.reduce_any, _boolean)
 all_ = _reduction(reductions.reduce_all, _boolean)
+logsumexp = _reduction(reductions.reduce_logsumexp)
 
 
 def argmax(x: Any, axis: int = -1) -> Tensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -48,6 +49,14 @@ def step_cell(cell: Any, inputs: Any, states: Any, **kwargs: Any) -> tuple[Any, 
 
 class AbstractRNNCell(Layer):
     get_initial_state = zero_state
+
+    @property
+    def state_size(self) -> TensorLike:
+        raise NotImplementedError(f"{type(self).__name__} must define state_size.")
+
+    @property
+    def output_size(self) -> TensorLike:
+        raise NotImplementedError(f"{type(self).__name__} must define output_size.")
 
 
 def _cell_settings(gated: bool, **after_initializers: Any) -> Settings:
@@ -255,12 +264,16 @@ class StackedRNNCells(Configured):
             input_shape = TensorShape(input_shape)[:1].concatenate(TensorShape(_output_size(cell)))
         self.built = True
 
-    def call(self, inputs: Any, states: Any) -> tuple[Tensor, Any]:
+    def call(self, inputs: Any, states: Any, constants: Any = None) -> tuple[Tensor, Any]:
         new_states = []
         for cell, state in zip(
             self.cells, nest.pack_sequence_as(self.state_size, nest.flatten(states))
         ):
-            inputs, state = step_cell(cell, inputs, state if nest.is_sequence(state) else [state])
+            takes = constants is not None and "constants" in inspect.signature(cell.call).parameters
+            state = state if nest.is_sequence(state) else [state]
+            inputs, state = step_cell(
+                cell, inputs, state, **{"constants": constants} if takes else {}
+            )
             new_states.append(state)
         return inputs, nest.pack_sequence_as(self.state_size, nest.flatten(new_states))
 

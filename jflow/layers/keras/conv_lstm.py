@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from jflow.graph.shapes import TensorShape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.layers.input_spec import InputSpec
 from jflow.layers.keras import neural
@@ -58,6 +59,9 @@ class ConvLSTM2D(WithCell):
         step = [size for axis, size in enumerate(shape) if axis != int(not self.time_major)]
         lengths = self.cell._output_sizes([step[axis] for axis in self.cell._spatial_axes])
         return [self.cell._arranged(step[0], lengths, self.filters)] * 2
+
+    def _step_shape(self, state: TensorShape) -> TensorShape:
+        return state
 
     def get_initial_state(self, inputs: Tensor) -> list[Tensor]:
         return [zeros(shape, inputs.dtype) for shape in self._state_shapes(sizes(inputs))]

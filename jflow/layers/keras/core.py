@@ -7,10 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from jflow.graph import dtypes, raw
+from jflow.graph import dtypes, nest, raw
 from jflow.graph.shapes import TensorShape
 from jflow.graph.tensor import Tensor
 from jflow.layers.base import Layer
+from jflow.layers.calls import as_shapes
 from jflow.layers.configured import REQUIRED, Configured, weight_settings
 from jflow.layers.keras import neural
 from jflow.layers.keras.bytecode import describe_function, take_function
@@ -32,7 +33,8 @@ class Embedding(Configured):
     )
 
     def _configure(self) -> None:
-        self._dtype = self._dtype or floatx()
+        self._dtype, self._autocast = self._dtype or floatx(), False
+        self.supports_masking = self.mask_zero
         if not hasattr(self, "_batch_input_shape"):
             self._batch_input_shape = (None, self.input_length)
 
@@ -50,6 +52,7 @@ class Embedding(Configured):
 
 class Masking(Configured):
     _settings = {"mask_value": 0.0}
+    supports_masking = True
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Tensor:
         return reduce_any(raw.NotEqual(inputs, self.mask_value), -1)
@@ -59,7 +62,7 @@ class Masking(Configured):
 
 
 class Lambda(Configured):
-    """`output_shape` is only a hint, which jflow has no need of."""
+    """`output_shape` serves only `compute_output_shape`."""
 
     _settings = {"function": REQUIRED, "output_shape_hint": None, "mask": None, "arguments": None}
 
@@ -73,6 +76,14 @@ class Lambda(Configured):
             wanted = ()
         implied = {k: v for k, v in {"mask": mask, "training": training}.items() if k in wanted}
         return self.function(inputs, **(self.arguments or {}) | implied)
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        if (hint := self.output_shape_hint) is None:
+            return self._trial(input_shape, self.call, lambda output: output.shape)
+        shapes = as_shapes(input_shape)
+        if callable(hint):
+            return as_shapes(hint(nest.map_structure(lambda x: tuple(x.as_list()), shapes)))
+        return nest.map_structure(nest.flatten(shapes)[0][:1].concatenate, as_shapes(hint))
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
         return self.mask(inputs, mask) if callable(self.mask) else self.mask

@@ -40,6 +40,11 @@ class InputLayer(Layer):
             )
         self._record(Call(input_tensor, (), {}, input_tensor), None)
 
+    def get_output_shape_at(self, node_index: int) -> list[tuple[int | None, ...]]:
+        return [super().get_output_shape_at(node_index)]
+
+    get_input_shape_at = get_output_shape_at
+
     def get_config(self) -> dict[str, Any]:
         shape = self.output.shape
         return {

@@ -152,6 +152,25 @@ class RNN(Configured):
         batch = shape[int(self.time_major)]
         return [[batch, *TensorShape(s).as_list()] for s in nest.flatten(self.cell.state_size)]
 
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        sizes = nest.flatten(_as_shapes(input_shape))[0].as_list()
+        states = list(map(TensorShape, self._state_shapes(sizes)))
+        time = int(not self.time_major)
+
+        def whole(step: TensorShape) -> TensorShape:
+            if not self.return_sequences:
+                return step
+            return step[:time].concatenate(sizes[time : time + 1]).concatenate(step[time:])
+
+        output = nest.map_structure(whole, self._step_shape(states[0]))
+        return [output, *states] if self.return_state else output
+
+    def _step_shape(self, state: TensorShape) -> Any:
+        """Give the shape of one step's output, which by default is that of the first state."""
+        if (size := getattr(self.cell, "output_size", None)) is None:
+            return state
+        return nest.map_structure(lambda each: state[:1].concatenate(TensorShape(each)), size)
+
     def reset_states(self, states: Any = None) -> None:
         if not self.stateful:
             raise AttributeError(f"Layer {self.name} is not stateful.")

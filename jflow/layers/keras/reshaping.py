@@ -65,19 +65,24 @@ class UpSampling3D(UpSampling1D):
     rank, _settings = 3, {"size": (2, 2, 2), "data_format": None}  # type: ignore[dict-item]
 
 
-def _sides(value: Any, rank: int, name: str) -> list[tuple[int, ...]]:
-    """Read an amount for both sides of each spatial axis."""
+def _sides(value: Any, rank: int, name: str) -> tuple[int | tuple[int, ...], ...]:
+    """Read an amount for both sides of each spatial axis. A lone axis has just its pair."""
     per_axis = [value] * rank if rank == 1 or isinstance(value, int) else list(value)
     if len(per_axis) != rank:
         raise ValueError(f"{name} must be an integer or have {rank} items, not {value!r}.")
-    return [sizes_per_axis(amount, 2, name) for amount in per_axis]
+    sides = tuple(sizes_per_axis(amount, 2, name) for amount in per_axis)
+    return sides if rank > 1 else sides[0]
 
 
 class ZeroPadding2D(Spatial):
     _settings = {"padding": (1, 1), "data_format": None}
 
+    def _configure(self) -> None:
+        super()._configure()
+        self.padding = _sides(self.padding, self.rank, "padding")
+
     def call(self, inputs: Any) -> Tensor:
-        sides = _sides(self.padding, self.rank, "padding")
+        sides = self.padding if self.rank > 1 else [self.padding]
         return arithmetic.spatial_2d_padding(inputs, sides, self.data_format)
 
 
@@ -91,9 +96,14 @@ class ZeroPadding3D(ZeroPadding2D):
 
 class Cropping2D(Spatial):
     _settings = {"cropping": 0, "data_format": None}
+    cropping: Any
+
+    def _configure(self) -> None:
+        super()._configure()
+        self.cropping = _sides(self.cropping, self.rank, "cropping")
 
     def call(self, inputs: Any) -> Tensor:
-        sides = _sides(self.cropping, self.rank, "cropping")
+        sides = self.cropping if self.rank > 1 else [self.cropping]
         kept = [slice(before, -after or None) for before, after in sides]
         return inputs[tuple(self._arranged(slice(None), kept, slice(None)))]
 

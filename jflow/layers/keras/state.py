@@ -110,6 +110,12 @@ def implied_training() -> Tensor | int | None:
     return phase if isinstance(phase, Tensor) else _state().learning_phase
 
 
+def runs_updates_at_once() -> bool:
+    """Say whether an assignment takes effect without being listed: eagerly, or in a function."""
+    graph = get_default_graph()
+    return graph._scopes.is_eager or (graph._is_eager and graph._scopes.given is not None)
+
+
 def training_flag(training: Any) -> Any:
     return learning_phase() if training is None else training
 

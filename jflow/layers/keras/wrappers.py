@@ -39,6 +39,11 @@ class TimeDistributed(Wrapper):
         build_cell(self.layer, TensorShape([None]).concatenate(shape[2:]), self.dtype)
         self.built = True
 
+    def compute_output_shape(self, input_shape: Any) -> TensorShape:
+        shape = TensorShape(input_shape)
+        step = TensorShape(self.layer.compute_output_shape(shape[:1].concatenate(shape[2:])))
+        return shape[:2].concatenate(step[1:])
+
     def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Tensor:
         batch, steps, *rest = sizes(inputs)
         folded = reshape(inputs, [-1, *rest])
@@ -114,6 +119,16 @@ class Bidirectional(Wrapper):
             backward = reverse(backward, 0 if self.forward_layer.time_major else 1)
         results = _MERGES[self.merge_mode](forward, backward) + forward_states + backward_states
         return results if len(results) > 1 else results[0]
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        (forward, *forward_states), (backward, *backward_states) = (
+            nest.flatten(layer.compute_output_shape(input_shape))
+            for layer in (self.forward_layer, self.backward_layer)
+        )
+        if self.merge_mode == "concat":
+            forward = forward[:-1].concatenate([forward[-1] + backward[-1]])
+        shapes = [forward, *[backward] * (not self.merge_mode), *forward_states, *backward_states]
+        return shapes if len(shapes) > 1 else forward
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
         return [mask] * (1 + (self.merge_mode is None)) if self.return_sequences else None

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from jflow.graph import dtypes, nest, raw, static
 from jflow.graph.conversion import convert
+from jflow.graph.eager import executing_eagerly_outside_functions
 from jflow.graph.scopes import name_scope
 from jflow.graph.shapes import TensorShape, as_shape, dimension_value
 from jflow.graph.tensor import Operators, Tensor
@@ -48,10 +50,24 @@ class RNNCell(ScopedLayer):
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         around = get_variable_scope() if scope is None else scope
         with variable_scope(around, custom_getter=self._tracking_getter) as opened:
-            return super().__call__(inputs, state, scope=None if scope is None else opened)
+            result = super().__call__(inputs, state, scope=None if scope is None else opened)
+        self._has_stepped = True
+        return result
+
+    _has_stepped = False
+
+    @functools.cached_property
+    def _made_eagerly(self) -> Callable[[str], list[Variable]]:
+        """List the variables of each name. It is a function so that no checkpoint follows it."""
+        return functools.cache(lambda name: [])
 
     def _tracking_getter(self, getter: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        # Under eager execution no store would give a later step the variables of the first.
+        made = self._made_eagerly(kwargs["name"]) if executing_eagerly_outside_functions() else []
+        if self._has_stepped and len(made) == 1:
+            return made[0]
         variable = getter(*args, **kwargs)
+        made.append(variable)
         if isinstance(variable, Variable | PartitionedVariable):
             self._track(variable, kwargs.get("trainable") is not False)
         return variable

@@ -11,7 +11,7 @@ from jflow.graph.shapes import TensorShape
 from jflow.graph.tensor import Tensor
 from jflow.layers.configured import Configured
 from jflow.layers.input_spec import InputSpec
-from jflow.layers.keras.state import training_flag
+from jflow.layers.keras.state import runs_updates_at_once, training_flag
 from jflow.ops.arrays.reshaping import reshape
 from jflow.ops.control.conditionals import smart_cond, smart_constant_value
 from jflow.ops.maths.casts import cast
@@ -72,6 +72,12 @@ class BatchNormalization(Configured):
             raise TypeError(f"axis must be an integer or a list of them, not {self.axis!r}.")
         if self.renorm and set(self.renorm_clipping or ()) - {"rmin", "rmax", "dmax"}:
             raise ValueError(f"renorm_clipping takes rmin, rmax and dmax: {self.renorm_clipping}")
+
+    def get_config(self) -> dict[str, Any]:
+        config = super().get_config() | {"renorm_clipping": self.renorm_clipping or {}}
+        unused = ["fused", "adjustment"] + ["virtual_batch_size"] * (not self.virtual_batch_size)
+        unused += [] if self.renorm else ["renorm", "renorm_clipping", "renorm_momentum"]
+        return {name: value for name, value in config.items() if name not in unused}
 
     def build(self, input_shape: Any) -> None:
         rank = TensorShape(input_shape).ndims
@@ -148,7 +154,8 @@ class BatchNormalization(Configured):
                 lambda: self._train(x),
                 lambda: (self._infer(x), *map(raw.Identity, stored)),
             )
-            outputs = self._after_updates(outputs, self._moves(mean, variance, training))
+            if self.trainable or not runs_updates_at_once():
+                outputs = self._after_updates(outputs, self._moves(mean, variance, training))
         if self.virtual_batch_size is not None:
             outputs = reshape(outputs, [-1, *inputs.shape.as_list()[1:]])
         outputs.set_shape(inputs.shape)

@@ -83,6 +83,10 @@ class GlobalAveragePooling2D(Spatial):
 
 class GlobalAveragePooling1D(GlobalAveragePooling2D):
     rank, _settings = 1, {"data_format": "channels_last"}
+    supports_masking = True
+
+    def compute_mask(self, inputs: Tensor, mask: Tensor | None = None) -> None:
+        return None
 
 
 class GlobalAveragePooling3D(GlobalAveragePooling2D):

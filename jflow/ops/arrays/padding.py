@@ -8,6 +8,7 @@ import numpy as np
 
 from jflow.graph import raw, shape_rules, static
 from jflow.graph.context import Array, Context
+from jflow.graph.eager import EagerTensor
 from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, inline, kernel, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape, show
@@ -31,6 +32,8 @@ def pad(
         result = raw.Pad(tensor, paddings, name=name)
     else:
         result = raw.PadV2(tensor, paddings, constant_values, name=name)
+    if isinstance(result, EagerTensor):
+        return result
     x, widths = result.op.inputs[:2]
     if x._shape is not None and widths.op.type == "Pack" and widths.op._attrs["axis"] == 0:
         # Axes whose padding is constant keep a static size even when another's is computed.

@@ -26,6 +26,7 @@ _BOOKKEEPING = {
     "_inbound_nodes",
     "_losses",
     "_non_trainable_weights",
+    "_outbound_nodes",
     "_trainable_weights",
     "_updates",
 }
