@@ -24,7 +24,9 @@ PROGRAMS = {name: blocks for name, blocks in BLOCKS.items() if "import jflow" in
 @pytest.mark.parametrize("blocks", PROGRAMS.values(), ids=PROGRAMS)
 def test_the_examples_of_a_page_run_in_order(blocks, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(blocks), {})
+    # AutoGraph reads the source of a function from its file.
+    (tmp_path / "page.py").write_text("\n".join(blocks), "utf-8")
+    exec(compile("\n".join(blocks), tmp_path / "page.py", "exec"), {})
     assert jflow.get_default_graph().get_operations()
 
 

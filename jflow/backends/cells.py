@@ -12,7 +12,7 @@ import numpy as np
 from jflow.graph import errors
 from jflow.graph.context import Array, kept
 from jflow.graph.operation import Operation
-from jflow.ops.control.array_values import ArrayValue, Elements, Terms
+from jflow.ops.control.array_values import ArrayValue, Elements, Terms, Version
 
 # In bytes. A smaller table is copied sooner than XLA is called.
 _LEAST_KEPT_ON_DEVICE = 1 << 22
@@ -27,7 +27,7 @@ _UFUNCS = {
 }
 
 
-HOST_TYPES = frozenset([np.ndarray, Elements, Terms, *np.sctypeDict.values()])
+HOST_TYPES = frozenset([np.ndarray, Elements, Terms, Version, *np.sctypeDict.values()])
 """The commonest types that `to_host` leaves as they are."""
 
 

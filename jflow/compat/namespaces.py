@@ -50,7 +50,7 @@ _VERSIONS = re.compile(r"tf(?:\.compat\.v[12])*(?:\.compat\.v1|(\.compat\.v2))(?
 
 # The namespaces that are also folders of the source.
 _PACKAGES = ["tf", "tf.compat", "tf.data", "tf.data.experimental", "tf.distributed"]
-_PACKAGES += ["tf.estimator", "tf.interop", "tf.keras", "tf.layers", "tf.train"]
+_PACKAGES += ["tf.autograph", "tf.estimator", "tf.interop", "tf.keras", "tf.layers", "tf.train"]
 
 
 def _declare(path: str) -> None:

@@ -55,6 +55,9 @@ class Dataset(structure.Structured):
             "dataset.make_one_shot_iterator().get_next() in a session until OutOfRangeError."
         )
 
+    def _element_reader(self) -> Callable[[], iterator.Optional]:
+        return iterator.element_reader(self._variant_tensor, self.element_spec)
+
     def __repr__(self) -> str:
         shapes = structure.map_structure(str, self.output_shapes)
         return f"<DatasetV1Adapter shapes: {shapes}, types: {self.output_types!r}>".replace("'", "")

@@ -6,12 +6,14 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from jflow.autograph.conversion import call_converted
 from jflow.data import structure
+from jflow.eager.effects import in_order
 from jflow.graph import raw, regions, registry
 from jflow.graph.conversion import constant
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.operation import VARIABLE_OPS, Operation
-from jflow.graph.regions import Region
+from jflow.graph.regions import Branch, Loop, Region
 from jflow.graph.subgraph import Subgraph
 from jflow.graph.tensor import Tensor
 from jflow.ops.random import seeds
@@ -102,7 +104,9 @@ def trace(func: Callable[..., Any], spec: Any, user: str) -> tuple[Function, Any
                 for n, s in enumerate(structure.flatten(spec))
             ]
             element = structure.decode(spec, parameters)
-            result = _normalized(func(*element) if type(element) is tuple else func(element), user)
+            arguments = element if type(element) is tuple else (element,)
+            with graph._scopes.changed(in_function=True):
+                result = _normalized(call_converted(func, *arguments), user)
             results = [graph._reach(tensor, region.name) for tensor in structure.encode(result)]
             effects = _effects(graph, region, built)
     function = Function(region.name, region, parameters, results, effects)
@@ -128,6 +132,8 @@ def _always_runs(op: Operation) -> bool:
 
 def _effects(graph: Any, region: Region, built: list[Operation]) -> list[Tensor]:
     ops = [op for op in built if op._region is region and _always_runs(op)]
+    if any(isinstance(op._region, Branch | Loop) and _always_runs(op) for op in built):
+        ops += in_order(built)
     if not ops:
         return []
     with graph.control_dependencies(ops):

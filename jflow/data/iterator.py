@@ -15,7 +15,7 @@ from jflow.graph import dtypes, errors, raw
 from jflow.graph.conversion import convert
 from jflow.graph.eager import executing_eagerly
 from jflow.graph.operation import VARIABLE_OPS, Operation
-from jflow.graph.scopes import name_scope
+from jflow.graph.scopes import control_dependencies, name_scope
 from jflow.graph.tensor import Tensor
 
 kernels.register_all()
@@ -120,6 +120,18 @@ class EagerIterator(Iterator):
 
     next = __next__
 
+    def _element_reader(self) -> Callable[[], Optional]:
+        return functools.partial(get_next_as_optional, self)
+
+
+def element_reader(variant: Tensor, spec: Any) -> Callable[[], Optional]:
+    """Start a pass over a dataset on each run, for a loop of the graph to read."""
+    attributes = structure.attributes(spec)
+    resource = raw.AnonymousIterator(**attributes)
+    with control_dependencies([raw.MakeIterator(variant, resource)]):
+        started = raw.Identity(resource)
+    return lambda: Optional(raw.IteratorGetNextAsOptional(started, **attributes), spec)
+
 
 def _resource(spec: Any, shared_name: str | None) -> Tensor:
     return raw.IteratorV2(shared_name=shared_name or "", container="", **structure.attributes(spec))
@@ -161,6 +173,8 @@ def make_one_shot_iterator(dataset: Any) -> Iterator:
 
 class Optional:
     """An element, or nothing."""
+
+    _carrier = "_variant_tensor"
 
     def __init__(self, variant_tensor: Tensor, value_structure: Any) -> None:
         self._variant_tensor = variant_tensor

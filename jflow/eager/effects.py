@@ -77,7 +77,7 @@ def _uses(op: Operation) -> Uses:
     is_random = traits.state is not None and not traits.host
     if uses or is_private or is_random or not registry.is_stateful(op):
         return uses
-    return {None: not traits.read_only}
+    return {None: traits.always_runs or not traits.read_only}
 
 
 def _after(region: Region, ops: Sequence[Operation]) -> Tensor:

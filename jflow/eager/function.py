@@ -12,6 +12,9 @@ import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import cast
 
+from jflow.autograph import options as autograph_options
+from jflow.autograph.conversion import converted
+from jflow.autograph.options import ConversionOptions, Features
 from jflow.eager import effects
 from jflow.eager.arguments import Carried, joined, split
 from jflow.eager.computation import Computation
@@ -167,6 +170,7 @@ class Function:
         input_signature: Sequence[object] | None = None,
         autograph: bool = True,
         relaxes_shapes: bool = False,
+        features: Features = None,
     ) -> None:
         if not isinstance(input_signature, list | tuple | None):
             raise TypeError("input_signature must be a list or tuple of tf.TensorSpec.")
@@ -174,15 +178,20 @@ class Function:
         functools.update_wrapper(self, python_function, updated=())
         self.python_function, self.input_signature = python_function, input_signature
         self._autograph, self._relaxes_shapes = autograph, relaxes_shapes
+        self._conversion = ConversionOptions(recursive=True, optional_features=features)
         self._traces: dict[Hashable, ConcreteFunction] = {}
         self._widest: dict[Hashable, list[Shape]] = {}
         self._methods: dict[int, Function] = {}
         self._signature = inspect.signature(python_function)
         self._parameters = list(self._signature.parameters)
 
-    @functools.cached_property
-    def _python(self) -> Callable[..., object]:
-        return self.python_function
+    def _python(self, /, *args: object, **kwargs: object) -> object:
+        function = self.python_function
+        scopes = get_default_graph()._scopes
+        with autograph_options.enabled(self._autograph), scopes.changed(in_function=True):
+            return (converted(function, self._conversion) if self._autograph else function)(
+                *args, **kwargs
+            )
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., object]:
         """Give each object traces of its own, which do not keep it alive."""
@@ -265,20 +274,25 @@ class Function:
         return trace
 
     def _build(self, arguments: Arguments) -> object:
-        graph = get_default_graph()
         with graph_mode(), name_scope(self.__name__.strip("<>_") or "function"):
-            with graph._recording() as ops:
-                result = nest.map_structure(_as_result, self._python(*arguments[0], **arguments[1]))
-            if graph._scopes.recorders and graph._scopes.given is not None:
-                return result  # The function around this one orders the effects of both.
-            outputs: list[Tensor] = []
-            split(result, outputs)
-            if not (awaited := effects.in_order(ops)):
-                return result if outputs or result is not None else basic.no_op()
-            if not outputs:
-                return basic.group(awaited)
-            with control_dependencies(awaited):
-                return joined(result, map(raw.Identity, outputs))
+            return with_effects(lambda: self._python(*arguments[0], **arguments[1]))
+
+
+def with_effects(build: Callable[[], object]) -> object:
+    """Call a function that builds ops, and make its results wait for its effects, in order."""
+    graph = get_default_graph()
+    with graph._recording() as ops:
+        result = nest.map_structure(_as_result, build())
+    if graph._scopes.recorders and graph._scopes.given is not None:
+        return result  # The function around this one orders the effects of both.
+    outputs: list[Tensor] = []
+    split(result, outputs)
+    if not (awaited := effects.in_order(ops)):
+        return result if outputs or result is not None else basic.no_op()
+    if not outputs:
+        return basic.group(awaited)
+    with control_dependencies(awaited):
+        return joined(result, map(raw.Identity, outputs))
 
 
 class _Bound:
@@ -303,7 +317,7 @@ def function(
     func: Callable[..., object] | None = None,
     input_signature: Sequence[object] | None = None,
     autograph: bool = True,
-    experimental_autograph_options: object = None,
+    experimental_autograph_options: Features = None,
     experimental_relax_shapes: bool = False,
     experimental_compile: bool | None = None,
 ) -> Callable[..., object]:
@@ -311,5 +325,5 @@ def function(
 
     Its effects, such as assignments, all happen, and in the order of its lines.
     """
-    options = input_signature, autograph, experimental_relax_shapes
+    options = input_signature, autograph, experimental_relax_shapes, experimental_autograph_options
     return (lambda func: Function(func, *options)) if func is None else Function(func, *options)

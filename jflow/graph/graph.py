@@ -30,7 +30,8 @@ class Scopes(threading.local):
     """What the enclosing `with` blocks of one thread give to a new op.
 
     While a `tf.function` is traced, `given` has the arguments of the call, and its ops are numbered
-    after `trace_start`.
+    after `trace_start`. `in_function` holds there and in a dataset's function, where a
+    TensorArray is a list.
     """
 
     name = ""
@@ -42,6 +43,7 @@ class Scopes(threading.local):
     replication: Replication | None = None
     gradient_overrides: dict[str, str] = {}
     is_eager = False
+    in_function = False
     given: dict[Tensor, Tensor] | None = None
     trace_start = 0
     recorders: tuple[Recorder, ...] = ()

@@ -23,6 +23,11 @@ def user_line() -> Line:
     return None if frame is None else (frame.f_code, frame.f_lineno)
 
 
+def is_called_by_user() -> bool:
+    """Say whether the function that asks was called from outside jflow."""
+    return not sys._getframe(2).f_code.co_filename.startswith(_LIBRARY)
+
+
 def as_frame(line: Line) -> tuple[str, int, str, str]:
     """Give the file, line number, function and text."""
     if line is None:

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from jflow.autograph.conversion import call_converted
 from jflow.data.specs import TensorSpec
 from jflow.graph import behavior, dtypes, nest, raw
 from jflow.graph.composite import CompositeTensor
@@ -254,9 +255,12 @@ class Layer(Holder):
         given = dict(zip(self._call_parameters[1:], args)) | kwargs
         try:
             with passing_down(given.get("training")):
-                if self._dynamic and not executing_eagerly():
+                if executing_eagerly():
+                    outputs = self.call(inputs, *args, **kwargs)
+                elif self._dynamic:
                     return self._stand_ins(inputs)
-                outputs = self.call(inputs, *args, **kwargs)
+                else:
+                    outputs = call_converted(self.call, inputs, *args, **kwargs)
             if outputs is None:
                 raise ValueError(f"The call method of layer {self.name} must return a tensor.")
             if self.activity_regularizer:

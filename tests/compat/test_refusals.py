@@ -11,7 +11,7 @@ CALLS = {
     "--mesh": lambda: tf.distribute.MirroredStrategy(),
     "tf.Print": lambda: tf.python.debug.LocalCLIDebugWrapperSession(None),
     "SavedModel": lambda: tf.compat.v1.lite.TFLiteConverter.from_session(None),
-    "tf.cond": lambda: tf.autograph.to_graph(len),
+    "to_graph": lambda: tf.contrib.autograph.operators.if_stmt(True),
     "devices=": lambda: tf.contrib.estimator.replicate_model_fn(len, devices=["/cpu:0", "/cpu:1"]),
     "--profile": lambda: tf.profiler.profile(options={"select": ["micros"]}),
 }

@@ -5,11 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 
-def do_not_convert(func: Any = None) -> Any:
-    """Decorate a function, with or without a call first. No function is ever converted."""
-    return do_not_convert if func is None else func
-
-
 def skip_summary() -> bool:
     """Say that this is not a second replica, whose summaries would be left out."""
     return False

@@ -34,9 +34,6 @@ NAMES = {
         """,
     },
     "compat.internals.modes": {
-        """
-        tf.autograph.experimental tf.contrib.autograph tf.python.autograph.impl.api
-        """: "do_not_convert",
         "tf.distribute tf.python.distribute.distribution_strategy_context": """
             get_replica_context has_strategy in_cross_replica_context
         """,

@@ -3,8 +3,8 @@
 NAMES: dict[str, dict[str, str]] = {}
 
 REFUSED = {
-    ("AutoGraph", "Write control flow on tensors with tf.cond and tf.while_loop."): """
-        tf.autograph tf.contrib.autograph tf.python.autograph
+    ("AutoGraph's inner parts", "Use tf.function or tf.autograph.to_graph."): """
+        tf.contrib.autograph tf.python.autograph
     """,
     ("TensorFlow 2's SavedModels", "Use tf.saved_model.simple_save and tf.saved_model.load."): """
         tf.saved_model.save tf.saved_model.load_v2 tf.saved_model.experimental tf.wrap_function

@@ -45,6 +45,28 @@ def _iterator(cx: Context, *, op: Operation) -> Array:
     return boxed(cx.resource(op, lambda: Position(op)))
 
 
+class _AnonymousPosition(Position):
+    """Belongs to one run of its op, so its threads and files end with its last use."""
+
+    def __del__(self) -> None:
+        self.release()
+
+
+@_consumer("AnonymousIterator")
+def _anonymous_iterator(cx: Context, *, op: Operation) -> Array:
+    return boxed(_AnonymousPosition(op))
+
+
+@_consumer("AnonymousIteratorV2", shape=lambda **_: [(), ()])
+def _anonymous_iterator_and_deleter(cx: Context, *, op: Operation) -> list[Array]:
+    return [_anonymous_iterator(cx, op=op), boxed(None)]
+
+
+@_consumer("DeleteIterator")
+def _delete_iterator(cx: Context, iterator: Array, deleter: Array) -> None:
+    iterator.item().release()
+
+
 @_consumer("MakeIterator")
 def _make_iterator(cx: Context, dataset: Array, iterator: Array) -> None:
     iterator.item().start(dataset.item())

@@ -14,7 +14,7 @@ from jflow.graph import errors, shape_rules
 from jflow.graph.context import DEAD, Array, Context, Untraceable, is_concrete
 from jflow.graph.shape_rules import Shape
 from jflow.graph.symbolic import Size, hint, is_symbolic, larger
-from jflow.ops.control.array_values import ArraySpec, ArrayValue, Elements, Terms, for_tracing
+from jflow.ops.control.array_values import ArraySpec, ArrayValue, Terms, elements_of, for_tracing
 
 
 @dataclasses.dataclass(eq=False)
@@ -78,7 +78,7 @@ class Buffer(ArrayValue):
             for index in np.flatnonzero(written[:size]).tolist():
                 item = jax.tree.map(lambda leaf, index=index: leaf[index, ...], data)
                 items[index] = item.on_host() if isinstance(item, ArrayValue) else item
-        elements = Elements(self.spec, items)
+        elements = elements_of(self.spec, items)
         if self.element is not None:
             elements._shape = self.element
         if not self.is_gradient:
@@ -215,9 +215,15 @@ class Buffer(ArrayValue):
         if written is None or not indices.size:
             return dataclasses.replace(self, element=shape, count=count)
         cx.require((indices >= 0) & (indices < self.capacity), "")
-        if is_concrete(indices) and is_concrete(written):
+        if (
+            self.spec.is_list
+            and not indices.ndim
+            and not (is_concrete(indices) and is_concrete(written))
+        ):
+            written = put(written, indices, np.True_)
+        elif is_concrete(indices) and is_concrete(written):
             hits = (indices.reshape(-1, 1) == np.arange(self.capacity)).sum(0)
-            cx.require(hits + written <= 1, "")
+            cx.require(hits + (written & (not self.spec.is_list)) <= 1, "")
             written = written | (hits > 0)
         elif indices.ndim:
             hits = xp.asarray(written, np.int32).at[indices].add(1, mode="drop")

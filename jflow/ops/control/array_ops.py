@@ -19,7 +19,7 @@ from jflow.graph.registry import gradient, kernel, no_gradient, xla_lowering
 from jflow.graph.scopes import control_dependencies
 from jflow.graph.shape_rules import Operand, Shape, scalar
 from jflow.graph.tensor import Tensor
-from jflow.ops.control.array_values import ArraySpec, ArrayValue, Elements
+from jflow.ops.control.array_values import ArraySpec, ArrayValue, elements_of
 
 no_gradient("TensorArrayV3", "TensorArrayGradV3", "TensorArraySizeV3", "TensorArrayCloseV3")
 
@@ -31,7 +31,7 @@ def _new_shapes(size: Operand) -> list[Shape]:
 
 @kernel("TensorArrayV3", shape=_new_shapes, concrete=["size"], flows=True)
 def _new(cx: Context, size: Array, *, op: Operation) -> tuple[ArrayValue, ArrayValue]:
-    array = Elements(_spec(op), [None] * _length(size))
+    array = elements_of(_spec(op), [None] * _length(size))
     return array.zeros_like(), array
 
 
@@ -58,6 +58,7 @@ def _spec(op: Operation) -> ArraySpec:
         is_dynamic=attrs["dynamic_size"],
         clears=attrs["clear_after_read"],
         is_uniform=attrs["identical_element_shapes"],
+        is_list=bool(attrs.get("_is_list")),
     )
 
 
@@ -125,7 +126,15 @@ def _write(
 @gradient("TensorArrayWriteV3")
 def _write_gradient(op: Operation, flow: Tensor) -> tuple[Any, ...]:
     handle, _ = _gradient_of(op, flow)
-    return None, None, raw.TensorArrayReadV3(handle, op.inputs[1], flow, dtype=_dtype(op)), flow
+    row = raw.TensorArrayReadV3(handle, op.inputs[1], flow, dtype=_dtype(op))
+    if _is_list(op):
+        # What the element held before this write has no part in its gradient.
+        flow = raw.TensorArrayWriteV3(handle, op.inputs[1], -row, flow)
+    return None, None, row, flow
+
+
+def _is_list(op: Operation) -> bool:
+    return bool(op.inputs[0].op._attrs.get("_is_list"))
 
 
 def _dtype(op: Operation) -> DType:
@@ -167,6 +176,8 @@ def _scatter_gradient(op: Operation, flow: Tensor) -> tuple[Any, ...]:
     _, indices, value, _ = op.inputs
     shape = value._shape and value._shape[1:]
     rows = raw.TensorArrayGatherV3(handle, indices, flow, dtype=_dtype(op), element_shape=shape)
+    if _is_list(op):
+        flow = raw.TensorArrayScatterV3(handle, indices, -rows, flow)
     return None, None, rows, flow
 
 

@@ -27,6 +27,7 @@ class ArraySpec:
     is_dynamic: bool = False
     clears: bool = False
     is_uniform: bool = False
+    is_list: bool = False
 
     @property
     def is_history(self) -> bool:
@@ -173,6 +174,51 @@ class Elements(ArrayValue):
 
     def signature(self) -> Any:
         return len(self.items), self.element_shape(), frozenset(map(_signature, self.items))
+
+
+class Version(Elements):
+    """An array that a write leaves as it was, and whose elements may be written again.
+
+    The newest version writes into a list that it shares with the older ones. One of those that is
+    used again takes a copy, and undoes the writes that came after it.
+    """
+
+    def __init__(
+        self, spec: ArraySpec, items: list[Any], writes: list[tuple[int, int]] | None = None
+    ) -> None:
+        self.spec, self._shape, self._shared = spec, spec.element_shape, items
+        # The index of each write, and the length before it.
+        self._writes = [] if writes is None else writes
+        self._age = len(self._writes)
+
+    @property
+    def items(self) -> list[Any]:  # type: ignore[override]
+        if later := self._writes[self._age :]:
+            items = list(self._shared)
+            for index, _ in later:
+                items[index] = None
+            self._shared, self._writes, self._age = items[: later[0][1]], [], 0
+        return self._shared
+
+    def write(self, cx: Context, index: Array, value: Array) -> ArrayValue:
+        index, items, length = int(index), self.items, len(self.items)
+        writes = self._writes
+        if 0 <= index < length and items[index] is not None:
+            items, writes = [*items[:index], None, *items[index + 1 :]], []
+        newer = Version(self.spec, items, writes)
+        newer._shape = self._shape
+        Elements.write(newer, cx, index, value)
+        writes.append((index, length))
+        newer._age += 1
+        return newer
+
+    def zeros_like(self) -> ArrayValue:
+        # A gradient takes its shapes from elements that may not have been written yet.
+        return Terms(Elements(self.spec, self._shared), ())
+
+
+def elements_of(spec: ArraySpec, items: list[Any]) -> Elements:
+    return (Version if spec.is_list else Elements)(spec, items)
 
 
 class Terms(ArrayValue):

@@ -77,7 +77,7 @@ def _choose(
             if not strict and type(result) in (list, tuple) and len(result) == 1:
                 result = result[0]
             structures[branch.index] = result
-            leaves[branch.index] = [_leaf(leaf, branch.index) for leaf in nest.flatten(result)]
+            leaves[branch.index] = [branch_value(x, branch.index) for x in nest.flatten(result)]
     where = source.describe(source.user_line())
     for other in structures[:-1]:
         try:
@@ -87,9 +87,8 @@ def _choose(
             raise type(error)(f"{message}{where}\n  {error}") from None
     results = []
     for values in zip(*leaves):
-        if len({(type(value), value.dtype.base_dtype) for value in values}) > 1:
-            kinds = (f"{v.dtype.base_dtype.name} {type(v).__name__}" for v in values)
-            found = " and ".join(dict.fromkeys(kinds))
+        if len(set(map(carried.kind_of, values))) > 1:
+            found = " and ".join(dict.fromkeys(map(carried.kind_of, values)))
             raise ValueError(
                 f"The branches of '{conditional.name}' must return the same types, but give "
                 f"{found}.{where}\n  Use tf.cast."
@@ -99,7 +98,8 @@ def _choose(
     return carried.rebuild(structures[-1], leaves[-1], results)
 
 
-def _leaf(value: Any, index: int) -> Any:
+def branch_value(value: Any, index: int) -> Any:
+    """Convert one of a branch's results. An op gives a bool that waits for it."""
     if isinstance(value, Operation):
         with control_dependencies([value]):
             return constant(bool(index), name="control_dependency")

@@ -196,7 +196,7 @@ def _next_values(loop: Loop, loop_vars: Any, firsts: list[Any], result: Any) -> 
         if isinstance(first, Tensor) and not is_tensor(leaf):
             leaf = convert(leaf, preferred_dtype=first.dtype)
         leaves.append(convert(leaf) if isinstance(first, Tensor) else leaf)
-        if type(leaves[-1]) is not type(first):
+        if not isinstance(first, Tensor) and type(leaves[-1]) is not type(first):
             raise TypeError(f"'{loop.name}' must return a {type(first).__name__}, not {leaf!r}.")
     return result, leaves
 

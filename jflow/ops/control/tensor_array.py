@@ -5,8 +5,9 @@ from __future__ import annotations
 import copy
 from typing import Any, ClassVar
 
-from jflow.graph import dtypes, raw, shapes, static
+from jflow.graph import dtypes, raw, shapes, source, static
 from jflow.graph.conversion import convert
+from jflow.graph.defaults import get_default_graph
 from jflow.graph.eager import executing_eagerly
 from jflow.graph.scopes import name_scope
 from jflow.graph.shapes import TensorShape
@@ -62,6 +63,9 @@ class TensorArray:
         self._name = tensor_array_name
         if handle is None:
             self._create(size, clear_after_read is None or bool(clear_after_read), name)
+            # jflow's own loops write each element once, which makes their gradients cheaper.
+            if get_default_graph()._scopes.in_function and source.is_called_by_user():
+                self._make_list()
         else:
             with name_scope(name, "TensorArray", [handle, flow]):
                 pass  # TensorFlow takes the name all the same.
@@ -79,6 +83,10 @@ class TensorArray:
                 tensor_array_name=self._name,
                 name=scope,
             )
+
+    def _make_list(self) -> None:
+        """Let an element be read and written many times, as in TensorFlow's functions."""
+        self.handle.op._attrs.update(_is_list=True, clear_after_read=False)
 
     @property
     def element_shape(self) -> TensorShape:
