@@ -18,7 +18,7 @@ from jflow.eager.kernels import EagerOp, Kernel
 from jflow.eager.store import EagerStore
 from jflow.graph import defaults, raw, shape_rules, signatures, source
 from jflow.graph.context import Array, Context
-from jflow.graph.dtypes import DType
+from jflow.graph.dtypes import DType, float32, float64, int32, int64
 from jflow.graph.eager import EagerTensor, is_symbolic
 from jflow.graph.graph import Graph, Scopes
 from jflow.graph.operation import VARIABLE_OPS, Operation
@@ -33,7 +33,7 @@ _LONGEST_LITERAL = 8
 _NO_SCOPE = contextlib.nullcontext()
 _CONST = signatures.signature("Const")
 
-Converter = Callable[[object], Tensor]
+Converter = Callable[..., Tensor]
 
 
 class _EagerScopes(Scopes):
@@ -106,16 +106,18 @@ class EagerGraph(Graph):
         self, op_type: str, args: Sequence[object], name: str | None, kwargs: dict[str, object]
     ) -> Operation:
         """Run an op. A call like an earlier one needs neither its checks nor its conversions."""
+        key: list[Hashable] = [op_type]
         if kwargs:
             later = signatures.signature(op_type).inputs[len(args) :]
-            if all(argument.name in kwargs for argument in later):
+            if later and all(argument.name in kwargs for argument in later):
                 args = [*args, *(kwargs.pop(argument.name) for argument in later)]
-        key: list[Hashable] = [op_type, *kwargs.items()]
+            key += kwargs
+            for value in kwargs.values():
+                key.append(tuple(value) if type(value) is list else value)
         flat: list = []
         for arg in args:
-            kind = type(arg)
-            if kind is EagerTensor:
-                key.append(arg.dtype)  # type: ignore[attr-defined]
+            if type(arg) is EagerTensor:
+                key.append(arg.dtype.name)  # Which is quicker to hash than the dtype.
                 flat.append(arg)
             elif not _describe(arg, key, flat):
                 return raw.checked_op(op_type, args, name, kwargs)
@@ -286,11 +288,11 @@ def _describe(arg: object, key: list[Hashable], flat: list[object]) -> bool:
         key.append((Tensor, arg._variable._attrs["dtype"]))
     elif not isinstance(arg, list | tuple):
         return False
-    elif arg and all(type(item) is EagerTensor for item in arg):
-        key.append((list, *[item.dtype for item in arg]))
+    elif (kinds := {*map(type, arg)}) == {EagerTensor}:
+        key.append((list, *[item.dtype.name for item in arg]))
         flat += arg
         return True
-    elif len(arg) <= _LONGEST_LITERAL and all(type(item) is int for item in arg):
+    elif len(arg) <= _LONGEST_LITERAL and kinds <= {int}:
         key.append((tuple, *arg))
     else:
         return False
@@ -302,13 +304,18 @@ def _converter(given: object, tensor: Tensor) -> Converter:
     """Give the function that makes of an argument like `given` what the first call made of it."""
     dtype = tensor.dtype
     if isinstance(given, EagerVariable):
-        return EagerVariable.value  # type: ignore[return-value]
+        return EagerVariable.value
     if isinstance(given, list | tuple):
         value = tensor._value
         return lambda _: EagerTensor(value, dtype)
+    if isinstance(given, int) and dtype in (int32, int64) and abs(given) < 2**31:
+        return lambda number: EagerTensor(np.array(number, dtype._numpy), dtype)
     if isinstance(given, int):
         return lambda number: EagerTensor(np.array(number).astype(dtype._numpy), dtype)
-    return lambda number: EagerTensor(_rounded(number, dtype._numpy), dtype)
+    limit = 1e38 if dtype in (float32, float64) else 0
+    return lambda number: EagerTensor(
+        (np.array if -limit < number < limit else _rounded)(number, dtype._numpy), dtype
+    )
 
 
 _rounded = np.errstate(over="ignore")(np.array)

@@ -124,8 +124,9 @@ class Kernel:
         return op
 
     def __call__(self, inputs: Sequence[Tensor]) -> EagerOp:
+        outputs: list[Tensor]
         if not self._is_alias:
-            outputs: list[Tensor] = list(map(EagerTensor, self._run(inputs), self._dtypes))
+            outputs = [*map(EagerTensor, self._run(inputs), self._dtypes)]
         elif not self._handles:
             outputs = [EagerTensor(inputs[0]._value, self._dtypes[0])]
         elif self._dtypes[0].name == "resource":
@@ -138,41 +139,35 @@ class Kernel:
         return op
 
     def _run(self, inputs: Sequence[Tensor]) -> Sequence[Array]:
-        graph = self.graph
-        if self._handles:
-            cell = graph._store.cell
-            values = [cell(t._variable) if t._variable else t._value for t in inputs]
-        else:
-            values = [tensor._value for tensor in inputs]
+        graph, values, shapes = self.graph, [], []
+        for tensor in inputs:
+            value = graph._store.cell(tensor._variable) if tensor._variable else tensor._value
+            values.append(value)
+            shapes.append(getattr(value, "shape", ()))
         try:
-            if self._writes or self._counters:
-                with Deferral(), graph._store.lock:
-                    if self._is_drawn:
-                        self._counters[0].replace(graph._scopes.draw, None)
-                    return self._compute(inputs, values)
-            return self._compute(inputs, values)
+            if (call := self._calls.get(key := tuple(shapes))) is None:
+                if len(self._calls) >= _MOST_SHAPES:
+                    self._calls = {}
+                call = self._calls[key] = self._choose(values)
+            if not (self._writes or self._counters):
+                return call(graph._execution, values)
+            with Deferral(), graph._store.lock:
+                if self._is_drawn:
+                    self._counters[0].replace(graph._scopes.draw, None)
+                return call(graph._execution, values)
         except Exception as error:
             raise_blamed(error, self._source)
 
-    @subnormals.flushed
-    @np.errstate(all="ignore")
-    def _compute(self, inputs: Sequence[Tensor], values: list[Array]) -> Sequence[Array]:
-        shapes = tuple([getattr(value, "shape", ()) for value in values])
-        if (call := self._calls.get(shapes)) is None:
-            if len(self._calls) >= _MOST_SHAPES:
-                self._calls = {}
-            call = self._calls[shapes] = self._choose(inputs, values)
-        return call(self.graph._execution, values)
-
-    def _choose(self, inputs: Sequence[Tensor], values: list[Array]) -> Call:
+    def _choose(self, values: list[Array]) -> Call:
         """Find the quickest way to run on values of these shapes."""
+        traits = self.definition
         is_large = any(math.prod(getattr(v, "shape", None) or ()) >= _LARGE for v in values)
-        if self._may_plan and is_large and self.graph._has_accelerator:
-            return functools.partial(self._by_plan, True)
-        if self._may_plan and (self._counters or (is_large and self.definition.convolves)):
-            return functools.partial(self._by_plan, False)
+        compiles = is_large and self.graph._has_accelerator
+        planned = _quiet(functools.partial(self._by_plan, compiles))
+        if self._may_plan and (compiles or (is_large and (traits.convolves or self._counters))):
+            return planned
         dtypes = [None if dtype.name in _OPAQUE else dtype._numpy for dtype in self._dtypes]
-        op = Op(self.definition, self._source, self.attrs, len(values), dtypes)
+        op = Op(traits, self._source, self.attrs, len(values), dtypes)
         op.counters, op.tensors = self._counters, self._source.inputs
         reads = [place for place in self._handles if place not in self._refs]
 
@@ -183,23 +178,13 @@ class Kernel:
                 values = list(map(to_host, values))
             return op.run(cx, values)
 
-        rule = self.definition.lowerings.get("numpy")
-        is_plain = op.pure and op.is_single and not (op.concrete or op.spans or self._handles)
-        if (
-            rule is None
-            or not is_plain
-            or not all(isinstance(v, np.ndarray | np.generic) for v in values)
-        ):
-            return checked
-        op.infer([value.shape for value in values], values)
-        if (bare := registry.bind(rule, self._source)(*values)) is None:
-            return checked
-
-        def unchecked(cx: Execution, values: list[Array]) -> Sequence[Array]:
-            is_on_host = HOST_TYPES.issuperset(map(type, values))
-            return [bare(*(values if is_on_host else map(to_host, values)))]
-
-        return unchecked
+        if self._may_plan and self._counters and self.signature.inputs[0].name == "shape":
+            few = _quiet(checked)
+            return lambda cx, x: (few if math.prod(x[0].tolist()) < _LARGE else planned)(cx, x)
+        is_lowered = "numpy" in traits.lowerings and op.pure and not self._handles
+        call = _lowered(op, checked) if is_lowered else checked
+        only_moves = traits.reshapes or traits.views or traits.joins or traits.shape_only
+        return call if only_moves or traits.gathers else _quiet(call)
 
     def _by_plan(self, compiles: bool, cx: Execution, values: list[Array]) -> Sequence[Array]:
         """A plan names its variables, so one of those keeps it, and no longer than it lasts."""
@@ -215,6 +200,34 @@ class Kernel:
             plan = plans[key] = engine.plan_run(engine.lower(feeds, op.outputs, [op]))
         fed = [value for place, value in enumerate(values) if place not in self._handles]
         return plan.run(Execution(engine), fed)
+
+
+def _quiet(call: Call) -> Call:
+    """Have arithmetic flush subnormal numbers and give no warnings, as in a session."""
+    return subnormals.flushed(np.errstate(all="ignore")(call))
+
+
+def _lowered(op: Op, checked: Call) -> Call:
+    """Make the op's bare NumPy call, for axes and bounds that `checked` has accepted before."""
+    rule = registry.bind(op.definition.lowerings["numpy"], op.source, op.attrs)
+    concrete, is_single = op.concrete, op.is_single
+    others = [place for place in range(op.arity) if place not in concrete]
+    known: dict[Hashable, Callable[..., Array] | None] = {}
+
+    def call(cx: Execution, values: list[Array]) -> Sequence[Array]:
+        if not HOST_TYPES.issuperset(map(type, values)):
+            values = list(map(to_host, values))
+        key = concrete and tuple([values[place].tobytes() for place in concrete])
+        if (bare := known.get(key or None)) is not None:
+            result = bare(*([values[place] for place in others] if concrete else values))
+            return (result,) if is_single else result
+        results = checked(cx, values)
+        is_new = len(known) < _MOST_SHAPES and (key or None) not in known
+        if is_new and all(isinstance(value, np.ndarray | np.generic) for value in values):
+            known[key or None] = rule(*op.arguments(values))
+        return results
+
+    return call
 
 
 def stand_in(graph: EagerGraph, tensor: Tensor, shape: Shape = None) -> Tensor:

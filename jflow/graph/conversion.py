@@ -17,6 +17,8 @@ from jflow.graph.tensor import Operators, Tensor, TensorLike
 
 _Converter = Callable[..., Any]
 _converters: list[tuple[int, Any, _Converter]] = []
+# The types of plain values for which no converter is registered.
+_plain_types = {int, float, list, tuple, np.ndarray}
 
 
 def constant(
@@ -27,11 +29,11 @@ def constant(
     verify_shape: bool = False,
 ) -> Tensor:
     """Make a tensor from a copy of `value`. If `shape` is larger, the last element repeats."""
-    if _holds_tensor(value):
-        value = _value_of(value)
-    if _holds_tensor(value):
-        raise TypeError("tf.constant takes values, not tensors. Use tf.convert_to_tensor.")
     dtype = None if dtype is None else as_dtype(dtype).base_dtype
+    if shape is None and (plain := literals.plain_array(value, dtype)):
+        return from_array(*plain, name or "Const")
+    if _holds_tensor(value) and _holds_tensor(value := _value_of(value)):
+        raise TypeError("tf.constant takes values, not tensors. Use tf.convert_to_tensor.")
     array = literals.to_array(value, dtype)
     if shape is not None:
         array = literals.with_shape(array, shape, verify_shape)
@@ -49,8 +51,10 @@ def _value_of(item: object) -> object:
 
 def from_array(array: np.ndarray, dtype: DType, name: str) -> Tensor:
     """Make a constant that owns `array`."""
-    array.flags.writeable = False
+    array.setflags(write=False)
     graph = get_default_graph()
+    if graph._scopes.is_eager:
+        return EagerTensor(array, dtype)
     attrs = {"value": array, "dtype": dtype}
     return graph._add_op("Const", (), attrs, graph._scope_for(name)).outputs[0]
 
@@ -76,12 +80,16 @@ def convert(
     as_ref: bool = False,
 ) -> Tensor:
     """Like `convert_to_tensor`; with `as_ref` a variable gives its mutable tensor."""
+    if type(value) is EagerTensor and (dtype is None or dtype is value.dtype):
+        return value
     if dtype is None and preferred_dtype is not None and not isinstance(value, Operators):
         try:
             return convert(value, preferred_dtype, name, as_ref=as_ref)
         except (TypeError, ValueError):
             pass
     dtype = None if dtype is None else as_dtype(dtype).base_dtype
+    if type(value) in _plain_types and (plain := literals.plain_array(value, dtype)):
+        return from_array(*plain, name or "Const")
     tensor = value if isinstance(value, Tensor) else _convert_other(value, dtype, name, as_ref)
     if dtype is not None and tensor.dtype.base_dtype is not dtype:
         raise ValueError(
@@ -149,6 +157,7 @@ def register_tensor_conversion_function(
         raise TypeError("conversion_func must be callable.")
     _converters.append((priority, base_type, conversion_func))
     _converters.sort(key=lambda entry: entry[0])
+    _plain_types.difference_update([kind for kind in _plain_types if issubclass(kind, base_type)])
 
 
 def shape_tensor(shape: Any, name: str = "shape") -> Tensor:

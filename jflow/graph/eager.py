@@ -103,7 +103,7 @@ class WithValue(Operators):
 class EagerTensor(WithValue, Tensor):
     """A tensor that has its value, which is a NumPy array or lies on a device. It never changes."""
 
-    value_index = 0
+    value_index, _is_resource = 0, False
     graph: ClassVar[Graph]  # type: ignore[assignment,misc]
 
     def __init__(self, value: Array, dtype: DType) -> None:

@@ -14,6 +14,30 @@ from jflow.graph.dtypes import DType
 from jflow.graph.shapes import Dimension, TensorShape, show, to_shape
 from jflow.graph.tensor import Tensor
 
+_PLAIN_DTYPES = {
+    each._numpy: each
+    for each in (dtypes.float32, dtypes.float64, dtypes.int32, dtypes.int64, dtypes.uint8)
+}
+
+
+def plain_array(value: object, dtype: DType | None) -> tuple[np.ndarray, DType] | None:
+    """Do quickly what `to_array` does for an axis, a shape, a factor or an array, or give None."""
+    if type(value) is np.ndarray:
+        own = _PLAIN_DTYPES.get(value.dtype)
+        return (value.copy(), own) if own is not None and (dtype is None or dtype is own) else None
+    if type(value) is float:
+        dtype = dtypes.float32 if dtype is None else dtype
+        if (dtype is dtypes.float32 or dtype is dtypes.float64) and -1e38 < value < 1e38:
+            return np.array(value, dtype._numpy), dtype
+    elif type(value) is int or (isinstance(value, list | tuple) and {*map(type, value)} == {int}):
+        dtype = dtypes.int32 if dtype is None else dtype
+        if dtype is dtypes.int32 or dtype is dtypes.int64:
+            try:
+                return np.array(value, dtype._numpy), dtype
+            except OverflowError:
+                pass
+    return None
+
 
 def to_array(value: Any, dtype: DType | None = None) -> np.ndarray:
     """Make a new array. Python values must fit `dtype`; NumPy arrays are cast to it.

@@ -80,9 +80,10 @@ def checked_op(
 
 def results(op: Operation) -> Any:
     """Group an op's outputs as its signature does."""
-    declared = op._signature.outputs
-    if len(declared) == 1 and not declared[0].is_list:
+    if op._signature.is_single:
         return op.outputs[0]
+    if not (declared := op._signature.outputs):
+        return op._as_result()
     grouped = [op.outputs[span] for span in signatures.spans(declared, op._attrs)]
     if len(declared) > 1:
         return _result_type(op.type)(*grouped)

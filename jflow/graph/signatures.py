@@ -78,6 +78,8 @@ class Signature:
     """Whether TensorFlow registers a gradient for the op, or says that it has none."""
     inferred: frozenset[str]
     """The attributes that follow from the inputs, such as `T` and `N`."""
+    is_single: bool
+    """Whether the op has one output, which is no list."""
 
     def output_dtypes(self, attrs: dict[str, Any]) -> list[DType]:
         return [dtype for argument in self.outputs for dtype in argument.dtypes(attrs)]
@@ -173,11 +175,12 @@ def _parse(line: str) -> Signature:
     return Signature(
         name,
         arguments,
-        _parse_arguments(outputs, attributes),
+        results := _parse_arguments(outputs, attributes),
         attributes,
         stateful="stateful" in flags,
         has_gradient="gradient" in flags,
         inferred=frozenset(filter(None, named)),
+        is_single=len(results) == 1 and not results[0].is_list,
     )
 
 

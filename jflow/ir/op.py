@@ -236,8 +236,7 @@ def _form(definition: OpDefinition) -> tuple[bool, bool, bool, bool]:
         return is_pure, False, False, True
     declared = signatures.signature(definition.type)
     is_pure = is_pure and (definition.stateful is False or not declared.stateful)
-    is_single = len(declared.outputs) == 1 and not declared.outputs[0].is_list
-    return is_pure, is_single, any(argument.is_list for argument in declared.inputs), False
+    return is_pure, declared.is_single, any(argument.is_list for argument in declared.inputs), False
 
 
 def _is_handle(tensor: Tensor) -> bool:

@@ -124,7 +124,7 @@ def transpose(
     with name_scope(name, "transpose", [a]) as scope:
         a = convert(a, name="a")
         if perm is None and a._shape is not None:
-            perm = constant(np.arange(len(a._shape))[::-1], dtypes.int32, name="perm")
+            perm = constant([*range(len(a._shape))][::-1], dtypes.int32, name="perm")
         elif perm is None:
             perm = raw.Range(raw.Rank(a) - 1, -1, -1)
         op_type = "ConjugateTranspose" if conjugate and a.dtype.is_complex else "Transpose"

@@ -41,7 +41,13 @@ def strided_slice(
     """Slice as a subscript would. Given `var`, the result's `assign` writes to that variable."""
     bounds = begin, end, filling.ones_like(begin) if strides is None else strides
     masks = dict(zip(MASKS, (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)))
-    op = raw.build_op("StridedSlice", input_, *bounds, name=name, **masks)
+    return _sliced(input_, bounds, masks, var, name)
+
+
+def _sliced(
+    x: TensorLike, bounds: Sequence[TensorLike], masks: dict[str, int], var: Any, name: str | None
+) -> Tensor:
+    op = raw.build_op("StridedSlice", x, *bounds, name=name, **masks)
     result: Any = op.outputs[0]
     # With the op itself, an eager slice would keep its input alive, and in a reference cycle.
     slicing = Slicing(op.name, op.inputs[1:], masks)
@@ -63,6 +69,8 @@ def _is_mask(key: Any) -> bool:
 
 def _index(value: Any) -> Any:
     """Check one integer of a subscript, giving a Python int or a scalar tensor."""
+    if type(value) is int:
+        return value
     if isinstance(value, Dimension):
         value = value.value
     if isinstance(value, np.ndarray) and value.ndim == 0:
@@ -79,26 +87,29 @@ def _index(value: Any) -> Any:
     )
 
 
-def _is_open(bound: Any) -> bool:
-    """Recognise the other ways to leave out a bound, as in `x[: x.shape[0]]` of unknown size."""
-    if isinstance(bound, Dimension):
-        return bound.value is None
-    return isinstance(bound, int) and bound == sys.maxsize
+def _bound(value: Any) -> Any:
+    """Give None for any way to leave out a bound, as in `x[: x.shape[0]]` of unknown size."""
+    if isinstance(value, Dimension):
+        return value.value
+    return None if value is None or (type(value) is int and value == sys.maxsize) else _index(value)
 
 
-def _encode(entry: Any) -> tuple[tuple[Any, Any, Any], list[str]]:
-    """Give the begin, end and stride of one entry of a subscript, and the masks that it sets."""
-    if entry is Ellipsis:
-        return (0, 0, 1), ["ellipsis_mask"]
-    if entry is None:
-        return (0, 0, 1), ["new_axis_mask"]
+def _encode(entry: Any, bit: int, masks: dict[str, int]) -> tuple[Any, Any, Any]:
+    """Give the begin, end and stride of one entry of a subscript, and set its bit in the masks."""
+    if entry is Ellipsis or entry is None:
+        masks["new_axis_mask" if entry is None else "ellipsis_mask"] |= bit
+        return 0, 0, 1
     if isinstance(entry, slice):
-        given = [None if _is_open(n) else n for n in (entry.start, entry.stop, entry.step)]
-        start, stop, step = (d if n is None else _index(n) for n, d in zip(given, (0, 0, 1)))
-        return (start, stop, step), [mask for mask, n in zip(MASKS, given[:2]) if n is None]
+        start, stop, step = _bound(entry.start), _bound(entry.stop), _bound(entry.step)
+        if start is None:
+            start, masks["begin_mask"] = 0, masks["begin_mask"] | bit
+        if stop is None:
+            stop, masks["end_mask"] = 0, masks["end_mask"] | bit
+        return start, stop, 1 if step is None else step
     index = _index(entry)
+    masks["shrink_axis_mask"] |= bit
     # The end of an index is never read. Leaving a computed one out keeps the other ends concrete.
-    return (index, index + 1 if isinstance(index, int) else 0, 1), ["shrink_axis_mask"]
+    return index, index + 1 if type(index) is int else 0, 1
 
 
 newaxis = None
@@ -109,22 +120,20 @@ def subscript(tensor: Any, slice_spec: Any, var: Any = None) -> Tensor:
     if _is_mask(slice_spec):
         return masking.boolean_mask(tensor, slice_spec)
     entries = slice_spec if isinstance(slice_spec, list | tuple) else [slice_spec]
-    rows, masks = [], dict.fromkeys(MASKS, 0)
+    bounds: list[Any] = []
+    masks = dict.fromkeys(MASKS, 0)
     for position, entry in enumerate(entries):
-        row, flags = _encode(entry)
-        rows.append(row)
-        for flag in flags:
-            masks[flag] |= 1 << position
-    bounds = [n for row in rows for n in row]
-    is_wide = any(
-        not -(2**31) <= n < 2**31 if isinstance(n, int) else n.dtype.base_dtype is dtypes.int64
-        for n in bounds
-    )
-    dtype = dtypes.int64 if is_wide else dtypes.int32
+        bounds += _encode(entry, 1 << position, masks)
+    dtype, has_tensors = dtypes.int32, False
+    for n in bounds:
+        has_tensors = has_tensors or type(n) is not int
+        if not -(2**31) <= n < 2**31 if type(n) is int else n.dtype.base_dtype is dtypes.int64:
+            dtype = dtypes.int64
     with name_scope(None, "strided_slice", [tensor, *bounds]) as scope:
-        bounds = [n if isinstance(n, int) else measuring.as_type(n, dtype) for n in bounds]
-        begin, end, strides = (convert(bounds[at::3], dtype, "stack") for at in range(3))
-        return strided_slice(tensor, begin, end, strides, var=var, name=scope, **masks)
+        if has_tensors:
+            bounds = [n if type(n) is int else measuring.as_type(n, dtype) for n in bounds]
+        vectors = [convert(bounds[at::3], dtype, "stack") for at in range(3)]
+        return _sliced(tensor, vectors, masks, var, scope)
 
 
 Operators.__getitem__ = subscript  # type: ignore[method-assign,assignment]

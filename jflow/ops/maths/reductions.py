@@ -12,6 +12,7 @@ from jflow.graph import dtypes, raw, shape_rules, static
 from jflow.graph.arguments import renamed
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import constant, convert
+from jflow.graph.eager import EagerTensor
 from jflow.graph.operation import Operation
 from jflow.graph.registry import (
     gradient,
@@ -37,12 +38,14 @@ def _reduce(op_type: str, x: TensorLike, axis: Any, keepdims: Any, name: str | N
     x = convert(x)
     axes = _all_axes(x) if axis is None else axis
     result = raw.build(op_type, x, axes, keep_dims=bool(keepdims), name=name)
-    if axis is None and not keepdims:
+    if axis is None and not keepdims and result._shape != ():
         result.set_shape(())
     return result
 
 
-def _all_axes(x: Tensor) -> Tensor:
+def _all_axes(x: Tensor) -> TensorLike:
+    if type(x) is EagerTensor and x.ndim:
+        return list(range(x.ndim))
     with x.graph.as_default():
         if x._shape is None:
             return raw.Range(0, raw.Rank(x), 1, name="range")
