@@ -1,7 +1,7 @@
 """Going backwards through the ops that a tape has recorded, with the graph's gradient rules.
 
-At first the rules run eagerly. When the same ops come again, the rules build a graph instead, which
-leaves out the gradients that nobody wants and can be compiled.
+At first the rules run eagerly. When the same ops have come a few times, the rules build a graph
+instead, which leaves out the gradients that nobody wants and can be compiled.
 """
 
 from __future__ import annotations
@@ -23,7 +23,8 @@ from jflow.ops.gradients.accumulation import Gradient
 _MOST_PLANS = 64
 # A longer tape would take seconds to plan, and is seldom the same twice.
 _MOST_OPS = 5000
-_LONGEST_CONSTANT = 8
+# Planning costs about as much as this many eager passes.
+_UNPLANNED_PASSES = 6
 
 
 class _Walk(backprop.Backprop):
@@ -59,24 +60,25 @@ class _Planned:
         self,
         ops: Sequence[Operation],
         numbers: dict[Tensor, int],
+        constants: set[Tensor],
         ys: Sequence[Tensor],
         xs: Sequence[Tensor],
         seeds: Sequence[Gradient],
     ) -> None:
         graph, made = the_graph(), {tensor for op in ops for tensor in op.outputs}
         with graph_mode(), graph._scopes.changed(name="", control_inputs=()):
-            copies = {tensor: _copy(tensor) for tensor in numbers if tensor not in made}
+            copies = {x: _copy(x, x in constants) for x in numbers if x not in made}
             for op in ops:
                 inputs = [copies[tensor] for tensor in op.inputs]
                 twin = graph._add_op(op.type, inputs, dict(op._attrs), op.type)
                 for old, new in zip(op.outputs, twin.outputs):
                     new._shape = old._shape
-                    copies[old] = _copy(old) if _is_constant(old) else new
+                    copies[old] = _copy(old, True) if old in constants else new
             targets, sources, weights = ([copies.get(t) for t in each] for each in (ys, xs, seeds))
             self._gradients = backprop.gradients(targets, sources, weights)
             fetches: list[Tensor] = []
             split(self._gradients, fetches)
-        fed = [t for t in numbers if t._variable is None and not _is_constant(t)]
+        fed = [t for t in numbers if t._variable is None and t not in constants]
         self._computation = Computation([copies[tensor] for tensor in fed], fetches)
         self._fed = [numbers[tensor] for tensor in fed]
         self.is_usable = not self._computation.block.reads
@@ -86,23 +88,16 @@ class _Planned:
         return [None if each is None else joined(each, found) for each in self._gradients]
 
 
-def _is_constant(tensor: Tensor) -> bool:
-    """Rules look into axes and shapes. They are told from labels by being fewer."""
-    if tensor._variable is not None or not tensor.dtype.is_integer:
-        return False
-    return tensor._value.size <= _LONGEST_CONSTANT
-
-
-def _copy(tensor: Tensor) -> Tensor:
+def _copy(tensor: Tensor, is_constant: bool) -> Tensor:
     if tensor._variable is not None:
         return stand_in(the_graph(), tensor, tensor._variable._attrs["shape"])
-    if _is_constant(tensor):
+    if is_constant:
         return EagerTensor(tensor._value, tensor.dtype)
     return raw.Placeholder(dtype=tensor.dtype, shape=tensor._shape)
 
 
 _plans: dict[Hashable, _Planned | None] = {}
-_seen: set[int] = set()
+_passes = collections.Counter[int]()
 
 
 def gradients(
@@ -114,10 +109,15 @@ def gradients(
         return _eagerly(ops, ys, xs, seeds)
     numbers: dict[Tensor, int] = {}
     parts: list[Hashable] = []
+    constants: set[Tensor] = set()  # Rules look into axes and shapes.
     for op in ops:
         if not (isinstance(op, EagerOp) and op.kernel.has_plain_gradient):
             return _eagerly(ops, ys, xs, seeds)
         parts.append(op.kernel.key)
+        for place in op.kernel.concrete:
+            if (tensor := op.inputs[place])._variable is None and tensor.dtype.is_integer:
+                constants.add(tensor)
+                parts.append(tensor._value.tobytes())
         parts += [numbers.setdefault(t, len(numbers)) for t in (*op.inputs, *op.outputs)]
     for tensors in (ys, xs, seeds):
         parts.append(
@@ -125,14 +125,15 @@ def gradients(
         )
     key = (*parts, *map(_description, numbers))
     if (plan := _plans.get(key)) is None and key not in _plans:
-        if len(_seen) >= _MOST_OPS:
-            _seen.clear()
-        if hash(key) not in _seen:
-            _seen.add(hash(key))
+        if len(_passes) >= _MOST_OPS:
+            _passes.clear()
+        _passes[digest := hash(key)] += 1
+        if _passes[digest] <= _UNPLANNED_PASSES:
             return _eagerly(ops, ys, xs, seeds)
         if len(_plans) >= _MOST_PLANS:
             del _plans[next(iter(_plans))]
-        plan = _Planned(ops, numbers, ys, xs, seeds)
+        del _passes[digest]
+        plan = _Planned(ops, numbers, constants, ys, xs, seeds)
         plan = _plans[key] = plan if plan.is_usable else None
     return plan(list(numbers)) if plan else _eagerly(ops, ys, xs, seeds)
 
@@ -140,5 +141,4 @@ def gradients(
 def _description(tensor: Tensor) -> Hashable:
     if tensor._variable is not None:
         return tensor._variable._attrs["shape"], tensor._variable._attrs["dtype"]
-    value = tensor._value
-    return value.shape, tensor.dtype, _is_constant(tensor) and value.tobytes()
+    return tensor._value.shape, tensor.dtype.name

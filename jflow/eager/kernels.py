@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from jflow.eager.graph import EagerGraph
 
 # In elements. An accelerator is asked only for an op with an input of this size.
-_LARGE = 1 << 12
+LARGE = 1 << 12
 _MOST_SHAPES = 64
 _OPAQUE = ("resource", "variant")
 
@@ -117,6 +117,17 @@ class Kernel:
     def has_plain_gradient(self) -> bool:
         return self.key is not None and not self.definition.flows
 
+    @functools.cached_property
+    def concrete(self) -> Sequence[int]:
+        """The places of the inputs that are axes, shapes or bounds."""
+        return self._op().concrete
+
+    def _op(self) -> Op:
+        dtypes = [None if dtype.name in _OPAQUE else dtype._numpy for dtype in self._dtypes]
+        op = Op(self.definition, self._source, self.attrs, len(self._source.inputs), dtypes)
+        op.counters, op.tensors = self._counters, self._source.inputs
+        return op
+
     def _symbolic(self, inputs: Sequence[Tensor]) -> Operation:
         signature = self.signature
         op = Operation(self.graph, signature.name, signature, inputs, self.attrs, self._dtypes)
@@ -161,14 +172,12 @@ class Kernel:
     def _choose(self, values: list[Array]) -> Call:
         """Find the quickest way to run on values of these shapes."""
         traits = self.definition
-        is_large = any(math.prod(getattr(v, "shape", None) or ()) >= _LARGE for v in values)
+        is_large = any(math.prod(getattr(v, "shape", None) or ()) >= LARGE for v in values)
         compiles = is_large and self.graph._has_accelerator
-        planned = _quiet(functools.partial(self._by_plan, compiles))
+        planned = functools.partial(self._by_plan, compiles)
         if self._may_plan and (compiles or (is_large and (traits.convolves or self._counters))):
             return planned
-        dtypes = [None if dtype.name in _OPAQUE else dtype._numpy for dtype in self._dtypes]
-        op = Op(traits, self._source, self.attrs, len(values), dtypes)
-        op.counters, op.tensors = self._counters, self._source.inputs
+        op = self._op()
         reads = [place for place in self._handles if place not in self._refs]
 
         def checked(cx: Execution, values: list[Array]) -> Sequence[Array]:
@@ -180,12 +189,13 @@ class Kernel:
 
         if self._may_plan and self._counters and self.signature.inputs[0].name == "shape":
             few = _quiet(checked)
-            return lambda cx, x: (few if math.prod(x[0].tolist()) < _LARGE else planned)(cx, x)
+            return lambda cx, x: (few if math.prod(x[0].tolist()) < LARGE else planned)(cx, x)
         is_lowered = "numpy" in traits.lowerings and op.pure and not self._handles
         call = _lowered(op, checked) if is_lowered else checked
         only_moves = traits.reshapes or traits.views or traits.joins or traits.shape_only
         return call if only_moves or traits.gathers else _quiet(call)
 
+    @np.errstate(all="ignore")
     def _by_plan(self, compiles: bool, cx: Execution, values: list[Array]) -> Sequence[Array]:
         """A plan names its variables, so one of those keeps it, and no longer than it lasts."""
         cells: list[Cell] = [values[place] for place in self._handles]

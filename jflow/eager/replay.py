@@ -44,7 +44,9 @@ class Replay:
 
     def _kernel(self, op: Operation, inputs: Sequence[Tensor]) -> Kernel:
         if op not in self._kernels:
-            self._kernels[op] = Kernel(the_graph(), op.type, inputs, op._attrs, op)
+            self._kernels[op] = made = Kernel(the_graph(), op.type, inputs, op._attrs, op)
+            if made.is_reusable:
+                made.key = op._id
         return self._kernels[op]
 
     def _choose(self, conditional: Conditional, values: Values) -> None:

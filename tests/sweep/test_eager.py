@@ -14,6 +14,7 @@ from sweep_table import ROWS
 from sweep_trials import Trial, _literal, call, load_answers
 
 import jflow as tf
+from jflow.eager import backward
 from jflow.eager.graph import eager_mode
 
 ANSWERS = load_answers()
@@ -83,7 +84,8 @@ class EagerCheck(Check):
 
 
 @pytest.mark.parametrize("part", range(PARTS))
-def test_answers(part):
+def test_answers(part, monkeypatch):
+    monkeypatch.setattr(backward, "_UNPLANNED_PASSES", 1)
     faults, most = [], None if os.environ.get("SWEEP") == "all" else 1
     with eager_mode():
         for row in list(filter(runs_eagerly, ROWS))[part::PARTS]:

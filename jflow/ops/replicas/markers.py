@@ -15,6 +15,7 @@ from jflow.graph.composite import IndexedSlices
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.defaults import get_default_graph
+from jflow.graph.eager import EagerTensor
 from jflow.graph.operation import Operation
 from jflow.graph.regions import Branch, Conditional, Loop, lineage
 from jflow.graph.registry import gradient, kernel
@@ -117,7 +118,7 @@ def _output_gradient(op: Operation, *grads: Tensor) -> Tensor:
 
 def gradient_outside(tensor: Tensor, grad: Tensor | IndexedSlices) -> Tensor | IndexedSlices:
     """Add up the replicas' gradients for a tensor that they all use, if that is what `grad` is."""
-    replication = replication_of(grad.op)
+    replication = None if type(grad) is EagerTensor else replication_of(grad.op)
     if replication is None or current_replication() or tensor.op.type == INPUT:
         return grad
     if not isinstance(grad, IndexedSlices):

@@ -97,6 +97,25 @@ def test_a_light_step_soon_stops_downloading_its_variables(monkeypatch):
     assert 1e8 < totals[4] == totals[-1]
 
 
+def test_large_eager_tensors_stay_on_the_gpu(monkeypatch):
+    downloads, as_numpy = [], cells.as_numpy
+    monkeypatch.setattr(cells, "as_numpy", lambda x: downloads.append(x.nbytes) or as_numpy(x))
+    tf.enable_eager_execution()
+    try:
+        w, x = tf.Variable(np.eye(128, dtype=np.float32)), tf.ones([64, 128])
+        optimizer = tf.train.MomentumOptimizer(0.01, 0.9)
+        for _ in range(10):
+            with tf.GradientTape() as tape:
+                y = tf.tanh(tf.reshape(x @ w, [32, 256]))[:, 1:]
+                loss = tf.reduce_mean(y * y)
+            grad = tape.gradient(loss, w)
+            optimizer.apply_gradients([(grad, w)])
+        assert [each._value.devices() for each in (y, grad)] == [{jax.devices()[GPU]}] * 2
+        assert max(downloads, default=0) < 1000 and float(loss) < np.tanh(1) ** 2
+    finally:
+        tf.disable_eager_execution()
+
+
 def test_a_step_that_is_too_large_raises_each_time_and_changes_nothing(monkeypatch):
     def refuse(*_):
         raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Ran out of memory in hbm.")
