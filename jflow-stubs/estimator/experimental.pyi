@@ -2,8 +2,21 @@
 from jflow.contrib.estimator import (
     stop_if_higher_hook as stop_if_higher_hook, stop_if_lower_hook as stop_if_lower_hook
 )
+from jflow.estimator.canned.clustering import KMeansClustering as _KMeansClustering
+from jflow.estimator.canned.logit_functions import (
+    call_logit_fn as call_logit_fn, dnn_logit_fn_builder as dnn_logit_fn_builder,
+    linear_logit_fn_builder as linear_logit_fn_builder
+)
 from jflow.estimator.early_stopping import (
     make_early_stopping_hook as make_early_stopping_hook,
     stop_if_no_decrease_hook as stop_if_no_decrease_hook,
     stop_if_no_increase_hook as stop_if_no_increase_hook
 )
+from jflow.estimator.hooks import (
+    InMemoryEvaluatorHook as InMemoryEvaluatorHook,
+    make_stop_at_checkpoint_step_hook as make_stop_at_checkpoint_step_hook
+)
+from jflow.estimator.supervised import (
+    build_raw_supervised_input_receiver_fn as build_raw_supervised_input_receiver_fn
+)
+KMeans = _KMeansClustering

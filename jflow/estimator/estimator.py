@@ -6,7 +6,7 @@ import contextlib
 import copy
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from jflow.estimator import exporting, results, training
@@ -21,19 +21,23 @@ from jflow.estimator.specs import (
     parameters_of,
 )
 from jflow.formats import protos
+from jflow.graph.defaults import get_default_graph
 from jflow.graph.graph import Graph
 from jflow.graph.scopes import device
+from jflow.ops.basic import group
 from jflow.ops.random.seeds import set_random_seed
 from jflow.platform import file_io, logging, peers
 from jflow.platform.text import path_to_str
 from jflow.train.checkpoints import loading
 from jflow.train.checkpoints.management import latest_checkpoint
+from jflow.train.checkpoints.object_graph import keys_by_variable_name
 from jflow.train.checkpoints.warm_start import warm_start
 from jflow.train.global_steps import create_global_step, get_or_create_global_step_read
-from jflow.train.managed.evaluation import StopAfterNEvalsHook, evaluate_once
+from jflow.train.managed.evaluation import StopAfterNEvalsHook, evaluator
 from jflow.train.managed.hooks import StopAtStepHook
 from jflow.train.managed.monitored import MonitoredSession
-from jflow.train.managed.scaffold import ChiefSessionCreator
+from jflow.train.managed.scaffold import ChiefSessionCreator, Scaffold, default_local_init_op
+from jflow.train.saved_model.builder import SavedModelBuilder
 
 InputFn = Callable[..., Any]
 _MODEL_PARAMETERS = {"features", "labels", "mode", "params", "config", "self"}
@@ -122,6 +126,16 @@ class Estimator:
     def get_variable_value(self, name: str) -> Any:
         return loading.load_variable(self._trained_checkpoint(), name)
 
+    def _saved_step(self) -> int:
+        if (path := self.latest_checkpoint()) is None:
+            return 0
+        return loading.load_variable(
+            path, keys_by_variable_name(path).get("global_step", "global_step")
+        )
+
+    def _create_global_step(self) -> None:
+        create_global_step()
+
     def _params_for(self, mode: str) -> Any:
         return self.params
 
@@ -143,7 +157,7 @@ class Estimator:
     def _new_graph(self, device_fn: Any = None) -> Iterator[Graph]:
         with Graph().as_default() as graph, graph.device(device_fn or self._config.device_fn):
             set_random_seed(self._config.tf_random_seed)
-            create_global_step()
+            self._create_global_step()
             yield graph
 
     def _build(self, input_fn: InputFn, mode: str) -> tuple[EstimatorSpec, list[Any]]:
@@ -177,10 +191,9 @@ class Estimator:
         if steps is not None and max_steps is not None:
             raise ValueError("Can not provide both steps and max_steps.")
         _check_positive(steps=steps, max_steps=max_steps)
-        if max_steps and self.latest_checkpoint():  # noqa: SIM102
-            if self.get_variable_value("global_step") >= max_steps:
-                logging.info("Skipping training since max_steps has already saved.")
-                return self
+        if max_steps and self._saved_step() >= max_steps:
+            logging.info("Skipping training since max_steps has already saved.")
+            return self
         stop = [StopAtStepHook(steps, max_steps)] if steps or max_steps else []
         given = [*checked_hooks(hooks), *stop]
         with self._new_graph(self._config._training_device()):
@@ -199,23 +212,34 @@ class Estimator:
         checkpoint_path: Any = None,
         name: str | None = None,
     ) -> dict[str, Any]:
+        with self._new_graph():
+            scaffold, run = self._evaluation(input_fn, steps, hooks, name)
+            return run(scaffold, self._checkpoint_or_first_values(checkpoint_path))
+
+    def _evaluation(
+        self, input_fn: InputFn, steps: int | None, hooks: Iterable[Any] | None, name: str | None
+    ) -> tuple[Scaffold, Callable[[Scaffold, str | None], dict[str, Any]]]:
+        """Build the evaluation, and give its scaffold and the function that runs it."""
         _check_positive(steps=steps)
         given = [*checked_hooks(hooks), *([StopAfterNEvalsHook(steps)] if steps else [])]
-        with self._new_graph() as graph:
-            spec, input_hooks = self._build(input_fn, ModeKeys.EVAL)
-            path = self._checkpoint_or_first_values(checkpoint_path)
-            values, update = results.metric_ops(spec)
-            metrics = evaluate_once(
-                path,
-                self._config.evaluation_master,
-                spec.scaffold,
-                eval_ops=update,
-                final_ops=values,
-                hooks=[*input_hooks, *given, *spec.evaluation_hooks],
-                config=self._config.session_config,
-            )
-        results.record_metrics(self.eval_dir(name), metrics, path, graph)
-        return metrics
+        spec, input_hooks = self._build(input_fn, ModeKeys.EVAL)
+        values, update = results.metric_ops(spec)
+        graph, config = get_default_graph(), self._config
+
+        def run(scaffold: Scaffold, path: str | None) -> dict[str, Any]:
+            with graph.as_default():
+                metrics = evaluate(scaffold, path)
+            results.record_metrics(self.eval_dir(name), metrics, path, graph)
+            return metrics
+
+        every = [*input_hooks, *given, *spec.evaluation_hooks]
+        evaluate = evaluator(
+            config.evaluation_master, update, None, values, None, every, config.session_config
+        )
+        if (start := spec.scaffold.local_init_op) is None:
+            return spec.scaffold, run
+        start = group(start, default_local_init_op())  # The loss's mean has variables too.
+        return Scaffold(local_init_op=start, copy_from_scaffold=spec.scaffold), run
 
     def predict(
         self,
@@ -250,20 +274,39 @@ class Estimator:
         experimental_mode: str = ModeKeys.PREDICT,
     ) -> bytes:
         """Write a SavedModel into a new folder named for the time, and return that folder."""
-        if experimental_mode != ModeKeys.PREDICT:
-            raise NotImplementedError(f"jflow cannot export experimental_mode={experimental_mode}.")
-        if serving_input_receiver_fn is None:
-            raise ValueError("Exporting needs a serving_input_receiver_fn.")
-        with self._new_graph():
-            receiver = serving_input_receiver_fn()
-            spec = self._call_model_fn(receiver.features, None, ModeKeys.PREDICT, self.config)
-            path = path_to_str(checkpoint_path) or self.latest_checkpoint()
-            if path is None and self._warm_start_settings:
-                origin = self._warm_start_settings.ckpt_to_initialize_from
-                path = latest_checkpoint(origin) if file_io.isdir(origin) else origin
-            path = path or self._trained_checkpoint()
-            with exporting.new_version(export_dir_base, assets_extra) as (draft, final):
-                exporting.write(draft, receiver, spec, path, self._config.session_config, as_text)
+        receivers = {experimental_mode: serving_input_receiver_fn}
+        return self.experimental_export_all_saved_models(
+            export_dir_base, receivers, assets_extra, as_text, checkpoint_path
+        )
+
+    def experimental_export_all_saved_models(
+        self,
+        export_dir_base: Any,
+        input_receiver_fn_map: Mapping[str, Callable[[], Any]],
+        assets_extra: dict[str, str] | None = None,
+        as_text: bool = False,
+        checkpoint_path: Any = None,
+    ) -> bytes:
+        """Write one SavedModel with a graph for each mode that has a receiver."""
+        modes = [mode for mode in exporting.TAGS if input_receiver_fn_map.get(mode)]
+        if not modes:
+            raise ValueError(
+                f"Exporting needs a receiver function for one of {list(exporting.TAGS)}."
+            )
+        path = path_to_str(checkpoint_path) or self.latest_checkpoint()
+        if path is None and self._warm_start_settings:
+            origin = self._warm_start_settings.ckpt_to_initialize_from
+            path = latest_checkpoint(origin) if file_io.isdir(origin) else origin
+        path = path or self._trained_checkpoint()
+        with exporting.new_version(export_dir_base, assets_extra) as (draft, final):
+            builder = SavedModelBuilder(draft)
+            for mode in modes:
+                with self._new_graph():
+                    receiver = input_receiver_fn_map[mode]()
+                    labels = getattr(receiver, "labels", None)
+                    spec = self._call_model_fn(receiver.features, labels, mode, self.config)
+                    exporting.add_graph(builder, receiver, spec, path, self._config.session_config)
+            builder.save(as_text)
         return os.fsencode(final)
 
     def export_savedmodel(

@@ -3,22 +3,33 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Iterator
 from typing import Any
 
 from jflow.client.session import Session
-from jflow.estimator.signatures import signature_defs
-from jflow.estimator.specs import EstimatorSpec
+from jflow.estimator.signatures import named, signature_defs
+from jflow.estimator.specs import EstimatorSpec, ModeKeys
+from jflow.estimator.supervised import outputs_of
 from jflow.graph import errors
 from jflow.graph.keys import GraphKeys
-from jflow.graph.scopes import get_collection
+from jflow.graph.scopes import add_to_collection, get_collection
 from jflow.platform import file_io, peers
 from jflow.platform.paths import as_path
 from jflow.train.managed.scaffold import default_local_init_op
+from jflow.train.saved_model import constants
 from jflow.train.saved_model.builder import SavedModelBuilder
+from jflow.train.saved_model.signatures import supervised_signature_def
 from jflow.train.saver import Saver
+
+TAGS = {
+    ModeKeys.TRAIN: constants.TRAINING,
+    ModeKeys.EVAL: constants.EVAL,
+    ModeKeys.PREDICT: constants.SERVING,
+}
+"""Training comes first, since its graph has the most variables."""
 
 
 def versions(base: str) -> list[int]:
@@ -45,24 +56,32 @@ def new_version(base: Any, assets_extra: dict[str, str] | None) -> Iterator[tupl
             file_io.rmtree(draft)
 
 
-def write(
-    folder: str, receiver: Any, spec: EstimatorSpec, checkpoint: str, config: Any, as_text: bool
+def add_graph(
+    builder: SavedModelBuilder, receiver: Any, spec: EstimatorSpec, checkpoint: str, config: Any
 ) -> None:
-    """Save the default graph for serving, with the variables of `checkpoint`."""
+    """Add the default graph. The first that is added brings the variables of `checkpoint`."""
     saver, start = spec.scaffold.saver or Saver(sharded=True), spec.scaffold.local_init_op
+    if spec.mode == ModeKeys.PREDICT:
+        signatures = signature_defs(receiver, spec.export_outputs)
+    else:
+        inputs = named("receiver tensor", receiver.receiver_tensors, "input")
+        is_training = spec.mode == ModeKeys.TRAIN
+        signatures = {spec.mode: supervised_signature_def(inputs, outputs_of(spec), is_training)}
+        if is_training:
+            add_to_collection(constants.TRAIN_OP_KEY, spec.train_op)
     with Session(config=config) as session:
         try:
             saver.restore(session, checkpoint)
         except errors.NotFoundError as error:
-            raise ValueError(f"{checkpoint} lacks a variable that serving needs. {error}") from None
-        builder = SavedModelBuilder(folder)
-        builder.add_meta_graph_and_variables(
-            session,
-            ["serve"],
-            signature_defs(receiver, spec.export_outputs),
+            raise ValueError(
+                f"{checkpoint} lacks a variable that the export needs. {error}"
+            ) from None
+        with_variables = functools.partial(builder.add_meta_graph_and_variables, session)
+        (builder.add_meta_graph if builder._saved_model.meta_graphs else with_variables)(
+            [TAGS[spec.mode]],
+            signatures,
             get_collection(GraphKeys.ASSET_FILEPATHS),
             main_op=default_local_init_op() if start is None else start,
             strip_default_attrs=True,
             saver=saver,
         )
-        builder.save(as_text)

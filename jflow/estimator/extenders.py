@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from jflow.estimator.estimator import Estimator
 from jflow.estimator.signatures import PredictOutput
-from jflow.estimator.specs import EstimatorSpec, call_with_wanted
+from jflow.estimator.specs import EstimatorSpec, ModeKeys, call_with_wanted
 from jflow.graph.arguments import listed
 from jflow.graph.composite import SparseTensor
 from jflow.graph.conversion import convert
@@ -100,3 +100,29 @@ def forward_features(
         return spec._replace(predictions=predictions, export_outputs=outputs)
 
     return Estimator(model_fn, None, estimator.config, None, estimator._warm_start_settings)
+
+
+def export_saved_model_for_mode(
+    estimator: Estimator,
+    export_dir_base: str,
+    input_receiver_fn: Callable[[], object],
+    assets_extra: dict[str, str] | None = None,
+    as_text: bool = False,
+    checkpoint_path: str | None = None,
+    mode: str = ModeKeys.PREDICT,
+) -> bytes:
+    options = assets_extra, as_text, checkpoint_path
+    return estimator.export_saved_model(export_dir_base, input_receiver_fn, *options, mode)
+
+
+def export_all_saved_models(
+    estimator: Estimator,
+    export_dir_base: str,
+    input_receiver_fn_map: Mapping[str, Callable[[], object]],
+    assets_extra: dict[str, str] | None = None,
+    as_text: bool = False,
+    checkpoint_path: str | None = None,
+) -> bytes:
+    return estimator.experimental_export_all_saved_models(
+        export_dir_base, input_receiver_fn_map, assets_extra, as_text, checkpoint_path
+    )

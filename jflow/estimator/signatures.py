@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from jflow.graph import dtypes
 from jflow.graph.composite import is_tensor
+from jflow.graph.eager import EagerTensor
 from jflow.graph.tensor import Tensor
 from jflow.ops.basic import placeholder
 from jflow.ops.parsing.features import parse_example
@@ -17,12 +18,12 @@ from jflow.train.saved_model import signatures
 DEFAULT_KEY = "serving_default"
 
 
-def _named(what: str, tensors: Any, default_name: str) -> dict[Any, Any]:
-    named = tensors if isinstance(tensors, dict) else {default_name: tensors}
-    for name, tensor in named.items():
+def named(what: str, tensors: Any, default_name: str) -> dict[Any, Any]:
+    found = tensors if isinstance(tensors, dict) else {default_name: tensors}
+    for name, tensor in found.items():
         if not is_tensor(tensor):
             raise ValueError(f"The {what} '{name}' must be a tensor, not {tensor!r}.")
-    return named
+    return found
 
 
 class ExportOutput:
@@ -68,7 +69,7 @@ class PredictOutput(ExportOutput):
     def __init__(self, outputs: Any) -> None:
         self.outputs = {
             "/".join(name) if isinstance(name, tuple) else name: tensor
-            for name, tensor in _named("prediction", outputs, "output").items()
+            for name, tensor in named("prediction", outputs, "output").items()
         }
 
     def as_signature_def(self, receiver_tensors: dict[str, Any]) -> Any:
@@ -101,12 +102,12 @@ class TensorServingInputReceiver(_Fields):
     def __new__(
         cls, features: Any, receiver_tensors: Any, receiver_tensors_alternatives: Any = None
     ) -> Any:
-        _named("feature", features, "feature")
+        named("feature", features, "feature")
         alternatives = receiver_tensors_alternatives and {
-            name: _named("receiver tensor", tensors, "input")
+            name: named("receiver tensor", tensors, "input")
             for name, tensors in receiver_tensors_alternatives.items()
         }
-        receivers = _named("receiver tensor", receiver_tensors, "input")
+        receivers = named("receiver tensor", receiver_tensors, "input")
         return super().__new__(cls, features, receivers, alternatives)
 
 
@@ -118,7 +119,7 @@ class ServingInputReceiver(TensorServingInputReceiver):
     def __new__(
         cls, features: Any, receiver_tensors: Any, receiver_tensors_alternatives: Any = None
     ) -> Any:
-        features = _named("feature", features, "feature")
+        features = named("feature", features, "feature")
         return super().__new__(cls, features, receiver_tensors, receiver_tensors_alternatives)
 
 
@@ -132,14 +133,19 @@ def build_parsing_serving_input_receiver_fn(
     return serving_input_receiver_fn
 
 
+def placeholders_like(tensors: Mapping[str, Tensor], batch_size: int | None) -> dict[str, Tensor]:
+    def like(x: Tensor) -> Tensor:
+        name = None if isinstance(x, EagerTensor) else x.op.name
+        return placeholder(x.dtype, [batch_size, *x.shape[1:]], name)
+
+    return {key: like(x) for key, x in tensors.items()}
+
+
 def build_raw_serving_input_receiver_fn(
     features: Mapping[str, Tensor], default_batch_size: int | None = None
 ) -> Callable[[], ServingInputReceiver]:
     def serving_input_receiver_fn() -> ServingInputReceiver:
-        fed = {
-            name: placeholder(like.dtype, [default_batch_size, *like.shape[1:]], like.op.name)
-            for name, like in features.items()
-        }
+        fed = placeholders_like(features, default_batch_size)
         return ServingInputReceiver(fed, dict(fed))
 
     return serving_input_receiver_fn

@@ -12,7 +12,10 @@ from jflow.graph.composite import is_tensor
 from jflow.graph.conversion import constant
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.dtypes import int32
+from jflow.graph.keys import GraphKeys
 from jflow.graph.operation import Operation
+from jflow.graph.tensor import Tensor
+from jflow.layers.keras.metrics.metric import Metric
 from jflow.train.managed.run_hook import SessionRunHook
 from jflow.train.managed.scaffold import Scaffold
 
@@ -100,12 +103,25 @@ def _scalar_loss(loss: Any) -> Any:
     return raw.Reshape(loss, constant([], int32))
 
 
+def _as_pair(name: str, metric: Metric) -> tuple[Tensor, Operation]:
+    if not metric.updates:
+        raise ValueError(f"The metric '{name}' measures nothing. Call its update_state first.")
+    local = get_default_graph().get_collection_ref(GraphKeys.LOCAL_VARIABLES)
+    local += [variable for variable in metric.variables if variable not in local]
+    return metric.result(), metric.updates[0]
+
+
 def _checked_metrics(metrics: Any) -> dict[str, Any]:
     if not isinstance(metrics, dict):
         raise TypeError(f"eval_metric_ops must be a dictionary, not {metrics!r}.")
+    metrics = {
+        name: _as_pair(name, x) if isinstance(x, Metric) else x for name, x in metrics.items()
+    }
     for name, pair in metrics.items():
         if not (isinstance(pair, tuple) and len(pair) == 2):
-            raise TypeError(f"The metric '{name}' must be a (value, update_op) pair, not {pair!r}.")
+            raise TypeError(
+                f"The metric '{name}' must be a Metric or a (value, update_op), not {pair!r}."
+            )
         _check_in_graph(f"The metric '{name}'", pair)
     return metrics
 

@@ -49,7 +49,8 @@ NAMES = {
     },
     "estimator.extenders": {
         "tf.contrib.estimator": """
-            TowerOptimizer clip_gradients_by_norm forward_features replicate_model_fn
+            TowerOptimizer clip_gradients_by_norm export_all_saved_models
+            export_saved_model_for_mode forward_features replicate_model_fn
         """,
     },
     "estimator.input_functions": {
@@ -77,13 +78,65 @@ NAMES = {
             stop_if_no_increase_hook
         """,
     },
-    "estimator.canned.heads": {
+    "estimator.hooks": {
+        f"tf.estimator.experimental {_HOME}.hooks.hooks": """
+            InMemoryEvaluatorHook make_stop_at_checkpoint_step_hook
+        """,
+    },
+    "estimator.supervised": {
+        f"tf.estimator.experimental tf.contrib.estimator {_HOME}.export.export": """
+            build_raw_supervised_input_receiver_fn
+        """,
+        f"tf.contrib.estimator {_HOME}.export.export": """
+            build_supervised_input_receiver_fn_from_input_fn
+        """,
+        f"{_HOME}.export.export": "SupervisedInputReceiver",
+    },
+    "estimator.heads.base": {"tf.estimator": "Head"},
+    "estimator.heads.classification": {
+        "tf.estimator": "BinaryClassHead MultiClassHead MultiLabelHead"
+    },
+    "estimator.heads.regression": {
+        "tf.estimator": "LogisticRegressionHead PoissonRegressionHead RegressionHead"
+    },
+    "estimator.heads.multiple": {"tf.estimator": "MultiHead"},
+    "estimator.heads.keys": {
+        f"{_HOME}.canned.metric_keys": "MetricKeys",
+        f"{_HOME}.canned.prediction_keys": "PredictionKeys",
+    },
+    "estimator.heads.graph_heads": {
+        "tf.contrib.estimator": """
+            binary_classification_head logistic_regression_head multi_class_head multi_head
+            multi_label_head poisson_regression_head regression_head
+        """,
+        f"{_HOME}.canned.head": """
+            LossSpec _binary_logistic_or_multi_class_head=classification_head
+            _binary_logistic_head_with_sigmoid_cross_entropy_loss=summed_binary_head
+            _multi_class_head_with_softmax_cross_entropy_loss=summed_multi_class_head
+            _regression_head=summed_regression_head
+        """,
+    },
+    "estimator.canned.clustering": {
+        "tf.estimator.experimental": "KMeans=KMeansClustering",
+        "tf.contrib.factorization": "KMeansClustering=ContribKMeansClustering",
+    },
+    "estimator.canned.logit_functions": {
+        "tf.estimator.experimental tf.contrib.estimator": """
+            call_logit_fn dnn_logit_fn_builder linear_logit_fn_builder
+        """,
+        f"{_HOME}.canned.dnn": "dnn_logit_fn_builder",
+        f"{_HOME}.canned.linear": "linear_logit_fn_builder",
+    },
+    "estimator.canned.recurrent": {"tf.contrib.estimator": "RNNClassifier RNNEstimator"},
+    "estimator.canned.saved_model": {"tf.contrib.estimator": "SavedModelEstimator"},
+    "estimator.canned.parsing": {
         "tf.estimator": "classifier_parse_example_spec regressor_parse_example_spec"
     },
     "estimator.canned.estimators": {
         "tf.estimator": """
-            BaselineClassifier BaselineRegressor DNNClassifier DNNLinearCombinedClassifier
-            DNNLinearCombinedRegressor DNNRegressor LinearClassifier LinearRegressor
+            BaselineClassifier BaselineEstimator BaselineRegressor DNNClassifier DNNEstimator
+            DNNLinearCombinedClassifier DNNLinearCombinedEstimator DNNLinearCombinedRegressor
+            DNNRegressor LinearClassifier LinearEstimator LinearRegressor
         """,
     },
     "estimator.tpu_estimator": {

@@ -36,7 +36,10 @@ REFUSED = {
         tf.contrib.tfprof.ProfileContext
     """,
     ("tree models", "Train them with TensorFlow or scikit-learn."): """
-        tf.contrib.tensor_forest tf.contrib.boosted_trees
+        tf.contrib.tensor_forest tf.contrib.boosted_trees tf.estimator.BoostedTreesClassifier
+        tf.estimator.BoostedTreesEstimator tf.estimator.BoostedTreesRegressor
+        tf.contrib.estimator.boosted_trees_classifier_train_in_memory
+        tf.contrib.estimator.boosted_trees_regressor_train_in_memory
     """,
     ("programming a TPU's cores", "Write for one device, and run with `jflow run --mesh`."): """
         tf.contrib.tpu.python.ops tf.tpu.experimental

@@ -79,7 +79,7 @@ NAMES = {
     "train.saved_model.loader": {
         _saved_model("loader", "loader_impl"): "load maybe_saved_model_directory",
         "tf.saved_model": "contains_saved_model=maybe_saved_model_directory",
-        "tf.python.saved_model.loader_impl": "parse_saved_model",
+        "tf.python.saved_model.loader_impl": "SavedModelLoader parse_saved_model",
         "tf.python.tools.saved_model_utils": """
             get_meta_graph_def get_saved_model_tag_sets read_saved_model=parse_saved_model
         """,

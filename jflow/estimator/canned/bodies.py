@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable
-from typing import Any, ClassVar
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import ClassVar
 
-from jflow.estimator.canned.heads import Head
+from jflow.estimator.columns.base import FeatureColumn
 from jflow.estimator.columns.models import input_layer, linear_model
+from jflow.estimator.heads.base import Head
+from jflow.estimator.heads.checks import Inputs
+from jflow.estimator.heads.multiple import AnyHead
 from jflow.estimator.specs import EstimatorSpec, ModeKeys
 from jflow.graph import nest, raw
-from jflow.graph.scopes import control_dependencies
+from jflow.graph.keys import GraphKeys
+from jflow.graph.operation import Operation
+from jflow.graph.scopes import control_dependencies, get_collection
 from jflow.graph.tensor import Tensor
 from jflow.layers import scoped_forms as layers
 from jflow.ops.nn.losses import zero_fraction
@@ -24,6 +30,12 @@ from jflow.ops.variables.scope import get_variable, variable_scope
 from jflow.train import optimizers, proximal
 from jflow.train.global_steps import get_global_step
 from jflow.train.optimizer import Optimizer
+
+Activation = Callable[[Tensor], Tensor] | None
+Choice = str | Optimizer | Callable[[], Optimizer]
+Columns = Iterable[FeatureColumn]
+Folder = str | os.PathLike[str] | None
+Partitioner = Callable[..., Sequence[int]] | None
 
 _OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
     "Adagrad": optimizers.AdagradOptimizer,
@@ -39,14 +51,14 @@ class Body:
     """The baseline, which is only a bias. `learning_rate` is for an optimizer given by name."""
 
     scope: ClassVar[str] = "baseline"
-    optimizer: Any
-    learning_rate: float
+    optimizer: Choice
+    learning_rate: float | None
 
-    def logits(self, features: Any, units: int, is_training: bool) -> Tensor:
+    def logits(self, features: Inputs, units: int, mode: str) -> Tensor:
         rows = raw.Shape(nest.flatten(features)[0])[0]
         return raw.Fill([rows, units], 1.0) * get_variable("bias", [units], initializer=Zeros())
 
-    def minimize(self, loss: Tensor) -> Any:
+    def make_optimizer(self) -> Optimizer:
         chosen = self.optimizer
         if isinstance(chosen, str) and chosen in _OPTIMIZERS:
             chosen = _OPTIMIZERS[chosen](self.learning_rate)
@@ -57,37 +69,38 @@ class Body:
                 f"optimizer must be an Optimizer, a function that makes one, or one of "
                 f"{list(_OPTIMIZERS)}, not {self.optimizer!r}."
             )
-        return chosen.minimize(loss, var_list=trainable_variables(self.scope + "/"))
+        return chosen
 
 
 @dataclasses.dataclass
 class Linear(Body):
     scope: ClassVar[str] = "linear"
-    columns: list[Any]
+    columns: list[FeatureColumn]
     combiner: str
 
-    def logits(self, features: Any, units: int, is_training: bool) -> Tensor:
+    def logits(self, features: Inputs, units: int, mode: str) -> Tensor:
         return linear_model(features, self.columns, units, self.combiner)
 
 
-def linear(columns: Any, optimizer: Any, combiner: str, highest_rate: float = 0.2) -> Linear:
-    columns = list(columns)
-    return Linear(optimizer, min(highest_rate, max(len(columns), 1) ** -0.5), columns, combiner)
+def linear(columns: Columns, optimizer: Choice, combiner: str, highest_rate: float = 0.2) -> Linear:
+    listed = list(columns)
+    return Linear(optimizer, min(highest_rate, max(len(listed), 1) ** -0.5), listed, combiner)
 
 
 @dataclasses.dataclass
 class Deep(Body):
     scope: ClassVar[str] = "dnn"
-    columns: list[Any]
-    hidden_units: list[int]
-    activation: Any
+    columns: list[FeatureColumn]
+    hidden_units: Sequence[int]
+    activation: Activation
     dropout: float | None
     batch_norm: bool
-    input_partitioner: Any
+    input_partitioner: Partitioner
 
-    def logits(self, features: Any, units: int, is_training: bool) -> Tensor:
+    def logits(self, features: Inputs, units: int, mode: str) -> Tensor:
         with variable_scope("input_from_feature_columns", partitioner=self.input_partitioner):
             x = input_layer(features, self.columns)
+        is_training = mode == ModeKeys.TRAIN
         for index, width in enumerate(self.hidden_units):
             with variable_scope(f"hiddenlayer_{index}") as scope:
                 x = layers.dense(x, width, self.activation, name=scope)
@@ -109,35 +122,58 @@ def _summarize(name: str, activations: Tensor) -> None:
     histogram(f"{name}/activation", activations)
 
 
-def _train_op(bodies: list[Body], loss: Tensor) -> Any:
-    with control_dependencies([body.minimize(loss) for body in bodies]):
+def _train_op(bodies: list[Body], loss: Tensor) -> Operation:
+    if len(bodies) == 1:
+        return bodies[0].make_optimizer().minimize(loss, get_global_step())
+    steps = [
+        body.make_optimizer().minimize(loss, var_list=trainable_variables(body.scope + "/"))
+        for body in bodies
+    ]
+    with control_dependencies(steps):
         return assign_add(get_global_step(), 1).op
 
 
-def model_of(head: Head, bodies: list[Body]) -> Callable[..., EstimatorSpec]:
+def _spec(
+    head: AnyHead, bodies: list[Body], features: Inputs, labels: object, mode: str, logits: Tensor
+) -> EstimatorSpec:
+    # The older heads read this collection themselves.
+    updates = {"update_ops": get_collection(GraphKeys.UPDATE_OPS)} if isinstance(head, Head) else {}
+    train_op_fn = functools.partial(_train_op, bodies)
+    return head.create_estimator_spec(
+        features=features,
+        mode=mode,
+        logits=logits,
+        labels=labels,
+        train_op_fn=train_op_fn,
+        **updates,
+    )
+
+
+def model_of(head: AnyHead, bodies: list[Body]) -> Callable[..., EstimatorSpec]:
     """Make a model function that adds up the logits of `bodies`, each with its own optimizer."""
 
-    def model_fn(features: Any, labels: Any, mode: str) -> EstimatorSpec:
+    def model_fn(features: Inputs, labels: object, mode: str) -> EstimatorSpec:
         terms = []
         for body in bodies:
             with variable_scope(body.scope):
-                terms.append(body.logits(features, head.logits_dimension, mode == ModeKeys.TRAIN))
-        logits = sum(terms[1:], terms[0])
-        return head.spec(features, labels, mode, logits, functools.partial(_train_op, bodies))
+                terms.append(body.logits(features, head.logits_dimension, mode))
+        return _spec(head, bodies, features, labels, mode, sum(terms[1:], terms[0]))
 
     return model_fn
 
 
-def lone_model(head: Head, body: Body, partitioner: Any = None) -> Callable[..., EstimatorSpec]:
-    """Make the model function of a linear or deep estimator.
+def lone_model(
+    head: AnyHead, body: Body, partitioner: Partitioner = None
+) -> Callable[..., EstimatorSpec]:
+    """Make the model function of a linear, deep or recurrent estimator.
 
     Its variables are partitioned, if only into one part, and it trains within the body's scope.
     Both give the optimizer's slots the names that they have in TensorFlow's checkpoints.
     """
 
-    def model_fn(features: Any, labels: Any, mode: str) -> EstimatorSpec:
+    def model_fn(features: Inputs, labels: object, mode: str) -> EstimatorSpec:
         with variable_scope(body.scope, partitioner=partitioner or fixed_size_partitioner(1)):
-            logits = body.logits(features, head.logits_dimension, mode == ModeKeys.TRAIN)
-            return head.spec(features, labels, mode, logits, functools.partial(_train_op, [body]))
+            logits = body.logits(features, head.logits_dimension, mode)
+            return _spec(head, [body], features, labels, mode, logits)
 
     return model_fn

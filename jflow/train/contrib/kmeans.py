@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from jflow.graph import dtypes, raw
-from jflow.graph.arguments import unsupported
 from jflow.graph.conversion import convert
 from jflow.graph.scopes import control_dependencies
 from jflow.graph.shapes import TensorShape
 from jflow.graph.tensor import Tensor
-from jflow.ops.arrays.filling import ones, ones_like
+from jflow.ops.arrays.filling import ones_like
 from jflow.ops.arrays.joining import concat
 from jflow.ops.basic import group
+from jflow.ops.control.conditionals import cond
 from jflow.ops.control.loops import while_loop
 from jflow.ops.maths.casts import cast
 from jflow.ops.nn.moments import l2_normalize
@@ -31,8 +31,16 @@ def _squared_distances(points: Tensor, centers: Tensor) -> Tensor:
     return lengths - 2 * raw.MatMul(points, centers, transpose_b=True)
 
 
+def check_choices(initial_clusters: object, distance_metric: str) -> None:
+    if distance_metric not in (SQUARED_EUCLIDEAN_DISTANCE, COSINE_DISTANCE):
+        raise ValueError(f"Unsupported distance metric '{distance_metric}'.")
+    is_named = isinstance(initial_clusters, str)
+    if is_named and initial_clusters not in (RANDOM_INIT, KMEANS_PLUS_PLUS_INIT):
+        raise ValueError(f"Unsupported initial_clusters '{initial_clusters}'.")
+
+
 class KMeans:
-    """All the first centers come from the one batch that the initializing op is fed."""
+    """Run the initializing op until the centers are set, since a batch may have too few points."""
 
     def __init__(
         self,
@@ -42,17 +50,14 @@ class KMeans:
         distance_metric: str = SQUARED_EUCLIDEAN_DISTANCE,
         use_mini_batch: bool = False,
         mini_batch_steps_per_iteration: int = 1,
-        random_seed: int = 0,
+        random_seed: int | None = 0,
         kmeans_plus_plus_num_retries: int = 2,
         kmc2_chain_length: int = 200,
     ) -> None:
-        if use_mini_batch and mini_batch_steps_per_iteration != 1:
-            unsupported("KMeans", mini_batch_steps_per_iteration=mini_batch_steps_per_iteration)
-        if distance_metric not in (SQUARED_EUCLIDEAN_DISTANCE, COSINE_DISTANCE):
-            raise ValueError(f"Unsupported distance metric '{distance_metric}'.")
-        is_named = isinstance(initial_clusters, str)
-        if is_named and initial_clusters not in (RANDOM_INIT, KMEANS_PLUS_PLUS_INIT):
-            raise ValueError(f"Unsupported initial_clusters '{initial_clusters}'.")
+        check_choices(initial_clusters, distance_metric)
+        if not (isinstance(initial_clusters, str) or callable(initial_clusters)):
+            num_clusters = raw.Shape(convert(initial_clusters))[0]
+        self._steps_apart = mini_batch_steps_per_iteration if use_mini_batch else 1
         self._inputs = list(map(convert, inputs if isinstance(inputs, list) else [inputs]))
         self._count, self._start, self._seed = num_clusters, initial_clusters, random_seed
         self._is_cosine, self._is_mini_batch = distance_metric == COSINE_DISTANCE, use_mini_batch
@@ -61,15 +66,16 @@ class KMeans:
     def _scaled(self, rows: Any) -> Tensor:
         return l2_normalize(rows, 1) if self._is_cosine else convert(rows)
 
-    def _first_centers(self, points: Tensor) -> Tensor:
+    def _first_centers(self, points: Tensor, lacking: Tensor) -> Tensor:
         if callable(self._start):
-            return convert(self._start(self._inputs, self._count), dtypes.float32)
+            return convert(self._start(self._inputs, lacking), dtypes.float32)
         if not isinstance(self._start, str):
             return convert(self._start, dtypes.float32)
         size = raw.Shape(points, out_type=dtypes.int64)[0]
-        chosen = random_uniform([self._count], 0, size, dtypes.int64, self._seed)
+        chosen = random_uniform([raw.Maximum(lacking, 1)], 0, size, dtypes.int64, self._seed)
         if self._start == RANDOM_INIT:
-            return raw.Gather(points, chosen)
+            is_small = raw.Shape(points)[0] <= lacking
+            return cond(is_small, lambda: points, lambda: raw.Gather(points, chosen))
 
         def add_center(centers: Tensor) -> Tensor:
             """Draw a few points, distant ones likelier, and keep the one that helps most."""
@@ -86,15 +92,29 @@ class KMeans:
             [TensorShape([None, None])],
         )
 
-    def _step(self, points: Tensor, nearest: Tensor, centers: Variable) -> Any:
+    def _published(self, centers: Variable, moving: Variable, seen: Variable) -> Tensor:
+        """Every so many steps, copy the centers that move to those in use, and count afresh."""
+        left = Variable(self._steps_apart, name="update_in_steps", dtype=dtypes.int64)
+
+        def publish() -> Tensor:
+            copied = assign(centers, self._scaled(moving)), assign(seen, raw.ZerosLike(seen))
+            with control_dependencies(copied):
+                return convert(assign(left, self._steps_apart - 1))
+
+        return cond(left <= 0, publish, lambda: convert(assign_add(left, -1)))
+
+    def _step(self, points: Tensor, nearest: Tensor, centers: Variable, moving: Variable) -> Any:
         sums = raw.UnsortedSegmentSum(points, nearest, self._count)
         hits = raw.UnsortedSegmentSum(ones_like(nearest), nearest, self._count)
         weights = cast(hits, dtypes.float32)[:, None]
         if not self._is_mini_batch:
             return assign(centers, self._scaled(sums / (weights + 1e-6)), validate_shape=False)
-        seen = assign_add(Variable(ones([self._count], dtypes.int64)), hits)
-        total = cast(seen, dtypes.float32)[:, None]
-        return assign_add(centers, (sums - weights * centers) / total)
+        seen = Variable(raw.Fill([self._count], convert(int(moving is centers), dtypes.int64)))
+        with control_dependencies([nearest]):
+            earlier = [] if moving is centers else [self._published(centers, moving, seen)]
+        with control_dependencies(earlier):
+            total = cast(assign_add(seen, hits), dtypes.float32)[:, None]
+            return assign_add(moving, raw.DivNoNan(sums - weights * moving, total))
 
     def training_graph(self) -> tuple[Any, ...]:
         """Return the distances to every center, the nearest center, the distance to it (each for
@@ -104,13 +124,19 @@ class KMeans:
         is_ready = get_variable("initialized", initializer=False)
         inputs = list(map(self._scaled, self._inputs))
         points = concat(inputs, 0)
-        first = self._scaled(self._first_centers(points))
-        with control_dependencies([assign(centers, first, validate_shape=False)]):
-            initialize = group(assign(is_ready, True))
+        moving = centers
+        if self._steps_apart > 1:
+            moving = get_variable("clusters_updated", initializer=[], validate_shape=False)
+        known = raw.Reshape(centers, [-1, raw.Shape(points)[1]])
+        lacking = self._count - raw.Shape(known)[0]
+        first = concat([known, self._scaled(self._first_centers(points, lacking))[:lacking]], 0)
+        targets = dict.fromkeys([centers, moving])
+        with control_dependencies([assign(v, first, validate_shape=False) for v in targets]):
+            initialize = group(assign(is_ready, raw.Shape(first)[0] >= self._count))
         # For unit vectors, half the squared distance is the cosine distance.
         scale = 0.5 if self._is_cosine else 1.0
         distances = [scale * _squared_distances(rows, self._scaled(centers)) for rows in inputs]
         nearest = tuple(raw.ArgMin(matrix, 1) for matrix in distances)
         scores = tuple(raw.Min(matrix, 1) for matrix in distances)
-        train = group(self._step(points, concat(nearest, 0), centers))
+        train = group(self._step(points, concat(nearest, 0), centers, moving))
         return tuple(distances), nearest, scores, is_ready, initialize, train

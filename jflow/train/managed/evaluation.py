@@ -99,16 +99,15 @@ class SummaryAtEndHook(SessionRunHook):
             writer.flush()
 
 
-def _evaluator(
+def evaluator(
     master: Any,
-    scaffold: Any,
     eval_ops: Any,
     feed_dict: Any,
     final_ops: Any,
     final_ops_feed_dict: Any,
     hooks: Any,
     config: Any,
-) -> Callable[[Any], Any]:
+) -> Callable[[Any, Any], Any]:
     """Add the counting of runs to the graph, and return a function that evaluates a checkpoint."""
     step, last_hook = get_or_create_eval_step(), FinalOpsHook(final_ops, final_ops_feed_dict)
     hooks = [*(hooks or ()), last_hook]
@@ -120,7 +119,7 @@ def _evaluator(
             if isinstance(hook, StopAfterNEvalsHook):
                 hook._set_evals_completed_tensor(completed)
 
-    def evaluate(checkpoint_path: Any) -> Any:
+    def evaluate(scaffold: Any, checkpoint_path: Any) -> Any:
         logging.info("Starting evaluation at %s", time.strftime("%Y-%m-%dT%H:%M:%S"))
         creator = ChiefSessionCreator(scaffold, master, config, None, checkpoint_path)
         with MonitoredSession(creator, hooks) as session:
@@ -144,10 +143,8 @@ def evaluate_once(
     config: Any = None,
 ) -> Any:
     """Run `eval_ops` until a hook or the end of input stops them, and return `final_ops`."""
-    evaluate = _evaluator(
-        master, scaffold, eval_ops, feed_dict, final_ops, final_ops_feed_dict, hooks, config
-    )
-    return evaluate(checkpoint_path)
+    evaluate = evaluator(master, eval_ops, feed_dict, final_ops, final_ops_feed_dict, hooks, config)
+    return evaluate(scaffold, checkpoint_path)
 
 
 def evaluate_repeatedly(
@@ -166,13 +163,11 @@ def evaluate_repeatedly(
     timeout_fn: Callable[[], Any] | None = None,
 ) -> Any:
     """Evaluate each new checkpoint, and return the last values of `final_ops`."""
-    evaluate = _evaluator(
-        master, scaffold, eval_ops, feed_dict, final_ops, final_ops_feed_dict, hooks, config
-    )
+    evaluate = evaluator(master, eval_ops, feed_dict, final_ops, final_ops_feed_dict, hooks, config)
     paths = checkpoints_iterator(checkpoint_dir, eval_interval_secs, timeout, timeout_fn)
     values = None
     for count, path in enumerate(paths, 1):
-        values = evaluate(path)
+        values = evaluate(scaffold, path)
         if max_number_of_evaluations is not None and count >= max_number_of_evaluations:
             break
     return values

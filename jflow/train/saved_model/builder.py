@@ -100,7 +100,11 @@ class SavedModelBuilder:
         saver = saver or Saver(sharded=True, allow_empty=True)
         names = {name.partition(":")[0] for i in infos for name in signatures.tensor_names(i)}
         wanted = [op for op in graph.get_operations() if op.name in names]
-        wanted += [graph._as_op(op) for key in _INIT_KEYS for op in graph.get_collection(key)]
+        wanted += [
+            graph._as_op(op)
+            for key in (*_INIT_KEYS, constants.TRAIN_OP_KEY)
+            for op in graph.get_collection(key)
+        ]
         meta_graph, _ = meta_export.export_scoped_meta_graph(
             saver_def=saver.saver_def, ops=portable.portable_ops(graph, wanted), **options
         )

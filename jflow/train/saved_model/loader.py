@@ -8,11 +8,14 @@ from typing import Any
 
 from jflow.formats import protos
 from jflow.graph import errors
+from jflow.graph.graph import Graph
+from jflow.graph.tensor import Tensor
 from jflow.ops.variables.slice_info import in_scope
 from jflow.platform import file_io
 from jflow.serialization import graph_io
 from jflow.train.meta_graph import import_meta_graph
 from jflow.train.saved_model import constants, portable
+from jflow.train.saver import Saver
 
 _FILE_NAMES = (constants.SAVED_MODEL_FILENAME_PB, constants.SAVED_MODEL_FILENAME_PBTXT)
 
@@ -46,8 +49,11 @@ def get_saved_model_tag_sets(saved_model_dir: Any) -> list[list[str]]:
 def get_meta_graph_def(saved_model_dir: Any, tag_set: str | Iterable[str]) -> Any:
     """Find the meta graph with exactly these tags, given as a list or separated by commas."""
     tags = set(tag_set.split(",") if isinstance(tag_set, str) else tag_set)
-    meta_graphs = parse_saved_model(saved_model_dir).meta_graphs
-    for meta_graph in meta_graphs:
+    return _tagged(parse_saved_model(saved_model_dir), tags, saved_model_dir)
+
+
+def _tagged(saved_model: Any, tags: set[str], saved_model_dir: Any) -> Any:
+    for meta_graph in saved_model.meta_graphs:
         if set(meta_graph.meta_info_def.tags) == tags:
             return meta_graph
     raise RuntimeError(
@@ -82,6 +88,59 @@ def _init_op_names(meta_graph: Any) -> list[str]:
     return []
 
 
+class SavedModelLoader:
+    """`load`, one step at a time."""
+
+    def __init__(self, export_dir: str | bytes) -> None:
+        self.export_dir = os.fsdecode(export_dir)
+        self.saved_model = parse_saved_model(export_dir)
+        names = constants.VARIABLES_DIRECTORY, constants.VARIABLES_FILENAME
+        self.variables_path = os.path.join(self.export_dir, *names)
+
+    def get_meta_graph_def_from_tags(self, tags: Iterable[str]) -> Any:
+        return _tagged(self.saved_model, set(tags), self.export_dir)
+
+    def load_graph(
+        self,
+        graph: Graph,
+        tags: Iterable[str],
+        import_scope: str | None = None,
+        **saver_kwargs: Any,
+    ) -> tuple[Saver | None, list[Tensor] | None]:
+        """Give the graph's Saver, and the `return_elements` if any were asked for."""
+        meta_graph = self.get_meta_graph_def_from_tags(tags)
+        portable.fit_collections(meta_graph)  # jflow's first release did not.
+        wanted, scope = saver_kwargs.pop("return_elements", None), _scope_in(graph, import_scope)
+        with graph.as_default():
+            saver = import_meta_graph(meta_graph, import_scope=import_scope, **saver_kwargs)
+        return saver, wanted and [graph.as_graph_element(in_scope(name, scope)) for name in wanted]
+
+    def restore_variables(
+        self, sess: Any, saver: Saver | None, import_scope: str | None = None
+    ) -> None:
+        if saver is not None:
+            saver.restore(sess, self.variables_path)
+
+    def run_init_ops(self, sess: Any, tags: Iterable[str], import_scope: str | None = None) -> None:
+        meta_graph, scope = self.get_meta_graph_def_from_tags(tags), import_scope or ""
+        feeds = _asset_feeds(meta_graph, self.export_dir, scope)
+        for name in _init_op_names(meta_graph):
+            sess.run(in_scope(name, scope), feeds)
+
+    def load(
+        self, sess: Any, tags: Iterable[str], import_scope: str | None = None, **saver_kwargs: Any
+    ) -> Any:
+        tags, scope = list(tags), _scope_in(sess.graph, import_scope)
+        saver, _ = self.load_graph(sess.graph, tags, import_scope, **saver_kwargs)
+        self.restore_variables(sess, saver)
+        self.run_init_ops(sess, tags, scope)
+        return self.get_meta_graph_def_from_tags(tags)
+
+
+def _scope_in(graph: Graph, import_scope: str | None) -> str:
+    return graph.unique_name(import_scope, False) if import_scope else graph.get_name_scope()
+
+
 def load(
     sess: Any,
     tags: Iterable[str],
@@ -90,16 +149,4 @@ def load(
     **saver_kwargs: Any,
 ) -> Any:
     """Add a stored graph to the session's, restore it, run its main op and give its meta graph."""
-    meta_graph, export_dir = get_meta_graph_def(export_dir, list(tags)), os.fsdecode(export_dir)
-    graph = sess.graph
-    scope = graph.unique_name(import_scope, False) if import_scope else graph.get_name_scope()
-    feeds = _asset_feeds(meta_graph, export_dir, scope)
-    portable.fit_collections(meta_graph)  # jflow's first release did not.
-    with graph.as_default():
-        saver = import_meta_graph(meta_graph, import_scope=import_scope, **saver_kwargs)
-    if saver is not None:
-        folder = os.path.join(export_dir, constants.VARIABLES_DIRECTORY)
-        saver.restore(sess, os.path.join(folder, constants.VARIABLES_FILENAME))
-    for name in _init_op_names(meta_graph):
-        sess.run(in_scope(name, scope), feeds)
-    return meta_graph
+    return SavedModelLoader(export_dir).load(sess, tags, import_scope, **saver_kwargs)

@@ -54,6 +54,13 @@ def _signature(inputs: Mapping[str, Any], outputs: Mapping[str, Any], method_nam
     return build_signature_def(next(infos), next(infos), method_name)
 
 
+def supervised_signature_def(
+    inputs: Mapping[str, Tensor], outputs: Mapping[str, Tensor], is_training: bool
+) -> Any:
+    methods = constants.SUPERVISED_EVAL_METHOD_NAME, constants.SUPERVISED_TRAIN_METHOD_NAME
+    return _signature(inputs, outputs, methods[is_training])
+
+
 def _checked(tensor: Any, dtype: dtypes.DType, role: str) -> Tensor:
     if not isinstance(tensor, Tensor) or tensor.dtype.base_dtype is not dtype:
         raise ValueError(f"This signature's {role} must be a {dtype.name} tensor, not {tensor!r}.")

@@ -1,0 +1,1 @@
+"""Heads: from a model's logits to its predictions, loss and metrics."""
