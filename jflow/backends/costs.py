@@ -50,6 +50,15 @@ COMPILED_TIME = 1.0
 ENTRY = 5e-6
 """The interpreter's time to enter a segment, which a loop that it drives pays on each trip."""
 
+SESSION_RUN = 60e-6
+"""The time that a session takes around the plan of a step."""
+
+WORTHWHILE = 0.03
+"""The least share of a step's time for which to compile a loop over several steps."""
+
+ACCELERATION = 20
+"""How many times sooner than a CPU an accelerator ends a step."""
+
 STEADY_SHARE = 0.6
 """How much of its price a run whose shapes hold must have earned. One that has run n times usually
 has more than as many to go, where the rest are taken to have n."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from jflow.runtime import forks, profile
 from jflow.runtime.execution import Engine, Execution
 from jflow.runtime.feeds import Feeds
 from jflow.runtime.fetches import Fetches, leaves, rebuild
+from jflow.runtime.repetition import Repetition
 from jflow.runtime.run_metadata import run_timed
 from jflow.runtime.runs import PlannedRun, RunCache
 from jflow.runtime.store import Store
@@ -149,6 +150,19 @@ class Session:
         if self._engine.closed:
             self._check_open()
         return self._runs.find(fetches, keys)
+
+    def _run_each(
+        self, fetches: list[Any], keys: list[Any], each: Iterable[Iterable[object]]
+    ) -> Iterator[list[Any]]:
+        """Run once for each list of values. It may take many before it gives the first results."""
+        run = self._planned(fetches, keys)
+
+        def once(values: Iterable[object]) -> list[Any]:
+            return self.run(fetches, dict(zip(keys, values)))
+
+        if self._timeout_ms or not Repetition.suits(self._engine, run):
+            return map(once, each)
+        return Repetition(self._engine, run, once).run(each)
 
     @np.errstate(all="ignore")
     def _run(self, run: PlannedRun, values: Any, options: Any, run_metadata: Any) -> list[Any]:

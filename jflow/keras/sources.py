@@ -203,6 +203,8 @@ class DatasetSource(Source):
         self._model, self._dataset, self._prepare = model, dataset, prepare
         self._batches: Iterator[Examples] | None = None
         self._restarts = steps is None
+        # One that is not pure may read the model's variables, or call Python that does.
+        self.is_independent = values.get_value(dataset._variant_tensor).pure
         if steps is None:
             with model._graph.as_default():
                 steps = int(values.get_value(inspection.cardinality(dataset)))
@@ -239,6 +241,7 @@ class Generated(Source):
         self._data, self._prepare, self._workers, self.steps = data, prepare, workers, steps
         self._enqueuer: enqueuers.SequenceEnqueuer | None = None
         self._items: Iterator[Data] | None = None
+        self.is_independent = bool(workers.count) and isinstance(data, enqueuers.Sequence)
         if workers.count and isinstance(data, enqueuers.Sequence):
             self._enqueuer = enqueuers.OrderedEnqueuer(data, workers.are_processes, bool(shuffle))
         elif workers.count:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jflow.client.session import Session
 from jflow.graph import nest
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import name_scope
@@ -24,7 +27,8 @@ Results = list[Any]
 """The loss and the metrics after a batch, or its predictions."""
 
 
-class _Ops(NamedTuple):
+@dataclasses.dataclass(eq=False)
+class _Ops:
     keys: list[Tensor]
     outputs: list[Tensor]
     updates: Operation
@@ -96,4 +100,18 @@ class Step:
 
     def run_all(self, batches: Iterator[Examples], ahead: bool) -> Iterator[Results]:
         """Run each batch. With `ahead`, results may come late."""
-        return map(self.run, batches)
+        is_plain = not (self.fetches or self.feed_dict or self.run_options)
+        if not (ahead and is_plain):
+            return map(self.run, batches)
+        # A batch of a new size may have made the model call its layers again.
+        groups = itertools.groupby(batches, lambda batch: self.build(batch.form))
+        return itertools.chain.from_iterable(itertools.starmap(self._run_ahead, groups))
+
+    def _run_ahead(self, ops: _Ops, batches: Iterator[Examples]) -> Iterator[Results]:
+        session = self._model._session()
+        if type(session).run is not Session.run:  # A debugger's, for instance.
+            return map(self.run, batches)
+        phase = list(ops.phase.values())
+        feeds = ([*map(to_feed, batch.values, ops.keys), *phase] for batch in batches)
+        steps = session._run_each([*ops.outputs, ops.updates], [*ops.keys, *ops.phase], feeds)
+        return (results[:-1] for results in steps)

@@ -38,8 +38,10 @@ class Candidate:
       is_first: it has the first shapes of a segment that is in no loop or branch.
       pending: the compile that has begun.
       refusal: why it cannot be compiled, once that is known.
+      steps: how many runs one call of its program can make: see `repetition.py`.
     """
 
+    steps = 1
     saving = saved = 0.0
     is_rough, is_first = True, False
     program: Program | None = None
@@ -78,6 +80,7 @@ class Variant(Candidate):
       function: the NumPy code that was generated from that.
       bucket: the variants of about the same sizes, unless no program can be padded for them.
       fits: whether its inputs fit each padded program that has been asked.
+      loop: the program that would make several of its runs in one call.
       is_compiled: its last run was a program's.
     """
 
@@ -86,6 +89,7 @@ class Variant(Candidate):
     function: codegen.Function | None = None
     bucket: Bucket | None = None
     fits: dict[Program, bool] | None = None
+    loop: Candidate | None = None
     is_compiled = False
 
 

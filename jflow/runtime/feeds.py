@@ -21,11 +21,11 @@ class Feeds:
     def __init__(self, graph: Graph, keys: Iterable[Any]) -> None:
         self._keys = list(keys)
         self.tensors = [_tensor(graph, leaf) for key in self._keys for leaf in _leaves(key)]
-        self._is_flat = not any(isinstance(k, tuple | list | CompositeTensor) for k in self._keys)
+        self.is_flat = not any(isinstance(k, tuple | list | CompositeTensor) for k in self._keys)
         self._accepted: list[Any] = [None] * len(self.tensors)
 
     def arrays(self, values: Iterable[Any]) -> list[Array]:
-        if not self._is_flat:
+        if not self.is_flat:
             values = [leaf for key, v in zip(self._keys, values) for leaf in _spread(key, v)]
         arrays = []
         for index, value in enumerate(values):

@@ -54,6 +54,8 @@ class Profile:
         last, self._last_inputs[segment] = self._last_inputs.get(segment), inputs
         if variant.refusal:
             cause = f"not compiled: {variant.refusal}"
+        elif variant.steps > 1:
+            cause = f"compiled to make {variant.steps} steps in one call"
         elif variant.pending is not None and variant.pending.made_for[1]:
             signature, rooms = variant.pending.made_for
             sizes = zip(inputs, signature.shapes, rooms)

@@ -79,7 +79,7 @@ class Segment(Part):
         self._unspecialized = Unspecialized("")
         self._is_light = False
         self._cell_shapes = (-1, "")
-        self._tiering = Tiering(self)
+        self.tiering = Tiering(self)
 
     def _division(self) -> tuple[set[Node], Support | None]:
         """Give the nodes that the interpreter runs on the host, and the analysis of its cuts."""
@@ -127,7 +127,7 @@ class Segment(Part):
             if variant.fits is None and len(self.variants) > 1:
                 self._find_bucket(variant, inputs)  # The first variant had no need of one.
             if not forks.is_xla_lost:
-                chosen = self._tiering.choose(cx, variant, inputs)
+                chosen = self.tiering.choose(cx, variant, inputs)
         program = chosen.program_for(variant, inputs)
         if program is None or forks.is_xla_lost or program.longest_loops > cx.uninterrupted:
             self._interpret(cx, variant, env, inputs)
@@ -241,11 +241,13 @@ class Segment(Part):
         device_map: DeviceMap,
         signature: Signature | None = None,
         rooms: Sequence[Shape] = (),
+        steps: int = 1,
     ) -> Program:
         """Trace it for these very inputs, or for a signature whose unknown sizes are padded."""
         # Not even a second Ctrl-C may leave JAX half imported.
         with Deferral(), collector.paused():
             from jflow.backends.xla.program import Program
+            from jflow.backends.xla.repeated import RepeatedProgram
 
         block, demanded = self.optimized, self.planner.support.demanded
         concrete = [at for at, value in enumerate(self.block.results) if value in demanded]
@@ -255,7 +257,8 @@ class Segment(Part):
             platform=device_map.platform,
             parallelism=device_map.parallelism,
         )
-        return Program(block, target, inputs, concrete, device_map, self.planner.store, rooms)
+        given = block, target, inputs, concrete, device_map, self.planner.store
+        return Program(*given, rooms) if steps == 1 else RepeatedProgram(*given, steps)
 
     # NumPy
 

@@ -39,15 +39,15 @@ class Tiering:
         """Give the variant itself, unless it has no program and a padded one can serve it."""
         bucket = variant.bucket
         if bucket is None or bucket.family.refusal or not self._segment.families.are_many:
-            self._advance(cx, variant, inputs)
+            self.advance(cx, variant, inputs)
             return variant
         if _is_urgent(cx, variant):
             if not (bucket.program_for(variant, inputs) or bucket.is_current(is_tight=False)):
                 bucket.saved = math.inf
-                self._advance(cx, bucket, inputs)
+                self.advance(cx, bucket, inputs)
             if bucket.program_for(variant, inputs):
                 return bucket
-            self._advance(cx, variant, inputs)
+            self.advance(cx, variant, inputs)
             return variant
         return self._weigh_offers(cx, variant, bucket, inputs)
 
@@ -67,17 +67,17 @@ class Tiering:
         others = (other for other, _ in offers)
         best = max(others, key=lambda other: other.saved / other.price, default=bucket)
         if busy:
-            self._advance(cx, busy[0], inputs)
+            self.advance(cx, busy[0], inputs)
         elif variant.pending or 2 * variant.saved >= best.saved:
-            self._advance(cx, variant, inputs)
+            self.advance(cx, variant, inputs)
         elif cx.wants_compiled(best):
             if best.is_current(is_tight=True):
                 best.saved = 0.0
             else:
-                self._advance(cx, best, inputs)
+                self.advance(cx, best, inputs)
         return variant if variant.program is not None else chosen
 
-    def _advance(self, cx: Execution, candidate: Candidate, inputs: Sequence[Array]) -> None:
+    def advance(self, cx: Execution, candidate: Candidate, inputs: Sequence[Array]) -> None:
         """Begin a compile if it has been earned, and end it if it is due."""
         if candidate.pending is None:
             if candidate.is_rough and candidate.saved > costs.APPRAISING * candidate.price:
@@ -106,7 +106,7 @@ class Tiering:
             signature, rooms = candidate.family.signature, candidate.rooms(is_tight=not is_urgent)
         with Deferral():
             device_map = cx.placement.device_map(segment, inputs)
-        program = segment.trace(inputs, device_map, signature, rooms)
+        program = segment.trace(inputs, device_map, signature, rooms, candidate.steps)
         if not cx.has_written:
             interrupts.deliver_overdue()
         cx.placement.has_started = True

@@ -53,7 +53,11 @@ class Program:
       longest_loops: the seconds that its loops can take, give or take `costs.MARGIN`.
       ops: how many ops it has to compile.
       has_guards: it has symbolic sizes, and so may fail on a run in which nothing is wrong.
+      result_bytes: the size of its results, apart from the variables.
     """
+
+    _may_coalesce = True
+    _extra_inputs: tuple[Value, ...] = ()
 
     def __init__(
         self,
@@ -79,14 +83,14 @@ class Program:
         self._constants = {v: device_map.constant(v, v.constant) for v in self._large_constants()}
         self._places = [place for place in range(len(inputs)) if place not in target.values]
         self._takes_arrays = any(value.kind is Kind.TENSOR_ARRAY for value in block.parameters)
-        given = [block.parameters[place] for place in self._places]
+        given = [*(block.parameters[place] for place in self._places), *self._extra_inputs]
         self._padding = None
         if rooms:
             lists = target.shapes, rooms, inputs
             chosen = ([each[place] for place in self._places] for each in lists)
             self._padding, given = arguments.PaddedInputs(*chosen), [*given, _SIZES]
         # On a mesh each array has a sharding of its own.
-        self._coalesces = device_map.mesh is None
+        self._coalesces = self._may_coalesce and device_map.mesh is None
         self._entering = Coalescer((), ())
         if self._coalesces:
             self._entering = Coalescer(self._inputs(inputs), (np.ndarray, np.generic))
@@ -117,6 +121,8 @@ class Program:
     def _step(self, donated: list[Array], others: list[Array]) -> tuple[Any, ...]:
         closed, shapes = self._padded(donated, others)
         _, computed, ok = shapes
+        leaves = jax.tree.leaves(computed)
+        self.result_bytes = 0 if self.has_guards else sum(x.size * x.dtype.itemsize for x in leaves)
         self._host_check = None
         if ok is not None and not computed and self.device_map.is_apart:
             inputs = others[len(self._kept) + len(self._constants) :]
@@ -245,6 +251,9 @@ class Program:
         if self._guesses or self.has_guards:
             trips = {key: int(results.pop()) for key in reversed(self._counted)}
             self.capacities.note_run(trips, self.longest_loops)
+        return self._with_known(results)
+
+    def _with_known(self, results: list[Array]) -> list[Array]:
         if len(results) == len(self._known):
             return results
         found = self._known.copy()
