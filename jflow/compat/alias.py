@@ -7,7 +7,7 @@ import os
 import sys
 import types
 
-from jflow.compat import namespaces, numpy_aliases, old_python
+from jflow.compat import namespaces, numpy_aliases, old_libraries, old_python
 
 _FINDERS = [
     namespaces.NamespaceFinder("tensorflow"),
@@ -29,6 +29,7 @@ def install() -> None:
     sys.meta_path[:0] = [finder for finder in _FINDERS if finder not in sys.meta_path]
     numpy_aliases.restore()
     old_python.restore()
+    old_libraries.restore()
     # Importing TensorFlow defines absl's flags. Defined later, they would replace the program's.
     importlib.import_module("absl.logging")
     _hide_from_libraries()

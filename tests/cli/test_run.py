@@ -104,6 +104,12 @@ def test_importing_changes_nothing_until_install_and_configure(python, tmp_path)
         import collections, inspect
         assert isinstance([], collections.Sequence)
         assert inspect.getargspec(lambda a, b=1, **c: 0) == (["a", "b"], None, "c", (1,))
+        import h5py, PIL.Image
+        with h5py.File("old.h5", "w") as file:
+            file.attrs.update(one=b"a", many=[b"b"], text="c", number=1)
+            assert dict(file.attrs) == {"one": b"a", "many": [b"b"], "text": "c", "number": 1}
+            assert file.create_dataset("x", data=2).value == 2
+        assert PIL.Image.ANTIALIAS == PIL.Image.LANCZOS
         print(jax.config.jax_compilation_cache_dir, jax.numpy.ones(2).sum())
     """
     assert python("program.py", source=source).stdout == f"{tmp_path}/cache/jflow/compiled 2.0\n"

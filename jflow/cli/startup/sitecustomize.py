@@ -11,13 +11,13 @@ import sys
 _HERE = os.path.dirname(os.path.abspath(__file__))
 
 
-def _restore_numpy_aliases():
+def _load(name):
     # By path: importing jflow here could meet its own dependencies half imported.
-    path = os.path.join(_HERE, os.pardir, os.pardir, "compat", "numpy_aliases.py")
-    spec = importlib.util.spec_from_file_location("jflow_numpy_aliases", path)
+    path = os.path.join(_HERE, os.pardir, os.pardir, "compat", name + ".py")
+    spec = importlib.util.spec_from_file_location("jflow_" + name, path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    module.restore()
+    return module
 
 
 def _activate_jflow():
@@ -27,36 +27,16 @@ def _activate_jflow():
         importlib.import_module("jflow.runtime.profile").start()
 
 
-class _FollowedLoader:
-    """Loads a module in the usual way, and then calls `action`."""
-
-    def __init__(self, loader, action):
-        self._loader, self._action = loader, action
-
-    def __getattr__(self, name):
-        return getattr(self._loader, name)
-
-    def exec_module(self, module):
-        module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
-        self._action()
-
-
-class _Watcher:
-    """Waits at the head of `sys.meta_path` for the imports that concern jflow."""
-
-    _ACTIONS = {"numpy": _restore_numpy_aliases, "jflow": _activate_jflow}
-
-    def find_spec(self, name, path=None, target=None):
-        if name in ("tensorflow", "horovod"):
+def _watch_imports():
+    class Watcher(_load("import_hooks").Watcher):
+        def find_spec(self, name, path=None, target=None):
+            if name not in ("tensorflow", "horovod"):
+                return super().find_spec(name, path, target)
             importlib.import_module("jflow")  # which installs the finder that answers below
-        elif name not in self._ACTIONS:
-            return None
-        specs = (finder.find_spec(name, path) for finder in sys.meta_path if finder is not self)
-        spec = next(filter(None, specs), None)
-        if spec is not None and name in self._ACTIONS:
-            spec.loader = _FollowedLoader(spec.loader, self._ACTIONS[name])
-        return spec
+            return self._found_by_others(name, path)
+
+    actions = {"numpy": lambda: _load("numpy_aliases").restore(), "jflow": _activate_jflow}
+    sys.meta_path.insert(0, Watcher(actions))
 
 
 def _run_hidden_sitecustomize():
@@ -76,7 +56,7 @@ if sys.version_info >= (3, 11):  # noqa: UP036
     import importlib.util
 
     if importlib.util.find_spec("jflow"):
-        sys.meta_path.insert(0, _Watcher())
+        _watch_imports()
 _run_hidden_sitecustomize()
 if os.environ.get("JFLOW_JOB"):  # Before the script can draw a random number.
     importlib.import_module("jflow.distributed.hosts.job").initialize_from_environment()
