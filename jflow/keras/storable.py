@@ -8,6 +8,7 @@ from jflow.keras.network import Network
 from jflow.keras.persistence import model_config, network_config, saving
 from jflow.keras.persistence.hdf5_files import Place
 from jflow.layers.keras.objects import Config, CustomObjects
+from jflow.train.checkpoints.status import Status
 
 
 class Storable(Network):
@@ -44,5 +45,5 @@ class Storable(Network):
         """Write an HDF5 file if the name ends in .h5, .hdf5 or .keras, and else a checkpoint."""
         saving.save_weights(self, filepath, overwrite, save_format)
 
-    def load_weights(self, filepath: Place, by_name: bool = False) -> None:
+    def load_weights(self, filepath: Place, by_name: bool = False) -> Status | None:
         return saving.load_weights(self, filepath, by_name)

@@ -154,6 +154,13 @@ class Layer(Holder):
             config["dynamic"] = True
         if hasattr(self, "_batch_input_shape"):
             config["batch_input_shape"] = self._batch_input_shape
+        if type(self).get_config is Layer.get_config:
+            taken = inspect.getfullargspec(type(self).__init__).args[1:]
+            if lost := [name for name in taken if name not in (*config, "dynamic")]:
+                raise NotImplementedError(
+                    f"{type(self).__name__} takes the arguments {lost}, which a configuration "
+                    "would lose. Define get_config, and add them to what super() gives."
+                )
         return config
 
     @classmethod
@@ -235,6 +242,7 @@ class Layer(Holder):
         has_shapes = all(hasattr(x, "shape") for x in leaves)
         self.build(nest.map_structure(lambda x: x.shape, inputs) if has_shapes else None)
         self.built = True
+        state.restore_pending()
         if self._initial_weights is not None:
             if executing_eagerly_outside_functions():
                 return self.set_weights(self._initial_weights)
@@ -443,6 +451,7 @@ class Layer(Holder):
             initializer = functools.partial(initializer, TensorShape(shape).as_list(), dtype=dtype)
         options["use_resource"] = options["use_resource"] is not False
         variable = state.track_variable(Variable(initializer, name=name, dtype=dtype, **options))
+        vars(variable)["_name_in_layer"] = name
         self._regularize(variable, regularizer)
         return variable
 

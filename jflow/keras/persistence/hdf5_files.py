@@ -8,7 +8,7 @@ import itertools
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from h5py import Group
 
 Path: TypeAlias = "str | bytes | os.PathLike[str]"
-Place: TypeAlias = "Path | Group"
+Place: TypeAlias = "Path | Group | BinaryIO"
 
 # An attribute must fit in the 64 KiB of its group's header.
 _ATTRIBUTE_BYTES = 64512
@@ -34,12 +34,19 @@ _SIGNATURES = {
 }
 
 
-def is_open(place: Place) -> bool:
+def is_open(place: Place) -> TypeGuard[BinaryIO]:
+    """Say whether this is a group or a stream, and not a path."""
+    return _is_group(place) or hasattr(place, "seek")
+
+
+def _is_group(place: Place) -> TypeGuard[Group]:
     return "h5py" in sys.modules and isinstance(place, sys.modules["h5py"].Group)
 
 
 def name_of(place: Place) -> str:
-    return place.file.filename if is_open(place) else as_path(place)  # type: ignore[union-attr]
+    if _is_group(place):
+        return place.file.filename
+    return str(getattr(place, "name", "the stream")) if is_open(place) else as_path(place)
 
 
 def _fault(start: bytes) -> str:
@@ -53,15 +60,16 @@ def _fault(start: bytes) -> str:
 def reading(place: Place) -> Iterator[Group]:
     import h5py
 
-    if is_open(place):
+    if _is_group(place):
         yield place
         return
-    with storage.open_file(as_path(place)) as stream:
+    opened = contextlib.nullcontext(place) if is_open(place) else storage.open_file(as_path(place))
+    with opened as stream:
         start = stream.read(64)
         try:
             file = h5py.File(stream, "r")
         except (OSError, OverflowError, ValueError) as error:
-            raise OSError(f"Cannot open {as_path(place)}: {_fault(start)}.") from error
+            raise OSError(f"Cannot open {name_of(place)}: {_fault(start)}.") from error
         with file:
             yield file
 
@@ -71,15 +79,18 @@ def writing(place: Place) -> Iterator[Group]:
     """Give a group to fill. A file appears, or is replaced, only once the block has succeeded."""
     import h5py
 
-    if is_open(place):
+    if _is_group(place):
         yield place
-        place.file.flush()  # type: ignore[union-attr]
+        place.file.flush()
         return
     # In memory, since HDF5 does not recover from a write that fails.
     contents = io.BytesIO()
     with h5py.File(contents, "w") as file:
         yield file
-    _publish(as_path(place), contents)
+    if is_open(place):
+        place.write(contents.getvalue())
+    else:
+        _publish(as_path(place), contents)
 
 
 @peers.once

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -28,7 +29,10 @@ def _loading(place: Place) -> Iterator[Group]:
         try:
             yield file
         except Exception as error:
-            message = f"Cannot load {hdf5_files.name_of(place)}."
+            message = f"Cannot load {hdf5_files.name_of(place)}"
+            version = hdf5_files.read_text(file, "keras_version") or ""
+            is_later = re.match(r"2\.([4-9]|\d\d)", version)
+            message += f", which Keras {version} of TensorFlow 2 wrote." if is_later else "."
             if type(error) in (ValueError, TypeError, OSError):
                 raise type(error)(f"{message} {error}") from error
             if isinstance(error, json.JSONDecodeError):

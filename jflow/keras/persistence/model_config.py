@@ -54,6 +54,12 @@ def model_from_config(config: Config, custom_objects: CustomObjects = None) -> N
             f"model_from_config takes a dictionary, not a {type(config).__name__}. For a list of "
             "layers, use Sequential.from_config."
         )
+    if not {"class_name", "config"} <= config.keys():
+        raise ValueError(
+            f"A model's description has 'class_name' and 'config', but this has "
+            f"{list(config)[:8]}. For what get_config gives, use Model.from_config or "
+            "Sequential.from_config."
+        )
     return deserialize_layer(config, custom_objects)
 
 
@@ -62,10 +68,6 @@ def model_from_json(json_string: str | bytes, custom_objects: CustomObjects = No
 
 
 def model_from_yaml(yaml_string: str | bytes, custom_objects: CustomObjects = None) -> Network:
-    """Read plain data and the tuples that TensorFlow writes, but no other Python object."""
-    import yaml
+    from jflow.keras.persistence import yaml_config
 
-    loader = type("Loader", (yaml.SafeLoader,), {})
-    tuples = "tag:yaml.org,2002:python/tuple"
-    yaml.add_constructor(tuples, yaml.SafeLoader.construct_yaml_seq, loader)
-    return model_from_config(yaml.load(yaml_string, loader), custom_objects)
+    return model_from_config(yaml_config.load(yaml_string), custom_objects)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from jflow.formats.checkpoints import store
 from jflow.keras.network import Network
-from jflow.keras.persistence import hdf5_models
+from jflow.keras.persistence import checkpoints, hdf5_models
 from jflow.keras.persistence.hdf5_files import Place, is_open, name_of
 from jflow.layers.keras.objects import CustomObjects
 from jflow.platform import storage
+from jflow.train.checkpoints.status import Status
 
 if TYPE_CHECKING:
     from jflow.keras.model import Model
@@ -28,13 +30,44 @@ def _may_write(place: Place, overwrite: bool, suffix: str = "") -> bool:
     return answer == "y"
 
 
+def _format_named(save_format: str) -> str:
+    if (found := _FORMATS.get(save_format.lower().strip())) is None:
+        raise ValueError(f"save_format must be 'h5' or 'tf', not {save_format!r}.")
+    return found
+
+
 def save_weights(model: Network, place: Place, overwrite: bool, save_format: str | None) -> None:
-    if _may_write(place, overwrite):
+    if not model.built and "build" in vars(type(model)):
+        raise ValueError(f"Model {model.name} has no weights to save. Call or build it first.")
+    is_hdf5 = _format_named(save_format) == "h5" if save_format else _looks_like_hdf5(place)
+    if _looks_like_hdf5(place) and not is_hdf5:
+        raise ValueError(
+            f"save_format={save_format!r} writes a checkpoint, but {name_of(place)} is the name of "
+            "an HDF5 file. Leave out the extension, or save_format."
+        )
+    if is_hdf5 and _may_write(place, overwrite):
         hdf5_models.save_weights(model, place)
+    elif not is_hdf5 and _may_write(place, overwrite, ".index"):
+        checkpoints.save_weights(model, name_of(place))
 
 
-def load_weights(model: Network, place: Place, by_name: bool) -> None:
-    hdf5_models.load_weights(model, place, by_name)
+def load_weights(model: Network, place: Place, by_name: bool) -> Status | None:
+    if place is None:
+        raise AttributeError(
+            "load_weights was given None, as tf.train.latest_checkpoint returns for a directory "
+            "without a `checkpoint` file. Check the directory, or train first."
+        )
+    path = name_of(place)
+    if _looks_like_hdf5(place) or (storage.isfile(path) and not storage.exists(path + ".index")):
+        hdf5_models.load_weights(model, place, by_name)
+        return None
+    if by_name:
+        store.open_checkpoint(path)
+        raise NotImplementedError(
+            f"by_name=True is for HDF5 files. {path} is a checkpoint, which is matched by the "
+            "model's structure."
+        )
+    return checkpoints.load_weights(model, path)
 
 
 def save_model(
@@ -45,6 +78,11 @@ def save_model(
     save_format: str | None = None,
     signatures: object = None,
 ) -> None:
+    if model._is_subclassed:
+        raise NotImplementedError(
+            f"HDF5 cannot hold {type(model).__name__}, a subclass of Model, which only its code "
+            "describes. Use save_weights, or save_format='tf'."
+        )
     if _may_write(filepath, overwrite):
         hdf5_models.save_model(model, filepath, include_optimizer)
 

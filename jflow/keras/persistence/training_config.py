@@ -63,5 +63,8 @@ def restore_optimizer(model: Model, arrays: list[np.ndarray]) -> None:
     try:
         model._make_train_function()
         model.optimizer.set_weights(arrays)
-    except ValueError as error:
-        logging.warning(f"The optimizer starts afresh, since its stored state is unfit: {error}")
+    except ValueError:
+        logging.warning(
+            f"The optimizer starts afresh, since the {len(arrays)} arrays of its stored state do "
+            f"not fit its {len(model.optimizer.weights)} weights."
+        )

@@ -284,6 +284,10 @@ class WithCell(RNN):
 class SimpleRNN(WithCell):
     _cell_class, _settings = cells.SimpleRNNCell, layer_settings(cells.SimpleRNNCell)
 
+    def _take_options(self, options: Settings) -> None:
+        options.pop("implementation", None)  # Keras 2.0 stored one, which changes no result.
+        super()._take_options(options)
+
 
 class LSTM(WithCell):
     _cell_class, _settings = cells.LSTMCell, layer_settings(cells.LSTMCell)

@@ -7,7 +7,7 @@ import dataclasses
 import os
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from jflow.client.session import Session
@@ -34,6 +34,7 @@ class _GraphState:
     learning_phase: Any = None
     flag: Any = None
     unchecked: list[Any] = dataclasses.field(default_factory=list)
+    restorations: dict[int, Callable[[], None]] = dataclasses.field(default_factory=dict)
 
 
 def _state() -> _GraphState:
@@ -144,6 +145,17 @@ def track_variable(variable: Any) -> Any:
     return variable
 
 
+def pending_restorations() -> dict[int, Callable[[], None]]:
+    """For each model that `load_weights` has values left for, what restores its new variables."""
+    return _state().restorations
+
+
+def restore_pending() -> None:
+    if not executing_eagerly_outside_functions():
+        for advance in list(pending_restorations().values()):
+            advance()
+
+
 def manual_variable_initialization(value: bool) -> None:
     _config["manual"] = value
 
@@ -161,6 +173,7 @@ def get_session(op_input_list: Any = ()) -> Any:
             set_session(Session(graph=graph, config=getattr(graph, "_config", None)))
         session = _thread.session
     with session.graph.as_default(), init_scope():
+        restore_pending()
         variables = _state().unchecked
         if variables and not _config.get("manual"):
             ready = session.run([is_variable_initialized(v) for v in variables])

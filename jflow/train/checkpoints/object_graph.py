@@ -152,6 +152,7 @@ def _add_weight(named: dict[str, Any], layer: Any, weight: Any) -> None:
     full = weight.name.removesuffix(":0")
     scope = getattr(getattr(layer, "_scope", None), "name", "")
     name = full[len(scope) + 1 :] if full.startswith(scope + "/") else full.rpartition("/")[2]
+    name = getattr(weight, "_name_in_layer", None) or name  # The graph may have added a number.
     named[full if name in named else name] = weight
 
 

@@ -31,7 +31,7 @@ class _StoredGraph(saveables.SaveableObject):
         return no_op()
 
 
-class _Savers:
+class Savers:
     """Builds a Saver once for each set of variables, so that repeated calls add no ops."""
 
     def __init__(self) -> None:
@@ -71,7 +71,7 @@ class Checkpoint(object_graph.Trackable):
     """Saves its attributes that are variables, layers, optimizers or tables, and theirs."""
 
     def __init__(self, **kwargs: Any) -> None:
-        self._savers = _Savers()
+        self._savers = Savers()
         for name, item in sorted(kwargs.items()):
             if not object_graph.is_trackable(item):
                 raise ValueError(

@@ -59,7 +59,12 @@ class Status:
 
     def assert_nontrivial_match(self) -> Self:
         path = self._path()
-        if all(v is self._counter for v in self._matched().values()):
+        # A layer counts, even if it has yet to make its variables.
+        stored = (
+            {edge.local_name for edge in self._stored.nodes[0].children} if self._stored else ()
+        )
+        live = [x for name, x in object_graph.children(self._root).items() if name in stored]
+        if all(x is self._counter for x in [*self._matched().values(), *live]):
             raise AssertionError(f"No variable matches anything in {path}.")
         return self
 

@@ -1,8 +1,9 @@
 """Small Keras models, and a script with which TensorFlow writes and reads their files.
 
-    $TF1 tests/formats/keras_models.py write tests/formats/keras
+    $TF1 tests/formats/keras_samples.py write tests/formats/keras
 
-Beside each `NAME.h5` it puts `NAME.json`, with what TensorFlow finds on loading that file.
+Beside each `NAME.h5` it puts `NAME.json`, with what TensorFlow finds on loading that file. The
+action `read` writes only that, and `yaml` writes `NAME.yaml`. `standalone` uses Keras 2.
 """
 
 import json
@@ -86,6 +87,21 @@ def nested(tf, custom):
         "optimizer": tf.keras.optimizers.SGD(0.1, momentum=0.9, nesterov=True),
         "loss": tf.keras.losses.Huber(0.5),
     }
+
+
+@listed
+def lambdas(tf, custom):
+    L, K, scale = tf.keras.layers, tf.keras.backend, 3.0
+
+    def spread(x, power=2):
+        import tensorflow as tf
+
+        return tf.stack([scale * x[:, at] ** power for at in range(2)], axis=1)
+
+    layers = [L.Lambda(spread, arguments={"power": 3}), L.BatchNormalization(), L.ReLU(0.7)]
+    layers += [L.Lambda(lambda x: swish(x) / 2, lambda shape: shape), L.LeakyReLU(0.1)]
+    layers += [L.Lambda(K.mean, arguments={"axis": 1, "keepdims": True})]
+    return tf.keras.Sequential([L.InputLayer([3]), *layers]), None
 
 
 @listed
@@ -187,11 +203,27 @@ def observe_file(tf, path):
     return observe(tf, tf.keras.models.load_model(str(path), custom_objects(tf)))
 
 
+def write_standalone(folder):
+    import keras
+
+    L, x = keras.layers, keras.layers.Input([3, 2])
+    inner = keras.models.Sequential([L.SimpleRNN(2, input_shape=[3, 2]), L.Dense(2)])
+    halved = L.Lambda(lambda x: x / 2)(L.Bidirectional(L.LSTM(1))(x))
+    model = keras.models.Model(x, L.add([inner(x), halved]))
+    model.compile("adam", "mse", ["mae"])
+    model.train_on_batch(np.ones([2, 3, 2]), np.ones([2, 2]))
+    model.save(f"{folder}/keras_{keras.__version__}.h5")
+    return [f"keras_{keras.__version__}"]
+
+
 def main(action, folder, *names):
     import tensorflow as tf
 
-    for name in names or MODELS:
+    for name in write_standalone(folder) if action == "standalone" else names or MODELS:
         path = Path(folder, name + ".h5")
+        if action == "yaml":
+            path.with_suffix(".yaml").write_text(MODELS[name](tf, custom_objects(tf))[0].to_yaml())
+            continue
         if action == "write":
             tf.keras.backend.clear_session()
             trained(tf, name).save(str(path))
