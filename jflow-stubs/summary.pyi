@@ -8,8 +8,7 @@ from jflow.ops.summaries.builders import (
     image as image, merge as merge, merge_all as merge_all, scalar as scalar,
     tensor_summary as tensor_summary, text as text
 )
-from jflow.train.graph_summaries import (
-    all_summary_ops as _all_summary_ops, initialize as initialize
-)
+from jflow.train.summaries.contrib import initialize as initialize
+from jflow.train.summaries.writers import all_summary_ops as _all_summary_ops
 from jflow.train.summary_writer import FileWriter as FileWriter, FileWriterCache as FileWriterCache
 all_v2_summary_ops = _all_summary_ops

@@ -254,7 +254,7 @@ class EagerGraph(Graph):
         return _NO_SCOPE
 
 
-signatures.declare("EagerResource |  | handle: resource |  |")
+signatures.declare("EagerResource |  | handle: resource |  | stateful")
 
 
 @kernel("EagerResource", shape=shape_rules.scalar, host=True, allows_saving=True)

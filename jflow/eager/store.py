@@ -15,7 +15,7 @@ from jflow.runtime.store import Store
 
 Resource = TypeVar("Resource")
 
-_OWN, _NEW = "_state", "_unused_state"
+_OWN, _NEW, _RESOURCE = "_state", "_unused_state", "_own_resource"
 
 
 class Restoration(Protocol):
@@ -61,6 +61,6 @@ class EagerStore(Store):
         if op._attrs.get("shared_name"):
             return super().resource(op, create)
         with self._creating:
-            if _OWN not in vars(op):
-                vars(op)[_OWN] = create()
-        return vars(op)[_OWN]
+            if _RESOURCE not in vars(op):
+                vars(op)[_RESOURCE] = create()
+        return vars(op)[_RESOURCE]

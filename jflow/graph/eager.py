@@ -43,6 +43,14 @@ def executing_eagerly_outside_functions() -> bool:
     return get_default_graph()._is_eager
 
 
+def require_graph(what: str, instead: str, kind: type[Exception] = RuntimeError) -> None:
+    if executing_eagerly():
+        raise kind(
+            f"{what} is not compatible with eager execution. {instead}, or build inside "
+            "`with tf.Graph().as_default():`."
+        )
+
+
 def graph_mode() -> AbstractContextManager[None]:
     """Build symbolic ops, for a session or a function to run, even under eager execution."""
     return get_default_graph()._scopes.changed(is_eager=False)

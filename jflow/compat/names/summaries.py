@@ -1,6 +1,8 @@
 """Record files, summaries, and the files that TensorBoard reads."""
 
 _PROJECTOR = "tf.contrib.tensorboard.plugins.projector"
+_OPS = "tf.python.ops.summary_ops_v2"
+_V2 = "tf.compat.v2.summary"
 
 NAMES = {
     "formats.records": {
@@ -29,15 +31,29 @@ NAMES = {
             SummaryWriter=FileWriter SummaryWriterCache=FileWriterCache
         """,
     },
-    "train.graph_summaries": {
-        "tf.contrib.summary tf.python.ops.summary_ops_v2": """
-            SummaryWriter all_summary_ops always_record_summaries audio create_file_writer
-            create_summary_file_writer=create_file_writer eval_dir flush generic graph=write_graph
-            histogram image import_event initialize never_record_summaries
-            record_summaries_every_n_global_steps scalar should_record_summaries
-            summary_writer_initializer_op
+    "train.summaries.writers": {
+        f"tf.contrib.summary {_OPS}": """
+            SummaryWriter all_summary_ops create_file_writer
+            create_summary_file_writer=create_file_writer flush
         """,
-        "tf.summary": "all_v2_summary_ops=all_summary_ops initialize",
+        _OPS: "all_v2_summary_ops=all_summary_ops create_file_writer_v2",
+        "tf.summary": "all_v2_summary_ops=all_summary_ops",
+        _V2: "SummaryWriter create_file_writer=create_file_writer_v2 flush",
+        f"{_V2} {_OPS}": "create_noop_writer record_if",
+        f"{_V2}.experimental {_OPS}": "get_step set_step",
+    },
+    "train.summaries.contrib": {
+        f"tf.contrib.summary {_OPS}": """
+            always_record_summaries audio eval_dir generic graph=write_graph histogram image
+            import_event initialize never_record_summaries record_summaries_every_n_global_steps
+            scalar should_record_summaries summary_writer_initializer_op
+        """,
+        "tf.summary": "initialize",
+    },
+    "train.summaries.version_2": {
+        _V2: "audio histogram image scalar text",
+        f"{_V2} {_OPS}": "write",
+        f"{_V2}.experimental {_OPS}": "summary_scope write_raw_pb",
     },
     "train.projector": {
         f"{_PROJECTOR} {_PROJECTOR}.projector_config_pb2": """
