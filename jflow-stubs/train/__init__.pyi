@@ -28,6 +28,7 @@ from jflow.formats.protos import (
     FloatList as FloatList, Int64List as Int64List, JobDef as JobDef, SaverDef as SaverDef,
     SequenceExample as SequenceExample, ServerDef as ServerDef
 )
+from jflow.graph.tensor import Tensor as _Tensor
 from jflow.interop.optax_optimizer import OptaxOptimizer as OptaxOptimizer
 from jflow.serialization.graph_io import write_graph as write_graph
 from jflow.train.checkpoints.loading import (
@@ -95,19 +96,21 @@ from jflow.train.proximal import (
     ProximalGradientDescentOptimizer as ProximalGradientDescentOptimizer
 )
 from jflow.train.saver import Saver as Saver
-from jflow.train.schedules import (
-    cosine_decay as cosine_decay, cosine_decay_restarts as cosine_decay_restarts,
-    exponential_decay as exponential_decay, inverse_time_decay as inverse_time_decay,
-    linear_cosine_decay as linear_cosine_decay, natural_exp_decay as natural_exp_decay,
-    noisy_linear_cosine_decay as noisy_linear_cosine_decay,
-    piecewise_constant as _piecewise_constant, piecewise_constant as piecewise_constant,
-    polynomial_decay as polynomial_decay
-)
 from jflow.train.summary_writer import (
     FileWriter as _FileWriter, FileWriterCache as _FileWriterCache
 )
 from jflow.train.sync_replicas import SyncReplicasOptimizer as SyncReplicasOptimizer
+from typing import Any as _Any
 NewCheckpointReader = _open_checkpoint
 SummaryWriter = _FileWriter
 SummaryWriterCache = _FileWriterCache
-piecewise_constant_decay = _piecewise_constant
+def cosine_decay(learning_rate, global_step, decay_steps, alpha: _Any = 0.0, name=None) -> _Tensor: ...
+def cosine_decay_restarts(learning_rate, global_step, first_decay_steps, t_mul: _Any = 2.0, m_mul: _Any = 1.0, alpha: _Any = 0.0, name=None) -> _Tensor: ...
+def exponential_decay(learning_rate, global_step, decay_steps, decay_rate, staircase: _Any = False, name=None) -> _Tensor: ...
+def inverse_time_decay(learning_rate, global_step, decay_steps, decay_rate, staircase: _Any = False, name=None) -> _Tensor: ...
+def linear_cosine_decay(learning_rate, global_step, decay_steps, num_periods: _Any = 0.5, alpha: _Any = 0.0, beta: _Any = 0.001, name=None) -> _Tensor: ...
+def natural_exp_decay(learning_rate, global_step, decay_steps, decay_rate, staircase: _Any = False, name=None) -> _Tensor: ...
+def noisy_linear_cosine_decay(learning_rate, global_step, decay_steps, initial_variance: _Any = 1.0, variance_decay: _Any = 0.55, num_periods: _Any = 0.5, alpha: _Any = 0.0, beta: _Any = 0.001, name=None) -> _Tensor: ...
+def piecewise_constant(x, boundaries, values, name=None) -> _Tensor: ...
+def piecewise_constant_decay(x, boundaries, values, name=None) -> _Tensor: ...
+def polynomial_decay(learning_rate, global_step, decay_steps, end_learning_rate: _Any = 0.0001, power: _Any = 1.0, cycle: _Any = False, name=None) -> _Tensor: ...

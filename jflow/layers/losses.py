@@ -7,6 +7,7 @@ from typing import Any
 from jflow.graph import raw
 from jflow.graph.arguments import renamed
 from jflow.graph.conversion import constant, convert
+from jflow.graph.eager import executing_eagerly_outside_functions
 from jflow.graph.keys import GraphKeys
 from jflow.graph.scopes import add_to_collection, get_collection, name_scope
 from jflow.graph.tensor import Tensor
@@ -41,7 +42,7 @@ _DEFAULT = Reduction.SUM_BY_NONZERO_WEIGHTS
 
 
 def add_loss(loss: Any, loss_collection: Any = LOSSES) -> None:
-    if loss_collection:
+    if loss_collection and not executing_eagerly_outside_functions():  # It would grow for ever.
         add_to_collection(loss_collection, loss)
 
 

@@ -9,7 +9,7 @@ from jflow.graph import errors, nest, raw, shape_rules
 from jflow.graph.composite import CompositeTensor, convert_to_tensor_or_indexed_slices
 from jflow.graph.context import Array, Context
 from jflow.graph.defaults import get_default_graph
-from jflow.graph.eager import executing_eagerly
+from jflow.graph.eager import executing_eagerly, require_graph
 from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel, no_gradient
 from jflow.graph.scopes import control_dependencies, name_scope
@@ -25,11 +25,7 @@ def _const(cx: Context, *, value: Array) -> Array:
 
 
 def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tensor:
-    if executing_eagerly():
-        raise RuntimeError(
-            "tf.placeholder() is not compatible with eager execution. Pass values to a function, "
-            "or build inside `with tf.Graph().as_default():`."
-        )
+    require_graph("tf.placeholder()", "Pass values to a function")
     return raw.Placeholder(dtype=dtype, shape=shape, name=name)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from jflow.graph import dtypes
 from jflow.graph.defaults import get_default_graph
+from jflow.graph.eager import executing_eagerly
 from jflow.graph.graph import Graph
 from jflow.graph.keys import GraphKeys
 from jflow.graph.tensor import Tensor
@@ -19,7 +20,7 @@ _READ_KEY = "global_step_read_op_cache"
 
 
 def global_step(sess: Any, global_step_tensor: Any) -> int:
-    return int(sess.run(global_step_tensor))
+    return int(global_step_tensor if executing_eagerly() else sess.run(global_step_tensor))
 
 
 def get_global_step(graph: Graph | None = None) -> Any:

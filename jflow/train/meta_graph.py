@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from jflow.graph.defaults import get_default_graph
+from jflow.graph.eager import require_graph
 from jflow.graph.graph import Graph
 from jflow.serialization import meta_export, meta_import
 from jflow.train.saver import Saver
@@ -26,6 +27,8 @@ def export_meta_graph(
     **kwargs: Any,
 ) -> Any:
     """Return a MetaGraphDef, and write it to `filename` if there is one."""
+    if graph is None:
+        require_graph("export_meta_graph", "Use tf.saved_model.save")
     return meta_export.export_scoped_meta_graph(
         filename,
         graph_def,
@@ -49,6 +52,7 @@ def import_meta_graph(
     **kwargs: Any,
 ) -> Saver | None:
     """Rebuild a stored graph with its collections, and give a Saver if it has variables."""
+    require_graph("import_meta_graph", "Restore with tf.train.Checkpoint")
     meta_graph = meta_import.as_meta_graph(meta_graph_or_file)
     graph = kwargs.get("graph") or get_default_graph()
     scope = graph.unique_name(import_scope, False) if import_scope else graph.get_name_scope()

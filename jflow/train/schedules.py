@@ -3,16 +3,33 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import inspect
 import math
-from collections.abc import Iterable, Iterator, Sized
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sized
+from typing import Any, ParamSpec
 
 from jflow.graph import dtypes, raw
 from jflow.graph.conversion import convert, convert_n_to_tensor
+from jflow.graph.eager import executing_eagerly
 from jflow.graph.scopes import name_scope
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.maths import casts
 from jflow.ops.random import distributions
+
+Settings = ParamSpec("Settings")
+Rate = Callable[[], Tensor]
+
+
+def _deferred(formula: Callable[Settings, Tensor]) -> Callable[Settings, Tensor | Rate]:
+    """Under eager execution give a function, which an optimizer calls for each step's rate."""
+
+    @functools.wraps(formula)
+    def schedule(*args: Settings.args, **kwargs: Settings.kwargs) -> Tensor | Rate:
+        rate = functools.partial(formula, *args, **kwargs)
+        return rate if executing_eagerly() else rate()
+
+    return schedule
 
 
 @contextlib.contextmanager
@@ -33,6 +50,7 @@ def _cosine(half_turns: Tensor) -> Tensor:
     return 0.5 * (1.0 + raw.Cos(math.pi * half_turns))
 
 
+@_deferred
 def exponential_decay(
     learning_rate: TensorLike,
     global_step: TensorLike,
@@ -47,6 +65,7 @@ def exponential_decay(
         return raw.Mul(rate, raw.Pow(decay, _periods(step, length, staircase)), name=scope)
 
 
+@_deferred
 def natural_exp_decay(
     learning_rate: TensorLike,
     global_step: TensorLike,
@@ -57,9 +76,11 @@ def natural_exp_decay(
 ) -> Tensor:
     """`learning_rate * exp(-decay_rate * global_step / decay_steps)`"""
     base = raw.Exp(raw.Neg(decay_rate))
-    return exponential_decay(learning_rate, global_step, decay_steps, base, staircase, name)
+    formula = inspect.unwrap(exponential_decay)
+    return formula(learning_rate, global_step, decay_steps, base, staircase, name)
 
 
+@_deferred
 def inverse_time_decay(
     learning_rate: TensorLike,
     global_step: TensorLike,
@@ -74,6 +95,7 @@ def inverse_time_decay(
         return raw.RealDiv(rate, 1 + decay * _periods(step, length, staircase), name=scope)
 
 
+@_deferred
 def polynomial_decay(
     learning_rate: TensorLike,
     global_step: TensorLike,
@@ -93,6 +115,7 @@ def polynomial_decay(
         return raw.Add((rate - end) * raw.Pow(1 - step / length, power), end, name=scope)
 
 
+@_deferred
 def cosine_decay(
     learning_rate: TensorLike,
     global_step: TensorLike,
@@ -106,6 +129,7 @@ def cosine_decay(
         return raw.Mul(rate, (1 - alpha) * _cosine(raw.Minimum(step, length) / length) + alpha)
 
 
+@_deferred
 def cosine_decay_restarts(
     learning_rate: TensorLike,
     global_step: TensorLike,
@@ -129,6 +153,7 @@ def cosine_decay_restarts(
         return raw.Mul(rate, (1 - alpha) * height + alpha, name=scope)
 
 
+@_deferred
 def linear_cosine_decay(
     learning_rate: TensorLike,
     global_step: TensorLike,
@@ -144,6 +169,7 @@ def linear_cosine_decay(
         return raw.Mul(rate, _linear_cosine(*rest), name=scope)
 
 
+@_deferred
 def noisy_linear_cosine_decay(
     learning_rate: TensorLike,
     global_step: TensorLike,
@@ -172,6 +198,7 @@ def _linear_cosine(
     return (alpha + (1 - done)) * _cosine(2 * periods * done) + beta
 
 
+@_deferred
 def piecewise_constant(
     x: TensorLike,
     boundaries: Iterable[TensorLike],

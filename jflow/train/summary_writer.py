@@ -12,6 +12,7 @@ from typing import Any
 from jflow.formats import protos
 from jflow.formats.events import EventFile
 from jflow.graph.defaults import get_default_graph
+from jflow.graph.eager import require_graph
 from jflow.graph.graph import Graph
 from jflow.graph.tensor import Tensor
 
@@ -33,6 +34,7 @@ class FileWriter:
         filename_suffix: str | None = None,
         session: Any = None,
     ) -> None:
+        require_graph("tf.summary.FileWriter", "Use tf.contrib.summary.create_file_writer")
         self._logdir = os.fsdecode(logdir)
         self._open = functools.partial(EventFile, self._logdir, filename_suffix or "", flush_secs)
         self._file: EventFile | None = self._open()

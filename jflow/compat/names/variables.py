@@ -58,7 +58,10 @@ NAMES = {
         _PARTITIONS: "create_partitioned_variables",
     },
     "ops.variables.store": {
-        "tf.python.ops.variable_scope": "_get_default_variable_store=default_store",
+        "tf.python.ops.variable_scope": """
+            EagerVariableStore _get_default_variable_store=default_store with_variable_store
+        """,
+        "tf.contrib.eager": "EagerVariableStore",
     },
     "ops.variables.partitioned": {
         "tf.python.ops.variables": "PartitionedVariable",
@@ -70,8 +73,8 @@ NAMES = {
         """,
     },
     "ops.variables.templates": {
-        "tf tf.python.ops.template": "make_template",
-        "tf.python.ops.template": "Template",
+        "tf tf.contrib.eager tf.python.ops.template": "make_template",
+        "tf.python.ops.template": "EagerTemplate Template",
     },
     "ops.variables.initializers": {
         "tf tf.python.ops.init_ops": """

@@ -12,6 +12,7 @@ from jflow.data.queued.runner import QueueRunner, add_queue_runner
 from jflow.graph import raw
 from jflow.graph.composite import SparseTensor, convert_to_tensor_or_sparse_tensor
 from jflow.graph.conversion import convert_to_tensor
+from jflow.graph.eager import require_graph
 from jflow.graph.scopes import name_scope
 from jflow.graph.shapes import TensorShape, dimension_value
 from jflow.graph.static import constant_value
@@ -113,6 +114,7 @@ class _Batcher:
     seed: int | None = None
 
     def build(self, inputs: Any, keep_input: Any, threads: int, name: str) -> Any:
+        require_graph("Batching through a queue", "Use tf.data", ValueError)
         if not inputs:
             raise ValueError("There must be at least one list of tensors to batch.")
         with name_scope(name, values=[keep_input, *_values(inputs[0])]) as scope:

@@ -8,6 +8,7 @@ from jflow.data.queued.runner import QueueRunner, add_queue_runner
 from jflow.graph import dtypes, raw
 from jflow.graph.composite import convert_to_tensor_or_indexed_slices
 from jflow.graph.conversion import constant, convert_to_tensor
+from jflow.graph.eager import require_graph
 from jflow.graph.keys import GraphKeys
 from jflow.graph.scopes import control_dependencies, name_scope
 from jflow.graph.tensor import Tensor, TensorLike
@@ -62,6 +63,7 @@ def input_producer(
     name: str | None = None,
     cancel_op: Any = None,
 ) -> FIFOQueue:
+    require_graph("An input producer", "Use tf.data")
     with name_scope(name, "input_producer", [input_tensor]) as scope:
         rows = convert_to_tensor(input_tensor, name="input_tensor")
         shape = rows.shape[1:].merge_with(element_shape)

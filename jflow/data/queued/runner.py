@@ -13,6 +13,7 @@ from jflow.data.queued import feeding
 from jflow.formats import protos
 from jflow.graph import errors
 from jflow.graph.defaults import get_default_graph, get_default_session
+from jflow.graph.eager import require_graph
 from jflow.graph.keys import GraphKeys
 from jflow.graph.scopes import add_to_collection
 from jflow.ops.variables.slice_info import in_scope, out_of_scope
@@ -34,6 +35,7 @@ class QueueRunner:
         queue_runner_def: Any = None,
         import_scope: str | None = None,
     ) -> None:
+        require_graph("A QueueRunner", "Use tf.data")
         end_types = queue_closed_exception_types
         if queue_runner_def is not None:
             if queue is not None or enqueue_ops:
@@ -254,6 +256,7 @@ def start_queue_runners(
     collection: str = GraphKeys.QUEUE_RUNNERS,
 ) -> list[threading.Thread]:
     """Make the threads of every runner in the session's graph."""
+    require_graph("start_queue_runners", "Use tf.data")
     sess = sess or get_default_session()
     if sess is None:
         raise ValueError(

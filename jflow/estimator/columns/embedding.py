@@ -15,6 +15,7 @@ from jflow.estimator.columns.base import (
 )
 from jflow.graph import dtypes, raw
 from jflow.graph.composite import SparseTensor
+from jflow.graph.eager import require_graph
 from jflow.graph.scopes import add_to_collection, get_collection
 from jflow.graph.tensor import Tensor
 from jflow.ops.maths.casts import cast
@@ -164,6 +165,7 @@ def shared_embedding_columns(
     max_norm: float | None = None,
     trainable: bool = True,
 ) -> list[SharedEmbeddingColumn]:
+    require_graph("shared_embedding_columns", "Share a tf.keras.layers.Embedding")
     if len({column.num_buckets for column in categorical_columns}) != 1:
         raise ValueError("Columns that share an embedding need the same number of categories.")
     names = sorted(column.name for column in categorical_columns)

@@ -6,6 +6,7 @@ from typing import Any
 
 from jflow.graph import raw
 from jflow.graph.conversion import convert
+from jflow.graph.eager import executing_eagerly_outside_functions
 from jflow.graph.keys import GraphKeys
 from jflow.graph.scopes import add_to_collections, control_dependencies
 from jflow.graph.tensor import Tensor
@@ -67,7 +68,7 @@ class _Extended(scoped_forms.BatchNormalization):
         if self.updates_collections is None:
             with control_dependencies(updates):
                 return raw.Identity(outputs)
-        for update in updates:
+        for update in () if executing_eagerly_outside_functions() else updates:
             add_to_collections(self.updates_collections, update)
         return outputs
 

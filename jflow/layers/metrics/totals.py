@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jflow.graph import raw
+from jflow.graph.eager import require_graph
 from jflow.graph.keys import GraphKeys
 from jflow.graph.scopes import add_to_collections
 from jflow.graph.tensor import Tensor
@@ -18,6 +19,7 @@ Metric = tuple[Tensor, Tensor]
 
 
 def metric_variable(shape: Any, dtype: Any, validate_shape: bool = True, name: Any = None) -> Any:
+    require_graph("tf.metrics", "Use tf.keras.metrics")
     return Variable(
         functools.partial(zeros, shape, dtype),
         trainable=False,

@@ -219,7 +219,10 @@ def _part_gradients(parts: Any, axis: Tensor, grad: Any) -> list[Any]:
         known = [x._shape and x._shape[position] for x in parts]
         sizes = [measuring.shape(x)[position] if n is None else n for x, n in zip(parts, known)]
     # Optimizers treat a variable's sparse gradient differently, so it has to stay sparse.
-    stays_sparse = any(x._variable is not None or x.op.type == "ReadVariableOp" for x in parts)
+    # An eager tensor does not say where it came from.
+    stays_sparse = any(
+        x._variable is not None or x.graph._is_eager or x.op.type == "ReadVariableOp" for x in parts
+    )
     if isinstance(grad, IndexedSlices) and stays_sparse and value is not None and parts[0]._shape:
         return _sparse_part_gradients(parts, sizes, position % len(parts[0]._shape), grad)
     grads = raw.SplitV(grad, sizes, position, num_split=len(parts), name="split")

@@ -11,6 +11,7 @@ from jflow.graph.arguments import renamed
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.defaults import get_default_graph
+from jflow.graph.eager import require_graph
 from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel
 from jflow.graph.scopes import control_dependencies, name_scope
@@ -51,6 +52,7 @@ def verify_tensor_all_finite(
 
 def add_check_numerics_ops() -> Operation:
     """Make an op that checks each floating-point tensor built so far, the earliest first."""
+    require_graph("add_check_numerics_ops", "Call tf.check_numerics on a tensor")
     checks: list[Tensor] = []
     for op in get_default_graph().get_operations():
         for output in op.outputs:

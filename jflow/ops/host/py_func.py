@@ -14,7 +14,9 @@ import numpy as np
 
 from jflow.graph import dtypes, errors, nest, raw
 from jflow.graph.context import Array, Context
+from jflow.graph.conversion import convert
 from jflow.graph.dtypes import DType
+from jflow.graph.eager import executing_eagerly, is_symbolic
 from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shapes import TensorShape
 from jflow.platform.text import as_bytes
@@ -64,6 +66,11 @@ def py_func(
         # Copies, since the function may change or keep its arguments.
         return func(*(x.copy() if x.ndim else x[()] for x in values))
 
+    if executing_eagerly() and not any(map(is_symbolic, inp)):
+        # As in TensorFlow, the results keep their own dtypes, and errors their own classes.
+        result = call(*(np.asarray(convert(value)) for value in inp))
+        results = [None if x is None else convert(x) for x in nest.flatten(result)]
+        return results[0] if len(results) == 1 else results
     return call_op("PyFunc" if stateful else "PyFuncStateless", call, inp, Tout, name)
 
 

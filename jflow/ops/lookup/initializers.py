@@ -13,6 +13,7 @@ from jflow.graph import dtypes, errors, raw
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.dtypes import DType, as_dtype
+from jflow.graph.eager import executing_eagerly_outside_functions
 from jflow.graph.keys import GraphKeys
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import add_to_collection, get_collection, init_scope, name_scope
@@ -54,7 +55,8 @@ class TableInitializerBase(Typed):
         if (table.key_dtype, table.value_dtype) != (self.key_dtype, self.value_dtype):
             raise TypeError("A table and its initializer need the same key and value dtypes.")
         op = self._fill(table.resource_handle)
-        add_to_collection(GraphKeys.TABLE_INITIALIZERS, op)
+        if not executing_eagerly_outside_functions():
+            add_to_collection(GraphKeys.TABLE_INITIALIZERS, op)
         return op
 
     def _fill(self, handle: TensorLike) -> Operation:

@@ -10,6 +10,7 @@ from jflow.graph import raw
 from jflow.graph.composite import SparseTensor
 from jflow.graph.conversion import convert
 from jflow.graph.dtypes import DType
+from jflow.graph.eager import executing_eagerly_outside_functions
 from jflow.graph.keys import GraphKeys
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import add_to_collection, init_scope, name_scope
@@ -122,7 +123,7 @@ class _Saveable:
 class _ChangingTable(InitializableLookupTableBase):
     def _adopt(self, handle: Tensor, name: str, checkpoint: bool) -> None:
         self.resource_handle = handle
-        if checkpoint:
+        if checkpoint and not executing_eagerly_outside_functions():
             add_to_collection(GraphKeys.SAVEABLE_OBJECTS, _Saveable(self, name))
 
     def _gather_saveables_for_checkpoint(self) -> dict[str, Callable[..., _Saveable]]:

@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from jflow.graph import raw
+from jflow.graph.conversion import convert
 from jflow.graph.dtypes import int64
+from jflow.graph.eager import is_symbolic
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import name_scope
 from jflow.graph.shapes import TensorShape
@@ -93,7 +95,7 @@ class QueueBase(Components):
 
     def dequeue_many(self, n: TensorLike, name: str | None = None) -> Any:
         tensors = self._build("DequeueMany", n, component_types=self._dtypes, name=name)
-        count = constant_value(tensors[0].op.inputs[1])
+        count = constant_value(tensors[0].op.inputs[1] if is_symbolic(tensors[0]) else convert(n))
         return self._packed(tensors, [None if count is None else count.item()])
 
     def dequeue_up_to(self, n: TensorLike, name: str | None = None) -> Any:

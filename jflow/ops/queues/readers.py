@@ -14,6 +14,7 @@ from jflow.formats import varint
 from jflow.formats.records import TFRecordOptions
 from jflow.graph import dtypes, errors, raw, registry, shape_rules
 from jflow.graph.context import Array, Context
+from jflow.graph.eager import require_graph
 from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.queues import sources
@@ -37,6 +38,7 @@ class ReaderBase:
     """Builds the ops of a reader, which many threads may share."""
 
     def __init__(self, reader_ref: Tensor, supports_serialize: bool = False) -> None:
+        require_graph(type(self).__name__, "Use tf.data")
         self.reader_ref = reader_ref
         self.supports_serialize = supports_serialize
 

@@ -11,6 +11,7 @@ from typing import Any
 from jflow.formats import protos
 from jflow.graph import dtypes, raw
 from jflow.graph.conversion import convert
+from jflow.graph.eager import require_graph
 from jflow.graph.keys import GraphKeys
 from jflow.graph.scopes import get_collection, name_scope
 from jflow.graph.tensor import Tensor, TensorLike
@@ -30,6 +31,8 @@ def summary_scope(
 
 
 def _collect(summary: Tensor, collections: Any) -> Tensor:
+    if summary.graph._is_eager:
+        return summary  # Nothing could fetch it, and the collection would grow for ever.
     for key in [GraphKeys.SUMMARIES] if collections is None else collections:
         summary.graph.add_to_collection(key, summary)
     return summary
@@ -98,6 +101,7 @@ def text(name: str, tensor: Tensor, collections: Any = None) -> Tensor:
 
 
 def merge(inputs: Any, collections: Any = None, name: str | None = None) -> Tensor:
+    require_graph("tf.summary.merge", "Use tf.contrib.summary")
     inputs = list(inputs)
     name = name and _NOT_IN_TAGS.sub("_", name).lstrip("/")
     with name_scope(name, "Merge", inputs):
@@ -107,6 +111,7 @@ def merge(inputs: Any, collections: Any = None, name: str | None = None) -> Tens
 def merge_all(
     key: str = GraphKeys.SUMMARIES, scope: str | None = None, name: str | None = None
 ) -> Tensor | None:
+    require_graph("tf.summary.merge_all", "Use tf.contrib.summary")
     summaries = get_collection(key, scope)
     return merge(summaries, name=name) if summaries else None
 

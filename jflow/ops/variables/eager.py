@@ -11,7 +11,7 @@ from jflow.graph import raw
 from jflow.graph.context import Array
 from jflow.graph.conversion import convert
 from jflow.graph.defaults import get_default_graph
-from jflow.graph.eager import EagerTensor, WithValue, executing_eagerly, graph_mode
+from jflow.graph.eager import EagerTensor, WithValue, executing_eagerly, graph_mode, require_graph
 from jflow.graph.keys import GraphKeys
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import init_scope, name_scope
@@ -73,6 +73,10 @@ class EagerVariable(WithValue, ResourceVariable):
     @property
     def name(self) -> str:
         return self._variable.name
+
+    def to_proto(self, export_scope: str | None = None) -> object:
+        require_graph("Variable.to_proto", "Save with tf.train.Checkpoint")
+        return super().to_proto(export_scope)
 
     def _after(self, update: Operation | None) -> ResourceVariable:
         return self if executing_eagerly() else super()._after(update)  # type: ignore[arg-type]

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import dataclasses
 import functools
 import inspect
+from collections.abc import Iterator
 from typing import Any
 
 from jflow.graph import dtypes, raw, scopes, source
@@ -52,15 +55,21 @@ class Request:
 
 
 class _Store:
-    """The variables of one graph that `get_variable` made, by name."""
+    """The variables of one graph that `get_variable` made, by name.
 
-    def __init__(self) -> None:
+    Under eager execution a store is kept only if the program asks, and then it always reuses.
+    """
+
+    def __init__(self, keeps_eager_variables: bool = False) -> None:
+        self._keeps_eager_variables = keeps_eager_variables
         self._vars: dict[str, Variable] = {}
         self._partitioned_vars: dict[str, PartitionedVariable] = {}
 
     def get(self, *args: Any, **kwargs: Any) -> Any:
         request = Request(*args, **kwargs)
         request.dtype = dtypes.as_dtype(request.dtype).base_dtype
+        if self._keeps_eager_variables:
+            request.reuse = None
         is_scalar = isinstance(request.shape, list | tuple) and not request.shape
         with scopes.name_scope(None):
             if request.partitioner is not None and not is_scalar:
@@ -92,6 +101,11 @@ class _Store:
             synchronization=request.synchronization,
             aggregation=request.aggregation,
         )
+        if self._keeps_eager_variables:
+            keys = request.collections or [GraphKeys.GLOBAL_VARIABLES]
+            keys = [*keys, *[GraphKeys.TRAINABLE_VARIABLES] * variable.trainable]
+            for key in set(keys) - {GraphKeys.GLOBAL_STEP}:
+                scopes.add_to_collection(key, variable)
         if request.regularizer:
             with scopes.name_scope(f"{name}/Regularizer/"), scopes.init_scope():
                 loss = request.regularizer(variable)
@@ -212,3 +226,38 @@ def default_store() -> _Store:
             return _Store()  # As in TensorFlow, it is then for the program to keep its variables.
         holder.append(_Store())
     return holder[0]
+
+
+@contextlib.contextmanager
+def with_variable_store(store: _Store) -> Iterator[None]:
+    holder = scopes.get_collection_ref(_STORE_KEY)
+    outer, holder[:] = holder[:], [store]
+    try:
+        yield
+    finally:
+        holder[:] = outer
+
+
+class EagerVariableStore:
+    """Lets `get_variable`, and so `tf.layers.dense`, share variables under eager execution."""
+
+    def __init__(self, store: _Store | None = None) -> None:
+        self._store = store or _Store(keeps_eager_variables=True)
+
+    def as_default(self) -> contextlib.AbstractContextManager[None]:
+        return with_variable_store(self._store)
+
+    def variables(self) -> list[Variable]:
+        return sorted(self._store._vars.values(), key=lambda variable: variable.name)
+
+    def trainable_variables(self) -> list[Variable]:
+        return [variable for variable in self.variables() if variable.trainable]
+
+    def non_trainable_variables(self) -> list[Variable]:
+        return [variable for variable in self.variables() if not variable.trainable]
+
+    def copy(self) -> EagerVariableStore:
+        """Make a store of new variables with the same names and values."""
+        twin = EagerVariableStore()
+        twin._store._vars = copy.deepcopy(self._store._vars)
+        return twin

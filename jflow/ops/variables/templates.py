@@ -6,10 +6,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from jflow.graph.eager import executing_eagerly_outside_functions
 from jflow.graph.keys import GraphKeys
 from jflow.graph.scopes import get_collection
 from jflow.ops.variables.collections_ import trainable_variables
 from jflow.ops.variables.scope import variable_scope
+from jflow.ops.variables.store import EagerVariableStore, default_store
+from jflow.ops.variables.variable import Variable
 
 
 def make_template(
@@ -23,7 +26,8 @@ def make_template(
     """Wrap `func_`. Its variables live in the scope of the first call, or with
     `create_scope_now_` in the present one."""
     function = functools.partial(func_, **kwargs) if kwargs else func_
-    return Template(name_, function, create_scope_now_, unique_name_, custom_getter_)
+    kind = EagerTemplate if executing_eagerly_outside_functions() else Template
+    return kind(name_, function, create_scope_now_, unique_name_, custom_getter_)
 
 
 class Template:
@@ -52,17 +56,21 @@ class Template:
             opened = self._first_scope()
         else:
             opened = variable_scope(self.variable_scope, reuse=self._variables_created)
-        known = len(trainable_variables())
+        known = set(self._watched())
         with opened as scope:
             self.variable_scope = self.variable_scope or scope
             result = self.func(*args, **kwargs)
-        if self._variables_created and (added := trainable_variables()[known:]):
+        if self._variables_created and (added := [v for v in self._watched() if v not in known]):
             raise ValueError(
                 f"Template '{self.name}' made the trainable variable '{added[0].name}' after its "
                 "first call. Use tf.get_variable in a template, not tf.Variable."
             )
         self._variables_created = True
         return result
+
+    def _watched(self) -> list[Variable]:
+        """List the trainable variables, to which only the first call may add."""
+        return trainable_variables()
 
     @property
     def variable_scope_name(self) -> str | None:
@@ -102,3 +110,26 @@ class Template:
     weights = variables
     trainable_weights = trainable_variables
     non_trainable_weights = non_trainable_variables
+
+
+class EagerTemplate(Template):
+    """Has a store for its variables, unless it is made while another is the default."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        outer = default_store()
+        self._store = EagerVariableStore(outer if outer._keeps_eager_variables else None)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        with self._store.as_default():
+            return super().__call__(*args, **kwargs)
+
+    def _watched(self) -> list[Variable]:
+        return self.trainable_variables
+
+    def _collected(self, key: str) -> list[Variable]:
+        """A restore asks in the middle of the first call too."""
+        if (scope := self.variable_scope_name) is None or key == GraphKeys.LOCAL_VARIABLES:
+            return []
+        own = [variable for variable in self._store.variables() if variable.name.startswith(scope)]
+        return [v for v in own if v.trainable or key == GraphKeys.GLOBAL_VARIABLES]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
@@ -29,12 +30,12 @@ class LearningRateSchedule:
 class _Formula(LearningRateSchedule):
     """The fields are the parameters of `_formula`, apart from the step, in its order."""
 
-    _formula: ClassVar[Callable[..., Tensor]]
+    _formula: ClassVar[Callable[..., object]]
     initial_learning_rate: TensorLike
 
     def __call__(self, step: TensorLike) -> Tensor:
         rate, *others = _Formula.get_config(self).values()
-        return type(self)._formula(rate, step, *others)
+        return inspect.unwrap(type(self)._formula)(rate, step, *others)
 
     def get_config(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
@@ -121,7 +122,7 @@ class PiecewiseConstantDecay(LearningRateSchedule):
     def __call__(self, step: TensorLike) -> Tensor:
         now = convert(step)
         boundaries = [cast(boundary, now.dtype.base_dtype) for boundary in self.boundaries]
-        return schedules.piecewise_constant(now, boundaries, self.values, self.name)
+        return inspect.unwrap(schedules.piecewise_constant)(now, boundaries, self.values, self.name)
 
     def get_config(self) -> dict[str, Any]:
         return {"boundaries": self.boundaries, "values": self.values, "name": self.name}

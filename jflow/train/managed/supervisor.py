@@ -12,6 +12,7 @@ from jflow.client.session import Session
 from jflow.data.queued.coordinator import Coordinator, LooperThread
 from jflow.graph import errors
 from jflow.graph.defaults import get_default_graph
+from jflow.graph.eager import require_graph
 from jflow.graph.keys import GraphKeys
 from jflow.graph.scopes import add_to_collection, get_collection
 from jflow.ops.summaries.builders import merge_all
@@ -72,6 +73,7 @@ class Supervisor:
         init_fn: Callable[[Session], Any] | None = None,
         local_init_run_options: Any = None,
     ) -> None:
+        require_graph("A Supervisor", "Save with tf.train.CheckpointManager")
         self._graph = graph or get_default_graph()
         keys = GraphKeys
         with self._graph.as_default():

@@ -9,6 +9,7 @@ from jflow.formats import protos
 from jflow.graph import dtypes
 from jflow.graph.composite import SparseTensor
 from jflow.graph.defaults import get_default_graph
+from jflow.graph.eager import require_graph
 from jflow.graph.graph import Graph
 from jflow.graph.tensor import Tensor
 from jflow.ops.variables.slice_info import in_scope
@@ -18,6 +19,7 @@ _SPARSE_PARTS = ("indices", "values", "dense_shape")
 
 
 def build_tensor_info(tensor: Any) -> Any:
+    require_graph("build_tensor_info", "Use tf.saved_model.save")
     info = protos.TensorInfo(
         dtype=tensor.dtype.as_datatype_enum, tensor_shape=tensor.get_shape().as_proto()
     )
