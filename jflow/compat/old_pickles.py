@@ -19,6 +19,7 @@ _MOVED = {
     "compat.internals.framework.graph_mode": "graph.eager",
     "compat.internals.modes.is_version_2_enabled": "graph.behavior",
     "compat.internals.modes.get_tpu_context": "ops.replicas.computations",
+    "compat.testing.case.in_graph_mode": "compat.testing.modes",
     "estimator.export": "estimator.exporting",
     "estimator.inputs": "estimator.input_functions",
     "estimator.tpu": "estimator.tpu_estimator",
@@ -51,6 +52,11 @@ _MOVED = {
     "runtime.session": "client.session",
     "train.checkpoints.iterators": "data.saveable",
     "train.global_step": "train.global_steps",
+    "train.graph_summaries": "train.summaries.contrib",
+    "train.graph_summaries.SummaryWriter": "train.summaries.writers",
+    "train.graph_summaries.all_summary_ops": "train.summaries.writers",
+    "train.graph_summaries.create_file_writer": "train.summaries.writers",
+    "train.graph_summaries.flush": "train.summaries.writers",
 }
 _RENAMED = {
     "platform.switches.keep_v1_behavior": "eager.switches.disable_v2_behavior",

@@ -15,9 +15,11 @@ GOLDEN = {
     for path in sorted(Path(__file__).with_name("golden").glob("pickles_*.xz"))
 }
 
+_IN_GRAPH_MODE = "tf.python.framework.test_util.run_deprecated_v1"
 # Each was the same function as another name, which is therefore what its pickle holds.
 SPLIT = {
     "tf.config.experimental.get_visible_devices": "tf.config.experimental.list_physical_devices",
+    "tf.contrib.eager.run_all_tests_in_graph_and_eager_modes": _IN_GRAPH_MODE,
     "tf.disable_eager_execution": "tf.disable_v2_behavior",
     "tf.disable_tensor_equality": "tf.disable_v2_behavior",
     "tf.disable_v2_tensorshape": "tf.disable_v2_behavior",

@@ -25,7 +25,7 @@ NAMES = {
     },
     "train.saver": {"tf.train tf.python.training.saver": "Saver"},
     "train.checkpoints.by_name": {
-        "tf.contrib.eager tf.contrib.eager.python.tfe": """
+        "tf.contrib.eager": """
             Saver get_optimizer_variables restore_variables_on_create
         """,
     },
@@ -64,6 +64,7 @@ NAMES = {
         "tf.python.training.saver": "object_graph_key_mapping=keys_by_variable_name",
         "tf.python.training.tracking.tracking": "AutoTrackable=Trackable",
         "tf.contrib.checkpoint tf.contrib.eager": "Checkpointable=Trackable",
+        "tf.contrib.checkpoint": "List Mapping=Dictionary",
     },
     "train.checkpoints.objects": {
         f"tf.train tf.contrib.eager {_TRACKING}": "Checkpoint",

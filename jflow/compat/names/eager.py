@@ -1,7 +1,7 @@
 """Eager execution, tapes and `tf.function`."""
 
 _BOTH = "tf tf.compat.v2"
-_TFE = "tf.contrib.eager tf.contrib.eager.python.tfe"
+_TFE = "tf.contrib.eager"
 _OPS = "tf.python.framework.ops"
 _CONTEXT = "tf.python.eager.context"
 
@@ -26,4 +26,37 @@ NAMES = {
         "tf.config": "experimental_run_functions_eagerly=run_functions_eagerly",
     },
     "eager.tape": {f"{_BOTH} {_TFE} tf.python.eager.backprop": "GradientTape"},
+    "eager.gradient_functions": {
+        _TFE: "implicit_gradients implicit_value_and_gradients value_and_gradients_function",
+        f"{_TFE} tf.python.eager.backprop": "gradients_function",
+        "tf.python.eager.backprop": """
+            implicit_grad=implicit_gradients implicit_val_and_grad=implicit_value_and_gradients
+            val_and_grad_function=value_and_gradients_function
+        """,
+    },
+    "eager.callbacks": {
+        f"{_TFE} tf.python.eager.execution_callbacks": """
+            ExecutionCallback add_execution_callback clear_execution_callbacks errstate inf_callback
+            inf_nan_callback nan_callback seterr
+        """,
+        "tf.python.eager.execution_callbacks": "InfOrNanError",
+    },
+    "compat.eager_context": {
+        f"{_TFE} {_CONTEXT}": """
+            ASYNC DEVICE_PLACEMENT_EXPLICIT DEVICE_PLACEMENT_SILENT DEVICE_PLACEMENT_WARN SYNC
+            async_clear_error=async_wait async_wait execution_mode num_gpus set_execution_mode
+        """,
+        _TFE: "run",
+    },
+    "compat.config": {f"{_TFE} {_CONTEXT}": "list_devices=list_device_names"},
+    "data.specs": {_TFE: "TensorSpec"},
+    "ops.gradients.custom": {_TFE: "custom_gradient"},
+    "train.contrib.eager_metrics": {
+        f"{_TFE}.metrics": "Accuracy BinaryAccuracy CategoricalAccuracy Mean Metric SparseAccuracy",
+    },
+    "train.contrib.networks": {
+        _TFE: "Network Sequential restore_network_checkpoint save_network_checkpoint",
+    },
 }
+
+ALIASES = {f"{_TFE}.python.tfe": _TFE, f"{_TFE}.python.metrics": f"{_TFE}.metrics"}

@@ -9,6 +9,10 @@ REFUSED = {
     ("TensorFlow 2's SavedModels", "Use tf.saved_model.simple_save and tf.saved_model.load."): """
         tf.saved_model.save tf.saved_model.load_v2 tf.saved_model.experimental tf.wrap_function
     """,
+    ("eager ops on other machines", "Run the program on each, with `jflow run --mesh`."): """
+        tf.contrib.eager.connect_to_remote_host tf.contrib.eager.enable_remote_eager_execution
+        tf.contrib.eager.set_server_def
+    """,
     ("compiled op libraries", "Write the op with tf functions, in JAX, or with tf.py_func."): """
         tf.load_op_library tf.load_library tf.load_file_system_library tf.sysconfig tf.user_ops
         tf.python.framework.load_library tf.contrib.util.loader

@@ -20,7 +20,9 @@ from absl.testing import absltest
 from jflow.client.session import Session
 from jflow.compat.testing.assertions import Assertions
 from jflow.distributed.listing import gpu_device_name
-from jflow.graph import defaults
+from jflow.graph import defaults, nest
+from jflow.graph.composite import SparseTensor, SparseTensorValue
+from jflow.graph.eager import WithValue, executing_eagerly
 from jflow.ops.random.seeds import DEFAULT_GRAPH_SEED
 
 mock = unittest.mock
@@ -73,6 +75,14 @@ def _as_default(session: Session, use_gpu: bool, force_gpu: bool) -> Iterator[Se
         yield session
 
 
+def _eager_value(fetch: object) -> object:
+    if isinstance(fetch, SparseTensor):
+        return SparseTensorValue(*map(np.asarray, fetch._components()))
+    if isinstance(fetch, WithValue):
+        return fetch.numpy()
+    return _eager_value(fetch()) if callable(fetch) else fetch
+
+
 class TestCase(Assertions):
     def __init__(self, methodName: str = "runTest") -> None:
         super().__init__(methodName)
@@ -85,7 +95,8 @@ class TestCase(Assertions):
             self.skipTest("Not a test.")
         random.seed(DEFAULT_GRAPH_SEED)
         np.random.seed(DEFAULT_GRAPH_SEED)
-        defaults.stacks.graphs.clear()
+        if not executing_eagerly():
+            defaults.stacks.graphs.clear()
         defaults.reset_default_graph()
         defaults.get_default_graph().seed = DEFAULT_GRAPH_SEED
 
@@ -125,6 +136,8 @@ class TestCase(Assertions):
         return self._cached[0]
 
     def evaluate(self, tensors: Any) -> Any:
+        if executing_eagerly():
+            return nest.map_structure(_eager_value, tensors)
         session = defaults.get_default_session() or self._cached_session(None, None, False)
         return session.run(tensors)
 
@@ -132,11 +145,3 @@ class TestCase(Assertions):
         self, target: Callable[..., Any], args: Any = None, kwargs: Any = None
     ) -> _CheckedThread:
         return _CheckedThread(self, functools.partial(target, *(args or ()), **(kwargs or {})))
-
-
-def in_graph_mode(func: Any = None, *_: Any, **__: Any) -> Any:
-    """Stand for the decorators that choose a test's modes, of which jflow has one.
-
-    It may be applied directly, or called first with a reason or with options.
-    """
-    return func if callable(func) else in_graph_mode

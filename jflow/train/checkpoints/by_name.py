@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterator
 
 from jflow.formats.checkpoints import store
+from jflow.formats.checkpoints.reader import CheckpointReader
 from jflow.graph import errors
 from jflow.graph.eager import executing_eagerly
 from jflow.ops.variables.creators import variable_creator_scope
@@ -48,17 +49,22 @@ def restore_variables_on_create(
     if not (map_func is None or callable(map_func)):
         raise ValueError(f"map_func must be a function of a variable's name, not {map_func!r}.")
     reader = store.open_checkpoint(save_path)
+    with variable_creator_scope(restoring_creator(reader, map_func or str, must_find=True)):
+        yield
 
+
+def restoring_creator(
+    reader: CheckpointReader, rename: Callable[[str], str], must_find: bool
+) -> Callable[..., Variable]:
     def create(next_creator: Callable[..., Variable], **arguments: object) -> Variable:
         variable = next_creator(**arguments)
-        key = map_func(variable._shared_name) if map_func else variable._shared_name
-        if not reader.has_tensor(key):
+        if reader.has_tensor(key := rename(variable._shared_name)):
+            variable.load(reader.get_tensor(key))
+        elif must_find:
             raise errors.NotFoundError(None, None, reader.explain_missing([key]))
-        variable.load(reader.get_tensor(key))
         return variable
 
-    with variable_creator_scope(create):
-        yield
+    return create
 
 
 def get_optimizer_variables(optimizer: Optimizer) -> list[Variable]:

@@ -41,6 +41,14 @@ class Trackable:
             pending.advance()
 
 
+class List(list[object]):
+    """A checkpoint follows any list. TensorFlow once needed this one."""
+
+
+class Dictionary(dict[str, object]):
+    """Likewise for a mapping."""
+
+
 class State(NamedTuple):
     """What an object other than a variable saves, such as a table's entries."""
 
