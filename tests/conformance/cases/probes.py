@@ -29,6 +29,11 @@ def fed(tf, value):
     return tf.placeholder_with_default(value, None)
 
 
+def input_for(tf, array, shape):
+    """Return a placeholder that will be fed `array`. `eager_replay.py` replaces this."""
+    return tf.placeholder(array.dtype, shape)
+
+
 def _differentiate(tf, session, outputs, sources, feeds):
     """Return the gradients of a fixed, unevenly weighted sum of the floating-point outputs."""
     outputs = [output for output in flatten(outputs) if output.dtype.is_floating]
@@ -47,7 +52,7 @@ def _differentiate(tf, session, outputs, sources, feeds):
 
 def probe(tf, function, *arrays):
     """Feed `arrays` to `function`; return its static shapes, values and input gradients."""
-    inputs = [tf.placeholder(array.dtype, array.shape) for array in arrays]
+    inputs = [input_for(tf, array, array.shape) for array in arrays]
     feeds = dict(zip(inputs, arrays))
     outputs = flatten(function(*inputs))
     with tf.Session() as session:
@@ -72,7 +77,7 @@ def values_row(function, *arrays):
     """Like `row`, without gradients."""
 
     def case(tf):
-        inputs = [tf.placeholder(array.dtype, array.shape) for array in arrays]
+        inputs = [input_for(tf, array, array.shape) for array in arrays]
         outputs = flatten(function(tf, *inputs))
         with tf.Session() as session:
             values = session.run(outputs, dict(zip(inputs, arrays)))
