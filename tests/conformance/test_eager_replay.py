@@ -1,7 +1,4 @@
-"""The cases give the same answers eagerly, wherever TensorFlow 1.15.5 does.
-
-By default a third of them run. `SWEEP=all` runs them all.
-"""
+"""The cases give the same answers eagerly, wherever TensorFlow 1.15.5 does."""
 
 import json
 import os
@@ -19,6 +16,5 @@ AREAS = os.environ.get("AREAS", ",".join(LISTED)).split(",")
 @pytest.mark.parametrize("area", [area for area in AREAS if area in LISTED])
 def test_area(area):
     cases, expected = load_cases(area), load_expected(area)
-    names = LISTED[area][:: 1 if os.environ.get("SWEEP") == "all" else 3]
-    faults = {name: eager_fault(tf, cases[name], expected[name]) for name in names}
+    faults = {name: eager_fault(tf, cases[name], expected[name]) for name in LISTED[area]}
     assert not {name: fault for name, fault in faults.items() if fault}

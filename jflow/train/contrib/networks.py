@@ -55,7 +55,7 @@ class Network(ScopedLayer):
             else:
                 with variable_scope(self._outer_scope):
                     super()._set_scope(scope)
-            self._name = self._scope.name
+            self._name = self.scope_name
             self._give_scopes()
 
     def _give_scopes(self) -> None:

@@ -57,7 +57,7 @@ def write(
     metadata: Message | bytes | None = None,
     name: str | None = None,
 ) -> Tensor:
-    data = metadata.SerializeToString() if hasattr(metadata, "SerializeToString") else metadata
+    data = metadata.SerializeToString() if isinstance(metadata, Message) else metadata
     data = b"" if data is None else data
     return _record(lambda: raw.TensorSummaryV2(tag, tensor, data), step, name)
 
