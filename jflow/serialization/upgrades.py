@@ -30,7 +30,18 @@ _ARRAY_OPS = {
     for verb in _ARRAY_VERBS
     for version in ("", "V2")
 }
-_TUNING = ("ModelDataset", "OptimizeDataset")
+# These change only how fast a dataset is read, and where.
+_TUNING = (
+    "AssertNextDataset",
+    "MaxIntraOpParallelismDataset",
+    "ModelDataset",
+    "NonSerializableDataset",
+    "OptimizeDataset",
+    "PrivateThreadPoolDataset",
+    "ThreadPoolDataset",
+    "UnwrapDatasetVariant",
+    "WrapDatasetVariant",
+)
 _PASSING = ("Enter", "Exit", "Identity", "Merge", "Switch")
 _ARRAY_UPDATES = ("TensorArrayWriteV3", "TensorArrayScatterV3", "TensorArraySplitV3")
 
@@ -39,8 +50,14 @@ _LAST_WITHOUT_UNKNOWN_RANK = 21
 
 
 def upgrade(nodes: Nodes, producer: int) -> None:
-    for node in nodes.values():
+    for node in list(nodes.values()):
         node.op = _REFERENCE_FORMS.get(node.op, node.op)
+        if node.op.startswith("Experimental") and node.op in signatures.TENSORFLOW_OPS:
+            _drop_prefix(node)
+        if node.op == "MapAndBatchDataset":
+            _split_map_and_batch(nodes, node)
+        if node.op == "RepeatDataset":
+            _fuse_shuffle(nodes, node)
         if node.op in _TUNING:
             _become(node, "Identity", node.inputs[:1], T=dtypes.variant)
         is_old = node.op == "Placeholder" and producer <= _LAST_WITHOUT_UNKNOWN_RANK
@@ -55,6 +72,28 @@ def _become(node: Node, op: str, inputs: list[Port], **attrs: Any) -> Node:
     kept = {name: node.attrs.get(name, attribute.default) for name, attribute in declared.items()}
     node.op, node.inputs, node.attrs = op, inputs, kept | attrs
     return node
+
+
+def _drop_prefix(node: Node) -> None:
+    """TensorFlow 1.15 renamed the dataset ops that had been experimental."""
+    if signatures.exists(op := node.op.removeprefix("Experimental")):
+        _become(node, op, node.inputs)
+
+
+def _split_map_and_batch(nodes: Nodes, node: Node) -> None:
+    *sources, size, calls, drops = node.inputs
+    attrs = node.attrs | {"output_shapes": tuple(s and s[1:] for s in node.attrs["output_shapes"])}
+    calls = _helper(nodes, node, "Cast", [calls], SrcT=dtypes.int64, DstT=dtypes.int32)
+    mapped = _helper(nodes, node, "ParallelMapDataset", [*sources, calls], **attrs)
+    _become(node, "BatchDatasetV2", [mapped, size, drops])
+
+
+def _fuse_shuffle(nodes: Nodes, repeat: Node) -> None:
+    """TensorFlow does this as the pipeline starts, which decides the order that a seed gives."""
+    source, count = repeat.inputs
+    shuffle = nodes.get(source.node)
+    if shuffle and shuffle.op == "ShuffleDataset" and shuffle.attrs["reshuffle_each_iteration"]:
+        _become(repeat, "ShuffleAndRepeatDataset", [*shuffle.inputs, count])
 
 
 def _join_partitions(nodes: Nodes) -> None:

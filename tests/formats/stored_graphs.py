@@ -129,6 +129,38 @@ def write_pipeline(tf, path):
         tf.train.export_meta_graph(str(path))
 
 
+def write_converted(tf, path):
+    """Store AutoGraph's loops, in a function and in a pipeline, with the writer's results."""
+
+    @tf.function
+    def running(x):
+        state, states = tf.zeros([2]), tf.TensorArray(tf.float32, 0, dynamic_size=True)
+        for row in x:
+            state = tf.sin(state + row) if row[0] > 0 else state * row
+            states = states.write(states.size(), state)
+        return states.stack()
+
+    def triangle(n):
+        total = n * 0
+        for i in tf.range(n):
+            total += tf.reduce_sum(tf.map_fn(lambda j: j * n, tf.range(i)))
+        return total
+
+    with tf.Graph().as_default():
+        x = tf.placeholder(tf.float32, [2, None, 2], name="x")
+        y, options = running(x[0]), tf.data.Options()
+        options.experimental_threading.private_threadpool_size = 1
+        numbers = tf.data.Dataset.range(9).apply(tf.data.experimental.map_and_batch(triangle, 5))
+        batch = numbers.with_options(options).make_one_shot_iterator().get_next()
+        shuffled = tf.data.Dataset.range(5).shuffle(4, seed=3).repeat(2).batch(10)
+        order = shuffled.make_one_shot_iterator().get_next()
+        results = [y, tf.gradients(y, x)[0], batch, order]
+        for result, value in zip(results, tf.Session().run(results, FEED)):
+            tf.add_to_collection("results", result)
+            tf.add_to_collection("expected", tf.constant(value))
+        tf.train.export_meta_graph(str(path), strip_default_attrs=True)
+
+
 def write_own_gradient(tf, path):
     defun = importlib.import_module(tf.__name__ + ".python.framework.function").Defun
 

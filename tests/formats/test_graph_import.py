@@ -1,5 +1,6 @@
 """Importing old, partial and damaged graphs, and the tools that rewrite a GraphDef."""
 
+import numpy as np
 import pytest
 import stored_graphs
 from google.protobuf import text_format
@@ -270,6 +271,24 @@ def test_a_stored_input_pipeline_runs(tmp_path, writer):
     with tf.Session() as session:
         session.run("in/MakeIterator", {"in/scale:0": 10})
         assert [a.tolist() for a in session.run(tf.get_collection("batches"))] == [[10, 30], [0, 1]]
+
+
+@pytest.mark.parametrize("writer", ["jflow", "tensorflow", "tensorflow 1.14"])
+def test_stored_functions_with_loops_run_and_have_gradients(tmp_path, writer):
+    path = HERE / "graphs" / "tensorflow" / "converted.meta"
+    stored = tf.MetaGraphDef.FromString(path.read_bytes())
+    if writer == "jflow":
+        stored_graphs.write_converted(tf, stored := tmp_path / "converted.meta")
+    elif writer == "tensorflow 1.14":
+        nodes = [node for f in stored.graph_def.library.function for node in f.node_def]
+        [fused] = [node for node in nodes if node.op == "MapAndBatchDataset"]
+        fused.op = "ExperimentalMapAndBatchDataset"
+    tf.train.import_meta_graph(stored)
+    results, expected = map(tf.get_collection, ["results", "expected"])
+    gradient = tf.gradients(results[0], tf.get_default_graph().get_tensor_by_name("x:0"))
+    pairs = list(zip(results + gradient, expected + expected[1:2], strict=True))
+    for found, wanted in tf.Session().run(pairs, stored_graphs.FEED):
+        np.testing.assert_allclose(found, wanted, 1e-5, 1e-6)
 
 
 def test_a_text_meta_graph_saved_by_a_windows_editor(tmp_path):

@@ -120,8 +120,12 @@ def ones_like(
 
 @kernel("ZerosLike", shape=shape_rules.unchanged, fills=True, elementwise=True, passes_flows=True)
 def _zeros_like(cx: Context, x: Array) -> Array:
-    # The value of a TensorArray's flow is no array, and knows its own zero.
-    return x.zeros_like() if hasattr(x, "zeros_like") else blank(cx, x.shape, x.dtype)
+    # The value of a TensorArray's flow is no array, and knows its own zero. So does a TensorList.
+    if hasattr(x, "zeros_like"):
+        return x.zeros_like()
+    if x.dtype == np.object_ and not x.ndim and hasattr(x.item(), "zeros_like"):
+        return np.array(x.item().zeros_like(), object)
+    return blank(cx, x.shape, x.dtype)
 
 
 @numpy_lowering("ZerosLike")

@@ -9,7 +9,7 @@ from jflow.graph import raw, regions, registry
 from jflow.graph.composite import IndexedSlices
 from jflow.graph.conversion import constant, convert
 from jflow.graph.defaults import get_default_graph
-from jflow.graph.dtypes import int32
+from jflow.graph.dtypes import int32, variant
 from jflow.graph.operation import Operation
 from jflow.graph.regions import Branch, Conditional, Loop, Region
 from jflow.graph.tensor import Tensor
@@ -200,7 +200,9 @@ def _summed_over_trips(loop: Loop, tensor: Tensor, grad: Gradient) -> Gradient:
         return IndexedSlices(parts[0], parts[1], raw.Shape(zeros))
     total = loops.add_variable(loop, zeros, zeros._shape, "b_acc")
     with get_default_graph()._inside(loop):
-        loops.set_next(total, raw.Add(total, grad))
+        loops.set_next(
+            total, raw.AddN([total, grad]) if zeros.dtype is variant else raw.Add(total, grad)
+        )
     return loops.output(loop, "LoopResult", total, "Exit")
 
 

@@ -202,12 +202,21 @@ def _dependants(xs: Iterable[Tensor], ops: Collection[Operation]) -> set[Tensor]
     pending = [x for x in xs if is_differentiable(x)]
     found = set(pending)
     while pending:
-        for op in pending.pop()._consumers:
+        for op in (tensor := pending.pop())._consumers:
             if op in ops and op.type != "StopGradient":
-                outputs = [t for t in op.outputs if t not in found and is_differentiable(t)]
+                outputs = [t for t in op.outputs if t not in found and _follows(t, tensor)]
                 found.update(outputs)
                 pending += outputs
     return found
+
+
+def _follows(output: Tensor, source: Tensor) -> bool:
+    """Of variants only a TensorList has a gradient, which the op that makes one has a rule for."""
+    if output.dtype.name != "variant":
+        return is_differentiable(output)
+    if source.dtype.name == "variant" and output.op._owner is not None:
+        return True
+    return registry.GRADIENTS.get(output.op.type) is not None
 
 
 def _rule(op: Operation) -> Callable[..., Any] | None:

@@ -96,6 +96,8 @@ def _add_n(cx: Context, inputs: list[Array]) -> Array:
     dtype = getattr(inputs[0], "dtype", None)
     if dtype is not None and precision.is_narrow(dtype):
         return _add_n(cx, [precision.widen(x) for x in inputs]).astype(dtype)
+    if dtype is not None and dtype.hasobject:
+        return np.asarray(sum(inputs[1:], inputs[0]), object)  # NumPy would unbox a TensorList.
     return inputs[0] if len(inputs) == 1 else _total(*inputs)
 
 
