@@ -2,14 +2,14 @@
 from . import (
     autograph as autograph, checkpoint as checkpoint, cluster_resolver as cluster_resolver,
     compiler as compiler, crf as crf, cudnn_rnn as cudnn_rnn, data as data,
-    deprecated as deprecated, distributions as distributions, eager as eager,
-    estimator as estimator, factorization as factorization, feature_column as feature_column,
-    framework as framework, graph_editor as graph_editor, hooks as hooks, image as image,
-    keras as keras, layers as layers, learn as learn, legacy_seq2seq as legacy_seq2seq,
-    linalg as linalg, lookup as lookup, losses as losses, memory_stats as memory_stats,
-    metrics as metrics, mixed_precision as mixed_precision, nccl as nccl, nn as nn, opt as opt,
-    predictor as predictor, resampler as resampler, rnn as rnn, seq2seq as seq2seq,
-    signal as signal, slim as slim, sparsemax as sparsemax, staging as staging,
+    deprecated as deprecated, distribute as distribute, distributions as distributions,
+    eager as eager, estimator as estimator, factorization as factorization,
+    feature_column as feature_column, framework as framework, graph_editor as graph_editor,
+    hooks as hooks, image as image, keras as keras, layers as layers, learn as learn,
+    legacy_seq2seq as legacy_seq2seq, linalg as linalg, lookup as lookup, losses as losses,
+    memory_stats as memory_stats, metrics as metrics, mixed_precision as mixed_precision,
+    nccl as nccl, nn as nn, opt as opt, predictor as predictor, resampler as resampler, rnn as rnn,
+    seq2seq as seq2seq, signal as signal, slim as slim, sparsemax as sparsemax, staging as staging,
     stateless as stateless, summary as summary, tensorboard as tensorboard, tfprof as tfprof,
     tpu as tpu, training as training, util as util
 )

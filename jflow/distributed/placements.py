@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from jflow.distributed.devices import Devices
 from jflow.distributed.pinning import PinnedPlacement
@@ -27,7 +30,9 @@ def make_placement(graph: Graph, mesh: Any, config: Any) -> Placement:
         if strategy.mesh == AUTO:
             return lockstep.AutomaticLockstepPlacement(graph, strategy, devices)
         return lockstep.LockstepPlacement(graph, strategy, devices)
-    strategy = strategy or _over_replicas(graph, devices)
+    strategy = (
+        strategy or _over_named(graph._mesh_devices, devices) or _over_replicas(graph, devices)
+    )
     if strategy is None:
         return PinnedPlacement(devices)
     # These import JAX.
@@ -36,6 +41,17 @@ def make_placement(graph: Graph, mesh: Any, config: Any) -> Placement:
 
     kind = AutomaticPlacement if strategy.mesh == AUTO else MeshPlacement
     return kind(graph, strategy, devices)
+
+
+def _over_named(names: Sequence[str], devices: Devices) -> Strategy | None:
+    """Make a mesh of the devices that stand for those of a `tf.distribute` strategy."""
+    resolved = [devices.resolve(name)[0] or devices.default for name in names]
+    found = list(dict.fromkeys(devices.by_name[name] for name in resolved))
+    if len(found) < 2 or len({kind for kind, _ in resolved}) > 1:
+        return None
+    from jax.sharding import Mesh
+
+    return Strategy(Mesh(np.array(found), ("data",)))
 
 
 def _over_replicas(graph: Graph, devices: Devices) -> Strategy | None:

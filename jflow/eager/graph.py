@@ -220,6 +220,15 @@ class EagerGraph(Graph):
         """Do for `reset_default_graph` what a new graph would."""
         self._collections.clear()
         self._name_counts.clear()
+        self._mesh_devices = ()
+        self._forget_placement()
+
+    def _spread_over(self, devices: tuple[str, ...]) -> None:
+        if devices != self._mesh_devices:
+            self._mesh_devices = devices
+            self._forget_placement()
+
+    def _forget_placement(self) -> None:
         for engine in ("_execution", "_compiling", "_has_accelerator"):
             vars(self).pop(engine, None)
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import copy
-import json
-import os
 from typing import Any, Self
 
 from jflow.graph.arguments import unsupported
 from jflow.platform.text import path_to_str
 from jflow.train.cluster import ClusterSpec, replica_device_setter
+from jflow.train.strategies.resolvers import tf_config
 
 _DEFAULT: Any = object()
 DEFAULT_SAVE_SECS = 600
@@ -21,7 +20,6 @@ _COUNTS = (
     "keep_checkpoint_every_n_hours",
     "log_step_count_steps",
 )
-_STRATEGIES = ("train_distribute", "eval_distribute", "experimental_distribute")
 
 
 class RunConfig:
@@ -57,7 +55,7 @@ class RunConfig:
             save_checkpoints_secs = DEFAULT_SAVE_SECS if is_unset else None
         if save_checkpoints_steps is _DEFAULT:
             save_checkpoints_steps = None
-        self.model_dir = model_dir or _environment().get("model_dir", model_dir)
+        self.model_dir = model_dir or tf_config().get("model_dir", model_dir)
         self.tf_random_seed = tf_random_seed
         self.save_summary_steps = save_summary_steps
         self.save_checkpoints_steps = save_checkpoints_steps
@@ -73,8 +71,8 @@ class RunConfig:
         self.experimental_distribute = experimental_distribute
         self.experimental_max_worker_delay_secs = experimental_max_worker_delay_secs
         self.session_creation_timeout_secs = session_creation_timeout_secs
-        if cluster := _environment().get("cluster"):
-            self._take_place(ClusterSpec(cluster), _environment().get("task", {}))
+        if cluster := tf_config().get("cluster"):
+            self._take_place(ClusterSpec(cluster), tf_config().get("task", {}))
         self._check()
 
     def _check(self) -> None:
@@ -86,12 +84,16 @@ class RunConfig:
         for name in _COUNTS:
             if (getattr(self, name) or 0) < 0:
                 raise ValueError(f"{name} cannot be negative, as {getattr(self, name)} is.")
-        unsupported("RunConfig", **{name: getattr(self, name) for name in _STRATEGIES})
+        unsupported("RunConfig", experimental_distribute=self.experimental_distribute)
+        if getattr(self.train_distribute, "_spans_workers", False):
+            self.master = ""
 
     def _take_place(self, cluster: ClusterSpec, task: dict[str, Any]) -> None:
         """Describe this process as the task that TF_CONFIG says it is."""
         chief = "master" if "master" in cluster.jobs else "chief"
-        if (
+        if chief not in cluster.jobs and self.train_distribute is not None:
+            chief = "worker"
+        elif (
             cluster.as_dict().keys() >= {"chief", "master"}
             or len(cluster.as_dict().get(chief, ())) != 1
         ):
@@ -103,7 +105,7 @@ class RunConfig:
                 f"TF_CONFIG has a cluster, so its task needs a type and an index: {task}."
             )
         self.task_type, self.task_id = task["type"], int(task["index"])
-        self.is_chief = self.task_type == chief
+        self.is_chief = (self.task_type, self.task_id) == (chief, 0)
         if self.task_type == "evaluator":
             self.num_worker_replicas, self.global_id_in_cluster = 0, None
             return
@@ -131,7 +133,3 @@ class RunConfig:
         vars(changed).update(kwargs)
         changed._check()
         return changed
-
-
-def _environment() -> dict[str, Any]:
-    return json.loads(os.environ.get("TF_CONFIG") or "{}")

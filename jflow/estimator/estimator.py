@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
-from jflow.estimator import exporting, results, training
+from jflow.estimator import exporting, replicas, results, training
 from jflow.estimator.config import RunConfig
 from jflow.estimator.input_functions import features_and_labels
 from jflow.estimator.specs import (
@@ -38,6 +38,8 @@ from jflow.train.managed.hooks import StopAtStepHook
 from jflow.train.managed.monitored import MonitoredSession
 from jflow.train.managed.scaffold import ChiefSessionCreator, Scaffold, default_local_init_op
 from jflow.train.saved_model.builder import SavedModelBuilder
+from jflow.train.strategies.current import get_strategy, has_strategy
+from jflow.train.strategies.strategy import Strategy, default_strategy
 
 InputFn = Callable[..., Any]
 _MODEL_PARAMETERS = {"features", "labels", "mode", "params", "config", "self"}
@@ -154,16 +156,29 @@ class Estimator:
         return self._as_spec(result)
 
     @contextlib.contextmanager
-    def _new_graph(self, device_fn: Any = None) -> Iterator[Graph]:
-        with Graph().as_default() as graph, graph.device(device_fn or self._config.device_fn):
+    def _new_graph(
+        self, device_fn: Any = None, strategy: Strategy | None = None
+    ) -> Iterator[Graph]:
+        with (
+            Graph().as_default() as graph,
+            graph.device(device_fn or self._config.device_fn),
+            (strategy or default_strategy()).scope(),
+        ):
             set_random_seed(self._config.tf_random_seed)
             self._create_global_step()
             yield graph
 
     def _build(self, input_fn: InputFn, mode: str) -> tuple[EstimatorSpec, list[Any]]:
         """Add the input and the model to the graph. Also gives the hooks that the input needs."""
+        settings = {"mode": mode, "params": self._params_for(mode), "config": self.config}
+        if has_strategy():
+            return replicas.build(
+                get_strategy(),
+                lambda context: call_with_wanted(input_fn, input_context=context, **settings),
+                lambda features, labels: self._call_model_fn(features, labels, mode, self.config),
+                mode,
+            )
         with device("/cpu:0"):
-            settings = {"mode": mode, "params": self._params_for(mode), "config": self.config}
             features, labels, hooks = features_and_labels(call_with_wanted(input_fn, **settings))
         labels = None if mode == ModeKeys.PREDICT else labels
         return self._call_model_fn(features, labels, mode, self.config), hooks
@@ -196,7 +211,7 @@ class Estimator:
             return self
         stop = [StopAtStepHook(steps, max_steps)] if steps or max_steps else []
         given = [*checked_hooks(hooks), *stop]
-        with self._new_graph(self._config._training_device()):
+        with self._new_graph(self._config._training_device(), self._config.train_distribute):
             get_or_create_global_step_read()
             spec, input_hooks = self._build(input_fn, ModeKeys.TRAIN)
             self._warm_start()
@@ -212,7 +227,7 @@ class Estimator:
         checkpoint_path: Any = None,
         name: str | None = None,
     ) -> dict[str, Any]:
-        with self._new_graph():
+        with self._new_graph(strategy=self._config.eval_distribute):
             scaffold, run = self._evaluation(input_fn, steps, hooks, name)
             return run(scaffold, self._checkpoint_or_first_values(checkpoint_path))
 

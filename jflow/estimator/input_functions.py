@@ -16,7 +16,7 @@ from jflow.ops.random.seeds import get_seed
 from jflow.train.managed.run_hook import SessionRunHook
 
 
-class _StartIterator(SessionRunHook):
+class StartIterator(SessionRunHook):
     def __init__(self, iterator: Any) -> None:
         self._initializer = iterator.initializer
 
@@ -29,7 +29,7 @@ def features_and_labels(result: Any) -> tuple[Any, Any, list[SessionRunHook]]:
     hooks: list[SessionRunHook] = []
     if isinstance(result, Dataset):
         iterator = make_initializable_iterator(result)
-        result, hooks = iterator.get_next(), [_StartIterator(iterator)]
+        result, hooks = iterator.get_next(), [StartIterator(iterator)]
     if not isinstance(result, list | tuple):
         return result, None, hooks
     if len(result) != 2:

@@ -10,7 +10,7 @@ from jflow.estimator.specs import EstimatorSpec
 from jflow.graph.keys import GraphKeys
 from jflow.graph.scopes import add_to_collection, get_collection
 from jflow.ops.summaries.builders import scalar
-from jflow.platform import logging
+from jflow.platform import logging, peers
 from jflow.train.global_steps import get_global_step
 from jflow.train.managed.hooks import LoggingTensorHook, NanTensorHook
 from jflow.train.managed.monitored import MonitoredTrainingSession
@@ -35,7 +35,7 @@ def run(
     loss = None
     with MonitoredTrainingSession(
         config.master,
-        config.is_chief,
+        config.is_chief or peers.job is not None,  # The processes of a job all do the same.
         checkpoint_dir=config.model_dir,
         scaffold=spec.scaffold,
         hooks=hooks,

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from jflow.graph import defaults, devices, eager, protobuf, regions, signatures, static
 from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
-from jflow.graph.replication import Replication, replication_of
+from jflow.graph.replication import Replica, Replicas, Replication, replication_of
 from jflow.graph.suggestions import MissingName
 from jflow.graph.tensor import Tensor
 
@@ -41,6 +41,8 @@ class Scopes(threading.local):
     control_inputs: tuple[Operation, ...] = ()
     region: regions.Region | None = None
     replication: Replication | None = None
+    strategy: Replicas | None = None
+    replica: Replica | None = None
     gradient_overrides: dict[str, str] = {}
     is_eager = False
     in_function = False
@@ -62,6 +64,10 @@ class Graph:
     """A computation, as operations joined by tensors. It may keep growing after it has run."""
 
     building_function = _is_eager = False
+    _mesh_devices: tuple[str, ...] = ()
+    """Those of the last strategy with several, of which a new session makes its mesh."""
+    _is_last_loss_a_sum = _is_loss_scaled = False
+    """What decides how an Estimator combines the losses of its replicas."""
 
     def __init__(self) -> None:
         self.seed: int | None = None
@@ -293,7 +299,11 @@ class Graph:
         # TensorFlow builds the gradient of a conditional outside any branch.
         around = regions.lineage(op._region)
         is_outside = all(isinstance(r, regions.Branch) and r.origin is not r for r in around)
-        return is_outside and op not in self._unfetchable and not replication_of(op)
+        is_hidden = (replication := replication_of(op)) and not replication.shows_first
+        return is_outside and op not in self._unfetchable and not is_hidden
+
+    def _spread_over(self, devices: tuple[str, ...]) -> None:
+        self._mesh_devices = devices
 
     def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
         return protobuf.codec.graph_def(self, from_version, add_shapes)

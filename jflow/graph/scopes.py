@@ -95,7 +95,7 @@ def container(container_name: str) -> AbstractContextManager[str]:
 def init_scope() -> Iterator[None]:
     """Build outside every loop, branch and function, as variables are built, and unrecorded."""
     graph = get_default_graph()
-    outside = graph._scopes.changed(is_eager=graph._is_eager, recorders=())
+    outside = graph._scopes.changed(is_eager=graph._is_eager, recorders=(), replica=None)
     with graph.control_dependencies(None), outside:
         yield
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, cast
 from jflow.client.session import Session
 from jflow.eager import function
 from jflow.graph import dtypes, nest, shapes
-from jflow.graph.arguments import unsupported
 from jflow.graph.composite import SparseTensor, SparseTensorValue
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.eager import executing_eagerly, executing_eagerly_outside_functions
@@ -33,6 +32,8 @@ from jflow.ops.basic import identity
 from jflow.platform import logging
 from jflow.train.keras import lookup
 from jflow.train.keras.optimizer import OptimizerV2
+from jflow.train.strategies.current import get_strategy
+from jflow.train.strategies.strategy import Strategy
 
 if TYPE_CHECKING:
     from jflow.keras.model import Model
@@ -77,14 +78,14 @@ class Compiled(Storable):
         sample_weight_mode: object = None,
         weighted_metrics: object = None,
         target_tensors: object = None,
-        distribute: object = None,
+        distribute: Strategy | None = None,
         **kwargs: Any,
     ) -> None:
         """Choose how to train. The layers that are trainable now are those that `fit` changes.
 
         `feed_dict`, `fetches`, `options` and `run_metadata` go to each `Session.run`.
         """
-        unsupported("Model.compile", distribute=distribute)
+        _use_strategy(distribute or get_strategy(), self._graph)
         is_v2 = kwargs.pop("experimental_run_tf_function", True) and executing_eagerly()
         self.run_eagerly = kwargs.pop("run_eagerly", None)
         if unknown := [key for key in kwargs if key not in _SESSION_ARGUMENTS]:
@@ -367,6 +368,19 @@ class Compiled(Storable):
 
     def _make_predict_function(self) -> None:
         self._make_function(PREDICT)
+
+
+def _use_strategy(strategy: Strategy, graph: Graph) -> None:
+    """Give the model's graph the strategy's mesh, over which each batch is then split."""
+    if graph._scopes.replica is not None:
+        return
+    if not strategy._splits_batches and strategy.num_replicas_in_sync > 1:
+        raise NotImplementedError(
+            "Keras cannot use a strategy of tf.contrib.distribute on several devices. Use that of "
+            "tf.distribute, and multiply the batch size by the number of replicas."
+        )
+    if len(strategy._devices) > 1:
+        graph._spread_over(strategy._devices)
 
 
 def _dtype_for(rows: examples.Rows) -> dtypes.DType | str:

@@ -7,6 +7,7 @@ from typing import Any
 from jflow.graph import raw
 from jflow.graph.arguments import renamed
 from jflow.graph.conversion import constant, convert
+from jflow.graph.defaults import get_default_graph
 from jflow.graph.eager import executing_eagerly_outside_functions
 from jflow.graph.keys import GraphKeys
 from jflow.graph.scopes import add_to_collection, get_collection, name_scope
@@ -81,6 +82,7 @@ def compute_weighted_loss(
 ) -> Tensor:
     Reduction.validate(reduction)
     with name_scope(scope, "weighted_loss", [losses, weights]):
+        get_default_graph()._is_last_loss_a_sum = reduction == Reduction.SUM
         given, factors = convert(losses), to_float(weights)
         weighting.check_broadcastable(factors, given)
         losses = to_float(given)

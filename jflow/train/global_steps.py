@@ -14,7 +14,7 @@ from jflow.graph.tensor import Tensor
 from jflow.ops import basic
 from jflow.ops.variables import assignment, initializers
 from jflow.ops.variables.scope import get_variable
-from jflow.ops.variables.variable import Variable
+from jflow.ops.variables.variable import Variable, VariableAggregation
 
 _READ_KEY = "global_step_read_op_cache"
 
@@ -49,6 +49,7 @@ def create_global_step(graph: Graph | None = None) -> Variable:
             dtype=dtypes.int64,
             initializer=initializers.Zeros(),
             trainable=False,
+            aggregation=VariableAggregation.ONLY_FIRST_REPLICA,
             collections=[GraphKeys.GLOBAL_VARIABLES, GraphKeys.GLOBAL_STEP],
         )
 

@@ -18,7 +18,7 @@ from jflow.ops.variables.scope import VariableScope, variable_scope
 from jflow.ops.variables.variable import Variable
 from jflow.train import loss_scales
 from jflow.train.loss_scales import DynamicLossScale, LossScale, LossScaleManager, step_if, times
-from jflow.train.optimizer import Optimizer
+from jflow.train.optimizer import Optimizer, across_replicas
 
 Pair = tuple[Gradient | None, Variable]
 
@@ -80,6 +80,7 @@ class MixedPrecisionLossScaleOptimizer(_LossScaling):
     def _unscaled(self, grad: Gradient, inverse: Tensor) -> Gradient:
         return times(grad, inverse)
 
+    @across_replicas
     def apply_gradients(
         self,
         grads_and_vars: Iterable[Pair],
@@ -104,6 +105,7 @@ class LossScaleOptimizer(_LossScaling):
         super().__init__(opt, loss_scale_manager.get_loss_scale)
         self._opt, self._loss_scale_manager = opt, loss_scale_manager
 
+    @across_replicas
     def apply_gradients(
         self,
         grads_and_vars: Iterable[Pair],

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from jflow.eager.tape import GradientTape
 from jflow.graph import dtypes, nest, raw
@@ -29,6 +30,24 @@ from jflow.ops.variables.variable import Variable
 from jflow.train import slots
 
 Update = TypeVar("Update")
+Method = TypeVar("Method", bound=Callable[..., object])
+
+
+def across_replicas(apply_gradients: Method) -> Method:
+    """Have the replicas of a strategy call a method once, on the sums of their gradients."""
+
+    @functools.wraps(apply_gradients)
+    def apply(
+        self: object, grads_and_vars: Iterable[Any], *args: object, **kwargs: object
+    ) -> object:
+        replica = get_default_graph()._scopes.replica
+        if replica is None:
+            return apply_gradients(self, grads_and_vars, *args, **kwargs)
+        return replica._apply_gradients(
+            grads_and_vars, lambda pairs: apply_gradients(self, pairs, *args, **kwargs)
+        )
+
+    return cast(Method, apply)
 
 
 class Optimizer:
@@ -91,6 +110,8 @@ class Optimizer:
                 "gate_gradients must be Optimizer.GATE_NONE, GATE_OP or GATE_GRAPH, "
                 f"not {gate_gradients!r}."
             )
+        if (replica := get_default_graph()._scopes.replica) is not None:
+            loss = replica._loss_to_differentiate(loss)
         if executing_eagerly_outside_functions() and (callable(loss) or executing_eagerly()):
             return _by_tape(loss, var_list, grad_loss)
         only_used = callable(loss) and var_list is None
@@ -117,6 +138,7 @@ class Optimizer:
         self._assert_valid_dtypes([v for _, v in used if v.dtype != dtypes.resource])
         return used if only_used else pairs
 
+    @across_replicas
     def apply_gradients(
         self, grads_and_vars: Iterable[Any], global_step: Any = None, name: str | None = None
     ) -> Operation:

@@ -96,7 +96,7 @@ def test_an_encoding_that_python_refuses_is_a_problem(check, above, encoding):
 
 
 def test_a_refusal_comes_with_advice(check):
-    status, (finding,) = check("tf.contrib.distribute.MirroredStrategy()")
+    status, (finding,) = check("tf.contrib.distribute.TPUStrategy()")
     assert status == 1 and "jflow run --mesh" in finding
 
 

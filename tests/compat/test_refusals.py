@@ -8,7 +8,7 @@ import jflow as tf
 CALLS = {
     "tf.py_func": lambda: tf.load_op_library("ops.so"),
     "tf.SparseTensor": lambda: tf.ragged.constant([[1], []]),
-    "--mesh": lambda: tf.distribute.MirroredStrategy(),
+    "--mesh": lambda: tf.distribute.experimental.TPUStrategy(),
     "tf.Print": lambda: tf.python.debug.LocalCLIDebugWrapperSession(None),
     "SavedModel": lambda: tf.compat.v1.lite.TFLiteConverter.from_session(None),
     "to_graph": lambda: tf.contrib.autograph.operators.if_stmt(True),
@@ -36,4 +36,4 @@ def test_importing_subclassing_and_isinstance_work():
 
 def test_names_that_work_are_not_refused_with_their_module():
     assert tf.distribute.Server is tf.train.Server
-    assert "MirroredStrategy" not in dir(tf.distribute)
+    assert "TPUStrategy" not in dir(tf.distribute.experimental)

@@ -104,8 +104,8 @@ def test_a_data_frame_is_served_by_column():
 
 
 def test_distribution_is_refused_by_name(monkeypatch):
-    with pytest.raises(NotImplementedError, match="train_distribute"):
-        tf.estimator.RunConfig(train_distribute=object())
+    with pytest.raises(NotImplementedError, match="experimental_distribute"):
+        tf.estimator.RunConfig(experimental_distribute=object())
     monkeypatch.setenv("TF_CONFIG", json.dumps({"cluster": {"chief": ["a"], "worker": ["b"]}}))
     with pytest.raises(ValueError, match="TF_CONFIG"):
         tf.estimator.RunConfig()

@@ -6,27 +6,8 @@ from typing import Any
 
 
 def skip_summary() -> bool:
-    """Say that this is not a second replica, whose summaries would be left out."""
+    """Say that a summary may be built. A strategy itself drops those of its later replicas."""
     return False
-
-
-def has_strategy() -> bool:
-    return False
-
-
-def in_cross_replica_context() -> bool:
-    return False
-
-
-class ReplicaContext:
-    """That of the only replica."""
-
-    num_replicas_in_sync = 1
-    replica_id_in_sync_group = 0
-
-
-def get_replica_context() -> ReplicaContext:
-    return ReplicaContext()
 
 
 def containing_xla_context(ctxt: Any) -> None:

@@ -34,9 +34,6 @@ NAMES = {
         """,
     },
     "compat.internals.modes": {
-        "tf.distribute tf.python.distribute.distribution_strategy_context": """
-            get_replica_context has_strategy in_cross_replica_context
-        """,
         "tf.python.distribute.summary_op_util": "skip_summary",
         f"{_OPS}.control_flow_util": """
             GetContainingXLAContext=containing_xla_context IsInXLAContext=is_in_xla_context

@@ -20,8 +20,9 @@ REFUSED = {
     ("ragged tensors", "Pad the rows and keep their lengths, or use a tf.SparseTensor."): """
         tf.ragged tf.RaggedTensor tf.RaggedTensorSpec tf.python.ops.ragged
     """,
-    ("distribution strategies", "Write for one device, and run with `jflow run --mesh`."): """
+    ("this part of tf.distribute", "Use MirroredStrategy, or run with `jflow run --mesh`."): """
         tf.distribute tf.contrib.distribute tf.python.distribute
+        tf.compat.v2.distribute.experimental.TPUStrategy
     """,
     ("the debugger", "Use tf.Print or tf.add_check_numerics_ops, or fetch the tensor."): """
         tf.python.debug

@@ -13,7 +13,7 @@ from jflow.graph.scopes import add_to_collections
 from jflow.graph.tensor import Tensor
 from jflow.ops.arrays.filling import zeros
 from jflow.ops.variables.assignment import assign_add
-from jflow.ops.variables.variable import Variable
+from jflow.ops.variables.variable import Variable, VariableAggregation, VariableSynchronization
 
 Metric = tuple[Tensor, Tensor]
 
@@ -26,6 +26,8 @@ def metric_variable(shape: Any, dtype: Any, validate_shape: bool = True, name: A
         collections=[GraphKeys.LOCAL_VARIABLES, GraphKeys.METRIC_VARIABLES],
         validate_shape=validate_shape,
         name=name,
+        synchronization=VariableSynchronization.ON_READ,
+        aggregation=VariableAggregation.SUM,
         # A resource variable cannot change its shape.
         use_resource=None if validate_shape else False,
     )

@@ -7,6 +7,7 @@ import math
 from jflow.graph import dtypes, raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
+from jflow.graph.defaults import get_default_graph
 from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel
 from jflow.graph.scopes import name_scope
@@ -65,11 +66,11 @@ def compute_average_loss(
     sample_weight: TensorLike = None,
     global_batch_size: TensorLike = None,
 ) -> Tensor:
-    """Divide the weighted sum of a loss by the batch size, by default that of its first axis."""
+    """Divide the weighted sum of a loss by the batch size, by default that of all replicas."""
     loss = convert(per_example_loss)
     dtype = loss.dtype.base_dtype
     if global_batch_size is None:
-        global_batch_size = raw.Shape(loss)[0]
+        global_batch_size = raw.Shape(loss)[0] * _replicas()
     if sample_weight is not None:
         weight = raw.Cast(sample_weight, DstT=dtype)
         if weight._shape and loss._shape is not None:
@@ -82,5 +83,10 @@ def compute_average_loss(
 
 
 def scale_regularization_loss(regularization_loss: TensorLike) -> Tensor:
-    """Sum a loss. TensorFlow also divides by the number of replicas, which for a graph is one."""
-    return reductions.reduce_sum(regularization_loss)
+    """Sum a loss, and give one replica's share of that."""
+    return reductions.reduce_sum(regularization_loss) / _replicas()
+
+
+def _replicas() -> int:
+    strategy = get_default_graph()._scopes.strategy
+    return 1 if strategy is None else strategy.num_replicas_in_sync

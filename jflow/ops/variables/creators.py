@@ -34,6 +34,11 @@ def variable_creator_scope(variable_creator: Callable[..., Any]) -> Iterator[Non
         _creators.stack = outer
 
 
+def current() -> tuple[Callable[..., Variable], ...]:
+    """List this thread's creators, outermost first."""
+    return _creators.stack
+
+
 def create(**arguments: Any) -> Any:
     creator: Callable[..., Any] = default_variable_creator
     for wrapper in _creators.stack:

@@ -112,6 +112,8 @@ class Variable(Operators, metaclass=_Dispatch):
     _is_resource = False
     _in_graph_mode = True
     _save_slice_info: Any = None
+    _strategy: object = None
+    """The strategy in whose scope it was made."""
     _variable: Tensor
     """The output of the variable's op: a mutable tensor, or a handle."""
     _snapshot: Tensor
@@ -328,17 +330,26 @@ class Variable(Operators, metaclass=_Dispatch):
     def assign(
         self, value: TensorLike, use_locking: Any = False, name: Any = None, read_value: bool = True
     ) -> Any:
-        return self._update("Assign", value, use_locking, name, read_value)
+        return self._change("Assign", value, use_locking, name, read_value)
 
     def assign_add(
         self, delta: TensorLike, use_locking: Any = False, name: Any = None, read_value: bool = True
     ) -> Any:
-        return self._update("AssignAdd", delta, use_locking, name, read_value)
+        return self._change("AssignAdd", delta, use_locking, name, read_value)
 
     def assign_sub(
         self, delta: TensorLike, use_locking: Any = False, name: Any = None, read_value: bool = True
     ) -> Any:
-        return self._update("AssignSub", delta, use_locking, name, read_value)
+        return self._change("AssignSub", delta, use_locking, name, read_value)
+
+    def _change(
+        self, op_type: str, value: TensorLike, use_locking: bool, name: str | None, read: bool
+    ) -> Any:
+        if (replica := self._variable.op.graph._scopes.replica) is None:
+            return self._update(op_type, value, use_locking, name, read)
+        return replica._update(
+            self, op_type, value, lambda x: self._update(op_type, x, use_locking, name, read)
+        )
 
     def _update(self, op_type: str, value: Any, use_locking: Any, name: Any, read: bool) -> Any:
         result = raw.build(op_type, self._variable, value, use_locking=use_locking, name=name)

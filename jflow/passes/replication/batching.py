@@ -39,10 +39,12 @@ def batch_replicas(block: Block, target: Target) -> Block:
         return block
     forms = Forms(block)
     for value in block.results:
-        if forms[value]:
+        if forms[value] and not forms.shows_first:
             problem = "has a value in each replica.\nReturn it from the computation."
             raise _refusal(block.producers[value], problem)
-    return _Batcher(forms, None, block).finished(block.parameters, block.results, block.after)
+    batcher = _Batcher(forms, None, block)
+    results = tuple(batcher.replica(value, 0) for value in block.results)
+    return batcher.finished(block.parameters, results, block.after)
 
 
 def _refusal(node: Node, problem: str) -> Exception:

@@ -81,6 +81,7 @@ class Forms:
     def __init__(self, block: Block) -> None:
         nodes = [node for inner in block.walk() for node in inner.nodes]
         self._replications = {node: _replication(node) for node in nodes}
+        self.shows_first = all(each.shows_first for each in self._replications.values() if each)
         self._forms: dict[Value | Node, Form] = {}
         self._counts: dict[Value | Node, int] = {}
         # Variables that the replicas of a computation have written apart, and reads of those.

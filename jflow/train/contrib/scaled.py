@@ -12,6 +12,7 @@ from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor
 from jflow.ops.linalg.norms import norm
 from jflow.train.fused import FusedOptimizer
+from jflow.train.optimizer import across_replicas
 from jflow.train.optimizers import AdagradOptimizer, MomentumOptimizer
 from jflow.train.rows import densified
 
@@ -72,6 +73,7 @@ class _SignOptimizer(FusedOptimizer):
         super().__init__(use_locking, name)
         self._scalars, self._sign_decay_fn = {**scalars, "sign_decay": 1.0}, sign_decay_fn
 
+    @across_replicas
     def apply_gradients(
         self, grads_and_vars: Any, global_step: Any = None, name: str | None = None
     ) -> Operation:

@@ -9,7 +9,7 @@ from jflow.graph.operation import Operation
 from jflow.graph.scopes import control_dependencies
 from jflow.ops.maths import casts
 from jflow.ops.variables.scatter import scatter_update
-from jflow.train.optimizer import Optimizer
+from jflow.train.optimizer import Optimizer, across_replicas
 from jflow.train.optimizers import AdamOptimizer, MomentumOptimizer
 
 
@@ -46,6 +46,7 @@ class DecoupledWeightDecayExtension(Optimizer):
         )
         return self.apply_gradients(pairs, global_step, name, decay_var_list)
 
+    @across_replicas
     def apply_gradients(
         self,
         grads_and_vars: Any,

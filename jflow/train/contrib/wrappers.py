@@ -14,7 +14,7 @@ from jflow.ops.maths import clipping
 from jflow.ops.variables.scatter import scatter_update
 from jflow.train.checkpoints import saveables
 from jflow.train.moving_averages import ExponentialMovingAverage
-from jflow.train.optimizer import Optimizer
+from jflow.train.optimizer import Optimizer, across_replicas
 from jflow.train.saver import Saver
 
 
@@ -28,6 +28,7 @@ class Forwarding(Optimizer):
     def compute_gradients(self, *args: Any, **kwargs: Any) -> list[tuple[Any, Any]]:
         return self._optimizer.compute_gradients(*args, **kwargs)
 
+    @across_replicas
     def apply_gradients(
         self, grads_and_vars: Iterable[Any], global_step: Any = None, name: str | None = None
     ) -> Operation:
@@ -58,6 +59,7 @@ class MovingAverageOptimizer(Forwarding):
         self._sequential_update = sequential_update
         self._partners: dict[Any, Any] = {}
 
+    @across_replicas
     def apply_gradients(
         self, grads_and_vars: Iterable[Any], global_step: Any = None, name: str | None = None
     ) -> Operation:
@@ -107,6 +109,7 @@ class VariableClippingOptimizer(Forwarding):
         super().__init__(opt, use_locking, name)
         self._axes, self._max_norm = dict(vars_to_clip_dims), max_norm
 
+    @across_replicas
     def apply_gradients(
         self, grads_and_vars: Iterable[Any], global_step: Any = None, name: str | None = None
     ) -> Operation:

@@ -14,6 +14,7 @@ from jflow.train import loss_scales
 from jflow.train.keras.common import CLIPPING
 from jflow.train.keras.optimizer import OptimizerV2, Pair, Update
 from jflow.train.loss_scales import LossScale, step_if, times
+from jflow.train.optimizer import across_replicas
 
 
 def _of_inner(name: str) -> Any:
@@ -68,6 +69,7 @@ class LossScaleOptimizer(OptimizerV2):
         scaled = self._optimizer.get_gradients(self.get_scaled_loss(loss), params)
         return self.get_unscaled_gradients(scaled)
 
+    @across_replicas
     def apply_gradients(self, grads_and_vars: Iterable[Pair], name: str | None = None) -> Update:
         pairs = list(grads_and_vars)
         adjust, finite = self._loss_scale.update([grad for grad, _ in pairs])

@@ -32,6 +32,7 @@ from jflow.train import slots
 from jflow.train.keras import schedules
 from jflow.train.keras.common import KerasOptimizer
 from jflow.train.keras.schedules import LearningRateSchedule
+from jflow.train.optimizer import across_replicas
 
 Hyper = TensorLike | LearningRateSchedule | Callable[[], TensorLike]
 Pair = tuple[Gradient | None, Variable]
@@ -120,6 +121,7 @@ class OptimizerV2(KerasOptimizer):
     def get_updates(self, loss: Tensor, params: Sequence[Variable]) -> list[Update]:
         return [self.apply_gradients(list(zip(self.get_gradients(loss, params), params)))]
 
+    @across_replicas
     def apply_gradients(self, grads_and_vars: Iterable[Pair], name: str | None = None) -> Update:
         """Apply each gradient as it is, without clipping, and then add one to `iterations`."""
         pairs = _with_gradients(list(grads_and_vars))
