@@ -6,10 +6,12 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import gc
 import math
 import os
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -43,6 +45,22 @@ def _restore_tostring(kind: type) -> None:
     ctypes.pythonapi.PyType_Modified(ctypes.py_object(kind))
 
 
+def _saving_ragged_lists(save: Callable[..., None]) -> Callable[..., None]:
+    """Store a list of arrays of several shapes, such as a model's weights, as objects."""
+
+    def storable(value: object) -> object:
+        try:
+            return np.asanyarray(value) if isinstance(value, list | tuple) else value
+        except ValueError:
+            return np.array(value, object)
+
+    @functools.wraps(save)
+    def lenient(*args: object, **kwargs: object) -> None:
+        save(*map(storable, args), **{name: storable(value) for name, value in kwargs.items()})
+
+    return lenient
+
+
 _REMOVED = {
     **{"float": float, "int": int, "complex": complex, "object": object},
     **{"str": str, "unicode": str, "float_": np.float64, "complex_": np.complex128},
@@ -65,6 +83,9 @@ def restore() -> None:
     if os.environ.get(SWITCH) != "0":
         for name, value in _REMOVED.items():
             vars(np).setdefault(name, value)
+        for name in ("save", "savez", "savez_compressed"):
+            if type(vars(np)[name]) is type(np.sum):  # It is still NumPy's own.
+                vars(np)[name] = _saving_ragged_lists(vars(np)[name])
         # One release removed both these ways between arrays and bytes.
         if not hasattr(np.ndarray, "tostring"):
             vars(np)["fromstring"] = _fromstring

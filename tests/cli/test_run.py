@@ -101,6 +101,10 @@ def test_importing_changes_nothing_until_install_and_configure(python, tmp_path)
         assert tensorflow is jflow and np.float is float
         assert np.fromstring(np.int16([1, 2]).tostring(), np.int16).tolist() == [1, 2]
         assert np.fromstring("1 2", sep=" ").sum() == 3 and np.int8(65).tostring() == b"A"
+        np.save("weights", [np.ones((3, 2)), np.ones(2)]), np.savez("rows", a=[[1], [2, 3]], b=[4])
+        assert [each.shape for each in np.load("weights.npy", allow_pickle=True)] == [(3, 2), (2,)]
+        assert np.load("rows.npz", allow_pickle=True)["a"].tolist() == [[1], [2, 3]]
+        assert np.load("rows.npz")["b"] == 4
         import collections, inspect
         assert isinstance([], collections.Sequence)
         assert inspect.getargspec(lambda a, b=1, **c: 0) == (["a", "b"], None, "c", (1,))
