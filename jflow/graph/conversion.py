@@ -35,6 +35,8 @@ def constant(
     if _holds_tensor(value) and _holds_tensor(value := _value_of(value)):
         raise TypeError("tf.constant takes values, not tensors. Use tf.convert_to_tensor.")
     array = literals.to_array(value, dtype)
+    if dtype is None and isinstance(value, list | tuple) and executing_eagerly():
+        array = literals.by_first_item(value, array)
     if shape is not None:
         array = literals.with_shape(array, shape, verify_shape)
     return from_array(array, dtype or as_dtype(array.dtype), name or "Const")
@@ -82,7 +84,7 @@ def convert(
     """Like `convert_to_tensor`; with `as_ref` a variable gives its mutable tensor."""
     if type(value) is EagerTensor and (dtype is None or dtype is value.dtype):
         return value
-    if dtype is None and preferred_dtype is not None and not isinstance(value, Operators):
+    if dtype is None and preferred_dtype is not None and not _holds_tensor(value):
         try:
             return convert(value, preferred_dtype, name, as_ref=as_ref)
         except (TypeError, ValueError):
@@ -124,9 +126,11 @@ def _first_tensor(value: Any) -> Any:
 
 
 def _pack(items: Any, dtype: DType | None, name: str) -> Tensor:
-    """Stack a nested list that has tensors in it."""
+    """Stack a nested list that has tensors in it. All are cast if the first is not of `dtype`."""
     first = _first_tensor(items)
-    dtype = dtype or first.dtype.base_dtype
+    if dtype is not None and dtype is not first.dtype.base_dtype:
+        first = _first_tensor(items := _cast_tensors(items, dtype))
+    dtype = first.dtype.base_dtype
     with name_scope(name, values=[first]) as scope:
         parts = []
         for index, item in enumerate(items):
@@ -135,6 +139,16 @@ def _pack(items: Any, dtype: DType | None, name: str) -> Tensor:
             parts.append(convert(item, dtype, str(index)))
         attrs = {"N": len(parts), "T": dtype, "axis": 0}
         return get_default_graph()._add_op("Pack", parts, attrs, scope[:-1]).outputs[0]
+
+
+def _cast_tensors(item: object, dtype: DType) -> object:
+    if isinstance(item, list | tuple):
+        return [_cast_tensors(each, dtype) for each in item]
+    if not isinstance(item, Operators) or (tensor := convert(item)).dtype.base_dtype is dtype:
+        return item
+    graph = get_default_graph()
+    attrs = {"SrcT": tensor.dtype.base_dtype, "DstT": dtype, "Truncate": False}
+    return graph._add_op("Cast", [tensor], attrs, graph._scope_for("Cast")).outputs[0]
 
 
 def convert_n_to_tensor(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from array import array as PythonArray
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -73,6 +73,16 @@ def to_array(value: Any, dtype: DType | None = None) -> np.ndarray:
     if dtype is not None and dtype.is_integer and array.dtype.kind in "fO":
         return wrapped(value, dtype._numpy)  # NumPy takes [2**63, 1] for floats.
     return _cast(array, dtype or _python_dtype(array))
+
+
+def by_first_item(value: Sequence[object], array: np.ndarray) -> np.ndarray:
+    """Give a list's array the dtype that eager execution infers, which a graph does not."""
+    first = next(_leaves(value), None)
+    if array.dtype.kind == "f" and getattr(first, "dtype", None) == np.float64:
+        return np.array(value, np.float64)
+    if array.dtype.kind in "iu" and np.array_equal(array, narrow := array.astype(np.int32)):
+        return narrow
+    return array.astype(np.complex128) if array.dtype.kind == "c" else array
 
 
 def wrapped(value: Any, dtype: np.dtype) -> np.ndarray:

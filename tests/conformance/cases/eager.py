@@ -55,6 +55,41 @@ def case_values(tf):
     ]
 
 
+def lists_of_other_dtypes(tf):
+    wide, narrow, whole = tf.constant(1.5, tf.float64), tf.constant(2.5), tf.constant(1)
+    return [
+        tf.convert_to_tensor([[1, 0], [wide, narrow], [narrow, wide]], tf.float32),
+        [narrow * [wide, 1.0], tf.add(narrow, [whole, whole])],
+        tf.one_hot([tf.constant(1, tf.int64)], 2),
+    ]
+
+
+case_a_list_of_tensors_is_cast = eagerly(lists_of_other_dtypes)
+
+
+def case_a_list_of_tensors_is_cast_in_a_graph(tf):
+    with tf.Session() as session:
+        return session.run(lists_of_other_dtypes(tf))
+
+
+@eagerly
+def case_a_list_of_arrays_has_the_dtype_of_its_first_number(tf):
+    kinds = [
+        "uint8",
+        "int16",
+        "int64",
+        "uint32",
+        "float16",
+        "float32",
+        "float64",
+        "complex64",
+        "bool",
+    ]
+    lists = [[np.full(2, 1.1).astype(kind)] * 2 for kind in kinds]
+    lists += [[1.0, np.float64(2)], [np.float64(0.1), 1], [np.int64(1), 1.5], (np.array(0.1),)]
+    return [[x.dtype.name, x] for x in map(tf.identity, lists)]
+
+
 @eagerly
 def case_the_same_call_again(tf):
     found = []
