@@ -20,8 +20,10 @@ with _collector.importing():
     from jflow.compat import namespaces as _namespaces
     from jflow.compat import old_pickles as _old_pickles
     from jflow.data import extension as _datasets
+    from jflow.estimator import columns as _columns
     from jflow.graph import protobuf as _protobuf
     from jflow.interop import extension as _jax_calls
+    from jflow.layers.keras import objects as _keras_objects
     from jflow.platform import random_state as _random_state
     from jflow.serialization import codec as _codec
     from jflow.serialization import extensions as _extensions
@@ -30,6 +32,7 @@ with _collector.importing():
 _protobuf.register(_codec.ProtobufCodec())
 _extensions.register(_datasets.DATASETS)
 _extensions.register(_jax_calls.JAX_CALLS)
+_keras_objects.register_layers(_columns.keras_layers)
 _namespaces.populate_packages()
 _sys.meta_path.insert(0, _namespaces.NamespaceFinder(__name__))
 _sys.meta_path.insert(0, _old_pickles.StoredModuleFinder())

@@ -3,10 +3,10 @@ from . import api as api
 from jflow.keras import (
     activations as activations, applications as applications, backend as backend,
     callbacks as callbacks, constraints as constraints, datasets as datasets,
-    experimental as experimental, initializers as initializers, layers as layers, losses as losses,
-    metrics as metrics, mixed_precision as mixed_precision, models as models,
-    optimizers as optimizers, preprocessing as preprocessing, regularizers as regularizers,
-    utils as utils, wrappers as wrappers
+    estimator as estimator, experimental as experimental, initializers as initializers,
+    layers as layers, losses as losses, metrics as metrics, mixed_precision as mixed_precision,
+    models as models, optimizers as optimizers, preprocessing as preprocessing,
+    regularizers as regularizers, utils as utils, wrappers as wrappers
 )
 from jflow.keras.model import Model as Model
 from jflow.keras.sequential import Sequential as Sequential

@@ -6,7 +6,7 @@ from . import (
     noise as noise, normalization as normalization, pooling as pooling, recurrent as recurrent,
     wrappers as wrappers
 )
-from jflow.estimator.columns.models import DenseFeatures as DenseFeatures
+from jflow.estimator.columns.layers import DenseFeatures as DenseFeatures
 from jflow.layers.base import Layer as Layer
 from jflow.layers.identifiers import describe as _describe
 from jflow.layers.input_spec import InputSpec as InputSpec

@@ -10,6 +10,11 @@ _TPU = "tf.contrib.tpu tf.estimator.tpu"
 _TPU_HOME = "tf.contrib.tpu.python.tpu"
 _LEARN = "tf.contrib.learn.python.learn"
 _PREPROCESSING = f"tf.contrib.learn.preprocessing {_LEARN}.preprocessing"
+_READY_MADE = """
+    BaselineClassifier BaselineEstimator BaselineRegressor DNNClassifier DNNEstimator
+    DNNLinearCombinedClassifier DNNLinearCombinedEstimator DNNLinearCombinedRegressor
+    DNNRegressor LinearClassifier LinearEstimator LinearRegressor
+"""
 
 NAMES = {
     "estimator.columns.base": {_COLUMNS: "make_parse_example_spec"},
@@ -36,8 +41,16 @@ NAMES = {
     "estimator.columns.models": {
         _COLUMNS: "input_layer linear_model",
         "tf.contrib.feature_column": "sequence_input_layer",
-        "tf.keras.layers": "DenseFeatures",
     },
+    "estimator.columns.layers": {
+        "tf.keras.layers": "DenseFeatures",
+        "tf.keras.experimental": "SequenceFeatures",
+    },
+    "estimator.from_keras": {
+        f"tf.keras.estimator tf.python.keras.estimator {_HOME}.keras": "model_to_estimator",
+        "tf.compat.v2.keras.estimator": "model_to_estimator=model_to_estimator_v2",
+    },
+    "estimator.canned.version_2": {"tf.compat.v2.estimator": _READY_MADE},
     "estimator.config": {f"tf.estimator {_HOME}.run_config": "RunConfig"},
     "estimator.specs": {
         f"tf.estimator {_HOME}.model_fn": "EstimatorSpec ModeKeys",
@@ -132,13 +145,7 @@ NAMES = {
     "estimator.canned.parsing": {
         "tf.estimator": "classifier_parse_example_spec regressor_parse_example_spec"
     },
-    "estimator.canned.estimators": {
-        "tf.estimator": """
-            BaselineClassifier BaselineEstimator BaselineRegressor DNNClassifier DNNEstimator
-            DNNLinearCombinedClassifier DNNLinearCombinedEstimator DNNLinearCombinedRegressor
-            DNNRegressor LinearClassifier LinearEstimator LinearRegressor
-        """,
-    },
+    "estimator.canned.estimators": {"tf.estimator": _READY_MADE},
     "estimator.tpu_estimator": {
         f"{_TPU} {_TPU_HOME}.tpu_config": "InputPipelineConfig RunConfig TPUConfig",
         f"{_TPU} {_TPU_HOME}.tpu_estimator": "TPUEstimator TPUEstimatorSpec",

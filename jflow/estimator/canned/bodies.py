@@ -37,6 +37,7 @@ Columns = Iterable[FeatureColumn]
 Folder = str | os.PathLike[str] | None
 Partitioner = Callable[..., Sequence[int]] | None
 
+_LINEAR_RATE = 0.2
 _OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
     "Adagrad": optimizers.AdagradOptimizer,
     "Adam": optimizers.AdamOptimizer,
@@ -51,7 +52,7 @@ class Body:
     """The baseline, which is only a bias. `learning_rate` is for an optimizer given by name."""
 
     scope: ClassVar[str] = "baseline"
-    optimizer: Choice
+    optimizer: object
     learning_rate: float | None
 
     def logits(self, features: Inputs, units: int, mode: str) -> Tensor:
@@ -82,9 +83,14 @@ class Linear(Body):
         return linear_model(features, self.columns, units, self.combiner)
 
 
-def linear(columns: Columns, optimizer: Choice, combiner: str, highest_rate: float = 0.2) -> Linear:
-    listed = list(columns)
-    return Linear(optimizer, min(highest_rate, max(len(listed), 1) ** -0.5), listed, combiner)
+def linear(
+    columns: Columns, optimizer: object, combiner: str, highest_rate: float | None = None
+) -> Linear:
+    """The rate falls with the number of columns, but for a lone model with a named optimizer."""
+    listed, rate = list(columns), highest_rate or _LINEAR_RATE
+    if highest_rate or optimizer is None:
+        rate = min(rate, max(len(listed), 1) ** -0.5)
+    return Linear(optimizer or "Ftrl", rate, listed, combiner)
 
 
 @dataclasses.dataclass
@@ -149,15 +155,22 @@ def _spec(
     )
 
 
+def summed_logits(
+    bodies: list[Body], features: Inputs, units: int, mode: str, use_resource: bool | None = None
+) -> Tensor:
+    terms = []
+    for body in bodies:
+        with variable_scope(body.scope, use_resource=use_resource):
+            terms.append(body.logits(features, units, mode))
+    return sum(terms[1:], terms[0])
+
+
 def model_of(head: AnyHead, bodies: list[Body]) -> Callable[..., EstimatorSpec]:
     """Make a model function that adds up the logits of `bodies`, each with its own optimizer."""
 
     def model_fn(features: Inputs, labels: object, mode: str) -> EstimatorSpec:
-        terms = []
-        for body in bodies:
-            with variable_scope(body.scope):
-                terms.append(body.logits(features, head.logits_dimension, mode))
-        return _spec(head, bodies, features, labels, mode, sum(terms[1:], terms[0]))
+        logits = summed_logits(bodies, features, head.logits_dimension, mode)
+        return _spec(head, bodies, features, labels, mode, logits)
 
     return model_fn
 

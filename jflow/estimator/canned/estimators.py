@@ -29,13 +29,11 @@ from jflow.ops.nn.activations import relu
 
 Start = str | WarmStartSettings | None
 
-_BASELINE_RATE, _DEEP_RATE = 0.3, 0.05
+BASELINE_RATE, _DEEP_RATE = 0.3, 0.05
 _COMBINED_DEEP_RATE, _COMBINED_LINEAR_RATE = 0.001, 0.005
 
 
-def _combined(
-    wide: tuple[Any, Any, str], columns: Any, optimizer: Any, *network: Any
-) -> list[Body]:
+def combined(wide: tuple[Any, Any, str], columns: Any, optimizer: Any, *network: Any) -> list[Body]:
     bodies: list[Body] = []
     if columns:
         if not network[0]:
@@ -60,7 +58,7 @@ class BaselineClassifier(Estimator):
         loss_reduction: str = Reduction.SUM,
     ) -> None:
         head = classification_head(n_classes, weight_column, label_vocabulary, loss_reduction)
-        super().__init__(model_of(head, [Body(optimizer, _BASELINE_RATE)]), model_dir, config)
+        super().__init__(model_of(head, [Body(optimizer, BASELINE_RATE)]), model_dir, config)
 
 
 class BaselineRegressor(Estimator):
@@ -74,7 +72,7 @@ class BaselineRegressor(Estimator):
         loss_reduction: str = Reduction.SUM,
     ) -> None:
         head = regression_head(weight_column, label_dimension, loss_reduction)
-        super().__init__(model_of(head, [Body(optimizer, _BASELINE_RATE)]), model_dir, config)
+        super().__init__(model_of(head, [Body(optimizer, BASELINE_RATE)]), model_dir, config)
 
 
 class LinearClassifier(Estimator):
@@ -191,7 +189,7 @@ class DNNLinearCombinedClassifier(Estimator):
         head = classification_head(n_classes, weight_column, label_vocabulary, loss_reduction)
         wide = linear_feature_columns, linear_optimizer, linear_sparse_combiner
         network = dnn_hidden_units, dnn_activation_fn, dnn_dropout, batch_norm
-        bodies = _combined(
+        bodies = combined(
             wide, dnn_feature_columns, dnn_optimizer, *network, input_layer_partitioner
         )
         super().__init__(model_of(head, bodies), model_dir, config, warm_start_from=warm_start_from)
@@ -220,7 +218,7 @@ class DNNLinearCombinedRegressor(Estimator):
         head = regression_head(weight_column, label_dimension, loss_reduction)
         wide = linear_feature_columns, linear_optimizer, linear_sparse_combiner
         network = dnn_hidden_units, dnn_activation_fn, dnn_dropout, batch_norm
-        bodies = _combined(
+        bodies = combined(
             wide, dnn_feature_columns, dnn_optimizer, *network, input_layer_partitioner
         )
         super().__init__(model_of(head, bodies), model_dir, config, warm_start_from=warm_start_from)
@@ -234,7 +232,7 @@ class BaselineEstimator(Estimator):
         optimizer: Choice = "Ftrl",
         config: RunConfig | None = None,
     ) -> None:
-        super().__init__(model_of(head, [Body(optimizer, _BASELINE_RATE)]), model_dir, config)
+        super().__init__(model_of(head, [Body(optimizer, BASELINE_RATE)]), model_dir, config)
 
 
 class LinearEstimator(Estimator):
@@ -290,5 +288,5 @@ class DNNLinearCombinedEstimator(Estimator):
     ) -> None:
         wide = linear_feature_columns, linear_optimizer, linear_sparse_combiner
         network = dnn_hidden_units, dnn_activation_fn, dnn_dropout, False, input_layer_partitioner
-        bodies = _combined(wide, dnn_feature_columns, dnn_optimizer, *network)
+        bodies = combined(wide, dnn_feature_columns, dnn_optimizer, *network)
         super().__init__(model_of(head, bodies), model_dir, config)

@@ -111,10 +111,13 @@ class EmbeddingColumn(_DenseForm):
     def variable_shape(self) -> tuple[int, ...]:
         return (self.dimension,)
 
+    @property
+    def initializer_in_use(self) -> object:
+        return self.initializer or TruncatedNormal(0.0, 1 / math.sqrt(self.dimension))
+
     def _table(self, make_variable: MakeVariable) -> Any:
         shape = self.categorical_column.num_buckets, self.dimension
-        initializer = self.initializer or TruncatedNormal(0.0, 1 / math.sqrt(self.dimension))
-        table = make_variable("embedding_weights", shape, initializer, self.trainable)
+        table = make_variable("embedding_weights", shape, self.initializer_in_use, self.trainable)
         if self.tensor_name_in_ckpt is not None:
             target = parts_of(table) if is_partitioned(table) else table
             init_from_checkpoint(self.ckpt_to_load_from, {self.tensor_name_in_ckpt: target})

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -12,6 +11,7 @@ from jflow.estimator.columns.base import (
     DenseColumn,
     Features,
     Ids,
+    MakeVariable,
     sorted_columns,
 )
 from jflow.estimator.columns.embedding import combined_rows
@@ -20,7 +20,6 @@ from jflow.graph.composite import SparseTensor
 from jflow.graph.keys import GraphKeys
 from jflow.graph.scopes import control_dependencies
 from jflow.graph.tensor import Tensor
-from jflow.layers.base import Layer
 from jflow.ops.sparse.reshaping import sparse_reshape
 from jflow.ops.variables.initializers import Zeros
 from jflow.ops.variables.scope import get_variable, variable_scope
@@ -50,7 +49,7 @@ class _Weights:
         return variable
 
 
-def _dense_columns(feature_columns: Any) -> list[DenseColumn]:
+def dense_columns(feature_columns: Any) -> list[DenseColumn]:
     columns = sorted_columns(feature_columns)
     for column in columns:
         if not isinstance(column, DenseColumn):
@@ -81,50 +80,23 @@ def input_layer(
     cols_to_output_tensors: dict[Any, Any] | None = None,
 ) -> Tensor:
     """Put the columns side by side, in order of name."""
-    columns, inputs, outputs = _dense_columns(feature_columns), Features(features), {}
+    columns, inputs, outputs = dense_columns(feature_columns), Features(features), {}
     with variable_scope(None, "input_layer"):
         for column in columns:
             weights = _Weights(weight_collections, trainable)
             with variable_scope(None, column.scope_name):
-                outputs[column] = _rows_of(column, inputs, weights)
+                outputs[column] = rows_of(column, inputs, weights)
             if cols_to_vars is not None:
                 cols_to_vars[column] = weights.made
-        return _joined(outputs, cols_to_output_tensors)
+        return joined(outputs, cols_to_output_tensors)
 
 
-class DenseFeatures(Layer):
-    """`input_layer` as a Keras layer, which uses the same variables in every call."""
-
-    def __init__(
-        self, feature_columns: Any, trainable: bool = True, name: str | None = None, **kwargs: Any
-    ) -> None:
-        super().__init__(trainable=trainable, name=name, **kwargs)
-        self._columns = _dense_columns(feature_columns)
-        self._made: dict[str, Any] = {}
-
-    def _weight(
-        self, scope: str, name: str, shape: Any, initializer: Any, trainable: bool = True
-    ) -> Any:
-        if (path := f"{scope}/{name}") not in self._made:
-            self._made[path] = self.add_weight(
-                path, shape, dtypes.float32, initializer, trainable=trainable and self.trainable
-            )
-        return self._made[path]
-
-    def call(self, features: Any, cols_to_output_tensors: dict[Any, Any] | None = None) -> Tensor:
-        inputs, outputs = Features(features), {}
-        for column in self._columns:
-            make_variable = functools.partial(self._weight, column.scope_name)
-            outputs[column] = _rows_of(column, inputs, make_variable)
-        return _joined(outputs, cols_to_output_tensors)
-
-
-def _rows_of(column: DenseColumn, features: Features, make_variable: Any) -> Tensor:
+def rows_of(column: DenseColumn, features: Features, make_variable: Any) -> Tensor:
     _refuse_sequences(column, features)
     return _flattened(column.dense(features, make_variable), column)
 
 
-def _joined(outputs: dict[Any, Tensor], report: dict[Any, Any] | None) -> Tensor:
+def joined(outputs: dict[Any, Tensor], report: dict[Any, Any] | None) -> Tensor:
     if report is not None:
         report.update(outputs)
     return _side_by_side(list(outputs.values()))
@@ -143,20 +115,29 @@ def sequence_input_layer(
     trainable: bool = True,
 ) -> tuple[Tensor, Tensor]:
     """Give the columns as [batch, time, width], and the number of steps in each example."""
-    columns, inputs, outputs, lengths = _dense_columns(feature_columns), Features(features), [], []
+    columns, inputs, found = dense_columns(feature_columns), Features(features), []
     with variable_scope(None, "sequence_input_layer"):
         for column in columns:
             with variable_scope(None, column.scope_name):
-                if (steps := column.sequence(inputs)) is None:
-                    raise ValueError(f"The column '{column.name}' is not a sequence column.")
-                dense = column.dense(inputs, _Weights(weight_collections, trainable))
-                outputs.append(_flattened(dense, column, leading=2))
-                ends, rows = steps.indices[:, 1] + 1, steps.indices[:, 0]
-                longest = raw.UnsortedSegmentMax(ends, rows, steps.dense_shape[0])
-                lengths.append(raw.Maximum(longest, 0))
-        agree = raw.All(raw.Equal(raw.Pack(lengths), lengths[0]), [0, 1])
-        with control_dependencies([raw.Assert(agree, ["The columns differ in length:", *lengths])]):
-            return _side_by_side(outputs), raw.Identity(lengths[0])
+                found.append(steps_of(column, inputs, _Weights(weight_collections, trainable)))
+        return joined_sequences(found)
+
+
+def steps_of(
+    column: DenseColumn, features: Features, make_variable: MakeVariable
+) -> tuple[Tensor, Tensor]:
+    if (steps := column.sequence(features)) is None:
+        raise ValueError(f"The column '{column.name}' is not a sequence column.")
+    dense = _flattened(column.dense(features, make_variable), column, leading=2)
+    ends, rows = steps.indices[:, 1] + 1, steps.indices[:, 0]
+    return dense, raw.Maximum(raw.UnsortedSegmentMax(ends, rows, steps.dense_shape[0]), 0)
+
+
+def joined_sequences(found: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+    outputs, lengths = map(list, zip(*found))
+    agree = raw.All(raw.Equal(raw.Pack(lengths), lengths[0]), [0, 1])
+    with control_dependencies([raw.Assert(agree, ["The columns differ in length:", *lengths])]):
+        return _side_by_side(outputs), raw.Identity(lengths[0])
 
 
 def _by_example(ids: Any) -> Any:

@@ -12,6 +12,7 @@ from jflow.keras.sequential import Sequential
 from jflow.layers.base import Layer
 from jflow.layers.keras.inputs import Input
 from jflow.layers.keras.objects import CustomObjectScope
+from jflow.ops.variables.variable import Variable
 
 
 def _clone_layer(layer: Layer) -> Layer:
@@ -65,3 +66,31 @@ def clone_model(
     outputs = model._wiring.replay(inputs, clone)
     made = Model(nest.pack_sequence_as(model._inbound_nodes[0].inputs, inputs), outputs, model.name)
     return made._keep_side_layers(clone(x._keras_history.layer) for x in model._extras)
+
+
+def clone_unwired(model: Model) -> Model:
+    """Copy a subclass, or a Sequential that has no input, as it was before its first call."""
+    if isinstance(model, Sequential):
+        return clone_model(model)
+
+    @functools.cache
+    def clone(layer: Layer) -> Layer:
+        is_unwired = isinstance(layer, Model) and not layer._is_graph_network
+        return clone_unwired(layer) if is_unwired else _clone_layer(layer)  # type: ignore[arg-type]
+
+    copy = object.__new__(type(model))
+    Model.__init__(copy, name=model.name, trainable=model.trainable)
+    for name, value in vars(model).items():
+        if name in vars(copy) or hasattr(Model, name) or name in Model.__annotations__:
+            continue
+        leaves = list(value.values()) if isinstance(value, dict) else nest.flatten(value)
+        if any(isinstance(leaf, Variable) for leaf in leaves) and type(model).build is Model.build:
+            raise ValueError(
+                f"Cannot copy {model.name}, whose attribute '{name}' holds a variable. Make the "
+                "variable in a layer, or in the model's build."
+            )
+        if any(isinstance(leaf, Layer) for leaf in leaves):
+            value = nest.map_structure(lambda x: clone(x) if isinstance(x, Layer) else x, value)
+        if not any(isinstance(leaf, Variable) for leaf in leaves):
+            setattr(copy, name, value)
+    return copy

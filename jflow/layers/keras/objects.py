@@ -10,13 +10,12 @@ Config = dict[str, Any]
 CustomObjects = dict[str, Any] | None
 
 _custom_objects: dict[str, Any] = {}
-_list_layers: Callable[[], Mapping[str, type]] = dict
+_layer_lists: list[Callable[[], Mapping[str, type]]] = []
 
 
 def register_layers(list_layers: Callable[[], Mapping[str, type]]) -> None:
-    """Name the function that gives the built-in layers, some of which deserialize others."""
-    global _list_layers
-    _list_layers = list_layers
+    """Add a function that gives built-in layers, some of which deserialize others."""
+    _layer_lists.append(list_layers)
 
 
 def get_custom_objects() -> dict[str, Any]:
@@ -65,4 +64,5 @@ def deserialize_keras_object(
 def deserialize_layer(config: Any, custom_objects: Any = None) -> Any:
     if isinstance(config, list):
         return [deserialize_layer(item, custom_objects) for item in config]
-    return deserialize_keras_object(config, _list_layers(), custom_objects, "layer")
+    known = {name: kind for listed in _layer_lists for name, kind in listed().items()}
+    return deserialize_keras_object(config, known, custom_objects, "layer")

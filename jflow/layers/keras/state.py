@@ -156,6 +156,12 @@ def restore_pending() -> None:
             advance()
 
 
+def has_value(variable: Any) -> bool:
+    """Say whether a variable is eager, or `get_session` has seen to it."""
+    with variable.graph.as_default():
+        return not any(variable is each for each in _state().unchecked)
+
+
 def manual_variable_initialization(value: bool) -> None:
     _config["manual"] = value
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -167,14 +168,18 @@ def stop_gradient(variables: Any) -> Any:
     return nest.map_structure(basic.stop_gradient, variables)
 
 
+def as_updates(updates: Iterable[object]) -> list[object]:
+    """Make an assignment of each pair of a variable and its new value."""
+    return [assignment.assign(*each) if isinstance(each, tuple) else each for each in updates]
+
+
 def function(
     inputs: Any, outputs: Any, updates: Any = None, name: Any = None, **kwargs: Any
 ) -> Any:
     """Make a function from the values of `inputs` to those of `outputs`, which runs `updates`."""
     unsupported("keras.backend.function", **kwargs)
     with graph_mode(), control_dependencies(nest.flatten(outputs)):
-        steps = [assignment.assign(*u) if isinstance(u, tuple) else u for u in updates or ()]
-        after = basic.group(*steps, name=name)
+        after = basic.group(*as_updates(updates or ()), name=name)
 
     def run(values: Any) -> Any:
         fed = nest.flatten(inputs)

@@ -21,3 +21,12 @@ from jflow.estimator import (
     regressor_parse_example_spec as regressor_parse_example_spec,
     train_and_evaluate as train_and_evaluate
 )
+from jflow.estimator.canned.version_2 import (
+    BaselineClassifier as BaselineClassifier, BaselineEstimator as BaselineEstimator,
+    BaselineRegressor as BaselineRegressor, DNNClassifier as DNNClassifier,
+    DNNEstimator as DNNEstimator, DNNLinearCombinedClassifier as DNNLinearCombinedClassifier,
+    DNNLinearCombinedEstimator as DNNLinearCombinedEstimator,
+    DNNLinearCombinedRegressor as DNNLinearCombinedRegressor, DNNRegressor as DNNRegressor,
+    LinearClassifier as LinearClassifier, LinearEstimator as LinearEstimator,
+    LinearRegressor as LinearRegressor
+)

@@ -2,5 +2,5 @@
 from jflow.keras.experimental import (
     CosineDecay as CosineDecay, CosineDecayRestarts as CosineDecayRestarts,
     LinearCosineDecay as LinearCosineDecay, NoisyLinearCosineDecay as NoisyLinearCosineDecay,
-    PeepholeLSTMCell as PeepholeLSTMCell
+    PeepholeLSTMCell as PeepholeLSTMCell, SequenceFeatures as SequenceFeatures
 )
