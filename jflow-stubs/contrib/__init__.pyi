@@ -9,7 +9,7 @@ from . import (
     legacy_seq2seq as legacy_seq2seq, linalg as linalg, lookup as lookup, losses as losses,
     memory_stats as memory_stats, metrics as metrics, mixed_precision as mixed_precision,
     nccl as nccl, nn as nn, opt as opt, predictor as predictor, resampler as resampler, rnn as rnn,
-    seq2seq as seq2seq, signal as signal, slim as slim, sparsemax as sparsemax, staging as staging,
-    stateless as stateless, summary as summary, tensorboard as tensorboard, tfprof as tfprof,
-    tpu as tpu, training as training, util as util
+    saved_model as saved_model, seq2seq as seq2seq, signal as signal, slim as slim,
+    sparsemax as sparsemax, staging as staging, stateless as stateless, summary as summary,
+    tensorboard as tensorboard, tfprof as tfprof, tpu as tpu, training as training, util as util
 )

@@ -102,6 +102,21 @@ class ConcreteFunction:
             "_gradient_op_type" in op._attrs or op.type == "EagerPyFunc" for op in ops
         )
         self._is_bare = isinstance(self.structured_outputs, Tensor)
+        named = function.input_signature and nest.flatten(function.input_signature)
+        self._spec_names = [getattr(x, "_spec_name", None) for x in tensors]
+        self._spec_names[: len(named or ())] = [spec.name for spec in named or ()]
+
+    @property
+    def _input_names(self) -> list[str]:
+        """Name each input after its `TensorSpec`, or else its parameter."""
+        args, kwargs = self._arguments
+        parameters = [*self._function._parameters, *["args"] * len(args)]
+        names: list[str] = []
+        for parameter, value in (*zip(parameters, args), *sorted(kwargs.items())):
+            tensors: list[Tensor] = []
+            split(value, tensors)
+            names += [f"{parameter}_{at}" if at else parameter for at in range(len(tensors))]
+        return [given or name for given, name in zip(self._spec_names, names)]
 
     @functools.cached_property
     def _computation(self) -> Computation:
@@ -309,8 +324,11 @@ class _Bound:
 
 
 def _stand_in(value: object) -> object:
-    is_spec = type(value).__name__ == "TensorSpec"
-    return raw.Placeholder(dtype=value.dtype, shape=value.shape) if is_spec else value  # type: ignore[attr-defined]
+    if type(value).__name__ != "TensorSpec":
+        return value
+    tensor = raw.Placeholder(dtype=value.dtype, shape=value.shape)  # type: ignore[attr-defined]
+    vars(tensor)["_spec_name"] = value.name  # type: ignore[attr-defined]
+    return tensor
 
 
 def function(

@@ -242,6 +242,9 @@ class Layer(Holder):
         has_shapes = all(hasattr(x, "shape") for x in leaves)
         self.build(nest.map_structure(lambda x: x.shape, inputs) if has_shapes else None)
         self.built = True
+        for variable in self._counted(Variable):
+            if not hasattr(variable, "_name_in_layer"):  # `add_weight` has seen to the others.
+                state.track_variable(variable)
         state.restore_pending()
         if self._initial_weights is not None:
             if executing_eagerly_outside_functions():

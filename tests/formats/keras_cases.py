@@ -22,6 +22,10 @@ CASES = {}
 
 def case(function):
     CASES[function.__name__] = function
+    eager_case(function)
+
+
+def eager_case(function):
     CASES[function.__name__ + "_eagerly"] = eagerly(function)
 
 
@@ -237,6 +241,104 @@ def clones_have_new_weights_and_may_have_new_inputs(tf):
     twins = [clone(model), clone(model, tf.keras.Input([3], name="x"))]
     twins += [clone(model, clone_function=lambda layer: layer), clone(stack(tf))]
     return [(len(twin.layers), twin.predict(X), twin.input_names[0][-5:]) for twin in twins]
+
+
+def signatures(tf, directory, tag="serve"):
+    """Give the names in each signature, and its outputs, as a session without Keras has them."""
+    found = {}
+    with tf.Graph().as_default(), tf.Session() as session:
+        for key, stored in tf.saved_model.load(session, [tag], directory).signature_def.items():
+            inputs, outputs = sorted(stored.inputs.items()), sorted(stored.outputs.items())
+            if not key.startswith("__"):
+                feeds = {x.name: Y if "target" in name else X for name, x in inputs}
+                fetches = {name: x.name for name, x in outputs if "metrics" not in name}
+                names = [(name, x.name) for name, x in inputs], [name for name, _ in outputs]
+                found[key] = names, session.run(fetches, feeds)
+    return found
+
+
+def forked(tf):
+    a, b = tf.keras.Input([3], name="a"), tf.keras.Input([3], name="b")
+    return tf.keras.Model([b, a], [dense(tf, 1, 1, name="z")(a), dense(tf, 2, 2, name="y")(a - b)])
+
+
+@case
+def a_saved_model_is_served_and_loaded(tf):
+    model = forked(tf)
+    model.save("model", save_format="tf")
+    model.set_weights([weight + 1 for weight in model.get_weights()])
+    model.save("model", save_format="tf")
+    loaded = tf.keras.models.load_model("model")
+    return signatures(tf, "model"), len(loaded.weights), loaded.predict([X, -X])
+
+
+@case
+def a_saved_model_needs_the_shapes_of_its_inputs(tf):
+    return raised(lambda: subclassed(tf).save("model", save_format="tf"))
+
+
+@eager_case
+def a_saved_model_goes_on_training_with_a_new_optimizer(tf):
+    model = shaped(tf)
+    model.compile(tf.keras.optimizers.Adam(0.1), "mse", ["mae"])
+    model.train_on_batch(X, Y)
+    model.save("model", save_format="tf")
+    loaded = tf.keras.models.load_model("model")
+    return [loaded.train_on_batch(X, Y) for _ in range(2)]
+
+
+@eager_case
+def a_saved_model_has_the_signatures_that_it_is_given(tf):
+    model = shaped(tf)
+    spec = tf.TensorSpec([None, 3], name="rows")
+    doubled = tf.function(lambda x: {"twice": 2 * model(x)}, [spec])
+    plain = tf.function(lambda x: model(x)).get_concrete_function(tf.TensorSpec([None, 3]))
+    model.save("model", save_format="tf", signatures={"doubled": doubled, "plain": plain})
+    refused = raised(lambda: model.save("other", save_format="tf", signatures=lambda x: x))
+    return signatures(tf, "model"), refused
+
+
+@case
+def an_export_has_a_graph_for_each_mode(tf):
+    model, experimental = shaped(tf), tf.keras.experimental
+    model.compile(tf.keras.optimizers.SGD(0.1, 0.5), "mse", ["mae"])
+    model.train_on_batch(X, Y)
+    experimental.export_saved_model(model, "model")
+    found = [signatures(tf, "model", tag) for tag in ("train", "eval", "serve")]
+    with tf.Graph().as_default(), tf.Session() as session:
+        stored = tf.saved_model.load(session, ["train"], "model").signature_def
+        inputs, outputs = stored["train"].inputs, stored["train"].outputs
+        feeds = {x.name: Y if "target" in name else X for name, x in inputs.items()}
+        (step,) = stored["__saved_model_train_op"].outputs.values()
+        session.run(step.name, feeds)
+        session.run(outputs["metrics/mean_absolute_error/update_op"].name, feeds)
+        found.append(session.run([outputs["loss"].name, tf.train.get_global_step()], feeds))
+    loaded = experimental.load_from_saved_model("model")
+    return found, loaded.predict(X), raised(lambda: experimental.export_saved_model(model, "model"))
+
+
+@case
+def a_plain_variable_in_an_attribute_is_initialized_and_saved(tf):
+    class Scaling(tf.keras.layers.Layer):
+        def __init__(self, **kwargs):
+            super().__init__(**kwargs)
+            self.factor = tf.Variable(2.0)
+
+        def call(self, x):
+            return x * self.factor
+
+    model = tf.keras.Sequential([Scaling(input_shape=[3])])
+    model.save_weights("weights")
+    return model.predict(X), keys(tf, "weights")
+
+
+@eager_case
+def a_subclass_is_exported_only_for_serving(tf):
+    model, export = subclassed(tf), tf.keras.experimental.export_saved_model
+    model.predict(X)
+    found = raised(lambda: export(model, "refused"))
+    export(model, "model", input_signature=[tf.TensorSpec([None, 3], name="x")], serving_only=True)
+    return found, signatures(tf, "model")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,12 @@ NAMES = {
             model_from_config model_from_json model_from_yaml
         """,
     },
+    "keras.persistence.mode_graphs": {
+        "tf.keras.experimental tf.python.keras.saving": "export_saved_model load_from_saved_model",
+        "tf.contrib.saved_model": """
+            save_keras_model=export_saved_model load_keras_model=load_from_saved_model
+        """,
+    },
     "keras.persistence.cloning": {"tf.keras.models": "clone_model"},
     "keras.op_layer": {"tf.python.keras.engine.base_layer": "TensorFlowOpLayer"},
 }

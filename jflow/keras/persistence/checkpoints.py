@@ -36,13 +36,17 @@ def saver_of(model: Network, graph: Graph) -> Saver:
         return _savers(graph).get(keyed, objects.SerializeToString())
 
 
-def save_weights(model: Network, prefix: str) -> None:
+def write(model: Network, prefix: str) -> None:
     if executing_eagerly_outside_functions():
         write_eagerly(model, prefix)
     else:
         session = state.get_session(model.weights)
         file_io.makedirs(os.path.dirname(prefix))
         saver_of(model, session.graph)._write(session, prefix)
+
+
+def save_weights(model: Network, prefix: str) -> None:
+    write(model, prefix)
     folder = os.path.dirname(prefix)
     checkpoint_state.update_checkpoint_state_internal(folder, prefix, [prefix], None, True)
 

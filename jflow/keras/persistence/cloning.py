@@ -12,6 +12,7 @@ from jflow.keras.sequential import Sequential
 from jflow.layers.base import Layer
 from jflow.layers.keras.inputs import Input
 from jflow.layers.keras.objects import CustomObjectScope
+from jflow.layers.keras.values import placeholder
 from jflow.ops.variables.variable import Variable
 
 
@@ -66,6 +67,21 @@ def clone_model(
     outputs = model._wiring.replay(inputs, clone)
     made = Model(nest.pack_sequence_as(model._inbound_nodes[0].inputs, inputs), outputs, model.name)
     return made._keep_side_layers(clone(x._keras_history.layer) for x in model._extras)
+
+
+def built_clone(model: Model, input_signature: object = None) -> Model:
+    """Copy a model, and call it on placeholders like its own inputs, or like these specs."""
+    if model._is_graph_network and not input_signature:
+        return clone_model(model)
+    if not (specs := nest.flatten(input_signature or model.inputs or [])):
+        raise ValueError(f"The inputs of {model.name} are unknown. Pass input_signature.")
+    names = [spec.name for spec in specs] if input_signature else model.input_names
+    fed = [placeholder(x.shape, dtype=x.dtype, name=name) for x, name in zip(specs, names)]
+    if model._is_graph_network:
+        return clone_model(model, fed)
+    copy = clone_model(model)
+    copy._set_inputs(model._packed(fed))
+    return copy
 
 
 def clone_unwired(model: Model) -> Model:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from jflow.formats.checkpoints import store
+from jflow.graph import behavior
 from jflow.keras.network import Network
 from jflow.keras.persistence import checkpoints, hdf5_models
 from jflow.keras.persistence.hdf5_files import Place, is_open, name_of
@@ -78,6 +79,13 @@ def save_model(
     save_format: str | None = None,
     signatures: object = None,
 ) -> None:
+    is_hdf5 = _format_named(save_format) == "h5" if save_format else not behavior.enabled.version_2
+    if not (is_hdf5 or _looks_like_hdf5(filepath)):
+        from jflow.keras.persistence import saved_models
+
+        if _may_write(filepath, overwrite):
+            saved_models.save(model, name_of(filepath), include_optimizer, signatures)
+        return
     if model._is_subclassed:
         raise NotImplementedError(
             f"HDF5 cannot hold {type(model).__name__}, a subclass of Model, which only its code "
@@ -90,4 +98,8 @@ def save_model(
 def load_model(
     filepath: Place, custom_objects: CustomObjects = None, compile: bool = True
 ) -> Model:
+    if not is_open(filepath) and storage.isdir(name_of(filepath)):
+        from jflow.keras.persistence import revival
+
+        return revival.load(name_of(filepath), custom_objects, compile)
     return hdf5_models.load_model(filepath, custom_objects, compile)

@@ -29,9 +29,12 @@ _ASSET_TYPE = "type.googleapis.com/tensorflow.AssetFileDef"
 class SavedModelBuilder:
     """Collects meta graphs, which share the variables of the first, until `save`."""
 
+    _needs_an_empty_directory = True
+
     def __init__(self, export_dir: Any) -> None:
         self._export_dir = os.fsdecode(export_dir)
-        if peers.first("an export", file_io.exists(export_dir) and file_io.listdir(export_dir)):
+        is_in_use = file_io.exists(export_dir) and file_io.listdir(export_dir)
+        if peers.first("an export", is_in_use) and self._needs_an_empty_directory:
             raise AssertionError(
                 f"Export directory already exists, and isn't empty: {self._export_dir}. "
                 "Remove it, or choose another."
@@ -135,7 +138,7 @@ class SavedModelBuilder:
         if name not in self._assets:
             folder = os.path.join(self._export_dir, constants.ASSETS_DIRECTORY)
             file_io.makedirs(folder)
-            peers.once(file_io.copy)(source, os.path.join(folder, name))
+            peers.once(file_io.copy)(source, os.path.join(folder, name), True)
             self._assets[name] = source
         return protos.AssetFileDef(filename=name, tensor_info={"name": tensor.name})
 

@@ -2,5 +2,6 @@
 from jflow.keras.experimental import (
     CosineDecay as CosineDecay, CosineDecayRestarts as CosineDecayRestarts,
     LinearCosineDecay as LinearCosineDecay, NoisyLinearCosineDecay as NoisyLinearCosineDecay,
-    PeepholeLSTMCell as PeepholeLSTMCell, SequenceFeatures as SequenceFeatures
+    PeepholeLSTMCell as PeepholeLSTMCell, SequenceFeatures as SequenceFeatures,
+    export_saved_model as export_saved_model, load_from_saved_model as load_from_saved_model
 )
