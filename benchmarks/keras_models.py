@@ -3,10 +3,10 @@
 
     python benchmarks/keras_models.py --tf1 TF1_PYTHON --tf2 TF2_PYTHON [MODEL ...]
 
-Each model and runner has a new process with an empty compilation cache. The figures are milliseconds for
-a batch of `fit` or a call of `predict`, in the steady state, and the best of the rounds. A ratio
-above 1 means that jflow is ahead of the fastest TensorFlow. TensorFlow 2 runs tf-keras in its own
-manner, and again with `jit_compile`.
+Each model and runner has a new process with an empty compilation cache. The figures are
+milliseconds for a batch of `fit` or a call of `predict`, in the steady state, and the best of the
+rounds. A ratio above 1 means that jflow is ahead of the fastest TensorFlow. TensorFlow 2 runs
+tf-keras in its own manner, and again with `jit_compile`.
 """
 
 import argparse

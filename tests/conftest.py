@@ -1,8 +1,10 @@
-"""Fixtures that look inside the compiler, certificates, and a folder on our own S3 server."""
+"""Fixtures: the compiler's insides, a new Python, certificates, and an S3 server's folder."""
 
 import os
 import re
 import subprocess
+import sys
+import textwrap
 import uuid
 
 import numpy as np
@@ -125,3 +127,24 @@ def certificates(tmp_path_factory):
         extensions = f"-addext subjectAltName={names} -addext basicConstraints=CA:FALSE"
         make(name, subject, f"-CA {issuer}.pem -CAkey {issuer}.key {extensions}")
     return folder
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Run Python in a folder whose `program.py` holds `source`, with none of our settings."""
+    folder = tmp_path / "mon modèle"
+    folder.mkdir()
+    inherited = {
+        k: v for k, v in os.environ.items() if not k.startswith(("JAX_", "JFLOW_", "XLA_"))
+    }
+    environment = {**inherited, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+
+    def run(*arguments, source="", status=0):
+        text = textwrap.dedent(source)
+        (folder / "program.py").write_text(text, encoding="utf-8-sig", newline="\r\n")
+        command = [sys.executable, *map(str, arguments)]
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run

@@ -25,8 +25,8 @@ Result = TypeVar("Result")
 
 _PACKAGES = frozenset(
     """
-    absl flax h5py IPython jax jflow matplotlib mock numpy optax pandas PIL pytest _pytest scipy six
-    tensorflow tensorflow_probability tqdm wrapt
+    absl flax h5py IPython jax jflow jflow_2019 matplotlib mock numpy optax pandas PIL pytest
+    _pytest scipy six tensorflow tensorflow_probability tqdm wrapt
     """.split()  # noqa: SIM905
 )
 _STANDARD_LIBRARY = (os.path.dirname(inspect.__file__) + os.sep, "<frozen ")

@@ -10,9 +10,11 @@ import inspect
 import linecache
 import warnings
 from collections.abc import Iterator
-from types import FunctionType
+from types import CodeType, FunctionType
 
 from jflow.autograph.options import ConversionError
+from jflow_2019 import compiling
+from jflow_2019.rewriting import RUNTIME
 
 Definition = ast.FunctionDef | ast.Lambda
 
@@ -25,7 +27,8 @@ def definition_of(function: FunctionType) -> Definition:
         # Python's own prompt keeps its input elsewhere.
         with contextlib.suppress(OSError):
             lines = inspect.findsource(function)[0]
-    found = _definitions("".join(lines)).get((code.co_firstlineno, code.co_name), [])
+    path = code.co_filename if _is_rewritten(code) else None
+    found = _definitions("".join(lines), path).get((code.co_firstlineno, code.co_name), [])
     if len(found) > 1:
         found = _innermost_around(function, found)
     if not found:
@@ -33,12 +36,20 @@ def definition_of(function: FunctionType) -> Definition:
     return copy.deepcopy(found[0])
 
 
+def _is_rewritten(code: CodeType) -> bool:
+    inner = (value for value in code.co_consts if isinstance(value, CodeType))
+    return RUNTIME in code.co_names or any(map(_is_rewritten, inner))
+
+
 @functools.lru_cache(maxsize=16)
-def _definitions(text: str) -> dict[tuple[int, str], list[Definition]]:
-    """List a file's functions by their first line and name, outer ones first."""
+def _definitions(text: str, path: str | None) -> dict[tuple[int, str], list[Definition]]:
+    """List a file's functions by their first line and name, outer ones first.
+
+    With a path, they are as they were rewritten for the libraries of 2019.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text)
+            tree = compiling.parse(text, path) if path else ast.parse(text)
     except (SyntaxError, ValueError):
         return {}
     found: dict[tuple[int, str], list[Definition]] = {}

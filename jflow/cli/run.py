@@ -14,9 +14,9 @@ import subprocess
 import sys
 
 from jflow.cli import host_options, mesh_options, relaunch
-from jflow.compat import numpy_aliases
 from jflow.formats.checkpoints import store
 from jflow.graph import precision
+from jflow_2019 import table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-numpy-aliases",
         action="store_true",
-        help="do not restore np.float, np.int and the other names that NumPy has removed",
+        help="give the program today's NumPy, without np.float or the rest of NumPy 1's behaviour",
     )
     parser.add_argument(
         "--checkpoint-format",
@@ -54,13 +54,13 @@ def main(arguments: argparse.Namespace) -> int:
         arguments.usage_error("name a script, or a module after -m")
     environment = relaunch.environment()
     if arguments.no_numpy_aliases:
-        environment[numpy_aliases.SWITCH] = "0"
+        environment[table.SWITCH] = "0"
     if arguments.checkpoint_format:
         environment[store.SWITCH] = arguments.checkpoint_format
     if arguments.precision:
         environment[precision.SWITCH] = arguments.precision
     if arguments.profile:
-        environment["JFLOW_PROFILE"] = "1"  # Read by startup/sitecustomize.py.
+        environment["JFLOW_PROFILE"] = "1"  # Read by jflow_2019/startup.py.
     environment.update(mesh_options.environment(arguments))
     command = relaunch.command(program, arguments.module)
     if host_options.is_wanted(arguments):

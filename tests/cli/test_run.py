@@ -1,11 +1,7 @@
 """`jflow run` as a user starts it. Processes are slow, so each test checks several things."""
 
 import json
-import os
 import re
-import subprocess
-import sys
-import textwrap
 from pathlib import Path
 
 import pytest
@@ -13,27 +9,6 @@ import pytest
 from jflow.cli.main import main
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-
-
-@pytest.fixture
-def python(tmp_path):
-    """Run Python in a folder whose `program.py` holds `source`, with none of our settings."""
-    folder = tmp_path / "mon modèle"
-    folder.mkdir()
-    inherited = {
-        k: v for k, v in os.environ.items() if not k.startswith(("JAX_", "JFLOW_", "XLA_"))
-    }
-    environment = {**inherited, "XDG_CACHE_HOME": str(tmp_path / "cache")}
-
-    def run(*arguments, source="", status=0):
-        text = textwrap.dedent(source)
-        (folder / "program.py").write_text(text, encoding="utf-8-sig", newline="\r\n")
-        command = [sys.executable, *map(str, arguments)]
-        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-        assert done.returncode == status, done.stderr
-        return done
-
-    return run
 
 
 def test_a_script_gets_the_alias_its_flags_and_its_exit_status(python):
@@ -101,19 +76,9 @@ def test_importing_changes_nothing_until_install_and_configure(python, tmp_path)
         assert tensorflow is jflow and np.float is float
         assert np.fromstring(np.int16([1, 2]).tostring(), np.int16).tolist() == [1, 2]
         assert np.fromstring("1 2", sep=" ").sum() == 3 and np.int8(65).tostring() == b"A"
-        np.save("weights", [np.ones((3, 2)), np.ones(2)]), np.savez("rows", a=[[1], [2, 3]], b=[4])
-        assert [each.shape for each in np.load("weights.npy", allow_pickle=True)] == [(3, 2), (2,)]
-        assert np.load("rows.npz", allow_pickle=True)["a"].tolist() == [[1], [2, 3]]
-        assert np.load("rows.npz")["b"] == 4
         import collections, inspect
         assert isinstance([], collections.Sequence)
         assert inspect.getargspec(lambda a, b=1, **c: 0) == (["a", "b"], None, "c", (1,))
-        import h5py, PIL.Image
-        with h5py.File("old.h5", "w") as file:
-            file.attrs.update(one=b"a", many=[b"b"], text="c", number=1)
-            assert dict(file.attrs) == {"one": b"a", "many": [b"b"], "text": "c", "number": 1}
-            assert file.create_dataset("x", data=2).value == 2
-        assert PIL.Image.ANTIALIAS == PIL.Image.LANCZOS
         print(jax.config.jax_compilation_cache_dir, jax.numpy.ones(2).sum())
     """
     assert python("program.py", source=source).stdout == f"{tmp_path}/cache/jflow/compiled 2.0\n"

@@ -18,21 +18,22 @@ import jflow as tf
 from jflow.distributed import devices
 from jflow.distributed.hosts import job
 from jflow.platform import allocator, peers, process
+from jflow_2019 import startup
 
 
 @pytest.fixture
 def restored(monkeypatch):
     monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
-    modules, numpy_names = set(sys.modules), set(vars(np))
+    # That cannot be undone. tests/old_code has processes of its own for it.
+    monkeypatch.setattr(startup, "restore", lambda: None)
+    monkeypatch.setenv("JFLOW_NUMPY_ALIASES", "0")
+    modules = set(sys.modules)
     with mock.patch.dict(os.environ):
         yield
     # Other modules stay, since an extension cannot be imported twice.
     for name in sys.modules.keys() - modules:
         if name.partition(".")[0] == "tensorflow" or name == "tensorboard.compat.notf":
             del sys.modules[name]
-    for name in vars(np).keys() - numpy_names:
-        if not isinstance(vars(np)[name], types.ModuleType):
-            delattr(np, name)
 
 
 def test_install_makes_tensorflow_give_jflow(restored):

@@ -12,7 +12,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from jflow.compat.old_python import ArgSpec
+from jflow_2019.libraries.python import ArgSpec
 
 contextmanager = contextlib.contextmanager
 

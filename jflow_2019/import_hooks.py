@@ -1,7 +1,4 @@
-"""Running an action just after a module is first imported.
-
-`cli/startup/sitecustomize.py` loads this file on its own, so it must not import jflow.
-"""
+"""Running an action just after a module is first imported."""
 
 from __future__ import annotations
 
@@ -56,5 +53,7 @@ class Watcher:
         return spec
 
     def _found_by_others(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
-        specs = (finder.find_spec(name, path) for finder in sys.meta_path if finder is not self)
+        # Another watcher may be waiting for it too, so only the finders after this one are asked.
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        specs = (finder.find_spec(name, path) for finder in later if hasattr(finder, "find_spec"))
         return next(filter(None, specs), None)

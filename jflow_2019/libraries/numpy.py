@@ -1,0 +1,182 @@
+"""NumPy 1.18."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import gc
+import os
+from collections.abc import Callable, Iterable
+from typing import IO, SupportsInt
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from jflow_2019 import promotion, runtime
+from jflow_2019.libraries import array_files
+
+NINF = -np.inf
+sctypes = {
+    "int": [np.int8, np.int16, np.int32, np.int64],
+    "uint": [np.uint8, np.uint16, np.uint32, np.uint64],
+    "float": [np.float16, np.float32, np.float64, np.longdouble],
+    "complex": [np.complex64, np.complex128, np.clongdouble],
+    "others": [bool, object, bytes, str, np.void],
+}
+
+
+class _Casts:
+    def __getitem__(self, dtype: DTypeLike) -> Callable[[ArrayLike], np.ndarray]:
+        return lambda x: np.asarray(x).astype(dtype)
+
+
+cast = _Casts()
+msort = functools.partial(np.sort, axis=0)
+
+
+def asscalar(a: np.ndarray) -> object:
+    return a.item()
+
+
+def asfarray(a: ArrayLike, dtype: DTypeLike = np.float64) -> np.ndarray:
+    return np.asarray(a, dtype if np.issubdtype(dtype, np.inexact) else np.float64)
+
+
+def in1d(
+    ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False, invert: bool = False
+) -> np.ndarray:
+    return np.isin(ar1, ar2, assume_unique, invert).ravel()
+
+
+def _converting(convert: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+    """Have rows of unequal length become objects, and integers wrap to fit a narrow dtype."""
+
+    @functools.wraps(convert)
+    def old(*arguments: object, **options: object) -> np.ndarray:
+        if options and not options.get("copy", True):
+            options["copy"] = None
+        try:
+            return convert(*arguments, **options)
+        except ValueError as error:
+            dtype = arguments[1] if arguments[1:] else options.pop("dtype", None)
+            if dtype is not None or not arguments or "inhomogeneous" not in str(error):
+                raise
+            return convert(arguments[0], object, **options)
+        except OverflowError:
+            dtype = arguments[1] if arguments[1:] else options.pop("dtype", None)
+            if not arguments or (wide := np.asarray(arguments[0])).dtype.kind != "i":
+                raise
+            return convert(wide, dtype, **options)
+
+    return old
+
+
+array, asarray = _converting(np.array), _converting(np.asarray)
+asanyarray = _converting(np.asanyarray)
+
+
+def shape(a: ArrayLike) -> tuple[int, ...]:
+    return asarray(a).shape if isinstance(a, list | tuple) else np.shape(a)
+
+
+def _joining(join: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+    """Take any iterable, where NumPy now wants a sequence."""
+
+    @functools.wraps(join)
+    def old(*arguments: object, **options: object) -> np.ndarray:
+        if arguments and isinstance(parts := arguments[0], Iterable):
+            arguments = parts if hasattr(parts, "__getitem__") else list(parts), *arguments[1:]
+        return join(*arguments, **options)
+
+    return old
+
+
+stack, hstack, vstack = _joining(np.stack), _joining(np.hstack), _joining(np.vstack)
+
+
+def _promoting(function: Callable[..., object]) -> Callable[..., object]:
+    def old(*arguments: object, **options: object) -> object:
+        if len(arguments) > 1:
+            arguments = *runtime.operands(*arguments[:2]), *arguments[2:]
+        return function(*arguments, **options)
+
+    return old
+
+
+add, subtract, multiply, divide = map(_promoting, (np.add, np.subtract, np.multiply, np.divide))
+power, maximum, minimum = map(_promoting, (np.power, np.maximum, np.minimum))
+true_divide = divide
+
+
+def clip(*arguments: object, **options: object) -> object:
+    if arguments and type(a := arguments[0]) is np.ndarray and a.ndim:
+        bounds = (promotion.beside_array(a, x) if np.isscalar(x) else x for x in arguments[1:])  # type: ignore[arg-type]
+        arguments = a, *bounds
+    return np.clip(*arguments, **options)  # type: ignore[call-overload]
+
+
+def linspace(
+    start: ArrayLike, stop: ArrayLike, num: SupportsInt = 50, *arguments: object, **options: object
+) -> object:
+    # Multiplying by a Python float widened float32 bounds.
+    bounds = (x if np.ndim(x) else np.asarray(x)[()] * np.float64(1) for x in (start, stop))
+    return np.linspace(*bounds, int(num), *arguments, **options)  # type: ignore[call-overload]
+
+
+_parse_text = np.fromstring
+
+
+def fromstring(
+    string: str | bytes, dtype: DTypeLike = float, count: int = -1, sep: str = ""
+) -> np.ndarray:
+    if sep:
+        return _parse_text(string, dtype, count, sep=sep)
+    data = string.encode() if isinstance(string, str) else string
+    return np.frombuffer(data, dtype, count).copy()
+
+
+load = array_files.load
+
+
+def save(
+    file: str | os.PathLike[str] | IO[bytes], arr: object, *more: bool, **options: bool
+) -> None:
+    options.pop("fix_imports", None)
+    np.save(file, asanyarray(arr), *more[:1], **options)
+
+
+def _saving(write: Callable[..., None]) -> Callable[..., None]:
+    def old(file: object, *arrays: object, **named: object) -> None:
+        write(file, *map(asanyarray, arrays), **{key: asanyarray(x) for key, x in named.items()})
+
+    return old
+
+
+savez, savez_compressed = map(_saving, (np.savez, np.savez_compressed))
+
+
+def itemset(self: np.ndarray, *arguments: object) -> None:
+    *index, value = arguments
+    if len(index) > 1 or (index and isinstance(index[0], tuple)):
+        self[tuple(index) if len(index) > 1 else index[0]] = value  # type: ignore[call-overload]
+    else:
+        self.flat[index[0] if index else 0] = value  # type: ignore[index]
+
+
+def ptp(self: np.ndarray, *arguments: object, **options: object) -> object:
+    return np.ptp(self, *arguments, **options)  # type: ignore[call-overload]
+
+
+def newbyteorder(self: np.ndarray, new_order: str = "S") -> np.ndarray:
+    return self.view(self.dtype.newbyteorder(new_order))  # type: ignore[arg-type]
+
+
+def restore_in_compiled_code() -> None:
+    """Put back the two ways between arrays and bytes, for code that can no longer be rewritten."""
+    if not hasattr(np.ndarray, "tostring"):
+        vars(np)["fromstring"] = fromstring
+        for kind in (np.ndarray, np.generic):
+            # A built-in type refuses setattr, but the dictionary behind its view can be reached.
+            (members,) = gc.get_referents(vars(kind))
+            members["tostring"] = members["tobytes"]
+            ctypes.pythonapi.PyType_Modified(ctypes.py_object(kind))

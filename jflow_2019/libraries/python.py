@@ -1,0 +1,119 @@
+"""The standard library of Python 3.7, the last that TensorFlow 1 ran on."""
+
+from __future__ import annotations
+
+import builtins
+import collections
+import functools
+import importlib.machinery
+import importlib.util
+import inspect
+import json
+import math
+import os
+import random
+import sys
+from collections.abc import Callable, Iterable, Sequence, Set
+from types import ModuleType
+from typing import IO, TYPE_CHECKING
+
+from jflow_2019 import loading, runtime
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
+
+ArgSpec = collections.namedtuple("ArgSpec", "args varargs keywords defaults")
+
+
+def getargspec(func: Callable[..., object]) -> ArgSpec:
+    spec = inspect.getfullargspec(func)
+    if spec.kwonlyargs or spec.annotations:
+        # Callers catch this, and then turn to getfullargspec.
+        raise ValueError(f"{func!r} has keyword-only parameters or annotations.")
+    return ArgSpec(*spec[:4])
+
+
+def gcd(a: int, b: int) -> int:
+    return -math.gcd(a, b) if (b or a) < 0 else math.gcd(a, b)
+
+
+def spec_from_file_location(
+    name: str, location: str | None = None, **options: object
+) -> importlib.machinery.ModuleSpec | None:
+    spec = importlib.util.spec_from_file_location(name, location, **options)  # type: ignore[arg-type]
+    return spec and loading.for_old_code(spec)
+
+
+def load_source(name: str, pathname: str, file: object = None) -> ModuleType:
+    loader = loading.RewritingLoader(name, os.fspath(pathname))
+    spec = importlib.util.spec_from_file_location(name, pathname, loader=loader)
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    loader.exec_module(module)
+    return module
+
+
+def find_module(
+    name: str, path: Sequence[str] | None = None
+) -> tuple[None, str | None, tuple[str, str, int]]:
+    """Serve the programs that ask whether a module is there, or where."""
+    spec = (
+        importlib.machinery.PathFinder.find_spec(name, path)
+        if path
+        else importlib.util.find_spec(name)
+    )
+    if spec is None:
+        raise ImportError(f"No module named {name!r}", name=name)
+    folder = next(iter(spec.submodule_search_locations or ()), None)
+    return (None, folder, ("", "", 5)) if folder else (None, spec.origin, (".py", "r", 1))
+
+
+def open(file: str, mode: str = "r", *more: object, **options: object) -> IO[str] | IO[bytes]:
+    return builtins.open(file, mode.replace("U", "") or "r", *more, **options)  # type: ignore[call-overload]
+
+
+def sum(iterable: Iterable[object], /, start: object = 0) -> object:
+    """Once NumPy 1 had widened the total, the later terms were promoted as they still are."""
+    terms = iter(iterable)
+    for first in terms:
+        if isinstance(start, str | bytes):
+            break  # To be refused below.
+        start = runtime.add(*runtime.operands(start, first))
+        break
+    return builtins.sum(terms, start)  # type: ignore[call-overload]
+
+
+def _without_encoding(read: Callable[..., object]) -> Callable[..., object]:
+    return lambda *arguments, encoding=None, **options: read(*arguments, **options)
+
+
+load, loads = _without_encoding(json.load), _without_encoding(json.loads)
+
+
+def _taking_whole_floats(draw: Callable[..., int]) -> Callable[..., int]:
+    @functools.wraps(draw)
+    def old(*bounds: object, **options: object) -> int:
+        whole = (int(x) if isinstance(x, float) and x.is_integer() else x for x in bounds)
+        return draw(*whole, **options)
+
+    return old if sys.version_info >= (3, 12) else draw
+
+
+randint, randrange = _taking_whole_floats(random.randint), _taking_whole_floats(random.randrange)
+
+
+def sample(
+    population: Sequence[object] | Set[object], k: int, **options: list[int]
+) -> list[object]:
+    return random.sample(
+        tuple(population) if isinstance(population, Set) else population, k, **options
+    )
+
+
+def seed(a: object = None, version: int = 2) -> None:
+    is_plain = a is None or isinstance(a, int | float | str | bytes | bytearray)
+    random.seed(a if is_plain else hash(a) % 2**64, version)  # type: ignore[arg-type]
+
+
+def getchildren(self: Element) -> list[Element]:
+    return list(self)

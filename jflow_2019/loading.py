@@ -1,0 +1,84 @@
+"""Importing old code through the rewriter. No file changes: the result is kept in `__pycache__`."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib.util
+import marshal
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import CodeType, ModuleType
+
+from jflow_2019 import origins, table
+
+
+class RewritingLoader(SourceFileLoader):
+    def get_code(self, fullname: str) -> CodeType | None:
+        source = self.get_data(self.path)
+        if not may_change(source):
+            return super().get_code(fullname)
+        key = importlib.util.source_hash(b"\0".join([_version(), os.fsencode(self.path), source]))
+        kept = importlib.util.cache_from_source(self.path, optimization="jflow")
+        with contextlib.suppress(OSError, EOFError, ValueError):
+            if (data := self.get_data(kept)).startswith(key):
+                return marshal.loads(data[len(key) :])
+        code = self.source_to_code(source, self.path)
+        if not sys.dont_write_bytecode:
+            self.set_data(kept, key + marshal.dumps(code))
+        return code
+
+    @staticmethod
+    def source_to_code(data: bytes, path: str = "", **options: int) -> CodeType:  # type: ignore[override]
+        if not may_change(data):
+            return compile(data, path, "exec", dont_inherit=True)
+        from jflow_2019 import compiling
+
+        tree = compiling.parse(importlib.util.decode_source(data), path)
+        return compile(tree, path, "exec", dont_inherit=True)
+
+
+def may_change(source: bytes) -> bool:
+    return any(word in source for word in _words())
+
+
+@functools.cache
+def _words() -> list[bytes]:
+    """List words of which any file that needs rewriting has one."""
+    libraries = (
+        f"{module.rpartition('.')[2]}{end}" for module in table.CHANGED for end in (".", " ")
+    )
+    members = (f".{name}" for name in table.by_name(table.MEMBERS))
+    others = "np.", "tf.", "tensorflow", "keras", "protobuf", "rU"
+    return [word.encode() for word in (*others, *libraries, *members)]
+
+
+@functools.cache
+def _version() -> bytes:
+    """Give what changes whenever the same source would be compiled otherwise."""
+    with os.scandir(os.path.dirname(__file__)) as entries:
+        times = sorted(entry.stat().st_mtime_ns for entry in entries if entry.is_file())
+    settings = table.restores_numpy(), sys.flags.optimize, importlib.util.MAGIC_NUMBER
+    return repr((times, settings)).encode()
+
+
+def for_old_code(spec: ModuleSpec) -> ModuleSpec:
+    loader = spec.loader
+    if type(loader) is SourceFileLoader and origins.is_old(spec.name, loader.path):
+        spec.loader = RewritingLoader(spec.name, loader.path)
+    return spec
+
+
+class OldCodeFinder:
+    """Stands just before Python's own finder of files, and gives old code its loader."""
+
+    def start(self) -> None:
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path, target)
+        return spec and for_old_code(spec)

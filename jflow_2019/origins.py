@@ -1,0 +1,70 @@
+"""Telling old code from current code.
+
+Old code is the user's own, and any installed distribution that claims to run on Python 3.7. JAX,
+NumPy and every other library that is kept up have long asked for a later one.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import sys
+
+_STANDARD = os.path.dirname(os.__file__) + os.sep
+_OWN = "jflow", "jflow_2019", "sitecustomize"
+_LOWEST_PYTHON = re.compile(rb"^Requires-Python:.*?(?:>|>=|~=|==) *3\.(\d+)", re.M)
+
+
+def is_old(name: str, path: str) -> bool:
+    """Say whether the module called `name`, which was found at `path`, is old code."""
+    return (found := distribution_of(name, path)) is None or _claims_python_37(found)
+
+
+def distribution_of(name: str, path: str) -> str | None:
+    """Give a module's `.dist-info` folder: "" for Python's and jflow's, None for the user's."""
+    package = name.partition(".")[0]
+    if package in _OWN or (package in sys.stdlib_module_names and path.startswith(_STANDARD)):
+        return ""
+    folder = path.removesuffix(os.sep + "__init__.py")
+    for _ in name.split("."):
+        folder = os.path.dirname(folder)
+    # Several distributions may share a namespace, such as `google`.
+    is_namespace = "." in name and not _is_package(folder, package)
+    return _owner(folder, "/".join(name.split(".")[: 1 + is_namespace]))
+
+
+@functools.cache
+def _is_package(folder: str, name: str) -> bool:
+    return os.path.exists(os.path.join(folder, name, "__init__.py"))
+
+
+@functools.cache
+def _owner(folder: str, prefix: str) -> str | None:
+    try:
+        names = [name for name in os.listdir(folder) if name.endswith(".dist-info")]
+    except OSError:
+        return None
+    likely = prefix.rpartition("/")[2].lower()
+    starts = [f"\n{prefix}{end}".encode() for end in ("/", ".py,")]
+    for name in sorted(names, key=lambda name: likely not in name.lower()):
+        record = b"\n" + _read(os.path.join(folder, name, "RECORD"))
+        if any(start in record for start in starts):
+            return os.path.join(folder, name)
+    return None
+
+
+@functools.cache
+def _claims_python_37(distribution: str) -> bool:
+    if not distribution:
+        return False
+    lowest = _LOWEST_PYTHON.search(_read(os.path.join(distribution, "METADATA")))
+    return lowest is None or int(lowest[1]) <= 7
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError:
+        return b""

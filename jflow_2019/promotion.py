@@ -1,0 +1,79 @@
+"""NumPy 1's rules for the dtype of arithmetic that has a scalar in it.
+
+Between two scalars, a Python number counted as 64 bits wide. Beside an array, a scalar counted as
+the smallest dtype that holds its value, unless it was of a higher kind than the array.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from typing import cast
+
+import numpy as np
+
+from jflow_2019 import runtime
+
+Number = int | float | complex | np.number | np.bool_
+
+_WIDE = {int: np.int64, float: np.float64, complex: np.complex128}
+_SCALARS = [np.dtype(code).type for code in "?bBhHiIlLqQefdFD"]
+_CATEGORIES = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 2}
+_FLOAT_LIMITS = (65000, np.dtype("f2")), (3.4e38, np.dtype("f4"))
+
+
+def _widened(number: Number) -> object:
+    try:
+        return _WIDE[type(number)](number)
+    except OverflowError:
+        return np.asarray(number)[()]
+
+
+def _smallest_dtype(value: Number, is_signed: bool) -> np.dtype:
+    if isinstance(value, float | np.floating):
+        size = math.fabs(value) if math.isfinite(value) else 0
+        return next((dtype for limit, dtype in _FLOAT_LIMITS if size < limit), np.dtype("f8"))
+    if is_signed and isinstance(value, int | np.integer) and 0 <= value < 2**63:
+        return np.min_scalar_type(-1 - int(value))
+    return np.min_scalar_type(value)
+
+
+_promoted = functools.cache(np.promote_types)
+
+
+def beside_array(array: np.ndarray, scalar: Number) -> object:
+    """Cast a scalar to the dtype that its arithmetic with `array` had."""
+    dtype, kind = array.dtype, type(scalar)
+    if not array.ndim:
+        return _widened(scalar) if kind in _WIDE and dtype.kind in _CATEGORIES else scalar
+    # Most numbers are small, and both versions then keep the array's dtype.
+    if (kind is int and 0 <= scalar < 128) or (kind is float and -65000 < scalar < 65000):  # type: ignore[operator]
+        return scalar
+    if _CATEGORIES.get(dtype.kind, -1) < _CATEGORIES[np.dtype(kind).kind]:
+        return scalar
+    result = _promoted(dtype, _smallest_dtype(scalar, dtype.kind == "i"))
+    return result.type(scalar) if result.kind in _CATEGORIES else scalar
+
+
+def _of_arrays(left: np.ndarray, right: np.ndarray) -> tuple[object, object]:
+    if left.ndim and not right.ndim and right.dtype.kind in _CATEGORIES:
+        return left, beside_array(left, cast(Number, right[()]))
+    if right.ndim and not left.ndim and left.dtype.kind in _CATEGORIES:
+        return beside_array(right, cast(Number, left[()])), right
+    return left, right
+
+
+def register() -> None:
+    rules: dict = runtime.RULES
+    for scalar, number in itertools.product(_SCALARS, _WIDE):
+        if np.result_type(scalar, number()) != np.result_type(scalar, _WIDE[number]):
+            rules[scalar, number] = lambda left, right: (left, _widened(right))
+            rules[number, scalar] = lambda left, right: (_widened(left), right)
+    for scalar in (*_SCALARS, *_WIDE):
+        rules[np.ndarray, scalar] = lambda left, right: (left, beside_array(left, right))
+        rules[scalar, np.ndarray] = lambda left, right: (beside_array(right, left), right)
+    rules[np.ndarray, np.ndarray] = _of_arrays
+    wider = {scalar: np.result_type(scalar, np.int64).type for scalar in _SCALARS}
+    runtime.WIDER.update({scalar: wide for scalar, wide in wider.items() if wide is not scalar})
+    runtime.NUMPY.update(_SCALARS, [np.ndarray])

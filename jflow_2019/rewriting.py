@@ -1,0 +1,225 @@
+"""Rewriting the syntax tree of old code, so that it sees the old behaviours of `table.py`.
+
+    np.array(rows)     __jflow__.callee(np.array, "array")(rows)
+    image.tostring     __jflow__.member(image, "tostring")
+    f(x) / y           __jflow__.truediv(*__jflow__.operands(f(x), y))
+    f(x) + 1           __jflow__.widen(f(x)) + 1
+    total += loss      total += __jflow__.update(total, loss)
+
+Arithmetic on plain names first checks whether any of them is NumPy's, since loops over Python's own
+numbers must stay fast. Every new node has the position of the one that it replaces.
+"""
+
+from __future__ import annotations
+
+import ast
+import copy
+from typing import TypeVar
+
+from jflow_2019 import table
+
+Node = TypeVar("Node", bound=ast.AST)
+
+RUNTIME = "__jflow__"
+_OPERATORS: dict[type, str] = {
+    **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Pow: "pow"},
+    **{ast.FloorDiv: "floordiv", ast.Mod: "mod", ast.LShift: "lshift"},
+    **{ast.BitAnd: "and_", ast.BitOr: "or_"},
+}
+_COLLECTIONS = ast.List, ast.Tuple, ast.Dict, ast.Set, ast.ListComp, ast.JoinedStr
+_UNTOUCHED = {"annotation", "returns", "pattern", "type_params", "ctx", "op", "ops"}
+_LOAD = ast.Load()
+
+
+def at(origin: ast.AST, node: Node) -> Node:
+    return ast.copy_location(node, origin)
+
+
+def helper(origin: ast.AST, name: str) -> ast.expr:
+    return at(origin, ast.Attribute(at(origin, ast.Name(RUNTIME, _LOAD)), name, _LOAD))
+
+
+def call(origin: ast.AST, name: str, *arguments: ast.expr | str) -> ast.Call:
+    nodes = [at(origin, ast.Constant(x)) if isinstance(x, str) else x for x in arguments]
+    return at(origin, ast.Call(helper(origin, name), nodes, []))
+
+
+class Rewriter:
+    def __init__(self, has_numpy: bool = True) -> None:
+        self._changed, self._members = table.by_name(table.CHANGED), table.by_name(table.MEMBERS)
+        self._promotes = has_numpy and table.restores_numpy()
+        # A notebook's cell, or a file with `from ops import *`, does not show its own imports.
+        self._modules = {"np", "tf", *table.CHANGED}
+        self._functions = {name: name for name in self._changed}
+        self._counters: frozenset[str] = frozenset()
+        """The variables of the loops over a `range` that are being visited."""
+
+    def visit(self, node: Node) -> Node:
+        method = getattr(self, f"visit_{type(node).__name__}", None)
+        return method(node) if method else self.visit_fields(node)
+
+    def visit_fields(self, node: Node) -> Node:
+        for field in node._fields:
+            if field not in _UNTOUCHED:
+                value = getattr(node, field, None)
+                if isinstance(value, list):
+                    value[:] = [self.visit(x) if isinstance(x, ast.AST) else x for x in value]
+                elif isinstance(value, ast.AST):
+                    setattr(node, field, self.visit(value))
+        return node
+
+    def visit_Name(self, node: ast.expr) -> ast.expr:
+        return node
+
+    visit_Constant = visit_Name
+
+    def visit_Import(self, node: ast.Import | ast.ImportFrom) -> ast.stmt:
+        for alias in node.names:
+            self._modules.add((alias.asname or alias.name).partition(".")[0])
+            if alias.asname and alias.name in self._changed:
+                self._functions[alias.asname] = alias.name
+        return node
+
+    visit_ImportFrom = visit_Import
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        node.value = self.visit(node.value)
+        if node.attr in self._members and isinstance(node.ctx, ast.Load):
+            return call(node, "member", node.value, node.attr)
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        function = node.func
+        name = None
+        if isinstance(function, ast.Name):
+            name = self._functions.get(function.id)
+        elif isinstance(function, ast.Attribute) and _root(function) in self._modules:
+            name = function.attr if function.attr in self._changed else None
+        self.visit_fields(node)
+        if name:
+            node.func = call(function, "callee", node.func, name)
+        return node
+
+    def visit_For(self, node: ast.For) -> ast.stmt:
+        outer = self._counters
+        match node:
+            case ast.For(ast.Name(name), ast.Call(ast.Name("range" | "xrange"))) if self._promotes:
+                parts = (part for statement in node.body for part in ast.walk(statement))
+                if not any(_binds(part, name) for part in parts):
+                    node.iter, self._counters = self.visit(node.iter), outer | {name}
+                    node.body = list(map(self.visit, node.body))
+                    self._counters = outer
+                    node.orelse = list(map(self.visit, node.orelse))
+                    return node
+        return self.visit_fields(node)
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        names = self._plain_names(node)
+        if names is None:
+            return self.operation(node, self.visit(node.left), self.visit(node.right))
+        return self._guarded(node, names, node, self._unguarded(node)) if names else node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
+        target, value, names = node.target, node.value, self._plain_names(node.value)
+        is_item = isinstance(target, ast.Subscript)
+        read = [target.value, target.slice] if isinstance(target, ast.Subscript) else [target]
+        is_safe = all(_root(part) or isinstance(part, ast.Constant) for part in read)
+        if not (self._promotes and is_safe and type(node.op) in _OPERATORS) or _is_collection(
+            value
+        ):
+            return self.visit_fields(node)
+        parts = [copy.copy(part) for part in read]
+        vars(parts[0])["ctx"] = _LOAD
+        casting = self.visit(value) if names is None else self._unguarded(value)
+        cast = call(node, "update_item" if is_item else "update", *parts, casting)
+        if names is not None and isinstance(target, ast.Name):
+            names = [target.id, *names]
+        if names is None or names:
+            node.value = self._guarded(node, names, value, cast) if names else cast
+        return node
+
+    def operation(self, node: ast.BinOp, left: ast.expr, right: ast.expr) -> ast.expr:
+        name = _OPERATORS.get(type(node.op))
+        if not (self._promotes and name) or _is_collection(left) or _is_collection(right):
+            return at(node, ast.BinOp(left, node.op, right))
+        if _gives_python_number(left) and _gives_python_number(right):
+            pass
+        elif _is_small(right):
+            left = call(node, "widen", left)
+        elif _is_small(left):
+            right = call(node, "widen", right)
+        else:
+            return call(
+                node, name, at(node, ast.Starred(call(node, "operands", left, right), _LOAD))
+            )
+        return at(node, ast.BinOp(left, node.op, right))
+
+    def _plain_names(self, node: ast.expr) -> list[str] | None:
+        """List the names that may be NumPy's, in arithmetic that can safely be read twice."""
+        if isinstance(node, ast.Name):
+            return [] if node.id in self._counters else [node.id]
+        if isinstance(node, ast.Constant):
+            return [] if isinstance(node.value, int | float) else None
+        if isinstance(node, ast.UnaryOp) and not isinstance(node.operand, ast.BinOp):
+            return self._plain_names(node.operand)
+        if isinstance(node, ast.BinOp) and (right := self._plain_names(node.right)) is not None:
+            left = self._plain_names(node.left)
+            return None if left is None else left + right
+        return None
+
+    def _unguarded(self, node: ast.expr) -> ast.expr:
+        if isinstance(node, ast.BinOp) and self._plain_names(node):
+            return self.operation(node, self._unguarded(node.left), self._unguarded(node.right))
+        return node
+
+    def _guarded(
+        self, node: ast.AST, names: list[str], plain: ast.expr, cast: ast.expr
+    ) -> ast.expr:
+        if not self._promotes:
+            return plain
+        tests: list[ast.expr] = []
+        for name in dict.fromkeys(names):
+            kind = at(node, ast.Attribute(at(node, ast.Name(name, _LOAD)), "__class__", _LOAD))
+            tests.append(at(node, ast.Compare(kind, [ast.In()], [helper(node, "NUMPY")])))
+        test = at(node, ast.BoolOp(ast.Or(), tests)) if len(tests) > 1 else tests[0]
+        return at(node, ast.IfExp(test, cast, plain))
+
+
+def _root(node: ast.expr) -> str | None:
+    while isinstance(node, ast.Attribute):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else None
+
+
+def _binds(node: ast.AST, name: str) -> bool:
+    if isinstance(node, ast.Name):
+        return node.id == name and not isinstance(node.ctx, ast.Load)
+    return isinstance(node, ast.arg) and node.arg == name
+
+
+def _is_small(node: ast.expr) -> bool:
+    """Say whether this is a number that every dtype of its kind can hold."""
+    if not isinstance(node, ast.Constant):
+        return False
+    return (type(node.value) is int and node.value < 128) or (
+        type(node.value) is float and node.value < 65000
+    )
+
+
+def _gives_python_number(node: ast.expr) -> bool:
+    if isinstance(node, ast.BinOp):
+        return _gives_python_number(node.right) and _gives_python_number(node.left)
+    if isinstance(node, ast.Call):
+        return isinstance(node.func, ast.Name) and node.func.id in ("len", "int", "float", "ord")
+    return isinstance(node, ast.Constant)
+
+
+def _is_collection(node: ast.expr) -> bool:
+    """Say whether an operand is plainly text or a container, and so needs no cast."""
+    if isinstance(node, ast.BinOp):
+        return _is_text(node.left) or _is_text(node.right)
+    return _is_text(node) or isinstance(node, _COLLECTIONS)
+
+
+def _is_text(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and isinstance(node.value, str | bytes)

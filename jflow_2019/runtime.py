@@ -1,0 +1,81 @@
+"""What rewritten code calls, under the built-in name `__jflow__`.
+
+Each helper gives back the thing to call, or the values to call it on. So the call itself has the
+program's frame above it, as warnings and tracebacks should. The bytecode of a saved Keras `Lambda`
+may use these names, so they never change.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from operator import add, and_, floordiv, lshift, mod, mul, or_, pow, sub, truediv  # noqa: F401
+
+from jflow_2019 import table
+
+Rule = Callable[[object, object], tuple[object, object]]
+
+NUMPY: set[type] = set()
+"""NumPy's array and numeric scalar types, once it is imported."""
+
+RULES: dict[tuple[type, type], Rule] = {}
+"""For each pair of types that NumPy 1 promoted otherwise, what casts the two operands."""
+
+WIDER: dict[type, Callable[[object], object]] = {}
+"""What each narrow scalar type became beside a Python number."""
+
+_CHANGED, _MEMBERS = table.by_name(table.CHANGED), table.by_name(table.MEMBERS)
+_old_value = functools.cache(table.Row.old_value)
+_replacements: dict[int, tuple[object, object]] = {}
+"""By its id, each changed function and its old form. Holding the function keeps the id its own."""
+
+
+def operands(left: object, right: object) -> tuple[object, object]:
+    """Cast two operands so that this NumPy gives their result the dtype that NumPy 1 did."""
+    if type(left) in NUMPY or type(right) in NUMPY:
+        rule = RULES.get((type(left), type(right)))
+        if rule is not None:
+            return rule(left, right)
+    return left, right
+
+
+def widen(value: object) -> object:
+    """Do as `operands` does beside a small number, which only a narrow scalar needs."""
+    return WIDER[type(value)](value) if type(value) in WIDER else value
+
+
+def update(total: object, value: object) -> object:
+    """Do as `operands` does for `total += value`, in which only the value can be cast."""
+    rule = RULES.get((type(total), type(value)))
+    if rule is None:
+        return value
+    return widen(value) if type(total) in (int, float, complex) else rule(total, value)[1]
+
+
+def update_item(totals: object, key: object, value: object) -> object:
+    """The same for `totals[key] += value`, where it is harmless to read the item twice."""
+    if isinstance(totals, dict):
+        return update(totals.get(key, 0), value)
+    return update(totals[key], value) if type(totals) is list and type(key) is int else value
+
+
+def callee(function: object, name: str) -> object:
+    """Give the old form of `function`, if it is one of those called `name` that have changed."""
+    if (known := _replacements.get(id(function))) is not None:
+        return known[1]
+    for row in _CHANGED.get(name, ()):
+        if row.module in sys.modules and table.attribute(row.find_owner(), row.name) is function:
+            _replacements[id(function)] = function, _old_value(row)
+            return _old_value(row)
+    return function
+
+
+def member(value: object, name: str) -> object:
+    for row in _MEMBERS.get(name, ()):
+        kind = row.module in sys.modules and row.find_owner()
+        is_instance = isinstance(kind, type) and isinstance(value, kind)
+        # A subclass may have a member of its own by this name.
+        if is_instance and getattr(type(value), name, None) is getattr(kind, name, None):
+            return _old_value(row).__get__(value)  # type: ignore[attr-defined]
+    return getattr(value, name)

@@ -1,0 +1,80 @@
+"""Rewriting the script of `python train.py` too.
+
+Python first offers a script's path to `sys.path_hooks`, in case it is an archive with a `__main__`
+inside. The hook here says that it is.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from importlib.machinery import ModuleSpec
+from types import CodeType, ModuleType, TracebackType
+
+from jflow_2019.loading import RewritingLoader, may_change
+
+
+class Script(RewritingLoader):
+    """The hook, and then the finder and loader of one script."""
+
+    def __init__(self, path: str) -> None:
+        if not (path.endswith(".py") and os.path.isfile(path)):
+            raise ImportError("not a script")
+        super().__init__("__main__", path)
+        try:
+            source = self.get_data(path)
+            if not may_change(source):
+                raise ImportError("nothing to rewrite")
+            self._code = _compiled(importlib.util.decode_source(source), path)
+        except (OSError, SyntaxError, ValueError):
+            raise ImportError("Python reports this best itself") from None
+
+    def find_spec(self, name: str, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name != "__main__":
+            return None
+        # Otherwise this is `runpy.run_path`, as in a child of `multiprocessing`.
+        if sys.path[0] == self.path and _is_starting():
+            folder = os.path.dirname(os.path.realpath(self.path))
+            sys.path[:1] = [] if sys.flags.safe_path else [folder]
+            _hide_runpy()
+        spec = ModuleSpec(name, self, origin=self.path)
+        spec.has_location = True
+        return spec
+
+    def get_code(self, fullname: str) -> CodeType:
+        return self._code
+
+
+def _is_starting() -> bool:
+    frame = sys._getframe()
+    while frame.f_back:
+        frame = frame.f_back
+    return frame.f_code.co_name == "_run_module_as_main" and not frame.f_locals.get("code")
+
+
+def _compiled(text: str, path: str) -> CodeType:
+    import ast
+
+    from jflow_2019 import compiling
+
+    tree = compiling.parse(text, path)
+    # A script has no spec, and `multiprocessing` goes by that to run it again in a child.
+    reset = ast.parse("__spec__ = __package__ = __cached__ = None").body
+    futures = [node for node in tree.body if getattr(node, "module", None) == "__future__"]
+    first = len(futures) + (ast.get_docstring(tree) is not None)
+    tree.body[first:first] = reset
+    return compile(tree, path, "exec", dont_inherit=True)
+
+
+def _hide_runpy() -> None:
+    report = sys.excepthook
+
+    def excepthook(
+        kind: type[BaseException], error: BaseException, frames: TracebackType | None
+    ) -> None:
+        while frames and frames.tb_frame.f_globals.get("__name__") == "runpy":
+            frames = frames.tb_next
+        report(kind, error.with_traceback(frames), frames)
+
+    sys.excepthook = excepthook

@@ -1,0 +1,72 @@
+"""Turning it all on: for a process as Python starts, or from then on for `jflow.install()`."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import importlib.util
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from jflow_2019 import loading, runtime, scripts, table
+from jflow_2019.import_hooks import Watcher
+from jflow_2019.removed import RemovedNames
+
+if TYPE_CHECKING:
+    import ast
+
+ALIASES = {"tensorflow": "tf", "horovod": "tf.distributed.horovod"}
+"""The packages that jflow stands in for, and the namespace that each is."""
+
+
+@functools.cache
+def restore() -> None:
+    """Give the code that is compiled from now on the libraries of 2019."""
+    vars(builtins)["__jflow__"] = runtime
+    loading.OldCodeFinder().start()
+    RemovedNames().start()
+    actions = {"_pytest.assertion.rewrite": _rewrite_tests}
+    if table.restores_numpy():
+        actions["numpy"] = lambda: importlib.import_module("jflow_2019.promotion").register()
+    Watcher(actions).start()
+
+
+@functools.cache
+def start() -> None:
+    """Do that for the whole process, and have `import tensorflow` give jflow, configured."""
+    restore()
+    sys.path_hooks.append(scripts.Script)  # type: ignore[arg-type]
+    _AliasWatcher({"jflow": _activate_jflow}).start()
+
+
+class _AliasWatcher(Watcher):
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name not in ALIASES:
+            return super().find_spec(name, path, target)
+        return importlib.import_module("jflow.compat.alias").finder_of(name).find_spec(name)
+
+
+def _activate_jflow() -> None:
+    importlib.import_module("jflow.compat.alias").take_names()
+    sys.modules["jflow"].configure()
+    if os.environ.get("JFLOW_PROFILE"):
+        importlib.import_module("jflow.runtime.profile").start()
+
+
+def _rewrite_tests() -> None:
+    """Follow pytest, which compiles test files itself."""
+    pytest = vars(sys.modules["_pytest.assertion.rewrite"])
+    rewrite_asserts = pytest["rewrite_asserts"]
+
+    def rewrite(tree: ast.Module, source: bytes, path: str = "", *more: object) -> None:
+        rewrite_asserts(tree, source, path, *more)
+        text = importlib.util.decode_source(source)
+        importlib.import_module("jflow_2019.compiling").rewrite(tree, text, path)
+
+    pytest.update(rewrite_asserts=rewrite, PYC_TAIL=".jflow" + pytest["PYC_TAIL"])

@@ -1,0 +1,131 @@
+"""What Python and its libraries have removed or changed since 2019.
+
+A key is a module, or `module:Class`. Its entries are separated by spaces:
+
+    name                 the `name` of the library's file in `libraries/`
+    name=other           the owner's own `other`
+    name=module:other    something from another module, or with no `other` that module itself
+    *=module:            any other name that the owner lacks, from another module
+
+Python's own modules share `libraries/python.py`.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+SWITCH = "JFLOW_NUMPY_ALIASES"
+
+_ABSTRACT = """
+    Callable Collection Container Generator Hashable ItemsView Iterable Iterator KeysView Mapping
+    MappingView MutableMapping MutableSequence MutableSet Reversible Sequence Set Sized ValuesView
+"""
+
+REMOVED = {
+    "base64": "encodestring=encodebytes decodestring=decodebytes",
+    "collections": " ".join(f"{name}=collections.abc:{name}" for name in _ABSTRACT.split()),
+    "fractions": "gcd",
+    "imp": "reload=importlib:reload new_module=types:ModuleType load_source find_module",
+    "inspect": "ArgSpec getargspec",
+    "threading:Thread": "isAlive=is_alive",
+    "time": "clock=process_time",
+    "numpy": """
+        float=builtins:float int=builtins:int complex=builtins:complex object=builtins:object
+        str=builtins:str unicode=builtins:str math=math: warnings=warnings:
+        float_=float64 complex_=complex128 cfloat=complex128 longfloat=longdouble
+        string_=bytes_ unicode_=str_ bool8=bool_ int0=intp uint0=uintp object0=object_
+        Inf=inf Infinity=inf infty=inf PINF=inf NINF NaN=nan NAN=nan
+        product=prod cumproduct=cumprod alltrue=all sometrue=any round_=round rank=ndim
+        row_stack=vstack trapz=trapezoid mat=asmatrix issubsctype=issubdtype
+        VisibleDeprecationWarning=exceptions.VisibleDeprecationWarning
+        ComplexWarning=exceptions.ComplexWarning RankWarning=exceptions.RankWarning
+        AxisError=exceptions.AxisError alen=builtins:len asscalar asfarray in1d cast sctypes msort
+    """,
+    "numpy.lib": "pad=numpy:pad",
+    "numpy.lib.arraysetops": "*=numpy:",
+    "numpy.lib.function_base": "*=numpy:",
+    "numpy.lib.shape_base": "*=numpy:",
+    "numpy.lib.type_check": "*=numpy:",
+    "h5py:Dataset": "value",
+    "PIL": "PILLOW_VERSION=__version__",
+    "PIL.Image": "ANTIALIAS=LANCZOS CUBIC=BICUBIC LINEAR=BILINEAR",
+    "scipy.sparse.linalg.eigen.arpack": "*=scipy.sparse.linalg:",
+}
+"""Names that their owner gets back, if it lacks them. A module that is gone comes back too."""
+
+CHANGED = {
+    "builtins": "open sum",
+    "imp": "load_source",
+    "importlib.util": "spec_from_file_location",
+    "json": "load loads",
+    "random": "randint randrange sample seed",
+    "numpy": """
+        array asarray asanyarray fromstring load linspace shape save savez savez_compressed
+        stack hstack vstack
+        add subtract multiply divide true_divide power maximum minimum clip
+    """,
+    "h5py": "File",
+    "jflow": "train.Int64List",
+}
+"""Functions and classes for which old code calls another. All other code calls the real one."""
+
+MEMBERS = {
+    "array:array": "tostring=tobytes fromstring=frombytes",
+    "xml.etree.ElementTree:Element": "getchildren getiterator=iter",
+    "numpy:ndarray": "tostring=tobytes itemset ptp newbyteorder",
+    "numpy:generic": "tostring=tobytes",
+    "h5py:File": "attrs",
+    "h5py:HLObject": "attrs",
+}
+"""Attributes that only old code sees, since they have changed or their class is built in."""
+
+
+class Row(NamedTuple):
+    module: str
+    owner: str
+    """The class, or nothing for the module itself."""
+    name: str
+    source: str
+
+    def find_owner(self) -> object:
+        return attribute(sys.modules[self.module], self.owner)
+
+    def old_value(self) -> object:
+        module, colon, path = self.source.rpartition(":")
+        if colon:
+            return attribute(importlib.import_module(module), path)
+        if path:
+            return attribute(self.find_owner(), path)
+        package = self.module.partition(".")[0]
+        library = "python" if package in sys.stdlib_module_names else package.lower()
+        file = importlib.import_module(f"jflow_2019.libraries.{library}")
+        return getattr(file, self.name.rpartition(".")[2])
+
+
+def attribute(owner: object, path: str) -> object:
+    return functools.reduce(getattr, filter(None, path.split(".")), owner)
+
+
+def restores_numpy() -> bool:
+    return os.environ.get(SWITCH) != "0"
+
+
+def rows(table: Mapping[str, str]) -> Iterator[Row]:
+    for key, entries in table.items():
+        module, _, owner = key.partition(":")
+        if restores_numpy() or module.partition(".")[0] != "numpy":
+            for entry in entries.split():
+                name, _, source = entry.partition("=")
+                yield Row(module, owner, name, source)
+
+
+def by_name(table: Mapping[str, str]) -> dict[str, list[Row]]:
+    found: dict[str, list[Row]] = {}
+    for row in rows(table):
+        found.setdefault(row.name.rpartition(".")[2], []).append(row)
+    return found

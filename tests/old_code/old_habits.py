@@ -1,0 +1,141 @@
+"""What programs of 2019 did with Python and its libraries. Each line of output is one habit.
+
+`$TF1 old_habits.py > old_habits.txt` records what they gave then.
+"""
+
+import array
+import base64
+import collections
+import fractions
+import imp
+import inspect
+import io
+import itertools
+import json
+import os
+import random
+import tempfile
+import threading
+import warnings
+from xml.etree import ElementTree
+
+import h5py
+import numpy as np
+import tensorflow as tf
+from numpy import asarray as as_array
+from numpy.lib.arraysetops import unique
+from PIL import Image
+from scipy.sparse.linalg.eigen.arpack import eigsh
+
+warnings.simplefilter("ignore")
+os.chdir(tempfile.mkdtemp())
+
+
+def show(name, *values):
+    def described(x):
+        is_numpy = isinstance(x, (np.ndarray, np.generic))
+        return f"{x.dtype.name}:{x.tolist()}" if is_numpy else repr(x)
+
+    print(name, *map(described, values))
+
+
+single, pixels = np.ones(1, "f4"), np.uint8([200, 100])
+labels, loss = tf.Session().run([tf.constant(pixels), tf.constant(0.5)])
+
+show("removed names", np.float is float, np.NINF, np.product([2, 3]), np.asscalar(single))
+show(
+    "more of them", np.cast["int32"](2.5), np.asfarray([1]), np.in1d([[1, 2]], [2]), unique([1, 1])
+)
+show("ragged", np.array([[1], [2, 3]]), as_array([[1], []]), np.shape([[1], [2, 3]]))
+show("no copy", np.array(1, copy=False), np.array(single, copy=False) is single)
+show("wrapping", np.array([-1, 256], np.uint8), np.asarray([300], dtype="i1"))
+show("iterables", np.vstack(x for x in [[1], [2]]), np.hstack(map(abs, [-1, 2])))
+show("linspace", np.linspace(0, loss, 3))
+show(
+    "bytes",
+    np.fromstring(pixels.tostring(), "u1"),
+    pixels[0].tostring(),
+    np.fromstring("1", sep=" "),
+)
+show("methods", pixels.ptp(), np.int16([1]).newbyteorder().tolist())
+show("beside an array", single / np.sqrt(4), np.sqrt(4) * single, single * np.array(2.0))
+show("too large for it", pixels * 256, pixels * -1, single * 100000, pixels + 100)
+show("in functions", np.maximum(single, np.sqrt(4)), np.clip(single, 0, np.sqrt(4)))
+show(
+    "between scalars", labels[0] + 100, labels[0] << 8 | labels[1], loss * 2, -loss + 1, loss + loss
+)
+show("sum", sum(labels), sum([loss], 1), sum([[1]], []), sum([]), json.dumps(0.0 + loss))
+
+
+class Totals:
+    def __init__(self):
+        self.total, total, named, listed, key = 0, 0, {"a": 0}, [0], "a"
+        for label in labels:
+            total += label
+            self.total += label
+            named[key] += label
+            listed[0] += label * 1
+        show("totals", total, self.total, named[key], listed[0])
+
+
+Totals()
+calls, alias = itertools.count(), single
+single += np.sqrt(4)
+counts = collections.Counter()
+counts[next(calls)] += next(calls)
+show("in place, and once", alias is single, single, next(calls), dict(counts))
+show("text and lists", "%d" % labels[0] + "!", [1] * labels[1] == [1] * 100, [1] + pixels[:1])
+show(
+    "beside small numbers",
+    *[
+        x
+        for dtype in ("?", "u1", "u8", "f2")
+        for x in (np.ones(1, dtype)[0] + 1, 0.5 * np.ones(1, dtype)[0], np.ones(1, dtype) * 2)
+    ],
+)
+
+numbers = [1, 127, 128, 256, -1, -129, 70000, 2**40, 0.5, 7e4, 1e39, 1j, True]
+dtypes = ["?", "u1", "i1", "u2", "i4", "i8", "u8", "f2", "f4", "f8", "c8"]
+scalars = [np.dtype(dtype).type(3) for dtype in dtypes] + [np.array(3.0), np.int64(70000)]
+for left in scalars + [np.full(1, 3, dtype) for dtype in dtypes]:
+    kinds = [((left * right).dtype, np.asarray(right + left).dtype) for right in numbers + scalars]
+    print("promotion", *(f"{a.str[1:]}{'' if a == b else b.str}" for a, b in kinds))
+
+np.save("ragged.npy", [[1], [2, 3]])
+np.savez("ragged.npz", rows=[[1], [2, 3]])
+rows = np.load("ragged.npy", allow_pickle=True), np.load("ragged.npz", allow_pickle=True)["rows"]
+show("saved", *rows)
+mask = tf.train.Int64List(value=np.array([True, False])), tf.train.Int64List(value=[True, 2])
+show("Int64List", *(list(each.value) for each in mask))
+
+with h5py.File("old.h5") as file:
+    file.attrs.update(one=b"a", many=[b"b"], text="c")
+    data = file.create_dataset("x", data=2)
+    data.attrs["name"] = b"d"
+    show("h5py", file.attrs["one"], list(file.attrs["many"]) == [b"b"], file.attrs.get("text"))
+    show("a dataset", data.value, data.attrs["name"])
+show("Pillow", Image.ANTIALIAS == Image.LANCZOS)
+show("SciPy", round(float(eigsh(np.diag([1.0, 2.0, 5.0]), 1)[0][0]), 6))
+
+with open("settings.py", "w") as file:
+    file.write("import numpy as np\nrows = np.array([[1], []])\n")
+random.seed(np.int64(3))
+show("random", random.sample({1, 2, 3}, 2), random.randint(0, 4 / 2))
+show("imp", imp.load_source("settings", "settings.py").rows, bool(imp.find_module("json")))
+with open("settings.py", "rU") as file:
+    show("files", file.read(6), json.load(io.StringIO("1"), encoding="utf-8"))
+show("gcd", fractions.gcd(12, 18), fractions.gcd(12, -18), base64.encodestring(b"a"))
+show("inspect", inspect.getargspec(lambda a, b=1, **c: 0), isinstance([], collections.Sequence))
+show("members", array.array("b", [65]).tostring(), threading.current_thread().isAlive())
+show("XML", [child.tag for child in ElementTree.fromstring("<a><b/></a>").getchildren()])
+
+
+@tf.function
+def halved(x):
+    scale = np.ones(1, "f4") / np.sqrt(4)
+    if x[0] > 0:
+        x = x * tf.constant(scale)
+    return x
+
+
+show("AutoGraph", tf.Session().run(halved(tf.ones(1))))

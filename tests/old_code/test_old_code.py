@@ -1,0 +1,170 @@
+"""Old code gets the libraries of 2019, and current code does not."""
+
+import ast
+import os
+import pickle
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+from google.protobuf import descriptor_pb2
+
+from jflow_2019 import compiling, origins, runtime
+from jflow_2019.libraries import array_files
+
+HERE = Path(__file__).parent
+RAGGED = "import numpy as np\nrows = lambda: np.array([[1], []]).shape\n"
+
+
+def test_the_habits_of_2019_give_what_they_gave_then(python):
+    done = python("-m", "jflow", "run", HERE / "old_habits.py")
+    assert done.stdout.splitlines() == (HERE / "old_habits.txt").read_text().splitlines()
+
+
+def install(folder, name, module, requires):
+    (folder / module).parent.mkdir(parents=True, exist_ok=True)
+    (folder / module).write_text(RAGGED)
+    (info := folder / f"{name}-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text(f"Name: {name}\n{requires}\n\nRequires Python.")
+    (info / "RECORD").write_text(f"{module},,\n")
+
+
+@pytest.mark.parametrize(
+    "requires, is_old",
+    [
+        ("", True),
+        ("Requires-Python: >=2.7, !=3.0.*", True),
+        ("Requires-Python: >=3.7", True),
+        ("Requires-Python: <4,>=3.10", False),
+    ],
+)
+def test_a_distribution_is_old_if_it_claims_to_run_on_python_37(tmp_path, requires, is_old):
+    install(tmp_path, "another_name", "space/inner/module.py", requires)
+    assert origins.is_old("space.inner.module", str(tmp_path / "space/inner/module.py")) == is_old
+    assert origins.is_old("own", str(tmp_path / "own.py"))
+    assert not origins.is_old("numpy", np.__file__) and not origins.is_old("os", os.__file__)
+
+
+def test_a_rewritten_script_runs_as_pythons_own_would(python, tmp_path):
+    folder = tmp_path / "mon modèle"
+    install(folder, "old", "old.py", "Requires-Python: >=3.5")
+    install(folder, "current", "current/__init__.py", "Requires-Python: >=3.11")
+    (folder / "own.py").write_text(RAGGED)
+    source = """
+        '''The docstring.'''
+        from __future__ import division
+        import multiprocessing, os, sys, warnings
+        assert "numpy" not in sys.modules or __name__ != "__main__"
+        import numpy as np
+        import current, old, own
+
+        def shape(_):
+            return np.array([[1], []]).shape
+
+        if __name__ == "__main__":
+            assert (__doc__, __spec__, __package__) == ("The docstring.", None, None)
+            assert sys.path[0] == os.getcwd() and __file__ == os.path.abspath(sys.argv[0])
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                print(pool.map(shape, [0]), old.rows(), own.rows())
+            np.ones(1) / np.zeros(1)
+            current.rows()
+    """
+    for _ in ("compiled", "cached"):
+        done = python("-m", "jflow", "run", "program.py", source=source, status=1)
+        assert done.stdout == "[(2,)] (2,) (2,)\n"
+    assert "program.py:17: RuntimeWarning: divide by zero" in done.stderr
+    trace = done.stderr.partition("Traceback (most recent call last):\n")[2]
+    assert 'program.py", line 18' in trace.splitlines()[0] and "inhomogeneous" in trace
+    assert (folder / "own.py").read_text() == RAGGED
+
+    (folder / "own.py").write_text(RAGGED.replace("[[1], []]", "[[1], [], []]"))
+    done = python("-m", "jflow", "run", "program.py", source="import own; print(own.rows())")
+    assert done.stdout == "(3,)\n"
+    done = python("-c", "import own; own.rows()", status=1)
+    assert "inhomogeneous" in done.stderr
+
+
+def test_pytest_and_notebook_cells_get_the_old_behaviour(python):
+    source = f"""
+        import sys, pytest
+        from IPython.core.interactiveshell import InteractiveShell
+        shell = InteractiveShell.instance()
+        shell.run_cell("%load_ext jflow")
+        shell.run_cell({RAGGED!r})
+        shell.run_cell("print(rows(), np.uint8(200) + len('a' * 100))")
+        with open("test_it.py", "w") as file:
+            file.write({RAGGED!r} + "def test(): assert rows() == (np.uint8(200) + 100 - 298,)")
+        sys.exit(pytest.main(["-qq", "--disable-plugin-autoload", "test_it.py"]))
+    """
+    assert python("program.py", source=source).stdout.startswith("(2,) 300\n")
+
+
+def run(source, path):
+    names = {"__name__": "module", "__jflow__": runtime}
+    exec(compile(compiling.parse(textwrap.dedent(source), path), path, "exec"), names)
+    return names
+
+
+def test_an_old_generated_module_has_its_messages_enums_and_stubs():
+    file = descriptor_pb2.FileDescriptorProto(name="old_code/box.proto", package="old_code")
+    file.enum_type.add(name="Side").value.add(name="LEFT", number=3)
+    file.message_type.add(name="Box").field.add(name="size", number=1, type=5, default_value="7")
+    serialized = file.SerializeToString().decode("latin1")
+    source = f"""
+        import sys
+        _b = lambda x: x.encode("latin1")
+        from google.protobuf import descriptor as _descriptor
+        DESCRIPTOR = _descriptor.FileDescriptor(
+            name="old_code/box.proto", serialized_pb=_b({serialized!r})
+        )
+        _BOX = _descriptor.Descriptor(name="Box", full_name="old_code.Box")
+        DESCRIPTOR.message_types_by_name["Box"] = _BOX
+        class Stub: pass
+    """
+    names = run(source, "box_pb2.py")
+    assert (names["Box"]().size, names["LEFT"], names["Side"].Name(3)) == (7, 3, "LEFT")
+    assert "Stub" in names
+
+
+UNTOUCHED = {
+    "annotations and patterns": "def f(x: int | None) -> a.attrs:\n match x:\n  case a.attrs: pass",
+    "text and counters": "for i in range(3): print('%d' % x, i * 2 + 1, len(x) - 1, [0] * n)",
+    "Numba's functions": "import numba\ndef f(x): return np.array(x) + 1",
+}
+
+
+@pytest.mark.parametrize("source", UNTOUCHED.values(), ids=UNTOUCHED)
+def test_what_needs_no_rewriting_gets_none(source):
+    assert ast.dump(compiling.parse(source, "cell")) == ast.dump(ast.parse(source))
+
+
+def test_a_very_long_sum_still_compiles():
+    assert run("import numpy\nx = " + " + ".join(["abs(1)"] * 900), "cell")["x"] == 900
+
+
+class Harmful:
+    def __reduce__(self):
+        return os.mkdir, ("made by a pickle",)
+
+
+def test_arrays_of_objects_load_unasked_only_if_they_run_no_code(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("weights", {"conv": {"bias": np.ones(2, "f4"), "scale": np.float32(2)}})
+    np.savez("rows", rows=np.array([[1], []], object), plain=[1])
+    np.save("harmful", np.array([Harmful()]))
+    np.savez("harmful", x=np.array([Harmful()]))
+    Path("bare").write_bytes(pickle.dumps(Harmful()))
+    assert array_files.load("weights.npy", encoding="latin1").item()["conv"]["scale"] == 2
+    with open("rows.npz", "rb") as file, array_files.load(file) as archive:
+        assert archive["rows"].tolist() == [[1], []] and archive["plain"] == 1
+    refused = [
+        lambda: array_files.load("harmful.npy"),
+        lambda: array_files.load("harmful.npz")["x"],
+        lambda: array_files.load("bare"),
+        lambda: array_files.load("weights.npy", allow_pickle=False),
+    ]
+    for load in refused:
+        with pytest.raises(ValueError, match="allow_pickle"):
+            load()
+    assert not os.path.exists("made by a pickle")
