@@ -9,3 +9,4 @@ from jflow.keras.monitors import (
     TerminateOnNaN as TerminateOnNaN
 )
 from jflow.keras.reporters import CSVLogger as CSVLogger, RemoteMonitor as RemoteMonitor
+from jflow.keras.tensorboard import TensorBoard as TensorBoard

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import itertools
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
@@ -29,9 +30,12 @@ from jflow.layers.holder import following
 from jflow.layers.keras import state, values
 from jflow.layers.keras.metrics.metric import Metric
 from jflow.ops.basic import identity
+from jflow.ops.variables.variable import Variable
 from jflow.platform import logging
 from jflow.train.keras import lookup
+from jflow.train.keras.legacy import Optimizer as LegacyOptimizer
 from jflow.train.keras.optimizer import OptimizerV2
+from jflow.train.keras.policies import scaled_for
 from jflow.train.strategies.current import get_strategy
 from jflow.train.strategies.strategy import Strategy
 
@@ -42,6 +46,9 @@ _SESSION_ARGUMENTS = ("feed_dict", "fetches", "options", "run_metadata")
 
 Scores = tuple[list[Tensor], list[Tensor]]
 """The placeholders for targets and weights, and then the total loss and each metric's result."""
+
+Share = tuple[OptimizerV2 | LegacyOptimizer, list[Variable]]
+"""An optimizer, and the weights that it trains."""
 
 
 class _Compilation:
@@ -91,7 +98,7 @@ class Compiled(Storable):
         if unknown := [key for key in kwargs if key not in _SESSION_ARGUMENTS]:
             raise ValueError(f"compile has no argument named '{unknown[0]}'.")
         with self._building():
-            self.optimizer = lookup.get(optimizer)
+            self.optimizer = self._optimizer_for(optimizer)
         self.loss, self.sample_weight_mode = loss or {}, sample_weight_mode
         self._settings = Settings(
             metrics or [], weighted_metrics, loss_weights, target_tensors, kwargs
@@ -106,6 +113,12 @@ class Compiled(Storable):
             form = self._plain_form(TEST)
             if not self.run_eagerly:
                 self._scores(form)
+
+    def _optimizer_for(self, given: object) -> object:
+        return scaled_for(self._policy, lookup.get(given))
+
+    def _shares(self, weights: list[Variable]) -> list[Share]:
+        return [(self.optimizer, weights)]
 
     @property
     def run_eagerly(self) -> bool:
@@ -332,7 +345,9 @@ class Compiled(Storable):
             logging.warning("A change of `trainable` has no effect until the next compile.")
         with self._trainable_as_compiled():
             updates = self._own(self.updates)
-        return [*self.optimizer.get_updates(loss=loss, params=compilation.weights), *updates]
+        shares = self._shares(compilation.weights)
+        steps: list[Any] = [each.get_updates(loss=loss, params=own) for each, own in shares]
+        return [*itertools.chain.from_iterable(steps), *updates]
 
     @contextlib.contextmanager
     def _trainable_as_compiled(self) -> Iterator[None]:

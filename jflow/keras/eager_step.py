@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from jflow.eager.tape import GradientTape
 from jflow.graph.composite import SparseTensor, SparseTensorValue
 from jflow.graph.conversion import convert
 from jflow.graph.tensor import Tensor
@@ -50,7 +51,9 @@ class EagerStep(Step):
         return scores + [metric.result() for metric in compilation.added]
 
     def _train(self, batch: Examples, inputs: list[Tensor], rows: Iterator[Rows]) -> list[Tensor]:
-        optimizer, weights = self._model.optimizer, self._model._compiled().weights
+        weights = self._model._compiled().weights
+        shares = self._model._shares(weights)
+        optimizer = shares[0][0]
         if not isinstance(optimizer, OptimizerV2 | TFOptimizer):
             raise ValueError(
                 f"{type(optimizer).__name__} can only build a graph's updates. To run eagerly, "
@@ -65,6 +68,12 @@ class EagerStep(Step):
 
         if not weights:
             loss()
+        elif len(shares) > 1:
+            with GradientTape() as tape:
+                total = loss()
+            found = tape.gradient(total, [own for _, own in shares])
+            for (each, own), gradients in zip(shares, found):
+                each.apply_gradients(zip(gradients, own))  # type: ignore[union-attr]
         elif isinstance(optimizer, TFOptimizer):
             optimizer.apply_gradients(optimizer.optimizer.compute_gradients(loss, weights))
         else:

@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 _locks: weakref.WeakKeyDictionary[object, threading.Lock] = weakref.WeakKeyDictionary()
+_forking: weakref.WeakSet[SequenceEnqueuer] = weakref.WeakSet()
 
 # In a worker process, its copy of the sequence or the generator.
 _inherited: list[Any] = []
@@ -84,6 +85,7 @@ class SequenceEnqueuer:
         if not self.use_multiprocessing:
             self._pool = ThreadPool(self.workers)
             return
+        _forking.add(self)
         # A generator cannot be pickled, so only a fork can hand it to a worker.
         context = multiprocessing.get_context("fork" if hasattr(os, "fork") else None)
         self._pool = context.Pool(self.workers, _inherit, (self.sequence, self.random_seed))
@@ -152,6 +154,15 @@ class GeneratorEnqueuer(SequenceEnqueuer):
 
     def _next_task(self) -> Callable[[Any], Any]:
         return _advance
+
+
+def terminate_keras_multiprocessing_pools(
+    grace_period: float = 0.1, use_sigkill: bool = False
+) -> list[str]:
+    """Stop every enqueuer that has processes. That waits for them, so no error is left to list."""
+    for enqueuer in list(_forking):
+        enqueuer.stop()
+    return []
 
 
 class _Exhausted:

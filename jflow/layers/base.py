@@ -34,6 +34,7 @@ from jflow.graph.scopes import control_dependencies, init_scope, name_scope
 from jflow.graph.shapes import TensorShape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.layers import identifiers, naming
+from jflow.layers.autocast import DtypePolicy, casting
 from jflow.layers.calls import Call, History, as_shapes, has_history, masks_of, shapes_of
 from jflow.layers.holder import Holder, following
 from jflow.layers.input_spec import assert_input_compatibility
@@ -78,6 +79,7 @@ class _Running(threading.local):
 
 
 _running = _Running()
+_AS_THEY_ARE = contextlib.nullcontext()
 
 
 @contextlib.contextmanager
@@ -101,6 +103,11 @@ class Layer(Holder):
     _dtype: Any = None
     _dynamic = False
     _autocast = False
+    _policy: DtypePolicy | None = None
+    _narrow_dtype: str | None = None
+    """The dtype in which it computes, where that is not the dtype of its variables."""
+    _cast_variables: tuple[Variable, ...] = ()
+    _takes_default_policy = _reads_variables_cast = True
     _follows_version_2 = True
     """Whether, under version 2's behaviour, it has floatx for its dtype and casts inputs to it."""
 
@@ -117,6 +124,10 @@ class Layer(Holder):
         super().__init__(trainable)
         self._dynamic = dynamic
         self.activity_regularizer = kwargs.get("activity_regularizer")
+        policy = DtypePolicy.default if dtype is None and self._takes_default_policy else dtype
+        if isinstance(policy, DtypePolicy):
+            self._policy, dtype = policy, policy.variable_dtype
+            self._narrow_dtype = policy.compute_dtype if policy.should_cast_variables else None
         self._dtype = None if dtype is None else dtypes.as_dtype(dtype).base_dtype.name
         if behavior.enabled.layer_dtypes and self._follows_version_2:
             self._dtype = self._dtype or state.floatx()
@@ -142,6 +153,10 @@ class Layer(Holder):
     def dtype(self) -> Any:
         """The name of the dtype of the variables. Unless given, it is that of the first input."""
         return self._dtype
+
+    @property
+    def _compute_dtype(self) -> str | None:
+        return self._narrow_dtype or self.dtype
 
     @property
     def dynamic(self) -> bool:
@@ -202,7 +217,7 @@ class Layer(Holder):
     def _in_own_dtype(self, x: TensorLike) -> TensorLike:
         if not (isinstance(x, Tensor) and x.dtype.is_floating and "float" in (self.dtype or "")):
             return x
-        if (result := cast(x, self.dtype)) is not x:
+        if (result := cast(x, self._compute_dtype)) is not x:
             vars(result)["_keras_mask"] = masks_of(x)
         return result
 
@@ -239,6 +254,10 @@ class Layer(Holder):
         leaves = nest.flatten(inputs)
         if self._dtype is None and leaves and hasattr(leaves[0], "dtype"):
             self._dtype = dtypes.as_dtype(leaves[0].dtype).base_dtype.name
+        if self._policy and self._policy.compute_dtype is None and leaves:
+            given = dtypes.as_dtype(getattr(leaves[0], "dtype", self._dtype)).base_dtype
+            is_other = given.is_floating and given.name != self._dtype
+            self._narrow_dtype = given.name if is_other else None
         has_shapes = all(hasattr(x, "shape") for x in leaves)
         self.build(nest.map_structure(lambda x: x.shape, inputs) if has_shapes else None)
         self.built = True
@@ -265,7 +284,7 @@ class Layer(Holder):
         outer, _running.inputs = _running.inputs, inputs
         given = dict(zip(self._call_parameters[1:], args)) | kwargs
         try:
-            with passing_down(given.get("training")):
+            with passing_down(given.get("training")), self._casting():
                 if executing_eagerly():
                     outputs = self.call(inputs, *args, **kwargs)
                 elif self._dynamic:
@@ -279,6 +298,12 @@ class Layer(Holder):
             return outputs
         finally:
             _running.inputs = outer
+
+    def _casting(self) -> contextlib.AbstractContextManager[None]:
+        if self._narrow_dtype is None:
+            return _AS_THEY_ARE
+        # A recurrent layer goes straight to the `call` of its cell.
+        return casting([layer for layer in self._family() if isinstance(layer, Layer)])
 
     def _stand_ins(self, inputs: Any) -> Any:
         """Give placeholders for the outputs of a dynamic layer, which follow from its inputs."""
@@ -365,7 +390,7 @@ class Layer(Holder):
         if not all(isinstance(spec, TensorSpec) for spec in specs):
             raise TypeError(f"compute_output_signature takes TensorSpecs, not {input_signature}.")
         shapes = self.compute_output_shape(nest.map_structure(lambda x: x.shape, input_signature))
-        dtype = self.dtype or specs[0].dtype
+        dtype = self._compute_dtype or specs[0].dtype
         return nest.map_structure(lambda shape: TensorSpec(shape, dtype), shapes)
 
     def _call_at(self, node_index: int) -> Call:
@@ -417,6 +442,8 @@ class Layer(Holder):
         synchronization: Any = VariableSynchronization.AUTO,
         aggregation: Any = VariableAggregation.NONE,
         collections: Any = None,
+        *,
+        experimental_autocast: bool = True,
     ) -> Any:
         dtype = dtypes.as_dtype(dtype or self.dtype or dtypes.float32).base_dtype
         self._dtype = self._dtype or dtype.name
@@ -436,6 +463,9 @@ class Layer(Holder):
             collections=collections,
         )
         self._track(variable, trainable)
+        is_wanted = experimental_autocast and self._reads_variables_cast
+        if self._narrow_dtype and is_wanted and dtype.is_floating:
+            self._cast_variables += (variable,)
         return variable
 
     def add_variable(self, *args: Any, **kwargs: Any) -> Any:

@@ -28,7 +28,7 @@ class ScopedLayer(Layer):
     """
 
     _scope: Any = None
-    _follows_version_2 = False
+    _follows_version_2 = _takes_default_policy = False
 
     def __init__(
         self, trainable: bool = True, name: Any = None, dtype: Any = None, **kwargs: Any

@@ -28,6 +28,11 @@ NAMES = {
         + " Optimizer TFOptimizer",
     },
     "train.keras.lookup": {_PUBLIC: "deserialize get"},
+    "train.keras.policies": {
+        f"{_SCALING} tf.python.keras.mixed_precision.experimental.policy": """
+            Policy global_policy set_policy
+        """,
+    },
     "train.keras.loss_scaling": {
         f"{_SCALING} tf.python.keras.mixed_precision.experimental.loss_scale_optimizer": """
             LossScaleOptimizer

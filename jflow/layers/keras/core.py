@@ -31,6 +31,7 @@ class Embedding(Configured):
         | weight_settings(embeddings="uniform")
         | {"mask_zero": False, "input_length": None}
     )
+    _takes_default_policy = False
 
     def _configure(self) -> None:
         self._dtype, self._autocast = self._dtype or floatx(), False

@@ -277,7 +277,7 @@ class WithCell(RNN):
 
     def _configure(self) -> None:
         settings = {name: getattr(self, name) for name in self._cell_class._settings}
-        self.cell = self._cell_class(dtype=self.dtype, **settings)
+        self.cell = self._cell_class(dtype=self._policy or self.dtype, **settings)
         super()._configure()
 
 

@@ -41,6 +41,7 @@ def move_toward(variable: Any, value: Tensor, momentum: Any, training: Any = Tru
 class BatchNormalization(Configured):
     """The fused form keeps an average of the unbiased variance, and the other of the biased one."""
 
+    _reads_variables_cast = False
     _settings = {
         "axis": -1,
         "momentum": 0.99,

@@ -47,7 +47,7 @@ class Dense(Configured):
         self.built = True
 
     def call(self, inputs: Any) -> Tensor:
-        outputs = last_axis_product(cast(inputs, self.dtype), self.kernel)
+        outputs = last_axis_product(cast(inputs, self._compute_dtype), self.kernel)
         return self.activation(bias_add(outputs, self.bias) if self.use_bias else outputs)
 
     def compute_output_shape(self, input_shape: Any) -> TensorShape:

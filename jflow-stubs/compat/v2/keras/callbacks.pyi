@@ -6,3 +6,5 @@ from jflow.keras.callbacks import (
     ProgbarLogger as ProgbarLogger, ReduceLROnPlateau as ReduceLROnPlateau,
     RemoteMonitor as RemoteMonitor, TerminateOnNaN as TerminateOnNaN
 )
+from jflow.keras.tensorboard import TensorBoardV2 as _TensorBoardV2
+TensorBoard = _TensorBoardV2
