@@ -14,10 +14,11 @@ from jflow.data.operands import int64
 from jflow.data.options import Options
 from jflow.data.specs import SparseTensorSpec, TensorSpec, TypeSpec
 from jflow.data.streams import AUTOTUNE
-from jflow.graph import dtypes, raw, shape_rules, static
+from jflow.graph import behavior, dtypes, raw, shape_rules, static
 from jflow.graph.composite import SparseTensor
 from jflow.graph.conversion import convert
 from jflow.graph.defaults import get_default_graph
+from jflow.graph.eager import executing_eagerly_outside_functions
 from jflow.graph.scopes import name_scope
 from jflow.graph.shapes import TensorShape
 from jflow.graph.signatures import signature
@@ -150,21 +151,24 @@ class Dataset(structure.Structured):
 
     def repeat(self, count: Any = None) -> Dataset:
         count = int64(count, "count", -1)
-        op = self._variant_tensor.op
-        if op.type == "ShuffleDataset" and op._attrs["reshuffle_each_iteration"]:
+        if inputs := vars(self._variant_tensor).get("_shuffled"):
             # TensorFlow fuses the two, which decides the order that a seed gives.
-            unshuffled = Dataset(op.inputs[0], self.element_spec, self._options)
-            return unshuffled._then("ShuffleAndRepeatDataset", *op.inputs[1:], count)
+            unshuffled = Dataset(inputs[0], self.element_spec, self._options)
+            return unshuffled._then("ShuffleAndRepeatDataset", *inputs[1:], count)
         return self._then("RepeatDataset", count)
 
     def shuffle(
         self, buffer_size: Any, seed: Any = None, reshuffle_each_iteration: bool | None = None
     ) -> Dataset:
         """Draw at random from a buffer. With a `seed`, the order is TensorFlow's."""
-        inputs = int64(buffer_size, "buffer_size"), *operands.seeds(seed)
-        return self._then(
-            "ShuffleDataset", *inputs, reshuffle_each_iteration=reshuffle_each_iteration
-        )
+        size, seeds = int64(buffer_size, "buffer_size"), operands.seeds(seed)
+        reshuffles = reshuffle_each_iteration is None or bool(reshuffle_each_iteration)
+        if reshuffles and behavior.enabled.version_2 and executing_eagerly_outside_functions():
+            return self._then("ShuffleDatasetV2", size, raw.AnonymousRandomSeedGenerator(*seeds)[0])
+        shuffled = self._then("ShuffleDataset", size, *seeds, reshuffle_each_iteration=reshuffles)
+        if reshuffles:
+            vars(shuffled._variant_tensor)["_shuffled"] = self._variant_tensor, size, *seeds
+        return shuffled
 
     def take(self, count: Any) -> Dataset:
         return self._then("TakeDataset", int64(count, "count"))

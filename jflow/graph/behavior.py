@@ -65,5 +65,13 @@ def control_flow_v2_enabled() -> bool:
     return enabled.control_flow
 
 
+def enable_version_2() -> None:
+    enabled.version_2 = True
+
+
+def disable_version_2() -> None:
+    enabled.version_2 = False
+
+
 def is_version_2_enabled() -> bool:
     return enabled.version_2

@@ -46,7 +46,9 @@ NAMES = {
         f"tf {_OPS}.control_flow_v2_toggles": """
             control_flow_v2_enabled disable_control_flow_v2 enable_control_flow_v2
         """,
-        "tf.python.tf2": "enabled=is_version_2_enabled",
+        "tf.python.tf2": """
+            disable=disable_version_2 enable=enable_version_2 enabled=is_version_2_enabled
+        """,
     },
     "ops.equality": {
         "tf tf.python.framework.ops": "disable_tensor_equality enable_tensor_equality",

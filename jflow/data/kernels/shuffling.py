@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jflow.data import places
-from jflow.data.blocks import END, Block, Column, picked, rows
+from jflow.data.blocks import END, Block, Column, boxed, picked, rows
 from jflow.data.kernels.sequences import repeated
 from jflow.data.streams import (
     INFINITE_CARDINALITY,
@@ -19,7 +19,9 @@ from jflow.data.streams import (
     dataset_kernel,
     require_positive,
 )
-from jflow.graph.context import Context, kept
+from jflow.graph.context import Array, Context, kept
+from jflow.graph.operation import Operation
+from jflow.graph.registry import kernel
 from jflow.ops.random.sequential import Draws
 from jflow.ops.random.streams import seeded_state
 
@@ -160,6 +162,25 @@ def _shuffle(
         return Shuffle(source, size, Words(*own))
 
     return dataclasses.replace(source, stream=stream, memory=drawn)
+
+
+@kernel("AnonymousRandomSeedGenerator", shape=lambda *seeds, **_: [(), ()], host=True)
+def _seed_generator(cx: Context, seed: Array, seed2: Array, *, op: Operation) -> list[Array]:
+    """The second result would delete it, which Python does."""
+    seeds = int(seed), int(seed2)
+    words = Words(*(seeds if any(seeds) else places.root(op.name).fresh_seeds()))
+    return [boxed(words), boxed(None)]
+
+
+@dataset_kernel("ShuffleDatasetV2")
+def _shuffle_with_generator(cx: Context, source: Source, size: int, seeds: Words) -> Source:
+    """All iterators draw from one generator, so each loop over the dataset has another order."""
+    require_positive(buffer_size=size)
+
+    def stream() -> Stream:
+        return Shuffle(source, size, Words(*seeds.take(2)))
+
+    return dataclasses.replace(source, stream=stream, memory=None)
 
 
 @dataset_kernel("ShuffleAndRepeatDataset")

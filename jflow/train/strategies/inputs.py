@@ -24,7 +24,13 @@ from jflow.ops.sparse.selection import sparse_slice
 from jflow.train.strategies.values import PerReplica, regrouped
 
 _REPEATING = ("RepeatDataset", "ShuffleAndRepeatDataset")
-_ONE_FOR_ONE = ("MapDataset", "ParallelMapDataset", "PrefetchDataset", "ShuffleDataset")
+_ONE_FOR_ONE = (
+    "MapDataset",
+    "ParallelMapDataset",
+    "PrefetchDataset",
+    "ShuffleDataset",
+    "ShuffleDatasetV2",
+)
 
 
 class InputReplicationMode(enum.Enum):
