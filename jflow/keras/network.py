@@ -26,7 +26,7 @@ class Network(Layer):
     _wiring: Wiring | None = None
     inputs: Any = None
     outputs: Any = None
-    _is_graph_network = _follows_version_2 = False
+    _is_graph_network = False
     _extras: tuple[Any, ...] = ()
     _input_keys: list[str] | None = None
 
@@ -46,6 +46,7 @@ class Network(Layer):
         self._layers = self._wiring.layers()
         self._inbound_nodes[:1] = [Call(inputs, (), {}, outputs, self)]
         self.built = self._is_graph_network = True
+        self._autocast = False  # Its inputs have the dtypes that they were given.
 
     @property
     def _is_subclassed(self) -> bool:
