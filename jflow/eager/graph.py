@@ -131,8 +131,10 @@ class EagerGraph(Graph):
             return known[0](flat)
         op = raw.checked_op(op_type, args, name, kwargs)
         if isinstance(op, EagerOp) and op.kernel.is_reusable and len(op.inputs) == len(flat):
-            pairs = enumerate(zip(flat, op.inputs))
-            converters = [(at, _converter(*pair)) for at, pair in pairs if pair[0] is not pair[1]]
+            pairs = {at: x for at, x in enumerate(zip(flat, op.inputs)) if x[0] is not x[1]}
+            if any(type(given) is EagerTensor for given, _ in pairs.values()):
+                return op  # A list of one tensor was stacked.
+            converters = [(at, _converter(*pair)) for at, pair in pairs.items()]
             if len(self._calls) >= _MOST_KERNELS:
                 self._calls = {}
             self._calls[call] = op.kernel, converters

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from jflow.graph import dtypes, raw, shape_rules
+from jflow.graph.eager import executing_eagerly
 from jflow.graph.operation import VARIABLE_OPS
 from jflow.graph.saveable import SaveableObject, SaveSpec
 from jflow.graph.tensor import Tensor
@@ -84,6 +85,8 @@ def op_list_to_dict(op_list: Any, convert_variable_to_tensor: bool = True) -> di
         name = (
             info.full_name if info else item.name if _is_saveable(item) else _holder(item).op.name
         )
+        if named.get(name) is item and executing_eagerly():
+            continue
         if name in named and not (info and isinstance(named[name], list)):
             raise ValueError(
                 f"At least two variables have the same name: {name}. List each only once."

@@ -1,5 +1,6 @@
 """Eager execution, tapes and tf.function. Each case runs in an eager block of its own."""
 
+import contextlib
 import copy
 import functools
 import importlib
@@ -61,6 +62,7 @@ def lists_of_other_dtypes(tf):
         tf.convert_to_tensor([[1, 0], [wide, narrow], [narrow, wide]], tf.float32),
         [narrow * [wide, 1.0], tf.add(narrow, [whole, whole])],
         tf.one_hot([tf.constant(1, tf.int64)], 2),
+        [tf.zeros([wide * 2, 1]), tf.ones([narrow])],
     ]
 
 
@@ -398,3 +400,76 @@ def case_a_function_in_a_session_runs_its_effects(tf):
     y, nothing, session = f(x), g(), tf.Session()
     session.run(v.initializer)
     return [session.run(y, {x: 5}), session.run(y, {x: -5}), session.run(nothing), session.run(v)]
+
+
+@eagerly
+def case_a_list_of_one_tensor_is_stacked_on_every_call(tf):
+    x = tf.constant(2.0)
+    return [[tf.negative([x]), tf.subtract((x,), x), tf.add_n([x])] for _ in range(3)]
+
+
+@eagerly
+def case_a_saver_takes_one_variable_twice(tf):
+    v, twin = tf.Variable(1.0, name="v"), tf.Variable(2.0, name="v")
+    path = tf.contrib.eager.Saver([v, v]).save("./c")
+    return [
+        tf.train.list_variables(path),
+        raised(lambda: tf.contrib.eager.Saver([v, twin]).save("./c")),
+    ]
+
+
+def shuffled_twice(tf, **options):
+    shuffled = tf.data.Dataset.range(6).shuffle(6, 5, **options)
+    return [
+        [int(x) for x in each] for each in [shuffled, shuffled.take(3)] * 2 + [shuffled.repeat(2)]
+    ]
+
+
+case_seeded_shuffles = eagerly(shuffled_twice)
+
+
+@contextlib.contextmanager
+def version_2(tf):
+    switch = importlib.import_module(tf.__name__ + ".python").tf2
+    switch.enable()
+    try:
+        yield
+    finally:
+        switch.disable()
+
+
+@eagerly
+def case_version_2_shuffles_anew_for_each_loop(tf):
+    with version_2(tf):
+        unseeded = tf.data.Dataset.range(40).shuffle(40).batch(40)
+        first, second = (next(iter(unseeded)).numpy().tolist() for _ in range(2))
+        total = tf.function(
+            lambda: (
+                tf.data.Dataset.range(4).shuffle(4, 1).reduce(np.int64(0), lambda a, b: a * 4 + b)
+            )
+        )
+        return [
+            first == second,
+            shuffled_twice(tf),
+            shuffled_twice(tf, reshuffle_each_iteration=False),
+            total(),
+            total(),
+        ]
+
+
+@eagerly
+def case_version_2_casts_the_inputs_of_models(tf):
+    class Same(tf.keras.Model):
+        def call(self, x):
+            return x
+
+    layers = tf.keras.layers
+    layers_switch = importlib.import_module(tf.__name__ + ".python.keras.engine.base_layer_utils")
+    layers_switch.enable_v2_dtype_behavior()
+    try:
+        start, same = layers.Input([3], dtype="float64"), layers.Lambda(tf.identity, autocast=False)
+        models = [Same(), Same(dtype="float16"), Same(autocast=False), tf.keras.Sequential([same])]
+        models.append(tf.keras.Model(start, same(start)))
+        return [[model.dtype, model(tf.ones([1, 3], tf.float64))] for model in models]
+    finally:
+        layers_switch.disable_v2_dtype_behavior()
