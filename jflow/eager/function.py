@@ -10,7 +10,7 @@ import inspect
 import types
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from typing import cast
+from typing import ClassVar, cast
 
 from jflow.autograph import options as autograph_options
 from jflow.autograph.conversion import converted
@@ -70,6 +70,9 @@ class ConcreteFunction:
       inputs, outputs: its symbolic tensors.
       structured_outputs: what the Python function returned.
     """
+
+    called: ClassVar[dict[ConcreteFunction, None] | None] = None
+    """The traces that have run since `tf.summary.trace_on`."""
 
     def __init__(
         self,
@@ -136,6 +139,8 @@ class ConcreteFunction:
 
     def _run(self, tensors: Sequence[Tensor]) -> object:
         outputs: Sequence[Tensor]
+        if (called := ConcreteFunction.called) is not None:
+            called[self] = None
         if any(_follows(each, [*tensors, *self._used]) for each in self.graph._scopes.recorders):
             if not self._can_replay:
                 args, kwargs = _with_tensors(self._arguments, tensors)
@@ -150,7 +155,9 @@ class ConcreteFunction:
     def __call__(self, *args: object, **kwargs: object) -> object:
         tensors: list[Tensor] = []
         split(args, tensors)
-        for name in self._function._parameters:
+        for name in (
+            [*self._input_names[len(tensors) :], *self._function._parameters] if kwargs else ()
+        ):
             split(kwargs.pop(name, None), tensors)
         if kwargs or len(tensors) != len(self.inputs):
             raise TypeError(f"This trace of {self.name} takes {len(self.inputs)} tensors.")

@@ -40,6 +40,7 @@ from tensorboard.compat.proto.rewriter_config_pb2 import (
     ScopedAllocatorOptions,
 )
 from tensorboard.compat.proto.rpc_options_pb2 import RPCOptions
+from tensorboard.compat.proto.saved_object_graph_pb2 import SavedObjectGraph
 from tensorboard.compat.proto.saver_pb2 import SaverDef
 from tensorboard.compat.proto.step_stats_pb2 import (
     AllocationRecord,
@@ -50,6 +51,7 @@ from tensorboard.compat.proto.step_stats_pb2 import (
     NodeOutput,
     StepStats,
 )
+from tensorboard.compat.proto.struct_pb2 import StructuredValue
 from tensorboard.compat.proto.summary_pb2 import Summary, SummaryDescription, SummaryMetadata
 from tensorboard.compat.proto.tensor_description_pb2 import TensorDescription
 from tensorboard.compat.proto.tensor_pb2 import TensorProto, VariantTensorDataProto

@@ -11,6 +11,7 @@ from jflow.graph.conversion import constant, convert
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.operation import Operation
 from jflow.graph.regions import Loop, Region
+from jflow.graph.scopes import name_scope
 from jflow.graph.tensor import Tensor
 from jflow.ops.control import loops
 from jflow.ops.control.conditionals import conditional_result, new_conditional
@@ -34,17 +35,20 @@ class Library:
         self._producer = graph_def.versions.producer
         self._active: list[str] = []
         self._sizes: dict[str, int] = {}
-        if self._functions and self._inlined(graph_def.node, 0) > MAX_INLINED_NODES:
-            raise ValueError(
-                "Cannot import the graph: with each function built where it is called, it would "
-                f"gain more than the limit of {MAX_INLINED_NODES} nodes."
-            )
+        self._check_size(graph_def.node)
         self._inliners: dict[str, Inliner] = {
             **dict.fromkeys(["PartitionedCall", "StatefulPartitionedCall"], self._call),
             **dict.fromkeys(["If", "StatelessIf", "Case"], self._choose),
             **dict.fromkeys(["While", "StatelessWhile"], self._loop),
             "SymbolicGradient": self._differentiate,
         }
+
+    def _check_size(self, node_defs: Iterable[Any]) -> None:
+        if self._functions and self._inlined(node_defs, 0) > MAX_INLINED_NODES:
+            raise ValueError(
+                "Cannot import the graph: with each function built where it is called, it would "
+                f"gain more than the limit of {MAX_INLINED_NODES} nodes."
+            )
 
     def _inlined(self, node_defs: Iterable[Any], depth: int) -> int:
         """Count the nodes that inlining adds. A few small functions can stand for billions."""
@@ -80,6 +84,16 @@ class Library:
                 elif value.name in self._functions:
                     op._attrs[key] = extension.make_function(self._function(nodes[name], op, key))
         return built
+
+    def call(self, function: str, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        """Build one of the functions, within the name scope."""
+        if function not in self._functions:
+            raise ValueError(f"The graph's library lacks the function '{function}'.")
+        bound = {f"input_{at}": tensor for at, tensor in enumerate(inputs)}
+        node_def = protos.NodeDef(name="call", op=function, input=list(bound))
+        self._check_size([node_def])
+        with name_scope("function") as prefix:
+            return self.build(self.read([node_def]), bound, prefix).outputs["call"]
 
     def _function(self, node: Node, op: Operation, key: str) -> FunctionParts:
         """Build a dataset's function as a region. Its last arguments are inputs of `op`."""

@@ -16,7 +16,7 @@ from jflow.serialization import attributes, extensions
 _NAME = re.compile(r"[A-Za-z0-9._][A-Za-z0-9_.\->/]*")
 _OP_TYPE = re.compile(r"\w[\w>]*")
 _MOST_TENSORS = 1 << 20
-_HINTS = frozenset(["debug_name", "metadata"])
+_HINTS = frozenset(["debug_name", "grad_a", "grad_b", "grad_x", "grad_y", "metadata"])
 
 
 class Port(NamedTuple):

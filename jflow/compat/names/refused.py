@@ -6,9 +6,6 @@ REFUSED = {
     ("AutoGraph's inner parts", "Use tf.function or tf.autograph.to_graph."): """
         tf.contrib.autograph tf.python.autograph
     """,
-    ("TensorFlow 2's SavedModels", "Use tf.saved_model.simple_save and tf.saved_model.load."): """
-        tf.saved_model.save tf.saved_model.load_v2 tf.saved_model.experimental tf.wrap_function
-    """,
     ("eager ops on other machines", "Run the program on each, with `jflow run --mesh`."): """
         tf.contrib.eager.connect_to_remote_host tf.contrib.eager.enable_remote_eager_execution
         tf.contrib.eager.set_server_def

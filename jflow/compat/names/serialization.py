@@ -84,5 +84,13 @@ NAMES = {
             get_meta_graph_def get_saved_model_tag_sets read_saved_model=parse_saved_model
         """,
     },
+    "train.saved_model.object_saving": {
+        "tf.saved_model tf.saved_model.experimental tf.python.saved_model.save": "save",
+    },
+    "train.saved_model.object_loading": {
+        "tf.saved_model": "load_v2",
+        "tf.python.saved_model.load": "load=load_v2",
+    },
+    "train.saved_model.graph_loading": {"tf tf.python.eager.wrap_function": "wrap_function"},
     "train.saved_model.predictor": {"tf.contrib.predictor": "from_saved_model=SavedModelPredictor"},
 }

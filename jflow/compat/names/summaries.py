@@ -55,6 +55,7 @@ NAMES = {
         f"{_V2} {_OPS}": "write",
         f"{_V2}.experimental {_OPS}": "summary_scope write_raw_pb",
     },
+    "train.summaries.traces": {f"{_V2} {_OPS}": "trace_export trace_off trace_on"},
     "train.projector": {
         f"{_PROJECTOR} {_PROJECTOR}.projector_config_pb2": """
             EmbeddingInfo ProjectorConfig SpriteMetadata

@@ -90,7 +90,7 @@ def is_trackable(item: Any) -> bool:
     return isinstance(getattr(type(item), "trainable_variables", None), property)
 
 
-def _members(container: Any) -> list[tuple[str, Any]]:
+def members(container: Any) -> list[tuple[str, Any]]:
     if isinstance(container, Mapping):
         return sorted((key, item) for key, item in container.items() if isinstance(key, str))
     return list(zip(getattr(container, "_fields", map(str, range(len(container)))), container))
@@ -98,7 +98,7 @@ def _members(container: Any) -> list[tuple[str, Any]]:
 
 def _holds_state(item: Any) -> bool:
     if isinstance(item, _CONTAINERS):
-        return any(_holds_state(member) for _, member in _members(item))
+        return any(_holds_state(member) for _, member in members(item))
     return is_trackable(item)
 
 
@@ -107,7 +107,7 @@ def children(item: Any) -> dict[str, Any]:
     if isinstance(item, Variable):
         return {}
     if isinstance(item, _CONTAINERS):
-        return {name: member for name, member in _members(item) if _holds_state(member)}
+        return {name: member for name, member in members(item) if _holds_state(member)}
     if hasattr(type(item), "_checkpoint_children"):
         return item._checkpoint_children()
     if _is_optimizer(item):
@@ -170,6 +170,13 @@ def _escape(name: str) -> str:
 
 def describe(root: Any) -> tuple[Any, dict[str, Variable | State]]:
     """Give the TrackableObjectGraph of everything that `root` reaches, and what each key holds."""
+    return walk(root, children)[:2]
+
+
+def walk(
+    root: object, children: Callable[[object], dict[str, object]]
+) -> tuple[Any, dict[str, Variable | State], list[object]]:
+    """Do as `describe` with any rule for what an object reaches, and give the objects too."""
     graph = protos.TrackableObjectGraph()
     found: list[tuple[str, Any]] = []
     numbers: dict[int, int] = {}
@@ -204,7 +211,7 @@ def describe(root: Any) -> tuple[Any, dict[str, Variable | State]]:
             full_name = state._shared_name if isinstance(state, Variable) else None
             node.attributes.add(name=attribute, full_name=full_name, checkpoint_key=key)
             keyed[key] = state
-    return graph, keyed
+    return graph, keyed, [item for _, item in found]
 
 
 def read(reader: CheckpointReader) -> Any:

@@ -62,18 +62,17 @@ def _session(session: Any) -> Any:
 
 def saver_of(root: object, **options: Any) -> Saver:
     """Make a Saver that writes what `root` reaches now, as a `Checkpoint` would."""
-    return Saver(_var_list(root), **options)
+    return Saver(var_list(*object_graph.describe(root)), **options)
 
 
-def _var_list(root: object) -> dict[str, object]:
-    graph, keyed = object_graph.describe(root)
+def var_list(graph: Any, keyed: Mapping[str, Variable | State]) -> dict[str, object]:
     stored = {object_graph.GRAPH_KEY: _StoredGraph(graph.SerializeToString())}
     return object_graph.as_var_list(keyed) | stored
 
 
 def write_eagerly(root: object, prefix: str) -> None:
     file_io.makedirs(os.path.dirname(prefix))
-    eager.save(_var_list(root), prefix)
+    eager.save(var_list(*object_graph.describe(root)), prefix)
 
 
 class Checkpoint(object_graph.Trackable):

@@ -62,7 +62,7 @@ def _tagged(saved_model: Any, tags: set[str], saved_model_dir: Any) -> Any:
     )
 
 
-def _asset_feeds(meta_graph: Any, export_dir: str, scope: str) -> dict[str, str]:
+def asset_feeds(meta_graph: Any, export_dir: str, scope: str) -> dict[str, str]:
     assets = list(meta_graph.asset_file_def)
     if not assets and constants.ASSETS_KEY in meta_graph.collection_def:
         packed = meta_graph.collection_def[constants.ASSETS_KEY].any_list.value
@@ -123,7 +123,7 @@ class SavedModelLoader:
 
     def run_init_ops(self, sess: Any, tags: Iterable[str], import_scope: str | None = None) -> None:
         meta_graph, scope = self.get_meta_graph_def_from_tags(tags), import_scope or ""
-        feeds = _asset_feeds(meta_graph, self.export_dir, scope)
+        feeds = asset_feeds(meta_graph, self.export_dir, scope)
         for name in _init_op_names(meta_graph):
             sess.run(in_scope(name, scope), feeds)
 

@@ -55,13 +55,31 @@ def portable_ops(graph: Graph, wanted: Iterable[Operation]) -> list[Operation]:
         fresh = [user for user in users[op] if user not in causes]
         causes |= dict.fromkeys(fresh, causes[op])
         pending += fresh
+    _refuse(causes, wanted)
+    return [op for op in ops if op not in causes]
+
+
+def needed_ops(wanted: Iterable[Operation]) -> list[Operation]:
+    """List, oldest first, the ops that those `wanted` need, and those themselves."""
+    found = dict.fromkeys(pending := list(wanted))
+    while pending:
+        fresh = [need for need in _needs(pending.pop()) if need not in found]
+        found |= dict.fromkeys(fresh)
+        pending += fresh
+    return sorted(found, key=lambda op: op._id)
+
+
+def require_portable(ops: list[Operation]) -> None:
+    _refuse(_own_ops(ops), ops)
+
+
+def _refuse(causes: dict[Operation, Operation], wanted: Iterable[Operation]) -> None:
     if blocking := {f"{causes[op].type} '{causes[op].name}'" for op in wanted if op in causes}:
         raise ValueError(
             f"Cannot export a SavedModel that needs {', '.join(sorted(blocking))}: TensorFlow "
             "lacks these ops. Leave them out of the signatures, or use tf.train.export_meta_graph, "
             "which jflow can read back."
         )
-    return [op for op in ops if op not in causes]
 
 
 def fit_collections(meta_graph: Any) -> None:

@@ -272,3 +272,19 @@ def case_summaries_of_version_2_in_a_graph(tf):
         recorded = [session.run(tf.summary.all_v2_summary_ops(), {step: n}) for n in (0, 1, 4)]
         session.run(writer.flush())
     return recorded, written(tf, "logs")
+
+
+@eagerly
+def case_the_graph_of_a_function(tf):
+    summary, w = tf.compat.v2.summary, tf.Variable(X)
+    product, writer = tf.function(lambda x: tf.tanh(x * w)), summary.create_file_writer("logs")
+    summary.trace_on()
+    product(X)
+    with writer.as_default():
+        summary.trace_export("step", 3)
+        refused = raised(lambda: summary.trace_export("again", 4))
+    writer.close()
+    [(step, tag, about, content)] = written(tf, "logs")
+    [graphs] = tf.RunMetadata.FromString(content.item()).function_graphs
+    kinds = {node.op for node in graphs.pre_optimization_graph.node}
+    return [step, tag, about, refused, sorted(kinds & {"Mul", "ReadVariableOp", "Tanh"})]
