@@ -402,6 +402,7 @@ from jflow.platform.versions import (
 )
 from jflow.serialization.importer import import_graph_def as import_graph_def
 from jflow.train.module import Module as Module
+from jflow.train.saved_model.graph_loading import wrap_function as wrap_function
 from typing import Any as _Any
 Assert = _assert_
 NoGradient = _not_differentiable

@@ -19,7 +19,7 @@ AREAS = """
     nested_control.gather_in_a_loop seldom_used.imported_summary precision_and_memory.Bytes
     sparse_ops image_ops ctc summaries random_ops signals control_flow host_ops convolutions
     array_families linear_algebra decoding text datasets inputs iterator_state version_2.scale
-    stored_ops autograph.anonymous autograph.datasets
+    stored_ops autograph.anonymous autograph.datasets eager.version_2_shuffles
 """.split()  # noqa: SIM905
 
 UNCOMPARED = {

@@ -12,5 +12,7 @@ from jflow.saved_model import (
     SAVED_MODEL_FILENAME_PBTXT as SAVED_MODEL_FILENAME_PBTXT,
     SAVED_MODEL_SCHEMA_VERSION as SAVED_MODEL_SCHEMA_VERSION, SERVING as SERVING, TPU as TPU,
     TRAINING as TRAINING, VARIABLES_DIRECTORY as VARIABLES_DIRECTORY,
-    VARIABLES_FILENAME as VARIABLES_FILENAME, contains_saved_model as contains_saved_model
+    VARIABLES_FILENAME as VARIABLES_FILENAME, contains_saved_model as contains_saved_model,
+    load_v2 as _load_v2, save as save
 )
+load = _load_v2
