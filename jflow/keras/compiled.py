@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import itertools
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
@@ -345,9 +344,12 @@ class Compiled(Storable):
             logging.warning("A change of `trainable` has no effect until the next compile.")
         with self._trainable_as_compiled():
             updates = self._own(self.updates)
-        shares = self._shares(compilation.weights)
-        steps: list[Any] = [each.get_updates(loss=loss, params=own) for each, own in shares]
-        return [*itertools.chain.from_iterable(steps), *updates]
+        steps: list[Any] = []
+        for optimizer, weights in self._shares(compilation.weights):
+            # An optimizer with two shares counts twice, and in order in TensorFlow's newer loop.
+            with control_dependencies(steps if self._experimental_run_tf_function else []):
+                steps = steps + optimizer.get_updates(loss=loss, params=weights)
+        return [*steps, *updates]
 
     @contextlib.contextmanager
     def _trainable_as_compiled(self) -> Iterator[None]:

@@ -40,6 +40,9 @@ class DtypePolicy:
         self.variable_dtype = self.compute_dtype if computed == name else "float32"
         self.should_cast_variables = self.compute_dtype != self.variable_dtype
 
+    def __deepcopy__(self, memo: object) -> DtypePolicy:
+        return self  # Layers share it, and it may have a loss scale's variables.
+
 
 class _Cast(Operators):
     """Stands for a variable: it reads in another dtype, and writes as the variable does."""

@@ -6,6 +6,7 @@ import inspect
 from typing import Any
 
 from jflow.graph import raw
+from jflow.graph.tensor import Tensor, TensorLike
 from jflow.layers.keras import initializers as small
 from jflow.layers.keras.objects import deserialize_keras_object
 from jflow.ops.maths import unary
@@ -17,13 +18,17 @@ def linear(x: Any) -> Any:
     return x
 
 
+def exponential(x: TensorLike) -> Tensor:
+    return unary.exp(x)
+
+
 def hard_sigmoid(x: Any) -> Any:
     return raw.Maximum(raw.Minimum(0.2 * x + 0.5, 1.0), 0.0)
 
 
 ACTIVATIONS: dict[str, Any] = {
     "elu": activations.elu,
-    "exponential": unary.exp,
+    "exponential": exponential,
     "hard_sigmoid": hard_sigmoid,
     "linear": linear,
     "relu": activations.relu,

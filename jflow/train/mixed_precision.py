@@ -17,6 +17,8 @@ from jflow.ops.maths.casts import cast
 from jflow.ops.variables.scope import VariableScope, variable_scope
 from jflow.ops.variables.variable import Variable
 from jflow.train import loss_scales
+from jflow.train.keras import loss_scaling
+from jflow.train.keras.optimizer import OptimizerV2
 from jflow.train.loss_scales import DynamicLossScale, LossScale, LossScaleManager, step_if, times
 from jflow.train.optimizer import Optimizer, across_replicas
 
@@ -119,14 +121,18 @@ class LossScaleOptimizer(_LossScaling):
 
 
 def enable_mixed_precision_graph_rewrite(
-    opt: Optimizer, loss_scale: float | str | LossScale = "dynamic"
-) -> MixedPrecisionLossScaleOptimizer:
+    opt: Optimizer | OptimizerV2, loss_scale: float | str | LossScale = "dynamic"
+) -> MixedPrecisionLossScaleOptimizer | OptimizerV2:
     """Give later sessions on an accelerator `precision="bfloat16"`, and scale the loss of `opt`."""
     if isinstance(opt, MixedPrecisionLossScaleOptimizer) or (
         type(opt).__name__ == LossScaleOptimizer.__name__
     ):
         raise ValueError("opt scales its loss already. Pass the optimizer that it wraps.")
-    scaling = MixedPrecisionLossScaleOptimizer(opt, loss_scale)
+    scaling = (
+        loss_scaling.LossScaleOptimizer(opt, loss_scale)
+        if isinstance(opt, OptimizerV2)
+        else MixedPrecisionLossScaleOptimizer(opt, loss_scale)
+    )
     set_mixed_precision_rewrite(True)
     return scaling
 

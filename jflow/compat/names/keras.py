@@ -139,12 +139,13 @@ NAMES = {
     "ops.maths.unary": {
         _K: "abs cos exp log round sign sin square",
         f"{_K} tf.keras.activations": "sigmoid tanh",
-        "tf.keras.activations": "exponential=exp",
     },
     "ops.nn.moments": {_K: "l2_normalize"},
     "layers.identifiers": {
         _K: "hard_sigmoid",
-        "tf.keras.activations": "deserialize=get_activation get=get_activation hard_sigmoid linear",
+        "tf.keras.activations": """
+            deserialize=get_activation exponential get=get_activation hard_sigmoid linear
+        """,
         "tf.keras.initializers": "deserialize=get_initializer get=get_initializer",
         """
         tf.keras.activations tf.keras.constraints tf.keras.initializers tf.keras.losses

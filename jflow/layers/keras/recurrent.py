@@ -52,10 +52,12 @@ def rnn(
     example, _ = call([x[0] for x in sequences[:count]], first_states)
     blanks = [raw.ZerosLike(x) for x in nest.flatten(example)]
 
+    zeroes_each_step = zero_output_for_mask and not unroll
+
     def step(before: list[Tensor], x: list[Tensor]) -> list[Tensor]:
         after = nest.flatten(call(x[:count], before[len(blanks) :]))
         if mask is not None:
-            held = [*blanks, *before[len(blanks) :]] if zero_output_for_mask else before
+            held = [*blanks, *before[len(blanks) :]] if zeroes_each_step else before
             after = [raw.Select(x[count], new, old) for new, old in zip(after, held)]
         for new, old in zip(after, before):
             new.set_shape(old.shape)
@@ -63,6 +65,11 @@ def rnn(
 
     histories = (_unrolled if unroll else _looped)(step, sequences, blanks + first_states)
     outputs, last = histories[: len(blanks)], [x[-1] for x in histories]
+    if mask is not None and zero_output_for_mask and unroll:
+        # As in TensorFlow, the mask is then in the inputs' order, even when going backwards.
+        last[: len(blanks)] = map(_zeroed, [sequences[-1][-1]] * len(blanks), last)
+        flags = reverse(sequences[-1], 0) if go_backwards else sequences[-1]
+        outputs = [_zeroed(flags, x) for x in outputs]
     outputs = outputs if time_major else [transpose_batch_time(x) for x in outputs]
     return (
         nest.pack_sequence_as(example, last[: len(blanks)]),
@@ -73,6 +80,11 @@ def rnn(
 
 def _looped(step: Any, sequences: list[Tensor], carried: list[Tensor]) -> list[Tensor]:
     return scan(step, sequences, carried)
+
+
+def _zeroed(flags: Tensor, x: Tensor) -> Tensor:
+    added = [None] * (len(x.shape) - len(flags.shape))
+    return raw.SelectV2(flags[(..., *added)], x, raw.ZerosLike(x))
 
 
 def _unrolled(step: Any, sequences: list[Tensor], carried: list[Tensor]) -> list[Tensor]:

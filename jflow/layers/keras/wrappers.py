@@ -6,6 +6,7 @@ import copy
 from typing import Any
 
 from jflow.graph import nest
+from jflow.graph.eager import executing_eagerly
 from jflow.graph.shapes import TensorShape
 from jflow.graph.tensor import Tensor
 from jflow.layers.base import passing_down
@@ -13,7 +14,8 @@ from jflow.layers.configured import REQUIRED, Configured
 from jflow.layers.identifiers import describe
 from jflow.layers.keras.arithmetic import concatenate, reverse
 from jflow.layers.keras.cells import build_cell
-from jflow.layers.keras.recurrent import RNN, split_inputs
+from jflow.layers.keras.recurrent import RNN, rnn, split_inputs
+from jflow.layers.standard.batch_norm import BatchNormalization
 from jflow.ops.arrays.measuring import sizes
 from jflow.ops.arrays.reshaping import reshape
 from jflow.ops.maths.reductions import reduce_any
@@ -46,6 +48,10 @@ class TimeDistributed(Wrapper):
 
     def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Tensor:
         batch, steps, *rest = sizes(inputs)
+        if executing_eagerly() and type(self.layer) is BatchNormalization:
+            # TensorFlow folds the steps into the batch for version 2's layer, but not for this.
+            self._output_mask = mask
+            return rnn(lambda x, _: (self.layer(x, training=training), []), inputs, [])[1]
         folded = reshape(inputs, [-1, *rest])
         if mask is not None and len(mask.shape) > 2:
             vars(folded)["_keras_mask"] = reshape(mask, [-1, *sizes(mask)[2:]])
@@ -56,7 +62,9 @@ class TimeDistributed(Wrapper):
         with passing_down(training):
             outputs = self.layer(folded)
         self._output_mask = mask
-        if (inner := getattr(outputs, "_keras_mask", None)) is not None:
+        # As in TensorFlow, the layer's own mask is lost if the size of the batch is known.
+        inner = None if isinstance(batch, int) else getattr(outputs, "_keras_mask", None)
+        if inner is not None:
             self._output_mask = unfolded(inner)
         elif mask is not None and len(mask.shape) > 2:
             self._output_mask = reduce_any(mask, list(range(2, len(mask.shape))))
@@ -148,4 +156,6 @@ def _twin(layer: RNN, direction: str, go_backwards: bool) -> RNN:
     twin = copy.deepcopy(layer)
     twin._name, twin.go_backwards = f"{direction}_{layer.name}", go_backwards
     twin.zero_output_for_mask = twin.return_sequences
+    for part in twin._family():  # TensorFlow copies the configuration, which has no policy.
+        vars(part).update(_policy=None, _narrow_dtype=None)
     return twin

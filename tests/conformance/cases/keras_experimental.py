@@ -125,6 +125,32 @@ def mixed_precision(tf):
     return np.float32(losses), dtypes, model.get_weights(), type(model.optimizer).__name__
 
 
+def case_the_graph_rewrite_takes_a_keras_optimizer(tf):
+    scaling = tf.train.experimental.enable_mixed_precision_graph_rewrite(tf.keras.optimizers.SGD())
+    tf.train.experimental.disable_mixed_precision_graph_rewrite()
+    return isinstance(scaling, tf.keras.mixed_precision.experimental.LossScaleOptimizer)
+
+
+@eagerly
+def case_wrapped_layers_with_masks(tf):
+    layers, steps = tf.keras.layers, sample(2, 3, 2)
+    mask = tf.constant([[True, True, False], [False, True, True]])
+    both = layers.Bidirectional(layers.SimpleRNN(2, return_sequences=True, unroll=True))
+    both(steps)
+    embedded = layers.TimeDistributed(layers.Embedding(3, 2, mask_zero=True))(IDS[None])
+    norm = layers.TimeDistributed(layers.BatchNormalization(momentum=0.5))
+    normalized = norm(steps, training=True), norm.get_weights()
+    copy = layers.Activation.from_config(layers.Activation("exponential").get_config())
+    has_mask = getattr(embedded, "_keras_mask", None) is not None
+    return (
+        fixed(both)(steps, mask=mask),
+        has_mask,
+        normalized,
+        copy(X),
+        copy.get_config()["activation"],
+    )
+
+
 CASES = in_both_modes(
     scalars_for_tensorboard=scalars_for_tensorboard,
     wide_and_deep=wide_and_deep,
