@@ -7,6 +7,7 @@ from jflow.estimator.canned.logit_functions import (
     call_logit_fn as call_logit_fn, dnn_logit_fn_builder as dnn_logit_fn_builder,
     linear_logit_fn_builder as linear_logit_fn_builder
 )
+from jflow.estimator.canned.sdca import LinearSDCA as LinearSDCA
 from jflow.estimator.early_stopping import (
     make_early_stopping_hook as make_early_stopping_hook,
     stop_if_no_decrease_hook as stop_if_no_decrease_hook,

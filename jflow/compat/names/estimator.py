@@ -141,6 +141,11 @@ NAMES = {
         f"{_HOME}.canned.linear": "linear_logit_fn_builder",
     },
     "estimator.canned.recurrent": {"tf.contrib.estimator": "RNNClassifier RNNEstimator"},
+    "compat.version_2.recurrent_estimators": {
+        "tf.compat.v2.estimator.experimental": "RNNClassifier RNNEstimator"
+    },
+    "estimator.heads.sequential": {f"{_HOME}.head.sequential_head": "SequentialHeadWrapper"},
+    "estimator.canned.sdca": {f"tf.estimator.experimental {_HOME}.canned.linear": "LinearSDCA"},
     "estimator.canned.saved_model": {"tf.contrib.estimator": "SavedModelEstimator"},
     "estimator.canned.parsing": {
         "tf.estimator": "classifier_parse_example_spec regressor_parse_example_spec"

@@ -44,7 +44,7 @@ REFUSED = {
         tf.contrib.estimator.boosted_trees_regressor_train_in_memory
     """,
     ("programming a TPU's cores", "Write for one device, and run with `jflow run --mesh`."): """
-        tf.contrib.tpu.python.ops tf.tpu.experimental
+        tf.contrib.tpu.python.ops tf.tpu.experimental tf.estimator.tpu.experimental
     """,
     ("infeed and outfeed queues", "Pass tensors in `inputs`, and return the results."): """
         tf.contrib.tpu.InfeedQueue tf.contrib.tpu.python.tpu.tpu_feed tf.python.tpu.tpu_feed

@@ -6,11 +6,12 @@ import dataclasses
 import functools
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import ClassVar
+from typing import ClassVar, cast
 
+from jflow.estimator.canned.sdca import LinearSDCA
 from jflow.estimator.columns.base import FeatureColumn
 from jflow.estimator.columns.models import input_layer, linear_model
-from jflow.estimator.heads.base import Head
+from jflow.estimator.heads.base import Head, SingleHead
 from jflow.estimator.heads.checks import Inputs
 from jflow.estimator.heads.multiple import AnyHead
 from jflow.estimator.specs import EstimatorSpec, ModeKeys
@@ -139,18 +140,32 @@ def _train_op(bodies: list[Body], loss: Tensor) -> Operation:
         return assign_add(get_global_step(), 1).op
 
 
+def dual_ascent(
+    head: AnyHead, bodies: list[Body], features: Inputs, labels: object, logits: Tensor
+) -> Callable[[Tensor], Operation] | None:
+    """Give the `train_op_fn` of a linear model whose optimizer is a `LinearSDCA`."""
+    body, *others = bodies
+    if others or not (isinstance(body, Linear) and isinstance(body.optimizer, LinearSDCA)):
+        return None
+    single = cast(SingleHead, getattr(head, "_head", head))
+    body.optimizer.check(single, body.combiner)
+    return functools.partial(
+        body.optimizer.train_op, single, body.columns, features, labels, logits
+    )
+
+
 def _spec(
     head: AnyHead, bodies: list[Body], features: Inputs, labels: object, mode: str, logits: Tensor
 ) -> EstimatorSpec:
     # The older heads read this collection themselves.
     updates = {"update_ops": get_collection(GraphKeys.UPDATE_OPS)} if isinstance(head, Head) else {}
-    train_op_fn = functools.partial(_train_op, bodies)
+    train_op_fn = dual_ascent(head, bodies, features, labels, logits)
     return head.create_estimator_spec(
         features=features,
         mode=mode,
         logits=logits,
         labels=labels,
-        train_op_fn=train_op_fn,
+        train_op_fn=train_op_fn or functools.partial(_train_op, bodies),
         **updates,
     )
 

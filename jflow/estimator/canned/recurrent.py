@@ -29,11 +29,16 @@ from jflow.ops.summaries.builders import histogram
 from jflow.ops.variables.scope import variable_scope
 from jflow.train.optimizer import Optimizer
 
-_RATE, _CLIP_NORM = 0.05, 5.0
+RATE, CLIP_NORM = 0.05, 5.0
 _CELLS = {"basic_rnn": cells.BasicRNNCell, "lstm": cells.BasicLSTMCell, "gru": cells.GRUCell}
 
 CellFn = Callable[[str], RNNCell]
 CellType = str | type[RNNCell] | None
+
+
+def with_context(steps: Tensor, context: Tensor) -> Tensor:
+    """Put each example's context beside every one of its steps."""
+    return raw.ConcatV2([steps, raw.Tile(context[:, None], [1, raw.Shape(steps)[1], 1])], 2)
 
 
 @dataclasses.dataclass
@@ -49,8 +54,7 @@ class _Recurrent(Body):
             x, lengths = sequence_input_layer(features, self.sequences)
             histogram("sequence_length", lengths)
             if self.context:
-                context = input_layer(features, self.context)[:, None]
-                x = raw.ConcatV2([x, raw.Tile(context, [1, raw.Shape(x)[1], 1])], 2)
+                x = with_context(x, input_layer(features, self.context))
         outputs, _ = dynamic_rnn(self.make_cell(mode), x, lengths, dtype=dtypes.float32)
         ends = raw.Maximum(cast(lengths, dtypes.int32) - 1, 0)
         last = raw.GatherNd(outputs, raw.Pack([raw.Range(0, raw.Size(ends), 1), ends], axis=1))
@@ -59,7 +63,7 @@ class _Recurrent(Body):
 
     def make_optimizer(self) -> Optimizer:
         made = super().make_optimizer()
-        return made if made is self.optimizer else clip_gradients_by_norm(made, _CLIP_NORM)
+        return made if made is self.optimizer else clip_gradients_by_norm(made, CLIP_NORM)
 
 
 def _cell_fn(given: CellFn | None, num_units: Iterable[int] | None, cell_type: CellType) -> CellFn:
@@ -105,7 +109,7 @@ class RNNEstimator(Estimator):
             raise ValueError("return_sequences needs a sequential head, which this head is not.")
         columns = list(sequence_feature_columns), list(context_feature_columns or ())
         make_cell = _cell_fn(rnn_cell_fn, num_units, cell_type)
-        body = _Recurrent(optimizer, _RATE, *columns, make_cell, input_layer_partitioner)
+        body = _Recurrent(optimizer, RATE, *columns, make_cell, input_layer_partitioner)
         super().__init__(lone_model(head, body), model_dir, config)
 
 

@@ -62,12 +62,14 @@ def _train_op(parts: list[Body], loss: Tensor) -> Operation:
 
 def _model_of(head: Head, parts: list[Body]) -> Callable[..., EstimatorSpec]:
     def model_fn(features: Inputs, labels: object, mode: str) -> EstimatorSpec:
+        logits = bodies.summed_logits(parts, features, head.logits_dimension, mode, True)
+        train_op_fn = bodies.dual_ascent(head, parts, features, labels, logits)
         return head.create_estimator_spec(
             features=features,
             mode=mode,
-            logits=bodies.summed_logits(parts, features, head.logits_dimension, mode, True),
+            logits=logits,
             labels=labels,
-            train_op_fn=functools.partial(_train_op, parts),
+            train_op_fn=train_op_fn or functools.partial(_train_op, parts),
             update_ops=get_collection(GraphKeys.UPDATE_OPS),
         )
 

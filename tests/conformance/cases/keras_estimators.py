@@ -1,5 +1,6 @@
 """Keras within Estimator: model_to_estimator, columns as layers, and version 2's estimators."""
 
+import importlib
 import json
 import os
 
@@ -174,3 +175,65 @@ def case_first_losses_of_version_2(tf):
             rates = [v for v in tf.global_variables() if "learning_rate:" in v.name]
             found.append(session.run([spec.loss, rates]))
     return found
+
+
+def by_dual_ascent(make, labels, **options):
+    """TensorFlow shuffles each batch, so these have one example."""
+
+    def case(tf):
+        c, names = columns(tf), ["size", "tags", "weight"]
+        features = dict({name: FEATURES[name] for name in names}, id=list("abcd"))
+        optimizer = tf.estimator.experimental.LinearSDCA("id", **options)
+        estimator = make(tf)([c.size, c.tags], "m", weight_column="weight", optimizer=optimizer)
+        for _ in range(2):
+            estimator.train(lambda: tf.data.Dataset.from_tensor_slices((features, labels)).batch(1))
+        return estimator.evaluate(fed(tf, features, labels))
+
+    return case
+
+
+def recurrent(**options):
+    def case(tf):
+        def input_fn():
+            places = [[0, 0], [0, 1], [1, 0], [2, 0], [2, 1], [3, 0]]
+            levels = tf.SparseTensor(places, sample(6), [4, 2])
+            labels = (
+                np.stack([CLASSES, CLASSES[::-1]], 1) if "return_sequences" in options else CLASSES
+            )
+            return dict(tensors(tf), level=levels), tf.constant(labels)
+
+        level = tf.feature_column.sequence_numeric_column("level")
+        make = tf.compat.v2.estimator.experimental.RNNClassifier
+        estimator = make([level], [columns(tf).size], model_dir="m", n_classes=3, **options)
+        start_fixed(tf, estimator, input_fn)
+        metrics = estimator.train(input_fn, steps=2).evaluate(input_fn, 1)
+        return metrics, next(estimator.predict(input_fn)), estimator.get_variable_names()
+
+    return case
+
+
+CASES.update(
+    classifier_by_dual_ascent=by_dual_ascent(
+        lambda tf: tf.estimator.LinearClassifier, [0, 1, 1, 0], symmetric_l1_regularization=0.1
+    ),
+    regressor_by_dual_ascent=by_dual_ascent(
+        lambda tf: tf.compat.v2.estimator.LinearRegressor,
+        X[:, 0],
+        num_loss_partitions=2,
+        symmetric_l2_regularization=3.0,
+    ),
+    recurrent_classifier_of_version_2=recurrent(units=2, cell_type="gru"),
+    a_class_for_each_step=recurrent(units=[2], return_sequences=True),
+)
+
+
+@eagerly
+def case_a_sequential_head(tf):
+    home = "jflow.python" if tf.__name__ == "jflow" else "tensorflow_estimator.python"
+    module = importlib.import_module(home + ".estimator.head.sequential_head")
+    head = module.SequentialHeadWrapper(tf.estimator.BinaryClassHead("w", name="r"), "mask", "w")
+    features = {"mask": tf.constant(X > 0), "w": tf.constant(abs(X))}
+    logits, labels = tf.constant(COUNTS[..., None]), tf.sparse.from_dense(np.float32(X > 0))
+    metrics = head.update_metrics(head.metrics(), features, logits, labels)
+    results = {name: metric.result() for name, metric in metrics.items()}
+    return head.loss(logits, labels, features), results, head.predictions(logits), head.name
