@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from jflow.graph import nest
@@ -15,6 +15,8 @@ from jflow.ops.variables.partitioned import PartitionedVariable
 from jflow.ops.variables.variable import Variable
 
 Item = TypeVar("Item", Tensor, Operation)
+
+_CONTAINERS = (list, tuple, dict)
 
 
 class Holder:
@@ -49,7 +51,7 @@ class Holder:
 
     def _members(self, kind: type) -> list[Any]:
         """List the attributes of one type, looking inside lists, tuples and dictionaries."""
-        return list(dict.fromkeys(_within(list(vars(self).values()), kind)))
+        return list(dict.fromkeys(_within(vars(self).values(), kind, [])))
 
     def _counted(self, kind: type) -> list[Any]:
         """List the members whose weights, losses and updates count as this layer's."""
@@ -142,12 +144,13 @@ def _is_in_reach(loss: Tensor) -> bool:
     return loss.op._id > start and not getattr(loss.op, "_is_in_function", False)
 
 
-def _within(value: Any, kind: type) -> Iterator[Any]:
-    if isinstance(value, kind):
-        yield value
-    elif isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _within(item, kind)
+def _within(values: Iterable[object], kind: type, found: list[Any]) -> list[Any]:
+    for value in values:
+        if isinstance(value, kind):
+            found.append(value)
+        elif isinstance(value, _CONTAINERS) and value:
+            _within(value.values() if isinstance(value, dict) else value, kind, found)
+    return found
 
 
 def _picked(entries: list[tuple[Any, bool]], inputs: Any) -> list[Any]:

@@ -163,6 +163,23 @@ def by_name_takes_the_layers_that_both_have(tf):
 
 
 @case
+def some_layers_go_to_a_group_and_back(tf):
+    import h5py
+
+    formats = getattr(tf, "python", None) or sys.modules["tensorflow.python"]
+    formats = formats.keras.saving.hdf5_format
+    first, second, third = (
+        tf.keras.Sequential([dense(tf, 3, seed, name=n, input_dim=3) for n in names])
+        for seed, names in ((1, "ab"), (2, "cd"), (3, "ba"))
+    )
+    with h5py.File("weights.h5", "w") as file:
+        formats.save_weights_to_hdf5_group(file, first.layers[1:])
+        formats.load_weights_from_hdf5_group(file, second.layers[:1])
+        formats.load_weights_from_hdf5_group_by_name(file, third.layers)
+    return second.get_weights(), third.get_weights()
+
+
+@case
 def a_subclass_keeps_its_weights_in_hdf5(tf):
     first, second = subclassed(tf), subclassed(tf, 2)
     first.predict(X), second.predict(X)

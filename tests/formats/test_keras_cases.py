@@ -12,7 +12,6 @@ import jflow as tf
 @pytest.mark.parametrize("name", keras_cases.CASES)
 def test_case(name, monkeypatch):
     monkeypatch.setenv("JFLOW_TIER", "interpret")
-    monkeypatch.setenv("JFLOW_CHECKPOINT_FORMAT", "tensorflow")
     expected = json.loads(keras_cases.ANSWERS.read_text())[name]
     found = fault(tf, keras_cases.CASES[name], expected)
     assert found is None, found

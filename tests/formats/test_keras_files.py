@@ -1,9 +1,11 @@
 """HDF5 files and descriptions that TensorFlow wrote or reads, and files that are unfit."""
 
+import contextlib
 import errno
 import io
 import json
 import os
+import resource
 import subprocess
 from pathlib import Path
 
@@ -24,7 +26,6 @@ models = tf.keras.models
 @pytest.fixture(autouse=True)
 def interpreted(monkeypatch, tmp_path):
     monkeypatch.setenv("JFLOW_TIER", "interpret")
-    monkeypatch.setenv("JFLOW_CHECKPOINT_FORMAT", "tensorflow")
     monkeypatch.chdir(tmp_path)
 
 
@@ -147,6 +148,20 @@ def test_a_failed_save_leaves_the_old_file(method, monkeypatch):
     monkeypatch.setattr(files, "_sync", fail)
     with pytest.raises(OSError, match=r"No space.*model\.h5"):
         getattr(shaped(tf), method)("model.h5")
+    assert (os.listdir(), Path("model.h5").read_bytes()) == (["model.h5"], b"old")
+
+
+@pytest.mark.parametrize("room", [100, 9000, 200_000])
+def test_a_write_that_fails_part_way_leaves_the_old_file(room):
+    Path("model.h5").write_bytes(b"old")
+    model = tf.keras.Sequential([tf.keras.layers.Dense(300, input_shape=[300])])
+    model.save("whole.h5")
+    os.remove("whole.h5")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(OSError, match=r"too large.*model\.h5"), contextlib.ExitStack() as stack:
+        stack.callback(resource.setrlimit, resource.RLIMIT_FSIZE, limits)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        model.save("model.h5")
     assert (os.listdir(), Path("model.h5").read_bytes()) == (["model.h5"], b"old")
 
 

@@ -15,6 +15,12 @@ NAMES = {
             save_keras_model=export_saved_model load_keras_model=load_from_saved_model
         """,
     },
+    "keras.persistence.hdf5_models": {
+        "tf.python.keras.saving tf.python.keras.saving.hdf5_format": """
+            load_weights_from_hdf5_group load_weights_from_hdf5_group_by_name
+            save_weights_to_hdf5_group
+        """,
+    },
     "keras.persistence.cloning": {"tf.keras.models": "clone_model"},
     "keras.op_layer": {"tf.python.keras.engine.base_layer": "TensorFlowOpLayer"},
 }

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from jflow.client.session import Session
 from jflow.formats.checkpoints import state as checkpoint_state
+from jflow.formats.checkpoints import store
 from jflow.graph.eager import executing_eagerly_outside_functions
 from jflow.graph.graph import Graph
 from jflow.keras.network import Network
@@ -46,7 +47,9 @@ def write(model: Network, prefix: str) -> None:
 
 
 def save_weights(model: Network, prefix: str) -> None:
-    write(model, prefix)
+    # Unless another is asked for, since orbax costs more than most models take to write.
+    with store.writing_as(None if os.environ.get(store.SWITCH) else "tensorflow"):
+        write(model, prefix)
     folder = os.path.dirname(prefix)
     checkpoint_state.update_checkpoint_state_internal(folder, prefix, [prefix], None, True)
 

@@ -7,7 +7,7 @@ import io
 import itertools
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, BinaryIO, TypeAlias, TypeGuard
 
 import numpy as np
@@ -74,30 +74,60 @@ def reading(place: Place) -> Iterator[Group]:
             yield file
 
 
-@contextlib.contextmanager
-def writing(place: Place) -> Iterator[Group]:
-    """Give a group to fill. A file appears, or is replaced, only once the block has succeeded."""
+def write(place: Place, fill: Callable[[Group], None]) -> None:
+    """A file appears, or is replaced, only once `fill` has succeeded."""
     import h5py
 
     if _is_group(place):
-        yield place
+        fill(place)
         place.file.flush()
-        return
-    # In memory, since HDF5 does not recover from a write that fails.
-    contents = io.BytesIO()
-    with h5py.File(contents, "w") as file:
-        yield file
-    if is_open(place):
-        place.write(contents.getvalue())
+    elif is_open(place):
+        # In memory, since a stream need not be readable.
+        with h5py.File(contents := io.BytesIO(), "w") as file:
+            fill(file)
+        place.write(contents.getbuffer())
     else:
-        _publish(as_path(place), contents)
+        _publish(as_path(place), fill)
+
+
+class _Output(io.FileIO):
+    """Keeps a failure for later, since HDF5 cannot close a file after a write has failed."""
+
+    failure: OSError | None = None
+
+    def write(self, data: memoryview) -> int:  # type: ignore[override]
+        size = len(rest := memoryview(data).cast("B"))
+        try:
+            while rest and not self.failure:
+                rest = rest[super().write(rest) :]
+            files.start_writeback(self, self.tell() - size, size)
+        except OSError as error:
+            self.failure = self.failure or error
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            super().truncate(size)
+        except OSError as error:
+            self.failure = self.failure or error
+        return size or 0
 
 
 @peers.once
-def _publish(path: str, contents: io.BytesIO) -> None:
+def _publish(path: str, fill: Callable[[Group], None]) -> None:
+    import h5py
+
     try:
-        with files.replacing(path if is_remote(path) else os.path.realpath(path)) as file:
-            file.write(contents.getbuffer())
+        with (
+            files.replacing(path if is_remote(path) else os.path.realpath(path)) as staged,
+            _Output(staged.name, "r+") as output,
+        ):
+            try:
+                with h5py.File(output, "w") as file:
+                    fill(file)
+            finally:
+                if output.failure:
+                    raise output.failure
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), path) from None
 
@@ -145,4 +175,4 @@ def read_arrays(group: Group) -> dict[str, np.ndarray]:
     for name, dataset in datasets.items():
         if dataset.external or dataset.is_virtual or dataset.file != group.file:
             raise ValueError(f"The weight {name} refers to another file, as none of Keras's does.")
-    return {name: np.asarray(dataset) for name, dataset in datasets.items()}
+    return {name: np.asarray(dataset[()]) for name, dataset in datasets.items()}

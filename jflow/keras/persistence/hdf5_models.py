@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from jflow.keras.network import Network
 from jflow.keras.persistence import hdf5_files, hdf5_weights, model_config, training_config
 from jflow.keras.persistence.hdf5_files import Place
+from jflow.layers.base import Layer
 from jflow.layers.identifiers import describe
 from jflow.layers.keras import values
 from jflow.layers.keras.objects import CustomObjects
@@ -42,8 +43,7 @@ def _loading(place: Place) -> Iterator[Group]:
 
 
 def save_weights(model: Network, place: Place) -> None:
-    with hdf5_files.writing(place) as file:
-        hdf5_weights.write_weights(file, model)
+    hdf5_files.write(place, hdf5_weights.writer_of_weights(model))
 
 
 def load_weights(model: Network, place: Place, by_name: bool) -> None:
@@ -52,15 +52,39 @@ def load_weights(model: Network, place: Place, by_name: bool) -> None:
     values.batch_set_value(assignments)
 
 
+def _holding(layers: Iterable[Layer]) -> Network:
+    network = Network(name="of the given layers")
+    network._layers, network.built = list(layers), True
+    return network
+
+
+def save_weights_to_hdf5_group(f: Group, layers: Iterable[Layer]) -> None:
+    save_weights(_holding(layers), f)
+
+
+def load_weights_from_hdf5_group(f: Group, layers: Iterable[Layer]) -> None:
+    load_weights(_holding(layers), f, by_name=False)
+
+
+def load_weights_from_hdf5_group_by_name(f: Group, layers: Iterable[Layer]) -> None:
+    load_weights(_holding(layers), f, by_name=True)
+
+
 def save_model(model: Model, place: Place, include_optimizer: bool) -> None:
     training = training_config.describe_training(model) if include_optimizer else None
     configs = {"model_config": describe(model), "training_config": training}
     texts = {key: model_config.encode(config) for key, config in configs.items() if config}
-    with hdf5_files.writing(place) as file:
+    write_weights = hdf5_weights.writer_of_weights(model)
+    state = model.optimizer.weights if training else []
+    known = hdf5_weights.values_of(state)
+
+    def fill(file: Group) -> None:
         file.attrs.update({k: text.encode() for k, text in (model_config.ORIGIN | texts).items()})
-        hdf5_weights.write_weights(file.create_group("model_weights"), model)
-        if training and (state := model.optimizer.weights):  # type: ignore[attr-defined]
-            hdf5_weights.write_variables(file.create_group("optimizer_weights"), state)
+        write_weights(file.create_group("model_weights"))
+        if state:
+            hdf5_weights.write_variables(file.create_group("optimizer_weights"), state, known)
+
+    hdf5_files.write(place, fill)
 
 
 def load_model(place: Place, custom_objects: CustomObjects, compile: bool) -> Model:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import collections
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from h5py import Group
 
 Assignments = list[tuple[Variable, np.ndarray]]
+Values = dict[Variable, np.ndarray]
 
 # TensorFlow 1.15 leaves out the weights that no layer owns. Later releases keep them here.
 _OWN = "top_level_model_weights"
@@ -28,21 +31,32 @@ def _own_weights(model: Network) -> list[Variable]:
     return model._own_weights(True) + model._own_weights(False)
 
 
-def write_variables(group: Group, variables: list[Variable]) -> None:
-    arrays = values.batch_get_value(variables) if variables else []
-    hdf5_files.write_arrays(group, [variable.name for variable in variables], arrays)
+def values_of(variables: list[Variable]) -> Values:
+    return dict(zip(variables, values.batch_get_value(variables) if variables else []))
 
 
-def write_weights(group: Group, model: Network) -> None:
-    names = [layer.name for layer in model.layers]
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
+def write_variables(group: Group, variables: list[Variable], known: Values) -> None:
+    hdf5_files.write_arrays(group, [v.name for v in variables], [known[v] for v in variables])
+
+
+def writer_of_weights(model: Network) -> Callable[[Group], None]:
+    """Read the weights now, which every host of a job has to, and give what writes them."""
+    layers = model.layers
+    names = [layer.name for layer in layers]
+    if repeated := [name for name, count in collections.Counter(names).items() if count > 1]:
         raise ValueError(f"Model {model.name} has several layers named {repeated}. Rename them.")
-    hdf5_files.write_names(group, "layer_names", names)
-    group.attrs.update({key: text.encode() for key, text in ORIGIN.items()})
-    for layer in model.layers:
-        write_variables(group.require_group(layer.name), stored_order(layer))
+    groups = dict(zip(names, map(stored_order, layers)))
     if own := _own_weights(model):
-        write_variables(group.create_group(_OWN), own)
+        groups[_OWN] = own
+    known = values_of([weight for weights in groups.values() for weight in weights])
+
+    def write(group: Group) -> None:
+        hdf5_files.write_names(group, "layer_names", names)
+        group.attrs.update({key: text.encode() for key, text in ORIGIN.items()})
+        for name, weights in groups.items():
+            write_variables(group.require_group(name), weights, known)
+
+    return write
 
 
 def read_weights(file: Group, model: Network, by_name: bool = False) -> Assignments:
@@ -55,10 +69,11 @@ def read_weights(file: Group, model: Network, by_name: bool = False) -> Assignme
         hdf5_files.read_text(group, "backend") == "theano",
     )
     names = hdf5_files.read_names(group, "layer_names")
+    weights_of = {layer: stored_order(layer) for layer in model.layers}
     if by_name:
         matches = [(layer, layer.name) for layer in model.layers if layer.name in names]
     else:
-        layers = [layer for layer in model.layers if layer.weights]
+        layers = [layer for layer in model.layers if weights_of[layer]]
         names = [name for name in names if hdf5_files.read_names(group[name], "weight_names")]
         if len(layers) != len(names):
             advice = "Build the model as it was saved, or pass by_name=True."
@@ -70,7 +85,7 @@ def read_weights(file: Group, model: Network, by_name: bool = False) -> Assignme
         matches = list(zip(layers, names))
     assignments = []
     for layer, name in matches:
-        stored, weights = hdf5_files.read_arrays(group[name]), stored_order(layer)
+        stored, weights = hdf5_files.read_arrays(group[name]), weights_of[layer]
         _warn_if_reordered(layer, weights, list(stored))
         arrays = converted(layer, list(stored.values()), origin)
         assignments += paired(f"Layer {layer.name}", weights, arrays)

@@ -22,6 +22,7 @@ PENDING = "_pending_restoration"
 _VALUE = "VARIABLE_VALUE"
 _CONFIG = "OBJECT_CONFIG_JSON"
 _CONTAINERS = (list, tuple, Mapping)
+_PLAIN = {type(None), bool, int, float, str}
 _BOOKKEEPING = {
     "_inbound_nodes",
     "_losses",
@@ -97,6 +98,8 @@ def members(container: Any) -> list[tuple[str, Any]]:
 
 
 def _holds_state(item: Any) -> bool:
+    if type(item) in _PLAIN:
+        return False
     if isinstance(item, _CONTAINERS):
         return any(_holds_state(member) for _, member in members(item))
     return is_trackable(item)
