@@ -312,7 +312,10 @@ def a_saved_model_has_the_signatures_that_it_is_given(tf):
     plain = tf.function(lambda x: model(x)).get_concrete_function(tf.TensorSpec([None, 3]))
     model.save("model", save_format="tf", signatures={"doubled": doubled, "plain": plain})
     refused = raised(lambda: model.save("other", save_format="tf", signatures=lambda x: x))
-    return signatures(tf, "model"), refused
+    loaded = tf.keras.models.load_model("model").signatures
+    x = tf.constant(X)
+    called = loaded["doubled"](rows=x), loaded["plain"](x), raised(lambda: loaded["plain"](y=x))
+    return signatures(tf, "model"), refused, called
 
 
 @case

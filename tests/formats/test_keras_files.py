@@ -57,7 +57,8 @@ def test_tensorflow_reads_what_jflow_writes(tmp_path):
         tf.keras.backend.clear_session()
         keras_samples.trained(tf, name).save(tmp_path / f"{name}.h5")
     saved_again("lambdas", tmp_path / "lambdas.h5")
-    command = [os.environ["TF1"], keras_samples.__file__, "read", tmp_path]
+    # Last, since loading a Lambda puts its module's globals among those of TensorFlow's layers.
+    command = [os.environ["TF1"], keras_samples.__file__, "read", tmp_path, *names, "lambdas"]
     subprocess.run(command, check=True)
     for path in tmp_path.glob("*.h5"):
         assert_as_recorded(keras_samples.observe_file(tf, path), path)
@@ -163,6 +164,12 @@ def test_a_write_that_fails_part_way_leaves_the_old_file(room):
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
         model.save("model.h5")
     assert (os.listdir(), Path("model.h5").read_bytes()) == (["model.h5"], b"old")
+
+
+def test_a_private_file_stays_private():
+    Path("model.h5").touch(0o600)
+    shaped(tf).save("model.h5")
+    assert os.stat("model.h5").st_mode & 0o777 == 0o600
 
 
 def test_a_model_that_cannot_be_described_leaves_the_old_file():

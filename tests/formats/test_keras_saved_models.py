@@ -53,6 +53,13 @@ def test_jflows_model_predicts_and_trains_without_its_code(name, writer, reader)
         np.testing.assert_allclose(observe(load_model("model")), recorded(name), 1e-4)
 
 
+@pytest.mark.parametrize("name", ["subclass", "known_layers"])
+def test_a_loaded_model_has_tensorflows_signature(name):
+    with eager_mode():
+        outputs = load_model(FOLDER / name).signatures["serving_default"](tf.constant(X))
+        np.testing.assert_allclose(outputs["output_1"][:, 0], recorded(name)[:4], 1e-4)
+
+
 def test_the_golden_file_keeps_opening():
     model = load_model(FOLDER.with_name("golden") / "keras_saved_model")
     np.testing.assert_allclose(observe(model), recorded("subclass"), 1e-4)
@@ -138,6 +145,11 @@ def test_other_directories_are_explained():
     x = tf.placeholder(tf.float32)
     tf.saved_model.simple_save(tf.Session(), "plain", {"x": x}, {"y": -x})
     with pytest.raises(ValueError, match=r"plain is a SavedModel, but.*tf\.saved_model\.load"):
+        load_model("plain")
+    with pytest.raises(OSError, match="plain/variables/variables"):
+        trained(tf, "known_layers").load_weights("plain")
+    Path("plain/saved_model.pb").write_bytes(Path("plain/saved_model.pb").read_bytes()[:99])
+    with pytest.raises(OSError, match=r"(?s)plain/saved_model\.pb.*cut short"):
         load_model("plain")
 
 

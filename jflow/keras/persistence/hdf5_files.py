@@ -6,6 +6,7 @@ import contextlib
 import io
 import itertools
 import os
+import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, BinaryIO, TypeAlias, TypeGuard
@@ -122,6 +123,8 @@ def _publish(path: str, fill: Callable[[Group], None]) -> None:
             files.replacing(path if is_remote(path) else os.path.realpath(path)) as staged,
             _Output(staged.name, "r+") as output,
         ):
+            if os.path.isfile(path):
+                shutil.copymode(path, staged.name)
             try:
                 with h5py.File(output, "w") as file:
                     fill(file)

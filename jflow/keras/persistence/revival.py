@@ -9,15 +9,15 @@ from collections.abc import Mapping
 from jflow.eager.function import Function
 from jflow.formats.checkpoints import store
 from jflow.formats.checkpoints.reader import CheckpointReader
-from jflow.graph import dtypes, nest, raw
-from jflow.graph.conversion import constant
+from jflow.graph import dtypes, errors, nest, raw
+from jflow.graph.conversion import constant, convert
 from jflow.graph.eager import executing_eagerly
 from jflow.graph.scopes import control_dependencies
-from jflow.graph.tensor import Tensor
+from jflow.graph.tensor import Tensor, TensorLike
 from jflow.keras.model import Model
 from jflow.keras.persistence import model_config, stored_model, training_config
 from jflow.keras.persistence.saved_models import CHECKPOINT
-from jflow.keras.persistence.stored_model import StoredModel
+from jflow.keras.persistence.stored_model import Signature, StoredModel
 from jflow.layers.keras import state, values
 from jflow.layers.keras.objects import CustomObjects, get_custom_objects
 from jflow.ops.control.conditionals import smart_cond
@@ -74,8 +74,31 @@ class RevivedModel(Model):
         return outputs
 
 
+class _SignatureFunction:
+    """Takes tensors by their names, or one alone, and gives a dictionary of them."""
+
+    def __init__(self, key: str, signature: Signature, variables: Mapping[str, Variable]) -> None:
+        self._key, self._signature, self._variables = key, signature, variables
+        self._compute = Function(self._outputs, autograph=False)
+
+    def _outputs(self, inputs: list[Tensor]) -> dict[str, Tensor]:
+        outputs, _ = self._signature.trace().build(inputs, self._variables)
+        return dict(zip(self._signature.output_names, nest.flatten(outputs)))
+
+    def __call__(self, *args: TensorLike, **kwargs: TensorLike) -> object:
+        inputs = self._signature.inputs
+        names = [x.name for x in inputs]
+        given = {names[0]: args[0]} if len(args) == len(names) == 1 and not kwargs else kwargs
+        if given.keys() != set(names) or (args and given is kwargs):
+            raise TypeError(f"The signature {self._key} takes the keyword arguments {names}.")
+        return self._compute([convert(given[x.name], dtypes.as_dtype(x.dtype)) for x in inputs])
+
+
 def load(directory: str, custom_objects: CustomObjects, compile: bool) -> Model:
-    meta_graph = loader.parse_saved_model(directory).meta_graphs[0]
+    try:
+        meta_graph = loader.parse_saved_model(directory).meta_graphs[0]
+    except errors.DataLossError as error:
+        raise OSError(error.message) from None
     prefix = os.path.join(directory, CHECKPOINT)
     reader = store.open_checkpoint(prefix) if file_io.exists(prefix + ".index") else None
     stored = stored_model.read(meta_graph, reader and object_graph.read(reader))
@@ -87,6 +110,10 @@ def load(directory: str, custom_objects: CustomObjects, compile: bool) -> Model:
     reader = reader or store.open_checkpoint(prefix)
     model, variables = _from_layers(stored, custom_objects, reader) or _from_ops(stored, reader)
     values.batch_set_value([(v, reader.get_tensor(key)) for key, v in variables.items()])
+    vars(model)["signatures"] = {
+        key: _SignatureFunction(key, signature, variables)
+        for key, signature in stored.signatures.items()
+    }
     if compile and stored.training_config:
         training_config.compile_from(model, stored.training_config, custom_objects)
     return model
@@ -122,11 +149,16 @@ def _from_layers(
         return None
     matched = object_graph.Matching(model, object_graph.read(reader)).advance()
     variables = {key: item for key, item in matched.items() if isinstance(item, Variable)}
-    shapes = reader.get_variable_to_shape_map()
+    shapes, kinds = reader.get_variable_to_shape_map(), reader.get_variable_to_dtype_map()
     # A layer of the program's own may have had the name of one of Keras's.
     is_same = {*model.weights} <= {*variables.values()} and all(
         key in variables and variables[key].shape.is_compatible_with(shapes[key])
         for key, _, _ in stored.weights
         if "keras_api/metrics/" not in key  # TensorFlow also stores the sums of `add_metric`.
     )
-    return (model, variables) if is_same else None
+    if not is_same:
+        return None
+    sums = [weight for weight in stored.weights if weight.key not in variables]
+    return model, variables | {
+        w.key: values.variable(reader.get_tensor(w.key), kinds[w.key]) for w in sums
+    }

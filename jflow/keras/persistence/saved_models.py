@@ -5,8 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from jflow.eager.function import ConcreteFunction
 from jflow.formats.checkpoints import files, store
@@ -20,7 +19,7 @@ from jflow.graph.tensor import Tensor
 from jflow.keras.model import Model
 from jflow.keras.persistence import checkpoints, model_config, traces, training_config
 from jflow.keras.persistence.cloning import built_clone
-from jflow.keras.persistence.stored_model import Input, StoredModel, Weight
+from jflow.keras.persistence.stored_model import Input, Signature, StoredModel, Weight
 from jflow.keras.persistence.traces import Trace
 from jflow.layers.base import passing_down
 from jflow.layers.keras import state
@@ -38,12 +37,6 @@ from jflow.train.saver import Saver
 
 JSON_FILE = os.path.join(constants.ASSETS_DIRECTORY, "saved_model.json")
 CHECKPOINT = os.path.join(constants.VARIABLES_DIRECTORY, constants.VARIABLES_FILENAME)
-
-
-class _Signature(NamedTuple):
-    inputs: list[Input]
-    output_names: list[str]
-    trace: Trace
 
 
 class _Replacing(SavedModelBuilder):
@@ -83,8 +76,9 @@ def save(
         served = {constants.DEFAULT_SERVING_SIGNATURE_DEF_KEY: functions}
         if isinstance(functions, Mapping):
             served = dict(functions)
-        default = _Signature(stored.inputs, stored.output_names, stored.trace(False))
+        default = Signature(stored.inputs, stored.output_names, lambda: stored.trace(False))
         found = {k: default if f is None else tracer.signature(f) for k, f in served.items()}
+        stored.signatures, stored.weights = found, tracer.weights(stored, found.values())
         builder = _Replacing(directory)
         _add_graph(builder, found, tracer.variables)
         stored.write(builder._saved_model.meta_graphs[0])
@@ -186,19 +180,22 @@ class _Tracer:
                 description = found
         kinds = {type(layer) for layer in model._family(uncounted=True)}
         custom = sorted(kind.__name__ for kind in kinds if not kind.__module__.startswith("jflow."))
-        keys, trained = self._keys, set(model.trainable_weights)
-        listed = [keys[v._variable.op] for v in model.weights] + calls[0].keys + calls[1].keys
-        weights = [
-            Weight(key, self.variables[key]._shared_name, self.variables[key] in trained)
-            for key in dict.fromkeys(listed)
-        ]
         count = len(nest.flatten(calls[0].outputs))
         names = model.output_names or [f"output_{at + 1}" for at in range(count)]
         return StoredModel(
-            model.name, description, custom, None, self._inputs, names, weights, calls.__getitem__
+            model.name, description, custom, None, self._inputs, names, [], calls.__getitem__
         )
 
-    def signature(self, function: object) -> _Signature:
+    def weights(self, stored: StoredModel, served: Iterable[Signature]) -> list[Weight]:
+        """List the model's weights, and then any other variables that its ops use."""
+        keys, trained = self._keys, set(self._model.trainable_weights)
+        used = [stored.trace(False), stored.trace(True), *(each.trace() for each in served)]
+        listed = [keys[v._variable.op] for v in self._model.weights]
+        listed += [key for trace in used for key in trace.keys]
+        variables = {key: self.variables[key] for key in listed}
+        return [Weight(key, v._shared_name, v in trained) for key, v in variables.items()]
+
+    def signature(self, function: object) -> Signature:
         if getattr(function, "input_signature", None) is not None:
             function = function.get_concrete_function()  # type: ignore[attr-defined]
         if not isinstance(function, ConcreteFunction):
@@ -213,15 +210,16 @@ class _Tracer:
             if not isinstance(results, Mapping):
                 results = {f"output_{at}": x for at, x in enumerate(nest.flatten(results))}
             outputs = [raw.Identity(convert(x)) for x in results.values()]
-            return _Signature(inputs, list(results), traces.record(fed, outputs, [], self._keys))
+            trace = traces.record(fed, outputs, [], self._keys)
+        return Signature(inputs, list(results), lambda: trace)
 
 
 def _add_graph(
-    builder: SavedModelBuilder, served: Mapping[str, _Signature], originals: Mapping[str, Variable]
+    builder: SavedModelBuilder, served: Mapping[str, Signature], originals: Mapping[str, Variable]
 ) -> None:
     """Build a graph of only the signatures, whose inputs and outputs have TensorFlow's names."""
     with Graph().as_default() as graph:
-        used = {key for signature in served.values() for key in signature.trace.keys}
+        used = {key for signature in served.values() for key in signature.trace().keys}
         variables = {
             key: ResourceVariable(
                 zeros(v.shape, v.dtype.base_dtype), v.trainable, name=v._shared_name
@@ -232,7 +230,7 @@ def _add_graph(
         definitions = {}
         for key, (inputs, names, trace) in sorted(served.items()):
             fed = _placeholders(inputs, f"{key}_")
-            named = dict(sorted(zip(names, nest.flatten(trace.build(fed, variables)[0]))))
+            named = dict(sorted(zip(names, nest.flatten(trace().build(fed, variables)[0]))))
             results = raw.IdentityN(list(named.values()), name="StatefulPartitionedCall")
             sides = dict(zip((x.name for x in inputs), fed)), dict(zip(named, results))
             definitions[key] = signatures._signature(*sides, constants.PREDICT_METHOD_NAME)

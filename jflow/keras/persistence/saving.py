@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
 from jflow.formats.checkpoints import store
@@ -62,6 +63,11 @@ def load_weights(model: Network, place: Place, by_name: bool) -> Status | None:
     if _looks_like_hdf5(place) or (storage.isfile(path) and not storage.exists(path + ".index")):
         hdf5_models.load_weights(model, place, by_name)
         return None
+    if storage.isdir(path) and not storage.exists(path + ".index"):
+        raise OSError(
+            f"{path} is a directory. Give tf.train.latest_checkpoint of it, or for a SavedModel "
+            f"{os.path.join(path, 'variables/variables')}."
+        )
     if by_name:
         store.open_checkpoint(path)
         raise NotImplementedError(

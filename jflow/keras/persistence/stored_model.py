@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 import json
 from collections.abc import Callable
@@ -42,6 +43,12 @@ class Input(NamedTuple):
     dtype: str
 
 
+class Signature(NamedTuple):
+    inputs: list[Input]
+    output_names: list[str]
+    trace: Callable[[], Trace]
+
+
 @dataclasses.dataclass
 class StoredModel:
     """`trace` gives the call for a value of `training`.
@@ -59,10 +66,16 @@ class StoredModel:
     output_names: list[str]
     weights: list[Weight]
     trace: Callable[[bool], Trace]
+    signatures: dict[str, Signature] = dataclasses.field(default_factory=dict)
 
     def write(self, meta_graph: MetaGraphDef) -> None:
         traces = [self.trace(training).get_config() for training in (False, True)]
-        text = model_config.encode(vars(self) | {"trace": traces})
+        # None stands for the model's own call, which is stored already.
+        signatures = {
+            key: (*rest, None if trace() is self.trace(False) else trace().get_config())
+            for key, (*rest, trace) in self.signatures.items()
+        }
+        text = model_config.encode(vars(self) | {"trace": traces, "signatures": signatures})
         meta_graph.collection_def[COLLECTION].bytes_list.value.append(text.encode())
 
 
@@ -73,6 +86,14 @@ def read(meta_graph: MetaGraphDef, checkpoint: TrackableObjectGraph | None) -> S
         traces = list(map(Trace.from_config, stored["trace"]))
         stored["inputs"] = list(itertools.starmap(Input, stored["inputs"]))
         stored["weights"] = list(itertools.starmap(Weight, stored["weights"]))
+
+        def signature(
+            inputs: list[Structure], names: list[str], config: Config | None
+        ) -> Signature:
+            trace = Trace.from_config(config) if config else traces[False]
+            return Signature(list(itertools.starmap(Input, inputs)), names, lambda: trace)
+
+        stored["signatures"] = {k: signature(*parts) for k, parts in stored["signatures"].items()}
         return StoredModel(**stored | {"trace": traces.__getitem__})
     root = next(iter(meta_graph.object_graph_def.nodes), None)
     if root is None or checkpoint is None or not root.user_object.metadata:
@@ -98,7 +119,8 @@ class _ObjectGraph:
     def _weights(self) -> list[Weight]:
         trained = {edge.node_id for edge in self._parts["trainable_variables"].children}
         numbers = [edge.node_id for edge in self._parts["variables"].children]
-        numbers += [n for name in self._calls() for n in self._functions[name].bound_inputs]
+        called = [*self._calls(), *self._served().values()]
+        numbers += [n for name in called for n in self._functions[name].bound_inputs]
         return [
             Weight(self._key(number), self._nodes[number].variable.name, number in trained)
             for number in dict.fromkeys(numbers)
@@ -117,10 +139,7 @@ class _ObjectGraph:
         function = self._functions[default]
         given = _structure(function.canonicalized_input_signature)[0][0]
         keys = sorted(given) if isinstance(given, dict) else itertools.repeat(None)
-        inputs = [
-            Input(x.name, key, _sizes(x), dtypes.as_dtype(x.dtype).name)
-            for x, key in zip(nest.flatten(given), keys)
-        ]
+        inputs = [_input(x.name, key, x) for x, key in zip(nest.flatten(given), keys)]
         # The signature sorts the names of the outputs, where a configuration has their order.
         ends = metadata["config"].get("output_layers") if is_described else None
         names = [end[0] for end in ends] if isinstance(ends, list) else []
@@ -129,9 +148,37 @@ class _ObjectGraph:
             names = [f"output_{at + 1}" for at in range(len(known))] if known[1:] else known
         description = metadata["model_config"] if is_described else None
         training, weights = metadata.get("training_config"), self._weights()
+        signatures = {key: self._signature(name) for key, name in self._served().items()}
         return StoredModel(
-            metadata["name"], description, [], training, inputs, names, weights, self._trace
+            metadata["name"],
+            description,
+            [],
+            training,
+            inputs,
+            names,
+            weights,
+            self._trace,
+            signatures,
         )
+
+    def _served(self) -> dict[str, str]:
+        stored = self._children(self._children(self._nodes[0])["signatures"])
+        return {key: x.bare_concrete_function.concrete_function_name for key, x in stored.items()}
+
+    def _signature(self, name: str) -> Signature:
+        @functools.cache
+        def trace() -> Trace:
+            made = self._new_trace()
+            made.outputs = self._add_call(made, name)
+            return made
+
+        _, named = _structure(self._functions[name].canonicalized_input_signature)
+        inputs = [_input(key, None, spec) for key, spec in sorted(named.items())]
+        return Signature(inputs, sorted(_structure(self._functions[name].output_signature)), trace)
+
+    def _new_trace(self) -> Trace:
+        library, versions = self._graph_def.library, self._graph_def.versions
+        return Trace(protos.GraphDef(library=library, versions=versions), [], None, [], {})
 
     def _trace(self, training: bool) -> Trace:
         def flags(name: str) -> list[bool]:
@@ -139,8 +186,7 @@ class _ObjectGraph:
             return [value for value in given if isinstance(value, bool)]
 
         name = max(self._calls(), key=lambda name: flags(name)[:1] == [training])
-        library, versions = self._graph_def.library, self._graph_def.versions
-        trace = Trace(protos.GraphDef(library=library, versions=versions), [], None, [], {})
+        trace = self._new_trace()
         trace.outputs, trace.losses = self._add_call(trace, name)
         for penalty in self._children(self._parts["regularization_losses"]).values():
             trace.losses.append(self._add_call(trace, penalty.function.concrete_functions[0]))
@@ -180,9 +226,10 @@ def _is_spec(value: object) -> bool:
     return hasattr(value, "dtype")
 
 
-def _sizes(spec: TensorSpecProto) -> list[int | None] | None:
+def _input(name: str, key: str | None, spec: TensorSpecProto) -> Input:
     shape = TensorShape(spec.shape)
-    return None if shape.ndims is None else shape.as_list()
+    sizes = None if shape.ndims is None else shape.as_list()
+    return Input(name, key, sizes, dtypes.as_dtype(spec.dtype).name)
 
 
 def _structure(value: StructuredValue) -> Structure:
