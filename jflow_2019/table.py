@@ -70,6 +70,7 @@ CHANGED = {
         add subtract multiply divide true_divide power maximum minimum clip
     """,
     "h5py": "File",
+    "matplotlib.style": "use",
     "jflow": "train.Int64List",
 }
 """Functions and classes for which old code calls another. All other code calls the real one."""

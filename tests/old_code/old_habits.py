@@ -20,6 +20,7 @@ import warnings
 from xml.etree import ElementTree
 
 import h5py
+import matplotlib.style
 import numpy as np
 import tensorflow as tf
 from numpy import asarray as as_array
@@ -115,6 +116,8 @@ with h5py.File("old.h5") as file:
     show("h5py", file.attrs["one"], list(file.attrs["many"]) == [b"b"], file.attrs.get("text"))
     show("a dataset", data.value, data.attrs["name"])
 show("Pillow", Image.ANTIALIAS == Image.LANCZOS)
+matplotlib.style.use("seaborn-darkgrid")
+show("Matplotlib", matplotlib.rcParams["axes.grid"])
 show("SciPy", round(float(eigsh(np.diag([1.0, 2.0, 5.0]), 1)[0][0]), 6))
 
 with open("settings.py", "w") as file:
