@@ -84,7 +84,7 @@ def convert(
     """Like `convert_to_tensor`; with `as_ref` a variable gives its mutable tensor."""
     if type(value) is EagerTensor and (dtype is None or dtype is value.dtype):
         return value
-    if dtype is None and preferred_dtype is not None and not _holds_tensor(value):
+    if dtype is None and preferred_dtype is not None and _may_take(value, preferred_dtype):
         try:
             return convert(value, preferred_dtype, name, as_ref=as_ref)
         except (TypeError, ValueError):
@@ -99,6 +99,13 @@ def convert(
             f"{tensor.dtype.base_dtype.name}. Use tf.cast to change a dtype."
         )
     return tensor
+
+
+def _may_take(value: object, preferred_dtype: object) -> bool:
+    """Tensors keep their dtype, but for floats in a list of sizes, as in `[size / 2, -1]`."""
+    if (first := _first_tensor(value)) is None:
+        return True
+    return first is not value and first.dtype.is_floating and as_dtype(preferred_dtype).is_integer
 
 
 def _convert_other(value: Any, dtype: DType | None, name: str | None, as_ref: bool) -> Tensor:

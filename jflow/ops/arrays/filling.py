@@ -73,7 +73,6 @@ def _filled(shape: Any, value: np.ndarray, dtype: DType, name: str) -> Tensor:
         dims = constant(sizes, dtypes.int32, name="shape_as_tensor")
     else:
         dims = convert(shape, preferred_dtype=dtypes.int32)
-        dims = dims if dims.dtype.is_integer else convert(shape, dtypes.int32)
         dims = raw.Reshape(dims, [-1]) if dims._shape == () else dims
     return raw.Fill(dims, from_array(value, dtype, "Const"), name=name)
 

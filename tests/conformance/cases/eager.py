@@ -62,7 +62,7 @@ def lists_of_other_dtypes(tf):
         tf.convert_to_tensor([[1, 0], [wide, narrow], [narrow, wide]], tf.float32),
         [narrow * [wide, 1.0], tf.add(narrow, [whole, whole])],
         tf.one_hot([tf.constant(1, tf.int64)], 2),
-        [tf.zeros([wide * 2, 1]), tf.ones([narrow])],
+        [tf.zeros([wide * 2, narrow]), tf.ones([narrow]), tf.reshape(X, [whole * 4 / 2, -1])],
     ]
 
 
