@@ -18,7 +18,7 @@ _LOWEST_PYTHON = re.compile(rb"^Requires-Python:.*?(?:>|>=|~=|==) *3\.(\d+)", re
 
 def is_old(name: str, path: str) -> bool:
     """Say whether the module called `name`, which was found at `path`, is old code."""
-    return (found := distribution_of(name, path)) is None or _claims_python_37(found)
+    return (found := distribution_of(name, path)) is None or _is_old_distribution(found)
 
 
 def distribution_of(name: str, path: str) -> str | None:
@@ -55,10 +55,12 @@ def _owner(folder: str, prefix: str) -> str | None:
 
 
 @functools.cache
-def _claims_python_37(distribution: str) -> bool:
-    if not distribution:
-        return False
-    lowest = _LOWEST_PYTHON.search(_read(os.path.join(distribution, "METADATA")))
+def _is_old_distribution(folder: str) -> bool:
+    return bool(folder) and claims_python_37(_read(os.path.join(folder, "METADATA")))
+
+
+def claims_python_37(metadata: bytes) -> bool:
+    lowest = _LOWEST_PYTHON.search(metadata)
     return lowest is None or int(lowest[1]) <= 7
 
 

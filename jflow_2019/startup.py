@@ -12,7 +12,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from jflow_2019 import loading, runtime, scripts, table
+from jflow_2019 import loading, notebooks, runtime, scripts, table
 from jflow_2019.import_hooks import Watcher
 from jflow_2019.removed import RemovedNames
 
@@ -30,6 +30,7 @@ def restore() -> None:
     loading.OldCodeFinder().start()
     RemovedNames().start()
     actions = {"_pytest.assertion.rewrite": _rewrite_tests}
+    actions[notebooks.SHELL] = notebooks.prepare_shells
     if table.restores_numpy():
         actions["numpy"] = lambda: importlib.import_module("jflow_2019.promotion").register()
     Watcher(actions).start()
@@ -40,18 +41,35 @@ def start() -> None:
     """Do that for the whole process, and have `import tensorflow` give jflow, configured."""
     restore()
     sys.path_hooks.append(scripts.Script)  # type: ignore[arg-type]
-    _AliasWatcher({"jflow": _activate_jflow}).start()
+    sys.meta_path.insert(0, _AliasFinder())
+    hide_from_libraries()
 
 
-class _AliasWatcher(Watcher):
+def start_as_run() -> None:
+    """Under `jflow run`, a program that imports jflow by its own name is configured too."""
+    start()
+    Watcher({"jflow": _activate_jflow}).start()
+
+
+def hide_from_libraries() -> None:
+    """Tell the libraries that would take jflow for TensorFlow 2 to manage without it."""
+    os.environ.setdefault("EPATH_USE_TF", "0")
+    marker = "tensorboard.compat.notf"
+    sys.modules.setdefault(marker, ModuleType(marker))
+
+
+class _AliasFinder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         if name not in ALIASES:
-            return super().find_spec(name, path, target)
+            return None
+        importlib.import_module("jflow")
+        _activate_jflow()
         return importlib.import_module("jflow.compat.alias").finder_of(name).find_spec(name)
 
 
+@functools.cache
 def _activate_jflow() -> None:
     importlib.import_module("jflow.compat.alias").take_names()
     sys.modules["jflow"].configure()

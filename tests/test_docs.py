@@ -26,8 +26,11 @@ def test_the_examples_of_a_page_run_in_order(blocks, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # AutoGraph reads the source of a function from its file.
     (tmp_path / "page.py").write_text("\n".join(blocks), "utf-8")
-    exec(compile("\n".join(blocks), tmp_path / "page.py", "exec"), {})
-    assert jflow.get_default_graph().get_operations()
+    names = {}
+    exec(compile("\n".join(blocks), tmp_path / "page.py", "exec"), names)
+    # Eager execution leaves no graph behind.
+    has_tensors = any(isinstance(value, jflow.Tensor) for value in names.values())
+    assert has_tensors or jflow.get_default_graph().get_operations()
 
 
 def test_the_tour_of_the_compiler_shows_what_it_prints(monkeypatch):

@@ -10,11 +10,18 @@ import argparse
 import importlib.metadata
 import sys
 
-from jflow.cli import check, convert, export, inspect, run
+from jflow.cli import check, convert, export, inspect, pip, run
 from jflow.graph import errors
 from jflow.platform import versions
 
-_COMMANDS = {"run": run, "check": check, "convert": convert, "inspect": inspect, "export": export}
+_COMMANDS = {
+    "run": run,
+    "pip": pip,
+    "check": check,
+    "convert": convert,
+    "inspect": inspect,
+    "export": export,
+}
 
 
 def _version() -> str:

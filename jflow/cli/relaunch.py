@@ -9,7 +9,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-_STARTUP = os.path.join(os.path.dirname(__file__), "startup")
+from jflow_2019 import SITE
+
 _PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 
 
@@ -24,7 +25,7 @@ def at_once_if_plain() -> None:
 
 
 def environment() -> dict[str, str]:
-    entries = [_STARTUP, *filter(None, [os.environ.get("PYTHONPATH")])]
+    entries = [SITE, *filter(None, [os.environ.get("PYTHONPATH")])]
     # `python -m jflow` in a checkout found jflow in the working directory, as a script would not.
     if os.path.abspath(sys.path[0]) == _PACKAGE_PARENT:
         entries.append(_PACKAGE_PARENT)

@@ -2,7 +2,7 @@
 
 This process becomes a plain `python PROGRAM`, so the arguments, `sys.path`, signals, tracebacks
 and exit status are Python's own, and the program can still set OMP_NUM_THREADS before NumPy loads.
-The alias comes from `startup/sitecustomize.py` on PYTHONPATH, which child processes inherit.
+The alias comes from `jflow_2019/site/` on PYTHONPATH, which child processes inherit.
 Only a job of several processes, or one that may restart, keeps a launcher above it.
 """
 

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import ast
 import functools
 import importlib
 import os
 import sys
-import types
 
 from jflow.compat import namespaces
-from jflow_2019 import startup, table
+from jflow_2019 import SITE, startup, table
 
 
 def install() -> None:
-    """Make `tensorflow` and `horovod` give jflow in this process, even if they are installed.
+    """Make `tensorflow` and `horovod` give jflow here and in children, even if they are installed.
 
     This also restores names that TensorFlow 1 programs use, such as `np.float`, and gives the
     modules and notebook cells that run after it the behaviour of NumPy 1.
     """
     take_names()
     startup.restore()
+    startup.hide_from_libraries()
+    # A child may be sent rewritten functions, as joblib's are.
+    paths = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, dict.fromkeys([SITE, *paths])))
     if table.restores_numpy():
         importlib.import_module("jflow_2019.libraries.numpy").restore_in_compiled_code()
 
@@ -40,22 +42,3 @@ def take_names() -> None:
     sys.meta_path[:0] = [finder for finder in finders if finder not in sys.meta_path]
     # Importing TensorFlow defines absl's flags. Defined later, they would replace the program's.
     importlib.import_module("absl.logging")
-    _hide_from_libraries()
-    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
-    if shell is not None and _CELLS not in shell.ast_transformers:
-        shell.ast_transformers.append(_CELLS)
-
-
-class _CellRewriter:
-    def visit(self, cell: ast.Module) -> ast.Module:
-        return importlib.import_module("jflow_2019.rewriting").Rewriter().visit(cell)
-
-
-_CELLS = _CellRewriter()
-
-
-def _hide_from_libraries() -> None:
-    """Tell the libraries that would take jflow for TensorFlow 2 to manage without it."""
-    os.environ.setdefault("EPATH_USE_TF", "0")
-    marker = "tensorboard.compat.notf"
-    sys.modules.setdefault(marker, types.ModuleType(marker))

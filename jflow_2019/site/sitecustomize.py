@@ -28,7 +28,7 @@ if sys.version_info >= (3, 11):  # noqa: UP036
     import importlib.util
 
     if importlib.util.find_spec("jflow_2019"):
-        importlib.import_module("jflow_2019.startup").start()
+        importlib.import_module("jflow_2019.startup").start_as_run()
 _run_hidden_sitecustomize()
 if os.environ.get("JFLOW_JOB"):  # Before the script can draw a random number.
     importlib.import_module("jflow.distributed.hosts.job").initialize_from_environment()

@@ -1,0 +1,1 @@
+"""`jflow pip install`: an old project's requirements, on this Python and without TensorFlow."""

@@ -1,0 +1,84 @@
+"""Running pip, and having it download or build one wheel at a time."""
+
+from __future__ import annotations
+
+import dataclasses
+import email
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from jflow_2019 import origins
+
+
+class InstallError(Exception):
+    pass
+
+
+@dataclasses.dataclass(frozen=True)
+class Wheel:
+    path: Path
+    name: str
+    version: str
+    requires: tuple[str, ...]
+    is_old: bool
+
+    @classmethod
+    def read(cls, path: Path) -> Wheel:
+        with zipfile.ZipFile(path) as archive:
+            names = (name for name in archive.namelist() if name.endswith(".dist-info/METADATA"))
+            text = archive.read(min(names, key=len))
+        fields = email.message_from_bytes(text)
+        name, requires = canonicalize_name(fields["Name"]), fields.get_all("Requires-Dist", [])
+        return cls(path, name, fields["Version"], tuple(requires), origins.claims_python_37(text))
+
+    @property
+    def is_compiled(self) -> bool:
+        return not self.path.stem.endswith("-any")
+
+
+def needed(requires: Iterable[str], extras: Iterable[str] = ()) -> Iterator[Requirement]:
+    """Give those of a distribution's requirements that apply to this Python and these extras."""
+    for text in requires:
+        try:
+            wanted = Requirement(text)
+        except InvalidRequirement:  # Old metadata has such bounds as `>=1.0.*`.
+            name, semicolon, marker = text.partition(";")
+            wanted = Requirement(name.translate(_BOUNDS).split()[0] + semicolon + marker)
+        if not wanted.marker or any(wanted.marker.evaluate({"extra": x}) for x in ("", *extras)):
+            wanted.marker = None
+            yield wanted
+
+
+_BOUNDS = str.maketrans("(<>=!~", " " * 6)
+
+
+class Pip:
+    def __init__(self, options: Sequence[str], folder: Path) -> None:
+        self._options, self.folder = options, folder
+
+    def _command(self, verb: str, arguments: Iterable[str]) -> list[str]:
+        quiet = "--quiet", "--disable-pip-version-check"
+        return [sys.executable, "-m", "pip", verb, *quiet, *self._options, *arguments]
+
+    def _run(self, verb: str, *arguments: str) -> None:
+        command = self._command(verb, arguments)
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            lines = [line for line in done.stderr.splitlines() if not line.startswith("WARNING")]
+            raise InstallError("\n".join(line[:300] for line in lines[-25:]))
+
+    def wheel(self, wanted: str, may_build: bool) -> Wheel:
+        folder = tempfile.mkdtemp(dir=self.folder)
+        only = ["--prefer-binary"] if may_build else ["--only-binary", ":all:"]
+        self._run("wheel", "--no-deps", "--wheel-dir", folder, *only, "--", wanted)
+        return Wheel.read(next(Path(folder).glob("*.whl")))
+
+    def install(self, *arguments: str) -> None:
+        self._run("install", "--no-warn-conflicts", "--prefer-binary", *arguments)
