@@ -8,6 +8,7 @@ import importlib.util
 import marshal
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
@@ -36,8 +37,10 @@ class RewritingLoader(SourceFileLoader):
             return compile(data, path, "exec", dont_inherit=True)
         from jflow_2019 import compiling
 
-        tree = compiling.parse(importlib.util.decode_source(data), path)
-        return compile(tree, path, "exec", dont_inherit=True)
+        # Python 3.7 had no warnings about `is 1` or an unknown escape.
+        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+            tree = compiling.parse(importlib.util.decode_source(data), path)
+            return compile(tree, path, "exec", dont_inherit=True)
 
 
 def may_change(source: bytes) -> bool:
@@ -51,7 +54,7 @@ def _words() -> list[bytes]:
         f"{module.rpartition('.')[2]}{end}" for module in table.CHANGED for end in (".", " ")
     )
     members = (f".{name}" for name in table.by_name(table.MEMBERS))
-    others = "np.", "tf.", "tensorflow", "keras", "protobuf", "rU"
+    others = "np.", "tf.", "tensorflow", "keras", "protobuf", "rU", "scipy"
     return [word.encode() for word in (*others, *libraries, *members)]
 
 

@@ -80,7 +80,11 @@ class Rewriter:
                 self._functions[alias.asname] = alias.name
         return node
 
-    visit_ImportFrom = visit_Import
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.stmt:
+        if node.names[0].name != "*" or node.level or node.module not in table.REMOVED:
+            return self.visit_Import(node)
+        rest = at(node, ast.Expr(call(node, "import_removed", node.module)))
+        return at(node, ast.If(at(node, ast.Constant(True)), [node, rest], []))
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
         node.value = self.visit(node.value)

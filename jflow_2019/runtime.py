@@ -71,6 +71,18 @@ def callee(function: object, name: str) -> object:
     return function
 
 
+def import_removed(module: str) -> None:
+    """Finish the caller's `from module import *`, with the names that it no longer has."""
+    names = sys._getframe(1).f_globals
+    for row in table.rows({module: table.REMOVED[module]}):
+        if row.name == "*":
+            other = row.old_value()
+            own = vars(sys.modules[module])
+            names |= {x: getattr(other, x) for x in getattr(other, "__all__", ()) if x not in own}
+        elif not row.source.startswith("builtins:"):
+            names[row.name] = getattr(sys.modules[module], row.name)
+
+
 def member(value: object, name: str) -> object:
     for row in _MEMBERS.get(name, ()):
         kind = row.module in sys.modules and row.find_owner()

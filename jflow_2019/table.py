@@ -54,7 +54,45 @@ REMOVED = {
     "h5py:Dataset": "value",
     "PIL": "PILLOW_VERSION=__version__",
     "PIL.Image": "ANTIALIAS=LANCZOS CUBIC=BICUBIC LINEAR=BILINEAR",
+    "PIL.ImageDraw:ImageDraw": "textsize",
+    "PIL.ImageFont:FreeTypeFont": "getsize",
+    "PIL.ImageFont:ImageFont": "getsize",
+    "scipy": "*=numpy:",
+    "scipy.integrate": "trapz=trapezoid cumtrapz=cumulative_trapezoid simps=simpson",
+    "scipy.linalg": "pinv2=pinv triu=numpy:triu tril=numpy:tril kron=numpy:kron",
+    "scipy.misc": """
+        bytescale fromimage toimage imread imsave imresize imrotate
+        comb=scipy.special:comb factorial=scipy.special:factorial logsumexp=scipy.special:logsumexp
+    """,
+    "scipy.misc.pilutil": "*=scipy.misc:",
+    "scipy.ndimage": "imread",
+    "scipy.signal": "*=scipy.signal.windows: hanning=scipy.signal.windows:hann",
+    "scipy.sparse:spmatrix": "A",
     "scipy.sparse.linalg.eigen.arpack": "*=scipy.sparse.linalg:",
+    "scipy.sparse.linalg.eigen.arpack.arpack": "*=scipy.sparse.linalg:",
+    "matplotlib.cm": "get_cmap=matplotlib.pyplot:get_cmap",
+    "networkx": """
+        from_numpy_matrix=from_numpy_array from_scipy_sparse_matrix=from_scipy_sparse_array
+        adj_matrix=adjacency_matrix
+    """,
+    "pandas:DataFrame": "as_matrix append ix get_value set_value iteritems=items",
+    "pandas:Series": "as_matrix append ix get_value set_value iteritems=items",
+    "pandas": "np=numpy: datetime=datetime:datetime",
+    "sklearn.cross_validation": """
+        train_test_split=sklearn.model_selection:train_test_split
+        cross_val_score=sklearn.model_selection:cross_val_score
+    """,
+    "sklearn.datasets.samples_generator": "*=sklearn.datasets:",
+    "sklearn.externals": "joblib=joblib: six=six:",
+    "sklearn.externals.joblib": "*=joblib:",
+    "sklearn.feature_extraction.text:CountVectorizer": "get_feature_names",
+    "sklearn.grid_search": "*=sklearn.model_selection:",
+    "sklearn.metrics.classification": "*=sklearn.metrics:",
+    "sklearn.utils.linear_assignment_": "linear_assignment",
+    "skimage.measure": """
+        compare_psnr=skimage.metrics:peak_signal_noise_ratio
+        compare_mse=skimage.metrics:mean_squared_error
+    """,
 }
 """Names that their owner gets back, if it lacks them. A module that is gone comes back too."""
 
@@ -71,6 +109,10 @@ CHANGED = {
     """,
     "h5py": "File",
     "matplotlib.style": "use",
+    "pandas": "read_csv",
+    "sklearn.manifold": "TSNE",
+    "sklearn.preprocessing": "OneHotEncoder",
+    "yaml": "load load_all",
     "jflow": "train.Int64List",
 }
 """Functions and classes for which old code calls another. All other code calls the real one."""
@@ -80,6 +122,7 @@ MEMBERS = {
     "xml.etree.ElementTree:Element": "getchildren getiterator=iter",
     "numpy:ndarray": "tostring=tobytes itemset ptp newbyteorder",
     "numpy:generic": "tostring=tobytes",
+    "pandas:DataFrame": "drop",
     "h5py:File": "attrs",
     "h5py:HLObject": "attrs",
 }

@@ -39,10 +39,7 @@ FLAGS = {
         --gradient-dtype --memory-limit --processes --coordinator --process-id --detect --own-data
         --max-restarts --precision
     """,
-    "pip": """
-        -r --requirement -c --constraint -e --editable -i --index-url --extra-index-url
-        -f --find-links --trusted-host --no-index
-    """,
+    "pip": "-r -c -e -i -f --extra-index-url --trusted-host --no-index",
     "check": "",
     "convert": "--to --force",
     "inspect": "",

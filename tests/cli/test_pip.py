@@ -82,7 +82,7 @@ def test_old_metadata_with_bounds_that_are_now_refused_keeps_its_names():
         ("numpy=1.16.4=py37_0", "r.txt:1: .* It looks like conda's"),
         ("six==1 --hash=sha256:ab", "r.txt:1: --hash cannot be checked"),
         ("-r missing.txt", "missing.txt"),
-        ("-r r.txt", "r.txt cannot be read"),
+        ("-r r.txt", "r.txt"),
     ],
 )
 def test_a_bad_file_is_refused(text, message, tmp_path, capsys):

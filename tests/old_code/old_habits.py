@@ -1,6 +1,7 @@
 """What programs of 2019 did with Python and its libraries. Each line of output is one habit.
 
-`$TF1 old_habits.py > old_habits.txt` records what they gave then.
+`$TF1 $PWD/old_habits.py > old_habits.txt` records what they gave then, with SciPy 1.2, Pillow 6 and
+PyYAML 5.1 on the PYTHONPATH.
 """
 
 import array
@@ -22,10 +23,14 @@ from xml.etree import ElementTree
 import h5py
 import matplotlib.style
 import numpy as np
+import scipy.misc
+import scipy.sparse
 import tensorflow as tf
+import yaml
 from numpy import asarray as as_array
 from numpy.lib.arraysetops import unique
 from PIL import Image
+from scipy.misc import *
 from scipy.sparse.linalg.eigen.arpack import eigsh
 
 warnings.simplefilter("ignore")
@@ -119,6 +124,20 @@ show("Pillow", Image.ANTIALIAS == Image.LANCZOS)
 matplotlib.style.use("seaborn-darkgrid")
 show("Matplotlib", matplotlib.rcParams["axes.grid"])
 show("SciPy", round(float(eigsh(np.diag([1.0, 2.0, 5.0]), 1)[0][0]), 6))
+show("more SciPy", scipy.misc.comb(4, 2) == 6, scipy.ones(1), scipy.sparse.eye(1).tocsr().A)
+show("YAML", yaml.load("a: !!python/tuple [1]"), list(yaml.load_all("1\n---\n2")))
+grey, colour = np.float32([[-1, 0], [0.3, 2]]), np.arange(18).reshape(3, 2, 3) ** 2
+scipy.misc.imsave("colour.png", colour)
+scipy.misc.toimage(grey, cmin=0, cmax=1, mode="P").save("palette.png")
+show("imread", *(scipy.misc.imread(name)[1] for name in ("colour.png", "palette.png")))
+show(
+    "as grey",
+    scipy.misc.imread("colour.png", True).round(2)[0],
+    scipy.misc.imread("colour.png", mode="1")[2],
+)
+show("imresize", scipy.misc.imresize(grey, (1, 3)), scipy.misc.imresize(grey, 150, "nearest"))
+show("by a fraction", scipy.misc.imresize(colour, 0.7), scipy.misc.imresize(grey, 0.5, mode="F"))
+show("imrotate", imrotate(grey, 90), scipy.misc.bytescale(grey * 0))
 
 with open("settings.py", "w") as file:
     file.write("import numpy as np\nrows = np.array([[1], []])\n")
