@@ -20,6 +20,8 @@ NOT_REPLAYED = {
     ("host_ops", "format"): "jflow gives the op's InvalidArgumentError for a wrong template",
     ("linear_algebra", "errors_while_building"): "TensorFlow crashes",
     ("losses_and_metrics", "contrib losses"): "jflow collects no losses eagerly",
+    ("seldom_used", "graph_mode"): "under eager execution jflow makes only resource variables",
+    ("seldom_used", "main_ops"): "main_op_with_restore needs an op, and an eager one is None",
 }
 
 
