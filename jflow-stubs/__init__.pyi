@@ -19,9 +19,6 @@ from jflow.client.session import InteractiveSession as InteractiveSession, Sessi
 from jflow.compat.alias import install as install
 from jflow.compat.ipython import load_ipython_extension as load_ipython_extension
 from jflow.data.iterator import OptionalSpec as OptionalSpec
-from jflow.data.specs import (
-    SparseTensorSpec as SparseTensorSpec, TensorSpec as TensorSpec, TypeSpec as TypeSpec
-)
 from jflow.eager.function import function as function
 from jflow.eager.py_function import py_function as py_function
 from jflow.eager.switches import (
@@ -92,6 +89,9 @@ from jflow.graph.scopes import (
 from jflow.graph.shapes import (
     Dimension as Dimension, TensorShape as TensorShape, dimension_at_index as dimension_at_index,
     dimension_value as dimension_value
+)
+from jflow.graph.specs import (
+    SparseTensorSpec as SparseTensorSpec, TensorSpec as TensorSpec, TypeSpec as TypeSpec
 )
 from jflow.graph.static import constant_value as _constant_value
 from jflow.graph.tensor import Tensor as Tensor, Tensor as _Tensor

@@ -23,6 +23,7 @@ _MOVED = {
     "compat.internals.modes.in_cross_replica_context": "train.strategies.current",
     "compat.internals.modes.get_tpu_context": "ops.replicas.computations",
     "compat.testing.case.in_graph_mode": "compat.testing.modes",
+    "data.specs": "graph.specs",
     "estimator.export": "estimator.exporting",
     "estimator.inputs": "estimator.input_functions",
     "estimator.tpu": "estimator.tpu_estimator",

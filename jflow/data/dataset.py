@@ -12,7 +12,6 @@ from jflow.data.function import Function, trace
 from jflow.data.kernels.sources import Generator
 from jflow.data.operands import int64
 from jflow.data.options import Options
-from jflow.data.specs import SparseTensorSpec, TensorSpec, TypeSpec
 from jflow.data.streams import AUTOTUNE
 from jflow.graph import behavior, dtypes, raw, shape_rules, static
 from jflow.graph.composite import SparseTensor
@@ -22,6 +21,7 @@ from jflow.graph.eager import executing_eagerly_outside_functions
 from jflow.graph.scopes import name_scope
 from jflow.graph.shapes import TensorShape
 from jflow.graph.signatures import signature
+from jflow.graph.specs import SparseTensorSpec, TensorSpec, TypeSpec
 from jflow.graph.tensor import Tensor
 
 

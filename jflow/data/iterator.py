@@ -10,12 +10,12 @@ from typing import Any
 from jflow.data import kernels, structure
 from jflow.data.function import Function
 from jflow.data.saveable import IteratorSaveable
-from jflow.data.specs import TypeSpec
 from jflow.graph import dtypes, errors, raw
 from jflow.graph.conversion import convert
 from jflow.graph.eager import executing_eagerly
 from jflow.graph.operation import VARIABLE_OPS, Operation
 from jflow.graph.scopes import control_dependencies, name_scope
+from jflow.graph.specs import TypeSpec
 from jflow.graph.tensor import Tensor
 
 kernels.register_all()

@@ -9,11 +9,11 @@ import numpy as np
 
 from jflow.data import structure
 from jflow.data.function import Function, trace
-from jflow.data.specs import SparseTensorSpec, TensorSpec
 from jflow.graph import dtypes, raw, shapes, static
 from jflow.graph.composite import is_tensor
 from jflow.graph.conversion import convert
 from jflow.graph.shapes import TensorShape
+from jflow.graph.specs import SparseTensorSpec, TensorSpec
 from jflow.graph.tensor import Tensor
 from jflow.ops.random.seeds import get_seed
 

@@ -8,10 +8,10 @@ from typing import Any
 from jflow.data import structure
 from jflow.data.dataset import Dataset
 from jflow.data.operands import int64
-from jflow.data.specs import TensorSpec
 from jflow.graph import dtypes, raw
 from jflow.graph.conversion import convert
 from jflow.graph.operation import Operation
+from jflow.graph.specs import TensorSpec
 from jflow.graph.tensor import Tensor
 
 _RECORD = TensorSpec([], dtypes.string)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from jflow.data.specs import SparseTensorSpec, TensorSpec, TypeSpec
 from jflow.graph import nest
 from jflow.graph.composite import (
     SparseTensor,
     SparseTensorValue,
     convert_to_tensor_or_sparse_tensor,
 )
+from jflow.graph.specs import SparseTensorSpec, TensorSpec, TypeSpec
 from jflow.graph.tensor import Tensor
 
 

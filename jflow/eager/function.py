@@ -18,6 +18,7 @@ from jflow.autograph.options import ConversionOptions, Features
 from jflow.eager import effects
 from jflow.eager.arguments import Carried, joined, split
 from jflow.eager.computation import Computation
+from jflow.eager.function_graph import FunctionGraph
 from jflow.eager.graph import eager_mode, the_graph
 from jflow.eager.replay import Replay
 from jflow.graph import nest, raw, shapes
@@ -28,6 +29,7 @@ from jflow.graph.eager import executing_eagerly, graph_mode, is_symbolic
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import control_dependencies, name_scope
 from jflow.graph.shape_rules import Shape
+from jflow.graph.specs import TensorSpec
 from jflow.graph.tensor import Tensor
 from jflow.ops import basic
 from jflow.ops.control.tensor_array import TensorArray
@@ -82,7 +84,7 @@ class ConcreteFunction:
         specs: Sequence[Shape],
     ) -> None:
         self._function, self.name = function, function.__name__
-        self.graph = graph = the_graph()
+        graph = the_graph()
         fresh = graph._scopes.changed(recorders=(), name="", given={}, trace_start=graph.version)
         with eager_mode(), graph_mode(), fresh, graph._recording() as ops:
             pairs = zip(tensors, specs)
@@ -122,6 +124,24 @@ class ConcreteFunction:
         return [given or name for given, name in zip(self._spec_names, names)]
 
     @functools.cached_property
+    def graph(self) -> FunctionGraph:
+        inputs = {x.op: name for x, name in zip(self.inputs, self._input_names)}
+        return FunctionGraph(inputs, [*(x.op for x in self.outputs), *self._effects])
+
+    @property
+    def structured_input_signature(self) -> Arguments:
+        specs = map(TensorSpec.from_tensor, self.inputs, self._input_names)
+        return cast(Arguments, joined(self._arguments, specs))  # type: ignore[arg-type]
+
+    @property
+    def output_shapes(self) -> object:
+        return nest.map_structure(lambda x: getattr(x, "shape", None), self.structured_outputs)
+
+    @property
+    def output_dtypes(self) -> object:
+        return nest.map_structure(lambda x: getattr(x, "dtype", None), self.structured_outputs)
+
+    @functools.cached_property
     def _computation(self) -> Computation:
         return Computation(self.inputs, self.outputs, self._effects)
 
@@ -141,7 +161,7 @@ class ConcreteFunction:
         outputs: Sequence[Tensor]
         if (called := ConcreteFunction.called) is not None:
             called[self] = None
-        if any(_follows(each, [*tensors, *self._used]) for each in self.graph._scopes.recorders):
+        if any(_follows(each, [*tensors, *self._used]) for each in the_graph()._scopes.recorders):
             if not self._can_replay:
                 args, kwargs = _with_tensors(self._arguments, tensors)
                 return nest.map_structure(
@@ -331,10 +351,10 @@ class _Bound:
 
 
 def _stand_in(value: object) -> object:
-    if type(value).__name__ != "TensorSpec":
+    if not isinstance(value, TensorSpec):
         return value
-    tensor = raw.Placeholder(dtype=value.dtype, shape=value.shape)  # type: ignore[attr-defined]
-    vars(tensor)["_spec_name"] = value.name  # type: ignore[attr-defined]
+    tensor = raw.Placeholder(dtype=value.dtype, shape=value.shape)
+    vars(tensor)["_spec_name"] = value.name
     return tensor
 
 

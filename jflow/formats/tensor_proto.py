@@ -10,6 +10,7 @@ import numpy as np
 from jflow.formats import protos, varint
 from jflow.graph import dtypes, literals
 from jflow.graph.dtypes import DType, as_dtype
+from jflow.graph.eager import WithValue
 from jflow.graph.shapes import show, to_shape
 
 # The repeated field that lists the values of each dtype, and the type of one listed number.
@@ -57,7 +58,9 @@ def make_tensor_proto(
     if isinstance(values, protos.TensorProto):
         return values
     dtype = None if dtype is None else as_dtype(dtype).base_dtype
-    array = literals.to_array(values, dtype)
+    array = literals.to_array(
+        np.asarray(values) if isinstance(values, WithValue) else values, dtype
+    )
     dtype = dtype or as_dtype(array.dtype)
     sizes: Any = array.shape if shape is None else to_shape(shape)
     if None in sizes:

@@ -17,7 +17,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from jflow.autograph.conversion import call_converted
-from jflow.data.specs import TensorSpec
 from jflow.graph import behavior, dtypes, nest, raw
 from jflow.graph.composite import CompositeTensor
 from jflow.graph.conversion import convert
@@ -32,6 +31,7 @@ from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import control_dependencies, init_scope, name_scope
 from jflow.graph.shapes import TensorShape
+from jflow.graph.specs import TensorSpec
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.layers import identifiers, naming
 from jflow.layers.autocast import DtypePolicy, casting

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from jflow.formats import protos
+from jflow.graph import regions
 from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
 from jflow.platform import versions
@@ -43,3 +44,23 @@ def _constant_bytes(node: Node) -> int:
 
 def node_def(op: Operation) -> Any:
     return Node.of(op).write(protos.NodeDef())
+
+
+def needs(op: Operation) -> list[Operation]:
+    found = [*(tensor.op for tensor in op.inputs), *op.control_inputs]
+    around = (getattr(region, "conditional", region) for region in regions.lineage(op._region))
+    for owner in (op._owner, *around):
+        found += getattr(owner, "control_inputs", ())
+        if (test := getattr(owner, "selector", getattr(owner, "predicate", None))) is not None:
+            found.append(test.op)
+    return found
+
+
+def needed_ops(wanted: Iterable[Operation]) -> list[Operation]:
+    """List, oldest first, the ops that those `wanted` need, and those themselves."""
+    found = dict.fromkeys(pending := list(wanted))
+    while pending:
+        fresh = [need for need in needs(pending.pop()) if need not in found]
+        found |= dict.fromkeys(fresh)
+        pending += fresh
+    return sorted(found, key=lambda op: op._id)

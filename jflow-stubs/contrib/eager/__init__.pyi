@@ -12,7 +12,6 @@ from jflow.compat.testing.modes import (
     all_in_both_modes as _all_in_both_modes, in_both_modes as _in_both_modes
 )
 from jflow.data.iterator import EagerIterator as _EagerIterator
-from jflow.data.specs import TensorSpec as TensorSpec
 from jflow.eager.callbacks import (
     ExecutionCallback as ExecutionCallback, add_execution_callback as add_execution_callback,
     clear_execution_callbacks as clear_execution_callbacks, errstate as errstate,
@@ -30,6 +29,7 @@ from jflow.eager.tape import GradientTape as GradientTape
 from jflow.graph.eager import (
     executing_eagerly as _executing_eagerly, executing_eagerly as executing_eagerly
 )
+from jflow.graph.specs import TensorSpec as TensorSpec
 from jflow.ops.gradients.custom import custom_gradient as custom_gradient
 from jflow.ops.variables.resource import ResourceVariable as _ResourceVariable
 from jflow.ops.variables.store import EagerVariableStore as EagerVariableStore

@@ -38,15 +38,15 @@ from jflow.data.readers import (
     CsvDataset as CsvDataset, SqlDataset as SqlDataset, TFRecordWriter as TFRecordWriter
 )
 from jflow.data.saveable import make_saveable_from_iterator as make_saveable_from_iterator
-from jflow.data.specs import (
-    TypeSpec as _TypeSpec, sparse_tensor_structure as _sparse_tensor_structure,
-    tensor_structure as _tensor_structure
-)
 from jflow.data.streams import (
     AUTOTUNE as AUTOTUNE, INFINITE_CARDINALITY as INFINITE_CARDINALITY,
     UNKNOWN_CARDINALITY as UNKNOWN_CARDINALITY
 )
 from jflow.data.structure import get_structure as get_structure
+from jflow.graph.specs import (
+    TypeSpec as _TypeSpec, sparse_tensor_structure as _sparse_tensor_structure,
+    tensor_structure as _tensor_structure
+)
 from jflow.train.managed.input_hook import (
     CheckpointInputPipelineHook as CheckpointInputPipelineHook
 )

@@ -66,7 +66,7 @@ NAMES = {
             ThreadingOptions
         """,
     },
-    "data.specs": {
+    "graph.specs": {
         "tf": "SparseTensorSpec TensorSpec TypeSpec",
         "tf.python.framework.tensor_spec tf.contrib.framework": "TensorSpec",
         "tf.data.experimental": """

@@ -49,7 +49,7 @@ NAMES = {
         _TFE: "run",
     },
     "compat.config": {f"{_TFE} {_CONTEXT}": "list_devices=list_device_names"},
-    "data.specs": {_TFE: "TensorSpec"},
+    "graph.specs": {_TFE: "TensorSpec"},
     "ops.gradients.custom": {_TFE: "custom_gradient"},
     "train.contrib.eager_metrics": {
         f"{_TFE}.metrics": "Accuracy BinaryAccuracy CategoricalAccuracy Mean Metric SparseAccuracy",

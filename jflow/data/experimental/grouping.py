@@ -11,9 +11,9 @@ from jflow.data.dataset import Dataset, DatasetSpec, dataset_function
 from jflow.data.experimental.transformations import Transformation
 from jflow.data.function import Function, trace
 from jflow.data.operands import int64
-from jflow.data.specs import TensorSpec
 from jflow.graph import dtypes, raw
 from jflow.graph.shapes import TensorShape
+from jflow.graph.specs import TensorSpec
 from jflow.graph.tensor import Tensor
 from jflow.ops.host.assertions import assert_less
 

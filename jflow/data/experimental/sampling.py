@@ -10,9 +10,9 @@ import numpy as np
 from jflow.data import operands, structure
 from jflow.data.dataset import Dataset, source
 from jflow.data.experimental.transformations import Transformation, scan
-from jflow.data.specs import TensorSpec
 from jflow.graph import dtypes, raw
 from jflow.graph.conversion import convert
+from jflow.graph.specs import TensorSpec
 from jflow.graph.tensor import Tensor
 from jflow.ops.random.choices import stateless_multinomial
 

@@ -8,11 +8,11 @@ from typing import Any
 from jflow.data import operands, structure
 from jflow.data.dataset import Dataset, dataset_function
 from jflow.data.operands import int64
-from jflow.data.specs import SparseTensorSpec, TensorSpec
 from jflow.data.streams import AUTOTUNE
 from jflow.graph import dtypes, raw, static
 from jflow.graph.arguments import renamed
 from jflow.graph.conversion import convert
+from jflow.graph.specs import SparseTensorSpec, TensorSpec
 
 Transformation = Callable[[Dataset], Dataset]
 

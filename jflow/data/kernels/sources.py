@@ -11,11 +11,11 @@ import numpy as np
 from jflow.data import structure
 from jflow.data.blocks import END, Block, Element
 from jflow.data.kernels.calls import function_of
-from jflow.data.specs import TensorSpec
 from jflow.data.streams import Source, Stream, dataset_kernel
 from jflow.graph import errors, literals, shapes
 from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
+from jflow.graph.specs import TensorSpec
 from jflow.ops.host.py_func import python_errors
 
 

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from google.protobuf.message import Message
 
 from jflow.eager.function import ConcreteFunction
-from jflow.formats import protos
 from jflow.graph import dtypes, registry, signatures
 from jflow.graph.operation import VARIABLE_OPS, Operation
-from jflow.serialization import attributes, export
+from jflow.serialization import attributes
 from jflow.serialization.lowering import Lowering
 from jflow.serialization.nodes import Node, Port
 from jflow.train.saved_model import portable
@@ -19,7 +17,7 @@ from jflow.train.saved_model import portable
 
 def write(proto: Message, name: str, trace: ConcreteFunction) -> list[Operation]:
     """Fill in an empty FunctionDef, and give the variables that it takes."""
-    ops = _ops(trace)
+    ops = trace.graph.get_operations()
     portable.require_portable([op for op in ops if op.type != "EagerResource"])
     variables = [op for op in ops if op.type in VARIABLE_OPS]
     parameters = {
@@ -28,7 +26,7 @@ def write(proto: Message, name: str, trace: ConcreteFunction) -> list[Operation]
     body = [op for op in ops if op not in parameters]
     for op in body:
         _check(trace.name, op)
-    with _unique_names(parameters, body):
+    with trace.graph._renamed(parameters):
         nodes = Lowering(body).nodes
         effects = [op.name for op in trace._effects]
         nodes += [
@@ -61,19 +59,6 @@ def write(proto: Message, name: str, trace: ConcreteFunction) -> list[Operation]
     return variables
 
 
-def graph_def(trace: ConcreteFunction) -> Message:
-    """Give the trace as a graph of its own, for TensorBoard to draw."""
-    with _unique_names({}, ops := _ops(trace)):
-        nodes = Lowering(ops).nodes
-    for node in nodes:
-        node.attrs = {} if node.op == "EagerResource" else node.attrs
-    return export.write_nodes(protos.GraphDef(), nodes, add_shapes=True)
-
-
-def _ops(trace: ConcreteFunction) -> list[Operation]:
-    return portable.needed_ops([*(x.op for x in [*trace.inputs, *trace.outputs]), *trace._effects])
-
-
 def _check(function: str, op: Operation) -> None:
     if op.type == "EagerResource" or registry.traits(op).makes_dataset:
         raise NotImplementedError(
@@ -82,20 +67,6 @@ def _check(function: str, op: Operation) -> None:
         )
     if op.type == "Placeholder":
         raise ValueError(op._explain(f"is not an argument of {function}, which cannot be saved."))
-
-
-@contextlib.contextmanager
-def _unique_names(parameters: Mapping[Operation, str], body: list[Operation]) -> Iterator[None]:
-    """Eager variables and constants share names, which the nodes of a function must not."""
-    before, taken = {op: op.name for op in [*parameters, *body]}, set[str]()
-    try:
-        for at, op in enumerate(before):
-            op.name = parameters.get(op, f"{op.name}.{at}" if op.name in taken else op.name)
-            taken.add(op.name)
-        yield
-    finally:
-        for op, name in before.items():
-            op.name = name
 
 
 def _spelled(port: Port, nodes: Mapping[str, Node]) -> str:

@@ -10,7 +10,6 @@ from collections.abc import Callable, Mapping, Sequence
 from google.protobuf.message import Message
 
 from jflow.client.session import Session
-from jflow.data.specs import TensorSpec
 from jflow.eager.function import Arguments
 from jflow.graph import nest, raw
 from jflow.graph.conversion import constant, convert
@@ -18,6 +17,7 @@ from jflow.graph.graph import Graph
 from jflow.graph.keys import GraphKeys
 from jflow.graph.operation import VARIABLE_OPS, Operation
 from jflow.graph.scopes import init_scope, name_scope
+from jflow.graph.specs import TensorSpec
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.variables import collections_
 from jflow.ops.variables.resource import ResourceVariable

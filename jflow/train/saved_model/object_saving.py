@@ -7,8 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from google.protobuf.message import Message
 
-from jflow.data.specs import TensorSpec
-from jflow.eager.arguments import joined
 from jflow.eager.function import ConcreteFunction, Function
 from jflow.formats import protos
 from jflow.formats.checkpoints import store
@@ -16,6 +14,7 @@ from jflow.graph import nest, raw
 from jflow.graph.eager import executing_eagerly
 from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
+from jflow.graph.specs import TensorSpec
 from jflow.graph.tensor import Tensor
 from jflow.layers.holder import Holder
 from jflow.ops.variables.resource import ResourceVariable
@@ -82,11 +81,6 @@ def _functions(item: object) -> dict[str, Function | ConcreteFunction]:
     return {name: found for name in sorted(members) if (found := _as_function(members[name]))}
 
 
-def _arguments(trace: ConcreteFunction) -> object:
-    """Give the arguments with a spec in the place of each tensor."""
-    return joined(trace._arguments, map(TensorSpec.from_tensor, trace.inputs, trace._input_names))  # type: ignore[arg-type]
-
-
 def _traces(function: Function | ConcreteFunction) -> Iterator[ConcreteFunction]:
     if isinstance(function, ConcreteFunction):
         yield function
@@ -97,7 +91,7 @@ def _traces(function: Function | ConcreteFunction) -> Iterator[ConcreteFunction]
         function.get_concrete_function()
     for trace in list(function._traces.values()):
         try:
-            structures.encode(_arguments(trace))
+            structures.encode(trace.structured_input_signature)
         except TypeError as error:
             logging.warning("A trace of %s is left out. %s", trace.name, error)
         else:
@@ -259,7 +253,9 @@ class _Export:
                 stored.bound_inputs.append(self._number(variable, trace))
             results = nest.map_structure(_as_spec, trace.structured_outputs)
             stored.output_signature.CopyFrom(structures.encode(results))
-            stored.canonicalized_input_signature.CopyFrom(structures.encode(_arguments(trace)))
+            stored.canonicalized_input_signature.CopyFrom(
+                structures.encode(trace.structured_input_signature)
+            )
         return self._names[trace]
 
     def _number(self, variable: Operation, trace: ConcreteFunction) -> int:

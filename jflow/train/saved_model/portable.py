@@ -6,10 +6,10 @@ import collections
 from collections.abc import Iterable
 from typing import Any
 
-from jflow.graph import regions, signatures
+from jflow.graph import signatures
 from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
-from jflow.serialization import collection_defs, foreign
+from jflow.serialization import collection_defs, export, foreign
 
 _LOWERED = ("HistoryRead", "HistoryConcat")
 
@@ -31,23 +31,13 @@ def _own_ops(ops: list[Operation]) -> dict[Operation, Operation]:
     return causes
 
 
-def _needs(op: Operation) -> list[Operation]:
-    needs = [*(tensor.op for tensor in op.inputs), *op.control_inputs]
-    around = (getattr(region, "conditional", region) for region in regions.lineage(op._region))
-    for owner in (op._owner, *around):
-        needs += getattr(owner, "control_inputs", ())
-        if (test := getattr(owner, "selector", getattr(owner, "predicate", None))) is not None:
-            needs.append(test.op)
-    return needs
-
-
 def portable_ops(graph: Graph, wanted: Iterable[Operation]) -> list[Operation]:
     """List the ops that depend on none of jflow's own, which must include those `wanted`."""
     ops = graph.get_operations()
     causes = _own_ops(ops)
     users: dict[Operation, list[Operation]] = collections.defaultdict(list)
     for op in ops if causes else ():
-        for need in _needs(op):
+        for need in export.needs(op):
             users[need].append(op)
     pending = list(causes)
     while pending:
@@ -57,16 +47,6 @@ def portable_ops(graph: Graph, wanted: Iterable[Operation]) -> list[Operation]:
         pending += fresh
     _refuse(causes, wanted)
     return [op for op in ops if op not in causes]
-
-
-def needed_ops(wanted: Iterable[Operation]) -> list[Operation]:
-    """List, oldest first, the ops that those `wanted` need, and those themselves."""
-    found = dict.fromkeys(pending := list(wanted))
-    while pending:
-        fresh = [need for need in _needs(pending.pop()) if need not in found]
-        found |= dict.fromkeys(fresh)
-        pending += fresh
-    return sorted(found, key=lambda op: op._id)
 
 
 def require_portable(ops: list[Operation]) -> None:

@@ -8,10 +8,10 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
-from jflow.data.specs import TensorSpec
 from jflow.eager.function import Arguments, ConcreteFunction, Function
 from jflow.graph import nest
 from jflow.graph.conversion import convert
+from jflow.graph.specs import TensorSpec
 from jflow.graph.tensor import Operators, Tensor, TensorLike
 
 Served = TypeVar("Served")

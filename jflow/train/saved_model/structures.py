@@ -9,10 +9,10 @@ from collections.abc import Mapping
 
 from google.protobuf.message import Message
 
-from jflow.data.specs import TensorSpec
 from jflow.formats import protos, tensor_proto
 from jflow.graph.dtypes import DType, as_dtype
 from jflow.graph.shapes import TensorShape
+from jflow.graph.specs import TensorSpec
 
 _Parameter = inspect.Parameter
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from jflow.data import iterator, structure
 from jflow.data.dataset import Dataset
-from jflow.data.specs import SparseTensorSpec, TensorSpec
 from jflow.graph import dtypes, errors, raw, static
 from jflow.graph.composite import SparseTensor
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import control_dependencies
+from jflow.graph.specs import SparseTensorSpec, TensorSpec
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays.filling import zeros
 from jflow.ops.arrays.joining import concat, split, unstack

@@ -6,7 +6,6 @@ from jflow.eager.function import ConcreteFunction
 from jflow.formats import protos
 from jflow.graph.eager import executing_eagerly
 from jflow.platform import logging
-from jflow.train.saved_model import function_defs
 from jflow.train.summaries import version_2
 from jflow.train.summaries.version_2 import Step
 
@@ -28,7 +27,9 @@ def trace_export(name: str, step: Step = None, profiler_outdir: str | None = Non
         return
     if (traces := ConcreteFunction.called) is None:
         raise ValueError("trace_export has nothing to write. Call trace_on first.")
-    graphs = [{"pre_optimization_graph": function_defs.graph_def(each)} for each in traces]
+    graphs = [
+        {"pre_optimization_graph": each.graph.as_graph_def(add_shapes=True)} for each in traces
+    ]
     data = protos.RunMetadata(function_graphs=graphs).SerializeToString()
     version_2.for_dashboard("graph_run_metadata_graph", name, lambda: data, step, content=b"1")
     trace_off()

@@ -473,3 +473,23 @@ def case_version_2_casts_the_inputs_of_models(tf):
         return [[model.dtype, model(tf.ones([1, 3], tf.float64))] for model in models]
     finally:
         layers_switch.disable_v2_dtype_behavior()
+
+
+@eagerly
+def case_what_a_concrete_function_tells(tf):
+    w, other = tf.Variable(X), tf.function(tf.exp)
+    function = tf.function(lambda a, b, scale=2: {"y": tf.tanh(a) * w * scale + b[0]})
+    trace = function.get_concrete_function(
+        tf.TensorSpec([None, 3], name="rows"), [tf.constant(1.0)]
+    )
+    other(X)
+    (rows, [b], scale), kwargs = trace.structured_input_signature
+    kinds = {"Exp", "Mul", "Tanh"}
+    nodes = trace.graph.as_graph_def().node
+    return [
+        [rows.name, rows.shape.as_list(), b.dtype.name, scale, kwargs],
+        [trace.output_shapes["y"].as_list(), trace.output_dtypes["y"].name],
+        [op.type for op in trace.graph.get_operations() if op.type in kinds],
+        [[node.op for node in nodes if node.op in kinds], nodes[0].name],
+        tf.make_ndarray(tf.make_tensor_proto(trace(rows=tf.constant(X), b=tf.constant(1.0))["y"])),
+    ]
