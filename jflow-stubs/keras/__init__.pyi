@@ -10,3 +10,5 @@ from . import (
 from jflow.keras.model import Model as Model
 from jflow.keras.sequential import Sequential as Sequential
 from jflow.layers.keras.inputs import Input as Input
+from jflow.platform.versions import KERAS_VERSION as _KERAS_VERSION
+__version__ = _KERAS_VERSION

@@ -68,6 +68,10 @@ def is_gpu_available(cuda_only: bool = False, min_cuda_compute_capability: Any =
     )
 
 
+def gpu_names() -> list[str]:
+    return [full_name(name) for name in Devices().by_name if name[0] == "GPU"]
+
+
 def gpu_device_name() -> str:
     return short_name(("GPU", 0)) if _gpus() else ""
 

@@ -163,6 +163,15 @@ class Compiled(Storable):
     _targets = targets = _feed_targets
 
     @property
+    def sample_weights(self) -> list[None]:
+        """Only a step whose batches have weights has placeholders for them."""
+        return [None for _ in self._feed_targets]
+
+    @property
+    def _feed_sample_weights(self) -> list[Tensor]:
+        return []
+
+    @property
     def _feed_inputs(self) -> list[Tensor]:
         return [self.inputs[at] for at in self._fed_places()]
 

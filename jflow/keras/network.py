@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from jflow.graph import nest
 from jflow.graph.tensor import Tensor
+from jflow.keras.op_layer import TensorFlowOpLayer
 from jflow.keras.overview import print_summary
 from jflow.keras.side_layers import AddLoss, AddMetric
 from jflow.keras.wiring import Wiring
@@ -42,11 +43,24 @@ class Network(Layer):
             x[0] if isinstance(x, list) and len(x) == 1 else x for x in (inputs, outputs)
         )
         self.inputs, self.outputs = nest.flatten(inputs), nest.flatten(outputs)
+        if len(set(self.inputs)) < len(self.inputs):
+            raise ValueError(f"Model {self.name} lists an input twice, in {self.inputs}.")
         self._wiring = Wiring(self.inputs, outputs)
         self._layers = self._wiring.layers()
+        self._check_names(self._layers)
         self._inbound_nodes[:1] = [Call(inputs, (), {}, outputs, self)]
         self.built = self._is_graph_network = True
         self._autocast = False  # Its inputs have the dtypes that they were given.
+
+    def _check_names(self, layers: Iterable[Layer]) -> None:
+        """Configurations, files and dicts of data all find a layer by its name."""
+        named: dict[str, Layer] = {}
+        for layer in layers:
+            is_taken = named.setdefault(layer.name, layer) is not layer
+            if is_taken and not isinstance(layer, TensorFlowOpLayer):
+                raise ValueError(
+                    f"Model {self.name} has two layers named {layer.name!r}. Give one another name."
+                )
 
     @property
     def _is_subclassed(self) -> bool:

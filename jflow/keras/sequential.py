@@ -39,6 +39,8 @@ class Sequential(Model):
             return
         if not self._layers and self.inputs is None and (first := _input_for(layer)) is not None:
             self.inputs = self.outputs = [first]
+        if self.inputs is not None:
+            self._check_names([*self._layers, layer])
         self._layers.append(layer)
         if self.inputs is not None:
             self._end_at(layer(self.outputs[0]))

@@ -10,6 +10,7 @@ import datetime
 from collections.abc import Iterator
 
 VERSION = "1.15.5"
+KERAS_VERSION = "2.2.4-tf"
 GIT_VERSION = "v1.15.5-jflow"
 COMPILER_VERSION = "XLA"
 GRAPH_DEF_VERSION = 134

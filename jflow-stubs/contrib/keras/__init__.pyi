@@ -11,5 +11,7 @@ from jflow.keras import (
 from jflow.keras.model import Model as Model
 from jflow.keras.sequential import Sequential as Sequential
 from jflow.layers.keras.inputs import Input as Input
+from jflow.platform.versions import KERAS_VERSION as _KERAS_VERSION
 from typing import Any as _Any
+__version__ = _KERAS_VERSION
 python: _Any

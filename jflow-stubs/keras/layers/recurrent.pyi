@@ -5,5 +5,8 @@ from jflow.keras.layers import (
     SimpleRNN as SimpleRNN, SimpleRNNCell as SimpleRNNCell, StackedRNNCells as StackedRNNCells
 )
 from jflow.layers.keras.cells import (
-    AbstractRNNCell as AbstractRNNCell, DropoutRNNCellMixin as DropoutRNNCellMixin
+    AbstractRNNCell as AbstractRNNCell, DropoutRNNCellMixin as DropoutRNNCellMixin,
+    dropout_masks as _dropout_masks, zero_state as _zero_state
 )
+_generate_dropout_mask = _dropout_masks
+_generate_zero_filled_state_for_cell = _zero_state

@@ -67,7 +67,10 @@ NAMES = {
             AbstractRNNCell GRUCell LSTMCell SimpleRNNCell StackedRNNCells
         """,
         f"tf.keras.experimental {_LAYERS}.recurrent tf.python.keras.layers": "PeepholeLSTMCell",
-        f"{_LAYERS}.recurrent": "DropoutRNNCellMixin",
+        f"{_LAYERS}.recurrent": """
+            DropoutRNNCellMixin _generate_dropout_mask=dropout_masks
+            _generate_zero_filled_state_for_cell=zero_state
+        """,
     },
     "layers.keras.conv_lstm": {
         f"{_LAYERS} {_LAYERS}.convolutional_recurrent": "ConvLSTM2D",

@@ -134,6 +134,10 @@ NAMES = {
     "keras.side_layers": {f"{_SOURCE}.engine.base_layer": "AddLoss AddMetric"},
     "layers.keras.arithmetic": {f"{_SOURCE}.backend": "logsumexp"},
     "ops.basic": {f"{_SOURCE}.backend": "identity"},
+    "graph.conversion": {
+        f"{_SOURCE}.backend": "_constant_to_tensor=constant _to_tensor=convert_to_tensor"
+    },
+    "distributed.listing": {f"{_SOURCE}.backend": "_get_available_gpus=gpu_names"},
     "graph.defaults": {f"{_SOURCE}.backend": "get_graph=get_default_graph"},
     "layers.standard.convolutional": {
         f"{_SOURCE}.layers.convolutional": """

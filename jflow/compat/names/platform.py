@@ -89,6 +89,7 @@ NAMES = {
         "tf tf.python.framework.versions": """
             __compiler_version__=COMPILER_VERSION __git_version__=GIT_VERSION __version__=VERSION
         """,
+        "tf.keras": "__version__=KERAS_VERSION",
         "tf.compat tf.python.compat.compat": "forward_compatibility_horizon forward_compatible",
     },
     "platform.process": {"tf": "configure"},

@@ -105,6 +105,10 @@ NAMES = {
     "compat.version_2.layers": {
         f"{_V2}.keras.layers tf.python.keras.layers.recurrent_v2": "GRU GRUCell LSTM LSTMCell",
         f"{_V2}.keras.layers tf.python.keras.layers.normalization_v2": "BatchNormalization",
+        "tf.python.keras.layers": """
+            BatchNormalizationV2=BatchNormalization GRU_v2=GRU GRUCell_v2=GRUCell LSTM_v2=LSTM
+            LSTMCell_v2=LSTMCell
+        """,
         f"{_V2}.nn": """
             RNNCellDeviceWrapper=DeviceWrapper RNNCellDropoutWrapper=DropoutWrapper
             RNNCellResidualWrapper=ResidualWrapper

@@ -12,8 +12,9 @@ from jflow.graph.shapes import Dimension, TensorShape
 from jflow.keras.network import Network
 from jflow.layers.identifiers import describe
 from jflow.layers.keras.objects import Config, CustomObjects, deserialize_layer
+from jflow.platform.versions import KERAS_VERSION
 
-ORIGIN = {"keras_version": "2.2.4-tf", "backend": "tensorflow"}
+ORIGIN = {"keras_version": KERAS_VERSION, "backend": "tensorflow"}
 
 
 def _as_json(value: object) -> object:

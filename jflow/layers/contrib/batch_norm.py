@@ -42,11 +42,11 @@ class _Extended(scoped_forms.BatchNormalization):
         outputs, mean, variance = super()._fuse(reshape(x, [-1, 1, 1, *self._shape]), *statistics)
         return reshape(outputs, [-1, *self._shape]), mean, variance
 
-    def _moments(self, x: Tensor, keep_dims: bool) -> tuple[Tensor, Tensor]:
+    def _moments(self, x: Tensor, axes: list[int], keep_dims: bool) -> tuple[Tensor, Tensor]:
         if self.batch_weights is None:
-            return super()._moments(x, keep_dims)
+            return super()._moments(x, axes, keep_dims)
         weights = reshape(self.batch_weights, [-1] + [1] * (len(self._broadcast) - 1))
-        return weighted_moments(x, self._reduced, weights)
+        return weighted_moments(x, axes, weights)
 
     def _move_mean(self, mean: Tensor, training: Any) -> Tensor:
         if not self.zero_debias:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from jflow.graph import nest, raw
@@ -73,6 +73,13 @@ def _cell_settings(gated: bool, **after_initializers: Any) -> Settings:
     )
 
 
+def dropout_masks(
+    ones: Tensor, rate: float, training: TensorLike = None, count: int = 1
+) -> Tensor | list[Tensor] | None:
+    drop = Dropout(rate, name="dropout")
+    return _bare([drop(ones, training=training) for _ in range(count)])
+
+
 class DropoutRNNCellMixin:
     """Dropout masks last until they are reset, which a recurrent layer does for each sequence."""
 
@@ -90,8 +97,7 @@ class DropoutRNNCellMixin:
         if not 0 < (rate := getattr(self, kind)) < 1:
             return []
         if kind not in self._masks:
-            drop = Dropout(rate, name=kind)
-            self._masks[kind] = [drop(raw.OnesLike(x), training=training) for _ in range(count)]
+            self._masks[kind] = nest.flatten(dropout_masks(raw.OnesLike(x), rate, training, count))
         return self._masks[kind]
 
     def get_dropout_mask_for_cell(
@@ -191,11 +197,33 @@ class LSTMCell(SimpleRNNCell):
 
     def call(self, inputs: Any, states: Any, training: Any = None) -> tuple[Tensor, Any]:
         h, c = states
-        admit, keep, candidate, show = split(self._sums(inputs, h, training), 4, self._channel_axis)
+        is_own = type(self)._compute_carry_and_output is not LSTMCell._compute_carry_and_output
+        if self.implementation == 1 and is_own:
+            x = self._project(self._per_gate(inputs, "dropout", training), self.kernel, self.bias)
+            views = self._per_gate(h, "recurrent_dropout", training)
+            c, shown = self._compute_carry_and_output(split(x, 4, -1), views, c)
+        else:
+            step = self._gated if self.implementation == 1 else self._compute_carry_and_output_fused
+            c, shown = step(split(self._sums(inputs, h, training), 4, self._channel_axis), c)
+        h = shown * self.activation(c)
+        return h, [h, c]
+
+    def _gated(self, sums: Sequence[Tensor], c: Tensor) -> tuple[Tensor, Tensor]:
+        """Give the next memory and the output gate."""
+        admit, keep, candidate, show = sums
         kept = self._gate("forget", keep, c) * c
         c = kept + self._gate("input", admit, c) * self.activation(candidate)
-        h = self._gate("output", show, c) * self.activation(c)
-        return h, [h, c]
+        return c, self._gate("output", show, c)
+
+    # Programs override or call these two, which are for the second implementation and the first.
+
+    _compute_carry_and_output_fused = _gated
+
+    def _compute_carry_and_output(
+        self, x: Sequence[Tensor], h_tm1: Sequence[Tensor], c_tm1: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        gates = zip(x, h_tm1, split(self.recurrent_kernel, 4, -1))
+        return self._gated([driven + matmul(h, kernel) for driven, h, kernel in gates], c_tm1)
 
     def _gate(self, gate: str, total: Tensor, c: Tensor) -> Tensor:
         return self.recurrent_activation(total)

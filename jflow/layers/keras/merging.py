@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 from jflow.graph import raw
@@ -16,8 +17,19 @@ from jflow.ops.nn.moments import l2_normalize
 from jflow.ops.nn.softmax import softmax
 
 
+def _of_one_rank(tensors: Sequence[Tensor]) -> list[Tensor]:
+    """Add axes to the tensors of lower rank, which keep their batch axis first."""
+    rank, results = max(x.shape.ndims or 0 for x in tensors), []
+    for x in tensors:
+        for _ in range(rank - (x.shape.ndims or rank)):
+            x = raw.ExpandDims(x, 1)
+        results.append(x)
+    return results
+
+
 class _Merge(Configured):
     _most: int | None = None
+    _broadcasts = True
 
     def call(self, inputs: Any) -> Tensor:
         if not isinstance(inputs, list | tuple) or not 2 <= len(inputs) <= (
@@ -25,14 +37,10 @@ class _Merge(Configured):
         ):
             wanted = self._most or "at least 2"
             raise ValueError(f"Layer {self.name} takes a list of {wanted} tensors, not {inputs!r}.")
-        return self._merge(list(inputs))
+        return self._merge_function(_of_one_rank(inputs) if self._broadcasts else list(inputs))
 
-    def _merge(self, inputs: list[Tensor]) -> Tensor:
-        rank = max(x.shape.ndims or 0 for x in inputs)
-        for index, x in enumerate(inputs):
-            # A tensor of lower rank keeps its batch axis first.
-            for _ in range(rank - (x.shape.ndims or rank)):
-                inputs[index] = raw.ExpandDims(inputs[index], 1)
+    def _merge_function(self, inputs: list[Tensor]) -> Tensor:
+        """Programs override this."""
         return functools.reduce(type(self)._combine, inputs)  # type: ignore[attr-defined]
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Tensor | None:
@@ -61,14 +69,15 @@ class Minimum(_Merge):
 
 
 class Average(Add):
-    def _merge(self, inputs: list[Tensor]) -> Tensor:
-        return super()._merge(inputs) / len(inputs)
+    def _merge_function(self, inputs: list[Tensor]) -> Tensor:
+        return super()._merge_function(inputs) / len(inputs)
 
 
 class Concatenate(_Merge):
     _settings = {"axis": -1}
+    _broadcasts = False
 
-    def _merge(self, inputs: list[Tensor]) -> Tensor:
+    def _merge_function(self, inputs: list[Tensor]) -> Tensor:
         return arithmetic.concatenate(inputs, self.axis)
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Tensor | None:
@@ -82,9 +91,9 @@ class Concatenate(_Merge):
 
 class Dot(_Merge):
     _settings = {"axes": REQUIRED, "normalize": False}
-    _most = 2
+    _most, _broadcasts = 2, False
 
-    def _merge(self, inputs: list[Tensor]) -> Tensor:
+    def _merge_function(self, inputs: list[Tensor]) -> Tensor:
         axes = [self.axes] * 2 if isinstance(self.axes, int) else self.axes
         x, y = map(l2_normalize, inputs, axes) if self.normalize else inputs
         return arithmetic.batch_dot(x, y, axes)
@@ -110,7 +119,7 @@ class Attention(Configured):
         self.scale = self._weight("scale", (), initializer="ones") if self.use_scale else None
         self.built = True
 
-    def _scores(self, query: Tensor, key: Tensor) -> Tensor:
+    def _calculate_scores(self, query: Tensor, key: Tensor) -> Tensor:
         scores = matmul(query, key, transpose_b=True)
         return scores * self.scale if self.use_scale else scores
 
@@ -118,7 +127,7 @@ class Attention(Configured):
         if not isinstance(inputs, list) or len(inputs) not in (2, 3):
             raise ValueError(f"Layer {self.name} takes [query, value] or [query, value, key].")
         query_mask, value_mask, *_ = mask or (None, None)
-        scores = self._scores(inputs[0], inputs[-1])
+        scores = self._calculate_scores(query=inputs[0], key=inputs[-1])
         visible = [] if value_mask is None else [value_mask[..., None, :]]
         if self.causal:
             rows, columns = (raw.Range(0, raw.Shape(scores)[axis], 1) for axis in (-2, -1))
@@ -140,5 +149,5 @@ class AdditiveAttention(Attention):
         self.scale = self._weight("scale", shape) if self.use_scale else 1.0
         self.built = True
 
-    def _scores(self, query: Tensor, key: Tensor) -> Tensor:
+    def _calculate_scores(self, query: Tensor, key: Tensor) -> Tensor:
         return reduce_sum(raw.Tanh(query[..., None, :] + key[..., None, :, :]) * self.scale, -1)

@@ -32,14 +32,17 @@ _MERGES = {
 class Wrapper(Configured):
     _settings = {"layer": REQUIRED}
 
+    def build(self, input_shape: TensorShape | None = None) -> None:
+        build_cell(self.layer, input_shape, self.dtype)
+        self.built = True
+
 
 class TimeDistributed(Wrapper):
     _output_mask: Any = None
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: TensorShape | None = None) -> None:
         shape = TensorShape(input_shape).with_rank_at_least(3)
-        build_cell(self.layer, TensorShape([None]).concatenate(shape[2:]), self.dtype)
-        self.built = True
+        super().build(TensorShape([None]).concatenate(shape[2:]))
 
     def compute_output_shape(self, input_shape: Any) -> TensorShape:
         shape = TensorShape(input_shape)
@@ -146,6 +149,9 @@ class Bidirectional(Wrapper):
         del config["backward_layer"]
         rare = {"backward_layer": self._given_backward, "num_constants": self._num_constants}
         return config | {key: value for key, value in rare.items() if value}
+
+    def build(self, input_shape: TensorShape | None = None) -> None:
+        self.built = True  # `layer` is only a pattern, and its two copies build when called.
 
     def reset_states(self) -> None:
         self.forward_layer.reset_states()

@@ -189,13 +189,18 @@ class BatchNormalization(Configured):
         operands = self.moving_mean, self.moving_variance, self.beta, self.gamma
         return self._normalize(x, *map(self._spread, operands))
 
-    def _moments(self, x: Tensor, keep_dims: bool) -> tuple[Tensor, Tensor]:
-        return moments(cast(x, self._wide), self._reduced, keep_dims=keep_dims)
+    def _moments(
+        self, inputs: Tensor, reduction_axes: list[int], keep_dims: bool
+    ) -> tuple[Tensor, Tensor]:
+        """Programs override this, to average over replicas."""
+        return moments(inputs, reduction_axes, keep_dims=keep_dims)
 
     def _train(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         if self.fused:
             return self._fuse(x)
-        mean, variance = self._moments(x, keep_dims=self._shape is self._broadcast)
+        mean, variance = self._moments(
+            cast(x, self._wide), self._reduced, keep_dims=self._shape is self._broadcast
+        )
         scale, offset = self._spread(self.gamma), self._spread(self.beta)
         corrections = [self.adjustment(raw.Shape(x))] if self.adjustment else []
         if self.renorm:

@@ -47,12 +47,15 @@ class Conv(Spatial):
 
     def call(self, inputs: Any) -> Tensor:
         if self.padding == "causal":
-            past = self.dilation_rate[0] * (self.kernel_size[0] - 1)
-            inputs = pad(inputs, self._arranged([0, 0], [[past, 0]], [0, 0]))
+            inputs = pad(inputs, self._compute_causal_padding())
         outputs = self._convolve(inputs)
         if self.use_bias:
             outputs = bias_add(outputs, self.bias, self._format)
         return self.activation(outputs)
+
+    def _compute_causal_padding(self) -> list[list[int]]:
+        past = self.dilation_rate[0] * (self.kernel_size[0] - 1)
+        return self._arranged([0, 0], [[past, 0]], [0, 0])
 
     def _convolve(self, x: Tensor) -> Tensor:
         return self._convolution_op(x, self.kernel)

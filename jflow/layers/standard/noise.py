@@ -35,13 +35,14 @@ class Dropout(_Noise):
     noise_shape: Any = None
     seed = None
 
-    def _noise_shape(self, x: Tensor) -> Any:
+    def _get_noise_shape(self, x: Tensor) -> Any:
+        """Programs override this."""
         if not isinstance(self.noise_shape, list | tuple):
             return self.noise_shape
         return [raw.Shape(x)[i] if n is None else n for i, n in enumerate(self.noise_shape)]
 
     def _noisy(self, x: Tensor) -> Tensor:
-        return dropout_v2(x, self.rate, self._noise_shape(x), self.seed)
+        return dropout_v2(x, self.rate, self._get_noise_shape(x), self.seed)
 
 
 class SpatialDropout2D(Dropout, Spatial):
@@ -72,7 +73,8 @@ class AlphaDropout(Dropout):
     """Drop to SELU's floor, then shift and scale to keep a mean of 0 and a variance of 1."""
 
     def _noisy(self, x: Tensor) -> Tensor:
-        shape = raw.Shape(x) if self.noise_shape is None else self._noise_shape(x)
+        if (shape := self._get_noise_shape(x)) is None:
+            shape = raw.Shape(x)
         kept = cast(random_uniform(shape, seed=self.seed) >= self.rate, x.dtype)
         scale = ((1 - self.rate) * (1 + self.rate * SELU_FLOOR**2)) ** -0.5
         return scale * (x * kept + SELU_FLOOR * (1 - kept - self.rate))
