@@ -41,7 +41,7 @@ def write(model: Network, prefix: str) -> None:
     if executing_eagerly_outside_functions():
         write_eagerly(model, prefix)
     else:
-        session = state.get_session(model.weights)
+        session = state.get_session(model.outputs or model.weights)
         file_io.makedirs(os.path.dirname(prefix))
         saver_of(model, session.graph)._write(session, prefix)
 
@@ -59,7 +59,7 @@ def load_weights(model: Network, prefix: str) -> Status:
     if executing_eagerly_outside_functions():
         status = Restoration(model, prefix)
     else:
-        status = _RestorationInSession(model, prefix, state.get_session(model.weights))
+        status = _RestorationInSession(model, prefix, state.get_session(model.outputs or model.weights))
     status.assert_nontrivial_match()
     restored = set(map(id, status._matched().values()))
     if missing := [weight.name for weight in model.weights if id(weight) not in restored]:

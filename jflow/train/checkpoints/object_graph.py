@@ -128,10 +128,10 @@ def children(item: Any) -> dict[str, Any]:
 def _layer_children(layer: Any, attributes: dict[str, Any]) -> dict[str, Any]:
     """Give a layer's weights by the names that `add_weight` was given, then its attributes."""
     named: dict[str, Any] = {}
-    # A cell also lists the weights of the cells within it.
-    inner = layer._family(uncounted=True)[1:] if isinstance(layer, Holder) else []
-    theirs = {id(weight) for sublayer in inner for weight in sublayer.weights}
     own = [*attributes.get("_trainable_weights", ()), *attributes.get("_non_trainable_weights", ())]
+    # A cell also lists the weights of the cells within it.
+    inner = layer._family(uncounted=True)[1:] if own and isinstance(layer, Holder) else []
+    theirs = {id(weight) for sublayer in inner for weight in sublayer.weights}
     for weight in own:
         if id(weight) not in theirs:
             _add_weight(named, layer, weight)
