@@ -127,8 +127,8 @@ from jflow.ops.arrays.grouping import (
     unique_with_counts as unique_with_counts
 )
 from jflow.ops.arrays.joining import (
-    concat as _concat, concat as concat, parallel_stack as parallel_stack, split as split,
-    stack as _stack, stack as stack, unstack as _unstack, unstack as unstack
+    parallel_stack as parallel_stack, split as split, stack as _stack, stack as stack,
+    unstack as _unstack, unstack as unstack
 )
 from jflow.ops.arrays.masking import (
     boolean_mask as boolean_mask, sequence_mask as sequence_mask, where as where,
@@ -452,7 +452,8 @@ batch_self_adjoint_eigvals = _self_adjoint_eigvals
 batch_svd = _svd
 def ceil(x, name=None) -> _Any: ...
 complex_abs = _abs
-concat_v2 = _concat
+def concat(values, axis, name: _Any = 'concat') -> _Tensor: ...
+def concat_v2(values, axis, name: _Any = 'concat') -> _Tensor: ...
 constant_initializer = _Constant
 def cos(x, name=None) -> _Any: ...
 def cosh(x, name=None) -> _Any: ...

@@ -7,6 +7,11 @@ from jflow.ops.arrays.diagonals import (
 from jflow.ops.arrays.reshaping import (
     matrix_transpose as _matrix_transpose, matrix_transpose as matrix_transpose
 )
+from jflow.ops.linalg.combined_operators import (
+    LinearOperatorBlockDiag as LinearOperatorBlockDiag,
+    LinearOperatorKronecker as LinearOperatorKronecker,
+    LinearOperatorLowRankUpdate as LinearOperatorLowRankUpdate
+)
 from jflow.ops.linalg.determinants import (
     log_matrix_determinant as _log_matrix_determinant, logdet as logdet,
     matrix_determinant as _matrix_determinant

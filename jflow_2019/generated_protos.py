@@ -11,6 +11,10 @@ _BUILD = """
 from jflow_2019.libraries.protobuf import build_module as _build_module
 _build_module(SERIALIZED, globals())
 """
+_ADD = """
+from jflow_2019.libraries.protobuf import add_file as _add_file
+DESCRIPTOR = _add_file(SERIALIZED)
+"""
 
 
 def modernized(tree: ast.Module) -> ast.Module:
@@ -22,7 +26,7 @@ def modernized(tree: ast.Module) -> ast.Module:
         and node.value.func.attr.endswith("Descriptor")
     ]
     if not calls:
-        return tree
+        return _with_our_messages(tree)
     build: list[ast.stmt] = []
     for keyword in (keyword for call in calls for keyword in call.keywords):
         if keyword.arg == "serialized_pb":
@@ -33,3 +37,15 @@ def modernized(tree: ast.Module) -> ast.Module:
         node for node in tree.body[len(before) :] if not isinstance(node, ast.Assign | ast.Expr)
     ]
     return ast.Module([*before, *build, *after], [])
+
+
+def _with_our_messages(tree: ast.Module) -> ast.Module:
+    """Change only how a newer file adds itself, if it depends on TensorFlow's."""
+    for index, node in enumerate(tree.body):
+        match node:
+            case ast.Assign(value=ast.Call(ast.Attribute(attr="AddSerializedFile"), [text])) if (
+                "tensorflow/core/" in (source := ast.unparse(text))
+            ):
+                added = ast.parse(_ADD.replace("SERIALIZED", source)).body
+                return ast.Module([*tree.body[:index], *added, *tree.body[index + 1 :]], [])
+    return tree

@@ -19,7 +19,12 @@ from jflow_2019.removed import RemovedNames
 if TYPE_CHECKING:
     import ast
 
-ALIASES = {"tensorflow": "tf", "horovod": "tf.distributed.horovod"}
+ALIASES = {
+    "tensorflow": "tf",
+    "tensorflow_core": "tf",
+    "tensorflow_estimator": "tf",
+    "horovod": "tf.distributed.horovod",
+}
 """The packages that jflow stands in for, and the namespace that each is."""
 
 

@@ -25,6 +25,7 @@ _ABSTRACT = """
     Callable Collection Container Generator Hashable ItemsView Iterable Iterator KeysView Mapping
     MappingView MutableMapping MutableSequence MutableSet Reversible Sequence Set Sized ValuesView
 """
+_SUMMARIES = "audio histogram image scalar text histogram_pb scalar_pb text_pb"
 
 REMOVED = {
     "base64": "encodestring=encodebytes decodestring=decodebytes",
@@ -68,6 +69,7 @@ REMOVED = {
     "scipy.ndimage": "imread",
     "scipy.signal": "*=scipy.signal.windows: hanning=scipy.signal.windows:hann",
     "scipy.sparse:spmatrix": "A",
+    "tensorboard.summary": "*=tensorboard.summary.v1:",
     "scipy.sparse.linalg.eigen.arpack": "*=scipy.sparse.linalg:",
     "scipy.sparse.linalg.eigen.arpack.arpack": "*=scipy.sparse.linalg:",
     "matplotlib.cm": "get_cmap=matplotlib.pyplot:get_cmap",
@@ -113,6 +115,7 @@ CHANGED = {
     "sklearn.manifold": "TSNE",
     "sklearn.preprocessing": "OneHotEncoder",
     "yaml": "load load_all",
+    "tensorboard.summary": " ".join(f"{name}=v1.{name}" for name in _SUMMARIES.split()),
     "jflow": "train.Int64List",
 }
 """Functions and classes for which old code calls another. All other code calls the real one."""

@@ -20,6 +20,7 @@ from jflow.graph.tensor import Tensor
 from jflow.platform import threads
 from jflow.platform.interrupts import Deferral
 from jflow.runtime import forks, profile
+from jflow.runtime.conversions import CONVERSIONS, converted_feed_keys, converted_feeds
 from jflow.runtime.execution import Engine, Execution
 from jflow.runtime.feeds import Feeds
 from jflow.runtime.fetches import Fetches, leaves, rebuild
@@ -103,6 +104,8 @@ class Session:
             return self._fetch(fetches, feed_dict or {}, options, run_metadata)
 
     def _fetch(self, fetches: Any, feed_dict: Any, options: Any, run_metadata: Any) -> Any:
+        if CONVERSIONS:
+            feed_dict = converted_feeds(feed_dict)
         if type(fetches) is Tensor:
             run = self._planned([fetches], feed_dict)
             return self._run(run, feed_dict.values(), options, run_metadata)[0]
@@ -116,7 +119,7 @@ class Session:
         if not isinstance(feed_list, list | tuple | None):
             raise TypeError("feed_list must be a list or tuple.")
         keys = list(feed_list or ())
-        self._planned(leaves(fetches), keys)
+        self._planned(leaves(fetches), converted_feed_keys(keys))
 
         def run(*values: Any, **options: Any) -> Any:
             if len(values) != len(keys) or (options and not accept_options):
@@ -128,6 +131,7 @@ class Session:
     def partial_run_setup(self, fetches: Any, feeds: Any = None) -> str:
         self._check_open()
         keys = feeds if isinstance(feeds, list | tuple) else [] if feeds is None else [feeds]
+        keys = converted_feed_keys(keys)
         run = PartialRun(Feeds(self._graph, keys).tensors, Fetches(self._graph, leaves(fetches)))
         self._partial_runs[handle := f"partial_run_{next(_handles)}"] = run
         return handle
@@ -136,7 +140,7 @@ class Session:
         self._check_open()
         if handle not in self._partial_runs:
             raise errors.invalid("This partial run has ended. Call partial_run_setup again.")
-        run, feed_dict = self._partial_runs[handle], feed_dict or {}
+        run, feed_dict = self._partial_runs[handle], converted_feeds(feed_dict or {})
         feeds = Feeds(self._graph, feed_dict)
         arrays = dict(zip(feeds.tensors, feeds.arrays(feed_dict.values())))
         cx = self._execution(None)

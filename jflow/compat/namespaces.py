@@ -25,6 +25,7 @@ import functools
 import importlib
 import importlib.abc
 import importlib.machinery
+import importlib.util
 import pkgutil
 import re
 import sys
@@ -168,7 +169,8 @@ def resolve(path: str, name: str) -> Any:
         return importlib.import_module(f"jflow{path[2:]}.{name}")
     if name == "__all__":
         return [public for public in listing(path) if not public.startswith("_")]
-    if not name.startswith("_") and (reason := _refusal_reason(f"{path}.{name}")):
+    is_public = not name.startswith("_") or f"{path}.{name}" in _refused
+    if is_public and (reason := _refusal_reason(f"{path}.{name}")):
         return refusals.stand_in(f"{path}.{name}", reason)
     raise AttributeError(f"jflow lacks {path}.{name}", name=name)
 
@@ -215,6 +217,9 @@ class NamespaceFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         if is_own_name and folders and (spec := PathFinder.find_spec(fullname, folders)):
             return spec
         if not (is_namespace(wanted) or _refusal_reason(wanted)):
+            is_question = sys._getframe(2).f_code is importlib.util.find_spec.__code__
+            if is_question and not (folders and PathFinder.find_spec(fullname, folders)):
+                return None
             # `from a import b` would replace the message if the error's name were `fullname`.
             missing = "tensorflow" + wanted[2:]
             shown = missing if self._root == "tf" else fullname

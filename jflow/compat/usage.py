@@ -6,7 +6,7 @@ import ast
 import collections
 from typing import NamedTuple
 
-_PACKAGES = ("tensorflow", "jflow")
+_PACKAGES = ("tensorflow", "tensorflow_core", "tensorflow_estimator", "jflow")
 _LOOKUP_ERRORS = {"AttributeError", "ImportError", "ModuleNotFoundError"}
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Scope = collections.ChainMap[str, str | None]

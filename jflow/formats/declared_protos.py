@@ -10,6 +10,7 @@ from __future__ import annotations
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
 
 from jflow.formats import tensorboard_protos
 
@@ -80,6 +81,11 @@ _MESSAGES = {
         6 incarnation fixed64, 7 physical_device_desc string
     """,
 }
+_CODES = """
+    OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS
+    PERMISSION_DENIED RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED OUT_OF_RANGE UNIMPLEMENTED
+    INTERNAL UNAVAILABLE DATA_LOSS UNAUTHENTICATED
+"""
 _PACKAGE = "jflow"
 _Field = descriptor_pb2.FieldDescriptorProto
 
@@ -122,9 +128,11 @@ def _build_classes() -> dict[str, Any]:
         messages[path] = siblings.add(name=name)
         for field in fields.split(","):
             _add_field(file, messages[path], *field.split())
+    codes = [{"name": name, "number": number} for number, name in enumerate(_CODES.split())]
+    file.enum_type.add(name="Code", value=codes)
     pool = descriptor_pool.Default()
-    pool.AddSerializedFile(file.SerializeToString())
-    classes: dict[str, Any] = {}
+    added = pool.AddSerializedFile(file.SerializeToString())
+    classes: dict[str, Any] = {"Code": EnumTypeWrapper(added.enum_types_by_name["Code"])}
     for path in _MESSAGES:
         found = message_factory.GetMessageClass(pool.FindMessageTypeByName(f"{_PACKAGE}.{path}"))
         found.__module__, found.__qualname__ = __name__, path  # So that pickle finds the class.

@@ -1,8 +1,11 @@
 """Reading the arguments that programs pass, in each form that TensorFlow 1 took."""
 
+import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
 
 
 def renamed(new_name: str, new_value: Any, old_name: str, old_value: Any) -> Any:
@@ -12,6 +15,22 @@ def renamed(new_name: str, new_value: Any, old_name: str, old_value: Any) -> Any
     if new_value is not None:
         raise ValueError(f"Cannot specify both '{old_name}' and '{new_name}'.")
     return old_value
+
+
+def formerly(**new_names: str) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+    """Accept keywords that TensorFlow 1 had dropped, and keep them out of the signature."""
+
+    def decorate(function: Callable[..., Result]) -> Callable[..., Result]:
+        @functools.wraps(function)
+        def either(*args: object, **kwargs: object) -> Result:
+            for old, new in new_names.items():
+                if old in kwargs:
+                    kwargs[new] = renamed(new, kwargs.get(new), old, kwargs.pop(old))
+            return function(*args, **kwargs)
+
+        return either
+
+    return decorate
 
 
 def unsupported(function: str, **arguments: Any) -> None:

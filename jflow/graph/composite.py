@@ -20,12 +20,34 @@ SparseTensorValue = collections.namedtuple("SparseTensorValue", "indices values 
 
 
 class CompositeTensor:
-    """Several tensors that are fed, fetched and passed through control flow together."""
+    """Several tensors that are fed, fetched and passed through control flow together.
+
+    A library's subclass has a `_type_spec`, which takes it apart and puts it together.
+    """
 
     values: Any
     indices: Any
     dense_shape: Any
     _value_type: Any
+    _type_spec: Any
+
+    def _components(self) -> list[Tensor]:
+        from jflow.graph import nest
+
+        return nest.flatten(self._type_spec._to_components(self), True)
+
+    def _with_components(self, tensors: Sequence[Tensor]) -> Any:
+        from jflow.graph import nest
+
+        parts = nest.pack_sequence_as(self._type_spec._to_components(self), tensors, True)
+        return self._type_spec._from_components(parts)
+
+    def _as_value(self, arrays: Sequence[Any]) -> Any:
+        return self._with_components(arrays)
+
+
+class ValuesComposite(CompositeTensor):
+    """A composite tensor with the dtype and the place of its `values`."""
 
     def _components(self) -> list[Tensor]:
         parts = (getattr(self, field) for field in self._value_type._fields)
@@ -50,7 +72,7 @@ class CompositeTensor:
         return self.values.graph
 
 
-class IndexedSlices(CompositeTensor):
+class IndexedSlices(ValuesComposite):
     """Some rows of a larger tensor, which is zero elsewhere: the gradient of a gather."""
 
     _value_type = IndexedSlicesValue
@@ -74,7 +96,7 @@ class IndexedSlices(CompositeTensor):
         return f"IndexedSlices(indices={self.indices}, values={self.values}{shape})"
 
 
-class SparseTensor(CompositeTensor):
+class SparseTensor(ValuesComposite):
     """A tensor given by the coordinates and values of its non-zero elements."""
 
     _value_type = SparseTensorValue
@@ -141,7 +163,8 @@ def convert_to_tensor_or_indexed_slices(
     """Convert `value` to a tensor unless it is an IndexedSlices or a SparseTensor."""
     if not isinstance(value, CompositeTensor):
         return convert(value, dtype, name)
-    convert(value.values, dtype)
+    if isinstance(value, ValuesComposite):
+        convert(value.values, dtype)
     return value
 
 
@@ -155,5 +178,10 @@ def convert_to_tensor_or_sparse_tensor(
     return convert(value, dtype, name)
 
 
+TENSOR_LIKE_TYPES: list[type] = []
+"""The classes of other libraries that count as dense tensors."""
+
+
 def is_tensor(x: Any) -> bool:
-    return isinstance(x, Operators | CompositeTensor)
+    kinds = Operators, CompositeTensor, *TENSOR_LIKE_TYPES
+    return isinstance(x, kinds) or getattr(x, "is_tensor_like", False) is True

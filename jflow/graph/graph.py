@@ -257,6 +257,15 @@ class Graph:
         return self._ops
 
     @property
+    def _c_graph(self) -> Graph:
+        return self
+
+    @property
+    def _functions(self) -> dict[str, object]:
+        """There are none, since a function is built wherever it is called."""
+        return {}
+
+    @property
     def _names_in_use(self) -> dict[str, int]:
         return self._name_counts
 

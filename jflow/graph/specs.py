@@ -21,8 +21,12 @@ class TypeSpec:
     _carrier_dtype = dtypes.variant
     _carrier_shape: Any = ()
 
+    def _serialize(self) -> tuple[Any, ...]:
+        """A library's subclass defines this, as TensorFlow asks it to."""
+        raise NotImplementedError(f"{type(self).__name__} needs to define _serialize.")
+
     def _fields(self) -> tuple[Any, ...]:
-        raise NotImplementedError
+        return self._serialize()
 
     def _encode(self, value: Any) -> Tensor:
         return value._variant_tensor
@@ -145,6 +149,15 @@ class SparseTensorSpec(_ArraySpec):
             indices.set_shape([None, len(sizes)])
             dense_shape.set_shape([len(sizes)])
         return SparseTensor(indices, values, dense_shape)
+
+
+def type_spec_from_value(value: object) -> TypeSpec:
+    if isinstance(value, Tensor | SparseTensor):
+        kind = TensorSpec if isinstance(value, Tensor) else SparseTensorSpec
+        return kind(value.shape, value.dtype)
+    if not hasattr(value, "_type_spec"):
+        raise TypeError(f"{value!r} has no TypeSpec. Pass a tensor or a composite tensor.")
+    return value._type_spec
 
 
 def tensor_structure(dtype: DType, shape: Any) -> TensorSpec:

@@ -67,6 +67,9 @@ class Tensor(Operators):
     _value: Any
     """What only an `EagerTensor` has."""
 
+    OVERLOADABLE_OPERATORS: set[str] = {"__getitem__", "__eq__", "__ne__"}
+    """What a class that stands for a tensor should pass on. `ops/operators.py` adds the rest."""
+
     def __init__(self, op: Operation, value_index: int, dtype: DType) -> None:
         self.op = op
         self.value_index = value_index
@@ -95,7 +98,10 @@ class Tensor(Operators):
     def get_shape(self) -> TensorShape:
         return self.shape
 
-    # Programs that copied parts of TensorFlow call these three.
+    # Programs that copied parts of TensorFlow call these.
+
+    def _as_tf_output(self) -> Tensor:
+        return self
 
     def _rank(self) -> int | None:
         return self.shape.ndims
@@ -133,6 +139,8 @@ class Tensor(Operators):
             f"Cannot use '{self.name}' as a Python bool, since it has no value until it is run. "
             "Write `if tensor is not None` to test that it exists, or use tf.cond."
         )
+
+    __nonzero__ = __bool__
 
     def __len__(self) -> int:
         raise TypeError(f"'{self.name}' has no len(). Use tensor.shape or tf.shape(tensor).")

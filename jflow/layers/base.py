@@ -600,8 +600,18 @@ def _are_pairs(updates: Any) -> bool:
     return any(len(pair) == 2 and isinstance(pair[0], Variable) for pair in pairs)
 
 
+_SYMBOLIC_TYPES: set[type] = set()
+
+
+def register_symbolic_tensor_type(cls: type) -> None:
+    """Have Keras treat an instance as symbolic whenever the tensor that it converts to is."""
+    _SYMBOLIC_TYPES.add(cls)
+
+
 def _is_symbolic(value: object) -> bool:
-    return is_symbolic(value.values if isinstance(value, CompositeTensor) else value)
+    if isinstance(value, CompositeTensor):
+        return any(map(is_symbolic, value._components()))
+    return is_symbolic(convert(value) if isinstance(value, tuple(_SYMBOLIC_TYPES)) else value)
 
 
 def _is_literal(value: Any) -> bool:

@@ -11,6 +11,7 @@ from jflow.graph.defaults import get_default_graph
 from jflow.graph.eager import EagerTensor, executing_eagerly, executing_eagerly_outside_functions
 from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor
+from jflow.layers.tracking import Tracker
 from jflow.ops.variables.partitioned import PartitionedVariable
 from jflow.ops.variables.variable import Variable
 
@@ -19,7 +20,7 @@ Item = TypeVar("Item", Tensor, Operation)
 _CONTAINERS = (list, tuple, dict)
 
 
-class Holder:
+class Holder(Tracker):
     """Layers and variables in attributes, even within lists and dictionaries, count as its own."""
 
     stateful = False

@@ -87,9 +87,11 @@ def _attach(name: str, function: Callable[..., Tensor]) -> None:
 
     setattr(Operators, f"__{name}__", forward)
     setattr(Operators, f"__r{name}__", reflected)
+    Tensor.OVERLOADABLE_OPERATORS |= {f"__{name}__", f"__r{name}__"}
 
 
 for _name, _function in _ARITHMETIC.items():
     _attach(_name, _function)
 for _name, _function in _DIRECT.items():
     setattr(Operators, f"__{_name}__", _function)
+    Tensor.OVERLOADABLE_OPERATORS.add(f"__{_name}__")

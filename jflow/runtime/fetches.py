@@ -15,6 +15,7 @@ from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor
 from jflow.ops.control.array_values import ArrayValue
+from jflow.runtime.conversions import converted_fetch
 
 
 def _items(structure: Any) -> Any:
@@ -82,7 +83,7 @@ class Fetches:
 
 
 def _element(graph: Graph, fetch: Any) -> Any:
-    if isinstance(fetch, CompositeTensor):
+    if isinstance(fetch := converted_fetch(fetch), CompositeTensor):
         return fetch
     try:
         return graph.as_graph_element(fetch)

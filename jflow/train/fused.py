@@ -16,12 +16,12 @@ from jflow.ops.maths import casts
 from jflow.ops.updates.forms import SUM_DUPLICATES
 from jflow.ops.variables import initializers
 from jflow.train import slots
-from jflow.train.optimizer import Optimizer
+from jflow.train.optimizer import UpdateRule
 
 _SUMS = contextvars.ContextVar("sums_duplicates", default=False)
 
 
-class FusedOptimizer(Optimizer):
+class FusedUpdates(UpdateRule):
     """Routes dense and sparse gradients, of both kinds of variable, to one `_update` method."""
 
     def _update(self, var: Any, grad: Tensor, indices: Tensor | None) -> Operation:
@@ -54,7 +54,7 @@ class FusedOptimizer(Optimizer):
 
     def _needs_unique_indices(self, method: str) -> bool:
         """Say whether a subclass has its own sparse update, which may rely on distinct rows."""
-        return getattr(type(self), method) is not getattr(FusedOptimizer, method)
+        return getattr(type(self), method) is not getattr(FusedUpdates, method)
 
     def _update_summed(self, var: Any, grad: Tensor, indices: Tensor) -> Operation:
         token = _SUMS.set(True)

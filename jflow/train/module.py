@@ -10,32 +10,28 @@ from typing import Any
 from jflow.graph import scopes
 from jflow.layers.holder import Holder
 from jflow.ops.variables.variable import Variable
-from jflow.train.checkpoints.object_graph import Trackable
+from jflow.train.checkpoints.object_graph import PENDING, Trackable
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])")
 
 
-def _leaves(value: Any) -> Iterator[Any]:
+Path = tuple[object, ...]
+
+
+def _leaves(value: object, path: Path) -> Iterator[tuple[Path, object]]:
     if isinstance(value, Mapping):
-        value = [value[key] for key in sorted(value, key=str)]
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from _leaves(item)
+        for key in sorted(value, key=str):
+            yield from _leaves(value[key], (*path, key))
+    elif isinstance(value, list | tuple):
+        for key, item in zip(getattr(value, "_fields", range(len(value))), value):
+            yield from _leaves(item, (*path, key))
     else:
-        yield value
-
-
-def _members(module: Any, seen: set[int]) -> Iterator[Any]:
-    """Yield a module's attributes in order of name, and then those of its submodules."""
-    own = {id(item): item for item in _leaves(vars(module)) if id(item) not in seen}
-    seen.update(own)
-    yield from own.values()
-    for item in own.values():
-        if isinstance(item, Module | Holder):
-            yield from _members(item, seen)
+        yield path, value
 
 
 class Module(Trackable):
+    _TF_MODULE_IGNORED_PROPERTIES = frozenset([PENDING])
+
     def __init__(self, name: str | None = None) -> None:
         if name is not None and not name.isidentifier():
             raise ValueError(f"{name!r} is not a valid module name. Use a Python identifier.")
@@ -51,8 +47,38 @@ class Module(Trackable):
     def name_scope(self) -> scopes.name_scope:
         return scopes.name_scope(self._scope_name)
 
+    def _flatten(
+        self,
+        recursive: bool = True,
+        predicate: Callable[[object], bool] | None = None,
+        attribute_traversal_key: Callable[[str], Any] | None = None,
+        with_path: bool = False,
+    ) -> Iterator[Any]:
+        """Yield the attributes in order of name, and then those of the submodules.
+
+        A value comes only once, or `with_path` once for each way to it.
+        """
+        seen = {id(self)}
+
+        def walk(module: object, path: Path, parents: set[int]) -> Iterator[object]:
+            submodules = []
+            names = vars(module).keys() - self._TF_MODULE_IGNORED_PROPERTIES
+            for name in sorted(names, key=attribute_traversal_key):
+                for way, leaf in _leaves(vars(module)[name], (*path, name)):
+                    if id(leaf) in (parents if with_path else seen):
+                        continue
+                    seen.add(id(leaf))
+                    if predicate is None or predicate(leaf):
+                        yield (way, leaf) if with_path else leaf
+                    if recursive and isinstance(leaf, Module | Holder):
+                        submodules.append((way, leaf))
+            for way, submodule in submodules:
+                yield from walk(submodule, way, {*parents, id(submodule)})
+
+        return walk(self, (), {id(self)})
+
     def _all(self, kind: Any) -> tuple[Any, ...]:
-        return tuple(item for item in _members(self, {id(self)}) if isinstance(item, kind))
+        return tuple(self._flatten(predicate=lambda item: isinstance(item, kind)))
 
     @property
     def variables(self) -> tuple[Variable, ...]:

@@ -50,15 +50,12 @@ def across_replicas(apply_gradients: Method) -> Method:
     return cast(Method, apply)
 
 
-class Optimizer:
-    """Builds the ops that train variables.
+class UpdateRule:
+    """The state of an optimizer, and how it updates one variable.
 
-    A subclass makes its state in `_create_slots` and its constants in `_prepare`, then returns an
-    update op from `_apply_dense` and `_apply_sparse`, or from their `_resource_` counterparts for
-    resource variables. `_finish` may add work that follows all the updates.
+    GPflow wants `Optimizer` to be the first base of each of `tf.train`'s. A class that is listed
+    after it can still override what is here.
     """
-
-    GATE_NONE, GATE_OP, GATE_GRAPH = 0, 1, 2
 
     def __init__(self, use_locking: bool, name: str) -> None:
         if not name:
@@ -70,114 +67,6 @@ class Optimizer:
 
     def get_name(self) -> str:
         return self._name
-
-    def minimize(
-        self,
-        loss: Any,
-        global_step: Any = None,
-        var_list: Any = None,
-        gate_gradients: int = GATE_OP,
-        aggregation_method: Any = None,
-        colocate_gradients_with_ops: bool = False,
-        name: str | None = None,
-        grad_loss: Any = None,
-    ) -> Operation:
-        """Return an op that takes one step down the gradient of `loss`."""
-        pairs = self.compute_gradients(
-            loss,
-            var_list=var_list,
-            gate_gradients=gate_gradients,
-            aggregation_method=aggregation_method,
-            colocate_gradients_with_ops=colocate_gradients_with_ops,
-            grad_loss=grad_loss,
-        )
-        if all(grad is None for grad, _ in pairs):
-            raise ValueError(no_gradients(variable for _, variable in pairs))
-        return self.apply_gradients(pairs, global_step=global_step, name=name)
-
-    def compute_gradients(
-        self,
-        loss: Any,
-        var_list: Any = None,
-        gate_gradients: int = GATE_OP,
-        aggregation_method: Any = None,
-        colocate_gradients_with_ops: bool = False,
-        grad_loss: Any = None,
-    ) -> list[tuple[Any, Any]]:
-        """List (gradient, variable) pairs, with None for a variable that `loss` does not use."""
-        if gate_gradients not in (self.GATE_NONE, self.GATE_OP, self.GATE_GRAPH):
-            raise ValueError(
-                "gate_gradients must be Optimizer.GATE_NONE, GATE_OP or GATE_GRAPH, "
-                f"not {gate_gradients!r}."
-            )
-        if (replica := get_default_graph()._scopes.replica) is not None:
-            loss = replica._loss_to_differentiate(loss)
-        if executing_eagerly_outside_functions() and (callable(loss) or executing_eagerly()):
-            return _by_tape(loss, var_list, grad_loss)
-        only_used = callable(loss) and var_list is None
-        loss = self._call_if_callable(loss)
-        self._assert_valid_dtypes([loss] if grad_loss is None else [loss, grad_loss])
-        if var_list is None:
-            keys = GraphKeys.TRAINABLE_VARIABLES, GraphKeys.TRAINABLE_RESOURCE_VARIABLES
-            var_list = [get_collection(key) for key in keys]
-        variables = [_trainable(variable) for variable in nest.flatten(var_list)]
-        if not variables:
-            raise ValueError("No variables to optimize: var_list is empty, or none is trainable.")
-        grads = backprop.gradients(
-            loss,
-            variables,
-            grad_ys=grad_loss,
-            gate_gradients=gate_gradients == self.GATE_OP,
-            aggregation_method=aggregation_method,
-            colocate_gradients_with_ops=colocate_gradients_with_ops,
-        )
-        if gate_gradients == self.GATE_GRAPH:
-            grads = basic.tuple_(grads)
-        pairs = list(zip(grads, variables))
-        used = [(grad, variable) for grad, variable in pairs if grad is not None]
-        self._assert_valid_dtypes([v for _, v in used if v.dtype != dtypes.resource])
-        return used if only_used else pairs
-
-    @across_replicas
-    def apply_gradients(
-        self, grads_and_vars: Iterable[Any], global_step: Any = None, name: str | None = None
-    ) -> Operation:
-        """Return an op that applies each gradient and then adds one to `global_step`."""
-        given = list(grads_and_vars)
-        if not given:
-            raise ValueError("No variables provided. A zip object can be used only once.")
-        pairs = [(_as_gradient(grad), _trainable(var)) for grad, var in given if grad is not None]
-        if not pairs:
-            raise ValueError(no_gradients(variable for _, variable in given))
-        with init_scope():
-            self._create_slots([variable for _, variable in pairs])
-        with name_scope(name, self._name) as scope:
-            self._prepare()
-            updates = []
-            for grad, variable in pairs:
-                with name_scope(f"update_{variable.op.name}"), colocate_with(variable):
-                    updates.append(self._update_variable(grad, variable))
-            step = self._finish(updates, scope if global_step is None else "update")
-            if global_step is not None:
-                with control_dependencies([step]), colocate_with(global_step):
-                    step = _increment(global_step, scope)
-        if executing_eagerly_outside_functions():
-            return step
-        step = step.op if isinstance(step, Tensor) else step
-        if step not in (train_ops := get_collection_ref(GraphKeys.TRAIN_OP)):
-            train_ops.append(step)
-        return step
-
-    def _update_variable(self, grad: Any, var: Any) -> Any:
-        require_variable(var)
-        resource = slots.is_resource(var)
-        if isinstance(grad, IndexedSlices):
-            refuse_constraint(var)
-            if resource:
-                return self._resource_apply_sparse_duplicate_indices(grad.values, var, grad.indices)
-            return self._apply_sparse_duplicate_indices(grad, var)
-        update = (self._resource_apply_dense if resource else self._apply_dense)(grad, var)
-        return constrained(var, update)
 
     # State
 
@@ -282,6 +171,125 @@ class Optimizer:
 
     def _missing(self, method: str) -> NotImplementedError:
         return NotImplementedError(f"{type(self).__name__} needs to define {method}.")
+
+
+class Optimizer(UpdateRule):
+    """Builds the ops that train variables.
+
+    A subclass makes its state in `_create_slots` and its constants in `_prepare`, then returns an
+    update op from `_apply_dense` and `_apply_sparse`, or from their `_resource_` counterparts for
+    resource variables. `_finish` may add work that follows all the updates.
+    """
+
+    GATE_NONE, GATE_OP, GATE_GRAPH = 0, 1, 2
+
+    def minimize(
+        self,
+        loss: Any,
+        global_step: Any = None,
+        var_list: Any = None,
+        gate_gradients: int = GATE_OP,
+        aggregation_method: Any = None,
+        colocate_gradients_with_ops: bool = False,
+        name: str | None = None,
+        grad_loss: Any = None,
+    ) -> Operation:
+        """Return an op that takes one step down the gradient of `loss`."""
+        pairs = self.compute_gradients(
+            loss,
+            var_list=var_list,
+            gate_gradients=gate_gradients,
+            aggregation_method=aggregation_method,
+            colocate_gradients_with_ops=colocate_gradients_with_ops,
+            grad_loss=grad_loss,
+        )
+        if all(grad is None for grad, _ in pairs):
+            raise ValueError(no_gradients(variable for _, variable in pairs))
+        return self.apply_gradients(pairs, global_step=global_step, name=name)
+
+    def compute_gradients(
+        self,
+        loss: Any,
+        var_list: Any = None,
+        gate_gradients: int = GATE_OP,
+        aggregation_method: Any = None,
+        colocate_gradients_with_ops: bool = False,
+        grad_loss: Any = None,
+    ) -> list[tuple[Any, Any]]:
+        """List (gradient, variable) pairs, with None for a variable that `loss` does not use."""
+        if gate_gradients not in (self.GATE_NONE, self.GATE_OP, self.GATE_GRAPH):
+            raise ValueError(
+                "gate_gradients must be Optimizer.GATE_NONE, GATE_OP or GATE_GRAPH, "
+                f"not {gate_gradients!r}."
+            )
+        if (replica := get_default_graph()._scopes.replica) is not None:
+            loss = replica._loss_to_differentiate(loss)
+        if executing_eagerly_outside_functions() and (callable(loss) or executing_eagerly()):
+            return _by_tape(loss, var_list, grad_loss)
+        only_used = callable(loss) and var_list is None
+        loss = self._call_if_callable(loss)
+        self._assert_valid_dtypes([loss] if grad_loss is None else [loss, grad_loss])
+        if var_list is None:
+            keys = GraphKeys.TRAINABLE_VARIABLES, GraphKeys.TRAINABLE_RESOURCE_VARIABLES
+            var_list = [get_collection(key) for key in keys]
+        variables = [_trainable(variable) for variable in nest.flatten(var_list)]
+        if not variables:
+            raise ValueError("No variables to optimize: var_list is empty, or none is trainable.")
+        grads = backprop.as_patched()(
+            loss,
+            variables,
+            grad_ys=grad_loss,
+            gate_gradients=gate_gradients == self.GATE_OP,
+            aggregation_method=aggregation_method,
+            colocate_gradients_with_ops=colocate_gradients_with_ops,
+        )
+        if gate_gradients == self.GATE_GRAPH:
+            grads = basic.tuple_(grads)
+        pairs = list(zip(grads, variables))
+        used = [(grad, variable) for grad, variable in pairs if grad is not None]
+        self._assert_valid_dtypes([v for _, v in used if v.dtype != dtypes.resource])
+        return used if only_used else pairs
+
+    @across_replicas
+    def apply_gradients(
+        self, grads_and_vars: Iterable[Any], global_step: Any = None, name: str | None = None
+    ) -> Operation:
+        """Return an op that applies each gradient and then adds one to `global_step`."""
+        given = list(grads_and_vars)
+        if not given:
+            raise ValueError("No variables provided. A zip object can be used only once.")
+        pairs = [(_as_gradient(grad), _trainable(var)) for grad, var in given if grad is not None]
+        if not pairs:
+            raise ValueError(no_gradients(variable for _, variable in given))
+        with init_scope():
+            self._create_slots([variable for _, variable in pairs])
+        with name_scope(name, self._name) as scope:
+            self._prepare()
+            updates = []
+            for grad, variable in pairs:
+                with name_scope(f"update_{variable.op.name}"), colocate_with(variable):
+                    updates.append(self._update_variable(grad, variable))
+            step = self._finish(updates, scope if global_step is None else "update")
+            if global_step is not None:
+                with control_dependencies([step]), colocate_with(global_step):
+                    step = _increment(global_step, scope)
+        if executing_eagerly_outside_functions():
+            return step
+        step = step.op if isinstance(step, Tensor) else step
+        if step not in (train_ops := get_collection_ref(GraphKeys.TRAIN_OP)):
+            train_ops.append(step)
+        return step
+
+    def _update_variable(self, grad: Any, var: Any) -> Any:
+        require_variable(var)
+        resource = slots.is_resource(var)
+        if isinstance(grad, IndexedSlices):
+            refuse_constraint(var)
+            if resource:
+                return self._resource_apply_sparse_duplicate_indices(grad.values, var, grad.indices)
+            return self._apply_sparse_duplicate_indices(grad, var)
+        update = (self._resource_apply_dense if resource else self._apply_dense)(grad, var)
+        return constrained(var, update)
 
 
 def require_variable(var: Tensor | Variable) -> None:

@@ -16,11 +16,12 @@ from jflow.graph.tensor import Tensor
 from jflow.ops import basic
 from jflow.ops.maths import casts
 from jflow.train import slots
-from jflow.train.fused import FusedOptimizer, require_positive
+from jflow.train.fused import FusedUpdates, require_positive
+from jflow.train.optimizer import Optimizer
 from jflow.train.rows import densified
 
 
-class GradientDescentOptimizer(FusedOptimizer):
+class GradientDescentOptimizer(Optimizer, FusedUpdates):
     """`var -= learning_rate * grad`"""
 
     def __init__(
@@ -46,7 +47,7 @@ class GradientDescentOptimizer(FusedOptimizer):
         return self._update(var, grad, indices)
 
 
-class MomentumOptimizer(FusedOptimizer):
+class MomentumOptimizer(Optimizer, FusedUpdates):
     """`accum = momentum * accum + grad; var -= learning_rate * accum`"""
 
     def __init__(
@@ -75,7 +76,7 @@ class MomentumOptimizer(FusedOptimizer):
         return self._apply("Momentum", var, ["momentum"], indices, scalars, **others)
 
 
-class AdamOptimizer(FusedOptimizer):
+class AdamOptimizer(Optimizer, FusedUpdates):
     """Adam (Kingma and Ba, 2015), with `epsilon` added before the bias is corrected.
 
     A sparse gradient counts as zero in its other rows, which go on moving by their momentum.
@@ -153,7 +154,7 @@ class AdamOptimizer(FusedOptimizer):
         return basic.group(*update_ops, *decays, name=name_scope)
 
 
-class RMSPropOptimizer(FusedOptimizer):
+class RMSPropOptimizer(Optimizer, FusedUpdates):
     """Divides by the root of a moving mean square, which starts at one and not at zero."""
 
     def __init__(
@@ -190,7 +191,7 @@ class RMSPropOptimizer(FusedOptimizer):
         return self._apply(formula, var, [*mean, "rms", "momentum"], indices, scalars, grad=grad)
 
 
-class AdadeltaOptimizer(FusedOptimizer):
+class AdadeltaOptimizer(Optimizer, FusedUpdates):
     """Adadelta (Zeiler, 2012). The paper's method has `learning_rate=1`."""
 
     def __init__(
@@ -219,7 +220,7 @@ class AdadeltaOptimizer(FusedOptimizer):
         return self._apply("Adadelta", var, ["accum", "accum_update"], indices, scalars, grad=grad)
 
 
-class AdagradOptimizer(FusedOptimizer):
+class AdagradOptimizer(Optimizer, FusedUpdates):
     """`accum += grad**2; var -= learning_rate * grad / sqrt(accum)`"""
 
     def __init__(

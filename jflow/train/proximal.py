@@ -9,10 +9,11 @@ from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor
 from jflow.ops import basic
 from jflow.ops.maths import casts
-from jflow.train.fused import FusedOptimizer, require_positive
+from jflow.train.fused import FusedUpdates, require_positive
+from jflow.train.optimizer import Optimizer
 
 
-class _RegularizedOptimizer(FusedOptimizer):
+class _Regularized(FusedUpdates):
     def __init__(self, learning_rate: Any, l1: Any, l2: Any, use_locking: bool, name: str) -> None:
         super().__init__(use_locking, name)
         self._learning_rate = learning_rate
@@ -26,7 +27,7 @@ class _RegularizedOptimizer(FusedOptimizer):
         }
 
 
-class ProximalGradientDescentOptimizer(_RegularizedOptimizer):
+class ProximalGradientDescentOptimizer(Optimizer, _Regularized):
     """Gradient descent with forward-backward splitting (Duchi and Singer, 2009)."""
 
     def __init__(
@@ -46,7 +47,7 @@ class ProximalGradientDescentOptimizer(_RegularizedOptimizer):
         return self._apply("ProximalGradientDescent", var, [], indices, scalars, **gradient)
 
 
-class ProximalAdagradOptimizer(_RegularizedOptimizer):
+class ProximalAdagradOptimizer(Optimizer, _Regularized):
     """Forward-backward splitting with Adagrad's rate for each element."""
 
     def __init__(
@@ -72,7 +73,7 @@ class ProximalAdagradOptimizer(_RegularizedOptimizer):
         return self._apply("ProximalAdagrad", var, ["accumulator"], indices, scalars, grad=grad)
 
 
-class AdagradDAOptimizer(_RegularizedOptimizer):
+class AdagradDAOptimizer(Optimizer, _Regularized):
     """Adagrad with dual averaging (Duchi, Hazan and Singer, 2011)."""
 
     _SLOTS = ("gradient_accumulator", "gradient_squared_accumulator")
@@ -121,7 +122,7 @@ def check_ftrl(power: float, l1: float, l2: float, initial: float, shrinkage: fl
     )
 
 
-class FtrlOptimizer(_RegularizedOptimizer):
+class FtrlOptimizer(Optimizer, _Regularized):
     """Follow the regularized leader (McMahan and others, 2013)."""
 
     def __init__(

@@ -7,8 +7,8 @@ import itertools
 import re
 from typing import Any
 
-from jflow.graph import defaults, dtypes, protobuf, regions, signatures
-from jflow.graph.composite import SparseTensor, SparseTensorValue
+from jflow.graph import defaults, dtypes, regions
+from jflow.graph.composite import TENSOR_LIKE_TYPES, SparseTensor, SparseTensorValue
 from jflow.graph.conversion import convert
 from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
@@ -99,7 +99,14 @@ def default_session(session: Any) -> Any:
 
 
 def is_dense_tensor_like(t: Any) -> bool:
-    return isinstance(t, Operators)
+    return isinstance(t, (Operators, *TENSOR_LIKE_TYPES))
+
+
+def register_dense_tensor_like_type(tensor_type: type) -> None:
+    for name in ("name", "dtype"):
+        if not isinstance(getattr(tensor_type, name, None), property):
+            raise TypeError(f"{tensor_type.__name__} needs a property `{name}`.")
+    TENSOR_LIKE_TYPES.append(tensor_type)
 
 
 def is_sparse(x: Any) -> bool:
@@ -165,7 +172,3 @@ def shape_proto_to_list(shape: Any) -> list[int]:
 def reference_dtypes() -> dict[str, dtypes.DType]:
     plain = [value for value in vars(dtypes).values() if isinstance(value, dtypes.DType)]
     return {dtype._as_ref.name: dtype._as_ref for dtype in plain}
-
-
-def registered_ops() -> dict[str, Any]:
-    return {op_type: protobuf.codec.op_def(op_type) for op_type in signatures._LINES}

@@ -2,20 +2,57 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator, KeysView, Mapping, MutableMapping
 from typing import Any
 
 from jflow.graph import registry
 from jflow.graph.operation import Operation
 
+Rule = Callable[..., object] | None
+
+
+class _Entry(dict[str, Any]):
+    """One row of the table. Setting its "type", as SHAP does, replaces the rule."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(type=registry.GRADIENTS[name], location=())
+        self._name = name
+
+    def __setitem__(self, key: str, value: Rule) -> None:
+        super().__setitem__(key, value)
+        registry.GRADIENTS[self._name] = self["type"]
+
+
+class _Entries(MutableMapping[str, Mapping[str, Any]]):
+    def __getitem__(self, name: str) -> _Entry:
+        return _Entry(name)
+
+    def __setitem__(self, name: str, entry: Mapping[str, Any]) -> None:
+        registry.GRADIENTS[name] = entry["type"]
+
+    def __delitem__(self, name: str) -> None:
+        del registry.GRADIENTS[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(registry.GRADIENTS)
+
+    def __len__(self) -> int:
+        return len(registry.GRADIENTS)
+
 
 class GradientRegistry:
-    # Programs look here before they register a name, since they cannot do so twice.
-    _registry = registry.GRADIENTS
+    _registry = _Entries()
 
-    def lookup(self, name: str) -> Any:
-        if name not in self._registry:
+    def register(self, candidate: Rule, name: str | None = None) -> None:
+        registry.RegisterGradient(name or getattr(candidate, "__name__", ""))(candidate)
+
+    def list(self) -> KeysView[str]:
+        return self._registry.keys()
+
+    def lookup(self, name: str) -> Rule:
+        if name not in registry.GRADIENTS:
             raise LookupError(f"No gradient is registered under the name '{name}'.")
-        return self._registry[name]
+        return registry.GRADIENTS[name]
 
 
 gradient_registry = GradientRegistry()

@@ -18,7 +18,11 @@ contextmanager = contextlib.contextmanager
 
 
 def getfullargspec(obj: Any) -> inspect.FullArgSpec:
-    return inspect.getfullargspec(inspect.unwrap(obj))
+    """Leave out the annotations of jflow's own functions, since libraries compare whole specs."""
+    function = inspect.unwrap(obj, stop=lambda each: hasattr(each, "__signature__"))
+    spec = inspect.getfullargspec(function)
+    is_own = (getattr(function, "__module__", None) or "").startswith("jflow.")
+    return spec._replace(annotations={}) if is_own else spec
 
 
 def getargspec(obj: Any) -> ArgSpec:
@@ -26,7 +30,7 @@ def getargspec(obj: Any) -> ArgSpec:
 
 
 def inspect_names() -> dict[str, Any]:
-    return {name: getattr(inspect, name) for name in inspect.__all__}
+    return {name: getattr(inspect, name) for name in inspect.__all__} | {"_inspect": inspect}
 
 
 def fn_args(fn: Callable[..., Any]) -> tuple[str, ...]:

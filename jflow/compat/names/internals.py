@@ -25,7 +25,6 @@ NAMES = {
             has_fully_defined_shape is_broadcast_compatible rank=static_rank
         """,
         f"{_FRAMEWORK}.constant_op": "is_constant",
-        f"{_FRAMEWORK}.op_def_registry": "get_registered_ops=registered_ops",
         f"{_FRAMEWORK}.sparse_tensor": "is_sparse",
         f"{_FRAMEWORK}.tensor_util": "TensorShapeProtoToList=shape_proto_to_list",
         f"{_OPS}.control_flow_util": """

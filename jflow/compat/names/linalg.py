@@ -57,6 +57,13 @@ NAMES = {
     },
     "ops.linalg.tridiagonal": {"tf.linalg": "tridiagonal_matmul tridiagonal_solve"},
     "ops.linalg.linear_operator": {_OPERATORS: "LinearOperator"},
+    "ops.linalg.combined_operators": {
+        _OPERATORS: "LinearOperatorBlockDiag LinearOperatorKronecker LinearOperatorLowRankUpdate",
+        "tf.python.ops.linalg.linear_operator_addition": "add_operators",
+        "tf.python.ops.linalg.linear_operator_util": """
+            matrix_triangular_solve_with_broadcast=triangular_solve_with_broadcast
+        """,
+    },
     "ops.linalg.operators": {
         _OPERATORS: """
             LinearOperatorAdjoint LinearOperatorComposition LinearOperatorDiag

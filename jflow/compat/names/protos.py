@@ -5,6 +5,11 @@ _TYPES = """
     QINT16 QUINT16 UINT16 COMPLEX128 HALF RESOURCE VARIANT UINT32 UINT64
 """
 _TYPE_NAMES = ["DT_INVALID"] + [f"DT_{t}{ref}" for t in _TYPES.split() for ref in ("", "_REF")]
+_CODES = """
+    ABORTED ALREADY_EXISTS CANCELLED DATA_LOSS DEADLINE_EXCEEDED FAILED_PRECONDITION INTERNAL
+    INVALID_ARGUMENT NOT_FOUND OK OUT_OF_RANGE PERMISSION_DENIED RESOURCE_EXHAUSTED UNAUTHENTICATED
+    UNAVAILABLE UNIMPLEMENTED UNKNOWN
+"""
 _FEATURES = "BytesList Feature FeatureList FeatureLists Features FloatList Int64List"
 
 _GENERATED = {
@@ -36,6 +41,7 @@ _GENERATED = {
         SaveSliceInfoDef VariableAggregation VariableDef VariableSynchronization
     """,
     "core.framework.versions": "VersionDef",
+    "core.lib.core.error_codes": " ".join(["Code", *(f"{n}=Code.{n}" for n in _CODES.split())]),
     "core.protobuf.cluster": "ClusterDef JobDef",
     "core.protobuf.config": """
         CallableOptions ConfigProto GPUOptions GraphOptions OptimizerOptions RPCOptions RunMetadata

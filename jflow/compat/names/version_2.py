@@ -54,6 +54,7 @@ NAMES = {
         "tf tf.python.framework.ops": "disable_tensor_equality enable_tensor_equality",
     },
     "eager.switches": {"tf tf.python.compat.v2_compat": "disable_v2_behavior enable_v2_behavior"},
+    "compat.version_2.reductions": {f"{_V2} {_V2}.math": _REDUCTIONS},
     "compat.version_2.arrays": {
         _V2: """
             boolean_mask constant convert_to_tensor gather gather_nd ones_like pad shape size
@@ -154,9 +155,9 @@ NAMES = {
 
 # By the module of version 1, the names whose object there serves version 2 as well.
 SHARED = {
-    "tf": f"""
+    "tf": """
         __compiler_version__ __git_version__ __version__ DeviceSpec VariableAggregation case
-        expand_dims norm reverse_sequence scalar_mul squeeze variable_creator_scope {_REDUCTIONS}
+        expand_dims norm reverse_sequence scalar_mul squeeze variable_creator_scope
     """,
     "tf.data": "Dataset FixedLengthRecordDataset TFRecordDataset TextLineDataset",
     "tf.data.experimental": """
@@ -170,7 +171,7 @@ SHARED = {
     "tf.linalg": "l2_normalize norm",
     "tf.lite": "TFLiteConverter",
     "tf.lookup": "StaticHashTable StaticVocabularyTable",
-    "tf.math": f"l2_normalize log_softmax scalar_mul softmax {_REDUCTIONS}",
+    "tf.math": "l2_normalize log_softmax scalar_mul softmax",
     "tf.nn": "l2_normalize log_softmax softmax weighted_cross_entropy_with_logits",
     "tf.saved_model": "contains_saved_model",
     "tf.sparse": "add",

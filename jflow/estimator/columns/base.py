@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from jflow.graph import dtypes, raw
 from jflow.graph.composite import SparseTensor, convert_to_tensor_or_sparse_tensor
@@ -12,8 +12,15 @@ from jflow.graph.tensor import Tensor
 from jflow.ops.maths.casts import cast
 from jflow.ops.sparse.reshaping import sparse_reshape
 
-MakeVariable = Callable[..., Any]
-"""Called with a name, a shape, an initializer and optionally `trainable`."""
+
+class MakeVariable(Protocol):
+    """Makes the variables of one column. `kept` lasts as long as they do."""
+
+    trainable: bool
+    collections: list[str] | None
+    kept: dict[str, object]
+
+    def __call__(self, name: str, shape: Any, initializer: Any, trainable: bool = True) -> Any: ...
 
 
 class FeatureColumn(abc.ABC):
@@ -85,6 +92,14 @@ class Features:
         if key not in self._made:
             self._made[key] = build()
         return self._made[key]
+
+    def get(self, key: Any, state_manager: object = None) -> Any:
+        """Give a feature, or what a column of the program's own makes of the features."""
+        if isinstance(key, str):
+            return self[key]
+        if not hasattr(key, "transformed"):
+            raise TypeError(f"Ask for a feature's name, or a column of your own, not {key!r}.")
+        return self.once((key, "transformed"), lambda: key.transformed(self, state_manager))
 
     def __getitem__(self, key: str) -> Any:
         if key not in self._given:

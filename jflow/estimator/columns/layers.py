@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
@@ -18,6 +17,28 @@ from jflow.layers.keras.objects import Config, CustomObjects, CustomObjectScope
 from jflow.ops.variables.variable import Variable
 
 
+class _Weights:
+    """Makes each variable of a column once, as a weight of the layer."""
+
+    collections: list[str] | None = None
+
+    def __init__(self, layer: Layer, scope: str) -> None:
+        self._layer, self._scope = layer, scope
+        self._made: dict[str, Variable] = {}
+        self.kept: dict[str, object] = {}
+        self.trainable = layer.trainable
+
+    def __call__(
+        self, name: str, shape: Sequence[int], initializer: object, trainable: bool = True
+    ) -> Variable:
+        if name not in self._made:
+            path, trainable = f"{self._scope}/{name}", trainable and self._layer.trainable
+            self._made[name] = self._layer.add_weight(
+                path, shape, dtypes.float32, initializer, trainable=trainable
+            )
+        return self._made[name]
+
+
 class _ColumnLayer(Layer):
     def __init__(
         self,
@@ -28,27 +49,13 @@ class _ColumnLayer(Layer):
     ) -> None:
         super().__init__(trainable=trainable, name=name, **kwargs)
         self._columns = models.dense_columns(feature_columns)
-        self._made: dict[str, Variable] = {}
-
-    def _weight(
-        self,
-        scope: str,
-        name: str,
-        shape: Sequence[int],
-        initializer: object,
-        trainable: bool = True,
-    ) -> Variable:
-        if (path := f"{scope}/{name}") not in self._made:
-            self._made[path] = self.add_weight(
-                path, shape, dtypes.float32, initializer, trainable=trainable and self.trainable
-            )
-        return self._made[path]
+        self._makers = {each.name: _Weights(self, each.scope_name) for each in self._columns}
 
     def _maker(self, column: DenseColumn) -> MakeVariable:
-        return functools.partial(self._weight, column.scope_name)
+        return self._makers[column.name]
 
     def _width(self) -> int:
-        return sum(math.prod(column.variable_shape) for column in self._columns)
+        return sum(math.prod(map(int, column.variable_shape)) for column in self._columns)
 
     def get_config(self) -> Config:
         return super().get_config() | {"feature_columns": list(map(describe_column, self._columns))}

@@ -31,19 +31,20 @@ class _Weights:
 
     def __init__(self, collections: Iterable[str] | None, trainable: bool) -> None:
         standard = GraphKeys.GLOBAL_VARIABLES, GraphKeys.MODEL_VARIABLES
-        self._collections = list(dict.fromkeys([*(collections or ()), *standard]))
-        self._trainable = trainable
+        self.collections: list[str] | None = list(dict.fromkeys([*(collections or ()), *standard]))
+        self.trainable = trainable
         self.made: list[Any] = []
+        self.kept: dict[str, object] = {}
 
     def __call__(self, name: str, shape: Any, initializer: Any, trainable: bool = True) -> Any:
-        trainable = trainable and self._trainable
+        trainable = trainable and self.trainable
         variable = get_variable(
             name,
             shape,
             dtypes.float32,
             initializer,
             trainable=trainable,
-            collections=self._collections,
+            collections=self.collections,
         )
         self.made += parts_of(variable)
         return variable
@@ -62,7 +63,7 @@ def dense_columns(feature_columns: Any) -> list[DenseColumn]:
 
 def _flattened(tensor: Tensor, column: DenseColumn, leading: int = 1) -> Tensor:
     sizes = raw.Shape(tensor)
-    shape = [*(sizes[axis] for axis in range(leading)), math.prod(column.variable_shape)]
+    shape = [*(sizes[axis] for axis in range(leading)), math.prod(map(int, column.variable_shape))]
     return raw.Reshape(tensor, shape)
 
 
@@ -155,7 +156,7 @@ def _weighted_sum(
     if isinstance(column, CategoricalColumn):
         table = weights("weights", (column.num_buckets, units), Zeros())
         return combined_rows(table, Ids(*map(_by_example, column.ids(features))), combiner)
-    matrix = weights("weights", (math.prod(column.variable_shape), units), Zeros())
+    matrix = weights("weights", (math.prod(map(int, column.variable_shape)), units), Zeros())
     inputs = _flattened(column.dense(features, weights), column)
     return raw.MatMul(inputs, matrix, name="weighted_sum")
 

@@ -161,7 +161,7 @@ def is_placeholder(x: object) -> bool:
 
 
 def gradients(loss: Any, variables: Any) -> list[Any]:
-    return backprop.gradients(loss, variables, colocate_gradients_with_ops=True)
+    return backprop.as_patched()(loss, variables, colocate_gradients_with_ops=True)
 
 
 def stop_gradient(variables: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jflow.graph import dtypes, raw, shape_rules, static
-from jflow.graph.arguments import renamed
+from jflow.graph.arguments import formerly, renamed
 from jflow.graph.composite import IndexedSlices
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
@@ -130,11 +130,9 @@ def _parallel_concat(cx: Context, values: list[Array]) -> Array:
     return cx.xp.concatenate(values)
 
 
-def concat(
-    values: Any, axis: Any = None, name: str | None = "concat", *, concat_dim: Any = None
-) -> Tensor:
+@formerly(concat_dim="axis")
+def concat(values: Any, axis: Any, name: str | None = "concat") -> Tensor:
     """Join tensors along an axis. TensorFlow 0.x's order, `concat(axis, values)`, works too."""
-    axis = renamed("axis", axis, "concat_dim", concat_dim)
     if isinstance(values, int | np.integer):
         values, axis = axis, values
     if axis is None:

@@ -35,6 +35,8 @@ def kind_of(value: Any) -> str:
     """Describe a value by all that its other branches or trips must share with it."""
     if _carrier(value):
         return f"elements of {getattr(value, 'output_types', 'an optional')}"
+    if hasattr(value, "_type_spec") and not hasattr(value, "dtype"):
+        return f"{type(value).__name__} of {list(map(kind_of, tensors_of(value)))}"
     kind = Tensor if isinstance(value, Tensor) else type(value)
     return f"{value.dtype.base_dtype.name} {kind.__name__}"
 

@@ -179,6 +179,19 @@ def smart_case(
     return _case(pred_fn_pairs, default, exclusive, name, strict=False, is_smart=True)
 
 
+def case_with(
+    cond_fn: Callable[..., object],
+    pred_fn_pairs: Sequence[Clause],
+    default: Builder | None,
+    exclusive: bool,
+    name: str,
+    allow_python_preds: bool = False,
+    strict: bool = False,
+) -> Any:
+    """Build a `case` for a library's `cond_fn`, which is `cond` unless a predicate is known."""
+    return _case(pred_fn_pairs, default, exclusive, name, strict, is_smart=allow_python_preds)
+
+
 def _case(
     given: Any, default: Any, exclusive: bool, name: str, strict: bool, is_smart: bool
 ) -> Any:

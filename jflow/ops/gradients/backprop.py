@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import enum
+import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
@@ -86,6 +87,11 @@ def gradients(
             walk.through(region)
         found = [walk.total(x) for x in xs]
         return [zeros_for(x) if g is None and wants_zeros else g for x, g in zip(xs, found)]
+
+
+def as_patched() -> Callable[..., list[Any]]:
+    """Give `python.ops.gradients.gradients`, which gradient checkpointing replaces."""
+    return getattr(sys.modules.get("jflow.python.ops.gradients"), "gradients", gradients)
 
 
 def as_target(x: Any) -> Tensor:

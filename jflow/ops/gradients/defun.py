@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from jflow.graph import nest, raw
 from jflow.graph.conversion import convert
+from jflow.graph.defaults import get_default_graph
 from jflow.graph.dtypes import as_dtype
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import name_scope
@@ -62,7 +63,8 @@ class DefinedFunction:
             raise ValueError(f"'{self.name}' takes {len(types)} arguments, not {len(args)}.")
         with name_scope(name, self.name, args):
             inputs = [convert(arg, dtype) for arg, dtype in zip(args, types)]
-            result = self._func(*inputs)
+            with get_default_graph()._scopes.changed(gradient_overrides={}):
+                result = self._func(*inputs)
             if result is None or isinstance(result, Operation):
                 return result or raw.NoOp()
             outputs = [convert(output) for output in nest.flatten(result)]

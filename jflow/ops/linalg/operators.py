@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from jflow.graph import dtypes, raw, shape_rules
@@ -113,10 +113,10 @@ class LinearOperatorDiag(_Triangular):
         return raw.ExpandDims(conjugate(self.diag) if adjoint else self.diag, -1)
 
     def _matmul(self, x: Tensor, adjoint: bool = False, adjoint_arg: bool = False) -> Tensor:
-        return _oriented(x, adjoint_arg) * self._column(adjoint)
+        return oriented(x, adjoint_arg) * self._column(adjoint)
 
     def _solve(self, rhs: Tensor, adjoint: bool = False, adjoint_arg: bool = False) -> Tensor:
-        return _oriented(rhs, adjoint_arg) / self._column(adjoint)
+        return oriented(rhs, adjoint_arg) / self._column(adjoint)
 
     def _to_dense(self) -> Tensor:
         return raw.MatrixDiag(self.diag)
@@ -125,7 +125,7 @@ class LinearOperatorDiag(_Triangular):
         return self.diag
 
 
-def _oriented(x: Tensor, adjoint: bool) -> Tensor:
+def oriented(x: Tensor, adjoint: bool) -> Tensor:
     return matrices.adjoint(x) if adjoint else x
 
 
@@ -241,6 +241,13 @@ class LinearOperatorInversion(_Derived):
         return -self.operator.log_abs_determinant()
 
 
+def batch_shape_of(operators: Sequence[LinearOperator]) -> TensorShape:
+    if any(each.tensor_rank is None for each in operators):
+        return TensorShape(None)
+    batches = (tuple(each.batch_shape.as_list()) for each in operators)
+    return TensorShape(functools.reduce(shape_rules.broadcast, batches))
+
+
 class LinearOperatorComposition(LinearOperator):
     """The product of `operators`, of which the last acts first."""
 
@@ -266,11 +273,8 @@ class LinearOperatorComposition(LinearOperator):
         super().__init__(factors[0].dtype, parents, *hints, name)
 
     def _shape(self) -> TensorShape:
-        if any(factor.tensor_rank is None for factor in self.operators):
-            return TensorShape(None)
-        batches = (tuple(factor.batch_shape.as_list()) for factor in self.operators)
         sizes = self.operators[0].range_dimension, self.operators[-1].domain_dimension
-        return TensorShape([*functools.reduce(shape_rules.broadcast, batches), *sizes])
+        return batch_shape_of(self.operators).concatenate(sizes)
 
     def _shape_tensor(self) -> Tensor:
         shapes = [factor.shape_tensor() for factor in self.operators]
@@ -278,7 +282,7 @@ class LinearOperatorComposition(LinearOperator):
         return raw.ConcatV2([batch, [shapes[0][-2], shapes[-1][-1]]], 0)
 
     def _matmul(self, x: Tensor, adjoint: bool = False, adjoint_arg: bool = False) -> Tensor:
-        x = _oriented(x, adjoint_arg)
+        x = oriented(x, adjoint_arg)
         for factor in self.operators if adjoint else reversed(self.operators):
             x = factor.matmul(x, adjoint)
         return x
@@ -286,7 +290,7 @@ class LinearOperatorComposition(LinearOperator):
     def _solve(self, rhs: Tensor, adjoint: bool = False, adjoint_arg: bool = False) -> Tensor:
         if not all(factor.is_square for factor in self.operators):
             return super()._solve(rhs, adjoint, adjoint_arg)
-        x = _oriented(rhs, adjoint_arg)
+        x = oriented(rhs, adjoint_arg)
         for factor in reversed(self.operators) if adjoint else self.operators:
             x = factor.solve(x, adjoint)
         return x

@@ -170,7 +170,9 @@ def crelu(features: TensorLike, name: str | None = None, axis: Any = -1) -> Tens
 
 def swish(features: TensorLike) -> Tensor:
     x = convert(features, name="features")
-    return x * raw.Sigmoid(x)
+    # TensorFlow's is one op, whose gradient no override of Sigmoid or Mul reaches.
+    with x.graph._scopes.changed(gradient_overrides={}):
+        return x * raw.Sigmoid(x)
 
 
 def _apply_backward(op_type: str, op: Operation, grad: Tensor, point: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from jflow.graph import dtypes, raw
@@ -57,11 +58,17 @@ def report_uninitialized_variables(
     """Make a vector of the names of the variables that have no value."""
     variables = list(global_variables() + local_variables() if var_list is None else var_list)
     with name_scope(name, values=variables):
-        names = constant([variable.op.name for variable in variables], dtypes.string)
-        if not variables:
-            return names
-        ready = raw.Pack([is_variable_initialized(v) for v in variables], name="stack")
-        return raw.GatherV2(names, raw.Reshape(raw.Where(raw.LogicalNot(ready)), [-1]), 0)
+        return names_not_ready(
+            [v.op.name for v in variables], map(is_variable_initialized, variables)
+        )
+
+
+def names_not_ready(names: list[str], are_ready: Iterable[Tensor]) -> Tensor:
+    listed = constant(names, dtypes.string)
+    if not names:
+        return listed
+    ready = raw.Pack(list(are_ready), name="stack")
+    return raw.GatherV2(listed, raw.Reshape(raw.Where(raw.LogicalNot(ready)), [-1]), 0)
 
 
 def assert_variables_initialized(var_list: Any = None) -> Tensor | None:

@@ -15,6 +15,7 @@ from jflow.formats.checkpoints import pieces, store
 from jflow.formats.checkpoints.reader import CheckpointReader
 from jflow.graph.defaults import get_default_graph
 from jflow.layers.holder import Holder
+from jflow.layers.tracking import Tracker, tracked_attributes
 from jflow.ops.variables.variable import Variable
 
 GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
@@ -33,7 +34,7 @@ _BOOKKEEPING = {
 }
 
 
-class Trackable:
+class Trackable(Tracker):
     """An object whose attributes a checkpoint follows."""
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -116,7 +117,9 @@ def children(item: Any) -> dict[str, Any]:
     if _is_optimizer(item):
         own = getattr(item, "_non_slot_dict", {}).items()
         return dict(sorted((name, v) for (name, graph), v in own if graph is get_default_graph()))
-    attributes = {name: value for name, value in vars(item).items() if _holds_state(value)}
+    attributes = {
+        name: value for name, value in tracked_attributes(item).items() if _holds_state(value)
+    }
     if isinstance(item, Trackable):
         return attributes
     if hasattr(type(item), "global_variables"):  # A template.

@@ -58,7 +58,7 @@ class ExternalOptimizerInterface:
         return packed
 
     def _packed_gradient(self, y: Tensor) -> Tensor:
-        grads = backprop.gradients(y, self._vars)
+        grads = backprop.as_patched()(y, self._vars)
         return _pack([raw.ZerosLike(v) if g is None else g for g, v in zip(grads, self._vars)])
 
     def _unpack(self, vector: np.ndarray) -> list[np.ndarray]:

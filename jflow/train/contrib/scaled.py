@@ -11,8 +11,8 @@ from jflow.graph import raw
 from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor
 from jflow.ops.linalg.norms import norm
-from jflow.train.fused import FusedOptimizer
-from jflow.train.optimizer import across_replicas
+from jflow.train.fused import FusedUpdates
+from jflow.train.optimizer import Optimizer, across_replicas
 from jflow.train.optimizers import AdagradOptimizer, MomentumOptimizer
 from jflow.train.rows import densified
 
@@ -62,7 +62,7 @@ class LARSOptimizer(MomentumOptimizer):
         return self._apply("Momentum", var, ["momentum"], None, scalars, **others)
 
 
-class _SignOptimizer(FusedOptimizer):
+class _SignOptimizer(Optimizer, FusedUpdates):
     """Steps further where a gradient agrees in sign with its average (Bello and others, 2017)."""
 
     _FORMULA: str

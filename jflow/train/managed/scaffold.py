@@ -16,6 +16,7 @@ from jflow.ops.basic import group
 from jflow.ops.lookup.initializers import tables_initializer
 from jflow.ops.summaries.builders import merge_all
 from jflow.ops.variables import collections_ as variables
+from jflow.ops.variables import resources
 from jflow.platform import logging
 from jflow.train.managed.session_manager import SessionManager
 from jflow.train.saver import Saver
@@ -23,7 +24,13 @@ from jflow.train.saver import Saver
 
 def default_local_init_op() -> Operation:
     """Initialize the local variables and the lookup tables."""
-    return group(variables.local_variables_initializer(), tables_initializer())
+    others = [resource.create for resource in resources.local_resources()]
+    return group(variables.local_variables_initializer(), tables_initializer(), *others)
+
+
+def _init_op() -> Operation:
+    others = [resource.create for resource in resources.shared_resources()]
+    return group(variables.global_variables_initializer(), *others)
 
 
 def _report_global_variables() -> Tensor:
@@ -32,7 +39,7 @@ def _report_global_variables() -> Tensor:
 
 # Each is also the name of the collection that is looked in first.
 _DEFAULT_OPS: dict[str, Callable[[], Any]] = {
-    GraphKeys.INIT_OP: lambda: group(variables.global_variables_initializer()),
+    GraphKeys.INIT_OP: _init_op,
     GraphKeys.READY_OP: variables.report_uninitialized_variables,
     GraphKeys.READY_FOR_LOCAL_INIT_OP: _report_global_variables,
     GraphKeys.LOCAL_INIT_OP: default_local_init_op,

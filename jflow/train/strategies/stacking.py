@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from jflow.graph import nest, raw, registry
-from jflow.graph.composite import CompositeTensor
+from jflow.graph.composite import CompositeTensor, ValuesComposite
 from jflow.graph.conversion import convert
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.eager import executing_eagerly
@@ -57,7 +57,7 @@ class _Stack(ReplicaContext):
     def left(self, value: TensorLike) -> TensorLike:
         """Give each replica's form of a value, to code that is outside them."""
         count = self.num_replicas_in_sync
-        if isinstance(value, CompositeTensor) and replication_of(value.op):
+        if isinstance(value, ValuesComposite) and replication_of(value.op):
             parts = [markers.of_each_replica(self._inside(x), count) for x in value._components()]
             return PerReplica([value._with_components(own) for own in zip(*parts)])
         if type(value) is Tensor and replication_of(value.op):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from jflow.eager import arguments
 from jflow.graph import nest, raw
-from jflow.graph.composite import CompositeTensor, IndexedSlices
+from jflow.graph.composite import IndexedSlices, ValuesComposite
 from jflow.graph.conversion import convert
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays.joining import concat
@@ -20,7 +20,7 @@ class ReduceOp(enum.Enum):
     MEAN = "MEAN"
 
 
-class PerReplica(CompositeTensor):
+class PerReplica(ValuesComposite):
     """A value for each replica. It `is_even` if they are sure to have the same shape."""
 
     def __init__(self, values: Sequence[TensorLike], is_even: bool = False) -> None:
