@@ -29,7 +29,7 @@ NAMES = {
         "tf.python.client.session": "_FetchHandler=FetchHandler",
         "tf.contrib.factorization.python.ops.clustering_ops": "nearest_neighbors",
     },
-    "data.specs": {
+    "graph.specs": {
         f"{_FRAMEWORK}.type_spec": "TypeSpec BatchableTypeSpec=TypeSpec type_spec_from_value"
     },
     "estimator.columns.base": {

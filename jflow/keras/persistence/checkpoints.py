@@ -59,7 +59,9 @@ def load_weights(model: Network, prefix: str) -> Status:
     if executing_eagerly_outside_functions():
         status = Restoration(model, prefix)
     else:
-        status = _RestorationInSession(model, prefix, state.get_session(model.outputs or model.weights))
+        status = _RestorationInSession(
+            model, prefix, state.get_session(model.outputs or model.weights)
+        )
     status.assert_nontrivial_match()
     restored = set(map(id, status._matched().values()))
     if missing := [weight.name for weight in model.weights if id(weight) not in restored]:
