@@ -305,6 +305,12 @@ def a_saved_model_goes_on_training_with_a_new_optimizer(tf):
 
 
 @eager_case
+def a_saved_model_can_be_called_as_an_object(tf):
+    shaped(tf).save("model", save_format="tf")
+    return tf.saved_model.load_v2("model")(tf.constant(X))
+
+
+@eager_case
 def a_saved_model_has_the_signatures_that_it_is_given(tf):
     model = shaped(tf)
     spec = tf.TensorSpec([None, 3], name="rows")

@@ -11,6 +11,7 @@ from jflow.eager.function import ConcreteFunction
 from jflow.formats.checkpoints import files, store
 from jflow.graph import nest, raw
 from jflow.graph.conversion import convert
+from jflow.graph.eager import executing_eagerly
 from jflow.graph.graph import Graph
 from jflow.graph.keys import GraphKeys
 from jflow.graph.operation import Operation
@@ -28,11 +29,12 @@ from jflow.ops.arrays.filling import zeros
 from jflow.ops.lookup.initializers import tables_initializer
 from jflow.ops.variables.resource import ResourceVariable
 from jflow.ops.variables.variable import Variable
-from jflow.platform import file_io, peers, storage
+from jflow.platform import file_io, logging, peers, storage
 from jflow.serialization import graph_io
 from jflow.train.checkpoints import object_graph
 from jflow.train.saved_model import constants, signatures
 from jflow.train.saved_model.builder import SavedModelBuilder
+from jflow.train.saved_model.object_saving import Export
 from jflow.train.saver import Saver
 
 JSON_FILE = os.path.join(constants.ASSETS_DIRECTORY, "saved_model.json")
@@ -66,8 +68,10 @@ def save(
 ) -> None:
     """Nothing of an older SavedModel is replaced until all of the new one has been built."""
     with contextlib.nullcontext() if include_optimizer else _without_optimizer(model):
+        builder = _Replacing(directory)
+        export = None if input_signature else _add_functions(builder, model, functions)
         try:
-            stored = (tracer := _Tracer(model, input_signature)).stored_model()
+            stored = (tracer := _Tracer(model, input_signature, export)).stored_model()
         except traces.EagerTableError:
             if model._is_subclassed or functions is not None:
                 raise
@@ -79,15 +83,31 @@ def save(
         default = Signature(stored.inputs, stored.output_names, lambda: stored.trace(False))
         found = {k: default if f is None else tracer.signature(f) for k, f in served.items()}
         stored.signatures, stored.weights = found, tracer.weights(stored, found.values())
-        builder = _Replacing(directory)
-        _add_graph(builder, found, tracer.variables)
+        if export is None:
+            _add_graph(builder, found, tracer.variables)
         stored.write(builder._saved_model.meta_graphs[0])
         path = os.path.join(directory, constants.SAVED_MODEL_FILENAME_PB)
         with files.staged(path) as temporary:
             graph_io.write_message(builder._saved_model, temporary, as_text=False)
-            write_checkpoint(model, directory)
+            if export is None:
+                write_checkpoint(model, directory)
+            else:
+                export.write_checkpoint(os.path.join(directory, CHECKPOINT))
             peers.once(storage.replace)(temporary, path)
         write_description(stored.description, directory)
+
+
+def _add_functions(builder: SavedModelBuilder, model: Model, functions: object) -> Export | None:
+    """Add what `tf.saved_model.save` would write, if it can. A plain graph holds more ops."""
+    if not (executing_eagerly() and model.inputs):
+        return None
+    try:
+        export = Export(model, functions)
+        builder._saved_model.meta_graphs.append(export.meta_graph())
+    except (AssertionError, NotImplementedError, TypeError, ValueError) as error:
+        logging.info(f"Model {model.name} is saved without stored functions. {error}")
+        return None
+    return export
 
 
 @contextlib.contextmanager
@@ -118,8 +138,8 @@ def _described(name: str, key: str | None, x: Tensor) -> Input:
 class _Tracer:
     """Calls a model in its own graph, which needs nothing of its layers but their code."""
 
-    def __init__(self, model: Model, input_signature: object) -> None:
-        self._model = model
+    def __init__(self, model: Model, input_signature: object, export: Export | None = None) -> None:
+        self._model, self._export = model, export
         if input_signature := input_signature or getattr(model.call, "input_signature", None):
             specs = list(input_signature)  # type: ignore[arg-type]
             self._structure = specs[0] if len(specs) == 1 else specs
@@ -146,7 +166,7 @@ class _Tracer:
     @functools.cached_property
     def variables(self) -> dict[str, Variable]:
         with self._model._building():
-            states = object_graph.describe(self._model)[1]
+            states = self._export.keyed if self._export else object_graph.describe(self._model)[1]
         return {key: item for key, item in states.items() if isinstance(item, Variable)}
 
     @property

@@ -46,14 +46,12 @@ def save(obj: object, export_dir: str | os.PathLike[str], signatures: object = N
         raise ValueError(
             f"tf.saved_model.save takes a tf.Module, Checkpoint or model, not {obj!r}."
         )
-    export = _Export(obj, signatures)
+    export = Export(obj, signatures)
     saved_model = protos.SavedModel(saved_model_schema_version=constants.SAVED_MODEL_SCHEMA_VERSION)
     saved_model.meta_graphs.append(export.meta_graph())
     folder = os.fsdecode(export_dir)
     prefix = os.path.join(folder, constants.VARIABLES_DIRECTORY, constants.VARIABLES_FILENAME)
-    file_io.makedirs(os.path.dirname(prefix))
-    with store.writing_as("tensorflow"):
-        eager.save(objects.var_list(export.graph, export.keyed), prefix)
+    export.write_checkpoint(prefix)
     graph_io.write_message(
         saved_model, os.path.join(folder, constants.SAVED_MODEL_FILENAME_PB), False
     )
@@ -147,7 +145,7 @@ def _model_functions(model: object) -> dict[str, Function]:
     return {"__call__": function, "_default_save_signature": Function(serve, specs, False)}
 
 
-class _Export:
+class Export:
     """Attributes:
     graph, keyed: what the checkpoint holds. Its objects have the same numbers in the SavedModel.
     """
@@ -196,6 +194,11 @@ class _Export:
         for name in ("variables", "trainable_variables") if isinstance(item, Holder) else ():
             found[name] = list(getattr(item, name))
         return found | {"signatures": self._signatures} if item is self._root else found
+
+    def write_checkpoint(self, prefix: str) -> None:
+        file_io.makedirs(os.path.dirname(prefix))
+        with store.writing_as("tensorflow"):
+            eager.save(objects.var_list(self.graph, self.keyed), prefix)
 
     def meta_graph(self) -> Message:
         numbers: dict[Function | ConcreteFunction, int] = {}
