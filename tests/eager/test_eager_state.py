@@ -137,12 +137,3 @@ def test_another_axis_or_bound_has_another_plan(eager, plans):
         wanted[row] = 1
         np.testing.assert_array_equal(tape.gradient(value, x), wanted if axis else wanted.T)
     assert len(plans) == 3
-
-
-def test_contribs_run_calls_main_eagerly():
-    try:
-        with pytest.raises(SystemExit) as exit:
-            tf.contrib.eager.run(lambda argv: int(tf.add(len(argv), 2)), ["train.py"])
-    finally:
-        tf.disable_eager_execution()
-    assert exit.value.code == 3

@@ -75,7 +75,10 @@ def test_app_run_passes_on_unknown_arguments_and_exits_with_the_result(monkeypat
         laps = flags.DEFINE_integer("laps", 1, "How many laps to run.")
         with pytest.raises(SystemExit) as stopped:
             tf.app.run(lambda argv: (laps.value, argv), ["train.py", "--laps=4", "--other", "file"])
-    assert stopped.value.code == (4, ["train.py", "--other", "file"])
+        with pytest.raises(SystemExit) as eager:
+            tf.contrib.eager.run(lambda argv: int(tf.add(len(argv), 2)), ["train.py"])
+        tf.disable_eager_execution()
+    assert (stopped.value.code, eager.value.code) == ((4, ["train.py", "--other", "file"]), 3)
 
 
 def test_flush_empties_buffered_handlers(monkeypatch):
