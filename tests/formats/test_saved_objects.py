@@ -39,9 +39,9 @@ def test_a_failed_save_leaves_the_old_model(tmp_path):
         save_module(tf, tmp_path)
         before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
         root = tf.train.Checkpoint(v=tf.Variable(1.0))
-        table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a"], [1]), 0)
+        table = tf.contrib.lookup.MutableHashTable(tf.string, tf.int32, 0)
         root.look_up = tf.function(table.lookup, [tf.TensorSpec([], tf.string)])
-        with pytest.raises(NotImplementedError, match="lookup, which uses a table"):
+        with pytest.raises(NotImplementedError, match="lookup, which uses a mutable table"):
             tf.saved_model.save(root, tmp_path)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
 

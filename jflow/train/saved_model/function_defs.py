@@ -1,4 +1,4 @@
-"""Writing a trace of a `tf.function` as a FunctionDef, whose last arguments are its variables."""
+"""Writing a trace of a `tf.function` as a FunctionDef, whose last arguments are what it captures."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ from jflow.train.saved_model import portable
 
 
 def write(proto: Message, name: str, trace: ConcreteFunction) -> list[Operation]:
-    """Fill in an empty FunctionDef, and give the variables that it takes."""
+    """Fill in an empty FunctionDef, and give the variables and tables that it takes."""
     ops = trace.graph.get_operations()
     portable.require_portable([op for op in ops if op.type != "EagerResource"])
-    variables = [op for op in ops if op.type in VARIABLE_OPS]
+    captured = [op for op in ops if op.type in VARIABLE_OPS or _is_static_table(op)]
     parameters = {
-        op: f"args_{at}" for at, op in enumerate([*(x.op for x in trace.inputs), *variables])
+        op: f"args_{at}" for at, op in enumerate([*(x.op for x in trace.inputs), *captured])
     }
     body = [op for op in ops if op not in parameters]
     for op in body:
@@ -50,20 +50,24 @@ def write(proto: Message, name: str, trace: ConcreteFunction) -> list[Operation]
     declared.control_output.extend(effects)
     proto.control_ret.update(zip(effects, effects))
     # TensorFlow would take the shape of a handle for that of its variable.
-    shapes = [x._shape for x in trace.inputs] + [None] * len(variables)
+    shapes = [x._shape for x in trace.inputs] + [None] * len(captured)
     attributes.write(proto.attr["_input_shapes"], "list(shape)", shapes)
     for node in nodes:
         node.device, node.attrs = "", {k: v for k, v in node.attrs.items() if k != "_class"}
         written = node.write(proto.node_def.add(), node.attrs.get("T") is not dtypes.resource)
         written.input[: len(node.inputs)] = [_spelled(port, by_name) for port in node.inputs]
-    return variables
+    return captured
+
+
+def _is_static_table(op: Operation) -> bool:
+    return op.type == "EagerResource" and getattr(op._attrs["_resource"], "is_static", False)
 
 
 def _check(function: str, op: Operation) -> None:
     if op.type == "EagerResource" or registry.traits(op).makes_dataset:
         raise NotImplementedError(
-            f"jflow cannot save the tf.function {function}, which uses a table, dataset or summary "
-            "writer. Pass it tensors, or export a graph with tf.saved_model.simple_save."
+            f"jflow cannot save the tf.function {function}, which uses a mutable table, a dataset "
+            "or a summary writer. Pass it tensors, or export a graph with tf.saved_model.simple_save."
         )
     if op.type == "Placeholder":
         raise ValueError(op._explain(f"is not an argument of {function}, which cannot be saved."))

@@ -13,10 +13,13 @@ from jflow.formats.checkpoints import store
 from jflow.graph import nest, raw
 from jflow.graph.eager import executing_eagerly
 from jflow.graph.graph import Graph
-from jflow.graph.operation import Operation
+from jflow.graph.keys import GraphKeys
+from jflow.graph.operation import VARIABLE_OPS, Operation
+from jflow.graph.scopes import add_to_collection
 from jflow.graph.specs import TensorSpec
 from jflow.graph.tensor import Tensor
 from jflow.layers.holder import Holder
+from jflow.ops.basic import group
 from jflow.ops.variables.resource import ResourceVariable
 from jflow.ops.variables.variable import Variable
 from jflow.platform import file_io, logging
@@ -25,6 +28,7 @@ from jflow.serialization.nodes import Node, Port
 from jflow.train.checkpoints import eager, object_graph, objects
 from jflow.train.saved_model import constants, function_defs, structures
 from jflow.train.saved_model.stored_functions import RestoredFunction, Signatures, StoredTrace
+from jflow.train.saved_model.stored_tables import StoredTable
 from jflow.train.saver import Saver
 
 _CALL = "StatefulPartitionedCall"
@@ -165,6 +169,7 @@ class Export:
         self._numbers = {variable._variable.op: at for at, variable in variables}
         self._stored, self._library = protos.SavedObjectGraph(), protos.GraphDef().library
         self._names: dict[ConcreteFunction, str] = {}
+        self._tables: dict[int, StoredTable] = {}
 
     def _default_signatures(self) -> object:
         """Serve what was loaded, a model's call, or the only function with an input_signature."""
@@ -185,7 +190,7 @@ class Export:
         return _functions(item) | (self._model_functions if item is self._root else {})
 
     def _children(self, item: object) -> dict[str, object]:
-        found = dict(object_graph.children(item))
+        found = {k: x for k, x in object_graph.children(item).items() if not _as_function(x)}
         if isinstance(item, Variable | Mapping | list | tuple):
             return found
         for name, value in vars(item).items():
@@ -210,8 +215,8 @@ class Export:
             for name, function in self._functions(item).items():
                 number = numbers.setdefault(function, len(self._objects) + len(numbers))
                 stored.children.add(node_id=number, local_name=name)
-        for function in numbers:
-            self._describe(function, self._stored.nodes.add())
+        for function, node in [(function, self._stored.nodes.add()) for function in numbers]:
+            self._describe(function, node)
         meta_graph = self._serving_graph()
         meta_graph.object_graph_def.CopyFrom(self._stored)
         meta_graph.graph_def.library.CopyFrom(self._library)
@@ -252,8 +257,8 @@ class Export:
             )
             name = self._names[trace] = f"__inference_{plain}_{len(self._names)}"
             stored = self._stored.concrete_functions[name]
-            for variable in function_defs.write(self._library.function.add(), name, trace):
-                stored.bound_inputs.append(self._number(variable, trace))
+            for captured in function_defs.write(self._library.function.add(), name, trace):
+                stored.bound_inputs.append(self._number(captured, trace))
             results = nest.map_structure(_as_spec, trace.structured_outputs)
             stored.output_signature.CopyFrom(structures.encode(results))
             stored.canonicalized_input_signature.CopyFrom(
@@ -261,13 +266,23 @@ class Export:
             )
         return self._names[trace]
 
-    def _number(self, variable: Operation, trace: ConcreteFunction) -> int:
-        if variable not in self._numbers:
+    def _add_table(self, captured: Operation) -> None:
+        number = self._numbers[captured] = len(self._stored.nodes)
+        self._tables[number], node = StoredTable(captured), self._stored.nodes.add()
+        node.resource.SetInParent()
+        for name, function in self._tables[number].functions().items():
+            node.children.add(node_id=len(self._stored.nodes), local_name=name)
+            self._describe(function, self._stored.nodes.add())
+
+    def _number(self, captured: Operation, trace: ConcreteFunction) -> int:
+        if captured not in self._numbers and captured.type not in VARIABLE_OPS:
+            self._add_table(captured)
+        if captured not in self._numbers:
             raise AssertionError(
-                f"The tf.function {trace.name} uses the untracked variable '{variable.name}'. Make "
+                f"The tf.function {trace.name} uses the untracked variable '{captured.name}'. Make "
                 "it an attribute of the saved object, or of anything that the object holds."
             )
-        return self._numbers[variable]
+        return self._numbers[captured]
 
     def _serving_graph(self) -> Message:
         """Build what a session needs: the variables, a Saver, and a call of each signature."""
@@ -276,9 +291,13 @@ class Export:
             variables = {key: _declared(variable) for key, variable in originals.items()}
             saver = Saver(variables, allow_empty=True)
             fed = {key: _placeholders(key, trace) for key, trace in self._signatures.items()}
+            handles = {at: table.create() for at, table in self._tables.items()}
+            filled = group([table.fill(handles[at]) for at, table in self._tables.items()])
+            add_to_collection(GraphKeys.TABLE_INITIALIZERS, filled)
+            add_to_collection(constants.MAIN_OP_KEY, filled)
             meta_graph = meta_export.create_meta_graph_def(saver_def=saver.saver_def)
         numbers = (self._numbers[variable._variable.op] for variable in originals.values())
-        handles = {at: variable._variable for at, variable in zip(numbers, variables.values())}
+        handles |= {at: variable._variable for at, variable in zip(numbers, variables.values())}
         for at, (key, trace) in enumerate(self._signatures.items()):
             bound = self._stored.concrete_functions[self._names[trace]].bound_inputs
             inputs = [*fed[key].values(), *(handles[number] for number in bound)]

@@ -128,7 +128,21 @@ def use_session(tf, loaded):
     return [found, gradient, loaded.prune(["x:0", "words:0"], "y:0")(x, words)]
 
 
+def save_table(tf, folder):
+    root, entries = tf.Module(), tf.lookup.KeyValueTensorInitializer(["a", "b"], np.int64([0, 1]))
+    root.words, root.rows = tf.lookup.StaticVocabularyTable(entries, 1), tf.Variable(X.T)
+    specs = [tf.TensorSpec([None], tf.string)]
+    root.embed = tf.function(lambda words: tf.gather(root.rows, root.words.lookup(words)), specs)
+    tf.saved_model.save(root, folder)
+
+
+def use_table(tf, loaded):
+    words = tf.constant(["b", "z", "a"])
+    return [loaded.embed(words), loaded.signatures["serving_default"](words=words)]
+
+
 MODELS = {
+    "table": (save_table, use_table),
     "module": (save_module, use_module),
     "training": (save_training, use_training),
     "keras": (save_keras, use_keras),
@@ -158,6 +172,19 @@ def case_training(tf):
 @eagerly
 def case_keras(tf):
     return round_trip(tf, "keras")
+
+
+@eagerly
+def case_table(tf):
+    return round_trip(tf, "table")
+
+
+@eagerly
+def case_a_session_fills_the_table(tf):
+    save_table(tf, "saved")
+    with tf.Graph().as_default(), tf.Session() as session:
+        served = tf.saved_model.load(session, ["serve"], "saved").signature_def["serving_default"]
+        return session.run(served.outputs["output_0"].name, {"serving_default_words:0": ["b"]})
 
 
 @eagerly
