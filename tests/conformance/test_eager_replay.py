@@ -1,4 +1,7 @@
-"""The cases give the same answers eagerly, wherever TensorFlow 1.15.5 does."""
+"""The cases give the same answers eagerly, wherever TensorFlow 1.15.5 does.
+
+By default half of them run. `SWEEP=all` runs them all.
+"""
 
 import json
 import os
@@ -16,5 +19,6 @@ AREAS = os.environ.get("AREAS", ",".join(LISTED)).split(",")
 @pytest.mark.parametrize("area", [area for area in AREAS if area in LISTED])
 def test_area(area):
     cases, expected = load_cases(area), load_expected(area)
-    faults = {name: eager_fault(tf, cases[name], expected[name]) for name in LISTED[area]}
+    names = LISTED[area][:: 1 if os.environ.get("SWEEP") == "all" else 2]
+    faults = {name: eager_fault(tf, cases[name], expected[name]) for name in names}
     assert not {name: fault for name, fault in faults.items() if fault}

@@ -1,4 +1,4 @@
-"""Writing a trace of a `tf.function` as a FunctionDef, whose last arguments are what it captures."""
+"""Writing a trace of a `tf.function` as a FunctionDef, which takes what it captures last."""
 
 from __future__ import annotations
 
@@ -67,7 +67,7 @@ def _check(function: str, op: Operation) -> None:
     if op.type == "EagerResource" or registry.traits(op).makes_dataset:
         raise NotImplementedError(
             f"jflow cannot save the tf.function {function}, which uses a mutable table, a dataset "
-            "or a summary writer. Pass it tensors, or export a graph with tf.saved_model.simple_save."
+            "or a summary writer. Pass it tensors, or use tf.saved_model.simple_save on a graph."
         )
     if op.type == "Placeholder":
         raise ValueError(op._explain(f"is not an argument of {function}, which cannot be saved."))

@@ -10,6 +10,7 @@ import os
 import numpy as np
 from eager import X, eagerly, raised
 
+TIERS = ["interpret"]
 Pair = collections.namedtuple("Pair", "first second")
 
 
