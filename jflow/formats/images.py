@@ -84,7 +84,7 @@ def decode_jpeg(
         raise errors.invalid(f"can decode a JPEG to 1 or 3 channels, not {channels}.")
     try:
         return _decode_plain_jpeg(data, channels, ratio, smooth, accurate)
-    except (ValueError, KeyError):
+    except (ValueError, KeyError, ImportError):
         return _decode_any_jpeg(data, channels, ratio, smooth, accurate, recover)
 
 
@@ -126,10 +126,9 @@ def _decode_any_jpeg(
 ) -> np.ndarray:
     """Let Pillow judge the damage: unlike simplejpeg, it tells a flaw from a missing part.
 
-    Its pixels serve only for the sampling factors that simplejpeg refuses. It offers libjpeg's fast
-    DCT, which is TensorFlow's default, only without smoothing, so they may be a few levels off.
+    Its pixels serve only for the sampling factors that simplejpeg refuses, or without it. It offers
+    libjpeg's fast DCT, TensorFlow's default, only without smoothing, so they may be a few levels off.
     """
-    import simplejpeg
     from PIL import Image
 
     with _reading("JPEG", data):
@@ -143,10 +142,12 @@ def _decode_any_jpeg(
         stream = data + _END_OF_JPEG if recover else data
         image = Image.frombytes(mode, size, stream, "jpeg", mode, "", ratio, fast)
     try:
+        import simplejpeg
+
         options = not accurate, not smooth, *_scaled_size(header.height, header.width, ratio)
         space = "GRAY" if mode == "L" else mode
         pixels = simplejpeg.decode_jpeg(_without_stray_bytes(stream), space, *options, strict=False)
-    except ValueError:
+    except (ValueError, ImportError):
         pixels = np.asarray(image).reshape(size[1], size[0], -1)
     if mode != "CMYK":
         return pixels
