@@ -32,7 +32,7 @@ class RewritingLoader(SourceFileLoader):
         return code
 
     @staticmethod
-    def source_to_code(data: bytes, path: str = "", **options: int) -> CodeType:  # type: ignore[override]
+    def source_to_code(data: bytes, path: str = "", *name: str, **options: int) -> CodeType:  # type: ignore[override]
         if not may_change(data):
             return compile(data, path, "exec", dont_inherit=True)
         from jflow_2019 import compiling

@@ -144,6 +144,8 @@ class Rewriter:
 
     def operation(self, node: ast.BinOp, left: ast.expr, right: ast.expr) -> ast.expr:
         name = _OPERATORS.get(type(node.op))
+        if name == "mod" and _is_text(left) and self._promotes and table.REFUSES_VECTORS_OF_ONE:
+            right = call(node, "formatted", right)
         if not (self._promotes and name) or _is_collection(left) or _is_collection(right):
             return at(node, ast.BinOp(left, node.op, right))
         if _gives_python_number(left) and _gives_python_number(right):

@@ -8,6 +8,7 @@ may use these names, so they never change.
 from __future__ import annotations
 
 import functools
+import importlib
 import sys
 from collections.abc import Callable
 from operator import add, and_, floordiv, lshift, mod, mul, or_, pow, sub, truediv  # noqa: F401
@@ -58,6 +59,11 @@ def update_item(totals: object, key: object, value: object) -> object:
     if isinstance(totals, dict):
         return update(totals.get(key, 0), value)
     return update(totals[key], value) if type(totals) is list and type(key) is int else value
+
+
+def formatted(values: object) -> object:
+    """Let `"%f" % values` take vectors of one element."""
+    return importlib.import_module("jflow_2019.vectors").as_numbers(values) if NUMPY else values
 
 
 def callee(function: object, name: str) -> object:

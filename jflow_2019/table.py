@@ -120,6 +120,16 @@ CHANGED = {
 }
 """Functions and classes for which old code calls another. All other code calls the real one."""
 
+REFUSES_VECTORS_OF_ONE = sys.version_info >= (3, 15)
+"""Whether NumPy must be 2.4 or later, which takes no vector of one element for a number."""
+
+if REFUSES_VECTORS_OF_ONE:
+    CHANGED["builtins"] += " int=jflow_2019.vectors:to_int float=jflow_2019.vectors:to_float"
+    CHANGED["math"] = " ".join(
+        f"{name}=jflow_2019.vectors:{name}"
+        for name in "ceil exp floor isnan log sqrt".split()  # noqa: SIM905
+    )
+
 MEMBERS = {
     "array:array": "tostring=tobytes fromstring=frombytes",
     "xml.etree.ElementTree:Element": "getchildren getiterator=iter",
@@ -149,7 +159,7 @@ class Row(NamedTuple):
         if path:
             return attribute(self.find_owner(), path)
         package = self.module.partition(".")[0]
-        library = "python" if package in sys.stdlib_module_names else package.lower()
+        library = "python" if package in (*sys.stdlib_module_names, "imp") else package.lower()
         file = importlib.import_module(f"jflow_2019.libraries.{library}")
         return getattr(file, self.name.rpartition(".")[2])
 

@@ -127,7 +127,7 @@ def _decode_any_jpeg(
     """Let Pillow judge the damage: unlike simplejpeg, it tells a flaw from a missing part.
 
     Its pixels serve only for the sampling factors that simplejpeg refuses, or without it. It offers
-    libjpeg's fast DCT, TensorFlow's default, only without smoothing, so they may be a few levels off.
+    the fast DCT, TensorFlow's default, only without smoothing, so they may be a few levels off.
     """
     from PIL import Image
 

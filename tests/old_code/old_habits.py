@@ -13,6 +13,7 @@ import inspect
 import io
 import itertools
 import json
+import math
 import os
 import random
 import tempfile
@@ -62,6 +63,13 @@ show(
     np.fromstring(pixels.tostring(), "u1"),
     pixels[0].tostring(),
     np.fromstring("1", sep=" "),
+)
+show(
+    "one element",
+    int(single),
+    float(single),
+    math.log(single),
+    "%.1f %d %s" % (single, single, single),
 )
 show("methods", pixels.ptp(), np.int16([1]).newbyteorder().tolist())
 show("beside an array", single / np.sqrt(4), np.sqrt(4) * single, single * np.array(2.0))
