@@ -35,7 +35,7 @@ class RemovedNames:
         is_inner = "." in name and name in self._packages
         is_listed = any(not row.owner for row in self._rows.get(name, ()))
         # A library that is not installed must stay so.
-        may_make = "." in name or name in ("imp",)
+        may_make = "." in name or name in table.GONE
         if may_make and (is_inner or is_listed):
             return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
         return None
@@ -51,7 +51,9 @@ class RemovedNames:
         if name in self._packages:
             vars(module).setdefault("__path__", [])
         for row in self._rows.get(name, ()):
-            if not row.owner:
+            if row.name == "__path__":
+                module.__path__ = module.__path__ or row.old_value()  # type: ignore[assignment]
+            elif not row.owner:
                 lazy[row.name] = row
             elif not hasattr(owner := row.find_owner(), row.name):
                 setattr(owner, row.name, row.old_value())

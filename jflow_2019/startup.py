@@ -36,6 +36,8 @@ def restore() -> None:
     RemovedNames().start()
     actions = {"_pytest.assertion.rewrite": _rewrite_tests}
     actions[notebooks.SHELL] = notebooks.prepare_shells
+    if sys.platform == "linux" and sys.version_info >= (3, 14):
+        actions["multiprocessing.context"] = _fork_by_default
     if table.restores_numpy():
         actions["numpy"] = lambda: importlib.import_module("jflow_2019.promotion").register()
     Watcher(actions).start()
@@ -80,6 +82,12 @@ def _activate_jflow() -> None:
     sys.modules["jflow"].configure()
     if os.environ.get("JFLOW_PROFILE"):
         importlib.import_module("jflow.runtime.profile").start()
+
+
+def _fork_by_default() -> None:
+    """Scripts with no `if __name__ == "__main__"` count on it. `set_start_method` still works."""
+    module = sys.modules["multiprocessing.context"]
+    module._default_context._default_context = module._concrete_contexts["fork"]
 
 
 def _rewrite_tests() -> None:

@@ -21,6 +21,9 @@ from typing import NamedTuple
 
 SWITCH = "JFLOW_NUMPY_ALIASES"
 
+GONE = "imp", "lib2to3"
+"""The modules of Python's own that are brought back."""
+
 _ABSTRACT = """
     Callable Collection Container Generator Hashable ItemsView Iterable Iterator KeysView Mapping
     MappingView MutableMapping MutableSequence MutableSet Reversible Sequence Set Sized ValuesView
@@ -33,6 +36,7 @@ REMOVED = {
     "fractions": "gcd",
     "imp": "reload=importlib:reload new_module=types:ModuleType load_source find_module",
     "inspect": "ArgSpec getargspec",
+    "lib2to3": "__path__=fissix:__path__",
     "threading:Thread": "isAlive=is_alive",
     "time": "clock=process_time",
     "numpy": """
@@ -159,7 +163,7 @@ class Row(NamedTuple):
         if path:
             return attribute(self.find_owner(), path)
         package = self.module.partition(".")[0]
-        library = "python" if package in (*sys.stdlib_module_names, "imp") else package.lower()
+        library = "python" if package in (*sys.stdlib_module_names, *GONE) else package.lower()
         file = importlib.import_module(f"jflow_2019.libraries.{library}")
         return getattr(file, self.name.rpartition(".")[2])
 

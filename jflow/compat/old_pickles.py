@@ -17,6 +17,8 @@ _STORED_PACKAGE = "jflow._src"
 _MOVED = {
     "compat.function": "eager.function",
     "compat.internals.framework.graph_mode": "graph.eager",
+    "compat.internals.modes.do_not_convert": "autograph.api",
+    "compat.old_python": "compat.internals.introspection",
     "compat.internals.modes.is_version_2_enabled": "graph.behavior",
     "compat.internals.modes.get_replica_context": "train.strategies.current",
     "compat.internals.modes.has_strategy": "train.strategies.current",
@@ -24,6 +26,9 @@ _MOVED = {
     "compat.internals.modes.get_tpu_context": "ops.replicas.computations",
     "compat.testing.case.in_graph_mode": "compat.testing.modes",
     "data.specs": "graph.specs",
+    "estimator.canned.heads.classifier_parse_example_spec": "estimator.canned.parsing",
+    "estimator.canned.heads.regressor_parse_example_spec": "estimator.canned.parsing",
+    "estimator.columns.models.DenseFeatures": "estimator.columns.layers",
     "estimator.export": "estimator.exporting",
     "estimator.inputs": "estimator.input_functions",
     "estimator.tpu": "estimator.tpu_estimator",

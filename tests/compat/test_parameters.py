@@ -12,6 +12,7 @@ ROWS = [
 DIFFERENT = {
     # Programs do not construct these.
     "tf.Operation",
+    "tf.compat.v2.distribute.Strategy",
     "tf.contrib.lookup.InitializableLookupTableBase",
     # One function serves several names, and the first parameter is called otherwise.
     "tf.contrib.framework.reduce_sum_n",

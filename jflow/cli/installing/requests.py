@@ -33,7 +33,7 @@ def from_arguments(words: Sequence[str], editables: Sequence[str]) -> list[Reque
         lines = [*plain, *(parser.build_editable_req(word, None) for word in editables)]
     except parser.InstallationError as error:
         raise InstallError(str(error)) from None
-    return [_request(line, "the command line") for line in lines]
+    return [_request(line, "the command line") for line in lines if line.match_marker()]
 
 
 def from_file(path: str, is_constraint: bool = False) -> tuple[list[Request], list[str]]:

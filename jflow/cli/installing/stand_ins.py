@@ -7,6 +7,7 @@ as under `jflow run`. `pip uninstall tensorflow` undoes that, and so does instal
 from __future__ import annotations
 
 import importlib.metadata
+import sys
 import zipfile
 from pathlib import Path
 
@@ -17,8 +18,10 @@ NAMES = (
     *("tensorflow-macos", "intel-tensorflow", "nvidia-tensorflow", "tf-nightly", "tf-nightly-gpu"),
     "tf-estimator-nightly",
 )
-COMPANIONS = "astor", "gast", "google-pasta", "setuptools", "termcolor", "wheel", "wrapt"
+COMPANIONS = ["astor", "gast", "google-pasta", "setuptools", "termcolor", "wheel", "wrapt"]
 """What TensorFlow 1.15 brought along and jflow does not need. Libraries count on them."""
+if sys.version_info >= (3, 13):
+    COMPANIONS += "legacy-cgi", "standard-imghdr", "standard-pipes"  # These were part of Python.
 
 _SUMMARY = "jflow's stand-in for TensorFlow"
 _START = (
