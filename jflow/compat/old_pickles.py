@@ -17,6 +17,7 @@ _STORED_PACKAGE = "jflow._src"
 _MOVED = {
     "compat.function": "eager.function",
     "compat.internals.framework.graph_mode": "graph.eager",
+    "compat.internals.framework.registered_ops": "compat.internals.c_api",
     "compat.internals.modes.do_not_convert": "autograph.api",
     "compat.old_python": "compat.internals.introspection",
     "compat.internals.modes.is_version_2_enabled": "graph.behavior",
