@@ -8,21 +8,26 @@ import importlib.util
 import marshal
 import os
 import sys
-import warnings
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
 
-from jflow_2019 import origins, table
+from jflow_2019 import origins, python2, table
+from jflow_2019.python2 import hints
 
 
 class RewritingLoader(SourceFileLoader):
+    def __init__(self, name: str, path: str) -> None:
+        super().__init__(name, path)
+        self.is_python2 = python2.applies_to(path) and origins.distribution_of(name, path) is None
+
     def get_code(self, fullname: str) -> CodeType | None:
         source = self.get_data(self.path)
-        if not may_change(source):
+        if not (self.is_python2 or may_change(source)):
             return super().get_code(fullname)
         key = importlib.util.source_hash(b"\0".join([_version(), os.fsencode(self.path), source]))
-        kept = importlib.util.cache_from_source(self.path, optimization="jflow")
+        tag = "jflowpython2" if self.is_python2 else "jflow"
+        kept = importlib.util.cache_from_source(self.path, optimization=tag)
         with contextlib.suppress(OSError, EOFError, ValueError):
             if (data := self.get_data(kept)).startswith(key):
                 return marshal.loads(data[len(key) :])
@@ -31,16 +36,19 @@ class RewritingLoader(SourceFileLoader):
             self.set_data(kept, key + marshal.dumps(code))
         return code
 
-    @staticmethod
-    def source_to_code(data: bytes, path: str = "", *name: str, **options: int) -> CodeType:  # type: ignore[override]
-        if not may_change(data):
-            return compile(data, path, "exec", dont_inherit=True)
+    def source_to_code(self, data: bytes, path: str = "", *name: str, **options: int) -> CodeType:  # type: ignore[override]
+        try:
+            if not (self.is_python2 or may_change(data)):
+                return compile(data, path, "exec", dont_inherit=True)
+            return self.compiled(data, path)
+        except SyntaxError as error:
+            hints.add_to(error)
+            raise error.with_traceback(None) from None
+
+    def compiled(self, data: bytes, path: str, prologue: str = "") -> CodeType:
         from jflow_2019 import compiling
 
-        # Python 3.7 had no warnings about `is 1` or an unknown escape.
-        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
-            tree = compiling.parse(importlib.util.decode_source(data), path)
-            return compile(tree, path, "exec", dont_inherit=True)
+        return compiling.compile_source(data, path, self.is_python2, prologue)
 
 
 def may_change(source: bytes) -> bool:
@@ -61,8 +69,10 @@ def _words() -> list[bytes]:
 @functools.cache
 def _version() -> bytes:
     """Give what changes whenever the same source would be compiled otherwise."""
-    with os.scandir(os.path.dirname(__file__)) as entries:
-        times = sorted(entry.stat().st_mtime_ns for entry in entries if entry.is_file())
+    times: list[int] = []
+    for file in (__file__, python2.__file__) if python2.is_on() else (__file__,):
+        with os.scandir(os.path.dirname(file)) as entries:
+            times += sorted(entry.stat().st_mtime_ns for entry in entries if entry.is_file())
     settings = table.restores_numpy(), sys.flags.optimize, importlib.util.MAGIC_NUMBER
     return repr((times, settings)).encode()
 

@@ -14,6 +14,9 @@ from types import ModuleType
 from jflow_2019 import table
 from jflow_2019.import_hooks import Watcher
 
+RESTORED: set[str] = set()
+"""The dotted name of each thing that a module has been asked for, and no longer has itself."""
+
 
 class RemovedNames:
     """Waits for the table's modules. As the last of `sys.meta_path`, it makes any that is gone."""
@@ -66,6 +69,7 @@ def _add_lazily(module: ModuleType, rows: dict[str, table.Row]) -> None:
 
     def __getattr__(name: str) -> object:
         if name in rows:
+            RESTORED.add(f"{module.__name__}.{name}")
             return vars(module).setdefault(name, rows[name].old_value())
         missing = AttributeError(f"module {module.__name__!r} has no attribute {name!r}", name=name)
         try:
@@ -75,6 +79,7 @@ def _add_lazily(module: ModuleType, rows: dict[str, table.Row]) -> None:
             missing = error
         is_public = not name.startswith("_") or (name == "__all__" and not previous)
         if "*" in rows and is_public and hasattr(other := rows["*"].old_value(), name):
+            RESTORED.add(f"{module.__name__}.{name}")
             return getattr(other, name)
         raise missing
 

@@ -82,7 +82,7 @@ class Rewriter:
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.stmt:
         if node.names[0].name != "*" or node.level or node.module not in table.REMOVED:
-            return self.visit_Import(node)
+            return Rewriter.visit_Import(self, node)
         rest = at(node, ast.Expr(call(node, "import_removed", node.module)))
         return at(node, ast.If(at(node, ast.Constant(True)), [node, rest], []))
 

@@ -6,7 +6,6 @@ inside. The hook here says that it is.
 
 from __future__ import annotations
 
-import importlib.util
 import os
 import sys
 from importlib.machinery import ModuleSpec
@@ -14,21 +13,30 @@ from types import CodeType, ModuleType, TracebackType
 
 from jflow_2019.loading import RewritingLoader, may_change
 
+# A script has no spec, and `multiprocessing` goes by that to run it again in a child.
+_PROLOGUE = "__spec__ = __package__ = __cached__ = None"
+
 
 class Script(RewritingLoader):
     """The hook, and then the finder and loader of one script."""
 
     def __init__(self, path: str) -> None:
-        if not (path.endswith(".py") and os.path.isfile(path)):
+        if not os.path.isfile(path):
             raise ImportError("not a script")
         super().__init__("__main__", path)
+        self.is_python2 &= not _is_command(path)
+        if not (self.is_python2 or path.endswith(".py")):
+            raise ImportError("not a script")
+        self._code: CodeType | SyntaxError
         try:
             source = self.get_data(path)
-            if not may_change(source):
+            if not (self.is_python2 or may_change(source)):
                 raise ImportError("nothing to rewrite")
-            self._code = _compiled(importlib.util.decode_source(source), path)
-        except (OSError, SyntaxError, ValueError):
-            raise ImportError("Python reports this best itself") from None
+            self._code = self.compiled(source, path, _PROLOGUE)
+        except (OSError, SyntaxError, ValueError) as error:
+            if not (self.is_python2 and isinstance(error, SyntaxError)):
+                raise ImportError("Python reports this best itself") from None
+            self._code = error
 
     def find_spec(self, name: str, target: ModuleType | None = None) -> ModuleSpec | None:
         if name != "__main__":
@@ -43,7 +51,14 @@ class Script(RewritingLoader):
         return spec
 
     def get_code(self, fullname: str) -> CodeType:
+        if isinstance(self._code, SyntaxError):
+            raise self._code.with_traceback(None)
         return self._code
+
+
+def _is_command(path: str) -> bool:
+    """Say whether a package has installed this script, as pip does beside Python itself."""
+    return os.path.dirname(os.path.abspath(path)) == os.path.dirname(sys.executable)
 
 
 def _is_starting() -> bool:
@@ -53,27 +68,13 @@ def _is_starting() -> bool:
     return frame.f_code.co_name == "_run_module_as_main" and not frame.f_locals.get("code")
 
 
-def _compiled(text: str, path: str) -> CodeType:
-    import ast
-
-    from jflow_2019 import compiling
-
-    tree = compiling.parse(text, path)
-    # A script has no spec, and `multiprocessing` goes by that to run it again in a child.
-    reset = ast.parse("__spec__ = __package__ = __cached__ = None").body
-    futures = [node for node in tree.body if getattr(node, "module", None) == "__future__"]
-    first = len(futures) + (ast.get_docstring(tree) is not None)
-    tree.body[first:first] = reset
-    return compile(tree, path, "exec", dont_inherit=True)
-
-
 def _hide_runpy() -> None:
     report = sys.excepthook
 
     def excepthook(
         kind: type[BaseException], error: BaseException, frames: TracebackType | None
     ) -> None:
-        while frames and frames.tb_frame.f_globals.get("__name__") == "runpy":
+        while frames and frames.tb_frame.f_globals.get("__name__") in ("runpy", __name__):
             frames = frames.tb_next
         report(kind, error.with_traceback(frames), frames)
 

@@ -12,8 +12,9 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from jflow_2019 import loading, notebooks, runtime, scripts, table
+from jflow_2019 import loading, notebooks, python2, runtime, scripts, table
 from jflow_2019.import_hooks import Watcher
+from jflow_2019.python2 import hints
 from jflow_2019.removed import RemovedNames
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ ALIASES = {
 def restore() -> None:
     """Give the code that is compiled from now on the libraries of 2019."""
     vars(builtins)["__jflow__"] = runtime
+    if python2.is_on():
+        importlib.import_module("jflow_2019.python2.runtime").start()
     loading.OldCodeFinder().start()
     RemovedNames().start()
     actions = {"_pytest.assertion.rewrite": _rewrite_tests}
@@ -49,6 +52,7 @@ def start() -> None:
     restore()
     sys.path_hooks.append(scripts.Script)  # type: ignore[arg-type]
     sys.meta_path.insert(0, _AliasFinder())
+    hints.start()
     hide_from_libraries()
 
 

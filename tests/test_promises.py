@@ -37,10 +37,10 @@ FLAGS = {
     "run": """
         -m --no-numpy-aliases --checkpoint-format --profile --mesh --devices --shard --fsdp
         --gradient-dtype --memory-limit --processes --coordinator --process-id --detect --own-data
-        --max-restarts --precision
+        --max-restarts --precision --python2
     """,
     "pip": "-r -c -e -i -f --extra-index-url --trusted-host --no-index",
-    "check": "",
+    "check": "--python2",
     "convert": "--to --force",
     "inspect": "",
     "export": "--feed --fetch --set --shape --platform --signature --seed",

@@ -27,8 +27,10 @@ def definition_of(function: FunctionType) -> Definition:
         # Python's own prompt keeps its input elsewhere.
         with contextlib.suppress(OSError):
             lines = inspect.findsource(function)[0]
-    path = code.co_filename if _is_rewritten(code) else None
-    found = _definitions("".join(lines), path).get((code.co_firstlineno, code.co_name), [])
+    is_python2 = getattr(function.__globals__.get("__loader__"), "is_python2", False)
+    path = code.co_filename if is_python2 or _is_rewritten(code) else None
+    definitions = _definitions("".join(lines), path, is_python2)
+    found = definitions.get((code.co_firstlineno, code.co_name), [])
     if len(found) > 1:
         found = _innermost_around(function, found)
     if not found:
@@ -42,14 +44,16 @@ def _is_rewritten(code: CodeType) -> bool:
 
 
 @functools.lru_cache(maxsize=16)
-def _definitions(text: str, path: str | None) -> dict[tuple[int, str], list[Definition]]:
+def _definitions(
+    text: str, path: str | None, is_python2: bool
+) -> dict[tuple[int, str], list[Definition]]:
     """List a file's functions by their first line and name, outer ones first.
 
     With a path, they are as they were rewritten for the libraries of 2019.
     """
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = compiling.parse(text, path) if path else ast.parse(text)
+            tree = compiling.parse(text, path, is_python2) if path else ast.parse(text)
     except (SyntaxError, ValueError):
         return {}
     found: dict[tuple[int, str], list[Definition]] = {}

@@ -1,12 +1,11 @@
-"""List the TensorFlow names that jflow lacks, and any Python 2 syntax, without running anything."""
+"""List the missing names and modules of a program, and any Python 2, without running it."""
 
 from __future__ import annotations
 
 import argparse
 import functools
-import importlib.util
+import importlib
 import json
-import os
 import re
 import sys
 import types
@@ -14,10 +13,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from jflow.cli import libraries
+from jflow.cli.project import Project, walk
 from jflow.compat import namespaces, python2, refusals, usage
+from jflow_2019 import compiling
+from jflow_2019.python2 import ADVICE, deep_recursion, is_on
 
 _SUFFIXES = (".py", ".ipynb")
-_SKIPPED_FOLDERS = ("site-packages", "node_modules", "__pycache__")
+_PYTHON_2 = "Python 2 "
 _MAGIC = re.compile(r"^([ \t]*)(?:(?:\w+ *= *)?(?:%[a-zA-Z]|![^=]).*|\?.*|[\w.]+\?+)$", re.M)
 _PYTHON_CELL_MAGICS = ("%%time", "%%capture", "%%prun", "%%writefile")
 
@@ -28,9 +31,23 @@ class Finding(NamedTuple):
     is_problem: bool = True
 
 
+class Program(NamedTuple):
+    """What has been read from one file."""
+
+    findings: list[Finding]
+    uses: list[usage.Use]
+    places: list[str] = []
+    """For a notebook, the cell and line of each line."""
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths", nargs="+", type=Path, metavar="PATH", help="a script, a notebook or a directory"
+    )
+    parser.add_argument(
+        "--python2",
+        action="store_true",
+        help="check for `jflow run --python2`, which accepts Python 2",
     )
     parser.epilog = "The exit status is 0 if all is well, 1 for problems and 2 for a bad PATH."
 
@@ -44,12 +61,21 @@ def main(arguments: argparse.Namespace) -> int:
             print(f"jflow check: {path} {fault}.", file=sys.stderr)
             return 2
         files += found
-    problems = 0
-    for file in dict.fromkeys(files):
-        for place, finding in _check_file(file):
-            print(f"{place}: {'' if finding.is_problem else 'note: '}{finding.text}")
-            problems += finding.is_problem
-    print(f"{_count(problems, 'problem')} in {_count(len(set(files)), 'file')}.")
+    programs = {file: _read(file) for file in files}
+    project = Project(arguments.paths, {file: x.uses for file, x in programs.items()})
+    answers = libraries.look_up(project.foreign_names(), project.folders)
+    accepts_python2 = arguments.python2 or is_on()
+    problems: list[str] = []
+    for file, program in programs.items():
+        for line, text, is_problem in _findings(file, program, project, answers):
+            if not (accepts_python2 and text.startswith(_PYTHON_2)):
+                place = f":{program.places[line - 1] if program.places else line}" if line else ""
+                print(f"{file}{place}: {'' if is_problem else 'note: '}{text}")
+                problems += [text] * is_problem
+    summary = f"{_count(len(problems), 'problem')} in {_count(len(programs), 'file')}."
+    if any(text.startswith(_PYTHON_2) for text in problems):
+        summary += f" This is Python 2: {ADVICE}, and check it with `jflow check --python2`."
+    print(summary)
     return 1 if problems else 0
 
 
@@ -60,9 +86,7 @@ def _count(number: int, noun: str) -> str:
 def _files(path: Path) -> Iterator[Path]:
     if path.exists() and not path.is_dir():
         yield path
-    for folder, folders, names in os.walk(path):
-        folders[:] = sorted(f for f in folders if f[0] != "." and f not in _SKIPPED_FOLDERS)
-        yield from (Path(folder, n) for n in sorted(names) if n.endswith(_SUFFIXES) and n[0] != ".")
+    yield from (file for file in walk(path) if file.suffix in _SUFFIXES)
 
 
 def _notebook_lines(content: bytes) -> Iterator[tuple[str, str]]:
@@ -78,48 +102,85 @@ def _notebook_lines(content: bytes) -> Iterator[tuple[str, str]]:
             yield from ((f"cell {index}:{number}", line) for number, line in enumerate(lines, 1))
 
 
-def _check_file(file: Path) -> list[tuple[str, Finding]]:
+def _read(file: Path) -> Program:
     try:
         content = file.read_bytes()
-        if file.suffix != ".ipynb":
-            return _check_script(file, content)
-        lines = list(_notebook_lines(content))
     except OSError as error:
-        return [(str(file), Finding(0, f"cannot be read: {error.strerror}"))]
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        return [(str(file), Finding(0, f"is not a valid notebook: {error}"))]
-    findings = _check("\n".join(line for _, line in lines))
-    return [(f"{file}:{lines[finding.line - 1][0]}", finding) for finding in findings]
-
-
-def _check_script(file: Path, content: bytes) -> list[tuple[str, Finding]]:
+        return Program([Finding(0, f"cannot be read: {error.strerror}")], [])
+    if file.suffix != ".ipynb":
+        try:
+            return _parse(compiling.decode(content, str(file)))
+        except SyntaxError as error:
+            return Program([Finding(0, error.msg)], [])
     try:
-        source = importlib.util.decode_source(content)
-    except (SyntaxError, UnicodeError) as error:
-        fault = (
-            f"Python cannot read this file's encoding ({error}). Save it as UTF-8, not as UTF-16 "
-            "or a Windows code page, or name its encoding in a `# coding:` line"
-        )
-        return [(str(file), Finding(0, fault))]
-    return [(f"{file}:{finding.line}", finding) for finding in _check(source)]
+        lines = list(_notebook_lines(content))
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        return Program([Finding(0, f"is not a valid notebook: {error}")], [])
+    program = _parse("\n".join(line for _, line in lines))
+    return program._replace(places=[place for place, _ in lines])
 
 
-def _check(source: str) -> list[Finding]:
-    tree, rejected = python2.parse(source)
-    findings = {Finding(*problem) for problem in rejected}
-    for use in usage.find_uses(tree) if tree else ():
-        if fault := _fault(use.path):
-            text, is_refusal = fault
-            is_harmless = use.is_guarded or (is_refusal and use.is_import)
-            findings.add(Finding(use.line, text, not is_harmless))
+def _parse(source: str) -> Program:
+    try:
+        with deep_recursion():
+            tree, constructs = python2.parse(source)
+            uses = usage.find_uses(tree)
+    except (SyntaxError, ValueError) as error:
+        line = min(getattr(error, "lineno", None) or 1, source.count("\n") + 1)
+        return Program([Finding(line, f"syntax error: {error.args[0]}")], [])
+    return Program([Finding(line, f"{_PYTHON_2}syntax: {name}") for line, name in constructs], uses)
+
+
+def _findings(
+    file: Path, program: Program, project: Project, answers: dict[str, libraries.Answer]
+) -> list[Finding]:
+    findings, reported = set(program.findings), set[str]()
+    for use in sorted(program.uses):
+        package = use.path.partition(".")[0]
+        if package == usage.TENSORFLOW:
+            if fault := _fault(use.path):
+                text, is_refusal = fault
+                is_harmless = use.is_guarded or (is_refusal and use.is_import)
+                findings.add(Finding(use.line, text, not is_harmless))
+        elif finding := _foreign_finding(file, use, project, answers):  # noqa: SIM102
+            # One missing module or name is one problem, however often a file uses it.
+            if finding.text not in reported:
+                findings.add(finding)
+                reported.add(finding.text)
     return sorted(findings)
+
+
+def _foreign_finding(
+    file: Path, use: usage.Use, project: Project, answers: dict[str, libraries.Answer]
+) -> Finding | None:
+    package = use.path.partition(".")[0]
+    if use.is_guarded:
+        return None
+    if package == "__builtin__" and use.path.count(".") and not use.is_import:
+        return Finding(use.line, f"{_PYTHON_2}name: {use.path.partition('.')[2]}")
+    if use.is_import and project.is_implicitly_relative(file, package):
+        return Finding(use.line, f"{_PYTHON_2}import: {package} is relative to its package")
+    if project.owns(package) or use.path not in answers:
+        return None
+    kind, name, detail = answers[use.path]
+    if kind == "uninstalled":
+        # A use without an import follows one that is guarded.
+        advice = f"Try `jflow pip install {libraries.distribution_name(name)}`"
+        return Finding(use.line, f"{name} is not installed. {advice}") if use.is_import else None
+    texts = {
+        "restored": f"{name} has been removed, and `jflow run` restores it",
+        "python2": f"{_PYTHON_2}name: {name}",
+        "missing": f"{name} does not exist in {detail}",
+        "broken": f"{name} cannot be imported: {detail}",
+    }
+    return Finding(use.line, texts[kind], kind != "restored")
 
 
 @functools.cache
 def _fault(path: str) -> tuple[str, bool] | None:
     """Say what is wrong with a dotted name, and whether jflow refuses it rather than lacks it."""
     value: Any = importlib.import_module("jflow")
-    parts = path.split(".")
+    parts = ["tf", *path.split(".")[1:]]
     for count, name in enumerate(parts[1:], 2):
         # The attributes of an instance, such as FLAGS, may be made as the program runs.
         if not isinstance(value, types.ModuleType | type):

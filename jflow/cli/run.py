@@ -16,12 +16,17 @@ import sys
 from jflow.cli import host_options, mesh_options, relaunch
 from jflow.formats.checkpoints import store
 from jflow.graph import precision
-from jflow_2019 import table
+from jflow_2019 import python2, table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [OPTIONS] (SCRIPT | -m MODULE) [ARGUMENTS ...]"
     parser.set_defaults(usage_error=parser.error)
+    parser.add_argument(
+        "--python2",
+        action="store_true",
+        help="read the script and the project's own modules as Python 2",
+    )
     parser.add_argument(
         "--no-numpy-aliases",
         action="store_true",
@@ -53,6 +58,8 @@ def main(arguments: argparse.Namespace) -> int:
     if not program:
         arguments.usage_error("name a script, or a module after -m")
     environment = relaunch.environment()
+    if arguments.python2:
+        environment[python2.SWITCH] = "1"
     if arguments.no_numpy_aliases:
         environment[table.SWITCH] = "0"
     if arguments.checkpoint_format:

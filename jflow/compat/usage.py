@@ -1,4 +1,4 @@
-"""Finding the TensorFlow names that a syntax tree uses, through whatever aliases it gives them."""
+"""Finding the modules and names that a syntax tree uses, through whatever aliases it gives them."""
 
 from __future__ import annotations
 
@@ -6,8 +6,17 @@ import ast
 import collections
 from typing import NamedTuple
 
-_PACKAGES = ("tensorflow", "tensorflow_core", "tensorflow_estimator", "jflow")
-_LOOKUP_ERRORS = {"AttributeError", "ImportError", "ModuleNotFoundError"}
+from jflow_2019.python2 import hints
+
+TENSORFLOW = "tensorflow"
+_ALIASES = "tensorflow_core", "tensorflow_estimator", "jflow"
+_LOOKUP_ERRORS = {"AttributeError", "ImportError", "ModuleNotFoundError", "NameError"}
+_ANY_ERROR = {"Exception", "BaseException"}
+_GUARDS = {
+    *("hasattr", "TYPE_CHECKING", "PY2", "PY3", "version", "version_info", "__version__"),
+    *("python_version", "python_version_tuple", "platform"),
+}
+_DICT_METHODS = {"iteritems": 0, "iterkeys": 0, "itervalues": 0, "has_key": 1}
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Scope = collections.ChainMap[str, str | None]
 
@@ -15,7 +24,7 @@ Scope = collections.ChainMap[str, str | None]
 class Use(NamedTuple):
     line: int
     path: str
-    """The full name, starting with `tf`."""
+    """The full name. Those that only Python 2 has built in start with `__builtin__`."""
     is_import: bool
     is_guarded: bool
     """Whether the program has a fallback for when the name is missing."""
@@ -31,20 +40,22 @@ def find_uses(tree: ast.Module) -> list[Use]:
     return [use for use in finder.uses if not f"{use.path}.".startswith(patches)]
 
 
-def _module_path(module: str) -> str | None:
+def _module_path(module: str) -> str:
     package, dot, rest = module.partition(".")
-    return "tf" + dot + rest if package in _PACKAGES else None
+    return TENSORFLOW + dot + rest if package in _ALIASES else module
 
 
 def _mentions(tree: ast.AST | None, names: set[str]) -> bool:
     nodes = ast.walk(tree) if tree else ()
-    return any(isinstance(node, ast.Name) and node.id in names for node in nodes)
+    return any(
+        getattr(node, "id", None) in names or getattr(node, "attr", None) in names for node in nodes
+    )
 
 
 class _Finder(ast.NodeVisitor):
     def __init__(self) -> None:
         # Many files get `tf` from a module of their own, with `from ops import *`.
-        self.scope: Scope = collections.ChainMap({"tf": "tf"})
+        self.scope: Scope = collections.ChainMap({"tf": TENSORFLOW})
         self.uses: list[Use] = []
         self.patched: set[str] = set()
         self.functions: collections.deque[tuple[Function, Scope, bool]] = collections.deque()
@@ -70,8 +81,9 @@ class _Finder(ast.NodeVisitor):
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
         module = None if node.level else _module_path(node.module or "")
         for alias in node.names:
-            if module is None:
-                self.scope[alias.asname or alias.name] = "tf" if alias.name == "tf" else None
+            if module is None or (alias.name == "tf" and not module.startswith(TENSORFLOW)):
+                self._note(alias.lineno, module, is_import=True)
+                self.scope[alias.asname or alias.name] = TENSORFLOW if alias.name == "tf" else None
             elif alias.name == "*":
                 self._note(alias.lineno, module, is_import=True)
             else:
@@ -90,10 +102,31 @@ class _Finder(ast.NodeVisitor):
     def visit_Name(self, node: ast.Name) -> None:
         if isinstance(node.ctx, ast.Store):
             self.scope[node.id] = None
+        elif node.id not in self.scope and hints.is_builtin_of_python_2(node.id):
+            self._note(node.lineno, f"__builtin__.{node.id}")
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> None:
+        outer, self.scope = self.scope, self.scope.new_child()
+        first = len(self.functions)
+        self.generic_visit(node)
+        # Methods do not see the names of their class.
+        for index in range(first, len(self.functions)):
+            function, _, is_guarded = self.functions[index]
+            self.functions[index] = function, outer, is_guarded
+        self.scope = outer
+        outer[node.name] = None
+
+    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> None:
+        if node.name:
+            self.scope[node.name] = None
+        self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> None:
         if isinstance(node.func, ast.Name):
             self._note(node.lineno, self._path(node.func))
+        elif isinstance(node.func, ast.Attribute):  # noqa: SIM102
+            if _DICT_METHODS.get(node.func.attr) == len(node.args):
+                self._note(node.lineno, f"__builtin__.dict.{node.func.attr}")
         self.generic_visit(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> None:
@@ -113,10 +146,13 @@ class _Finder(ast.NodeVisitor):
 
     def visit_Try(self, node: ast.Try) -> None:
         is_guard = any(_mentions(handler.type, _LOOKUP_ERRORS) for handler in node.handlers)
-        self._visit_guarded(node, is_guard)
+        # A handler for everything is a fallback only where the attempt is short.
+        catches_all = any(not x.type or _mentions(x.type, _ANY_ERROR) for x in node.handlers)
+        is_attempt = all(isinstance(x, ast.Import | ast.ImportFrom) for x in node.body[:-1])
+        self._visit_guarded(node, is_guard or (catches_all and is_attempt))
 
     def visit_If(self, node: ast.If | ast.IfExp) -> None:
-        self._visit_guarded(node, _mentions(node.test, {"hasattr"}))
+        self._visit_guarded(node, _mentions(node.test, _GUARDS))
 
     def _visit_function(self, node: Function) -> None:
         for part in [node.args, *getattr(node, "decorator_list", ())]:

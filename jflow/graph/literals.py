@@ -98,7 +98,8 @@ def wrapped(value: Any, dtype: np.dtype) -> np.ndarray:
 
 def _is_array_like(value: Any) -> bool:
     """Recognise NumPy's values and those that it can read whole, such as a Pillow image."""
-    if isinstance(value, Tensor | list | tuple):
+    # As an array, NumPy's own bytes would lose the zeros at their end.
+    if isinstance(value, Tensor | list | tuple | bytes):
         return False
     protocols = hasattr(value, "__array__") or hasattr(value, "__array_interface__")
     return protocols or isinstance(value, PythonArray)

@@ -131,7 +131,7 @@ def fromstring(
 ) -> np.ndarray:
     if sep:
         return _parse_text(string, dtype, count, sep=sep)
-    data = string.encode() if isinstance(string, str) else string
+    data = string.encode(errors="surrogateescape") if isinstance(string, str) else string
     return np.frombuffer(data, dtype, count).copy()
 
 

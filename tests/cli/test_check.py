@@ -1,5 +1,7 @@
 import json
+import sys
 
+import numpy as np
 import pytest
 
 from jflow.cli.main import main
@@ -9,6 +11,8 @@ from jflow.cli.main import main
 def check(tmp_path, monkeypatch, capsys):
     """Check one file, and return the exit status and the findings."""
     monkeypatch.chdir(tmp_path)
+    for module in "ops.py", "tf.py":
+        (tmp_path / module).touch()
 
     def run(content, name="a.py"):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
@@ -122,3 +126,56 @@ def test_a_broken_file_is_a_problem(check, name, content, words):
 
 def test_nothing_to_check_is_an_error(tmp_path):
     assert main(["check", str(tmp_path)]) == main(["check", str(tmp_path / "absent.py")]) == 2
+
+
+IMPORTS = {
+    "import jflow_absent.inner as a; a.b": (
+        "jflow_absent is not installed. Try `jflow pip install jflow-absent`"
+    ),
+    "import numpy as np; np.no.deeper": f"numpy.no does not exist in numpy {np.__version__}",
+    "from json import absent": f"json.absent does not exist in Python 3.{sys.version_info[1]}",
+    "np.float(np.ones(1).no)": "note: numpy.float has been removed, and `jflow run` restores it",
+    "import broken": "broken cannot be imported: ImportError: no driver",
+    "import crashing": "crashing cannot be imported: Python ended with status 3",
+    "import cPickle; cPickle.load": "Python 2 name: cPickle",
+    "from itertools import izip": "Python 2 name: itertools.izip",
+    "xrange(3)": "Python 2 name: xrange",
+    "rows.iteritems()": "Python 2 name: dict.iteritems",
+    "print >>log, 1": "Python 2 syntax: print statement",
+}
+HARMLESS = """
+import os.path, sys, winreg, ops, inner, package.module
+from six.moves import range
+try: import jflow_optional
+except: pass
+if sys.version_info[0] == 2: import Queue; unicode
+jflow_optional.name, sys.frozen, os.environ.absent, six.iteritems(rows)
+def f(file): return file
+"""
+
+
+def test_what_cannot_be_imported_is_found_without_running_the_project(
+    check, tmp_path, tmp_path_factory, monkeypatch
+):
+    installed = tmp_path_factory.mktemp("installed")
+    (installed / "broken.py").write_text("import ops")
+    (installed / "ops.py").write_text("raise ImportError('no driver')")
+    (installed / "crashing.py").write_text("import os; os._exit(3)")
+    monkeypatch.syspath_prepend(installed)
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "package").mkdir()
+    for name in "ops.py", "package/inner.py", "package/__init__.py":
+        (tmp_path / name).write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    (tmp_path / "package/module.py").write_text("import inner")
+
+    expected = [f"a.py:{line}: {text}" for line, text in enumerate(IMPORTS.values(), 1)]
+    relative = "package/module.py:1: Python 2 import: inner is relative to its package"
+    assert check("\n".join(IMPORTS) + HARMLESS) == (1, [*expected, relative])
+    assert not (tmp_path / "ran").exists()
+
+
+def test_python_2_names_its_flag_and_is_accepted_with_it(tmp_path, capsys):
+    (tmp_path / "a.py").write_text("print xrange(2)")
+    assert main(["check", str(tmp_path)]) == 1
+    assert "`jflow run --python2`" in capsys.readouterr().out
+    assert main(["check", "--python2", str(tmp_path)]) == 0

@@ -24,7 +24,7 @@ import numpy as np
 from jflow.formats import marshalled
 from jflow.layers.keras.interpreter import InterpretedFunction
 from jflow.layers.keras.objects import Config, deserialize_keras_object, get_custom_objects
-from jflow_2019 import runtime
+from jflow_2019 import python2, runtime
 
 Function = TypeVar("Function")
 
@@ -157,6 +157,7 @@ def _function(
     tf = importlib.import_module("jflow")
     names = {"tf": tf, "K": tf.keras.backend, "np": np, "__import__": _import}
     names["__jflow__"] = runtime  # Code that `jflow run` rewrote calls this.
+    names[python2.RUNTIME] = importlib.import_module("jflow_2019.python2.runtime")
     names |= vars(sys.modules[module]) if module in sys.modules else {}
     names |= get_custom_objects() | {"__name__": module}
     return make(code, names, defaults, tuple(map(types.CellType, closure or ())), keyword_defaults)
