@@ -153,14 +153,15 @@ class Objective:
             with name_scope("loss"), name_scope(f"{endpoint.name}_loss"):
                 loss = endpoint.loss(target, output, sample_weight=weight)
                 means += [endpoint.mean(loss)] if endpoint.mean else []
-                terms.append(endpoint.loss_weight * loss)
+                reduction = getattr(endpoint.loss, "reduction", losses.Reduction.AUTO)
+                terms.append(endpoint.loss_weight * losses.replicas_share(loss, reduction))
             with name_scope("metrics"):
                 results += [m(target, output, sample_weight=mask) for m in endpoint.metrics]
                 results += [
                     m(target, output, sample_weight=weight) for m in endpoint.weighted_metrics
                 ]
         with name_scope("loss"):
-            terms += [_sum(penalties)] if penalties else []
+            terms += [losses.replicas_share(_sum(penalties))] if penalties else []
             if not terms:
                 raise ValueError("The model has no loss. Give compile one, or call add_loss.")
             return [_sum(terms), *means, *results]

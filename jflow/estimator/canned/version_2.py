@@ -19,7 +19,7 @@ from jflow.graph.keys import GraphKeys
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import get_collection
 from jflow.graph.tensor import Tensor
-from jflow.layers.keras.losses import Reduction
+from jflow.layers.keras.losses import Reduction, replicas_share
 from jflow.ops.basic import group
 from jflow.ops.nn.activations import relu
 from jflow.ops.variables.collections_ import trainable_variables
@@ -53,7 +53,8 @@ def keras_optimizer(given: object, learning_rate: float | None) -> OptimizerV2:
     return made
 
 
-def _train_op(parts: list[Body], loss: Tensor) -> Operation:
+def _train_op(head: Head, parts: list[Body], loss: Tensor) -> Operation:
+    loss = replicas_share(loss, head.loss_reduction)
     made = [keras_optimizer(body.optimizer, body.learning_rate) for body in parts]
     made[0].iterations = get_global_step()
     pairs = zip(made, parts)
@@ -69,7 +70,7 @@ def _model_of(head: Head, parts: list[Body]) -> Callable[..., EstimatorSpec]:
             mode=mode,
             logits=logits,
             labels=labels,
-            train_op_fn=train_op_fn or functools.partial(_train_op, parts),
+            train_op_fn=train_op_fn or functools.partial(_train_op, head, parts),
             update_ops=get_collection(GraphKeys.UPDATE_OPS),
         )
 

@@ -17,7 +17,7 @@ from jflow.graph.conversion import convert
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import name_scope
 from jflow.graph.tensor import Tensor, TensorLike
-from jflow.layers.keras.losses import Reduction, compute_weighted_loss
+from jflow.layers.keras.losses import Reduction, compute_weighted_loss, replicas_share
 from jflow.layers.keras.metrics.means import Mean
 from jflow.layers.keras.metrics.metric import Metric
 from jflow.ops.basic import group
@@ -113,15 +113,15 @@ class Training(NamedTuple):
     train_op_fn: TrainOpFn | None
     update_ops: Sequence[Operation] | None
 
-    def train_op(self, loss: Tensor) -> Operation:
+    def train_op(self, loss: Tensor, reduction: str) -> Operation:
         require_one(self.optimizer, self.train_op_fn)
         if not isinstance(self.update_ops, list | tuple | None):
             raise ValueError(f"update_ops must be a list, not {self.update_ops!r}.")
         with name_scope(""), name_scope("training"):
-            step = self.train_op_fn(loss) if self.train_op_fn else self._minimize(loss)
+            step = self.train_op_fn(loss) if self.train_op_fn else self._minimize(loss, reduction)
             return group(step, *(self.update_ops or ()))
 
-    def _minimize(self, loss: Tensor) -> Operation:
+    def _minimize(self, loss: Tensor, reduction: str) -> Operation:
         if not isinstance(self.optimizer, OptimizerV2):
             raise ValueError(
                 f"This head needs one of tf.keras.optimizers, not {self.optimizer!r}. For one of "
@@ -129,7 +129,7 @@ class Training(NamedTuple):
             )
         if not isinstance(self.variables, list | tuple):
             raise ValueError(f"trainable_variables must be a list, not {self.variables!r}.")
-        return group(self.optimizer.get_updates(loss, self.variables))
+        return group(self.optimizer.get_updates(replicas_share(loss, reduction), self.variables))
 
 
 def require_one(optimizer: object, train_op_fn: object) -> None:
@@ -296,4 +296,4 @@ class SingleHead(Head):
                 self.update_metrics(metrics, features, logits, labels, penalties)
                 return EstimatorSpec(mode, predictions, loss, eval_metric_ops=metrics)
         summarize(loss, penalties, self._summary_key(""))
-        return EstimatorSpec(mode, predictions, loss, training.train_op(loss))
+        return EstimatorSpec(mode, predictions, loss, training.train_op(loss, self.loss_reduction))

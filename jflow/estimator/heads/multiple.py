@@ -176,4 +176,7 @@ class MultiHead(Heads[Head], Head):
         training: Training,
         penalties: Penalties,
     ) -> EstimatorSpec:
-        return self._merged_spec(features, mode, logits, labels, training.train_op, penalties)
+        def train_op(loss: Tensor) -> Operation:
+            return training.train_op(loss, self.loss_reduction)
+
+        return self._merged_spec(features, mode, logits, labels, train_op, penalties)

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from jflow.graph import raw
 from jflow.graph.conversion import convert
+from jflow.graph.defaults import get_default_graph
 from jflow.graph.scopes import name_scope
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.layers import losses as weighted
@@ -174,6 +175,13 @@ def compute_weighted_loss(
     losses = convert(losses)
     weights = 1.0 if sample_weight is None else with_rank_of(sample_weight, losses)
     return weighted.compute_weighted_loss(losses, weights, name, None, _REDUCTIONS[reduction])
+
+
+def replicas_share(loss: Tensor, reduction: str = Reduction.AUTO) -> Tensor:
+    """Inside a strategy's replica, divide a mean by the number of replicas, which are summed."""
+    scopes = get_default_graph()._scopes
+    count = scopes.strategy.num_replicas_in_sync if scopes.strategy and scopes.replica else 1
+    return loss if count == 1 or reduction == Reduction.SUM else loss / count
 
 
 class Loss:

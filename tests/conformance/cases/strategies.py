@@ -265,6 +265,7 @@ def estimated(tf, make_strategy, batches, reduction="weighted_sum_by_nonzero_wei
         )
         return tf.estimator.EstimatorSpec(mode, None, loss, step, metrics, training_hooks=[hook])
 
+    tf.summary.FileWriterCache.clear()  # Another case may have had a folder of this name.
     strategy, firsts = make_strategy(tf), []
     config = tf.estimator.RunConfig(
         "model",
@@ -301,6 +302,51 @@ for _name, _arguments in {
     ),
 }.items():
     CASES[f"an estimator with {_name}"] = lambda tf, given=_arguments: estimated(tf, *given)
+
+
+def trained_by_keras_optimizer(tf, make, features=X):
+    """Nothing in such an optimizer divides by the number of replicas, so the model must."""
+    config = tf.estimator.RunConfig(
+        "model", session_config=session_config(tf), train_distribute=mirrored(tf)
+    )
+    estimator = make(lambda: tf.keras.optimizers.SGD(0.1), config)
+    estimator.train(
+        lambda: tf.data.Dataset.from_tensor_slices((features, Y)).repeat().batch(2), steps=2
+    )
+    tf.summary.FileWriterCache.clear()
+    names = [name for name in estimator.get_variable_names() if name.endswith(("kernel", "bias"))]
+    return [estimator.get_variable_value(name) for name in names]
+
+
+def case_an_estimator_of_a_keras_model(tf):
+    def make(new_optimizer, config):
+        layer = tf.keras.layers.Dense(1, kernel_initializer="ones", kernel_regularizer="l2")
+        model = tf.keras.Sequential([tf.keras.Input([3]), layer])
+        model.compile(new_optimizer(), "mse")
+        return tf.keras.estimator.model_to_estimator(model, config=config)
+
+    return trained_by_keras_optimizer(tf, make)
+
+
+def case_an_estimator_with_a_head(tf):
+    def make(new_optimizer, config):
+        def model_fn(features, labels, mode):
+            layer, optimizer = dense(tf), new_optimizer()
+            optimizer.iterations = tf.train.get_global_step()
+            return tf.estimator.RegressionHead().create_estimator_spec(
+                {}, mode, layer(features), labels, optimizer, layer.weights
+            )
+
+        return tf.estimator.Estimator(model_fn, config=config)
+
+    return trained_by_keras_optimizer(tf, make)
+
+
+def case_a_canned_estimator_of_version_2(tf):
+    def make(new_optimizer, config):
+        return tf.compat.v2.estimator.BaselineRegressor(optimizer=new_optimizer, config=config)
+
+    return trained_by_keras_optimizer(tf, make, {"x": X})
 
 
 def case_counts_on_a_machine_without_gpus(tf):
