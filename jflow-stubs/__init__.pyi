@@ -162,9 +162,7 @@ from jflow.ops.basic import (
     tuple_ as _tuple_
 )
 from jflow.ops.control.conditionals import case as case, cond as cond, switch_case as switch_case
-from jflow.ops.control.functional import (
-    map_fn as map_fn, scan as scan, vectorized_map as vectorized_map
-)
+from jflow.ops.control.functional import map_fn as map_fn, scan as scan
 from jflow.ops.control.loops import while_loop as while_loop
 from jflow.ops.control.tensor_array import TensorArray as TensorArray
 from jflow.ops.equality import (
@@ -270,6 +268,7 @@ from jflow.ops.maths.unary import (
 from jflow.ops.nn.patches import (
     extract_image_patches as extract_image_patches, extract_volume_patches as extract_volume_patches
 )
+from jflow.ops.parallel_for.mapping import vectorized_map as vectorized_map
 from jflow.ops.parsing.binary import (
     decode_compressed as decode_compressed, decode_raw as decode_raw, parse_tensor as parse_tensor,
     serialize_tensor as serialize_tensor

@@ -150,7 +150,11 @@ class GradientTape:
         xs = nest.flatten(sources)
         with self._spending() as record:
             found = jacobians.full(
-                target, xs, lambda seed: _pull(record, [target], xs, [seed], unconnected_gradients)
+                target,
+                xs,
+                lambda seed: _pull(record, [target], xs, [seed], unconnected_gradients),
+                experimental_use_pfor,
+                parallel_iterations,
             )
         return nest.pack_sequence_as(sources, found)
 
@@ -167,6 +171,8 @@ class GradientTape:
                 target,
                 source,
                 lambda seed: _pull(record, [target], [source], [seed], unconnected_gradients),
+                experimental_use_pfor,
+                parallel_iterations,
             )
 
 

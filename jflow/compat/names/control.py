@@ -1,5 +1,6 @@
 """Conditionals, loops and TensorArrays."""
 
+_PARALLEL = "tf.python.ops.parallel_for"
 _FLOW = "tf.python.ops.control_flow_ops"
 
 NAMES = {
@@ -15,6 +16,9 @@ NAMES = {
     "ops.control.functional": {
         "tf tf.python.ops.functional_ops": "foldl foldr map_fn scan",
         "tf.python.ops.map_fn": "map_fn",
-        "tf tf.python.ops.parallel_for.control_flow_ops": "vectorized_map",
+    },
+    "ops.parallel_for.mapping": {
+        f"tf {_PARALLEL}.control_flow_ops": "vectorized_map",
+        f"{_PARALLEL} {_PARALLEL}.control_flow_ops": "for_loop pfor",
     },
 }

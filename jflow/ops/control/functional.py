@@ -1,4 +1,4 @@
-"""Loops over the first axis of tensors: `map_fn`, `scan`, `foldl`, `foldr` and `vectorized_map`."""
+"""Loops over the first axis of tensors: `map_fn`, `scan`, `foldl` and `foldr`."""
 
 from __future__ import annotations
 
@@ -8,8 +8,6 @@ from typing import Any
 from jflow.graph import nest, raw, shape_rules
 from jflow.graph.composite import SparseTensor
 from jflow.graph.conversion import constant, convert
-from jflow.graph.defaults import get_default_graph
-from jflow.graph.regions import Loop
 from jflow.graph.scopes import name_scope
 from jflow.graph.tensor import Tensor
 from jflow.ops.control import loops
@@ -75,31 +73,6 @@ def map_fn(
             lambda index, _: index < rows.count, body, (0, arrays), back_prop=back_prop
         )
         return nest.pack_sequence_as(structure, [rows.stacked(array) for array in arrays])
-
-
-def vectorized_map(fn: Function, elems: Any) -> Any:
-    """Like `map_fn`, for results of any structure. It runs as a loop, which XLA compiles."""
-    with name_scope("loop_body", values=nest.flatten(elems)) as scope:
-        rows, graph = _Rows(elems, fn), get_default_graph()
-        if graph._scopes.is_eager:
-            each = [fn(rows[index]) for index in range(rows.count._value)]
-            return nest.map_structure(lambda *values: raw.Pack(list(map(convert, values))), *each)
-        loop = Loop(scope[:-1], graph._scopes.region)
-        loop.control_inputs = graph._scopes.control_inputs
-        index = loops.add_variable(loop, constant(0), ())
-        with graph._inside(loop):
-            loop.predicate = index < rows.count
-            loops.set_next(index, index + 1)
-            results = nest.map_structure(convert, fn(rows[index]))
-
-        def stacked(value: Tensor) -> Tensor:
-            array = TensorArray(value.dtype, rows.count)
-            flow = loops.add_variable(loop, array.flow, ())
-            with graph._inside(loop):
-                loops.set_next(flow, array._with_flow(flow).write(index, value).flow)
-            return rows.stacked(array._with_flow(loops.output(loop, "LoopResult", flow, "Exit")))
-
-        return nest.map_structure(stacked, results)
 
 
 def _accumulate(
