@@ -129,6 +129,7 @@ class Session:
         return run
 
     def partial_run_setup(self, fetches: Any, feeds: Any = None) -> str:
+        """Declare all the feeds and fetches of a step, and give a handle for `partial_run`."""
         self._check_open()
         keys = feeds if isinstance(feeds, list | tuple) else [] if feeds is None else [feeds]
         keys = converted_feed_keys(keys)
@@ -137,6 +138,7 @@ class Session:
         return handle
 
     def partial_run(self, handle: str, fetches: Any, feed_dict: Any = None) -> Any:
+        """Feed and fetch part of what `partial_run_setup` declared, running no op twice."""
         self._check_open()
         if handle not in self._partial_runs:
             raise errors.invalid("This partial run has ended. Call partial_run_setup again.")
@@ -200,10 +202,12 @@ class Session:
             )
 
     def list_devices(self) -> list[Any]:
+        """List the name, type and memory limit of each device that this session can use."""
         self._check_open()
         return session_devices(self._config)
 
     def as_default(self) -> contextlib.AbstractContextManager[Session]:
+        """Make `eval` and `run` use this session in a `with` block, which leaves it open."""
         return defaults.pushed(defaults.stacks.sessions, self)
 
     def close(self) -> None:
