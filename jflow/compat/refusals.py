@@ -29,7 +29,9 @@ class Refusal(abc.ABCMeta):
 @functools.cache
 def stand_in(path: str, reason: tuple[str, str]) -> Refusal:
     """Make the stand-in for `path`. `reason` is the feature's name and what to do instead."""
-    return Refusal(path.rpartition(".")[2], (), {"_path": path, "_reason": reason})
+    refusal = Refusal(path.rpartition(".")[2], (), {"_path": path, "_reason": reason})
+    refusal.__doc__ = explain(refusal)
+    return refusal
 
 
 def explain(refusal: Refusal) -> str:

@@ -14,6 +14,8 @@ def benchmark_config() -> Any:
 
 
 class Benchmark:
+    """A base for benchmarks, which times runs of a session and prints the figures."""
+
     def report_benchmark(
         self,
         iters: int | None = None,

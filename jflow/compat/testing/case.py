@@ -84,6 +84,8 @@ def _eager_value(fetch: object) -> object:
 
 
 class TestCase(Assertions):
+    """A unittest case with array assertions, whose tests each get a new graph and fixed seeds."""
+
     def __init__(self, methodName: str = "runTest") -> None:
         super().__init__(methodName)
         self._cached: tuple[Session, tuple[Any, ...]] | None = None
