@@ -67,6 +67,7 @@ class Dataset(structure.Structured):
 
     @staticmethod
     def from_tensors(tensors: Any) -> Dataset:
+        """Make a dataset whose only element is the whole of `tensors`."""
         with name_scope("normalize_element"):
             element = structure.normalize(tensors)
         spec = structure.spec_of(element)
@@ -75,6 +76,7 @@ class Dataset(structure.Structured):
 
     @staticmethod
     def from_tensor_slices(tensors: Any) -> Dataset:
+        """Make one element of each row of the tensors, whose first sizes must agree."""
         with name_scope("normalize_element"):
             element = structure.normalize(tensors)
         spec = structure.map_structure(lambda s: s._unbatch(), structure.spec_of(element))
@@ -117,6 +119,7 @@ class Dataset(structure.Structured):
 
     @staticmethod
     def range(*args: Any) -> Dataset:
+        """Count in int64 scalars, with the arguments of Python's `range`."""
         if not 1 <= len(args) <= 3:
             raise ValueError(f"Dataset.range takes 1 to 3 arguments, not {len(args)}.")
         bounds = (0, *args, 1) if len(args) == 1 else (*args, 1)
@@ -135,6 +138,7 @@ class Dataset(structure.Structured):
 
     @staticmethod
     def zip(datasets: Any) -> Dataset:
+        """Read a nest of datasets in step, as elements so nested, until the shortest ends."""
         parts = structure.flatten(datasets)
         for part in parts:
             if not isinstance(part, Dataset):
@@ -146,10 +150,12 @@ class Dataset(structure.Structured):
     # Order and length
 
     def concatenate(self, dataset: Dataset) -> Dataset:
+        """Go on to the elements of `dataset`, which need the same nesting and dtypes."""
         spec = structure.relaxed(self.element_spec, dataset.element_spec)
         return self._then("ConcatenateDataset", dataset._variant_tensor, spec=spec)
 
     def repeat(self, count: Any = None) -> Dataset:
+        """Go through the elements `count` times, or for ever if it is None or -1."""
         count = int64(count, "count", -1)
         if inputs := vars(self._variant_tensor).get("_shuffled"):
             # TensorFlow fuses the two, which decides the order that a seed gives.
@@ -171,26 +177,33 @@ class Dataset(structure.Structured):
         return shuffled
 
     def take(self, count: Any) -> Dataset:
+        """Stop after at most `count` elements; -1 keeps them all."""
         return self._then("TakeDataset", int64(count, "count"))
 
     def skip(self, count: Any) -> Dataset:
+        """Drop the first `count` elements, or all of them if it is -1."""
         return self._then("SkipDataset", int64(count, "count"))
 
     def shard(self, num_shards: Any, index: Any) -> Dataset:
+        """Keep the elements whose position modulo `num_shards` is `index`."""
         return self._then("ShardDataset", int64(num_shards, "num_shards"), int64(index, "index"))
 
     def enumerate(self, start: Any = 0) -> Dataset:
+        """Turn each element into `(index, element)`, with an int64 index."""
         return Dataset.zip((Dataset.range(start, np.iinfo(np.int64).max), self))
 
     def cache(self, filename: Any = "") -> Dataset:
+        """Replay the first complete pass in later ones, from memory unless a file is named."""
         return self._then("CacheDataset", convert(filename, dtypes.string, "filename"))
 
     def prefetch(self, buffer_size: Any) -> Dataset:
+        """Let up to `buffer_size` elements be prepared before they are asked for."""
         return self._then("PrefetchDataset", int64(buffer_size, "buffer_size", AUTOTUNE))
 
     # Batches
 
     def batch(self, batch_size: Any, drop_remainder: Any = False) -> Dataset:
+        """Stack runs of elements on a new first axis; by default the last may be short."""
         size, drop, known = operands.batch_settings(batch_size, drop_remainder)
         spec = structure.map_structure(lambda s: s._batch(known), self.element_spec)
         return self._then("BatchDatasetV2", size, drop, spec=spec)
@@ -202,6 +215,7 @@ class Dataset(structure.Structured):
         padding_values: Any = None,
         drop_remainder: Any = False,
     ) -> Dataset:
+        """Batch elements padded at their ends; a size of None means the batch's longest."""
         size, drop, known = operands.batch_settings(batch_size, drop_remainder)
         own = self.element_spec
         if padding_values is None:
@@ -217,6 +231,7 @@ class Dataset(structure.Structured):
         return self._then("PaddedBatchDatasetV2", *inputs, spec=spec)
 
     def unbatch(self) -> Dataset:
+        """Split each element along its first axis, whose size may vary between elements."""
         spec = structure.map_structure(lambda s: s._unbatch(), self.element_spec)
         batches = self
         if any(isinstance(leaf, SparseTensorSpec) for leaf in structure.flatten(spec)):
@@ -226,6 +241,7 @@ class Dataset(structure.Structured):
     def window(
         self, size: Any, shift: Any = None, stride: Any = 1, drop_remainder: Any = False
     ) -> Dataset:
+        """Group elements into datasets of `size`, which start `shift` (or `size`) apart."""
         sizes = size, size if shift is None else shift, stride
         inputs = map(int64, sizes, ["size", "shift", "stride"])
         spec = structure.map_structure(DatasetSpec, self.element_spec)
@@ -242,6 +258,7 @@ class Dataset(structure.Structured):
         return self._then("ParallelMapDataset", f.captured, calls, f=f, spec=spec)
 
     def filter(self, predicate: Callable[..., Any]) -> Dataset:
+        """Keep the elements for which `predicate` gives a true scalar tensor."""
         f = operands.scalar_function(predicate, self.element_spec, "filter", dtypes.bool)
         return self._then("FilterDataset", f.captured, predicate=f)
 
@@ -249,6 +266,7 @@ class Dataset(structure.Structured):
     filter_with_legacy_function = filter
 
     def flat_map(self, map_func: Callable[..., Any]) -> Dataset:
+        """Map each element to a dataset, and read those to their ends one after another."""
         f, spec = dataset_function(map_func, self.element_spec, "flat_map")
         return self._then("FlatMapDataset", f.captured, f=f, spec=spec)
 
@@ -259,6 +277,7 @@ class Dataset(structure.Structured):
         block_length: Any = 1,
         num_parallel_calls: Any = None,
     ) -> Dataset:
+        """Map elements to datasets, and take turns among `cycle_length` of those at a time."""
         f, spec = dataset_function(map_func, self.element_spec, "interleave")
         inputs = (
             f.captured,
@@ -271,6 +290,7 @@ class Dataset(structure.Structured):
         return self._then("ParallelInterleaveDatasetV2", *inputs, calls, f=f, spec=spec)
 
     def reduce(self, initial_state: Any, reduce_func: Callable[..., Any]) -> Any:
+        """Give the last value of `state = reduce_func(state, element)`, as tensors."""
         with name_scope("initial_state"):
             state = structure.normalize(initial_state)
         first = structure.spec_of(state)
@@ -280,6 +300,7 @@ class Dataset(structure.Structured):
         return structure.decode(spec, raw.ReduceDataset(*inputs, f=f, **structure.attributes(spec)))
 
     def apply(self, transformation_func: Callable[[Dataset], Dataset]) -> Dataset:
+        """Give `transformation_func(self)`: it gets the whole dataset, not each element."""
         dataset = transformation_func(self)
         if not isinstance(dataset, Dataset):
             raise TypeError(f"`transformation_func` must return a Dataset, not {dataset!r}.")
@@ -288,15 +309,19 @@ class Dataset(structure.Structured):
     # Options and iterators
 
     def options(self) -> Options:
+        """Give a copy of the options set on this dataset and on those it was made from."""
         return Options().merge(self._options or Options())
 
     def with_options(self, options: Options) -> Dataset:
+        """Give the same elements, with `options` merged into those already set."""
         return Dataset(self._variant_tensor, self.element_spec, self.options().merge(options))
 
     def make_one_shot_iterator(self) -> iterator.Iterator:
+        """Make an iterator that needs no initializer, and cannot be started again."""
         return iterator.make_one_shot_iterator(self)
 
     def make_initializable_iterator(self, shared_name: str | None = None) -> iterator.Iterator:
+        """Make an iterator that starts, or starts again, when its `initializer` is run."""
         return iterator.make_initializable_iterator(self, shared_name)
 
 

@@ -45,6 +45,7 @@ class Iterator(structure.Structured):
         shared_name: str | None = None,
         output_classes: Any = None,
     ) -> Iterator:
+        """Make an iterator with no dataset, which `make_initializer` points at any that fits."""
         legacy = output_types, output_shapes, output_classes
         return Iterator(_resource(structure.from_legacy(*legacy), shared_name), None, *legacy)
 
@@ -143,6 +144,7 @@ def _over(dataset: Any, resource: Tensor, initializer: Operation | None) -> Iter
 
 
 def make_initializable_iterator(dataset: Any, shared_name: str | None = None) -> Iterator:
+    """Make an iterator over `dataset` whose `initializer` must be run before each pass."""
     if executing_eagerly():
         raise RuntimeError(
             "make_initializable_iterator is not supported when eager execution is enabled. Write "
@@ -203,6 +205,8 @@ class Optional:
 
 
 class OptionalSpec(TypeSpec):
+    """The type of an Optional, given by the structure of the value that it may hold."""
+
     value_type = Optional
 
     def __init__(self, value_structure: Any) -> None:

@@ -64,6 +64,8 @@ class ThreadingOptions(_Settings):
 
 
 class Options(_Settings):
+    """Settings for a whole input pipeline, which `Dataset.with_options` attaches."""
+
     _NAMES = "experimental_deterministic experimental_slack experimental_stateful_whitelist"
     _GROUPS = {
         "experimental_distribute": DistributeOptions,

@@ -73,6 +73,8 @@ class TFRecordDataset(_CompressedDataset):
 
 
 class FixedLengthRecordDataset(_FileDataset):
+    """Strings of `record_bytes` bytes, cut from between each file's header and footer."""
+
     def __init__(
         self,
         filenames: Any,

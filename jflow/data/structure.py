@@ -156,14 +156,17 @@ def get_structure(dataset_or_iterator: Any) -> Any:
 
 
 def get_output_types(dataset_or_iterator: Any) -> Any:
+    """Give the dtype of each component, nested as an element is."""
     return _checked(dataset_or_iterator).output_types
 
 
 def get_output_shapes(dataset_or_iterator: Any) -> Any:
+    """Give the static shape of each component, nested as an element is."""
     return _checked(dataset_or_iterator).output_shapes
 
 
 def get_output_classes(dataset_or_iterator: Any) -> Any:
+    """Give the class of each component, such as Tensor or SparseTensor, nested as an element."""
     return _checked(dataset_or_iterator).output_classes
 
 

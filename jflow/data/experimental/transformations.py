@@ -37,6 +37,7 @@ def map_and_batch(
 
 
 def batch_and_drop_remainder(batch_size: Any) -> Transformation:
+    """Give a function for `Dataset.apply` that makes only full batches, of a static size."""
     return lambda dataset: dataset.batch(batch_size, drop_remainder=True)
 
 
@@ -92,6 +93,8 @@ def parallel_interleave(
     buffer_output_elements: Any = None,
     prefetch_input_elements: Any = None,
 ) -> Transformation:
+    """Give a function for `Dataset.apply` that interleaves, reading ahead in each dataset."""
+
     def transform(dataset: Dataset) -> Dataset:
         f, spec = dataset_function(map_func, dataset.element_spec, "parallel_interleave")
         cycle, run = int64(cycle_length, "cycle_length"), int64(block_length, "block_length")

@@ -225,6 +225,7 @@ def maybe_batch_join(
     shared_name: str | None = None,
     name: str | None = None,
 ) -> Any:
+    """Batch as `batch_join` does, leaving out the examples where `keep_input` is false."""
     common = batch_size, capacity, enqueue_many, shapes, allow_smaller_final_batch, shared_name
     batcher = _Batcher(*common, dynamic_pad=dynamic_pad)
     return batcher.build(tensors_list, keep_input, 1, name or "batch_join")
@@ -263,6 +264,7 @@ def maybe_shuffle_batch(
     shared_name: str | None = None,
     name: str | None = None,
 ) -> Any:
+    """Batch as `shuffle_batch` does, leaving out the examples where `keep_input` is false."""
     common = batch_size, capacity, enqueue_many, shapes, allow_smaller_final_batch, shared_name
     batcher = _Batcher(*common, min_after_dequeue=min_after_dequeue, seed=seed)
     return batcher.build([tensors], keep_input, num_threads, name or "shuffle_batch")
@@ -280,6 +282,7 @@ def shuffle_batch_join(
     shared_name: str | None = None,
     name: str | None = None,
 ) -> Any:
+    """Draw random batches from a queue that has one thread for each entry of `tensors_list`."""
     common = batch_size, capacity, enqueue_many, shapes, allow_smaller_final_batch, shared_name
     batcher = _Batcher(*common, min_after_dequeue=min_after_dequeue, seed=seed)
     return batcher.build(tensors_list, True, 1, name or "shuffle_batch_join")
@@ -298,6 +301,7 @@ def maybe_shuffle_batch_join(
     shared_name: str | None = None,
     name: str | None = None,
 ) -> Any:
+    """Batch as `shuffle_batch_join` does, leaving out examples where `keep_input` is false."""
     common = batch_size, capacity, enqueue_many, shapes, allow_smaller_final_batch, shared_name
     batcher = _Batcher(*common, min_after_dequeue=min_after_dequeue, seed=seed)
     return batcher.build(tensors_list, keep_input, 1, name or "shuffle_batch_join")

@@ -63,6 +63,7 @@ def input_producer(
     name: str | None = None,
     cancel_op: Any = None,
 ) -> FIFOQueue:
+    """Give a queue that a runner fills with a tensor's rows, whose shape must be static."""
     require_graph("An input producer", "Use tf.data")
     with name_scope(name, "input_producer", [input_tensor]) as scope:
         rows = convert_to_tensor(input_tensor, name="input_tensor")
@@ -94,6 +95,7 @@ def string_input_producer(
     name: str | None = None,
     cancel_op: Any = None,
 ) -> FIFOQueue:
+    """Give a queue that a runner fills with the strings, by default shuffled and without end."""
     if isinstance(string_tensor, list | tuple) and not string_tensor:
         raise ValueError(_NO_STRINGS)
     with name_scope(name, "input_producer", [string_tensor]) as scope:
@@ -123,6 +125,7 @@ def range_input_producer(
     shared_name: str | None = None,
     name: str | None = None,
 ) -> FIFOQueue:
+    """Give a queue that a runner fills with 0 to `limit - 1`, by default shuffled each epoch."""
     with name_scope(name, "input_producer", [limit]) as scope:
         return _producer(
             raw.Range(0, limit, 1, name="range"),

@@ -245,6 +245,7 @@ def _run_quietly(sess: Any, op: Any) -> None:
 
 
 def add_queue_runner(qr: QueueRunner, collection: str = GraphKeys.QUEUE_RUNNERS) -> None:
+    """Put a runner in the collection that `start_queue_runners` reads, without starting it."""
     add_to_collection(collection, qr)
 
 
