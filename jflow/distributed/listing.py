@@ -31,6 +31,7 @@ def session_devices(config: Any) -> list[SessionDevice]:
 
 
 def list_local_devices(session_config: Any = None) -> list[Any]:
+    """List this process's devices as DeviceAttributes messages, without needing a session."""
     return [
         protos.DeviceAttributes(
             name=short_name(name),
@@ -59,6 +60,7 @@ def _is_cuda(device: Any) -> bool:
 
 
 def is_gpu_available(cuda_only: bool = False, min_cuda_compute_capability: Any = None) -> bool:
+    """Say whether JAX has a GPU; the least compute capability is a `(major, minor)` pair."""
     least = tuple(min_cuda_compute_capability or ())
     return any(
         tuple(map(int, gpu.compute_capability.split("."))) >= least
