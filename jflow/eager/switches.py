@@ -27,6 +27,7 @@ def enable_eager_execution(
 
 
 def disable_eager_execution() -> None:
+    """Make ops build a graph from now on, as they do by default."""
     if defaults.get_default_graph()._is_eager:
         the_graph()._forget()
         the_graph().seed = None
@@ -41,6 +42,7 @@ def enable_v2_behavior() -> None:
 
 
 def disable_v2_behavior() -> None:
+    """Go back to the defaults: graphs, reference variables, Dimensions and `==` by identity."""
     disable_eager_execution()
     equality.disable_tensor_equality()
     behavior.set_all(False)
