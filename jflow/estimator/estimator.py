@@ -65,6 +65,8 @@ def _check_positive(**counts: int | None) -> None:
 
 
 class Estimator:
+    """Trains, evaluates and predicts with `model_fn`, in a new graph for each such call."""
+
     def __init__(
         self,
         model_fn: Callable[..., EstimatorSpec],

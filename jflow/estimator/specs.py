@@ -55,6 +55,8 @@ class _Fields(NamedTuple):
 
 
 class EstimatorSpec(_Fields):
+    """What a `model_fn` returns: training needs `loss` and `train_op`, evaluation only `loss`."""
+
     __slots__ = ()
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:

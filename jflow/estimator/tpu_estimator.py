@@ -57,6 +57,8 @@ class TPUClusterResolver:
 
 
 class RunConfig(run_config.RunConfig):
+    """An Estimator's RunConfig that also holds the TPUConfig for a TPUEstimator."""
+
     def __init__(
         self,
         tpu_config: TPUConfig | None = None,
@@ -85,6 +87,8 @@ def _call(pair: tuple[Callable[..., Any], Any]) -> Any:
 
 
 class TPUEstimatorSpec(NamedTuple):
+    """What a TPUEstimator's `model_fn` returns, with metrics as a function and its tensors."""
+
     mode: str
     predictions: Any = None
     loss: Any = None

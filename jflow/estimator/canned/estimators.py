@@ -119,6 +119,8 @@ class LinearRegressor(Estimator):
 
 
 class DNNClassifier(Estimator):
+    """An Estimator of dense layers over feature columns, by default with ReLU and Adagrad."""
+
     def __init__(
         self,
         hidden_units: Sequence[int],

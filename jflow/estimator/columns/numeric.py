@@ -103,6 +103,7 @@ def numeric_column(
     dtype: DType = dtypes.float32,
     normalizer_fn: Any = None,
 ) -> NumericColumn:
+    """Describe a feature whose numbers are used as they are, by default one float32 each."""
     shape = _checked(key, shape, dtype, normalizer_fn)
     if default_value is not None:
         default = np.asarray(default_value)
