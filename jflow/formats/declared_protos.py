@@ -81,6 +81,18 @@ _MESSAGES = {
         6 incarnation fixed64, 7 physical_device_desc string
     """,
 }
+_DOCSTRINGS = {
+    "BytesList": "The byte strings of a Feature, as the list `value`; text must be encoded first.",
+    "FloatList": "The floats of a Feature, as the list `value`, stored in 32 bits each.",
+    "Int64List": "The integers of a Feature, as the list `value`.",
+    "Feature": "A flat list of values: one of `bytes_list`, `float_list` and `int64_list`.",
+    "Features": "A map, called `feature`, from names to Feature messages.",
+    "FeatureList": "A list, called `feature`, with one Feature for each step of a sequence.",
+    "FeatureLists": "A map, called `feature_list`, from names to FeatureList messages.",
+    "Example": "A record of named `features`, which `tf.parse_example` reads once serialized.",
+    "SequenceExample": "A record with `context` for a whole sequence and `feature_lists` by step.",
+    "ServerDef": "A cluster, with the job name and task index that one server has in it.",
+}
 _CODES = """
     OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS
     PERMISSION_DENIED RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED OUT_OF_RANGE UNIMPLEMENTED
@@ -136,6 +148,7 @@ def _build_classes() -> dict[str, Any]:
     for path in _MESSAGES:
         found = message_factory.GetMessageClass(pool.FindMessageTypeByName(f"{_PACKAGE}.{path}"))
         found.__module__, found.__qualname__ = __name__, path  # So that pickle finds the class.
+        found.__doc__ = _DOCSTRINGS.get(path)
         parent, _, name = path.rpartition(".")
         if parent:
             setattr(classes[parent], name, found)

@@ -29,6 +29,7 @@ def generate_checkpoint_state_proto(
     all_model_checkpoint_timestamps: Sequence[float] | None = None,
     last_preserved_timestamp: float | None = None,
 ) -> Any:
+    """Make a CheckpointState, whose list of paths ends with `model_checkpoint_path`."""
     save_dir, latest = os.fsdecode(save_dir), os.fsdecode(model_checkpoint_path)
     paths = [os.fsdecode(path) for path in all_model_checkpoint_paths or ()]
     if paths[-1:] != [latest]:
@@ -65,6 +66,7 @@ def update_checkpoint_state(
     all_model_checkpoint_timestamps: Sequence[float] | None = None,
     last_preserved_timestamp: float | None = None,
 ) -> None:
+    """Rewrite the file, by default `checkpoint`, that `latest_checkpoint` reads in `save_dir`."""
     update_checkpoint_state_internal(
         save_dir,
         model_checkpoint_path,
