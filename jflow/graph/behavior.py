@@ -26,10 +26,12 @@ def set_all(value: bool) -> None:
 
 
 def enable_v2_tensorshape() -> None:
+    """Make indexing a TensorShape give an int or None in place of a Dimension."""
     enabled.shapes = True
 
 
 def disable_v2_tensorshape() -> None:
+    """Make indexing a TensorShape give Dimension objects, as it does by default."""
     enabled.shapes = False
 
 
@@ -42,26 +44,32 @@ def disable_v2_dtype_behavior() -> None:
 
 
 def enable_resource_variables() -> None:
+    """Make new variables resource variables, unless they set `use_resource=False`."""
     enabled.resource_variables = True
 
 
 def disable_resource_variables() -> None:
+    """Make new variables reference variables, as by default, unless they set `use_resource`."""
     enabled.resource_variables = False
 
 
 def resource_variables_enabled() -> bool:
+    """Say whether a variable that does not set `use_resource` will be a resource variable."""
     return enabled.resource_variables
 
 
 def enable_control_flow_v2() -> None:
+    """Set only the flag `control_flow_v2_enabled`: loops and branches compute the same."""
     enabled.control_flow = True
 
 
 def disable_control_flow_v2() -> None:
+    """Clear only the flag `control_flow_v2_enabled`: loops and branches compute the same."""
     enabled.control_flow = False
 
 
 def control_flow_v2_enabled() -> bool:
+    """Say whether version 2 of control flow has been asked for, which by default it has not."""
     return enabled.control_flow
 
 

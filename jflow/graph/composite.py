@@ -17,6 +17,7 @@ from jflow.graph.tensor import Operators, Tensor, TensorLike
 
 IndexedSlicesValue = collections.namedtuple("IndexedSlicesValue", "values indices dense_shape")
 SparseTensorValue = collections.namedtuple("SparseTensorValue", "indices values dense_shape")
+SparseTensorValue.__doc__ = "The three arrays that feed a SparseTensor, or that fetching one gives."
 
 
 class CompositeTensor:
@@ -171,6 +172,7 @@ def convert_to_tensor_or_indexed_slices(
 def convert_to_tensor_or_sparse_tensor(
     value: Any, dtype: Any = None, name: str | None = None
 ) -> Any:
+    """Convert to a Tensor, except that a SparseTensor or a SparseTensorValue stays sparse."""
     if isinstance(value, SparseTensorValue):
         value = SparseTensor.from_value(value)
     if isinstance(value, SparseTensor):
@@ -183,5 +185,6 @@ TENSOR_LIKE_TYPES: list[type] = []
 
 
 def is_tensor(x: Any) -> bool:
+    """Say whether `x` is a tensor, variable or composite tensor; a NumPy array is not."""
     kinds = Operators, CompositeTensor, *TENSOR_LIKE_TYPES
     return isinstance(x, kinds) or getattr(x, "is_tensor_like", False) is True

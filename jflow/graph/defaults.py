@@ -39,6 +39,7 @@ def leave(stack: list[Any], item: Any) -> None:
 
 
 def get_default_graph() -> Graph:
+    """Give the graph of this thread's innermost `as_default` block, or else the global one."""
     if stacks.graphs:
         return stacks.graphs[-1]
     if not _global_graph:
@@ -67,6 +68,7 @@ def replace_global_graph(graph: Graph | None) -> None:
 
 
 def get_default_session() -> Any:
+    """Give the session that this thread last made the default, or None if there is none."""
     return stacks.sessions[-1] if stacks.sessions else None
 
 

@@ -36,6 +36,7 @@ def executing_eagerly() -> bool:
 
 
 def in_graph_mode() -> bool:
+    """Say whether ops are added to a graph, to be run later, instead of run at once."""
     return not executing_eagerly()
 
 

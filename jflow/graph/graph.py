@@ -200,15 +200,18 @@ class Graph:
             op._attrs["_class"] = tuple(sorted(groups))
 
     def get_operations(self) -> list[Operation]:
+        """Give a new list of all the ops, in the order in which they were made."""
         with self._lock:
             return list(self._ops.values())
 
     def get_operation_by_name(self, name: str) -> Operation:
+        """Find an op by its full name, which has no `:0`, or raise KeyError."""
         if not isinstance(name, str):
             raise TypeError(f"An operation's name is a string, not a {type(name).__name__}.")
         return self.as_graph_element(name, allow_tensor=False)
 
     def get_tensor_by_name(self, name: str) -> Tensor:
+        """Find a tensor by its op's name and output index, as in `dense/BiasAdd:0`."""
         if not isinstance(name, str):
             raise TypeError(f"A tensor's name is a string, not a {type(name).__name__}.")
         return self.as_graph_element(name, allow_operation=False)
@@ -282,6 +285,7 @@ class Graph:
         return self._finalized
 
     def finalize(self) -> None:
+        """Make it an error to add ops or collection entries from now on."""
         self._finalized = True
 
     def _unsafe_unfinalize(self) -> None:
@@ -295,15 +299,19 @@ class Graph:
             )
 
     def prevent_feeding(self, tensor: Tensor) -> None:
+        """Make feeding `tensor` an error, as when its constant value has been relied on."""
         self._unfeedable.add(tensor)
 
     def is_feedable(self, tensor: Tensor) -> bool:
+        """Say whether a tensor may be fed, which one inside a while loop may not."""
         return tensor not in self._unfeedable and not regions.enclosing_loop(tensor.op._region)
 
     def prevent_fetching(self, op: Operation) -> None:
+        """Make it an error for a session to fetch `op` or its outputs."""
         self._unfetchable.add(op)
 
     def is_fetchable(self, tensor_or_op: Tensor | Operation) -> bool:
+        """Say whether a tensor or op may be fetched, which one inside a loop may not."""
         op = tensor_or_op.op if isinstance(tensor_or_op, Tensor) else tensor_or_op
         # TensorFlow builds the gradient of a conditional outside any branch.
         around = regions.lineage(op._region)
@@ -315,6 +323,7 @@ class Graph:
         self._mesh_devices = devices
 
     def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
+        """Give the ops as a GraphDef message, without collections or variables' values."""
         return protobuf.codec.graph_def(self, from_version, add_shapes)
 
     @property
@@ -328,17 +337,21 @@ class Graph:
         return list(self._collections)
 
     def get_all_collection_keys(self) -> list[str]:
+        """List the names of the collections, leaving out keys that are not strings."""
         return [key for key in self._collections if isinstance(key, str)]
 
     def add_to_collection(self, name: Any, value: Any) -> None:
+        """Append any object to the list called `name`, even if it is already there."""
         self._check_not_finalized()
         self.get_collection_ref(name).append(value)
 
     def add_to_collections(self, names: Any, value: Any) -> None:
+        """Append `value` once to each collection named; a string counts as one name."""
         for name in [names] if isinstance(names, str) else dict.fromkeys(names):
             self.add_to_collection(name, value)
 
     def get_collection_ref(self, name: Any) -> list[Any]:
+        """Give the collection's own list, so that changing the list changes the graph."""
         return self._collections.setdefault(name, [])
 
     def get_collection(self, name: Any, scope: str | None = None) -> list[Any]:
@@ -350,12 +363,14 @@ class Graph:
         return [item for item in items if hasattr(item, "name") and pattern.match(item.name)]
 
     def clear_collection(self, name: Any) -> None:
+        """Remove a collection and its key; one that does not exist is no error."""
         self._check_not_finalized()
         self._collections.pop(name, None)
 
     # Scopes
 
     def as_default(self) -> contextlib.AbstractContextManager[Graph]:
+        """Make new ops go into this graph during a `with` block, in this thread only."""
         return defaults.pushed(defaults.stacks.graphs, self)
 
     def unique_name(self, name: str, mark_as_used: bool = True) -> str:
@@ -389,11 +404,13 @@ class Graph:
 
     @contextlib.contextmanager
     def name_scope(self, name: str | None) -> Iterator[str]:
+        """Prefix op names in a block with `name`, made unique unless it ends with a slash."""
         scope = self._scope_for(name)
         with self._scopes.changed(name=scope):
             yield scope and scope + "/"
 
     def get_name_scope(self) -> str:
+        """Give the prefix that new ops' names will have, without its last slash."""
         return self._scopes.name
 
     @contextlib.contextmanager
@@ -413,6 +430,7 @@ class Graph:
 
     @contextlib.contextmanager
     def device(self, device_name_or_function: Any) -> Iterator[None]:
+        """Set the device of a block's ops, by name or by a function of the op; None resets it."""
         scope = device_name_or_function
         if scope is not None and not callable(scope):
             scope = devices.canonical_name(scope)
@@ -421,6 +439,7 @@ class Graph:
 
     @contextlib.contextmanager
     def colocate_with(self, op: Any, ignore_existing: bool = False) -> Iterator[None]:
+        """Place the ops of a `with` block beside `op`, ignoring the device scopes around it."""
         if op is None and not ignore_existing:
             raise ValueError("colocate_with(None) needs ignore_existing=True.")
         kept = () if ignore_existing else self._scopes.colocated
@@ -430,6 +449,7 @@ class Graph:
 
     @contextlib.contextmanager
     def container(self, container_name: str) -> Iterator[str]:
+        """Name the container that holds the state of variables and queues made in a block."""
         with self._scopes.changed(container=container_name):
             yield container_name
 

@@ -263,6 +263,7 @@ class RegisterGradient:
 
 
 def not_differentiable(op_type: str) -> None:
+    """Register an op type as having no gradient, so that `gradients` stops there without error."""
     RegisterGradient(op_type)(None)
 
 

@@ -68,6 +68,7 @@ class name_scope:
 
 
 def op_scope(values: Any, name: str | None, default_name: str | None = None) -> name_scope:
+    """Open a `name_scope`, with the arguments in their older order."""
     return name_scope(name, default_name, values)
 
 
@@ -76,18 +77,22 @@ def get_name_scope() -> str:
 
 
 def control_dependencies(control_inputs: Iterable[Any] | None) -> AbstractContextManager[None]:
+    """Make the ops created in a `with` block run after these; None clears the outer blocks'."""
     return get_default_graph().control_dependencies(control_inputs)
 
 
 def device(device_name_or_function: Any) -> AbstractContextManager[None]:
+    """Set the device of the default graph's new ops in a `with` block; inner blocks prevail."""
     return get_default_graph().device(device_name_or_function)
 
 
 def colocate_with(op: Any, ignore_existing: bool = False) -> AbstractContextManager[None]:
+    """Place the default graph's new ops on the device of `op` during a `with` block."""
     return get_default_graph().colocate_with(op, ignore_existing)
 
 
 def container(container_name: str) -> AbstractContextManager[str]:
+    """Name the container for the default graph's new stateful ops during a `with` block."""
     return get_default_graph().container(container_name)
 
 
@@ -101,18 +106,22 @@ def init_scope() -> Iterator[None]:
 
 
 def add_to_collection(name: Any, value: Any) -> None:
+    """Append any object to a list of the default graph, which `get_collection` reads back."""
     get_default_graph().add_to_collection(name, value)
 
 
 def add_to_collections(names: Any, value: Any) -> None:
+    """Append `value` to several collections of the default graph, once for each distinct name."""
     get_default_graph().add_to_collections(names, value)
 
 
 def get_collection(key: Any, scope: str | None = None) -> list[Any]:
+    """Copy a collection of the default graph; `scope` is a regex for the start of items' names."""
     return get_default_graph().get_collection(key, scope)
 
 
 def get_collection_ref(key: Any) -> list[Any]:
+    """Give the default graph's own list for a collection, where `get_collection` gives a copy."""
     return get_default_graph().get_collection_ref(key)
 
 

@@ -312,14 +312,17 @@ def unknown_shape(rank: int | None = None, ndims: int | None = None) -> TensorSh
 
 
 def dimension_value(dimension: Any) -> Any:
+    """Give a size as an int, or None if unknown, whether or not it comes as a Dimension."""
     return dimension.value if isinstance(dimension, Dimension) else dimension
 
 
 def dimension_at_index(shape: TensorShape, index: int) -> Dimension:
+    """Give one axis of a shape as a Dimension, even after `enable_v2_tensorshape`."""
     return as_dimension(shape[index])
 
 
 def scalar() -> TensorShape:
+    """Give the TensorShape of rank 0, which is not the unknown shape."""
     return TensorShape([])
 
 

@@ -43,6 +43,7 @@ class Operators:
     __array_priority__ = 100
 
     def experimental_ref(self) -> Reference:
+        """Give a hashable wrapper that compares by identity, and whose `deref` gives this."""
         return Reference(self)
 
     if TYPE_CHECKING:
@@ -96,6 +97,7 @@ class Tensor(Operators):
         return shape
 
     def get_shape(self) -> TensorShape:
+        """Give the static shape, with None for sizes that only `tf.shape` can tell."""
         return self.shape
 
     # Programs that copied parts of TensorFlow call these.
@@ -123,9 +125,11 @@ class Tensor(Operators):
         self._shape = shapes.merge(self._shape, given)
 
     def consumers(self) -> list[Operation]:
+        """List the ops that take this tensor as an input."""
         return list(self._consumers)
 
     def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
+        """Compute the value as a NumPy array, in a new run of `session` or the default one."""
         return defaults.session_for(self.graph, session, "evaluate a tensor").run(self, feed_dict)
 
     def __iter__(self) -> Iterator[Tensor]:
