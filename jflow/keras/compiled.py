@@ -191,6 +191,7 @@ class Compiled(Storable):
         return [*compilation.objective.means, *compilation.objective.metrics, *compilation.added]
 
     def reset_metrics(self) -> None:
+        """Zero the totals that the model's metrics have gathered over earlier batches."""
         for metric in self._reported():
             metric.reset_states()
 

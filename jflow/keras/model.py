@@ -58,6 +58,7 @@ class Model(Compiled):
         *,
         nb_epoch: int | None = None,
     ) -> History:
+        """Train until epoch number `epochs`, and give a History of each epoch's metrics."""
         loops.check_frequency(validation_freq)
         pool = Workers(max_queue_size, workers, use_multiprocessing)
         data, prepare = (x, y, sample_weight), self._preparing(TRAIN, class_weight)
@@ -127,11 +128,13 @@ class Model(Compiled):
         class_weight: Data = None,
         reset_metrics: bool = True,
     ) -> Any:
+        """Take one optimizer step, and give the loss and any metrics from before the step."""
         return self._on_batch(TRAIN, (x, y, sample_weight), reset_metrics, class_weight)
 
     def test_on_batch(
         self, x: Data, y: Data = None, sample_weight: Data = None, reset_metrics: bool = True
     ) -> Any:
+        """Give the loss, and any metrics after it, for one batch without training on it."""
         return self._on_batch(TEST, (x, y, sample_weight), reset_metrics)
 
     def predict_on_batch(self, x: Data) -> Any:
@@ -159,6 +162,7 @@ class Model(Compiled):
         shuffle: bool = True,
         initial_epoch: int = 0,
     ) -> History:
+        """Call `fit` on `(inputs, targets)` batches from a generator or Sequence."""
         # A subclass may define `fit` in terms of this method.
         return Model.fit(
             self,
@@ -188,6 +192,7 @@ class Model(Compiled):
         use_multiprocessing: bool = False,
         verbose: int = 0,
     ) -> Any:
+        """Call `evaluate` on batches from a generator or Sequence, by default silently."""
         rest = steps, callbacks, max_queue_size, workers, use_multiprocessing
         return Model.evaluate(self, generator, None, None, verbose, None, *rest)
 
@@ -201,6 +206,7 @@ class Model(Compiled):
         use_multiprocessing: bool = False,
         verbose: int = 0,
     ) -> Any:
+        """Call `predict` on batches from a generator or Sequence, and join the outputs."""
         rest = steps, callbacks, max_queue_size, workers, use_multiprocessing
         return Model.predict(self, generator, None, verbose, *rest)
 

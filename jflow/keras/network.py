@@ -81,6 +81,7 @@ class Network(Layer):
             entries[length:] = [entry for entry in entries[length:] if entry[1]]
 
     def add_loss(self, losses: Any, inputs: Any = None) -> None:
+        """Add tensors, or functions of no arguments, to the loss that training minimizes."""
         for loss in nest.flatten(losses):
             if self._is_wired_to(loss):
                 self._extend(AddLoss()(loss))
@@ -90,6 +91,7 @@ class Network(Layer):
     def add_metric(
         self, value: Tensor, aggregation: str | None = None, name: str | None = None
     ) -> None:
+        """Report a tensor under `name` beside the metrics that `compile` was given."""
         if self._is_wired_to(value) and not hasattr(value, "_metric_obj"):
             self._extend(AddMetric(aggregation, name)(value))
         else:
@@ -128,6 +130,7 @@ class Network(Layer):
         super()._build_once(inputs)
 
     def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Any:
+        """Apply the model's layers to new inputs; a subclassed model must override this."""
         if self._wiring is None:
             raise NotImplementedError(f"{type(self).__name__} must define call.")
         if len(tensors := nest.flatten(inputs)) != len(self.inputs):
@@ -136,6 +139,7 @@ class Network(Layer):
             return self._wiring.replay(masked(tensors, mask))
 
     def compute_output_shape(self, input_shape: Any) -> Any:
+        """Give the static shapes of the outputs for inputs of this shape, batch axis included."""
         if not self._is_graph_network:
             return super().compute_output_shape(input_shape)
 
@@ -162,6 +166,7 @@ class Network(Layer):
         return self._members(Layer)
 
     def get_layer(self, name: str | None = None, index: int | None = None) -> Layer:
+        """Find one of `layers` by name or by position; `index` wins if both are given."""
         for position, layer in enumerate(self.layers):
             if (
                 layer.name == name
@@ -209,12 +214,14 @@ class Network(Layer):
         return [update for layer in self._stateful_layers() for update in layer.updates]
 
     def reset_states(self) -> None:
+        """Zero the state that stateful recurrent layers carry from one batch to the next."""
         for layer in self._stateful_layers():
             layer.reset_states()  # type: ignore[attr-defined]
 
     def summary(
         self, line_length: int | None = None, positions: Any = None, print_fn: Any = None
     ) -> None:
+        """Print each layer's output shape and parameter count; the model must be built."""
         if not self.built:
             raise ValueError(f"Model {self.name} has no summary until it is built or called.")
         print_summary(self, line_length, positions, print_fn)

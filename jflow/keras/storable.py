@@ -13,19 +13,23 @@ from jflow.train.checkpoints.status import Status
 
 class Storable(Network):
     def get_config(self) -> Config:
+        """Describe the layers and their connections in a dict, without weights."""
         return network_config.describe_network(self)
 
     @classmethod
     def from_config(cls, config: Config, custom_objects: CustomObjects = None) -> Self:
+        """Build the model that `get_config` described, with new weights and not compiled."""
         inputs, outputs, layers = network_config.connect_layers(config, custom_objects)
         return cls(inputs=inputs, outputs=outputs, name=config.get("name"))._keep_side_layers(
             layers
         )
 
     def to_json(self, **kwargs: object) -> str:
+        """Describe the architecture, without weights, as text for `model_from_json`."""
         return model_config.encode(model_config.describe_model(self), **kwargs)
 
     def to_yaml(self, **kwargs: object) -> str:
+        """Describe the architecture, without weights, as text for `model_from_yaml`."""
         return model_config.to_yaml(self, **kwargs)
 
     def save(
@@ -46,4 +50,5 @@ class Storable(Network):
         saving.save_weights(self, filepath, overwrite, save_format)
 
     def load_weights(self, filepath: Place, by_name: bool = False) -> Status | None:
+        """Set the weights from a checkpoint or an HDF5 file; `by_name` is for the latter."""
         return saving.load_weights(self, filepath, by_name)

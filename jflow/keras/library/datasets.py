@@ -73,6 +73,7 @@ _TRAIN_AND_TEST = ("x_train", "y_train"), ("x_test", "y_test")
 
 
 def load_mnist(path: str = "mnist.npz") -> Splits:
+    """Read `(x_train, y_train), (x_test, y_test)` from a local copy of MNIST's `.npz` file."""
     return tuple(_arrays(path, "mnist.npz", *_TRAIN_AND_TEST))
 
 
