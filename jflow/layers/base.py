@@ -222,6 +222,7 @@ class Layer(Holder):
         return result
 
     def apply(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        """Call the layer as `layer(inputs)` does, building it first if need be."""
         return self(inputs, *args, **kwargs)
 
     def _name_scope(self) -> str:
@@ -386,6 +387,7 @@ class Layer(Holder):
                 entries[length:] = [x for x in entries[length:] if type(x) is tuple and not x[1]]
 
     def compute_output_signature(self, input_signature: Any) -> Any:
+        """Give the outputs' TensorSpecs for those of the inputs, all in the layer's dtype."""
         specs = nest.flatten(input_signature)
         if not all(isinstance(spec, TensorSpec) for spec in specs):
             raise TypeError(f"compute_output_signature takes TensorSpecs, not {input_signature}.")
@@ -399,21 +401,27 @@ class Layer(Holder):
         return self._inbound_nodes[node_index]
 
     def get_input_at(self, node_index: int) -> Any:
+        """Give the inputs of one of the layer's calls, which are numbered from 0."""
         return self._call_at(node_index).inputs
 
     def get_output_at(self, node_index: int) -> Any:
+        """Give the outputs of one of the layer's calls, which are numbered from 0."""
         return self._call_at(node_index).outputs
 
     def get_input_shape_at(self, node_index: int) -> Any:
+        """Give the shapes of the inputs of call number `node_index`, as tuples."""
         return shapes_of(self.get_input_at(node_index))
 
     def get_output_shape_at(self, node_index: int) -> Any:
+        """Give the shapes of the outputs of call number `node_index`, as tuples."""
         return shapes_of(self.get_output_at(node_index))
 
     def get_input_mask_at(self, node_index: int) -> Any:
+        """Give the masks of the inputs of call number `node_index`, with None for no mask."""
         return masks_of(self.get_input_at(node_index))
 
     def get_output_mask_at(self, node_index: int) -> Any:
+        """Give the masks of the outputs of call number `node_index`, with None for no mask."""
         return masks_of(self.get_output_at(node_index))
 
     inbound_nodes = property(lambda self: self._inbound_nodes)
@@ -445,6 +453,7 @@ class Layer(Holder):
         *,
         experimental_autocast: bool = True,
     ) -> Any:
+        """Make a variable that this layer owns, by default a trainable scalar of its dtype."""
         dtype = dtypes.as_dtype(dtype or self.dtype or dtypes.float32).base_dtype
         self._dtype = self._dtype or dtype.name
         trainable = is_trainable(trainable, synchronization)
@@ -469,6 +478,7 @@ class Layer(Holder):
         return variable
 
     def add_variable(self, *args: Any, **kwargs: Any) -> Any:
+        """Call `add_weight`, of which this is the older name."""
         return self.add_weight(*args, **kwargs)
 
     def _make_variable(
@@ -508,15 +518,18 @@ class Layer(Holder):
         return [(w, np.asarray(v, w.dtype.as_numpy_dtype)) for w, v in zip(self.weights, values)]
 
     def get_weights(self) -> list[np.ndarray]:
+        """Give the values of `weights` as NumPy arrays, read in Keras's session."""
         if executing_eagerly_outside_functions():
             return [weight.eval() for weight in self.weights]
         return state.get_session(self.weights).run(self.weights)
 
     def set_weights(self, weights: Any) -> None:
+        """Load arrays into the weights, in the order and shapes that `get_weights` gives."""
         for weight, value in self._paired_with_weights(weights):
             weight.load(value, state.get_session([weight]))
 
     def count_params(self) -> int:
+        """Count the elements of all the weights, trainable or not, once they are built."""
         if not self.built:
             raise ValueError(f"Layer {self.name} has no parameters until it is built or called.")
         return sum(math.prod(weight.shape.as_list()) for weight in self.weights)

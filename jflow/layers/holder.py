@@ -131,9 +131,11 @@ class Holder(Tracker):
         return [update for update, _ in self._kept("_updates")]
 
     def get_losses_for(self, inputs: Any) -> list[Tensor]:
+        """List the losses that depend on `inputs`, or for None those that depend on no input."""
         return _picked(self._present_losses(), inputs)
 
     def get_updates_for(self, inputs: Any) -> list[Operation]:
+        """List the updates that depend on `inputs`, or for None those that depend on no input."""
         return _picked(self._kept("_updates"), inputs)
 
 

@@ -23,6 +23,8 @@ LOSSES = GraphKeys.LOSSES
 
 
 class Reduction:
+    """How weighted losses are combined: by default, the sum over the count of nonzero weights."""
+
     NONE = "none"
     SUM = "weighted_sum"
     MEAN = "weighted_mean"
@@ -43,21 +45,25 @@ _DEFAULT = Reduction.SUM_BY_NONZERO_WEIGHTS
 
 
 def add_loss(loss: Any, loss_collection: Any = LOSSES) -> None:
+    """Put a loss in the collection that `get_total_loss` sums."""
     if loss_collection and not executing_eagerly_outside_functions():  # It would grow for ever.
         add_to_collection(loss_collection, loss)
 
 
 def get_losses(scope: str | None = None, loss_collection: Any = LOSSES) -> list[Tensor]:
+    """List the losses that `tf.losses` has collected, which leaves out regularization."""
     return get_collection(loss_collection, scope)
 
 
 def get_regularization_losses(scope: str | None = None) -> list[Tensor]:
+    """List the penalties that regularizers have collected, perhaps only under `scope`."""
     return get_collection(GraphKeys.REGULARIZATION_LOSSES, scope)
 
 
 def get_regularization_loss(
     scope: str | None = None, name: str = "total_regularization_loss"
 ) -> Tensor:
+    """Sum the penalties that regularizers have collected, giving 0.0 if there are none."""
     losses = get_regularization_losses(scope)
     return add_n(losses, name) if losses else constant(0.0)
 
@@ -65,6 +71,7 @@ def get_regularization_loss(
 def get_total_loss(
     add_regularization_losses: bool = True, name: str = "total_loss", scope: str | None = None
 ) -> Tensor:
+    """Sum the collected losses, by default with the regularization penalties."""
     penalties = get_regularization_losses(scope) if add_regularization_losses else []
     return add_n(get_losses(scope) + penalties, name)
 
@@ -80,6 +87,7 @@ def compute_weighted_loss(
     loss_collection: Any = LOSSES,
     reduction: str = _DEFAULT,
 ) -> Tensor:
+    """Reduce `losses * weights` as `reduction` says, and add the result to `loss_collection`."""
     Reduction.validate(reduction)
     with name_scope(scope, "weighted_loss", [losses, weights]):
         get_default_graph()._is_last_loss_a_sum = reduction == Reduction.SUM
@@ -120,6 +128,7 @@ def absolute_difference(
     loss_collection: Any = LOSSES,
     reduction: str = _DEFAULT,
 ) -> Tensor:
+    """Give the loss `|predictions - labels|`, averaged over all elements by default."""
     with name_scope(scope, "absolute_difference", [predictions, labels, weights]) as scope:
         labels, predictions = _pair(labels, predictions)
         losses = raw.Abs(predictions - labels)
@@ -134,6 +143,7 @@ def mean_squared_error(
     loss_collection: Any = LOSSES,
     reduction: str = _DEFAULT,
 ) -> Tensor:
+    """Give the loss `(predictions - labels) ** 2`, averaged over all elements by default."""
     with name_scope(scope, "mean_squared_error", [predictions, labels, weights]) as scope:
         labels, predictions = _pair(labels, predictions)
         losses = raw.SquaredDifference(predictions, labels)
@@ -189,6 +199,7 @@ def huber_loss(
     loss_collection: Any = LOSSES,
     reduction: str = _DEFAULT,
 ) -> Tensor:
+    """Give a loss that is `error ** 2 / 2` up to `delta` and linear beyond, averaged by default."""
     with name_scope(scope, "huber_loss", [predictions, labels, weights]) as scope:
         labels, predictions = _pair(labels, predictions)
         losses = huber(predictions - labels, delta)
@@ -204,6 +215,7 @@ def log_loss(
     loss_collection: Any = LOSSES,
     reduction: str = _DEFAULT,
 ) -> Tensor:
+    """Give the binary cross entropy of probabilities, with `epsilon` added inside each log."""
     with name_scope(scope, "log_loss", [predictions, labels, weights]) as scope:
         labels, p = _pair(labels, predictions)
         losses = -labels * raw.Log(p + epsilon) - (1 - labels) * raw.Log(1 - p + epsilon)
@@ -241,6 +253,7 @@ def sigmoid_cross_entropy(
     loss_collection: Any = LOSSES,
     reduction: str = _DEFAULT,
 ) -> Tensor:
+    """Give the binary cross entropy of each logit, averaged; smoothing moves labels toward 0.5."""
     with name_scope(
         scope, "sigmoid_cross_entropy_loss", [logits, multi_class_labels, weights]
     ) as scope:
@@ -269,6 +282,7 @@ def softmax_cross_entropy(
     loss_collection: Any = LOSSES,
     reduction: str = _DEFAULT,
 ) -> Tensor:
+    """Give the cross entropy of each row, averaged by default; no gradient reaches the labels."""
     with name_scope(scope, "softmax_cross_entropy_loss", [logits, onehot_labels, weights]) as scope:
         labels, logits = _pair(onehot_labels, logits, None)
         labels = raw.StopGradient(smoothed(labels, label_smoothing), name="labels_stop_gradient")
@@ -284,6 +298,7 @@ def sparse_softmax_cross_entropy(
     loss_collection: Any = LOSSES,
     reduction: str = _DEFAULT,
 ) -> Tensor:
+    """Give the loss `-log(softmax(logits)[label])` for class indices, averaged by default."""
     if labels is None or logits is None:
         raise ValueError("A loss needs both labels and logits, but one of them is None.")
     with name_scope(scope, "sparse_softmax_cross_entropy_loss", [logits, labels, weights]) as scope:

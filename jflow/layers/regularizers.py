@@ -77,10 +77,12 @@ def _scaled(size: Penalty, scale: Any, scope: str | None, label: str) -> Penalty
 
 
 def l1_regularizer(scale: Any, scope: str | None = None) -> Penalty:
+    """Give a function from weights to the penalty `scale * sum(|w|)`."""
     return _scaled(lambda x: reduce_sum(raw.Abs(x)), scale, scope, "l1_regularizer")
 
 
 def l2_regularizer(scale: Any, scope: str | None = None) -> Penalty:
+    """Give a function from weights to the penalty `scale * sum(w ** 2) / 2`."""
     return _scaled(raw.L2Loss, scale, scope, "l2_regularizer")
 
 

@@ -31,6 +31,7 @@ def arg_scoped_arguments(func: Any) -> tuple[str, ...]:
 
 
 def add_arg_scope(func: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorate a function so that `arg_scope` can supply defaults for its keyword arguments."""
     key = arg_scope_func_key(func)
 
     @functools.wraps(func)

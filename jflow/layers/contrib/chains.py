@@ -19,6 +19,7 @@ def _chain(label: str, inputs: Any, layer: Any, arguments: Any, kwargs: dict[str
 
 
 def repeat(inputs: Any, repetitions: int, layer: Any, *args: Any, **kwargs: Any) -> Any:
+    """Chain `layer` with the same arguments, each time in a new numbered scope with new weights."""
     return _chain("Repeat", inputs, layer, [args] * repetitions, kwargs)
 
 

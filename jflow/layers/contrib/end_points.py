@@ -33,6 +33,7 @@ def gather_tensors_aliases(tensors: Any) -> list[str]:
 
 
 def convert_collection_to_dict(collection: Any, clear_collection: bool = False) -> dict[str, Any]:
+    """Map each alias of a collection's tensors, usually a layer's scope, to its tensor."""
     tensors = get_collection_ref(collection)
     named = containers.OrderedDict((alias, x) for x in tensors for alias in get_tensor_aliases(x))
     if clear_collection:

@@ -80,6 +80,7 @@ def layer_norm(
     begin_params_axis: int = -1,
     scope: Any = None,
 ) -> Tensor:
+    """Standardize each example over all its axes, then scale and shift along the last one."""
     with variable_scope(scope, "LayerNorm", [inputs], reuse=reuse) as scope:
         x = convert(inputs)
         rank, shape = _rank(x), x.shape[begin_params_axis:]

@@ -25,7 +25,7 @@ from jflow.ops.nn import pooling
 from jflow.ops.variables.scope import variable_scope
 
 
-def _pooling(name: str, kind: Any, default_scope: str, default_format: str) -> Any:
+def _pooling(name: str, kind: Any, default_scope: str, default_format: str, *, doc: str) -> Any:
     def function(
         inputs: Any,
         kernel_size: Any,
@@ -40,13 +40,38 @@ def _pooling(name: str, kind: Any, default_scope: str, default_format: str) -> A
             return collect_named_outputs(outputs_collections, scope, layer(convert(inputs)))
 
     function.__name__ = function.__qualname__ = name
+    function.__doc__ = doc
     return add_arg_scope(function)
 
 
-max_pool2d = _pooling("max_pool2d", pools.MaxPooling2D, "MaxPool2D", "NHWC")
-max_pool3d = _pooling("max_pool3d", pools.MaxPooling3D, "MaxPool3D", "NDHWC")
-avg_pool2d = _pooling("avg_pool2d", pools.AveragePooling2D, "AvgPool2D", "NHWC")
-avg_pool3d = _pooling("avg_pool3d", pools.AveragePooling3D, "AvgPool3D", "NDHWC")
+max_pool2d = _pooling(
+    "max_pool2d",
+    pools.MaxPooling2D,
+    "MaxPool2D",
+    "NHWC",
+    doc="Take the maximum of each window of images, by default at stride 2 with no padding.",
+)
+max_pool3d = _pooling(
+    "max_pool3d",
+    pools.MaxPooling3D,
+    "MaxPool3D",
+    "NDHWC",
+    doc="Take the maximum of each window of volumes, by default at stride 2 with no padding.",
+)
+avg_pool2d = _pooling(
+    "avg_pool2d",
+    pools.AveragePooling2D,
+    "AvgPool2D",
+    "NHWC",
+    doc="Average each window of images, by default at stride 2 with no padding.",
+)
+avg_pool3d = _pooling(
+    "avg_pool3d",
+    pools.AveragePooling3D,
+    "AvgPool3D",
+    "NDHWC",
+    doc="Average each window of volumes, by default at stride 2 with no padding.",
+)
 
 
 @add_arg_scope
@@ -81,6 +106,7 @@ def dropout(
     scope: Any = None,
     seed: int | None = None,
 ) -> Tensor:
+    """Keep elements with chance `keep_prob` and divide them by it; `is_training` defaults to on."""
     with variable_scope(scope, "Dropout", [inputs]) as scope:
         layer = scoped_forms.Dropout(1 - keep_prob, noise_shape, seed, scope.name, _scope=scope)
         outputs = layer(convert(inputs), training=is_training)
@@ -89,6 +115,7 @@ def dropout(
 
 @add_arg_scope
 def flatten(inputs: Any, outputs_collections: Any = None, scope: str | None = None) -> Tensor:
+    """Reshape to a matrix with one row for each entry of the first axis."""
     with name_scope(scope, "Flatten", [inputs]) as scope:
         outputs = scoped_forms.flatten(convert(inputs))
         return collect_named_outputs(outputs_collections, scope, outputs)
@@ -96,6 +123,7 @@ def flatten(inputs: Any, outputs_collections: Any = None, scope: str | None = No
 
 @add_arg_scope
 def softmax(logits: Any, scope: Any = None) -> Tensor:
+    """Take the softmax along the last axis, whose size must be static."""
     with variable_scope(scope, "softmax", [logits]):
         # The reshapes are there for their names: frozen graphs end at "Predictions/Reshape_1".
         rows = reshape(logits, [-1, last_dimension(logits.shape, min_rank=2)])

@@ -35,6 +35,7 @@ def variable(
     synchronization: Any = _AUTO,
     aggregation: Any = _NONE,
 ) -> Any:
+    """Call `get_variable` on `device`, with defaults that `arg_scope` can set."""
     getter: Any = get_variable
     if custom_getter is not None:
         getter = functools.partial(custom_getter, reuse=get_variable_scope().reuse)

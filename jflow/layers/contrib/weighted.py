@@ -115,6 +115,7 @@ def _layer(*rare: str) -> Callable[[Any], Any]:
 
 @_layer()
 def fully_connected(inputs: Any, num_outputs: int, *, options: _Options) -> Tensor:
+    """Apply a dense layer to the last axis, then ReLU unless `activation_fn` says otherwise."""
     if not hasattr(num_outputs, "__index__"):
         raise ValueError(f"num_outputs must be an integer, not {num_outputs!r}.")
     return options.apply(scoped_forms.Dense, "fully_connected", inputs, num_outputs)
@@ -128,7 +129,7 @@ elu = functools.partial(fully_connected, activation_fn=activations.elu)
 _CONVOLUTIONS = {1: scoped_forms.Conv1D, 2: scoped_forms.Conv2D, 3: scoped_forms.Conv3D}
 
 
-def _convolution(name: str, rank: int | None) -> Any:
+def _convolution(name: str, rank: int | None, *, doc: str) -> Any:
     def function(
         inputs: Any,
         num_outputs: int,
@@ -150,13 +151,30 @@ def _convolution(name: str, rank: int | None) -> Any:
 
     # `repeat` and `stack` name their scopes after the function.
     function.__name__ = function.__qualname__ = name
+    function.__doc__ = doc
     return (_layer() if rank else _layer("conv_dims"))(function)
 
 
-convolution = _convolution("convolution", None)
-convolution1d = _convolution("convolution1d", 1)
-convolution2d = _convolution("convolution2d", 2)
-convolution3d = _convolution("convolution3d", 3)
+convolution = _convolution(
+    "convolution",
+    None,
+    doc="Convolve in 1, 2 or 3 axes with new filters, by default with SAME padding and ReLU.",
+)
+convolution1d = _convolution(
+    "convolution1d",
+    1,
+    doc="Convolve sequences with new filters, by default with SAME padding and ReLU.",
+)
+convolution2d = _convolution(
+    "convolution2d",
+    2,
+    doc="Convolve images with new filters, by default with SAME padding and ReLU.",
+)
+convolution3d = _convolution(
+    "convolution3d",
+    3,
+    doc="Convolve volumes with new filters, by default with SAME padding and ReLU.",
+)
 
 
 @_layer()
@@ -170,6 +188,7 @@ def convolution2d_transpose(
     *,
     options: _Options,
 ) -> Tensor:
+    """Enlarge images by `stride` with a learned transposed convolution, and by default ReLU."""
     window = num_outputs, kernel_size, stride, padding, layout(data_format)
     return options.apply(scoped_forms.Conv2DTranspose, "Conv2d_transpose", inputs, *window)
 

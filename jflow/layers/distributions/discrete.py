@@ -113,6 +113,8 @@ class _Choice(Classes):
 
 
 class Categorical(_Choice):
+    """A distribution over the indices of the last axis of `logits` or `probs`."""
+
     def __init__(
         self,
         logits: Any = None,

@@ -82,6 +82,8 @@ class _Symmetric(Family):
 
 
 class Normal(_Symmetric):
+    """A batch of scalar Gaussians, whose `scale` is the standard deviation."""
+
     _standard_entropy = 0.5 + special.LOG_ROOT_TAU
     _standard_stddev = 1.0
 

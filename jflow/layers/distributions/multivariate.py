@@ -101,6 +101,8 @@ def _diagonal_operator(diagonal: Tensor) -> Any:
 
 
 class MultivariateNormalDiag(MultivariateNormalLinearOperator):
+    """A Gaussian over the last axis, with independent standard deviations `scale_diag`."""
+
     def __init__(
         self,
         loc: Any = None,

@@ -48,6 +48,8 @@ def step_cell(cell: Any, inputs: Any, states: Any, **kwargs: Any) -> tuple[Any, 
 
 
 class AbstractRNNCell(Layer):
+    """A base for cells of `RNN`, which define `state_size`, `output_size` and `call`."""
+
     get_initial_state = zero_state
 
     @property
@@ -116,6 +118,8 @@ def _bare(masks: list[Tensor]) -> Tensor | list[Tensor] | None:
 
 
 class SimpleRNNCell(DropoutRNNCellMixin, Configured):
+    """One step of `h = activation(x @ kernel + h @ recurrent_kernel + bias)`."""
+
     _settings = _cell_settings(gated=False)
     _gates, _channel_axis, implementation = 1, -1, 1
     get_initial_state = zero_state
@@ -275,6 +279,8 @@ class GRUCell(SimpleRNNCell):
 
 
 class StackedRNNCells(Configured):
+    """Several cells as one, each reading the output of the one before and keeping its own state."""
+
     _settings = {"cells": REQUIRED}
     get_initial_state = zero_state
 

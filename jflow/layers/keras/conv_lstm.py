@@ -45,6 +45,8 @@ _LAST |= dict.fromkeys(["return_state", "unroll", "time_major"], False)
 
 
 class ConvLSTM2D(WithCell):
+    """An LSTM over sequences of images, with convolutions in place of matrix products."""
+
     _cell_class = ConvLSTM2DCell
     _settings = without(layer_settings(_cell_class), *_LAST) | _LAST
     input_spec = InputSpec(ndim=5)

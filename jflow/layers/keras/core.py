@@ -26,6 +26,8 @@ from jflow.ops.nn.moments import batch_normalization, moments
 
 
 class Embedding(Configured):
+    """Looks up a learned vector for each id below `input_dim`; `mask_zero` makes 0 padding."""
+
     _settings = (
         {"input_dim": REQUIRED, "output_dim": REQUIRED}
         | weight_settings(embeddings="uniform")
@@ -52,6 +54,8 @@ class Embedding(Configured):
 
 
 class Masking(Configured):
+    """Zeroes and masks each time step whose features all equal `mask_value`."""
+
     _settings = {"mask_value": 0.0}
     supports_masking = True
 
@@ -113,6 +117,8 @@ class _Elementwise(Configured):
 
 
 class ActivityRegularization(_Elementwise):
+    """Passes its input on, and adds a loss from `l1 * sum(|x|) + l2 * sum(x ** 2)`."""
+
     _settings = {"l1": 0.0, "l2": 0.0}
 
     def _configure(self) -> None:
@@ -120,6 +126,8 @@ class ActivityRegularization(_Elementwise):
 
 
 class Activation(_Elementwise):
+    """A layer without weights that applies a function, given as itself or by its name."""
+
     _settings = {"activation": REQUIRED}
 
     def call(self, inputs: Any) -> Tensor:
@@ -127,6 +135,8 @@ class Activation(_Elementwise):
 
 
 class ReLU(_Elementwise):
+    """Gives `x` up to `max_value`, and `negative_slope * (x - threshold)` below the threshold."""
+
     _settings = {"max_value": None, "negative_slope": 0, "threshold": 0}
 
     def call(self, inputs: Any) -> Tensor:
@@ -134,6 +144,8 @@ class ReLU(_Elementwise):
 
 
 class LeakyReLU(_Elementwise):
+    """Multiplies negative inputs by `alpha`, which is 0.3 by default."""
+
     _settings = {"alpha": 0.3}
 
     def call(self, inputs: Any) -> Tensor:
@@ -141,6 +153,8 @@ class LeakyReLU(_Elementwise):
 
 
 class ThresholdedReLU(_Elementwise):
+    """Gives `x` where it exceeds `theta`, by default 1, and zero elsewhere."""
+
     _settings = {"theta": 1.0}
 
     def call(self, inputs: Any) -> Tensor:
@@ -148,6 +162,8 @@ class ThresholdedReLU(_Elementwise):
 
 
 class ELU(_Elementwise):
+    """Gives `x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
+
     _settings = {"alpha": 1.0}
 
     def call(self, inputs: Any) -> Tensor:
@@ -155,6 +171,8 @@ class ELU(_Elementwise):
 
 
 class Softmax(_Elementwise):
+    """Turns scores into probabilities that sum to 1 along `axis`, by default the last."""
+
     _settings = {"axis": -1}
 
     def call(self, inputs: Any) -> Tensor:
@@ -162,6 +180,8 @@ class Softmax(_Elementwise):
 
 
 class PReLU(_Elementwise):
+    """Multiplies negative inputs by learned slopes, one for each position outside `shared_axes`."""
+
     _settings = weight_settings(activity=False, alpha="zeros") | {"shared_axes": None}
 
     def build(self, input_shape: Any) -> None:
@@ -177,6 +197,8 @@ class PReLU(_Elementwise):
 
 
 class LayerNormalization(_Elementwise):
+    """Standardizes each example along `axis`, by default the last, then scales and shifts it."""
+
     _settings = (
         {"axis": -1, "epsilon": 1e-3, "center": True, "scale": True}
         | weight_settings(activity=False, beta="zeros", gamma="ones")

@@ -77,10 +77,14 @@ class _CuDNN(RNN):
 
 
 class CuDNNLSTM(_CuDNN):
+    """An LSTM with cuDNN's two sets of biases and fixed activations, which runs on any device."""
+
     _settings = _layer_settings(unit_forget_bias=True)
     _network, _state_parts, _gate_order = opaque.CudnnLSTM, 2, (0, 1, 2, 3)
 
 
 class CuDNNGRU(_CuDNN):
+    """A GRU with cuDNN's weights and fixed activations, which here runs on any device."""
+
     _settings = _layer_settings()
     _network, _state_parts, _gate_order = opaque.CudnnGRU, 1, (1, 0, 2)

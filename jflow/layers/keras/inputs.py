@@ -13,6 +13,8 @@ from jflow.layers.keras.state import floatx
 
 
 class InputLayer(Layer):
+    """The first layer of a model, whose output is a new placeholder or else `input_tensor`."""
+
     def __init__(
         self,
         input_shape: Any = None,
@@ -67,6 +69,7 @@ def Input(
     batch_shape: Any = None,
     batch_input_shape: Any = None,
 ) -> Tensor:
+    """Give a placeholder for a model to start from; `shape` leaves out the batch axis."""
     batch_shape = renamed("batch_shape", batch_shape, "batch_input_shape", batch_input_shape)
     if shape is None and batch_shape is None and tensor is None:
         raise ValueError("Input needs a shape, which leaves out the batch axis, or a tensor.")

@@ -136,4 +136,6 @@ class LocallyConnected2D(Spatial):
 
 
 class LocallyConnected1D(LocallyConnected2D):
+    """A convolution over sequences that learns a separate kernel for each output position."""
+
     rank, _settings = 1, LocallyConnected2D._settings | {"strides": 1}

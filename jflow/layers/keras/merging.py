@@ -49,31 +49,45 @@ class _Merge(Configured):
 
 
 class Add(_Merge):
+    """Sums a list of tensors element by element, with broadcasting."""
+
     _combine = Tensor.__add__
 
 
 class Subtract(_Merge):
+    """Takes a list of exactly two tensors, and gives the first minus the second."""
+
     _combine, _most = Tensor.__sub__, 2
 
 
 class Multiply(_Merge):
+    """Multiplies a list of tensors element by element, with broadcasting."""
+
     _combine = Tensor.__mul__
 
 
 class Maximum(_Merge):
+    """Takes the largest of a list of tensors at each position, with broadcasting."""
+
     _combine = raw.Maximum
 
 
 class Minimum(_Merge):
+    """Takes the smallest of a list of tensors at each position, with broadcasting."""
+
     _combine = raw.Minimum
 
 
 class Average(Add):
+    """Takes the mean of a list of tensors element by element, with broadcasting."""
+
     def _merge_function(self, inputs: list[Tensor]) -> Tensor:
         return super()._merge_function(inputs) / len(inputs)
 
 
 class Concatenate(_Merge):
+    """Joins a list of tensors along `axis`, by default the last."""
+
     _settings = {"axis": -1}
     _broadcasts = False
 
@@ -90,6 +104,8 @@ class Concatenate(_Merge):
 
 
 class Dot(_Merge):
+    """Contracts two tensors along `axes` for each example; `normalize` makes that a cosine."""
+
     _settings = {"axes": REQUIRED, "normalize": False}
     _most, _broadcasts = 2, False
 
@@ -102,12 +118,39 @@ class Dot(_Merge):
         return None
 
 
-def _function(layer: type[_Merge]) -> Any:
-    return lambda inputs, *args, **kwargs: layer(*args, **kwargs)(inputs)
+def _function(layer: type[_Merge], *, doc: str) -> Any:
+    def merge(inputs: list[Tensor], *args: object, **kwargs: object) -> Tensor:
+        return layer(*args, **kwargs)(inputs)
+
+    merge.__doc__ = doc
+    return merge
 
 
-add, subtract, multiply, average = map(_function, (Add, Subtract, Multiply, Average))
-maximum, minimum, concatenate, dot = map(_function, (Maximum, Minimum, Concatenate, Dot))
+add = _function(Add, doc="Sum a list of tensors through a new Add layer.")
+subtract = _function(
+    Subtract, doc="Take the second of two tensors from the first, through a new Subtract layer."
+)
+multiply = _function(
+    Multiply, doc="Multiply a list of tensors element by element, through a new Multiply layer."
+)
+average = _function(
+    Average, doc="Take the mean of a list of tensors at each position, through a new Average layer."
+)
+maximum = _function(
+    Maximum,
+    doc="Take the largest of a list of tensors at each position, through a new Maximum layer.",
+)
+minimum = _function(
+    Minimum,
+    doc="Take the least of a list of tensors at each position, through a new Minimum layer.",
+)
+concatenate = _function(
+    Concatenate,
+    doc="Join a list of tensors, by default on the last axis, through a new Concatenate layer.",
+)
+dot = _function(
+    Dot, doc="Contract two tensors along `axes` for each example, through a new Dot layer."
+)
 
 
 class Attention(Configured):
@@ -142,6 +185,8 @@ class Attention(Configured):
 
 
 class AdditiveAttention(Attention):
+    """Attention over `[query, value, key]`, scored by `sum(scale * tanh(query + key))`."""
+
     _settings = {"use_scale": True, "causal": False}
 
     def build(self, input_shape: Any) -> None:

@@ -62,6 +62,7 @@ def deserialize_keras_object(
 
 
 def deserialize_layer(config: Any, custom_objects: Any = None) -> Any:
+    """Make a layer with new weights from a dict of its `class_name` and `config`."""
     if isinstance(config, list):
         return [deserialize_layer(item, custom_objects) for item in config]
     known = {name: kind for listed in _layer_lists for name, kind in listed().items()}

@@ -102,6 +102,8 @@ Sweep = tuple[Any, Any, Any]
 
 
 class RNN(Configured):
+    """Runs a cell along axis 1, and gives only its last output unless `return_sequences`."""
+
     _settings = {"cell": REQUIRED} | _FLAGS | {"time_major": False}
     supports_masking = True
     cell: Any
@@ -294,6 +296,8 @@ class WithCell(RNN):
 
 
 class SimpleRNN(WithCell):
+    """A recurrent layer without gates, whose output, by default a tanh, is also its state."""
+
     _cell_class, _settings = cells.SimpleRNNCell, layer_settings(cells.SimpleRNNCell)
 
     def _take_options(self, options: Settings) -> None:
@@ -302,8 +306,12 @@ class SimpleRNN(WithCell):
 
 
 class LSTM(WithCell):
+    """A long short-term memory over `[batch, time, features]`, whose state is `[h, c]`."""
+
     _cell_class, _settings = cells.LSTMCell, layer_settings(cells.LSTMCell)
 
 
 class GRU(WithCell):
+    """A gated recurrent unit over `[batch, time, features]`, by default giving the last output."""
+
     _cell_class, _settings = cells.GRUCell, layer_settings(cells.GRUCell)

@@ -15,6 +15,8 @@ from jflow.ops.arrays.reshaping import reshape, transpose
 
 
 class Reshape(Configured):
+    """Reshapes each example to `target_shape`, which has no batch axis and may hold one -1."""
+
     _settings = {"target_shape": REQUIRED}
 
     def call(self, inputs: Any) -> Tensor:
@@ -29,6 +31,8 @@ class Reshape(Configured):
 
 
 class Permute(Configured):
+    """Reorders the axes after the batch, which `dims` numbers from 1."""
+
     _settings = {"dims": REQUIRED}
 
     def call(self, inputs: Any) -> Tensor:
@@ -36,6 +40,8 @@ class Permute(Configured):
 
 
 class RepeatVector(Configured):
+    """Copies `[batch, features]` into `[batch, n, features]`."""
+
     _settings = {"n": REQUIRED}
     input_spec = InputSpec(ndim=2)
 
@@ -44,6 +50,8 @@ class RepeatVector(Configured):
 
 
 class UpSampling1D(Spatial):
+    """Repeats each step of axis 1 `size` times in a row."""
+
     rank, _settings = 1, {"size": 2}
 
     def call(self, inputs: Any) -> Tensor:
@@ -54,6 +62,8 @@ class UpSampling1D(Spatial):
 
 
 class UpSampling2D(Spatial):
+    """Enlarges images by whole factors, repeating pixels unless `interpolation` is bilinear."""
+
     _settings = {"size": (2, 2), "data_format": None, "interpolation": "nearest"}
 
     def call(self, inputs: Any) -> Tensor:
@@ -62,6 +72,8 @@ class UpSampling2D(Spatial):
 
 
 class UpSampling3D(UpSampling1D):
+    """Repeats each voxel along the three spatial axes, by default twice along each."""
+
     rank, _settings = 3, {"size": (2, 2, 2), "data_format": None}  # type: ignore[dict-item]
 
 
@@ -75,6 +87,8 @@ def _sides(value: Any, rank: int, name: str) -> tuple[int | tuple[int, ...], ...
 
 
 class ZeroPadding2D(Spatial):
+    """Borders images with zeros, by one number or by `((top, bottom), (left, right))`."""
+
     _settings = {"padding": (1, 1), "data_format": None}
 
     def _configure(self) -> None:
@@ -87,14 +101,20 @@ class ZeroPadding2D(Spatial):
 
 
 class ZeroPadding1D(ZeroPadding2D):
+    """Adds steps of zeros at both ends of axis 1, by default one at each."""
+
     rank, _settings = 1, {"padding": 1}
 
 
 class ZeroPadding3D(ZeroPadding2D):
+    """Adds zeros around three spatial axes, by default one on each side."""
+
     rank, _settings = 3, {"padding": (1, 1, 1), "data_format": None}
 
 
 class Cropping2D(Spatial):
+    """Drops the edges of images, by one number or by `((top, bottom), (left, right))`."""
+
     _settings = {"cropping": 0, "data_format": None}
     cropping: Any
 
@@ -109,8 +129,12 @@ class Cropping2D(Spatial):
 
 
 class Cropping1D(Cropping2D):
+    """Drops steps from both ends of axis 1, by default one from each."""
+
     rank, _settings = 1, {"cropping": 1}
 
 
 class Cropping3D(Cropping2D):
+    """Drops the edges of three spatial axes, by default one from each side."""
+
     rank, _settings = 3, {"cropping": 1, "data_format": None}

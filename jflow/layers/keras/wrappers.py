@@ -30,6 +30,8 @@ _MERGES = {
 
 
 class Wrapper(Configured):
+    """A base for layers that hold another as `layer`, and build it when they are built."""
+
     _settings = {"layer": REQUIRED}
 
     def build(self, input_shape: TensorShape | None = None) -> None:
@@ -38,6 +40,8 @@ class Wrapper(Configured):
 
 
 class TimeDistributed(Wrapper):
+    """Applies one layer, with the same weights, to each step of axis 1."""
+
     _output_mask: Any = None
 
     def build(self, input_shape: TensorShape | None = None) -> None:

@@ -66,12 +66,13 @@ def even_thresholds(count: int, last: float = 1 + _EPSILON) -> list[float]:
     return [-_EPSILON, *(index / (count - 1) for index in range(1, count - 1)), last]
 
 
-def _named(metric: Any, label: str) -> Any:
+def _named(metric: Any, label: str, doc: str) -> Any:
     metric.__name__ = metric.__qualname__ = label
+    metric.__doc__ = doc
     return metric
 
 
-def _of_booleans(label: str, formula: Callable[..., Tensor], *kinds: str) -> Any:
+def _of_booleans(label: str, formula: Callable[..., Tensor], *kinds: str, doc: str) -> Any:
     def metric(
         labels: Any,
         predictions: Any,
@@ -89,10 +90,10 @@ def _of_booleans(label: str, formula: Callable[..., Tensor], *kinds: str) -> Any
             }
             return from_totals(formula, amounts, metrics_collections, updates_collections)
 
-    return _named(metric, label)
+    return _named(metric, label, doc)
 
 
-def _at_thresholds(label: str, formula: Callable[..., Tensor], *kinds: str) -> Any:
+def _at_thresholds(label: str, formula: Callable[..., Tensor], *kinds: str, doc: str) -> Any:
     def metric(
         labels: Any,
         predictions: Any,
@@ -106,32 +107,116 @@ def _at_thresholds(label: str, formula: Callable[..., Tensor], *kinds: str) -> A
             counts = counts_at(labels, predictions, thresholds, weights, kinds)
             return from_totals(formula, counts, metrics_collections, updates_collections)
 
-    return _named(metric, label)
+    return _named(metric, label, doc)
 
 
 def soft_share(part: Tensor, rest: Tensor) -> Tensor:
     return part / (_EPSILON + part + rest)
 
 
-true_positives = _of_booleans(TP, raw.Identity, TP)
-true_negatives = _of_booleans(TN, raw.Identity, TN)
-false_positives = _of_booleans(FP, raw.Identity, FP)
-false_negatives = _of_booleans(FN, raw.Identity, FN)
-precision = _of_booleans("precision", share, TP, FP)
-recall = _of_booleans("recall", share, TP, FN)
-false_positive_rate = _of_booleans("false_positive_rate", share, FP, TN)
-false_negative_rate = _of_booleans("false_negative_rate", share, FN, TP)
-true_positives_at_thresholds = _at_thresholds(TP, raw.Identity, TP)
-true_negatives_at_thresholds = _at_thresholds(TN, raw.Identity, TN)
-false_positives_at_thresholds = _at_thresholds(FP, raw.Identity, FP)
-false_negatives_at_thresholds = _at_thresholds(FN, raw.Identity, FN)
-precision_at_thresholds = _at_thresholds("precision_at_thresholds", soft_share, TP, FP)
-recall_at_thresholds = _at_thresholds("recall_at_thresholds", soft_share, TP, FN)
+true_positives = _of_booleans(
+    TP,
+    raw.Identity,
+    TP,
+    doc="Give the running count where label and prediction are both nonzero, and its update op.",
+)
+true_negatives = _of_booleans(
+    TN,
+    raw.Identity,
+    TN,
+    doc="Give the running count where label and prediction are both zero, and its update op.",
+)
+false_positives = _of_booleans(
+    FP,
+    raw.Identity,
+    FP,
+    doc="Give the running count where only the prediction is nonzero, and its update op.",
+)
+false_negatives = _of_booleans(
+    FN,
+    raw.Identity,
+    FN,
+    doc="Give the running count where only the label is nonzero, and its update op.",
+)
+precision = _of_booleans(
+    "precision",
+    share,
+    TP,
+    FP,
+    doc="Give the running `tp / (tp + fp)`, taking any nonzero as true, and its update op.",
+)
+recall = _of_booleans(
+    "recall",
+    share,
+    TP,
+    FN,
+    doc="Give the running `tp / (tp + fn)`, taking any nonzero as true, and its update op.",
+)
+false_positive_rate = _of_booleans(
+    "false_positive_rate",
+    share,
+    FP,
+    TN,
+    doc="Give the running `fp / (fp + tn)`, taking any nonzero as true, and its update op.",
+)
+false_negative_rate = _of_booleans(
+    "false_negative_rate",
+    share,
+    FN,
+    TP,
+    doc="Give the running `fn / (fn + tp)`, taking any nonzero as true, and its update op.",
+)
+true_positives_at_thresholds = _at_thresholds(
+    TP,
+    raw.Identity,
+    TP,
+    doc="Give running counts of true labels scored above each threshold, and their update op.",
+)
+true_negatives_at_thresholds = _at_thresholds(
+    TN,
+    raw.Identity,
+    TN,
+    doc="Give running counts of false labels not above each threshold, and their update op.",
+)
+false_positives_at_thresholds = _at_thresholds(
+    FP,
+    raw.Identity,
+    FP,
+    doc="Give running counts of false labels scored above each threshold, and their update op.",
+)
+false_negatives_at_thresholds = _at_thresholds(
+    FN,
+    raw.Identity,
+    FN,
+    doc="Give running counts of true labels not above each threshold, and their update op.",
+)
+precision_at_thresholds = _at_thresholds(
+    "precision_at_thresholds",
+    soft_share,
+    TP,
+    FP,
+    doc="Give the running `tp / (tp + fp)` of scores above each threshold, and its update op.",
+)
+recall_at_thresholds = _at_thresholds(
+    "recall_at_thresholds",
+    soft_share,
+    TP,
+    FN,
+    doc="Give the running `tp / (tp + fn)` of scores above each threshold, and its update op.",
+)
 false_positive_rate_at_thresholds = _at_thresholds(
-    "false_positive_rate_at_thresholds", soft_share, FP, TN
+    "false_positive_rate_at_thresholds",
+    soft_share,
+    FP,
+    TN,
+    doc="Give the running `fp / (fp + tn)` of scores above each threshold, and its update op.",
 )
 false_negative_rate_at_thresholds = _at_thresholds(
-    "false_negative_rate_at_thresholds", soft_share, FN, TP
+    "false_negative_rate_at_thresholds",
+    soft_share,
+    FN,
+    TP,
+    doc="Give the running `fn / (fn + tp)` of scores above each threshold, and its update op.",
 )
 
 # The height of a strip under a curve, from the heights of its two sides.
@@ -181,6 +266,7 @@ def auc(
     summation_method: str = "trapezoidal",
     thresholds: Any = None,
 ) -> Metric:
+    """Give the running area under the ROC or PR curve at fixed thresholds, and its update op."""
     if summation_method not in _HEIGHTS:
         raise ValueError(f"summation_method must be in {list(_HEIGHTS)}: {summation_method!r}")
 
@@ -219,6 +305,8 @@ def sensitivity_at_specificity(
     updates_collections: Any = None,
     name: str | None = None,
 ) -> Metric:
+    """Give the true positive rate at the threshold nearest `specificity`, and its update op."""
+
     def formula(tp: Tensor, fn: Tensor, tn: Tensor, fp: Tensor) -> Tensor:
         return soft_share(tp, fn)[nearest(soft_share(tn, fp), specificity)]
 
@@ -237,6 +325,8 @@ def specificity_at_sensitivity(
     updates_collections: Any = None,
     name: str | None = None,
 ) -> Metric:
+    """Give the true negative rate at the threshold nearest `sensitivity`, and its update op."""
+
     def formula(tp: Tensor, fn: Tensor, tn: Tensor, fp: Tensor) -> Tensor:
         return soft_share(tn, fp)[nearest(soft_share(tp, fn), sensitivity, last=True)]
 

@@ -25,6 +25,7 @@ def mean(
     updates_collections: Any = None,
     name: str | None = None,
 ) -> Metric:
+    """Give the weighted mean of all values so far, kept in local variables, and its update op."""
     with variable_scope(name, "mean", [values, weights]):
         values = to_float(values)
         if weights is None:
@@ -43,6 +44,7 @@ def mean_tensor(
     updates_collections: Any = None,
     name: str | None = None,
 ) -> Metric:
+    """Give a running mean for each element, in the shape of `values`, and its update op."""
     with variable_scope(name, "mean", [values, weights]):
         values = to_float(values)
         weights = element_weights(weights, values)
@@ -50,7 +52,9 @@ def mean_tensor(
         return from_totals(ratio, amounts, metrics_collections, updates_collections)
 
 
-def _mean_of(label: str, score: Callable[[Tensor, Tensor], Tensor], after: Any = None) -> Any:
+def _mean_of(
+    label: str, score: Callable[[Tensor, Tensor], Tensor], after: Any = None, *, doc: str
+) -> Any:
     def metric(
         labels: Any,
         predictions: Any,
@@ -64,13 +68,31 @@ def _mean_of(label: str, score: Callable[[Tensor, Tensor], Tensor], after: Any =
         return published(value, update, metrics_collections, updates_collections)
 
     metric.__name__ = metric.__qualname__ = label
+    metric.__doc__ = doc
     return metric
 
 
-accuracy = _mean_of("accuracy", lambda y, guess: raw.Equal(cast(guess, y.dtype), y))
-mean_absolute_error = _mean_of("mean_absolute_error", lambda y, guess: raw.Abs(guess - y))
-mean_squared_error = _mean_of("mean_squared_error", raw.SquaredDifference)
-root_mean_squared_error = _mean_of("root_mean_squared_error", raw.SquaredDifference, raw.Sqrt)
+accuracy = _mean_of(
+    "accuracy",
+    lambda y, guess: raw.Equal(cast(guess, y.dtype), y),
+    doc="Give the running share of predictions, not scores, equal to labels, and its update op.",
+)
+mean_absolute_error = _mean_of(
+    "mean_absolute_error",
+    lambda y, guess: raw.Abs(guess - y),
+    doc="Give the running mean of `|predictions - labels|`, and its update op.",
+)
+mean_squared_error = _mean_of(
+    "mean_squared_error",
+    raw.SquaredDifference,
+    doc="Give the running mean of `(predictions - labels) ** 2`, and its update op.",
+)
+root_mean_squared_error = _mean_of(
+    "root_mean_squared_error",
+    raw.SquaredDifference,
+    raw.Sqrt,
+    doc="Give the root of the mean squared error over all batches so far, and its update op.",
+)
 
 
 def mean_relative_error(
@@ -82,6 +104,7 @@ def mean_relative_error(
     updates_collections: Any = None,
     name: str | None = None,
 ) -> Metric:
+    """Give the running mean of `|labels - predictions| / normalizer`, and its update op."""
     labels, predictions = paired(labels, predictions)
     normalizer, predictions = paired(normalizer, predictions)
     errors = raw.DivNoNan(raw.Abs(labels - predictions), normalizer)
@@ -99,6 +122,7 @@ def mean_cosine_distance(
     updates_collections: Any = None,
     name: str | None = None,
 ) -> Metric:
+    """Give 1 minus the running mean dot product of unit vectors on `dim`, and its update op."""
     labels, predictions = paired(labels, predictions)
     cosines = reduce_sum(predictions * labels, [dim], keepdims=True)
     value, update = mean(cosines, weights, name=name or "mean_cosine_distance")
@@ -113,6 +137,7 @@ def percentage_below(
     updates_collections: Any = None,
     name: str | None = None,
 ) -> Metric:
+    """Give the running fraction, from 0 to 1, of values under `threshold`, and its update op."""
     name = name or "percentage_below_threshold"
     return mean(
         raw.Less(values, threshold), weights, metrics_collections, updates_collections, name

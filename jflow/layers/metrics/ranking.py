@@ -68,7 +68,7 @@ def _at_k(name: str, k: int | None, class_id: int | None = None) -> str:
     )
 
 
-def _share_at_k(label: str, error: str) -> tuple[Any, Any]:
+def _share_at_k(label: str, error: str, share: str) -> tuple[Any, Any]:
     def of_indices(
         labels: Any,
         predictions_idx: Any,
@@ -107,11 +107,17 @@ def _share_at_k(label: str, error: str) -> tuple[Any, Any]:
                 labels, best, k, class_id, weights, metrics_collections, updates_collections, scope
             )
 
+    of_indices.__doc__ = f"Give the running share of {share}, and its update op, from class ids."
+    of_scores.__doc__ = f"Give the running share of {share}, and its update op, from scores."
     return of_indices, of_scores
 
 
-precision_at_top_k, precision_at_k = _share_at_k("precision", "false_positive")
-recall_at_top_k, recall_at_k = _share_at_k("recall", "false_negative")
+precision_at_top_k, precision_at_k = _share_at_k(
+    "precision", "false_positive", "the top `k` classes that are labels"
+)
+recall_at_top_k, recall_at_k = _share_at_k(
+    "recall", "false_negative", "the labels that are in the top `k` classes"
+)
 
 
 def average_precision_at_top_k(
@@ -146,6 +152,7 @@ def average_precision_at_k(
     updates_collections: Any = None,
     name: str | None = None,
 ) -> Metric:
+    """Give the running mean average precision of each row's `k` best classes, and its update op."""
     if k < 1:
         raise ValueError(f"k must be at least 1, not {k}.")
     with name_scope(name, _at_k("average_precision", k), [predictions, labels, weights]) as scope:

@@ -19,6 +19,8 @@ from jflow.ops.arrays.joining import stack, unstack
 
 
 class LSTMBlockCell(LSTMCell):
+    """An LSTMCell without a projection, for which a `cell_clip` of 0 or less means no clipping."""
+
     def __init__(
         self,
         num_units: int,

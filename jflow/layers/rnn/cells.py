@@ -60,6 +60,8 @@ class UnitCell(LayerRNNCell):
 
 
 class BasicRNNCell(UnitCell):
+    """A cell whose output and state are both `activation([x, h] @ kernel + bias)`."""
+
     def build(self, inputs_shape: Any) -> None:
         units = self._num_units
         self._kernel = self.add_weight("kernel", [self._input_depth(inputs_shape) + units, units])

@@ -160,6 +160,8 @@ class CompiledWrapper(Wrapper):
 
 
 class OutputProjectionWrapper(Wrapper):
+    """A cell whose outputs go through a dense layer of `output_size`, while its state does not."""
+
     def __init__(self, cell: Any, output_size: int, activation: Any = None, reuse: Any = None):
         super().__init__(cell, _reuse=reuse)
         if output_size < 1:

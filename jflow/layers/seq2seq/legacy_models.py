@@ -88,6 +88,7 @@ def embedding_rnn_seq2seq(
     dtype: Any = None,
     scope: Any = None,
 ) -> Decoded:
+    """Encode and decode lists of id batches, one for each step, giving the outputs and state."""
     with variable_scope(scope or "embedding_rnn_seq2seq", dtype=dtype):
         _, state = _encode(_fresh_copy(cell), encoder_inputs, num_encoder_symbols, embedding_size)
         cell = _projected(cell, num_decoder_symbols, output_projection)

@@ -72,15 +72,21 @@ class Conv(Spatial):
 
 
 class Conv1D(Conv):
+    """Slides learned filters along `[batch, steps, channels]`; causal padding pads the start."""
+
     _settings = window(1) | {"data_format": "channels_last"} | AFFINE
     rank = 1
 
 
 class Conv2D(Conv):
+    """Slides learned filters over images, by default with no padding and no activation."""
+
     _settings = window(2) | AFFINE
 
 
 class Conv3D(Conv):
+    """Slides learned filters over volumes, by default with channels last and no padding."""
+
     _settings = window(3) | AFFINE
     rank = 3
 
@@ -126,10 +132,14 @@ class _Transposed(Conv):
 
 
 class Conv2DTranspose(_Transposed, Conv2D):
+    """The transpose of a learned 2-D convolution, which enlarges images by `strides`."""
+
     _settings = window(2, output_padding=None) | AFFINE
 
 
 class Conv3DTranspose(_Transposed, Conv3D):
+    """The transpose of a learned 3-D convolution, which enlarges volumes by `strides`."""
+
     _settings = without(window(3, output_padding=None), "dilation_rate") | AFFINE
 
 
@@ -177,15 +187,21 @@ class _Separable(Conv):
 
 
 class SeparableConv1D(_Separable):
+    """Convolves each channel of a sequence alone, then mixes the channels at each step."""
+
     _settings = window(1) | _SEPARABLE
     rank = 1
 
 
 class SeparableConv2D(_Separable):
+    """Convolves each channel of an image alone, then mixes the channels with a 1 by 1 kernel."""
+
     _settings = window(2) | _SEPARABLE
 
 
 class DepthwiseConv2D(_Separable):
+    """Convolves each channel of an image alone, into `depth_multiplier` channels of its own."""
+
     _settings = (
         without(window(2, depth_multiplier=1), "filters", "dilation_rate")
         | ACTIVATION

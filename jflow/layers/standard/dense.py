@@ -29,6 +29,8 @@ def last_axis_product(x: Any, kernel: Any) -> Tensor:
 
 
 class Dense(Configured):
+    """Computes `activation(x @ kernel + bias)` on the last axis, by default with no activation."""
+
     _settings = {"units": REQUIRED, **AFFINE}
     supports_masking = True
     units: int

@@ -31,6 +31,8 @@ class _Noise(Configured):
 
 
 class Dropout(_Noise):
+    """In training, zeroes elements with chance `rate` and divides the others by `1 - rate`."""
+
     _settings = {"rate": REQUIRED, "noise_shape": None, "seed": None}
     noise_shape: Any = None
     seed = None
@@ -46,6 +48,8 @@ class Dropout(_Noise):
 
 
 class SpatialDropout2D(Dropout, Spatial):
+    """Dropout that zeroes a channel at every pixel of an image at once."""
+
     _settings = {"rate": REQUIRED, "data_format": None}
 
     def _take_options(self, options: Settings) -> None:
@@ -62,10 +66,14 @@ class SpatialDropout2D(Dropout, Spatial):
 
 
 class SpatialDropout1D(SpatialDropout2D):
+    """Dropout that zeroes a channel at every step of a sequence at once."""
+
     rank, _settings = 1, {"rate": REQUIRED}
 
 
 class SpatialDropout3D(SpatialDropout2D):
+    """Dropout that zeroes a channel at every voxel of a volume at once."""
+
     rank = 3
 
 
@@ -81,6 +89,8 @@ class AlphaDropout(Dropout):
 
 
 class GaussianNoise(_Noise):
+    """In training, adds normal noise of mean 0; at other times it changes nothing."""
+
     _settings = {"stddev": REQUIRED}
 
     def _noisy(self, x: Tensor) -> Tensor:
@@ -88,6 +98,8 @@ class GaussianNoise(_Noise):
 
 
 class GaussianDropout(_Noise):
+    """In training, multiplies by normal noise of mean 1 and variance `rate / (1 - rate)`."""
+
     _settings = {"rate": REQUIRED}
 
     def _noisy(self, x: Tensor) -> Tensor:

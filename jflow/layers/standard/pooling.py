@@ -33,30 +33,44 @@ class _Pooling(Spatial):
 
 
 class MaxPooling1D(_Pooling):
+    """Takes the maxima of a sequence's windows, by default 2 long and not overlapping."""
+
     rank, _settings, _pool = 1, _window(1), pooling.max_pool1d
 
 
 class MaxPooling2D(_Pooling):
+    """Takes the maxima of an image's windows, by default 2 by 2 and not overlapping."""
+
     rank, _settings, _pool = 2, _window(2), pooling.max_pool
 
 
 class MaxPooling3D(_Pooling):
+    """Takes the maxima of a volume's windows, by default 2 on a side and not overlapping."""
+
     rank, _settings, _pool = 3, _window(3), pooling.max_pool3d
 
 
 class AveragePooling1D(_Pooling):
+    """Averages windows of a sequence, which by default are 2 long and do not overlap."""
+
     rank, _settings, _pool = 1, _window(1), pooling.avg_pool1d
 
 
 class AveragePooling2D(_Pooling):
+    """Averages windows of an image, which by default are 2 by 2 and do not overlap."""
+
     rank, _settings, _pool = 2, _window(2), pooling.avg_pool
 
 
 class AveragePooling3D(_Pooling):
+    """Averages windows of a volume, which by default are 2 on a side and do not overlap."""
+
     rank, _settings, _pool = 3, _window(3), pooling.avg_pool3d
 
 
 class GlobalMaxPooling2D(Spatial):
+    """Takes the maximum over height and width, leaving `[batch, channels]`."""
+
     _settings: ClassVar[Settings] = {"data_format": None}
 
     def call(self, inputs: Any) -> Tensor:
@@ -64,14 +78,20 @@ class GlobalMaxPooling2D(Spatial):
 
 
 class GlobalMaxPooling1D(GlobalMaxPooling2D):
+    """Takes the maximum over all steps, masked or not, leaving `[batch, channels]`."""
+
     rank, _settings = 1, {"data_format": "channels_last"}
 
 
 class GlobalMaxPooling3D(GlobalMaxPooling2D):
+    """Takes the maximum over all three spatial axes, leaving `[batch, channels]`."""
+
     rank = 3
 
 
 class GlobalAveragePooling2D(Spatial):
+    """Averages over height and width, leaving `[batch, channels]`."""
+
     _settings = GlobalMaxPooling2D._settings
 
     def call(self, inputs: Any, mask: Any = None) -> Tensor:
@@ -82,6 +102,8 @@ class GlobalAveragePooling2D(Spatial):
 
 
 class GlobalAveragePooling1D(GlobalAveragePooling2D):
+    """Averages a sequence into `[batch, channels]`, leaving out masked steps."""
+
     rank, _settings = 1, {"data_format": "channels_last"}
     supports_masking = True
 
@@ -90,4 +112,6 @@ class GlobalAveragePooling1D(GlobalAveragePooling2D):
 
 
 class GlobalAveragePooling3D(GlobalAveragePooling2D):
+    """Averages over all three spatial axes, leaving `[batch, channels]`."""
+
     rank = 3
