@@ -25,6 +25,7 @@ def _const(cx: Context, *, value: Array) -> Array:
 
 
 def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tensor:
+    """Make a tensor that each run which needs it must feed; no `shape` allows any shape."""
     require_graph("tf.placeholder()", "Pass values to a function")
     return raw.Placeholder(dtype=dtype, shape=shape, name=name)
 
@@ -46,6 +47,7 @@ def _placeholder(cx: Context, *, op: Operation) -> Array:
 
 
 def placeholder_with_default(input: TensorLike, shape: Any, name: str | None = None) -> Tensor:
+    """Make a tensor that has the value of `input` in any run that does not feed it."""
     return raw.PlaceholderWithDefault(input, shape=shape, name=name)
 
 
@@ -72,6 +74,7 @@ def identity(input: TensorLike, name: str | None = None) -> Tensor:
 
 
 def stop_gradient(input: TensorLike, name: str | None = None) -> Tensor:
+    """Give the same value, which `gradients` then treats as a constant."""
     return raw.StopGradient(input, name=name)
 
 
@@ -84,6 +87,7 @@ def snapshot(input: TensorLike, name: str | None = None) -> Tensor:
 
 
 def guarantee_const(input: TensorLike, name: str | None = None) -> Tensor:
+    """Give `input` unchanged, marked as a value that the program promises not to vary."""
     return raw.GuaranteeConst(input, name=name)
 
 
@@ -112,6 +116,7 @@ def _prevented_gradient(op: Operation, grad: Any) -> Any:
 
 
 def identity_n(input: list[TensorLike], name: str | None = None) -> list[Tensor]:
+    """Pass a list of tensors unchanged through one op, which can then have one gradient."""
     return raw.IdentityN(input, name=name)
 
 
@@ -126,6 +131,7 @@ def _identity_n_gradient(op: Operation, *grads: Any) -> Any:
 
 
 def no_op(name: str | None = None) -> Operation:
+    """Make an op that computes nothing, but still runs its control dependencies."""
     return raw.NoOp(name=name)
 
 

@@ -33,5 +33,6 @@ def enable_tensor_equality() -> None:
 
 
 def disable_tensor_equality() -> None:
+    """Make `==` compare tensors by identity, as by default, so that they can be dict keys."""
     for name in _METHODS.keys() & vars(Operators).keys():
         delattr(Operators, name)

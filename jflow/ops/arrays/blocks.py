@@ -22,12 +22,14 @@ from jflow.ops.arrays import filling, padding
 def space_to_batch_nd(
     input: TensorLike, block_shape: TensorLike, paddings: TensorLike, name: str | None = None
 ) -> Tensor:
+    """Pad the axes after the batch, then move each offset within a block into the batch."""
     return raw.SpaceToBatchND(input, block_shape, paddings, name=name)
 
 
 def batch_to_space_nd(
     input: TensorLike, block_shape: TensorLike, crops: TensorLike, name: str | None = None
 ) -> Tensor:
+    """Undo `space_to_batch_nd`: interleave the batch into the axes after it, then crop those."""
     return raw.BatchToSpaceND(input, block_shape, crops, name=name)
 
 
@@ -38,6 +40,7 @@ def space_to_batch(
     name: str | None = None,
     block_shape: Any = None,
 ) -> Tensor:
+    """Pad images, then split each into `block_size ** 2` strided ones along the batch axis."""
     size = renamed("block_shape", block_shape, "block_size", block_size)
     return space_to_batch_nd(input, np.array([size, size], np.int64), paddings, name)
 
@@ -49,6 +52,7 @@ def batch_to_space(
     name: str | None = None,
     block_shape: Any = None,
 ) -> Tensor:
+    """Interleave `block_size ** 2` groups of a batch into larger images, then crop those."""
     size = renamed("block_shape", block_shape, "block_size", block_size)
     return batch_to_space_nd(input, np.array([size, size], np.int64), crops, name)
 
@@ -160,12 +164,14 @@ def required_space_to_batch_paddings(
 def space_to_depth(
     input: TensorLike, block_size: int, name: str | None = None, data_format: str = "NHWC"
 ) -> Tensor:
+    """Fold each square block of pixels into one, with `block_size ** 2` times the channels."""
     return raw.SpaceToDepth(input, block_size=block_size, data_format=data_format, name=name)
 
 
 def depth_to_space(
     input: TensorLike, block_size: int, name: str | None = None, data_format: str = "NHWC"
 ) -> Tensor:
+    """Spread each pixel's channels over a square block, leaving `1 / block_size ** 2` of them."""
     return raw.DepthToSpace(input, block_size=block_size, data_format=data_format, name=name)
 
 

@@ -22,6 +22,7 @@ from jflow.ops.arrays import filling, gathering
 
 
 def diag(diagonal: TensorLike, name: str | None = None) -> Tensor:
+    """Put values on the diagonal of a tensor of twice their rank, with zeros elsewhere."""
     return raw.Diag(diagonal, name=name)
 
 
@@ -35,6 +36,7 @@ def _diag(cx: Context, x: Array) -> Array:
 
 
 def diag_part(input: TensorLike, name: str | None = None) -> Tensor:
+    """Take the diagonal of a tensor whose shape is `s + s`, as a tensor of shape `s`."""
     return raw.DiagPart(input, name=name)
 
 
@@ -74,6 +76,7 @@ def matrix_diag(
     num_cols: Any = -1,
     padding_value: Any = 0,
 ) -> Tensor:
+    """Make a matrix of each vector on the last axis, as diagonal `k`, counted upward."""
     if _is(k, 0) and _is(num_rows, -1) and _is(num_cols, -1) and _is(padding_value, 0):
         return raw.MatrixDiag(diagonal, name=name)
     x = convert(diagonal)
@@ -83,6 +86,7 @@ def matrix_diag(
 def matrix_diag_part(
     input: TensorLike, name: str | None = "diag_part", k: Any = 0, padding_value: Any = 0
 ) -> Tensor:
+    """Take diagonal `k` of each matrix in the last two axes, or a band if `k` is a pair."""
     if _is(k, 0):
         return raw.MatrixDiagPart(input, name=name)
     x = convert(input)
@@ -92,6 +96,7 @@ def matrix_diag_part(
 def matrix_set_diag(
     input: TensorLike, diagonal: TensorLike, name: str | None = "set_diag", k: Any = 0
 ) -> Tensor:
+    """Give a copy of each matrix in the last two axes with diagonal `k` replaced."""
     if _is(k, 0):
         return raw.MatrixSetDiag(input, diagonal, name=name)
     return raw.MatrixSetDiagV2(input, diagonal, k, name=name)

@@ -22,6 +22,7 @@ def fake_quant_with_min_max_args(
     narrow_range: bool = False,
     name: str | None = None,
 ) -> Tensor:
+    """Clip floats to a fixed range and round them to `2 ** num_bits` levels that include zero."""
     options = {"min": min, "max": max, "num_bits": num_bits, "narrow_range": narrow_range}
     return raw.FakeQuantWithMinMaxArgs(inputs, name=name, **options)
 
@@ -35,11 +36,12 @@ def fake_quant_with_min_max_args_gradient(
     narrow_range: bool = False,
     name: str | None = None,
 ) -> Tensor:
+    """Pass `gradients` on where `inputs` lie in the quantized range, and give zero elsewhere."""
     options = {"min": min, "max": max, "num_bits": num_bits, "narrow_range": narrow_range}
     return raw.FakeQuantWithMinMaxArgsGradient(gradients, inputs, name=name, **options)
 
 
-def _builders(op_type: str) -> tuple[Any, Any]:
+def _builders(op_type: str, bounds: str) -> tuple[Any, Any]:
     """Make the functions for an op whose range is a pair of tensors, and for its gradient."""
 
     def forward(
@@ -65,15 +67,19 @@ def _builders(op_type: str) -> tuple[Any, Any]:
         options = {"num_bits": num_bits, "narrow_range": narrow_range}
         return raw.build(f"{op_type}Gradient", gradients, inputs, min, max, name=name, **options)
 
+    forward.__doc__ = f"Clip floats and round them to `2 ** num_bits` levels between {bounds}."
+    backward.__doc__ = f"Give the gradients of fake quantization for its inputs and for {bounds}."
     return forward, backward
 
 
 _ARGS, _VARS = "FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars"
 _PER_CHANNEL = f"{_VARS}PerChannel"
 
-fake_quant_with_min_max_vars, fake_quant_with_min_max_vars_gradient = _builders(_VARS)
+fake_quant_with_min_max_vars, fake_quant_with_min_max_vars_gradient = _builders(
+    _VARS, "two scalar bounds"
+)
 fake_quant_with_min_max_vars_per_channel, fake_quant_with_min_max_vars_per_channel_gradient = (
-    _builders(_PER_CHANNEL)
+    _builders(_PER_CHANNEL, "the bounds of each channel on the last axis")
 )
 
 

@@ -32,6 +32,7 @@ def blank(cx: Context, shape: Any, dtype: Any) -> Array:
 
 
 def fill(dims: TensorLike, value: TensorLike, name: str | None = None) -> Tensor:
+    """Make a tensor of shape `dims` from one scalar, whose dtype it takes."""
     return raw.Fill(dims, value, name=name)
 
 
@@ -52,12 +53,14 @@ def _fill_gradient(op: Operation, grad: Tensor) -> tuple[None, Tensor]:
 
 
 def zeros(shape: Any, dtype: Any = dtypes.float32, name: str | None = None) -> Tensor:
+    """Make a tensor of zeros, or of empty strings, whose `shape` may itself be a tensor."""
     dtype = as_dtype(dtype).base_dtype
     with name_scope(name, "zeros", [shape]) as scope:
         return _filled(shape, blank(Context(), (), dtype._numpy), dtype, scope)
 
 
 def ones(shape: Any, dtype: Any = dtypes.float32, name: str | None = None) -> Tensor:
+    """Make a tensor of ones, float32 by default, whose `shape` may itself be a tensor."""
     dtype = as_dtype(dtype).base_dtype
     if dtype is dtypes.string:
         raise TypeError("tf.ones cannot make strings. Use tf.fill.")
@@ -99,6 +102,7 @@ def _literal_sizes(shape: Any) -> list[int] | None:
 def zeros_like(
     tensor: TensorLike, dtype: Any = None, name: str | None = None, optimize: bool = True
 ) -> Tensor:
+    """Make zeros in the shape that `tensor` has at run time, and by default in its dtype."""
     with name_scope(name, "zeros_like", [tensor]) as scope:
         x = convert(tensor, name="tensor")
         dtype = as_dtype(x.dtype if dtype is None else dtype).base_dtype
@@ -112,6 +116,7 @@ def zeros_like(
 def ones_like(
     tensor: TensorLike, dtype: Any = None, name: str | None = None, optimize: bool = True
 ) -> Tensor:
+    """Make ones in the shape that `tensor` has at run time, and by default in its dtype."""
     with name_scope(name, "ones_like", [tensor]) as scope:
         x = convert(tensor, name="tensor")
         shape = measuring.shape_internal(x, optimize=optimize)
@@ -162,6 +167,7 @@ def _empty(cx: Context, shape: Array, *, dtype: DType) -> Array:
 
 
 def tile(input: TensorLike, multiples: TensorLike, name: str | None = None) -> Tensor:
+    """Repeat the whole tensor `multiples[i]` times along each axis `i`, keeping its rank."""
     return raw.Tile(input, multiples, name=name)
 
 
@@ -210,6 +216,7 @@ def _tile_gradient(op: Operation, grad: Tensor) -> tuple[Tensor, None]:
 
 
 def broadcast_to(input: TensorLike, shape: TensorLike, name: str | None = None) -> Tensor:
+    """Stretch axes of size 1, and add leading ones, until `input` has this shape."""
     return raw.BroadcastTo(input, shape, name=name)
 
 

@@ -224,6 +224,7 @@ def _gather_nd_gradient(op: Operation, grad: Tensor) -> tuple[Any, None]:
 
 
 def unravel_index(indices: TensorLike, dims: TensorLike, name: str | None = None) -> Tensor:
+    """Turn row-major flat indices into coordinates, with one row for each axis of `dims`."""
     return raw.UnravelIndex(indices, dims, name=name)
 
 

@@ -30,6 +30,7 @@ def unique(x: TensorLike, out_idx: Any = dtypes.int32, name: str | None = None) 
 
 
 def unique_with_counts(x: TensorLike, out_idx: Any = dtypes.int32, name: str | None = None) -> Any:
+    """Give distinct values in order of appearance, each element's index in them, and counts."""
     return raw.UniqueWithCounts(x, out_idx=out_idx, name=name)
 
 
@@ -89,6 +90,7 @@ def setdiff1d(
 
 
 def list_diff(x: TensorLike, y: TensorLike, out_idx: Any = None, name: str | None = None) -> Any:
+    """Give the values of `x` that are not in `y`, repeats included, and their positions in `x`."""
     return raw.ListDiff(x, y, out_idx=out_idx, name=name)
 
 
@@ -107,6 +109,7 @@ def _list_diff(cx: Context, x: Array, y: Array, *, out_idx: DType) -> tuple[Arra
 def dynamic_partition(
     data: TensorLike, partitions: TensorLike, num_partitions: int, name: str | None = None
 ) -> list[Tensor]:
+    """Split rows into a list of tensors, sending row `i` to number `partitions[i]`, in order."""
     return raw.DynamicPartition(data, partitions, num_partitions=num_partitions, name=name)
 
 

@@ -29,6 +29,7 @@ def with_size(shape: Shape, axis: int, size: Any) -> Shape:
 
 
 def stack(values: Any, axis: int = 0, name: str | None = "stack") -> Tensor:
+    """Join tensors of one shape along a new axis, where `concat` uses one that exists."""
     if axis == 0:
         try:
             return convert(values, name=name or "stack")
@@ -74,6 +75,7 @@ def _pack_gradient(op: Operation, grad: Tensor) -> list[Tensor]:
 def unstack(
     value: TensorLike, num: Any = None, axis: int = 0, name: str | None = "unstack"
 ) -> list[Tensor]:
+    """Give the list of slices along `axis`, which they lose; its size must be static or `num`."""
     if num is None:
         value = convert(value)
         if value._shape is not None and not -len(value._shape) <= axis < len(value._shape):
@@ -114,6 +116,7 @@ def _unpack_gradient(op: Operation, *grads: Tensor) -> Tensor:
 
 
 def parallel_stack(values: Any, name: str | None = "parallel_stack") -> Tensor:
+    """Stack tensors along a new first axis; their shape must be fully static."""
     with name_scope(name, "parallel_stack", values):
         rows = [raw.ExpandDims(value, 0) for value in values]
         if not shape_rules.is_known(rows[0]._shape):

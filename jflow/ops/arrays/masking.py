@@ -34,6 +34,7 @@ def where(
 def where_v2(
     condition: TensorLike, x: TensorLike = None, y: TensorLike = None, name: str | None = None
 ) -> Tensor:
+    """Choose `x` or `y` with NumPy's broadcasting, or without them list the true coordinates."""
     return _where("SelectV2", condition, x, y, name)
 
 
@@ -109,6 +110,7 @@ def boolean_mask(
 def sequence_mask(
     lengths: TensorLike, maxlen: Any = None, dtype: Any = dtypes.bool, name: str | None = None
 ) -> Tensor:
+    """Add a last axis that is true before each length, by default as long as the longest."""
     with name_scope(name, "SequenceMask", [lengths, maxlen]):
         lengths = convert(lengths)
         if maxlen is None:

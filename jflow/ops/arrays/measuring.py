@@ -28,6 +28,7 @@ def as_type(x: Tensor, dtype: Any) -> Tensor:
 
 
 def shape(input: TensorLike, name: str | None = None, out_type: Any = dtypes.int32) -> Tensor:
+    """Give the sizes at run time as a vector, including those that are None in `input.shape`."""
     return shape_internal(input, name, True, out_type)
 
 
@@ -57,6 +58,7 @@ def shape_internal(
 
 
 def shape_n(input: Any, out_type: Any = dtypes.int32, name: str | None = None) -> list[Tensor]:
+    """Give a list with the run-time shape of each of several tensors, from one op."""
     return raw.ShapeN(input, out_type=out_type, name=name)
 
 
@@ -71,6 +73,7 @@ def _shape_n(cx: Context, inputs: list[Array], *, out_type: DType) -> list[Array
 
 
 def size(input: TensorLike, name: str | None = None, out_type: Any = dtypes.int32) -> Tensor:
+    """Count all the elements as a scalar tensor; a SparseTensor counts as its dense form."""
     with name_scope(name, "Size", [input]) as scope:
         x = convert_to_tensor_or_sparse_tensor(input)
         if isinstance(x, SparseTensor):
@@ -86,6 +89,7 @@ def _size(cx: Context, x: Array, *, out_type: DType) -> Array:
 
 
 def rank(input: TensorLike, name: str | None = None) -> Tensor:
+    """Give the number of axes as an int32 scalar tensor."""
     with name_scope(name, "Rank", [input]) as scope:
         x = convert_to_tensor_or_sparse_tensor(input)
         if isinstance(x, SparseTensor):
@@ -101,6 +105,7 @@ def _rank(cx: Context, x: Array) -> Array:
 
 
 def broadcast_dynamic_shape(shape_x: TensorLike, shape_y: TensorLike) -> Tensor:
+    """Give the shape to which two shapes broadcast, with all three as integer vectors."""
     return raw.BroadcastArgs(shape_x, shape_y)
 
 
@@ -118,6 +123,7 @@ def _broadcast_args(cx: Context, a: Array, b: Array) -> Array:
 
 
 def broadcast_static_shape(shape_x: Any, shape_y: Any) -> TensorShape:
+    """Give the TensorShape to which two broadcast, or raise ValueError if they cannot."""
     try:
         return TensorShape(shape_rules.broadcast(to_shape(shape_x), to_shape(shape_y)))
     except ValueError as error:

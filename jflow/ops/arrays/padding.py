@@ -23,6 +23,7 @@ def pad(
     name: str | None = None,
     constant_values: Any = 0,
 ) -> Tensor:
+    """Add `[before, after]` entries to each axis; SYMMETRIC repeats the edge, REFLECT does not."""
     mode = mode.upper()
     if mode in ("REFLECT", "SYMMETRIC"):
         result = raw.MirrorPad(tensor, paddings, mode=mode, name=name)

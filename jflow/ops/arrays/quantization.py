@@ -37,6 +37,7 @@ def quantize_v2(
     name: str | None = None,
     round_mode: str = "HALF_AWAY_FROM_ZERO",
 ) -> Any:
+    """Map floats to the quantized dtype `T`, and give them with the minimum and maximum used."""
     return quantize(input, min_range, max_range, T, mode, round_mode, name)
 
 
@@ -47,6 +48,7 @@ def dequantize(
     mode: str = "MIN_COMBINED",
     name: str | None = None,
 ) -> Tensor:
+    """Map quantized integers back to float32 values between `min_range` and `max_range`."""
     return raw.Dequantize(input, min_range, max_range, mode=mode, name=name)
 
 

@@ -112,6 +112,7 @@ def _reverse_sequence(
 
 
 def roll(input: TensorLike, shift: TensorLike, axis: TensorLike, name: str | None = None) -> Tensor:
+    """Move elements toward higher indices along `axis`, wrapping the last round to the start."""
     return raw.Roll(input, shift, axis, name=name)
 
 

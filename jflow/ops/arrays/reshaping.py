@@ -24,6 +24,7 @@ no_gradient("InvertPermutation")
 
 
 def reshape(tensor: TensorLike, shape: TensorLike, name: str | None = None) -> Tensor:
+    """Give the same elements in row-major order in a new shape, where one size may be -1."""
     return raw.Reshape(tensor, shape, name=name)
 
 
@@ -73,6 +74,7 @@ def _reshape_gradient(op: Operation, grad: Tensor) -> list[Tensor | None]:
 def expand_dims(
     input: TensorLike, axis: Any = None, name: str | None = None, dim: Any = None
 ) -> Tensor:
+    """Insert an axis of size 1, at position `axis` of the result, so that -1 appends it."""
     axis = renamed("axis", axis, "dim", dim)
     if axis is None:
         raise ValueError("tf.expand_dims needs an axis.")
@@ -97,6 +99,7 @@ def _expand_dims(cx: Context, x: Array, dim: Array) -> Array:
 def squeeze(
     input: TensorLike, axis: Any = None, name: str | None = None, squeeze_dims: Any = None
 ) -> Tensor:
+    """Remove the given axes, which must have size 1, or by default all that have."""
     axis = renamed("axis", axis, "squeeze_dims", squeeze_dims)
     return raw.Squeeze(input, squeeze_dims=[axis] if np.isscalar(axis) else axis, name=name)
 
@@ -121,6 +124,7 @@ def _squeeze(cx: Context, x: Array, *, squeeze_dims: Any) -> Array:
 def transpose(
     a: TensorLike, perm: Any = None, name: str | None = "transpose", conjugate: bool = False
 ) -> Tensor:
+    """Make axis `i` of the result axis `perm[i]` of `a`; by default, reverse the axes."""
     with name_scope(name, "transpose", [a]) as scope:
         a = convert(a, name="a")
         if perm is None and a._shape is not None:
@@ -134,6 +138,7 @@ def transpose(
 def matrix_transpose(
     a: TensorLike, name: str | None = "matrix_transpose", conjugate: bool = False
 ) -> Tensor:
+    """Swap the last two axes, leaving any before them as a batch."""
     with name_scope(name, "matrix_transpose", [a]):
         a = convert(a, name="a")
         if a._shape is None:
@@ -194,6 +199,7 @@ def _transpose_gradient(op: Operation, grad: Tensor) -> tuple[Tensor, None]:
 
 
 def invert_permutation(x: TensorLike, name: str | None = None) -> Tensor:
+    """Give the vector `y` for which `y[x[i]] == i`."""
     return raw.InvertPermutation(x, name=name)
 
 

@@ -91,7 +91,7 @@ def _scatter_nd_gradient(op: Operation, grad: Tensor) -> tuple[None, Tensor, Non
     return None, _read_back(grad, op.inputs[0]), None
 
 
-def _updater(op_type: str, mode: str) -> Any:
+def _updater(op_type: str, mode: str, *, doc: str) -> Any:
     kernel(op_type, shape=_updated_shape)(functools.partial(_scatter_nd, mode=mode))
 
     def update(
@@ -99,13 +99,30 @@ def _updater(op_type: str, mode: str) -> Any:
     ) -> Tensor:
         return raw.build(op_type, tensor, indices, updates, name=name)
 
+    update.__doc__ = doc
     return update
 
 
-tensor_scatter_update = _updater("TensorScatterUpdate", "set")
-tensor_scatter_add = _updater("TensorScatterAdd", "add")
-tensor_scatter_sub = _updater("TensorScatterSub", "subtract")
-scatter_nd_non_aliasing_add = _updater("ScatterNdNonAliasingAdd", "add")
+tensor_scatter_update = _updater(
+    "TensorScatterUpdate",
+    "set",
+    doc="Give a copy of `tensor` with `updates` at the coordinates on the last axis of `indices`.",
+)
+tensor_scatter_add = _updater(
+    "TensorScatterAdd",
+    "add",
+    doc="Give a copy of `tensor` with `updates` added at the coordinates, repeats included.",
+)
+tensor_scatter_sub = _updater(
+    "TensorScatterSub",
+    "subtract",
+    doc="Give a copy of `tensor` with `updates` subtracted at the coordinates, repeats included.",
+)
+scatter_nd_non_aliasing_add = _updater(
+    "ScatterNdNonAliasingAdd",
+    "add",
+    doc="Add `updates` at the coordinates in `indices`, leaving the input as it was.",
+)
 
 
 @gradient("TensorScatterUpdate", "TensorScatterAdd", "TensorScatterSub", "ScatterNdNonAliasingAdd")

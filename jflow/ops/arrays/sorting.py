@@ -177,6 +177,7 @@ def _nth_element_gradient(op: Operation, grad: Tensor) -> tuple[Tensor, None]:
 def sort(
     values: TensorLike, axis: Any = -1, direction: str = "ASCENDING", name: str | None = None
 ) -> Tensor:
+    """Give the values in order along `axis`, by default the last and ascending."""
     with name_scope(name, "sort", [values]):
         return _sorted(values, axis, direction, want_indices=False)
 

@@ -124,7 +124,7 @@ def scan(
         return nest.pack_sequence_as(last, [rows.stacked(array) for array in arrays])
 
 
-def _fold(default_name: str, reverse: bool) -> Function:
+def _fold(default_name: str, reverse: bool, *, doc: str) -> Function:
     def fold(
         fn: Function,
         elems: Any,
@@ -134,13 +134,21 @@ def _fold(default_name: str, reverse: bool) -> Function:
         swap_memory: bool = False,
         name: str | None = None,
     ) -> Any:
-        """Give the last value of `total = fn(total, row)`."""
         with name_scope(name, default_name, nest.flatten(elems)):
             return _accumulate(fn, _Rows(elems, fn), initializer, reverse, back_prop)[0]
 
     fold.__name__ = fold.__qualname__ = default_name
+    fold.__doc__ = doc
     return fold
 
 
-foldl = _fold("foldl", reverse=False)
-foldr = _fold("foldr", reverse=True)
+foldl = _fold(
+    "foldl",
+    reverse=False,
+    doc="Give the last value of `total = fn(total, row)`, going from the first row to the last.",
+)
+foldr = _fold(
+    "foldr",
+    reverse=True,
+    doc="Give the last value of `total = fn(total, row)`, going from the last row to the first.",
+)

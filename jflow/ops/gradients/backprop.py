@@ -40,6 +40,8 @@ class AggregationMethod:
 
 
 class UnconnectedGradients(enum.Enum):
+    """What `gradients` gives for an input that the outputs do not depend on: None or zeros."""
+
     NONE = "none"
     ZERO = "zero"
 

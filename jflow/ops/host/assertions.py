@@ -150,6 +150,7 @@ def assert_near(
 
 
 def is_numeric_tensor(tensor: Any) -> bool:
+    """Give a Python bool: whether this is a Tensor of numbers, which booleans are not."""
     if not isinstance(tensor, Tensor):
         return False
     dtype = tensor.dtype
@@ -164,10 +165,12 @@ def _is_ordered(x: TensorLike, comparison: str) -> Tensor:
 
 
 def is_non_decreasing(x: TensorLike, name: str | None = None) -> Tensor:
+    """Give a boolean scalar: whether `x[i] <= x[i + 1]` all through the flattened tensor."""
     with name_scope(name, "is_non_decreasing", [x]):
         return _is_ordered(x, "LessEqual")
 
 
 def is_strictly_increasing(x: TensorLike, name: str | None = None) -> Tensor:
+    """Give a boolean scalar: whether `x[i] < x[i + 1]` all through the flattened tensor."""
     with name_scope(name, "is_strictly_increasing", [x]):
         return _is_ordered(x, "Less")

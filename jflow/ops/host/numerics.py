@@ -22,6 +22,7 @@ _CHECKED = (dtypes.float16, dtypes.float32, dtypes.float64)
 
 
 def check_numerics(tensor: TensorLike, message: str, name: str | None = None) -> Tensor:
+    """Pass a tensor on, but raise InvalidArgumentError in a run where it holds NaN or infinity."""
     return raw.CheckNumerics(tensor, message=message, name=name)
 
 
@@ -44,6 +45,7 @@ def _check_numerics_gradient(op: Operation, grad: Any) -> Any:
 def verify_tensor_all_finite(
     t: Any = None, msg: Any = None, name: str | None = None, x: Any = None, message: Any = None
 ) -> Tensor:
+    """Give the tensor behind a control dependency that fails on any NaN or infinity in it."""
     x, message = renamed("x", x, "t", t), renamed("message", message, "msg", msg)
     with name_scope(name, "VerifyFinite", [x]):
         x = convert(x, name="x")

@@ -75,6 +75,7 @@ def py_func(
 
 
 def numpy_function(func: Callable[..., Any], inp: Any, Tout: Any, name: str | None = None) -> Any:
+    """Make an op that calls `func` on NumPy arrays in each run, and has no gradient."""
     return py_func(func, inp, Tout, name=name)
 
 

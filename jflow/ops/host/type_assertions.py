@@ -27,6 +27,7 @@ def _after(message: Any, problem: str) -> str:
 
 
 def assert_type(tensor: Any, tf_type: Any, message: Any = None, name: Any = None) -> Operation:
+    """Raise TypeError at once unless the dtype is `tf_type`, and otherwise give a no-op."""
     with name_scope(name, "assert_type", [tensor]):
         tensor, wanted = convert(tensor, name="tensor"), dtypes.as_dtype(tf_type)
         if tensor.dtype != wanted:
@@ -36,6 +37,7 @@ def assert_type(tensor: Any, tf_type: Any, message: Any = None, name: Any = None
 
 
 def assert_integer(x: TensorLike, message: Any = None, name: Any = None) -> Operation:
+    """Raise TypeError at once unless `x` has an integer dtype, and otherwise give a no-op."""
     with name_scope(name, "assert_integer", [x]):
         x = convert(x, name="x")
         if not x.dtype.is_integer:
@@ -56,12 +58,14 @@ def assert_same_float_dtype(tensors: Any = None, dtype: Any = None) -> DType:
 
 
 def assert_proper_iterable(values: Any) -> None:
+    """Raise TypeError unless `values` is iterable and is not one tensor, array or string."""
     single = isinstance(values, Tensor | CompositeTensor | np.ndarray | str | bytes)
     if single or not hasattr(values, "__iter__"):
         raise TypeError(f"Expected a list or another iterable, not one {type(values).__name__}.")
 
 
 def assert_scalar(tensor: TensorLike, name: Any = None, message: Any = None) -> Tensor:
+    """Give the tensor back, or raise ValueError at once if its static shape is not `[]`."""
     with name_scope(name, "assert_scalar", [tensor]) as scope:
         tensor = convert(tensor, name=scope)
         if tensor._shape != ():
@@ -115,6 +119,7 @@ def assert_rank(
     message: Any = None,
     name: Any = None,
 ) -> Operation:
+    """Make an op that fails unless `x` has `rank` axes; a wrong static rank raises at once."""
     with name_scope(name, "assert_rank", [x, rank]):
         return _assert_rank(x, [rank], operator.eq, "rank", data, summarize, message)
 
@@ -127,6 +132,7 @@ def assert_rank_at_least(
     message: Any = None,
     name: Any = None,
 ) -> Operation:
+    """Make an op that fails if `x` has under `rank` axes; a wrong static rank raises at once."""
     with name_scope(name, "assert_rank_at_least", [x, rank]):
         return _assert_rank(x, [rank], operator.ge, "rank at least", data, summarize, message)
 
@@ -139,6 +145,7 @@ def assert_rank_in(
     message: Any = None,
     name: Any = None,
 ) -> Operation:
+    """Make an op that fails unless the rank is in `ranks`; a wrong static one raises at once."""
     with name_scope(name, "assert_rank_in", [x]):
         return _assert_rank(x, ranks, operator.eq, "rank in", data, summarize, message)
 

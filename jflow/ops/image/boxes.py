@@ -39,6 +39,7 @@ Box = tuple[int, int, int, int]
 def draw_bounding_boxes(
     images: TensorLike, boxes: TensorLike, name: str | None = None, colors: TensorLike = None
 ) -> Tensor:
+    """Outline boxes on a batch of float images, each `[top, left, bottom, right]` in fractions."""
     if colors is None:
         return raw.DrawBoundingBoxes(images, boxes, name=name)
     return raw.DrawBoundingBoxesV2(images, boxes, colors, name=name)

@@ -50,6 +50,7 @@ def decode_and_crop_jpeg(
     dct_method: str = "",
     name: str | None = None,
 ) -> Tensor:
+    """Decode the part of a JPEG given by `crop_window`, as `[top, left, height, width]`."""
     given = channels, ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, dct_method
     attrs = dict(zip(_JPEG_OPTIONS.split(), given))
     return raw.DecodeAndCropJpeg(contents, crop_window, name=name, **attrs)
@@ -58,14 +59,17 @@ def decode_and_crop_jpeg(
 def decode_png(
     contents: TensorLike, channels: int = 0, dtype: Any = dtypes.uint8, name: str | None = None
 ) -> Tensor:
+    """Decode a PNG string to `[height, width, channels]`; 0 channels means the file's own."""
     return raw.DecodePng(contents, channels=channels, dtype=dtype, name=name)
 
 
 def decode_gif(contents: TensorLike, name: str | None = None) -> Tensor:
+    """Decode every frame of a GIF string, to uint8 of shape `[frames, height, width, 3]`."""
     return raw.DecodeGif(contents, name=name)
 
 
 def decode_bmp(contents: TensorLike, channels: int = 0, name: str | None = None) -> Tensor:
+    """Decode a BMP string to a uint8 tensor of `[height, width, channels]`."""
     return raw.DecodeBmp(contents, channels=channels, name=name)
 
 
@@ -75,6 +79,7 @@ def _has_format(contents: TensorLike, kind: str, name: str | None = None) -> Ten
 
 
 def is_jpeg(contents: TensorLike, name: str | None = None) -> Tensor:
+    """Give a boolean scalar: whether a string's first bytes are those of a JPEG."""
     with name_scope(name, "is_jpeg", [contents]):
         return _has_format(contents, "JPEG", name)
 
@@ -185,6 +190,7 @@ def _decode_and_crop(cx: Context, contents: Array, window: Array, *, op: Operati
 def extract_jpeg_shape(
     contents: TensorLike, output_type: Any = dtypes.int32, name: str | None = None
 ) -> Tensor:
+    """Read `[height, width, channels]` from the header of a JPEG string."""
     return raw.ExtractJpegShape(contents, output_type=output_type, name=name)
 
 
@@ -206,6 +212,7 @@ def encode_jpeg(
     xmp_metadata: str = "",
     name: str | None = None,
 ) -> Tensor:
+    """Compress one uint8 image with 1 or 3 channels into a JPEG string."""
     return raw.EncodeJpeg(
         image,
         format=format,
@@ -222,6 +229,7 @@ def encode_jpeg(
 
 
 def encode_png(image: TensorLike, compression: int = -1, name: str | None = None) -> Tensor:
+    """Compress one uint8 or uint16 image into a PNG string; `compression` is zlib's level."""
     return raw.EncodePng(image, compression=compression, name=name)
 
 
@@ -269,6 +277,7 @@ def _encode_png(cx: Context, image: Array, *, compression: int) -> Array:
 
 
 def adjust_jpeg_quality(image: TensorLike, jpeg_quality: Any, name: str | None = None) -> Tensor:
+    """Encode and decode an image as a JPEG of a quality from 0 to 100, keeping its dtype."""
     with name_scope(name, "adjust_jpeg_quality", [image]):
         image = convert(image, name="image")
         encoded = raw.EncodeJpegVariableQuality(convert_image_dtype(image, "uint8"), jpeg_quality)

@@ -50,22 +50,27 @@ def _mixed(images: TensorLike, rows: Any) -> Tensor:
 
 
 def rgb_to_yiq(images: TensorLike) -> Tensor:
+    """Map RGB floats on the last axis linearly to NTSC's luma and its chromas I and Q."""
     return _mixed(images, _YIQ)
 
 
 def yiq_to_rgb(images: TensorLike) -> Tensor:
+    """Map YIQ floats on the last axis linearly back to RGB, without clipping."""
     return _mixed(images, _FROM_YIQ)
 
 
 def rgb_to_yuv(images: TensorLike) -> Tensor:
+    """Map RGB floats on the last axis linearly to luma and the signed chromas U and V."""
     return _mixed(images, _YUV)
 
 
 def yuv_to_rgb(images: TensorLike) -> Tensor:
+    """Map YUV floats on the last axis linearly back to RGB, without clipping."""
     return _mixed(images, np.linalg.inv(_YUV))
 
 
 def rgb_to_grayscale(images: TensorLike, name: str | None = None) -> Tensor:
+    """Mix red, green and blue by their luminance into a last axis of size 1, in the same dtype."""
     with name_scope(name, "rgb_to_grayscale", [images]) as scope:
         images = convert(images, name="images")
         gray = _mixed(convert_image_dtype(images, dtypes.float32), _GRAY)
@@ -73,6 +78,7 @@ def rgb_to_grayscale(images: TensorLike, name: str | None = None) -> Tensor:
 
 
 def grayscale_to_rgb(images: TensorLike, name: str | None = None) -> Tensor:
+    """Copy a last axis of size 1 into three equal channels."""
     with name_scope(name, "grayscale_to_rgb", [images]) as scope:
         images = convert(images, name="images")
         if images._shape is not None and (
@@ -85,10 +91,12 @@ def grayscale_to_rgb(images: TensorLike, name: str | None = None) -> Tensor:
 
 
 def rgb_to_hsv(images: TensorLike, name: str | None = None) -> Tensor:
+    """Turn RGB floats on the last axis into hue, saturation and value, with hue from 0 to 1."""
     return raw.RGBToHSV(images, name=name)
 
 
 def hsv_to_rgb(images: TensorLike, name: str | None = None) -> Tensor:
+    """Turn hue, saturation and value on the last axis, each from 0 to 1, into RGB."""
     return raw.HSVToRGB(images, name=name)
 
 
@@ -186,23 +194,29 @@ def _adjusted(name: str, image: TensorLike, function: Callable[[Tensor], Tensor]
 
 
 def adjust_brightness(image: TensorLike, delta: TensorLike) -> Tensor:
+    """Add `delta` to every pixel, on a scale where integer images run from 0 to 1."""
     return _adjusted("adjust_brightness", image, lambda x: raw.Add(x, cast(delta, x.dtype)))
 
 
 def adjust_contrast(images: TensorLike, contrast_factor: TensorLike) -> Tensor:
+    """Give `(x - mean) * contrast_factor + mean`, with a mean for each channel of each image."""
     return _adjusted("adjust_contrast", images, lambda x: raw.AdjustContrastv2(x, contrast_factor))
 
 
 def adjust_hue(image: TensorLike, delta: TensorLike, name: str | None = None) -> Tensor:
+    """Rotate the hue of RGB pixels by `delta`, where 1 is a whole turn."""
     return _adjusted(name or "adjust_hue", image, lambda x: raw.AdjustHue(x, delta))
 
 
 def adjust_saturation(image: TensorLike, saturation_factor: Any, name: str | None = None) -> Tensor:
+    """Multiply the HSV saturation of RGB pixels by a factor, keeping it between 0 and 1."""
     name = name or "adjust_saturation"
     return _adjusted(name, image, lambda x: raw.AdjustSaturation(x, saturation_factor))
 
 
 def adjust_gamma(image: TensorLike, gamma: Any = 1, gain: Any = 1) -> Tensor:
+    """Give `gain * x ** gamma`, on a scale where integer images run from 0 to 1."""
+
     def curved(x: Tensor) -> Tensor:
         with control_dependencies(layout.checks(gamma >= 0, "gamma cannot be negative.")):
             return gain * x**gamma

@@ -15,6 +15,7 @@ from jflow.ops.maths.casts import cast, saturate_cast
 def convert_image_dtype(
     image: TensorLike, dtype: Any, saturate: bool = False, name: str | None = None
 ) -> Tensor:
+    """Cast and rescale, so that an integer dtype's maximum corresponds to the float 1.0."""
     image, dtype = convert(image, name="image"), dtypes.as_dtype(dtype).base_dtype
     source = image.dtype.base_dtype
     if not (dtype.is_floating or dtype.is_integer):

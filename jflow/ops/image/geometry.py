@@ -56,6 +56,7 @@ def _pad(batch: Tensor, top: Any, left: Any, height: Any, width: Any) -> Tensor:
 def crop_to_bounding_box(
     image: TensorLike, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
 ) -> Tensor:
+    """Cut out a rectangle, given in pixels from the top left, that must lie inside the image."""
     top, left, height, width = map(
         plain, (offset_height, offset_width, target_height, target_width)
     )
@@ -74,6 +75,7 @@ def crop_to_bounding_box(
 def pad_to_bounding_box(
     image: TensorLike, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
 ) -> Tensor:
+    """Place an image at an offset from the top left of zeros of the target size."""
     box = [plain(value) for value in (offset_height, offset_width, target_height, target_width)]
     with name_scope(None, "pad_to_bounding_box", [image]):
         return on_batch(image, lambda batch: _pad(batch, *box))
@@ -99,6 +101,7 @@ def resize_image_with_crop_or_pad(
 
 
 def central_crop(image: TensorLike, central_fraction: float) -> Tensor:
+    """Keep the middle of an image: `central_fraction` of its height and of its width."""
     if not 0 < central_fraction <= 1:
         raise ValueError(f"central_fraction must be in (0, 1], not {central_fraction}.")
 
@@ -133,11 +136,13 @@ def flip(image: Tensor, axis: int) -> Tensor:
 
 
 def flip_left_right(image: TensorLike) -> Tensor:
+    """Reverse the width axis, the last but one, of an image or a batch."""
     with name_scope(None, "flip_left_right", [image]):
         return flip(with_known_rank(image), -2)
 
 
 def flip_up_down(image: TensorLike) -> Tensor:
+    """Reverse the height axis, the third from last, of an image or a batch."""
     with name_scope(None, "flip_up_down", [image]):
         return flip(with_known_rank(image), -3)
 
@@ -147,6 +152,7 @@ def _swapped_axes(image: Tensor) -> list[int]:
 
 
 def transpose_image(image: TensorLike, name: str | None = None) -> Tensor:
+    """Swap the height and width of an image or a batch, leaving the channels last."""
     with name_scope(name, "transpose", [image]):
         image = with_known_rank(image)
         return raw.Transpose(image, _swapped_axes(image), name=name or "transpose")

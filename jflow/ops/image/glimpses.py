@@ -24,6 +24,7 @@ def extract_glimpse(
     uniform_noise: bool = True,
     name: str | None = None,
 ) -> Tensor:
+    """Cut a window of `size` around one `(y, x)` per image, by default from -1 to 1 across it."""
     attrs = {"centered": centered, "normalized": normalized, "uniform_noise": uniform_noise}
     return raw.ExtractGlimpse(input, size, offsets, name=name, **attrs)
 

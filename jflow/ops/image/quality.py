@@ -34,6 +34,7 @@ def _comparable(a: TensorLike, b: TensorLike, max_val: Any) -> list[Tensor]:
 
 
 def psnr(a: TensorLike, b: TensorLike, max_val: Any, name: str | None = None) -> Tensor:
+    """Give `10 * log10(max_val ** 2 / mean squared error)` for each pair of images, in decibels."""
     with name_scope(name, "PSNR", [a, b]):
         a, b, peak = _comparable(a, b, max_val)
         error = raw.Mean(raw.SquaredDifference(a, b), [-3, -2, -1])
@@ -118,6 +119,7 @@ def _differences(images: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def total_variation(images: TensorLike, name: str | None = None) -> Tensor:
+    """Sum the absolute differences of adjacent pixels, down and across, for each image."""
     with name_scope(name, "total_variation", [images]):
         down, across = (raw.Sum(raw.Abs(d), [-3, -2, -1]) for d in _differences(as_images(images)))
         return down + across

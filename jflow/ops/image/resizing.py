@@ -22,13 +22,15 @@ Resize = Callable[[Tensor, Tensor], Tensor]
 
 
 class ResizeMethod:
+    """The interpolations that `resize_images` takes, as the integers 0 to 3."""
+
     BILINEAR = 0
     NEAREST_NEIGHBOR = 1
     BICUBIC = 2
     AREA = 3
 
 
-def _resizer(op_type: str) -> Callable[..., Tensor]:
+def _resizer(op_type: str, *, doc: str) -> Callable[..., Tensor]:
     def resize(
         images: TensorLike,
         size: TensorLike,
@@ -39,17 +41,28 @@ def _resizer(op_type: str) -> Callable[..., Tensor]:
         sampling = {"align_corners": align_corners, "half_pixel_centers": half_pixel_centers}
         return raw.build(op_type, images, size, name=name, **sampling)
 
+    resize.__doc__ = doc
     return resize
 
 
-resize_bilinear = _resizer("ResizeBilinear")
-resize_nearest_neighbor = _resizer("ResizeNearestNeighbor")
-resize_bicubic = _resizer("ResizeBicubic")
+resize_bilinear = _resizer(
+    "ResizeBilinear",
+    doc="Resize a batch to `(height, width)`, blending 2 by 2 pixels into each float32 result.",
+)
+resize_nearest_neighbor = _resizer(
+    "ResizeNearestNeighbor",
+    doc="Resize a batch to `(height, width)` by copying pixels, so that the dtype is kept.",
+)
+resize_bicubic = _resizer(
+    "ResizeBicubic",
+    doc="Resize a batch to `(height, width)`, blending 4 by 4 pixels into each float32 result.",
+)
 
 
 def resize_area(
     images: TensorLike, size: TensorLike, align_corners: bool = False, name: str | None = None
 ) -> Tensor:
+    """Resize a batch to float32 pixels that each average the area of the input they cover."""
     return raw.ResizeArea(images, size, align_corners=align_corners, name=name)
 
 

@@ -30,6 +30,7 @@ def non_max_suppression(
     score_threshold: Any = -math.inf,
     name: str | None = None,
 ) -> Tensor:
+    """Give the indices of boxes by falling score, skipping those that overlap a chosen one."""
     with name_scope(name, "non_max_suppression"):
         return raw.NonMaxSuppressionV3(
             boxes, scores, max_output_size, iou_threshold, score_threshold
@@ -45,6 +46,7 @@ def non_max_suppression_padded(
     pad_to_max_output_size: bool = False,
     name: str | None = None,
 ) -> Any:
+    """Give the indices of `non_max_suppression`, padded with zeros if asked, and their count."""
     inputs = boxes, scores, max_output_size, iou_threshold, score_threshold
     with name_scope(name, "non_max_suppression_padded"):
         return raw.NonMaxSuppressionV4(*inputs, pad_to_max_output_size=pad_to_max_output_size)
@@ -59,6 +61,7 @@ def non_max_suppression_with_scores(
     soft_nms_sigma: Any = 0.0,
     name: str | None = None,
 ) -> tuple[Tensor, Tensor]:
+    """Give chosen indices and scores; a `soft_nms_sigma` above 0 lowers those of overlaps."""
     inputs = boxes, scores, max_output_size, iou_threshold, score_threshold, soft_nms_sigma
     with name_scope(name, "non_max_suppression_with_scores"):
         return raw.NonMaxSuppressionV5(*inputs)[:2]
@@ -72,6 +75,7 @@ def non_max_suppression_overlaps(
     score_threshold: Any = -math.inf,
     name: str | None = None,
 ) -> Tensor:
+    """Choose indices as `non_max_suppression` does, from a square matrix of overlaps."""
     inputs = overlaps, scores, max_output_size, overlap_threshold, score_threshold
     with name_scope(name, "non_max_suppression_overlaps"):
         return raw.NonMaxSuppressionWithOverlaps(*inputs)
@@ -88,6 +92,7 @@ def combined_non_max_suppression(
     clip_boxes: bool = True,
     name: str | None = None,
 ) -> Any:
+    """Suppress overlaps per class over a batch, giving padded boxes, scores, classes and counts."""
     limits = max_output_size_per_class, max_total_size, iou_threshold, score_threshold
     with name_scope(name, "combined_non_max_suppression"):
         return raw.CombinedNonMaxSuppression(

@@ -18,10 +18,12 @@ from jflow.ops.maths.precision import widen
 
 
 def matrix_determinant(input: TensorLike, name: str | None = None) -> Tensor:
+    """Give the determinant of each square matrix in the last two axes."""
     return raw.MatrixDeterminant(input, name=name)
 
 
 def log_matrix_determinant(input: TensorLike, name: str | None = None) -> Any:
+    """Give the sign of each matrix's determinant, and the log of its absolute value."""
     return raw.LogMatrixDeterminant(input, name=name)
 
 

@@ -70,6 +70,7 @@ def _cholesky_gradient(op: Operation, grad: Tensor) -> Tensor:
 
 
 def qr(input: TensorLike, full_matrices: bool = False, name: str | None = None) -> Any:
+    """Factor each matrix as `q @ r`, orthonormal by upper triangular, by default in thin form."""
     return raw.Qr(input, full_matrices=full_matrices, name=name)
 
 
@@ -97,6 +98,7 @@ def _qr_gradient(op: Operation, for_q: Tensor, for_r: Tensor) -> Tensor:
 
 
 def lu(input: TensorLike, output_idx_type: Any = dtypes.int32, name: str | None = None) -> Any:
+    """Give each matrix's L and U packed into one, without L's unit diagonal, and the row order."""
     return raw.Lu(input, output_idx_type=output_idx_type, name=name)
 
 

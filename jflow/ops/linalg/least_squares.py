@@ -103,6 +103,7 @@ def pinv(
 def matrix_rank(
     a: TensorLike, tol: TensorLike = None, validate_args: bool = False, name: str | None = None
 ) -> Tensor:
+    """Count each matrix's singular values above `tol`, by default their rounding error."""
     with name_scope(name, "matrix_rank", [a, tol]):
         a = _real_matrix(a, "matrix_rank")
         s = svd(a, compute_uv=False)

@@ -25,6 +25,7 @@ def eye(
     dtype: Any = dtypes.float32,
     name: str | None = None,
 ) -> Tensor:
+    """Make a matrix with ones on its main diagonal, repeated over any leading `batch_shape`."""
     with name_scope(name, "eye", [num_rows, num_columns, batch_shape]):
         sizes = [_count(num_rows), _count(num_rows if num_columns is None else num_columns)]
         rows, columns = (raw.Range(0, size, 1) for size in sizes)
@@ -42,11 +43,13 @@ def _count(size: TensorLike) -> Tensor:
 
 
 def adjoint(matrix: TensorLike, name: str | None = None) -> Tensor:
+    """Swap the last two axes and take the complex conjugate."""
     with name_scope(name, "adjoint", [matrix]):
         return matrix_transpose(matrix, conjugate=True)
 
 
 def trace(x: TensorLike, name: str | None = None) -> Tensor:
+    """Sum the main diagonal of each matrix in the last two axes."""
     with name_scope(name, "Trace", [x]) as scope:
         return raw.Sum(raw.MatrixDiagPart(x, name="diag_part"), [-1], name=scope)
 
@@ -61,6 +64,7 @@ def halved_triangle(x: Tensor) -> Tensor:
 
 
 def cross(a: TensorLike, b: TensorLike, name: str | None = None) -> Tensor:
+    """Give the cross products of vectors on the last axis, whose size must be 3."""
     return raw.Cross(a, b, name=name)
 
 

@@ -18,10 +18,12 @@ from jflow.ops.maths.precision import widen
 
 
 def matrix_exponential(input: TensorLike, name: str | None = None) -> Tensor:
+    """Give `I + A + A @ A / 2! + ...` for each square matrix `A` in the last two axes."""
     return raw.MatrixExponential(input, name=name or "matrix_exponential")
 
 
 def matrix_logarithm(input: TensorLike, name: str | None = None) -> Tensor:
+    """Give the principal inverse of `expm` for each square matrix, which must be complex."""
     return raw.MatrixLogarithm(input, name=name)
 
 

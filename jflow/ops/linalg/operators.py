@@ -18,6 +18,8 @@ from jflow.ops.maths.elementwise import conjugate
 
 
 class LinearOperatorFullMatrix(LinearOperator):
+    """A batch of dense float or complex matrices, behind the methods of a LinearOperator."""
+
     def __init__(
         self,
         matrix: TensorLike,
@@ -84,6 +86,8 @@ def _square(is_square: Hint, name: str) -> bool:
 
 
 class LinearOperatorDiag(_Triangular):
+    """A batch of diagonal matrices, kept as their diagonals on the last axis of `diag`."""
+
     def __init__(
         self,
         diag: TensorLike,
@@ -130,6 +134,8 @@ def oriented(x: Tensor, adjoint: bool) -> Tensor:
 
 
 class LinearOperatorScaledIdentity(LinearOperatorDiag):
+    """The identity times a scalar, where the shape of `multiplier` is that of the batch."""
+
     def __init__(
         self,
         num_rows: TensorLike,
@@ -148,6 +154,8 @@ class LinearOperatorScaledIdentity(LinearOperatorDiag):
 
 
 class LinearOperatorIdentity(LinearOperatorScaledIdentity):
+    """The identity matrix of `num_rows`, by default float32 and without batch axes."""
+
     def __init__(
         self,
         num_rows: TensorLike,
@@ -196,6 +204,8 @@ class _Derived(LinearOperator):
 
 
 class LinearOperatorAdjoint(_Derived):
+    """The conjugate transpose of another operator, applied without forming its matrix."""
+
     def _shape(self) -> TensorShape:
         sizes = self.operator.domain_dimension, self.operator.range_dimension
         return self.operator.batch_shape.concatenate(sizes)
@@ -218,6 +228,8 @@ class LinearOperatorAdjoint(_Derived):
 
 
 class LinearOperatorInversion(_Derived):
+    """The inverse of another operator, whose `matmul` is that one's `solve` and the reverse."""
+
     def _check(self) -> None:
         if self.is_square is False or self.is_non_singular is False:
             raise ValueError(f"Cannot invert {self.operator.name}: it is singular or not square.")

@@ -70,6 +70,7 @@ def sparse_matmul(
 def batch_matmul(
     x: TensorLike, y: TensorLike, adj_x: bool = False, adj_y: bool = False, name: str | None = None
 ) -> Tensor:
+    """Multiply the matrices in the last two axes; the axes before must be the same in both."""
     return raw.BatchMatMul(x, y, adj_x=adj_x, adj_y=adj_y, name=name)
 
 
@@ -226,6 +227,7 @@ def matvec(
     b_is_sparse: bool = False,
     name: str | None = None,
 ) -> Tensor:
+    """Multiply matrices `[..., m, n]` by vectors `[..., n]`, giving `[..., m]`."""
     with name_scope(name, "MatVec", [a, b]):
         column = raw.ExpandDims(b, -1)
         product = matmul(a, column, transpose_a, False, adjoint_a, False, a_is_sparse, b_is_sparse)

@@ -27,6 +27,7 @@ SINGULAR = (
 
 
 def matrix_inverse(input: TensorLike, adjoint: bool = False, name: str | None = None) -> Tensor:
+    """Invert each square matrix in the last two axes; a singular one fails the run."""
     return raw.MatrixInverse(input, adjoint=adjoint, name=name)
 
 
@@ -47,6 +48,7 @@ def _inverse_gradient(op: Operation, grad: Tensor) -> Tensor:
 def matrix_solve(
     matrix: TensorLike, rhs: TensorLike, adjoint: bool = False, name: str | None = None
 ) -> Tensor:
+    """Give `x` for which `matrix @ x == rhs`, with square matrices and a column per system."""
     return raw.MatrixSolve(matrix, rhs, adjoint=adjoint, name=name)
 
 
@@ -97,6 +99,7 @@ def matrix_triangular_solve(
     adjoint: bool = False,
     name: str | None = None,
 ) -> Tensor:
+    """Solve `matrix @ x == rhs` reading only one triangle of the matrix, by default the lower."""
     return raw.MatrixTriangularSolve(matrix, rhs, lower=lower, adjoint=adjoint, name=name)
 
 

@@ -33,6 +33,7 @@ def self_adjoint_eig(tensor: TensorLike, name: str | None = None) -> tuple[Tenso
 
 
 def self_adjoint_eigvals(tensor: TensorLike, name: str | None = None) -> Tensor:
+    """Give the eigenvalues of each Hermitian matrix in ascending order."""
     return raw.SelfAdjointEigV2(tensor, compute_v=False, name=name).e
 
 

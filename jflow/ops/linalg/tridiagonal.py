@@ -24,6 +24,7 @@ from jflow.ops.maths.elementwise import conjugate
 def tridiagonal_matmul(
     diagonals: Any, rhs: TensorLike, diagonals_format: str = "compact", name: str | None = None
 ) -> Tensor:
+    """Multiply `rhs` by a matrix given, by default, as rows of upper, main and lower diagonals."""
     rows = [row[..., None, :] for row in _three_diagonals(diagonals, diagonals_format)]
     return raw.TridiagonalMatMul(*rows, rhs, name=name)
 

@@ -31,6 +31,7 @@ class TextFileIndex:
 
 
 def tables_initializer(name: str = "init_all_tables") -> Operation:
+    """Make one op that fills every lookup table created so far in the default graph."""
     return group(*get_collection(GraphKeys.TABLE_INITIALIZERS), name=name)
 
 

@@ -40,12 +40,24 @@ def _add(cx: Context, x: Array, y: Array) -> Array:
     return np.array(total, object) if type(total) is bytes else total
 
 
-add = binary_op("add", "Add", _add, passes_flows=True)
+add = binary_op(
+    "add",
+    "Add",
+    _add,
+    passes_flows=True,
+    doc="Give `x + y` with broadcasting, which for strings joins them.",
+)
 numpy_lowering("Add")(lambda x, y: None if x.dtype.hasobject else operator.add)
 register_binary("AddV2", "+", passes_flows=True)
-subtract = binary_op("subtract", "Sub", "-")
+subtract = binary_op(
+    "subtract", "Sub", "-", doc="Give `x - y` with broadcasting; the two must have one dtype."
+)
 multiply = binary_op(
-    "multiply", "Mul", complex_arithmetic.multiply, lambda g, x, y, z: (g * y, x * g)
+    "multiply",
+    "Mul",
+    complex_arithmetic.multiply,
+    lambda g, x, y, z: (g * y, x * g),
+    doc="Give `x * y` element by element, with broadcasting; `matmul` is the matrix product.",
 )
 numpy_lowering("Mul")(lambda x, y: None if x.dtype.kind == "c" else operator.mul)
 
@@ -74,6 +86,7 @@ def add_n(inputs: Any, name: str | None = None) -> Tensor:
 def accumulate_n(
     inputs: Any, shape: Any = None, tensor_dtype: Any = None, name: str | None = None
 ) -> Tensor:
+    """Sum a list of tensors of one shape and dtype element by element, without broadcasting."""
     inputs = _summands(inputs, "accumulate_n")
     found = {x.dtype.base_dtype for x in inputs}
     if len(found) > 1:
@@ -172,22 +185,40 @@ _remainder = functools.partial(_dividing, _truncated_remainder, _truncated_remai
 
 register_binary("Div", _quotient(), _quotient_partials)
 register_binary("Mod", _remainder())
-realdiv = binary_op("realdiv", "RealDiv", _quotient(), _quotient_partials)
+realdiv = binary_op(
+    "realdiv",
+    "RealDiv",
+    _quotient(),
+    _quotient_partials,
+    doc="Give `x / y` for floats, without the cast that `truediv` applies to integers.",
+)
 numpy_lowering("RealDiv")(lambda x, y: None if x.dtype.kind in "iuc" else operator.truediv)
 # These two alone report a zero divisor as an InternalError in TensorFlow.
-truncatediv = binary_op("truncatediv", "TruncateDiv", _quotient(errors.InternalError))
-truncatemod = binary_op("truncatemod", "TruncateMod", _remainder(errors.InternalError))
+truncatediv = binary_op(
+    "truncatediv",
+    "TruncateDiv",
+    _quotient(errors.InternalError),
+    doc="Divide integers and round toward zero, so that -7 by 2 is -3.",
+)
+truncatemod = binary_op(
+    "truncatemod",
+    "TruncateMod",
+    _remainder(errors.InternalError),
+    doc="Give the remainder that has the sign of `x`, so that -7 by 2 leaves -1.",
+)
 floor_div = binary_op(
     "floor_div",
     "FloorDiv",
     # NumPy's own `//` on floats makes 1 // 0.1 nine, where TensorFlow makes it ten.
     _dividing(lambda cx, x, y: x // y, lambda cx, x, y: cx.xp.floor(x / y)),
+    doc="Divide and round toward minus infinity, keeping the dtype.",
 )
 floormod = binary_op(
     "floormod",
     "FloorMod",
     _dividing(_floored_remainder, _floored_remainder),
     lambda grad, x, y, z: (grad, grad * -floor_div(x, y)),
+    doc="Give `x % y`, which has the sign of `y`, so that -7 by 2 leaves 1.",
 )
 no_gradient("FloorDiv", "TruncateDiv")
 
@@ -217,6 +248,7 @@ def div(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
 
 
 def floordiv(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Give `x // y`, which rounds down, so that -7 by 2 is -4."""
     return floor_div(x, y, name or "floordiv")
 
 
@@ -256,12 +288,14 @@ xdivy: Builder = binary_op(
     "Xdivy",
     lambda cx, x, y: cx.xp.where(x == 0, x, x / y),
     lambda grad, x, y, z: (grad * xdivy(_is_nonzero(x), y), grad * xdivy(-x, y * y)),
+    doc="Give `x / y`, but 0 where `x` is 0, even if `y` is too.",
 )
 xlogy: Builder = binary_op(
     "xlogy",
     "Xlogy",
     lambda cx, x, y: cx.xp.where(x == 0, x, x * cx.xp.log(y)),
     lambda grad, x, y, z: (grad * xlogy(_is_nonzero(x), y), grad * xdivy(x, y)),
+    doc="Give `x * log(y)`, but 0 where `x` is 0, even if `y` is too.",
 )
 
 
@@ -307,12 +341,30 @@ def _pow_partials(grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> tuple[Tensor
     return gx, grad * z * raw.Log(raw.SelectV2(has_log, x, 1))
 
 
-pow = binary_op("pow", "Pow", _pow, _pow_partials)
+pow = binary_op(
+    "pow",
+    "Pow",
+    _pow,
+    _pow_partials,
+    doc="Give `x ** y` with broadcasting; the two must have one dtype.",
+)
 
 
 # At a tie, the whole gradient goes to `x`.
-maximum = binary_op("maximum", "Maximum", extremes.larger, lambda g, x, y, z: route(x >= y, g))
-minimum = binary_op("minimum", "Minimum", extremes.smaller, lambda g, x, y, z: route(x <= y, g))
+maximum = binary_op(
+    "maximum",
+    "Maximum",
+    extremes.larger,
+    lambda g, x, y, z: route(x >= y, g),
+    doc="Give the larger of each pair, with broadcasting; at a tie the gradient goes to `x`.",
+)
+minimum = binary_op(
+    "minimum",
+    "Minimum",
+    extremes.smaller,
+    lambda g, x, y, z: route(x <= y, g),
+    doc="Give the smaller of each pair, with broadcasting; at a tie the gradient goes to `x`.",
+)
 
 
 def _squared_difference(cx: Context, x: Array, y: Array) -> Array:
@@ -322,7 +374,12 @@ def _squared_difference(cx: Context, x: Array, y: Array) -> Array:
     return difference * difference
 
 
-squared_difference = binary_op("squared_difference", "SquaredDifference", _squared_difference)
+squared_difference = binary_op(
+    "squared_difference",
+    "SquaredDifference",
+    _squared_difference,
+    doc="Give `(x - y) ** 2` for each element, with broadcasting.",
+)
 kernel_as_lowering("Maximum", "Minimum", "SquaredDifference", "DivNoNan", "MulNoNan")
 
 
@@ -335,6 +392,7 @@ def _squared_difference_gradient(op: Operation, grad: Any) -> tuple[Tensor, Tens
 
 
 def atan2(y: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+    """Give the angle of the point `(x, y)` from -pi to pi; `y` is the first argument."""
     return raw.Atan2(y, x, name=name)
 
 
@@ -344,6 +402,7 @@ def _atan2_partials(grad: Tensor, y: Tensor, x: Tensor, angle: Tensor) -> tuple[
 
 
 def nextafter(x1: TensorLike, x2: TensorLike, name: str | None = None) -> Tensor:
+    """Give the float next to each `x1` in the direction of `x2`."""
     return raw.NextAfter(x1, x2, name=name)
 
 

@@ -105,30 +105,37 @@ def _cast_gradient(op: Operation, grad: Any) -> Any:
 
 
 def to_float(x: Any, name: str | None = "ToFloat") -> Any:
+    """Cast to float32, even from float64."""
     return cast(x, dtypes.float32, name)
 
 
 def to_double(x: Any, name: str | None = "ToDouble") -> Any:
+    """Cast to float64, which holds every int32 and float32 exactly."""
     return cast(x, dtypes.float64, name)
 
 
 def to_int32(x: Any, name: str | None = "ToInt32") -> Any:
+    """Cast to int32, rounding floats toward zero."""
     return cast(x, dtypes.int32, name)
 
 
 def to_int64(x: Any, name: str | None = "ToInt64") -> Any:
+    """Cast to int64, rounding floats toward zero."""
     return cast(x, dtypes.int64, name)
 
 
 def to_bfloat16(x: Any, name: str | None = "ToBFloat16") -> Any:
+    """Cast to bfloat16, which has the range of float32 but 8 bits of precision."""
     return cast(x, dtypes.bfloat16, name)
 
 
 def to_complex64(x: Any, name: str | None = "ToComplex64") -> Any:
+    """Cast to complex numbers of two float32 parts; reals get an imaginary part of zero."""
     return cast(x, dtypes.complex64, name)
 
 
 def to_complex128(x: Any, name: str | None = "ToComplex128") -> Any:
+    """Cast to complex numbers of two float64 parts; reals get an imaginary part of zero."""
     return cast(x, dtypes.complex128, name)
 
 

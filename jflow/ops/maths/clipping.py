@@ -43,6 +43,7 @@ def _check_not_enlarged(values: Tensor, clipped: Tensor) -> None:
 def clip_by_value(
     t: Any, clip_value_min: TensorLike, clip_value_max: TensorLike, name: str | None = None
 ) -> Any:
+    """Limit each element to a range; those outside it get no gradient."""
     with name_scope(name, "clip_by_value", [t, clip_value_min, clip_value_max]) as scope:
         values = _values(t)
         clipped = raw.Maximum(raw.Minimum(values, clip_value_max), clip_value_min, name=scope)

@@ -19,6 +19,7 @@ _COMPLEX = {dtypes.float32: dtypes.complex64, dtypes.float64: dtypes.complex128}
 
 
 def complex(real: TensorLike, imag: TensorLike, name: str | None = None) -> Tensor:
+    """Give `real + imag * 1j`, as complex64 from float32 and complex128 from float64."""
     real, imag = convert(real, name="real"), convert(imag, name="imag")
     return raw.Complex(real, imag, Tout=_COMPLEX.get(real.dtype.base_dtype), name=name)
 
@@ -45,12 +46,14 @@ def _complex_gradient(op: Operation, grad: Any) -> tuple[Tensor, Tensor]:
 
 
 def real(input: TensorLike, name: str | None = None) -> Tensor:
+    """Give the real parts as floats; a real tensor comes back as it is."""
     with name_scope(name, "Real", [input]) as scope:
         x = convert(input, name="input")
         return raw.Real(x, Tout=x.dtype.real_dtype, name=scope) if x.dtype.is_complex else x
 
 
 def imag(input: TensorLike, name: str | None = None) -> Tensor:
+    """Give the imaginary parts as floats, which are zeros for a real tensor."""
     return _part_or_zeros("Imag", input, name)
 
 
@@ -68,6 +71,7 @@ def _part_or_zeros(op_type: str, value: TensorLike, name: str | None) -> Tensor:
 
 
 def conj(x: TensorLike, name: str | None = None) -> Tensor:
+    """Negate the imaginary parts; a real tensor comes back as it is."""
     with name_scope(name, "Conj", [x]) as scope:
         x = convert(x, name="x")
         return x if x.dtype.is_floating or x.dtype.is_integer else raw.Conj(x, name=scope)

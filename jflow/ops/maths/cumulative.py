@@ -27,7 +27,13 @@ def _scan_shape(x: Operand, axis: Operand) -> Shape:
 
 
 def _scan(
-    name: str, op_type: str, ufunc: np.ufunc, in_lax: str, first: Callable[[np.dtype], Any]
+    name: str,
+    op_type: str,
+    ufunc: np.ufunc,
+    in_lax: str,
+    first: Callable[[np.dtype], Any],
+    *,
+    doc: str,
 ) -> Callable[..., Tensor]:
     """Register a scan and return its builder. An exclusive one starts with `first(dtype)`."""
 
@@ -71,17 +77,32 @@ def _scan(
     ) -> Tensor:
         return raw.build(op_type, x, axis, exclusive=exclusive, reverse=reverse, name=name)
 
-    return named(build, name)
+    return named(build, name, doc)
 
 
-cumsum = _scan("cumsum", "Cumsum", np.add, "cumsum", lambda dtype: 0)
-cumprod = _scan("cumprod", "Cumprod", np.multiply, "cumprod", lambda dtype: 1)
+cumsum = _scan(
+    "cumsum",
+    "Cumsum",
+    np.add,
+    "cumsum",
+    lambda dtype: 0,
+    doc="Give running sums along `axis`, by default 0; `exclusive` ones start from 0.",
+)
+cumprod = _scan(
+    "cumprod",
+    "Cumprod",
+    np.multiply,
+    "cumprod",
+    lambda dtype: 1,
+    doc="Give running products along `axis`, by default 0; `exclusive` ones start from 1.",
+)
 cumulative_logsumexp = _scan(
     "cumulative_logsumexp",
     "CumulativeLogsumexp",
     np.logaddexp,
     "cumlogsumexp",
     precision.lowest_finite,
+    doc="Give `log(cumsum(exp(x)))` along `axis`, by default 0, without overflow.",
 )
 
 

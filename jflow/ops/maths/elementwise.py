@@ -47,6 +47,7 @@ def unary_op(
     slope: Slope | None = None,
     sparse: bool = False,
     monotonic: int = 0,
+    doc: str | None = None,
 ) -> Builder:
     """Register `y = f(x)` and return its builder.
 
@@ -64,11 +65,16 @@ def unary_op(
             return SparseTensor(x.indices, build(x.values, name), x.dense_shape)
         return raw.build(op_type, x, name=name)
 
-    return named(build, name)
+    return named(build, name, doc)
 
 
 def binary_op(
-    name: str, op_type: str, body: Body, partials: Partials | None = None, **traits: bool
+    name: str,
+    op_type: str,
+    body: Body,
+    partials: Partials | None = None,
+    doc: str | None = None,
+    **traits: bool,
 ) -> Builder:
     """Like `register_binary`, and return a builder whose parameters are `x` and `y`."""
     register_binary(op_type, body, partials, **traits)
@@ -76,7 +82,7 @@ def binary_op(
     def build(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
         return raw.build(op_type, x, y, name=name)
 
-    return named(build, name)
+    return named(build, name, doc)
 
 
 def register_binary(
@@ -111,8 +117,9 @@ def _register(op_type: str, body: Body, shape: Callable[..., Any], **traits: int
     numpy_lowering(op_type)(lambda *_: function or getattr(np, body))
 
 
-def named(builder: Builder, name: str) -> Builder:
+def named(builder: Builder, name: str, doc: str | None = None) -> Builder:
     """Make a builder look defined where it is assigned, so that `pickle` can find it."""
     builder.__name__ = builder.__qualname__ = name
+    builder.__doc__ = doc
     builder.__module__ = sys._getframe(2).f_globals["__name__"]
     return builder

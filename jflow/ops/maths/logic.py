@@ -24,7 +24,7 @@ def _equality_shape(x: Operand, y: Operand, *, incompatible_shape_error: bool) -
     return shape if incompatible_shape_error or is_settled else None
 
 
-def _equality(name: str, op_type: str, if_incompatible: bool) -> Builder:
+def _equality(name: str, op_type: str, if_incompatible: bool, *, doc: str) -> Builder:
     """Register Equal or NotEqual, which may answer with one scalar for shapes that clash."""
 
     @kernel(op_type, shape=_equality_shape, elementwise=True)
@@ -42,15 +42,29 @@ def _equality(name: str, op_type: str, if_incompatible: bool) -> Builder:
     def build(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
         return raw.build(op_type, x, y, name=name)
 
-    return named(build, name)
+    return named(build, name, doc)
 
 
-equal = _equality("equal", "Equal", if_incompatible=False)
-not_equal = _equality("not_equal", "NotEqual", if_incompatible=True)
-less = binary_op("less", "Less", "<")
-less_equal = binary_op("less_equal", "LessEqual", "<=")
-greater = binary_op("greater", "Greater", ">")
-greater_equal = binary_op("greater_equal", "GreaterEqual", ">=")
+equal = _equality(
+    "equal",
+    "Equal",
+    if_incompatible=False,
+    doc="Compare element by element, with broadcasting, which `==` by default does not do.",
+)
+not_equal = _equality(
+    "not_equal",
+    "NotEqual",
+    if_incompatible=True,
+    doc="Give true where elements differ, with broadcasting, which `!=` by default does not do.",
+)
+less = binary_op("less", "Less", "<", doc="Give the booleans `x < y`, with broadcasting.")
+less_equal = binary_op(
+    "less_equal", "LessEqual", "<=", doc="Give the booleans `x <= y`, with broadcasting."
+)
+greater = binary_op("greater", "Greater", ">", doc="Give the booleans `x > y`, with broadcasting.")
+greater_equal = binary_op(
+    "greater_equal", "GreaterEqual", ">=", doc="Give the booleans `x >= y`, with broadcasting."
+)
 no_gradient("Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual")
 
 
@@ -59,18 +73,31 @@ def _approximate_equal(cx: Context, x: Array, y: Array, *, tolerance: float) -> 
     return cx.xp.abs(x - y) <= tolerance
 
 
-is_finite = unary_op("is_finite", "IsFinite", "isfinite")
-is_inf = unary_op("is_inf", "IsInf", "isinf")
-is_nan = unary_op("is_nan", "IsNan", "isnan")
+is_finite = unary_op(
+    "is_finite", "IsFinite", "isfinite", doc="Give true where a float is neither infinite nor NaN."
+)
+is_inf = unary_op(
+    "is_inf", "IsInf", "isinf", doc="Give true where a float is infinite, of either sign."
+)
+is_nan = unary_op(
+    "is_nan", "IsNan", "isnan", doc="Give true where a float is NaN, which `equal` cannot find."
+)
 no_gradient("ApproximateEqual", "IsFinite", "IsInf", "IsNan")
 
-logical_not = unary_op("logical_not", "LogicalNot", "logical_not")
-logical_and = binary_op("logical_and", "LogicalAnd", "&")
-logical_or = binary_op("logical_or", "LogicalOr", "|")
+logical_not = unary_op(
+    "logical_not", "LogicalNot", "logical_not", doc="Give `~x` for a boolean tensor."
+)
+logical_and = binary_op(
+    "logical_and", "LogicalAnd", "&", doc="Give `x & y` for boolean tensors, always computing both."
+)
+logical_or = binary_op(
+    "logical_or", "LogicalOr", "|", doc="Give `x | y` for boolean tensors, always computing both."
+)
 no_gradient("LogicalNot", "LogicalAnd", "LogicalOr")
 
 
 def logical_xor(x: TensorLike, y: TensorLike, name: str | None = "LogicalXor") -> Tensor:
+    """Give true where exactly one of two boolean tensors is, with broadcasting."""
     with name_scope(name, "LogicalXor", [x, y]) as scope:
         return logical_and(logical_or(x, y), logical_not(logical_and(x, y)), scope)
 

@@ -36,6 +36,7 @@ def argmin(
     dimension: Any = None,
     output_type: Any = dtypes.int64,
 ) -> Tensor:
+    """Give the int64 index of the smallest value along `axis`, which by default is 0."""
     axis = renamed("axis", axis, "dimension", dimension)
     return arg_min(input, 0 if axis is None else axis, output_type, name)
 
@@ -43,12 +44,14 @@ def argmin(
 def arg_max(
     input: TensorLike, dimension: Any, output_type: Any = dtypes.int64, name: str | None = None
 ) -> Tensor:
+    """Give the index of the largest value along `dimension`, which has no default here."""
     return raw.ArgMax(input, dimension, output_type=output_type, name=name)
 
 
 def arg_min(
     input: TensorLike, dimension: Any, output_type: Any = dtypes.int64, name: str | None = None
 ) -> Tensor:
+    """Give the index of the smallest value along `dimension`, which has no default here."""
     return raw.ArgMin(input, dimension, output_type=output_type, name=name)
 
 

@@ -52,7 +52,9 @@ def _all_axes(x: Tensor) -> TensorLike:
         return constant(np.arange(len(x._shape), dtype=np.int32))
 
 
-def _reduction(name: str, reduce: str | Callable[..., Tensor]) -> Callable[..., Tensor]:
+def _reduction(
+    name: str, reduce: str | Callable[..., Tensor], *, doc: str
+) -> Callable[..., Tensor]:
     """Make a builder that also takes the older names of `axis` and `keepdims`."""
 
     def build(
@@ -69,7 +71,7 @@ def _reduction(name: str, reduce: str | Callable[..., Tensor]) -> Callable[..., 
             return _reduce(reduce, input_tensor, axis, keepdims, name)
         return reduce(input_tensor, axis, keepdims, name)
 
-    return named(build, name)
+    return named(build, name, doc)
 
 
 def _logsumexp(x: TensorLike, axis: Any, keepdims: Any, name: str | None) -> Tensor:
@@ -81,25 +83,55 @@ def _logsumexp(x: TensorLike, axis: Any, keepdims: Any, name: str | None) -> Ten
         return raw.Add(result, shift if keepdims else raw.Reshape(shift, shape_of(result)))
 
 
-reduce_sum = _reduction("reduce_sum", "Sum")
-reduce_mean = _reduction("reduce_mean", "Mean")
-reduce_prod = _reduction("reduce_prod", "Prod")
-reduce_max = _reduction("reduce_max", "Max")
-reduce_min = _reduction("reduce_min", "Min")
-reduce_all = _reduction("reduce_all", "All")
-reduce_any = _reduction("reduce_any", "Any")
-reduce_logsumexp = _reduction("reduce_logsumexp", _logsumexp)
+reduce_sum = _reduction(
+    "reduce_sum", "Sum", doc="Sum over `axis`, by default over every axis, keeping the dtype."
+)
+reduce_mean = _reduction(
+    "reduce_mean",
+    "Mean",
+    doc="Average over `axis`, by default over every axis; the mean of integers is truncated.",
+)
+reduce_prod = _reduction(
+    "reduce_prod",
+    "Prod",
+    doc="Multiply over `axis`, by default over every axis; no elements give 1.",
+)
+reduce_max = _reduction(
+    "reduce_max",
+    "Max",
+    doc="Give the largest over `axis`, by default every axis; ties share the gradient.",
+)
+reduce_min = _reduction(
+    "reduce_min",
+    "Min",
+    doc="Give the smallest over `axis`, by default every axis; ties share the gradient.",
+)
+reduce_all = _reduction(
+    "reduce_all",
+    "All",
+    doc="Say whether all booleans over `axis`, by default every axis, are true.",
+)
+reduce_any = _reduction(
+    "reduce_any", "Any", doc="Say whether any boolean over `axis`, by default every axis, is true."
+)
+reduce_logsumexp = _reduction(
+    "reduce_logsumexp",
+    _logsumexp,
+    doc="Give `log(sum(exp(x)))` over `axis`, by default every axis, without overflow.",
+)
 
 
 def reduce_euclidean_norm(
     input_tensor: TensorLike, axis: Any = None, keepdims: bool = False, name: str | None = None
 ) -> Tensor:
+    """Give `sqrt(sum(|x| ** 2))` over `axis`, by default over every axis."""
     return _reduce("EuclideanNorm", input_tensor, axis, keepdims, name)
 
 
 def reduce_variance(
     input_tensor: TensorLike, axis: Any = None, keepdims: bool = False, name: str | None = None
 ) -> Tensor:
+    """Give the variance over `axis`, or over everything, dividing by n and not n - 1."""
     with name_scope(name or "reduce_variance", values=[input_tensor]):
         x = convert(input_tensor)
         return reduce_mean(raw.Square(x - reduce_mean(x, axis, True)), axis, keepdims)
@@ -108,6 +140,7 @@ def reduce_variance(
 def reduce_std(
     input_tensor: TensorLike, axis: Any = None, keepdims: bool = False, name: str | None = None
 ) -> Tensor:
+    """Give the standard deviation over `axis`, or over everything, dividing by n and not n - 1."""
     with name_scope(name or "reduce_std", values=[input_tensor]):
         return raw.Sqrt(reduce_variance(input_tensor, axis, keepdims))
 

@@ -106,7 +106,7 @@ def _sorted_shape(data: Operand, ids: Operand) -> Shape:
     return None if shape is None else (None, *shape[1:])
 
 
-def _sorted_op(kind: str) -> Callable[..., Tensor]:
+def _sorted_op(kind: str, *, doc: str) -> Callable[..., Tensor]:
     @kernel("Segment" + kind, shape=_sorted_shape, host=True, bounded=True)
     def compute(cx: Context, data: Array, ids: Array, *, op: Operation) -> Array:
         cx.require(
@@ -143,14 +143,24 @@ def _sorted_op(kind: str) -> Callable[..., Tensor]:
     def build(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
         return raw.build("Segment" + kind, data, segment_ids, name=name)
 
-    return named(build, f"segment_{kind.lower()}")
+    return named(build, f"segment_{kind.lower()}", doc)
 
 
-segment_sum = _sorted_op("Sum")
-segment_mean = _sorted_op("Mean")
-segment_prod = _sorted_op("Prod")
-segment_max = _sorted_op("Max")
-segment_min = _sorted_op("Min")
+segment_sum = _sorted_op(
+    "Sum", doc="Sum the rows that share a sorted id; an id that is skipped gives 0."
+)
+segment_mean = _sorted_op(
+    "Mean", doc="Average the rows that share a sorted id; an id that is skipped gives 0."
+)
+segment_prod = _sorted_op(
+    "Prod", doc="Multiply the rows that share a sorted id; an id that is skipped gives 1."
+)
+segment_max = _sorted_op(
+    "Max", doc="Give the maximum of the rows that share a sorted id; an id that is skipped gives 0."
+)
+segment_min = _sorted_op(
+    "Min", doc="Give the minimum of the rows that share a sorted id; an id that is skipped gives 0."
+)
 
 
 def row_shape(data: Operand, indices: Operand) -> Shape:
@@ -170,7 +180,7 @@ def _unsorted_shape(data: Operand, ids: Operand, num_segments: Operand) -> Shape
     return None if row is None else (count, *row)
 
 
-def _unsorted_op(kind: str) -> Callable[..., Tensor]:
+def _unsorted_op(kind: str, *, doc: str) -> Callable[..., Tensor]:
     @kernel("UnsortedSegment" + kind, shape=_unsorted_shape, concrete=["num_segments"])
     def compute(cx: Context, data: Array, ids: Array, num_segments: Array) -> Array:
         count = num_segments.item()
@@ -183,13 +193,21 @@ def _unsorted_op(kind: str) -> Callable[..., Tensor]:
     ) -> Tensor:
         return raw.build("UnsortedSegment" + kind, data, segment_ids, num_segments, name=name)
 
-    return named(build, f"unsorted_segment_{kind.lower()}")
+    return named(build, f"unsorted_segment_{kind.lower()}", doc)
 
 
-unsorted_segment_sum = _unsorted_op("Sum")
-unsorted_segment_prod = _unsorted_op("Prod")
-unsorted_segment_max = _unsorted_op("Max")
-unsorted_segment_min = _unsorted_op("Min")
+unsorted_segment_sum = _unsorted_op(
+    "Sum", doc="Sum the rows that share an id, dropping negative ids; an unused id gives 0."
+)
+unsorted_segment_prod = _unsorted_op(
+    "Prod", doc="Multiply the rows that share an id, dropping negative ids; an unused id gives 1."
+)
+unsorted_segment_max = _unsorted_op(
+    "Max", doc="Give the maximum of the rows with each id, or the dtype's lowest for an unused id."
+)
+unsorted_segment_min = _unsorted_op(
+    "Min", doc="Give the minimum of the rows with each id, or the dtype's highest for an unused id."
+)
 
 
 def unsorted_segment_mean(

@@ -77,6 +77,7 @@ def _range(cx: Context, start: Array, limit: Array, delta: Array) -> Array:
 def linspace(
     start: TensorLike, stop: TensorLike, num: TensorLike, name: str | None = None
 ) -> Tensor:
+    """Give `num` evenly spaced floats, which include both `start` and `stop`."""
     return raw.LinSpace(start, stop, num, name=name)
 
 

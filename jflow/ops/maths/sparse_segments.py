@@ -42,7 +42,7 @@ def _row_count(x: Tensor) -> Tensor:
     return raw.GatherV2(shape_of(x), 0, 0)
 
 
-def _forward_op(name: str, kind: str) -> Callable[..., Tensor]:
+def _forward_op(name: str, kind: str, *, doc: str) -> Callable[..., Tensor]:
     op_type = "SparseSegment" + kind
 
     @kernel(op_type, shape=_bags_shape, host=True, bounded=True)
@@ -76,7 +76,7 @@ def _forward_op(name: str, kind: str) -> Callable[..., Tensor]:
             return raw.build(op_type, data, indices, segment_ids, name=name)
         return raw.build(op_type + _COUNTED, data, indices, segment_ids, num_segments, name=name)
 
-    return named(build, name)
+    return named(build, name, doc)
 
 
 def _backward_op(kind: str) -> None:
@@ -99,8 +99,20 @@ def _backward_op(kind: str) -> None:
         )
 
 
-sparse_segment_sum = _forward_op("sparse_segment_sum", "Sum")
-sparse_segment_mean = _forward_op("sparse_segment_mean", "Mean")
-sparse_segment_sqrt_n = _forward_op("sparse_segment_sqrt_n", "SqrtN")
+sparse_segment_sum = _forward_op(
+    "sparse_segment_sum",
+    "Sum",
+    doc="Gather the rows at `indices`, and sum those that share a sorted segment id.",
+)
+sparse_segment_mean = _forward_op(
+    "sparse_segment_mean",
+    "Mean",
+    doc="Gather the rows at `indices`, and average those that share a sorted segment id.",
+)
+sparse_segment_sqrt_n = _forward_op(
+    "sparse_segment_sqrt_n",
+    "SqrtN",
+    doc="Gather the rows at `indices`, and divide each segment's sum by the root of its size.",
+)
 _backward_op("Mean")
 _backward_op("SqrtN")

@@ -44,8 +44,23 @@ def _erf_slope(x: Tensor) -> Tensor:
     return exp(-square(x)) * (2 / math.sqrt(math.pi))
 
 
-erf = unary_op("erf", "Erf", _scipy("erf"), lambda x, y: _erf_slope(x), sparse=True, monotonic=1)
-erfc = unary_op("erfc", "Erfc", _scipy("erfc"), lambda x, y: -_erf_slope(x), monotonic=-1)
+erf = unary_op(
+    "erf",
+    "Erf",
+    _scipy("erf"),
+    lambda x, y: _erf_slope(x),
+    sparse=True,
+    monotonic=1,
+    doc="Give the integral of `2 * exp(-t ** 2) / sqrt(pi)` from 0 to `x`.",
+)
+erfc = unary_op(
+    "erfc",
+    "Erfc",
+    _scipy("erfc"),
+    lambda x, y: -_erf_slope(x),
+    monotonic=-1,
+    doc="Give `1 - erf(x)`, without losing precision for large `x`.",
+)
 
 
 def _is_pole(cx: Context, x: Array) -> Array:
@@ -84,8 +99,20 @@ def zeta(x: TensorLike, q: TensorLike, name: str | None = None) -> Tensor:
     return raw.Zeta(x, q, name=name)
 
 
-lgamma = unary_op("lgamma", "Lgamma", _lgamma, lambda x, y: digamma(x))
-digamma: Builder = unary_op("digamma", "Digamma", _digamma, lambda x, y: polygamma(1, x))
+lgamma = unary_op(
+    "lgamma",
+    "Lgamma",
+    _lgamma,
+    lambda x, y: digamma(x),
+    doc="Give `log(|gamma(x)|)`, which for a positive integer is `log((x - 1)!)`.",
+)
+digamma: Builder = unary_op(
+    "digamma",
+    "Digamma",
+    _digamma,
+    lambda x, y: polygamma(1, x),
+    doc="Give the derivative of `lgamma` at each element.",
+)
 register_binary("Polygamma", _polygamma, lambda g, n, x, z: (None, g * polygamma(n + 1, x)))
 register_binary("Zeta", _zeta, lambda g, x, q, z: (None, -x * g * zeta(x + 1, q)))
 
@@ -167,17 +194,31 @@ def _i1e_slope(x: Tensor, y: Tensor) -> Tensor:
 
 
 bessel_i0e = unary_op(
-    "bessel_i0e", "BesselI0e", _scipy("i0e"), lambda x, y: bessel_i1e(x) - sign(x) * y, sparse=True
+    "bessel_i0e",
+    "BesselI0e",
+    _scipy("i0e"),
+    lambda x, y: bessel_i1e(x) - sign(x) * y,
+    sparse=True,
+    doc="Give `exp(-|x|)` times the modified Bessel function I0.",
 )
-bessel_i1e: Builder = unary_op("bessel_i1e", "BesselI1e", _i1e, _i1e_slope, sparse=True)
+bessel_i1e: Builder = unary_op(
+    "bessel_i1e",
+    "BesselI1e",
+    _i1e,
+    _i1e_slope,
+    sparse=True,
+    doc="Give `exp(-|x|)` times the modified Bessel function I1.",
+)
 
 
 def bessel_i0(x: TensorLike, name: str | None = None) -> Tensor:
+    """Give the modified Bessel function I0, which overflows where `bessel_i0e` does not."""
     with name_scope(name, "bessel_i0", [x]):
         return exp(abs(x)) * bessel_i0e(x)
 
 
 def bessel_i1(x: TensorLike, name: str | None = None) -> Tensor:
+    """Give the modified Bessel function I1, which overflows where `bessel_i1e` does not."""
     with name_scope(name, "bessel_i1", [x]):
         return exp(abs(x)) * bessel_i1e(x)
 

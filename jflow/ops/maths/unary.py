@@ -45,9 +45,30 @@ def _round(cx: Context, x: Array) -> Array:
     return cx.xp.where(x == 0, x, cx.xp.rint(x) + x.dtype.type(0))
 
 
-negative = unary_op("negative", "Neg", "negative", sparse=True, monotonic=-1)
-sign = unary_op("sign", "Sign", _sign, sparse=True, monotonic=1)
-square = unary_op("square", "Square", lambda cx, x: x * x, lambda x, y: x * 2, sparse=True)
+negative = unary_op(
+    "negative",
+    "Neg",
+    "negative",
+    sparse=True,
+    monotonic=-1,
+    doc="Give `-x`, for a dense or a sparse tensor.",
+)
+sign = unary_op(
+    "sign",
+    "Sign",
+    _sign,
+    sparse=True,
+    monotonic=1,
+    doc="Give -1, 0 or 1 in the dtype of `x`, or `x / |x|` for a complex number.",
+)
+square = unary_op(
+    "square",
+    "Square",
+    lambda cx, x: x * x,
+    lambda x, y: x * 2,
+    sparse=True,
+    doc="Give `x * x` for each element of a dense or a sparse tensor.",
+)
 unary_op("abs", "Abs", "abs", lambda x, y: sign(x))
 numpy_lowering("Square")(lambda x: np.square if x.dtype.kind in "fiu" else None)
 
@@ -56,6 +77,7 @@ gradient("Sign")(lambda op, grad: raw.ZerosLike(op.inputs[0]))
 
 
 def abs(x: TensorLike, name: str | None = None) -> Any:
+    """Give each element's magnitude, which is a real number for a complex one."""
     if isinstance(x, SparseTensor):
         return SparseTensor(x.indices, abs(x.values, name), x.dense_shape)
     with name_scope(name, "Abs", [x]) as scope:
@@ -65,26 +87,122 @@ def abs(x: TensorLike, name: str | None = None) -> Any:
         return raw.Abs(x, name=scope)
 
 
-exp = unary_op("exp", "Exp", "exp", lambda x, y: y, monotonic=1)
-expm1 = unary_op("expm1", "Expm1", "expm1", lambda x, y: exp(x), monotonic=1)
-log = unary_op("log", "Log", "log", lambda x, y: reciprocal(x), monotonic=1)
-log1p = unary_op("log1p", "Log1p", "log1p", lambda x, y: reciprocal(1 + x), monotonic=1)
+exp = unary_op(
+    "exp",
+    "Exp",
+    "exp",
+    lambda x, y: y,
+    monotonic=1,
+    doc="Give `e ** x` for each float or complex element.",
+)
+expm1 = unary_op(
+    "expm1",
+    "Expm1",
+    "expm1",
+    lambda x, y: exp(x),
+    monotonic=1,
+    doc="Give `exp(x) - 1`, without losing precision near zero.",
+)
+log = unary_op(
+    "log",
+    "Log",
+    "log",
+    lambda x, y: reciprocal(x),
+    monotonic=1,
+    doc="Give the natural logarithm: -inf at zero, and NaN for negative floats.",
+)
+log1p = unary_op(
+    "log1p",
+    "Log1p",
+    "log1p",
+    lambda x, y: reciprocal(1 + x),
+    monotonic=1,
+    doc="Give `log(1 + x)`, without losing precision near zero.",
+)
 
-sin = unary_op("sin", "Sin", "sin", lambda x, y: cos(x))
-cos: Builder = unary_op("cos", "Cos", "cos", lambda x, y: -sin(x))
-tan = unary_op("tan", "Tan", "tan", lambda x, y: square(reciprocal(cos(x))))
-asin = unary_op("asin", "Asin", "arcsin", lambda x, y: rsqrt(1 - square(x)), monotonic=1)
-acos = unary_op("acos", "Acos", "arccos", lambda x, y: -rsqrt(1 - square(x)), monotonic=-1)
-atan = unary_op("atan", "Atan", "arctan", lambda x, y: reciprocal(1 + square(x)), monotonic=1)
-sinh = unary_op("sinh", "Sinh", "sinh", lambda x, y: cosh(x), monotonic=1)
-cosh: Builder = unary_op("cosh", "Cosh", "cosh", lambda x, y: sinh(x))
-asinh = unary_op("asinh", "Asinh", "arcsinh", lambda x, y: reciprocal(cosh(y)), monotonic=1)
-acosh = unary_op("acosh", "Acosh", "arccosh", lambda x, y: reciprocal(sinh(y)), monotonic=1)
-atanh = unary_op("atanh", "Atanh", "arctanh", lambda x, y: reciprocal(1 - square(x)), monotonic=1)
+sin = unary_op("sin", "Sin", "sin", lambda x, y: cos(x), doc="Give the sine of angles in radians.")
+cos: Builder = unary_op(
+    "cos", "Cos", "cos", lambda x, y: -sin(x), doc="Give the cosine of angles in radians."
+)
+tan = unary_op(
+    "tan",
+    "Tan",
+    "tan",
+    lambda x, y: square(reciprocal(cos(x))),
+    doc="Give the tangent of angles in radians.",
+)
+asin = unary_op(
+    "asin",
+    "Asin",
+    "arcsin",
+    lambda x, y: rsqrt(1 - square(x)),
+    monotonic=1,
+    doc="Give the inverse sine, from -pi / 2 to pi / 2, or NaN where `|x| > 1`.",
+)
+acos = unary_op(
+    "acos",
+    "Acos",
+    "arccos",
+    lambda x, y: -rsqrt(1 - square(x)),
+    monotonic=-1,
+    doc="Give the inverse cosine, from 0 to pi, or NaN where `|x| > 1`.",
+)
+atan = unary_op(
+    "atan",
+    "Atan",
+    "arctan",
+    lambda x, y: reciprocal(1 + square(x)),
+    monotonic=1,
+    doc="Give the inverse tangent, from -pi / 2 to pi / 2.",
+)
+sinh = unary_op(
+    "sinh", "Sinh", "sinh", lambda x, y: cosh(x), monotonic=1, doc="Give `(exp(x) - exp(-x)) / 2`."
+)
+cosh: Builder = unary_op(
+    "cosh", "Cosh", "cosh", lambda x, y: sinh(x), doc="Give `(exp(x) + exp(-x)) / 2`."
+)
+asinh = unary_op(
+    "asinh",
+    "Asinh",
+    "arcsinh",
+    lambda x, y: reciprocal(cosh(y)),
+    monotonic=1,
+    doc="Give the inverse of `sinh`, `log(x + sqrt(x ** 2 + 1))`.",
+)
+acosh = unary_op(
+    "acosh",
+    "Acosh",
+    "arccosh",
+    lambda x, y: reciprocal(sinh(y)),
+    monotonic=1,
+    doc="Give the inverse of `cosh` that is not negative, or NaN for floats below 1.",
+)
+atanh = unary_op(
+    "atanh",
+    "Atanh",
+    "arctanh",
+    lambda x, y: reciprocal(1 - square(x)),
+    monotonic=1,
+    doc="Give the inverse of `tanh`, which is infinite at -1 and 1, and NaN beyond.",
+)
 
-floor = unary_op("floor", "Floor", "floor", monotonic=1)
-ceil = unary_op("ceil", "Ceil", "ceil", monotonic=1)
-rint = unary_op("rint", "Rint", "rint", monotonic=1)
+floor = unary_op(
+    "floor",
+    "Floor",
+    "floor",
+    monotonic=1,
+    doc="Round toward minus infinity, keeping the float dtype.",
+)
+ceil = unary_op(
+    "ceil", "Ceil", "ceil", monotonic=1, doc="Round toward plus infinity, keeping the float dtype."
+)
+rint = unary_op(
+    "rint",
+    "Rint",
+    "rint",
+    monotonic=1,
+    doc="Round floats to the nearest whole number, with halves going to the even one.",
+)
 unary_op("round", "Round", _round)
 no_gradient("Floor", "Ceil", "Rint", "Round")
 
@@ -178,12 +296,44 @@ def _logistic(x: Array, xp: Any = np) -> Array:
     return 1 / (1 + xp.exp(-x))
 
 
-reciprocal: Builder = unary_op("reciprocal", "Reciprocal", _reciprocal)
-inv = unary_op("inv", "Inv", _reciprocal)
-sqrt = unary_op("sqrt", "Sqrt", "sqrt", sparse=True, monotonic=1)
-rsqrt: Builder = unary_op("rsqrt", "Rsqrt", _rsqrt, monotonic=-1)
-tanh = unary_op("tanh", "Tanh", "tanh", sparse=True, monotonic=1)
-sigmoid = unary_op("sigmoid", "Sigmoid", _sigmoid, monotonic=1)
+reciprocal: Builder = unary_op(
+    "reciprocal",
+    "Reciprocal",
+    _reciprocal,
+    doc="Give `1 / x` for each element, which is infinite for a float zero.",
+)
+inv = unary_op(
+    "inv",
+    "Inv",
+    _reciprocal,
+    doc="Give `1 / x` for each element, as `reciprocal` does; it inverts no matrix.",
+)
+sqrt = unary_op(
+    "sqrt",
+    "Sqrt",
+    "sqrt",
+    sparse=True,
+    monotonic=1,
+    doc="Give the square root, or NaN for a negative float; its gradient at zero is infinite.",
+)
+rsqrt: Builder = unary_op(
+    "rsqrt", "Rsqrt", _rsqrt, monotonic=-1, doc="Give `1 / sqrt(x)` for each element."
+)
+tanh = unary_op(
+    "tanh",
+    "Tanh",
+    "tanh",
+    sparse=True,
+    monotonic=1,
+    doc="Give the hyperbolic tangent, which lies between -1 and 1.",
+)
+sigmoid = unary_op(
+    "sigmoid",
+    "Sigmoid",
+    _sigmoid,
+    monotonic=1,
+    doc="Give `1 / (1 + exp(-x))`, which lies between 0 and 1.",
+)
 numpy_lowering("Sigmoid")(lambda x: None if precision.is_narrow(x.dtype) else _logistic)
 numpy_lowering("Reciprocal", "Inv")(lambda x: np.reciprocal if x.dtype.kind == "f" else None)
 kernel_as_lowering("Rsqrt")
@@ -197,11 +347,13 @@ _backward_op("Sigmoid", lambda y, dy: dy * y * (1 - y), lambda y, dy: dy * (1 - 
 
 
 def log_sigmoid(x: TensorLike, name: str | None = None) -> Tensor:
+    """Give `log(sigmoid(x))` as `-softplus(-x)`, which stays finite for very negative `x`."""
     with name_scope(name, "LogSigmoid", [x]) as scope:
         return negative(raw.Softplus(-convert(x, name="x")), scope)
 
 
 def reciprocal_no_nan(x: TensorLike, name: str | None = None) -> Tensor:
+    """Give `1 / x`, but 0 where `x` is 0."""
     with name_scope(name, "reciprocal_no_nan", [x]) as scope:
         x = convert(x, name="x")
         return raw.DivNoNan(convert(1, x.dtype, "one"), x, name=scope)

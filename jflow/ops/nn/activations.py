@@ -26,6 +26,7 @@ _backward = functools.partial(kernel, shape=shape_rules.matching, elementwise=Tr
 
 
 def relu(features: TensorLike, name: str | None = None) -> Tensor:
+    """Give `max(x, 0)` for each element, with a gradient of 0 at zero."""
     return raw.Relu(features, name=name)
 
 
@@ -43,6 +44,7 @@ def _relu_grad(cx: Context, grad: Array, x: Array) -> Array:
 
 
 def relu6(features: TensorLike, name: str | None = None) -> Tensor:
+    """Clip each element to the range from 0 to 6."""
     return raw.Relu6(features, name=name)
 
 
@@ -88,6 +90,7 @@ def _leaky_relu_grad(cx: Context, grad: Array, x: Array, *, alpha: float) -> Arr
 
 
 def elu(features: TensorLike, name: str | None = None) -> Tensor:
+    """Give `x` where it is positive and `exp(x) - 1` elsewhere."""
     return raw.Elu(features, name=name)
 
 
@@ -102,6 +105,7 @@ def _elu_grad(cx: Context, grad: Array, y: Array) -> Array:
 
 
 def selu(features: TensorLike, name: str | None = None) -> Tensor:
+    """Give `1.0507 * x` where it is positive and `1.7581 * (exp(x) - 1)` elsewhere."""
     return raw.Selu(features, name=name)
 
 
@@ -118,6 +122,7 @@ def _selu_grad(cx: Context, grad: Array, y: Array) -> Array:
 
 
 def softplus(features: TensorLike, name: str | None = None) -> Tensor:
+    """Give `log(1 + exp(x))`, without overflow for large `x`."""
     return raw.Softplus(features, name=name)
 
 
@@ -138,6 +143,7 @@ def _softplus_grad_gradient(op: Operation, grad: Tensor) -> Any:
 
 
 def softsign(features: TensorLike, name: str | None = None) -> Tensor:
+    """Give `x / (1 + |x|)`, which lies between -1 and 1."""
     return raw.Softsign(features, name=name)
 
 
@@ -169,6 +175,7 @@ def crelu(features: TensorLike, name: str | None = None, axis: Any = -1) -> Tens
 
 
 def swish(features: TensorLike) -> Tensor:
+    """Give `x * sigmoid(x)` for each element."""
     x = convert(features, name="features")
     # TensorFlow's is one op, whose gradient no override of Sigmoid or Mul reaches.
     with x.graph._scopes.changed(gradient_overrides={}):

@@ -107,6 +107,7 @@ def _bias_add_grad_gradient(op: Operation, grad: Tensor) -> Tensor:
 def xw_plus_b(
     x: TensorLike, weights: TensorLike, biases: TensorLike, name: str | None = None
 ) -> Tensor:
+    """Give `x @ weights + biases` for two matrices and a vector."""
     with name_scope(name, "xw_plus_b", [x, weights, biases]) as scope:
         return _affine(x, weights, biases, scope)
 
@@ -114,6 +115,7 @@ def xw_plus_b(
 def relu_layer(
     x: TensorLike, weights: TensorLike, biases: TensorLike, name: str | None = None
 ) -> Tensor:
+    """Give `relu(x @ weights + biases)`, creating no variables."""
     with name_scope(name, "relu_layer", [x, weights, biases]) as scope:
         return raw.Relu(_affine(x, weights, biases, None), name=scope)
 

@@ -65,6 +65,7 @@ def conv1d(
     input: TensorLike = None,
     dilations: Any = None,
 ) -> Tensor:
+    """Cross-correlate `[batch, width, in]` with filters of `[width, in, out]`."""
     value = renamed("input", input, "value", value)
     with name_scope(name, "conv1d", [value, filters]) as scope:
         axis, attrs = as_planar(data_format, strides=stride, dilations=dilations)
@@ -102,6 +103,7 @@ def conv3d(
     name: str | None = None,
     filters: TensorLike = None,
 ) -> Tensor:
+    """Cross-correlate volumes with a filter of `[depth, height, width, in, out]`."""
     filter = renamed("filters", filters, "filter", filter)
     attrs = _steps(3, data_format, strides, dilations)
     return raw.Conv3D(input, filter, padding=padding, name=name, **attrs)
@@ -118,6 +120,7 @@ def convolution(
     filters: TensorLike = None,
     dilations: Any = None,
 ) -> Tensor:
+    """Cross-correlate in 1, 2 or 3 axes, as the rank of the filter `[..., in, out]` implies."""
     filter = renamed("filters", filters, "filter", filter)
     rates = renamed("dilations", dilations, "dilation_rate", dilation_rate)
     with name_scope(name, "convolution", [input, filter]) as scope:
@@ -147,6 +150,7 @@ def convolution(
 def atrous_conv2d(
     value: TensorLike, filters: TensorLike, rate: Any, padding: str, name: str | None = None
 ) -> Tensor:
+    """Convolve NHWC images at stride 1, with the filter's taps `rate` pixels apart."""
     return convolution(value, filters, padding, dilation_rate=rate, name=name)
 
 
@@ -159,6 +163,7 @@ def depthwise_conv2d_native(
     dilations: Any = (1, 1, 1, 1),
     name: str | None = None,
 ) -> Tensor:
+    """Convolve each channel alone in one op, keeping the outputs of each next to one another."""
     attrs = _steps(2, data_format, strides, dilations)
     return raw.DepthwiseConv2dNative(input, filter, padding=padding, name=name, **attrs)
 
@@ -173,6 +178,7 @@ def depthwise_conv2d(
     data_format: str | None = None,
     dilations: Any = None,
 ) -> Tensor:
+    """Convolve each channel alone; a filter `[h, w, in, m]` gives `in * m` channels."""
     rate = renamed("dilations", dilations, "rate", rate)
     with name_scope(name, "depthwise", [input, filter]) as scope:
         input = convert(input, name="tensor_in")
@@ -199,6 +205,7 @@ def separable_conv2d(
     data_format: str | None = None,
     dilations: Any = None,
 ) -> Tensor:
+    """Apply `depthwise_conv2d`, then mix its channels with a 1 by 1 `pointwise_filter`."""
     with name_scope(name, "separable_conv2d", [input, depthwise_filter, pointwise_filter]) as scope:
         spread = depthwise_conv2d(
             input, depthwise_filter, strides, padding, rate, "depthwise", data_format, dilations
@@ -221,6 +228,7 @@ def conv2d_backprop_input(
     name: str | None = None,
     filters: TensorLike = None,
 ) -> Tensor:
+    """Give the gradient of `conv2d` for its input, from `out_backprop`, that of its output."""
     filter = renamed("filters", filters, "filter", filter)
     attrs = _steps(2, data_format, strides, dilations) | _padding(padding)
     return raw.Conv2DBackpropInput(
@@ -239,13 +247,14 @@ def conv2d_backprop_filter(
     dilations: Any = (1, 1, 1, 1),
     name: str | None = None,
 ) -> Tensor:
+    """Give the gradient of `conv2d` for its filter, from `out_backprop`, that of its output."""
     attrs = _steps(2, data_format, strides, dilations) | _padding(padding)
     return raw.Conv2DBackpropFilter(
         input, filter_sizes, out_backprop, use_cudnn_on_gpu=use_cudnn_on_gpu, name=name, **attrs
     )
 
 
-def _filter_backprop(op_type: str, rank: int) -> Any:
+def _filter_backprop(op_type: str, rank: int, *, doc: str) -> Any:
     def backprop_filter(
         input: TensorLike,
         filter_sizes: TensorLike,
@@ -259,11 +268,20 @@ def _filter_backprop(op_type: str, rank: int) -> Any:
         attrs = _steps(rank, data_format, strides, dilations) | {"padding": padding}
         return raw.build(op_type, input, filter_sizes, out_backprop, name=name, **attrs)
 
+    backprop_filter.__doc__ = doc
     return backprop_filter
 
 
-conv3d_backprop_filter = _filter_backprop("Conv3DBackpropFilterV2", 3)
-depthwise_conv2d_backprop_filter = _filter_backprop("DepthwiseConv2dNativeBackpropFilter", 2)
+conv3d_backprop_filter = _filter_backprop(
+    "Conv3DBackpropFilterV2",
+    3,
+    doc="Give the gradient of `conv3d` for its filter, from `out_backprop`, that of its output.",
+)
+depthwise_conv2d_backprop_filter = _filter_backprop(
+    "DepthwiseConv2dNativeBackpropFilter",
+    2,
+    doc="Give the gradient of a depthwise convolution for its filter, of shape `filter_sizes`.",
+)
 
 
 def depthwise_conv2d_backprop_input(
@@ -276,6 +294,7 @@ def depthwise_conv2d_backprop_input(
     dilations: Any = (1, 1, 1, 1),
     name: str | None = None,
 ) -> Tensor:
+    """Give the gradient of a depthwise convolution for its input, of shape `input_sizes`."""
     attrs = _steps(2, data_format, strides, dilations)
     return raw.DepthwiseConv2dNativeBackpropInput(
         input_sizes, filter, out_backprop, padding=padding, name=name, **attrs
@@ -292,6 +311,7 @@ def conv1d_transpose(
     dilations: Any = None,
     name: str | None = None,
 ) -> Tensor:
+    """Apply the transpose of `conv1d`, with filters of `[width, out, in]`."""
     with name_scope(name, "conv1d_transpose", [input, filters, output_shape]) as scope:
         axis, attrs = as_planar(data_format, strides=strides, dilations=dilations)
         shape = convert(output_shape, dtypes.int32, "output_shape")
@@ -301,7 +321,7 @@ def conv1d_transpose(
         return raw.Squeeze(planar, squeeze_dims=[axis])
 
 
-def _transposed(op_type: str, rank: int) -> Any:
+def _transposed(op_type: str, rank: int, *, doc: str) -> Any:
     def transposed(
         value: TensorLike = None,
         filter: TensorLike = None,
@@ -314,18 +334,26 @@ def _transposed(op_type: str, rank: int) -> Any:
         filters: TensorLike = None,
         dilations: Any = None,
     ) -> Tensor:
-        """Apply the transpose of the convolution that takes `output_shape` to that of `value`."""
         value = renamed("input", input, "value", value)
         filter = renamed("filters", filters, "filter", filter)
         attrs = _steps(rank, data_format, strides, dilations) | _padding(padding)
         name = name or f"conv{rank}d_transpose"
         return raw.build(op_type, output_shape, filter, value, name=name, **attrs)
 
+    transposed.__doc__ = doc
     return transposed
 
 
-conv2d_transpose = _transposed("Conv2DBackpropInput", 2)
-conv3d_transpose = _transposed("Conv3DBackpropInputV2", 3)
+conv2d_transpose = _transposed(
+    "Conv2DBackpropInput",
+    2,
+    doc="Apply the transpose of a `conv2d` of `output_shape`, with a filter `[h, w, out, in]`.",
+)
+conv3d_transpose = _transposed(
+    "Conv3DBackpropInputV2",
+    3,
+    doc="Apply the transpose of a `conv3d` of `output_shape`, with a filter `[d, h, w, out, in]`.",
+)
 
 
 def conv_transpose(
@@ -338,6 +366,7 @@ def conv_transpose(
     dilations: Any = None,
     name: str | None = None,
 ) -> Tensor:
+    """Apply a transposed convolution in 1, 2 or 3 axes, as the length of `output_shape` implies."""
     with name_scope(name, "conv_transpose", [input, filters, output_shape]) as scope:
         shape = convert(output_shape, dtypes.int32, "output_shape")
         rank = len(static.partial_value(shape) or ()) - 2
@@ -355,6 +384,7 @@ def atrous_conv2d_transpose(
     padding: str,
     name: str | None = None,
 ) -> Tensor:
+    """Apply the transpose of `atrous_conv2d`, with filters of `[height, width, out, in]`."""
     if rate < 1:
         raise ValueError(f"rate must be at least 1, not {rate}.")
     name = name or "atrous_conv2d_transpose"

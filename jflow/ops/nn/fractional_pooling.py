@@ -19,7 +19,7 @@ from jflow.ops.random.seeds import random_kernel
 from jflow.ops.random.sequential import Draws
 
 
-def _fractional(op_type: str) -> Callable[..., Any]:
+def _fractional(op_type: str, *, doc: str) -> Callable[..., Any]:
     def fractional_pool(
         value: TensorLike,
         pooling_ratio: Any,
@@ -30,7 +30,6 @@ def _fractional(op_type: str) -> Callable[..., Any]:
         seed2: int = 0,
         name: str | None = None,
     ) -> Any:
-        """Give the pooled images, and the edges of the cells down and across."""
         return raw.build(
             op_type,
             value,
@@ -43,11 +42,18 @@ def _fractional(op_type: str) -> Callable[..., Any]:
             name=name,
         )
 
+    fractional_pool.__doc__ = doc
     return fractional_pool
 
 
-fractional_max_pool = _fractional("FractionalMaxPool")
-fractional_avg_pool = _fractional("FractionalAvgPool")
+fractional_max_pool = _fractional(
+    "FractionalMaxPool",
+    doc="Give the maxima of cells of random size, and the edges of the cells down and across.",
+)
+fractional_avg_pool = _fractional(
+    "FractionalAvgPool",
+    doc="Give the means of cells of random size, and the edges of the cells down and across.",
+)
 
 
 def _count(size: int | None, ratio: float) -> Any:

@@ -62,6 +62,7 @@ def weighted_moments(
     keep_dims: bool | None = None,
     keepdims: bool | None = None,
 ) -> tuple[Tensor, Tensor]:
+    """Give the mean and variance over `axes`, counting each element as often as its weight."""
     keep, axes = renamed("keepdims", keepdims, "keep_dims", keep_dims), _listed(axes)
     with name_scope(name, "weighted_moments", [x, frequency_weights, axes]):
         x = convert(x, name="x")
@@ -105,6 +106,7 @@ def normalize_moments(
     shift: TensorLike,
     name: str | None = None,
 ) -> tuple[Tensor, Tensor]:
+    """Give the mean and variance from the counts and sums of `sufficient_statistics`."""
     with name_scope(name, "normalize", [counts, mean_ss, variance_ss, shift]):
         divisor = raw.Reciprocal(counts, name="divisor")
         shifted = raw.Mul(mean_ss, divisor, name="mean" if shift is None else "shifted_mean")
@@ -121,6 +123,7 @@ def batch_normalization(
     variance_epsilon: TensorLike,
     name: str | None = None,
 ) -> Tensor:
+    """Give `(x - mean) * scale / sqrt(variance + variance_epsilon) + offset`."""
     with name_scope(name, "batchnorm", [x, mean, variance, scale, offset]):
         x = convert(x, name="x")
         factor = raw.Rsqrt(convert(variance + variance_epsilon, preferred_dtype=x.dtype))
@@ -144,6 +147,7 @@ def batch_norm_with_global_normalization(
     mean: TensorLike = None,
     variance: TensorLike = None,
 ) -> Tensor:
+    """Call `batch_normalization`, using `gamma` only if `scale_after_normalization`."""
     t, m = renamed("input", input, "t", t), renamed("mean", mean, "m", m)
     v = renamed("variance", variance, "v", v)
     scale = gamma if scale_after_normalization else None
@@ -157,6 +161,7 @@ def l2_normalize(
     name: str | None = None,
     dim: Any = None,
 ) -> Tensor:
+    """Divide by `sqrt(max(sum(x ** 2), epsilon))` along `axis`, by default over every axis."""
     axis = renamed("axis", axis, "dim", dim)
     with name_scope(name, "l2_normalize", [x]) as scope:
         x = convert(x, name="x")

@@ -32,6 +32,7 @@ def dilation2d(
     filters: TensorLike = None,
     dilations: Any = None,
 ) -> Tensor:
+    """Give the maximum of `input + filter` over each window, for each channel alone."""
     filter = renamed("filters", filters, "filter", filter)
     rates = renamed("dilations", dilations, "rates", rates)
     return raw.Dilation2D(input, filter, strides=strides, rates=rates, padding=padding, name=name)
@@ -45,6 +46,7 @@ def erosion2d(
     padding: str,
     name: str | None = None,
 ) -> Tensor:
+    """Give the minimum of `value` less the mirrored `kernel` over each window, by channel."""
     with name_scope(name, "erosion2d", [value, kernel]) as scope:
         negated, mirrored = raw.Neg(value), raw.ReverseV2(kernel, [0, 1])
         return raw.Neg(dilation2d(negated, mirrored, strides, rates, padding, scope))

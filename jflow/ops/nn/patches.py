@@ -24,6 +24,7 @@ def extract_image_patches(
     name: str | None = None,
     sizes: Any = None,
 ) -> Tensor:
+    """Flatten each window of NHWC images into the last axis; `sizes` may stand for `ksizes`."""
     ksizes = renamed("sizes", sizes, "ksizes", ksizes)
     return raw.ExtractImagePatches(
         images, ksizes=ksizes, strides=strides, rates=rates, padding=padding, name=name
@@ -33,12 +34,14 @@ def extract_image_patches(
 def extract_patches(
     images: TensorLike, sizes: Any, strides: Any, rates: Any, padding: str, name: str | None = None
 ) -> Tensor:
+    """Flatten each window of NHWC images into the last axis, by row, column and then channel."""
     return extract_image_patches(images, sizes, strides, rates, padding, name)
 
 
 def extract_volume_patches(
     input: TensorLike, ksizes: Any, strides: Any, padding: str, name: str | None = None
 ) -> Tensor:
+    """Flatten each window of NDHWC volumes into the last axis, with channels varying fastest."""
     return raw.ExtractVolumePatches(
         input, ksizes=ksizes, strides=strides, padding=padding, name=name
     )

@@ -35,7 +35,9 @@ def _build(
     return raw.build(kind + "3D" * (rank == 3), x, name=name, **attrs)
 
 
-def _pool_of(kind: str, rank: int | None, default_name: str) -> Callable[..., Tensor]:
+def _pool_of(
+    kind: str, rank: int | None, default_name: str, doc: str | None = None
+) -> Callable[..., Tensor]:
     """Make the function for a pool over `rank` axes, or over as many as its input has."""
 
     def pool(
@@ -57,10 +59,11 @@ def _pool_of(kind: str, rank: int | None, default_name: str) -> Callable[..., Te
         found = len(x._shape or data_format or ()) - 2
         return _build(kind, found, x, steps, padding, data_format, name or default_name)
 
+    pool.__doc__ = doc
     return pool
 
 
-def _planar_pool(kind: str) -> Callable[..., Tensor]:
+def _planar_pool(kind: str, *, doc: str) -> Callable[..., Tensor]:
     """Make one of the two oldest pools, whose first parameter is still called `value`."""
     general = _pool_of(kind, 2, kind)
 
@@ -75,18 +78,59 @@ def _planar_pool(kind: str) -> Callable[..., Tensor]:
     ) -> Tensor:
         return general(input, ksize, strides, padding, data_format, name, value)
 
+    pool.__doc__ = doc
     return pool
 
 
-max_pool = _planar_pool("MaxPool")
-max_pool1d = _pool_of("MaxPool", 1, "MaxPool1d")
-max_pool2d = _pool_of("MaxPool", 2, "MaxPool2d")
-max_pool3d = _pool_of("MaxPool", 3, "MaxPool3D")
-max_pool_v2 = _pool_of("MaxPool", None, "MaxPool")
-avg_pool = _planar_pool("AvgPool")
-avg_pool1d = _pool_of("AvgPool", 1, "AvgPool1D")
-avg_pool3d = _pool_of("AvgPool", 3, "AvgPool3D")
-avg_pool_v2 = _pool_of("AvgPool", None, "AvgPool")
+max_pool = _planar_pool(
+    "MaxPool",
+    doc="Take the maximum of each window of images; `ksize` and `strides` have 1, 2 or 4 sizes.",
+)
+max_pool1d = _pool_of(
+    "MaxPool",
+    1,
+    "MaxPool1d",
+    doc="Take the maximum of each window of sequences, by default `[batch, width, channels]`.",
+)
+max_pool2d = _pool_of(
+    "MaxPool",
+    2,
+    "MaxPool2d",
+    doc="Take the maximum of each window of images, by default NHWC, ignoring any padding.",
+)
+max_pool3d = _pool_of(
+    "MaxPool",
+    3,
+    "MaxPool3D",
+    doc="Take the maximum of each window of volumes, by default NDHWC, ignoring any padding.",
+)
+max_pool_v2 = _pool_of(
+    "MaxPool",
+    None,
+    "MaxPool",
+    doc="Take the maximum of each window over 1, 2 or 3 axes, as the input's rank implies.",
+)
+avg_pool = _planar_pool(
+    "AvgPool", doc="Average each window of images, by default NHWC, without counting any padding."
+)
+avg_pool1d = _pool_of(
+    "AvgPool",
+    1,
+    "AvgPool1D",
+    doc="Average each window of sequences, by default NWC, without counting any padding.",
+)
+avg_pool3d = _pool_of(
+    "AvgPool",
+    3,
+    "AvgPool3D",
+    doc="Average each window of volumes, by default NDHWC, without counting any padding.",
+)
+avg_pool_v2 = _pool_of(
+    "AvgPool",
+    None,
+    "AvgPool",
+    doc="Average each window over 1, 2 or 3 axes, as the input's rank implies.",
+)
 
 
 def pool(
@@ -100,6 +144,7 @@ def pool(
     data_format: str | None = None,
     dilations: Any = None,
 ) -> Tensor:
+    """Take the "MAX" or "AVG" of windows given for spatial axes only, by default at stride 1."""
     rates = renamed("dilations", dilations, "dilation_rate", dilation_rate)
     if pooling_type not in ("MAX", "AVG"):
         raise ValueError(f"pooling_type must be 'MAX' or 'AVG', not {pooling_type!r}.")

@@ -23,12 +23,14 @@ Exponentials = tuple[Array, Array, Array]
 def softmax(
     logits: TensorLike, axis: Any = None, name: str | None = None, dim: Any = None
 ) -> Tensor:
+    """Give `exp(x) / sum(exp(x))` along `axis`, by default the last."""
     return _along_axis("Softmax", logits, arguments.renamed("axis", axis, "dim", dim), name)
 
 
 def log_softmax(
     logits: TensorLike, axis: Any = None, name: str | None = None, dim: Any = None
 ) -> Tensor:
+    """Give `x - log(sum(exp(x)))` along `axis`, by default the last, without overflow."""
     return _along_axis("LogSoftmax", logits, arguments.renamed("axis", axis, "dim", dim), name)
 
 

@@ -29,6 +29,7 @@ def decode_raw(
     name: str | None = None,
     bytes: TensorLike = None,
 ) -> Tensor:
+    """Read the bytes of equally long strings as numbers of `out_type`, on a new last axis."""
     if out_type is None:
         raise ValueError("decode_raw needs out_type, the dtype that the bytes were written in.")
     data = renamed("input_bytes", input_bytes, "bytes", bytes)
@@ -70,6 +71,7 @@ def _decode_padded_raw(
 def decode_compressed(
     bytes: TensorLike, compression_type: str = "", name: str | None = None
 ) -> Tensor:
+    """Decompress each string as "ZLIB" or "GZIP"; the default leaves it as it is."""
     return raw.DecodeCompressed(bytes, compression_type=compression_type, name=name)
 
 
@@ -86,6 +88,7 @@ def _decode_compressed(cx: Context, data: Array, *, compression_type: str) -> Ar
 
 
 def serialize_tensor(tensor: TensorLike, name: str | None = None) -> Tensor:
+    """Give one string that holds the dtype, shape and values, as a TensorProto."""
     return raw.SerializeTensor(tensor, name=name)
 
 
@@ -101,6 +104,7 @@ def _serialize_tensor(cx: Context, x: Array, *, T: DType) -> Array:
 
 
 def parse_tensor(serialized: TensorLike, out_type: Any, name: str | None = None) -> Tensor:
+    """Read back a string from `serialize_tensor`, whose dtype must be `out_type`."""
     return raw.ParseTensor(serialized, out_type=out_type, name=name)
 
 

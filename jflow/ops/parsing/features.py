@@ -18,12 +18,16 @@ Parsed = dict[str, Any]
 
 
 class FixedLenFeature(NamedTuple):
+    """A feature to parse as a dense tensor, which must be present unless it has a default."""
+
     shape: Any
     dtype: Any
     default_value: Any = None
 
 
 class FixedLenSequenceFeature(NamedTuple):
+    """A feature to parse as any number of steps of `shape`, padded to a batch's longest."""
+
     shape: Any
     dtype: Any
     allow_missing: bool = False
@@ -31,10 +35,14 @@ class FixedLenSequenceFeature(NamedTuple):
 
 
 class VarLenFeature(NamedTuple):
+    """A feature of any length, to parse as a SparseTensor."""
+
     dtype: Any
 
 
 class SparseFeature(NamedTuple):
+    """A SparseTensor to parse from features that hold its indices and one with its values."""
+
     index_key: Any
     value_key: str
     dtype: Any
@@ -144,6 +152,7 @@ def parse_example(
     name: str | None = None,
     example_names: TensorLike = None,
 ) -> Parsed:
+    """Parse a vector of serialized Examples into a dict like `features`, of batched tensors."""
     request = _example_request(features)
     with name_scope(name, "ParseExample", [serialized, example_names]):
         outputs = raw.ParseExample(serialized, _or_empty(example_names), **request.attributes())
@@ -156,6 +165,7 @@ def parse_single_example(
     name: str | None = None,
     example_names: TensorLike = None,
 ) -> Parsed:
+    """Parse one serialized Example into a dict like `features`, of tensors with no batch axis."""
     request = _example_request(features)
     with name_scope(name, "ParseSingleExample", [serialized]):
         attributes = request.attributes()
@@ -190,6 +200,7 @@ def parse_single_sequence_example(
     example_name: TensorLike = None,
     name: str | None = None,
 ) -> tuple[Parsed, Parsed]:
+    """Parse a SequenceExample into two dicts: its context, and its lists with steps on axis 0."""
     context, steps = _sequence_requests(context_features, sequence_features)
     with name_scope(name, "ParseSingleSequenceExample", [serialized]):
         label = "" if example_name is None else example_name
@@ -222,4 +233,5 @@ def parse_sequence_example(
 
 
 def decode_json_example(json_examples: TensorLike, name: str | None = None) -> Tensor:
+    """Turn Examples written as JSON into the binary strings that `parse_example` takes."""
     return raw.DecodeJSONExample(json_examples, name=name)

@@ -24,6 +24,7 @@ def _scalars(*operands: Operand) -> Shape:
 
 
 def read_file(filename: TensorLike, name: str | None = None) -> Tensor:
+    """Give all the bytes of a file as a string scalar, read when the op runs."""
     return raw.ReadFile(filename, name=name)
 
 
@@ -34,6 +35,7 @@ def _read_file(cx: Context, filename: Array) -> Array:
 
 
 def write_file(filename: TensorLike, contents: TensorLike, name: str | None = None) -> Operation:
+    """Make an op that replaces a file's contents with a string, creating any missing folders."""
     return raw.WriteFile(filename, contents, name=name)
 
 
@@ -47,6 +49,7 @@ def _write_file(cx: Context, filename: Array, contents: Array) -> tuple[()]:
 
 
 def matching_files(pattern: TensorLike, name: str | None = None) -> Tensor:
+    """Give a vector of the paths that match one or more glob patterns when the op runs."""
     return raw.MatchingFiles(pattern, name=name)
 
 

@@ -52,6 +52,8 @@ class ConditionalAccumulatorBase:
 
 
 class ConditionalAccumulator(ConditionalAccumulatorBase):
+    """Gathers dense gradients for `take_grad`, dropping those whose `local_step` is stale."""
+
     def __init__(
         self,
         dtype: Any,

@@ -83,6 +83,8 @@ class TextLineReader(ReaderBase):
 
 
 class WholeFileReader(ReaderBase):
+    """A reader whose `read` gives the next file name of a queue, and all of that file's bytes."""
+
     def __init__(self, name: str | None = None) -> None:
         super().__init__(raw.WholeFileReaderV2(name=name), supports_serialize=True)
 
@@ -95,12 +97,16 @@ class IdentityReader(ReaderBase):
 
 
 class TFRecordReader(ReaderBase):
+    """A reader whose `read` gives a key and one record, from a queue of TFRecord files' names."""
+
     def __init__(self, name: str | None = None, options: Any = None) -> None:
         compression = TFRecordOptions.get_compression_type_string(options)
         super().__init__(raw.TFRecordReaderV2(compression_type=compression, name=name))
 
 
 class FixedLengthRecordReader(ReaderBase):
+    """A reader of `record_bytes` at a time, with records `hop_bytes` apart if that is given."""
+
     def __init__(
         self,
         record_bytes: int,

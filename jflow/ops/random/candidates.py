@@ -34,7 +34,7 @@ _Distribution = tuple[Callable[[Array], Array], Callable[[Array], Array]]
 """One function turns pairs of random words into classes; the other gives classes' probabilities."""
 
 
-def _builder(op_type: str) -> Callable[..., Any]:
+def _builder(op_type: str, *, doc: str) -> Callable[..., Any]:
     def sampler(
         true_classes: TensorLike,
         num_true: int,
@@ -47,12 +47,22 @@ def _builder(op_type: str) -> Callable[..., Any]:
         sizes = {"num_true": num_true, "num_sampled": num_sampled, "range_max": range_max}
         return seeds.build(op_type, true_classes, unique=unique, seed=seed, name=name, **sizes)
 
+    sampler.__doc__ = doc
     return sampler
 
 
-uniform_candidate_sampler = _builder("UniformCandidateSampler")
-log_uniform_candidate_sampler = _builder("LogUniformCandidateSampler")
-learned_unigram_candidate_sampler = _builder("LearnedUnigramCandidateSampler")
+uniform_candidate_sampler = _builder(
+    "UniformCandidateSampler",
+    doc="Draw classes evenly, and give them with expected counts of the true and the drawn.",
+)
+log_uniform_candidate_sampler = _builder(
+    "LogUniformCandidateSampler",
+    doc="Draw class `k` in proportion to `log((k + 2) / (k + 1))`, with expected counts.",
+)
+learned_unigram_candidate_sampler = _builder(
+    "LearnedUnigramCandidateSampler",
+    doc="Draw classes by how often they have been true so far, with expected counts.",
+)
 
 
 def fixed_unigram_candidate_sampler(

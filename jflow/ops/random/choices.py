@@ -46,6 +46,7 @@ def multinomial(
     name: str | None = None,
     output_dtype: Any = None,
 ) -> Tensor:
+    """Draw class indices with replacement from each row of logits, as `[batch, num_samples]`."""
     return categorical(logits, num_samples, output_dtype, seed, name or "multinomial")
 
 

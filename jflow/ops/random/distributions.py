@@ -77,6 +77,7 @@ def random_normal(
     seed: int | None = None,
     name: str | None = None,
 ) -> Tensor:
+    """Draw Gaussian values anew in each run, by default of mean 0 and standard deviation 1."""
     standard = functools.partial(seeds.build, "RandomStandardNormal", seed=seed)
     with name_scope(name, "random_normal", [shape, mean, stddev]) as scope:
         return rescaled(standard, shape, mean, stddev, dtype, scope)

@@ -54,16 +54,34 @@ def _flops(x: Array, *_: Any) -> int:
     return 5 * x.size * x.shape[-1].bit_length()
 
 
-def _complex_transform(op_type: str) -> Callable[..., Tensor]:
+def _complex_transform(op_type: str, *, doc: str) -> Callable[..., Tensor]:
     def transform(input: TensorLike, name: str | None = None) -> Tensor:
         return raw.build(op_type, input, name=name)
 
     transform.__name__ = transform.__qualname__ = op_type.lower()
+    transform.__doc__ = doc
     return transform
 
 
-fft, fft2d, fft3d = map(_complex_transform, _op_types("FFT"))
-ifft, ifft2d, ifft3d = map(_complex_transform, _op_types("IFFT"))
+fft = _complex_transform(
+    "FFT",
+    doc="Give the discrete Fourier transform of complex numbers over the last axis, unscaled.",
+)
+fft2d = _complex_transform(
+    "FFT2D", doc="Give the Fourier transform of complex numbers over the last two axes, unscaled."
+)
+fft3d = _complex_transform(
+    "FFT3D", doc="Give the Fourier transform of complex numbers over the last three axes, unscaled."
+)
+ifft = _complex_transform(
+    "IFFT", doc="Invert `fft` over the last axis, which includes dividing by its size."
+)
+ifft2d = _complex_transform(
+    "IFFT2D", doc="Invert `fft2d` over the last two axes, which includes dividing by their sizes."
+)
+ifft3d = _complex_transform(
+    "IFFT3D", doc="Invert `fft3d` over the last three axes, which includes dividing by their sizes."
+)
 
 
 def _complex_shape(x: Operand, *, op: Operation) -> Shape:

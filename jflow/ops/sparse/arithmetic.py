@@ -107,7 +107,7 @@ def _add_dense_gradient(op: Operation, grad: Tensor) -> Any:
     return None, raw.GatherNd(grad, op.inputs[0]), None, grad
 
 
-def _extremum(op_type: str, ufunc: np.ufunc) -> Callable[..., SparseTensor]:
+def _extremum(op_type: str, ufunc: np.ufunc, *, doc: str) -> Callable[..., SparseTensor]:
     @kernel(op_type, shape=lambda *operands: _union_shapes(*operands)[:2], host=True)
     def compute(cx: Context, *inputs: Array) -> list[Array]:
         rows, a, b, _ = _aligned(cx, *inputs)
@@ -118,11 +118,20 @@ def _extremum(op_type: str, ufunc: np.ufunc) -> Callable[..., SparseTensor]:
         indices, values = raw.build(op_type, *parts(first), *parts(sp_b), name=name)
         return SparseTensor(indices, values, first.dense_shape)
 
+    build.__doc__ = doc
     return build
 
 
-sparse_maximum = _extremum("SparseSparseMaximum", np.maximum)
-sparse_minimum = _extremum("SparseSparseMinimum", np.minimum)
+sparse_maximum = _extremum(
+    "SparseSparseMaximum",
+    np.maximum,
+    doc="Give the larger of two SparseTensors of one shape, taking missing entries as zeros.",
+)
+sparse_minimum = _extremum(
+    "SparseSparseMinimum",
+    np.minimum,
+    doc="Give the smaller of two SparseTensors of one shape, taking missing entries as zeros.",
+)
 
 
 def _with_dense(op_type: str, sparse: Any, dense: TensorLike, name: str | None) -> SparseTensor:

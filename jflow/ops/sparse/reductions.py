@@ -37,7 +37,7 @@ def _maxima(cx: Context, count: int, groups: Array, values: Array) -> Array:
     return combine_at(cx, start, groups, values, "max")
 
 
-def _builder(op_type: str) -> Callable[..., Any]:
+def _builder(op_type: str, *, doc: str) -> Callable[..., Any]:
     def reduce(
         sp_input: Any,
         axis: Any = None,
@@ -52,6 +52,7 @@ def _builder(op_type: str) -> Callable[..., Any]:
         result = raw.build(op_type, *sparse, axes, keep_dims=keep)
         return result if isinstance(result, Tensor) else SparseTensor(*result)
 
+    reduce.__doc__ = doc
     return reduce
 
 
@@ -105,10 +106,22 @@ def _register(op_type: str, reducer: _Reducer) -> None:
 
 _register("SparseReduceSum", _sums)
 _register("SparseReduceMax", _maxima)
-sparse_reduce_sum = _builder("SparseReduceSum")
-sparse_reduce_max = _builder("SparseReduceMax")
-sparse_reduce_sum_sparse = _builder("SparseReduceSumSparse")
-sparse_reduce_max_sparse = _builder("SparseReduceMaxSparse")
+sparse_reduce_sum = _builder(
+    "SparseReduceSum",
+    doc="Sum a SparseTensor over `axis`, by default every axis, into a dense tensor.",
+)
+sparse_reduce_max = _builder(
+    "SparseReduceMax",
+    doc="Give a dense maximum of the stored values over `axis`, or 0 where there are none.",
+)
+sparse_reduce_sum_sparse = _builder(
+    "SparseReduceSumSparse",
+    doc="Sum a SparseTensor over `axis`, by default every axis, into another SparseTensor.",
+)
+sparse_reduce_max_sparse = _builder(
+    "SparseReduceMaxSparse",
+    doc="Give a SparseTensor of the maxima over `axis`, ignoring entries that are not stored.",
+)
 
 
 @gradient("SparseReduceSum")

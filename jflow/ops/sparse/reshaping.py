@@ -50,6 +50,7 @@ def _reorder_gradient(op: Operation, _: Any, grad: Tensor) -> Any:
 def sparse_transpose(
     sp_input: Any, perm: TensorLike = None, name: str | None = None
 ) -> SparseTensor:
+    """Permute a SparseTensor's axes, by default reversing them, and sort its entries again."""
     indices, values, dense_shape = coordinates.parts(sp_input)
     with name_scope(name, "SparseTranspose", [indices]):
         if perm is None:
@@ -59,6 +60,7 @@ def sparse_transpose(
 
 
 def sparse_reshape(sp_input: Any, shape: TensorLike, name: str | None = None) -> SparseTensor:
+    """Recompute the indices for a new dense shape, which may hold one -1, keeping the values."""
     sparse = as_sparse(sp_input)
     with name_scope(name, "SparseReshape", [sparse]) as scope:
         shape = cast(shape, dtypes.int64)

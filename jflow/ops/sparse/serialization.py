@@ -19,6 +19,7 @@ from jflow.ops.sparse import coordinates
 def serialize_sparse(
     sp_input: Any, name: str | None = None, out_type: Any = dtypes.string
 ) -> Tensor:
+    """Give a vector of three: the serialized indices, values and dense shape."""
     return raw.SerializeSparse(*coordinates.parts(sp_input), out_type=out_type, name=name)
 
 
@@ -39,6 +40,7 @@ def deserialize_sparse(
 def deserialize_many_sparse(
     serialized_sparse: TensorLike, dtype: Any, rank: int | None = None, name: str | None = None
 ) -> SparseTensor:
+    """Stack serialized SparseTensors, given as `[n, 3]`, into one with a new first axis."""
     return _of_rank(rank, *raw.DeserializeManySparse(serialized_sparse, dtype=dtype, name=name))
 
 

@@ -36,6 +36,7 @@ def _length(cx: Context, x: Array, *, unit: str) -> Array:
 
 
 def string_strip(input: TensorLike, name: str | None = None) -> Tensor:
+    """Remove ASCII white space from both ends of each string."""
     return raw.StringStrip(input, name=name)
 
 
@@ -65,6 +66,7 @@ def _change_case(cx: Context, x: Array, *, encoding: str, op: Operation) -> Arra
 def substr(
     input: TensorLike, pos: TensorLike, len: TensorLike, name: str | None = None, unit: str = "BYTE"
 ) -> Tensor:
+    """Take up to `len` bytes, or characters, from `pos`, which counts from the end if negative."""
     return raw.Substr(input, pos, len, unit=unit, name=name)
 
 
@@ -86,6 +88,7 @@ def _substr(cx: Context, x: Array, starts: Array, lengths: Array, *, unit: str) 
 
 
 def encode_base64(input: TensorLike, pad: bool = False, name: str | None = None) -> Tensor:
+    """Encode strings as base64 in the URL alphabet, by default with no `=` at the end."""
     return raw.EncodeBase64(input, pad=pad, name=name)
 
 
@@ -95,6 +98,7 @@ def _encode_base64(cx: Context, x: Array, *, pad: bool) -> Array:
 
 
 def decode_base64(input: TensorLike, name: str | None = None) -> Tensor:
+    """Decode base64 in the URL alphabet, which has `-` and `_`, with or without padding."""
     return raw.DecodeBase64(input, name=name)
 
 

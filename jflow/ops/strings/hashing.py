@@ -52,6 +52,7 @@ def _buckets(hashes: np.ndarray, count: int) -> Array:
 def string_to_hash_bucket_fast(
     input: TensorLike, num_buckets: int, name: str | None = None
 ) -> Tensor:
+    """Give each string's FarmHash fingerprint modulo `num_buckets`, the same in every process."""
     return raw.StringToHashBucketFast(input, num_buckets=num_buckets, name=name)
 
 
@@ -66,6 +67,7 @@ def string_to_hash_bucket(
     name: str | None = None,
     input: TensorLike = None,
 ) -> Tensor:
+    """Hash strings to int64 below `num_buckets`, with other results than the `_fast` form."""
     texts = renamed("input", input, "string_tensor", string_tensor)
     return raw.StringToHashBucket(texts, num_buckets=num_buckets, name=name)
 
@@ -78,6 +80,7 @@ def _legacy_buckets(cx: Context, x: Array, *, num_buckets: int) -> Array:
 def string_to_hash_bucket_strong(
     input: TensorLike, num_buckets: int, key: Any, name: str | None = None
 ) -> Tensor:
+    """Give each string's SipHash modulo `num_buckets`, under a `key` of two integers."""
     return raw.StringToHashBucketStrong(input, num_buckets=num_buckets, key=key, name=name)
 
 
@@ -90,6 +93,7 @@ def _strong_buckets(cx: Context, x: Array, *, num_buckets: int, key: tuple[int, 
 def fingerprint(
     data: TensorLike, method: TensorLike = "farmhash64", name: str | None = None
 ) -> Tensor:
+    """Hash each entry of the first axis with FarmHash, giving uint8 of shape `[n, 8]`."""
     return raw.Fingerprint(data, method, name=name)
 
 

@@ -23,6 +23,7 @@ no_gradient("StringJoin", "ReduceJoin")
 
 
 def string_join(inputs: Any, separator: str = "", name: str | None = None) -> Tensor:
+    """Join a list of string tensors position by position, broadcasting only scalars."""
     return raw.StringJoin(inputs, separator=separator, name=name)
 
 

@@ -32,6 +32,7 @@ def as_string(
     fill: str = "",
     name: str | None = None,
 ) -> Tensor:
+    """Format each number or boolean as a string, by default with six decimals for floats."""
     style = {"precision": precision, "scientific": scientific, "shortest": shortest}
     return raw.AsString(input, width=width, fill=fill, name=name, **style)
 
@@ -76,6 +77,7 @@ def string_to_number(
     name: str | None = None,
     input: TensorLike = None,
 ) -> Tensor:
+    """Parse each string, by default as a float32; one that is not a number fails the run."""
     texts = renamed("input", input, "string_tensor", string_tensor)
     return raw.StringToNumber(texts, out_type=out_type, name=name)
 

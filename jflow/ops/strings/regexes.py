@@ -102,6 +102,7 @@ def regex_replace(
     replace_global: bool = True,
     name: str | None = None,
 ) -> Tensor:
+    """Rewrite each match of a pattern in RE2's syntax, or only the first, in every string."""
     is_static = isinstance(pattern, str | bytes) and isinstance(rewrite, str | bytes)
     build = raw.StaticRegexReplace if is_static else raw.RegexReplace
     return build(input, pattern=pattern, rewrite=rewrite, replace_global=replace_global, name=name)

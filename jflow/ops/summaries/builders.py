@@ -39,11 +39,13 @@ def _collect(summary: Tensor, collections: Any) -> Tensor:
 
 
 def scalar(name: str, tensor: TensorLike, collections: Any = None, family: Any = None) -> Tensor:
+    """Give a serialized Summary of one number, and collect it for `merge_all`."""
     with summary_scope(name, family, "ScalarSummary", tensor) as (tag, scope):
         return _collect(raw.ScalarSummary(tag, tensor, name=scope), collections)
 
 
 def histogram(name: str, values: TensorLike, collections: Any = None, family: Any = None) -> Tensor:
+    """Give a serialized Summary of the distribution of `values`; a NaN in them fails the run."""
     with summary_scope(name, family, "HistogramSummary", values) as (tag, scope):
         return _collect(raw.HistogramSummary(tag, values, name=scope), collections)
 
@@ -51,6 +53,7 @@ def histogram(name: str, values: TensorLike, collections: Any = None, family: An
 def image(
     name: str, tensor: TensorLike, max_outputs: int = 3, collections: Any = None, family: Any = None
 ) -> Tensor:
+    """Give a serialized Summary of a batch's first images as PNGs, rescaling floats to fit."""
     with summary_scope(name, family, "ImageSummary", tensor) as (tag, scope):
         summary = raw.ImageSummary(tag, tensor, max_images=max_outputs, name=scope)
         return _collect(summary, collections)
@@ -64,6 +67,7 @@ def audio(
     collections: Any = None,
     family: Any = None,
 ) -> Tensor:
+    """Give a serialized Summary of a batch's first sounds, from samples between -1 and 1."""
     with summary_scope(name, family, "AudioSummary", tensor) as (tag, scope):
         summary = raw.AudioSummaryV2(tag, tensor, sample_rate, max_outputs=max_outputs, name=scope)
         return _collect(summary, collections)
@@ -78,6 +82,7 @@ def tensor_summary(
     family: Any = None,
     display_name: str | None = None,
 ) -> Tensor:
+    """Give a serialized Summary of a whole tensor, with metadata for a TensorBoard plugin."""
     given = {"summary_description": summary_description, "display_name": display_name}
     metadata = protos.SummaryMetadata()
     if summary_metadata is not None:
@@ -101,6 +106,7 @@ def text(name: str, tensor: Tensor, collections: Any = None) -> Tensor:
 
 
 def merge(inputs: Any, collections: Any = None, name: str | None = None) -> Tensor:
+    """Combine serialized summaries into one, which fails the run if two share a tag."""
     require_graph("tf.summary.merge", "Use tf.contrib.summary")
     inputs = list(inputs)
     name = name and _NOT_IN_TAGS.sub("_", name).lstrip("/")
@@ -111,12 +117,14 @@ def merge(inputs: Any, collections: Any = None, name: str | None = None) -> Tens
 def merge_all(
     key: str = GraphKeys.SUMMARIES, scope: str | None = None, name: str | None = None
 ) -> Tensor | None:
+    """Merge the summaries collected so far into one string tensor, or give None if none were."""
     require_graph("tf.summary.merge_all", "Use tf.contrib.summary")
     summaries = get_collection(key, scope)
     return merge(summaries, name=name) if summaries else None
 
 
 def get_summary_description(node_def: Any) -> Any:
+    """Read the SummaryDescription from a TensorSummary op's NodeDef; other ops are an error."""
     if node_def.op != "TensorSummary":
         raise ValueError(f"Only a TensorSummary has a description, and this is a {node_def.op}.")
     fields = json.loads(node_def.attr["description"].s or "{}")
@@ -124,16 +132,19 @@ def get_summary_description(node_def: Any) -> Any:
 
 
 def scalar_summary(tags: Any, values: Any, collections: Any = None, name: Any = None) -> Tensor:
+    """Summarize numbers under `tags` of the same shape, which no name scope prefixes."""
     return _collect(raw.ScalarSummary(tags, values, name=name), collections)
 
 
 def histogram_summary(tag: Any, values: Any, collections: Any = None, name: Any = None) -> Tensor:
+    """Summarize the distribution of `values` under `tag`, which no name scope prefixes."""
     return _collect(raw.HistogramSummary(tag, values, name=name), collections)
 
 
 def image_summary(
     tag: Any, tensor: Any, max_images: int = 3, collections: Any = None, name: Any = None
 ) -> Tensor:
+    """Summarize the first images of a batch under `tag`, which no name scope prefixes."""
     return _collect(raw.ImageSummary(tag, tensor, max_images=max_images, name=name), collections)
 
 
@@ -145,9 +156,11 @@ def audio_summary(
     collections: Any = None,
     name: Any = None,
 ) -> Tensor:
+    """Summarize the first sounds of a batch under `tag`, which no name scope prefixes."""
     summary = raw.AudioSummaryV2(tag, tensor, sample_rate, max_outputs=max_outputs, name=name)
     return _collect(summary, collections)
 
 
 def merge_summary(inputs: Any, collections: Any = None, name: Any = None) -> Tensor:
+    """Combine serialized summaries into one, as `tf.summary.merge` does."""
     return _collect(raw.MergeSummary(inputs, name=name), collections or [])

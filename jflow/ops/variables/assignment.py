@@ -95,6 +95,7 @@ def _variable_shape(cx: Context, value: Array, *, out_type: Any) -> Array:
 
 
 def is_variable_initialized(variable: Any, name: str | None = None) -> Tensor:
+    """Give a boolean scalar: whether the variable has a value in the session that runs it."""
     if is_reference(variable):
         return raw.IsVariableInitialized(variable, name=name)
     return method(variable, "is_initialized")(name=name)
@@ -149,6 +150,7 @@ def _assign(cx: Context, ref: Ref, value: Array) -> None:
 def assign_add(
     ref: Any, value: TensorLike, use_locking: bool | None = None, name: str | None = None
 ) -> Any:
+    """Give a tensor that, when run, adds `value` to the variable and has the new value."""
     if not is_reference(ref):
         return method(ref, "assign_add")(value, name=name)
     return raw.AssignAdd(ref, value, use_locking=use_locking, name=name)
@@ -157,6 +159,7 @@ def assign_add(
 def assign_sub(
     ref: Any, value: TensorLike, use_locking: bool | None = None, name: str | None = None
 ) -> Any:
+    """Give a tensor that, when run, subtracts `value` from the variable and has the new value."""
     if not is_reference(ref):
         return method(ref, "assign_sub")(value, name=name)
     return raw.AssignSub(ref, value, use_locking=use_locking, name=name)

@@ -16,22 +16,27 @@ from jflow.ops.variables.assignment import is_variable_initialized
 
 
 def global_variables(scope: str | None = None) -> list[Any]:
+    """List the variables that a Saver saves by default; `scope` matches their names' start."""
     return get_collection(GraphKeys.GLOBAL_VARIABLES, scope)
 
 
 def local_variables(scope: str | None = None) -> list[Any]:
+    """List the variables that checkpoints leave out, such as metrics' totals and epoch counts."""
     return get_collection(GraphKeys.LOCAL_VARIABLES, scope)
 
 
 def model_variables(scope: str | None = None) -> list[Any]:
+    """List the MODEL_VARIABLES collection, where slim's layers put theirs, trainable or not."""
     return get_collection(GraphKeys.MODEL_VARIABLES, scope)
 
 
 def trainable_variables(scope: str | None = None) -> list[Any]:
+    """List the variables that optimizers train by default; `scope` matches their names' start."""
     return get_collection(GraphKeys.TRAINABLE_VARIABLES, scope)
 
 
 def moving_average_variables(scope: str | None = None) -> list[Any]:
+    """List the variables that have a moving average, not the averages themselves."""
     return get_collection(GraphKeys.MOVING_AVERAGE_VARIABLES, scope)
 
 
@@ -40,6 +45,7 @@ def all_saveable_objects(scope: str | None = None) -> list[Any]:
 
 
 def variables_initializer(var_list: Any, name: str = "init") -> Operation:
+    """Make one op that sets each variable of `var_list` to its initial value."""
     return group([variable.initializer for variable in var_list or ()], name=name)
 
 
@@ -49,6 +55,7 @@ def global_variables_initializer() -> Operation:
 
 
 def local_variables_initializer() -> Operation:
+    """Make an op that resets the local variables so far, such as metrics' totals."""
     return variables_initializer(local_variables())
 
 

@@ -45,4 +45,5 @@ def variance_scaling_initializer(
 def xavier_initializer(
     uniform: bool = True, seed: int | None = None, dtype: Any = dtypes.float32
 ) -> Callable[..., Tensor]:
+    """Give an initializer of variance `2 / (fan_in + fan_out)`, by default uniform."""
     return variance_scaling_initializer(1.0, "FAN_AVG", uniform, seed, dtype)

@@ -71,6 +71,8 @@ def _sizes(shape: Any) -> list[int]:
 
 @dataclasses.dataclass(eq=False)
 class Zeros(_Configured):
+    """An initializer that fills a variable with 0, in a dtype that need not be a float."""
+
     dtype: Any = dtypes.float32
     _needs_float = False
 
@@ -80,6 +82,8 @@ class Zeros(_Configured):
 
 @dataclasses.dataclass(eq=False)
 class Ones(_Configured):
+    """An initializer that fills a variable with 1, in a dtype that need not be a float."""
+
     dtype: Any = dtypes.float32
     _needs_float = False
 
@@ -113,6 +117,8 @@ class Constant(_Configured):
 
 @dataclasses.dataclass(eq=False)
 class RandomUniform(_Configured):
+    """An initializer that draws evenly from `[minval, maxval)`, for floats by default `[0, 1)`."""
+
     minval: Any = 0
     maxval: Any = None
     seed: int | None = None
@@ -132,11 +138,15 @@ class _Normal(_Configured):
 
 
 class RandomNormal(_Normal):
+    """An initializer that draws Gaussian values, by default with a standard deviation of 1."""
+
     def _draw(self, shape: Any, dtype: DType, whole: Any) -> Tensor:
         return self._normal(shape, self.mean, self.stddev, dtype, self.seed)
 
 
 class TruncatedNormal(_Normal):
+    """An initializer that draws Gaussian values, redrawing those beyond two standard deviations."""
+
     def _draw(self, shape: Any, dtype: DType, whole: Any) -> Tensor:
         return self._truncated(shape, self.mean, self.stddev, dtype, self.seed)
 
@@ -206,10 +216,14 @@ class _Glorot(VarianceScaling):
 
 
 class GlorotUniform(_Glorot):
+    """An initializer that draws uniformly within `sqrt(6 / (fan_in + fan_out))` of zero."""
+
     distribution = "uniform"
 
 
 class GlorotNormal(_Glorot):
+    """An initializer that draws truncated Gaussian values of variance `2 / (fan_in + fan_out)`."""
+
     distribution = "truncated_normal"
 
 

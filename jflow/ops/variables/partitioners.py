@@ -28,6 +28,7 @@ def _along(axis: int, count: Callable[[int, int], int], string_bytes: int = 16) 
 
 
 def fixed_size_partitioner(num_shards: int, axis: int = 0) -> Partitioner:
+    """Give a partitioner that splits a variable along `axis` into `num_shards` near-equal parts."""
     return _along(axis, lambda length, slice_bytes: num_shards)
 
 

@@ -34,7 +34,9 @@ _MODES = {
 }
 
 
-def _builder(op_type: str, public_name: str, locking: bool = False) -> Callable[..., Any]:
+def _builder(
+    op_type: str, public_name: str, locking: bool = False, *, doc: str
+) -> Callable[..., Any]:
     def scatter(
         ref: Any,
         indices: TensorLike,
@@ -49,19 +51,62 @@ def _builder(op_type: str, public_name: str, locking: bool = False) -> Callable[
         return ref._after(raw.build(f"Resource{op_type}", ref.handle, indices, updates, name=name))
 
     scatter.__name__ = scatter.__qualname__ = public_name
+    scatter.__doc__ = doc
     return scatter
 
 
-scatter_update = _builder("ScatterUpdate", "scatter_update", locking=True)
-scatter_add = _builder("ScatterAdd", "scatter_add")
-scatter_sub = _builder("ScatterSub", "scatter_sub")
-scatter_mul = _builder("ScatterMul", "scatter_mul")
-scatter_div = _builder("ScatterDiv", "scatter_div")
-scatter_min = _builder("ScatterMin", "scatter_min")
-scatter_max = _builder("ScatterMax", "scatter_max")
-scatter_nd_update = _builder("ScatterNdUpdate", "scatter_nd_update", locking=True)
-scatter_nd_add = _builder("ScatterNdAdd", "scatter_nd_add")
-scatter_nd_sub = _builder("ScatterNdSub", "scatter_nd_sub")
+scatter_update = _builder(
+    "ScatterUpdate",
+    "scatter_update",
+    locking=True,
+    doc="Overwrite a variable's rows at `indices` when run, and give its whole new value.",
+)
+scatter_add = _builder(
+    "ScatterAdd",
+    "scatter_add",
+    doc="Add `updates` to a variable's rows at `indices` when run, repeats included.",
+)
+scatter_sub = _builder(
+    "ScatterSub",
+    "scatter_sub",
+    doc="Subtract `updates` from a variable's rows at `indices` when run, repeats included.",
+)
+scatter_mul = _builder(
+    "ScatterMul",
+    "scatter_mul",
+    doc="Multiply a variable's rows at `indices` by `updates` when run, repeats included.",
+)
+scatter_div = _builder(
+    "ScatterDiv",
+    "scatter_div",
+    doc="Divide a variable's rows at `indices` by `updates` when run, repeats included.",
+)
+scatter_min = _builder(
+    "ScatterMin",
+    "scatter_min",
+    doc="Lower a variable's rows at `indices` to `updates` wherever those are smaller.",
+)
+scatter_max = _builder(
+    "ScatterMax",
+    "scatter_max",
+    doc="Raise a variable's rows at `indices` to `updates` wherever those are larger.",
+)
+scatter_nd_update = _builder(
+    "ScatterNdUpdate",
+    "scatter_nd_update",
+    locking=True,
+    doc="Overwrite a variable at the coordinates on the last axis of `indices` when run.",
+)
+scatter_nd_add = _builder(
+    "ScatterNdAdd",
+    "scatter_nd_add",
+    doc="Add to a variable at the coordinates on the last axis of `indices` when run.",
+)
+scatter_nd_sub = _builder(
+    "ScatterNdSub",
+    "scatter_nd_sub",
+    doc="Subtract from a variable at the coordinates on the last axis of `indices` when run.",
+)
 
 
 def batch_scatter_update(

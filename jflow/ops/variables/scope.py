@@ -162,6 +162,7 @@ def get_variable_scope_store() -> _ScopeState:
 
 
 def get_variable_scope() -> VariableScope:
+    """Give the innermost VariableScope, whose name and `reuse` govern `get_variable`."""
     return get_variable_scope_store().current_scope
 
 
@@ -270,6 +271,7 @@ def _nested_getter(inner: Callable[..., Any], outer: Callable[..., Any] | None) 
 def variable_op_scope(
     values: Any, name_or_scope: Any, default_name: str | None = None, *args: Any, **kwargs: Any
 ) -> variable_scope:
+    """Open a `variable_scope`, with the arguments in their older order."""
     return variable_scope(name_or_scope, default_name, values, *args, **kwargs)
 
 
@@ -363,6 +365,7 @@ def create_partitioned_variables(
     name: str | None = None,
     reuse: Any = None,
 ) -> list[Variable]:
+    """List the parts of a new variable, cut into `slicing[i]` pieces along one axis `i`."""
     with variable_scope(name, "PartitionedVariable", reuse=reuse) as scope:
         parts = default_store().get(
             scope.name,

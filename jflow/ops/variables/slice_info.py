@@ -16,6 +16,8 @@ def out_of_scope(name: str, scope: str | None) -> str:
 
 
 class SaveSliceInfo:
+    """Where a variable lies within a larger one, under whose name a checkpoint stores it."""
+
     def __init__(
         self,
         full_name: Any = None,

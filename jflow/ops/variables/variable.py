@@ -27,6 +27,8 @@ from jflow.ops.variables.slice_info import SaveSliceInfo, in_scope, out_of_scope
 
 
 class VariableSynchronization(enum.Enum):
+    """When replicas' copies of a variable are combined; ON_READ is for those not trained."""
+
     AUTO = 0
     NONE = 1
     ON_WRITE = 2
@@ -34,6 +36,8 @@ class VariableSynchronization(enum.Enum):
 
 
 class VariableAggregation(enum.Enum):
+    """How the updates that replicas make to one variable are combined."""
+
     NONE = 0
     SUM = 1
     MEAN = 2
@@ -89,7 +93,7 @@ class _Dispatch(type):
         return _Dispatch._factory(**vars(Arguments(*args, **kwargs)))
 
 
-def _sparse_update(function: Callable[..., Any]) -> Callable[..., Any]:
+def _sparse_update(function: Callable[..., Any], *, doc: str) -> Callable[..., Any]:
     def update(
         self: Variable, sparse_delta: IndexedSlices, use_locking: bool = False, name: Any = None
     ) -> Any:
@@ -97,6 +101,7 @@ def _sparse_update(function: Callable[..., Any]) -> Callable[..., Any]:
             raise TypeError(f"{function.__name__} takes an IndexedSlices, not {sparse_delta!r}.")
         return function(self, sparse_delta.indices, sparse_delta.values, use_locking, name)
 
+    update.__doc__ = doc
     return update
 
 
@@ -205,6 +210,7 @@ class Variable(Operators, metaclass=_Dispatch):
 
     @staticmethod
     def from_proto(variable_def: Any, import_scope: str | None = None) -> Variable:
+        """Wrap the existing ops that a VariableDef names in the default graph as a Variable."""
         return Variable(variable_def=variable_def, import_scope=import_scope)
 
     # Description
@@ -238,9 +244,11 @@ class Variable(Operators, metaclass=_Dispatch):
         return self._as_graph_element().shape
 
     def get_shape(self) -> TensorShape:
+        """Give the static TensorShape, as the `shape` property does."""
         return self.shape
 
     def set_shape(self, shape: Any) -> None:
+        """Refine the static shape with a compatible one, leaving the value as it is."""
         self._as_graph_element().set_shape(shape)
         self._snapshot.set_shape(shape)
 
@@ -291,6 +299,7 @@ class Variable(Operators, metaclass=_Dispatch):
         return self._variable
 
     def value(self) -> Tensor:
+        """Give the tensor that ops read when they are passed this variable."""
         return self._snapshot
 
     def read_value(self) -> Tensor:
@@ -305,12 +314,15 @@ class Variable(Operators, metaclass=_Dispatch):
             return cond(ready, self.read_value, lambda: self.initializer.inputs[1])
 
     def sparse_read(self, indices: TensorLike, name: str | None = None) -> Tensor:
+        """Read only the rows at `indices`, as `tf.gather` does on axis 0."""
         return raw.GatherV2(self, indices, 0, name=name)
 
     def gather_nd(self, indices: TensorLike, name: str | None = None) -> Tensor:
+        """Read the elements or slices whose coordinates are on the last axis of `indices`."""
         return raw.GatherNd(self, indices, name=name)
 
     def eval(self, session: Any = None) -> Any:
+        """Read the value as a NumPy array, from `session` or the default one."""
         return self._as_graph_element().eval(session=session)
 
     def __getitem__(self, key: Any) -> Tensor:
@@ -330,16 +342,19 @@ class Variable(Operators, metaclass=_Dispatch):
     def assign(
         self, value: TensorLike, use_locking: Any = False, name: Any = None, read_value: bool = True
     ) -> Any:
+        """Give a tensor that sets the variable when it is run, or the op if not `read_value`."""
         return self._change("Assign", value, use_locking, name, read_value)
 
     def assign_add(
         self, delta: TensorLike, use_locking: Any = False, name: Any = None, read_value: bool = True
     ) -> Any:
+        """Give a tensor that adds `delta`, of the same shape, each time it is run."""
         return self._change("AssignAdd", delta, use_locking, name, read_value)
 
     def assign_sub(
         self, delta: TensorLike, use_locking: Any = False, name: Any = None, read_value: bool = True
     ) -> Any:
+        """Give a tensor that subtracts `delta`, of the same shape, each time it is run."""
         return self._change("AssignSub", delta, use_locking, name, read_value)
 
     def _change(
@@ -363,24 +378,50 @@ class Variable(Operators, metaclass=_Dispatch):
             return raw.build(op_type, self._variable, *bounds, value, name=scope, **masks)
 
     def count_up_to(self, limit: int) -> Tensor:
+        """Give the old value and add 1 in each run, raising OutOfRangeError at `limit`."""
         return assignment.count_up_to(self, limit)
 
-    scatter_update = _sparse_update(scatter.scatter_update)
-    scatter_add = _sparse_update(scatter.scatter_add)
-    scatter_sub = _sparse_update(scatter.scatter_sub)
-    scatter_mul = _sparse_update(scatter.scatter_mul)
-    scatter_div = _sparse_update(scatter.scatter_div)
-    scatter_min = _sparse_update(scatter.scatter_min)
-    scatter_max = _sparse_update(scatter.scatter_max)
-    batch_scatter_update = _sparse_update(scatter.batch_scatter_update)
+    scatter_update = _sparse_update(
+        scatter.scatter_update,
+        doc="Overwrite the rows that an IndexedSlices names with its values, when run.",
+    )
+    scatter_add = _sparse_update(
+        scatter.scatter_add, doc="Add an IndexedSlices to the rows that it names, when run."
+    )
+    scatter_sub = _sparse_update(
+        scatter.scatter_sub, doc="Subtract an IndexedSlices from the rows that it names, when run."
+    )
+    scatter_mul = _sparse_update(
+        scatter.scatter_mul,
+        doc="Multiply the rows that an IndexedSlices names by its values, when run.",
+    )
+    scatter_div = _sparse_update(
+        scatter.scatter_div,
+        doc="Divide the rows that an IndexedSlices names by its values, when run.",
+    )
+    scatter_min = _sparse_update(
+        scatter.scatter_min,
+        doc="Lower the rows that an IndexedSlices names to at most its values, when run.",
+    )
+    scatter_max = _sparse_update(
+        scatter.scatter_max,
+        doc="Raise the rows that an IndexedSlices names to at least its values, when run.",
+    )
+    batch_scatter_update = _sparse_update(
+        scatter.batch_scatter_update,
+        doc="Overwrite from an IndexedSlices whose indices have leading batch axes, when run.",
+    )
 
     def scatter_nd_update(self, indices: TensorLike, updates: TensorLike, name: Any = None) -> Any:
+        """Overwrite the elements or slices at the coordinates in `indices` when run."""
         return scatter.scatter_nd_update(self, indices, updates, name=name)
 
     def scatter_nd_add(self, indices: TensorLike, updates: TensorLike, name: Any = None) -> Any:
+        """Add `updates` at the coordinates in `indices` when run, summing any repeats."""
         return scatter.scatter_nd_add(self, indices, updates, name=name)
 
     def scatter_nd_sub(self, indices: TensorLike, updates: TensorLike, name: Any = None) -> Any:
+        """Subtract `updates` at the coordinates in `indices` when run, repeats included."""
         return scatter.scatter_nd_sub(self, indices, updates, name=name)
 
 
