@@ -22,6 +22,7 @@ _WILDCARD = re.compile(r"[*?[\\]")
 
 
 def exists(path: Any) -> bool:
+    """Say whether anything, file or directory, is at a local or remote path."""
     return storage.exists(as_path(path))
 
 
@@ -184,10 +185,12 @@ def file_crc32(filename: Any, block_size: int = 1 << 24) -> str:
 
 
 def file_exists(filename: Any) -> bool:
+    """Say whether a file or a directory is at this path, which may be remote."""
     return exists(filename)
 
 
 def is_directory(dirname: Any) -> bool:
+    """Say whether a path is a directory, giving False if nothing is there."""
     return isdir(dirname)
 
 
@@ -204,6 +207,7 @@ def walk_v1(top: Any, in_order: bool = True) -> Walk:
 
 
 def get_matching_files(filename: Any) -> list[str]:
+    """List the paths that match a glob pattern, or any of a list of patterns."""
     return glob(filename)
 
 
@@ -212,18 +216,22 @@ def create_dir(dirname: Any) -> None:
 
 
 def recursive_create_dir(dirname: Any) -> None:
+    """Create a directory and its missing parents; one that exists is no error."""
     makedirs(dirname)
 
 
 def delete_file(filename: Any) -> None:
+    """Delete one file, raising NotFoundError if there is none."""
     remove(filename)
 
 
 def delete_recursively(dirname: Any) -> None:
+    """Delete a directory and all that it holds, raising NotFoundError if there is none."""
     rmtree(dirname)
 
 
 def copy_v1(oldpath: Any, newpath: Any, overwrite: bool = False) -> None:
+    """Copy one file, raising AlreadyExistsError if the new path is taken, unless `overwrite`."""
     copy(oldpath, newpath, overwrite)
 
 

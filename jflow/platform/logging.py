@@ -47,6 +47,7 @@ def get_verbosity() -> int:
 
 
 def set_verbosity(v: int | str) -> None:
+    """Set the lowest level that is logged, such as `tf.logging.INFO`."""
     get_logger().setLevel(v)
 
 
@@ -69,10 +70,12 @@ def debug(msg: Any, *args: Any, **kwargs: Any) -> None:
 
 
 def info(msg: Any, *args: Any, **kwargs: Any) -> None:
+    """Log `msg % args` at level INFO, which `set_verbosity` shows or hides."""
     _emit(INFO, msg, args, **kwargs)
 
 
 def warning(msg: Any, *args: Any, **kwargs: Any) -> None:
+    """Log `msg % args` at level WARN, through the logger that `tf.get_logger` gives."""
     _emit(WARN, msg, args, **kwargs)
 
 
