@@ -160,6 +160,7 @@ class Server:
 
     @staticmethod
     def create_local_server(config: Any = None, start: bool = True) -> Server:
+        """Make the server of a cluster of one task, in a job called `local`."""
         return Server({"local": ["localhost:0"]}, config=config, start=start)
 
     def start(self) -> None:

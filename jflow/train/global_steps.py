@@ -20,6 +20,7 @@ _READ_KEY = "global_step_read_op_cache"
 
 
 def global_step(sess: Any, global_step_tensor: Any) -> int:
+    """Read the step counter in `sess`, as a Python int."""
     return int(global_step_tensor if executing_eagerly() else sess.run(global_step_tensor))
 
 
@@ -39,6 +40,7 @@ def get_global_step(graph: Graph | None = None) -> Any:
 
 
 def create_global_step(graph: Graph | None = None) -> Variable:
+    """Make the untrainable int64 variable `global_step`, which must not exist yet."""
     graph = graph or get_default_graph()
     if get_global_step(graph) is not None:
         raise ValueError('"global_step" already exists. Use tf.train.get_or_create_global_step.')
@@ -55,11 +57,13 @@ def create_global_step(graph: Graph | None = None) -> Variable:
 
 
 def get_or_create_global_step(graph: Graph | None = None) -> Any:
+    """Give the graph's step counter, first making an int64 variable at 0 if it has none."""
     step = get_global_step(graph)
     return create_global_step(graph) if step is None else step
 
 
 def assert_global_step(global_step_tensor: Any) -> None:
+    """Raise TypeError at once unless this is an integer scalar, as a variable or tensor."""
     step = global_step_tensor
     if not isinstance(step, Variable | Tensor):
         raise TypeError(f"The global step must be a Variable or a Tensor, not {step!r}.")

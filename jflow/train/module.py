@@ -30,6 +30,8 @@ def _leaves(value: object, path: Path) -> Iterator[tuple[Path, object]]:
 
 
 class Module(Trackable):
+    """A base class that finds its variables and submodules by walking its attributes."""
+
     _TF_MODULE_IGNORED_PROPERTIES = frozenset([PENDING])
 
     def __init__(self, name: str | None = None) -> None:

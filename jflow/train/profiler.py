@@ -69,6 +69,7 @@ class ProfileOptionBuilder:
 
     @staticmethod
     def float_operation() -> dict[str, Any]:
+        """Give the options with which `profile` counts the floating-point operations of all ops."""
         return {"account_type_regexes": [".*"], "select": ["float_ops"]}
 
     def with_accounted_types(self, account_type_regexes: list[str]) -> ProfileOptionBuilder:

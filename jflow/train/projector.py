@@ -25,6 +25,8 @@ from jflow.train.checkpoints import loading, management
 
 __all__ = ["EmbeddingInfo", "ProjectorConfig", "SpriteMetadata"]
 
+ProjectorConfig.__doc__ = "The `embeddings` for TensorBoard to show, each with its file of labels."
+
 _CONFIG_FILE = "projector_config.pbtxt"
 
 _configs: dict[str, Any] = {}

@@ -103,6 +103,7 @@ class Saver:
             self.build()
 
     def build(self) -> None:
+        """Add the save and restore ops, which only `defer_build=True` leaves to be done."""
         if self._is_built:
             return
         if self.saver_def is None:
@@ -155,9 +156,11 @@ class Saver:
         return renamed
 
     def as_saver_def(self) -> Any:
+        """Give the SaverDef message, which names the save and restore ops."""
         return self.saver_def
 
     def to_proto(self, export_scope: str | None = None) -> Any:
+        """Give the SaverDef with `export_scope` cut from its names, or None if outside it."""
         if export_scope is None:
             return self.saver_def
         if not all(getattr(self.saver_def, f).startswith(export_scope) for f in _NODE_FIELDS):
@@ -166,6 +169,7 @@ class Saver:
 
     @staticmethod
     def from_proto(saver_def: Any, import_scope: str | None = None) -> Saver:
+        """Make a Saver from the ops that a SaverDef names, which the graph must already have."""
         return Saver(saver_def=saver_def, name=import_scope)
 
     def export_meta_graph(
@@ -179,6 +183,7 @@ class Saver:
         strip_default_attrs: bool = False,
         save_debug_info: bool = False,
     ) -> Any:
+        """Give the default graph and this saver as a MetaGraphDef, written to any `filename`."""
         from jflow.serialization import meta_export  # A program that only restores is spared it.
 
         return meta_export.export_scoped_meta_graph(
@@ -200,10 +205,12 @@ class Saver:
         return [kept.path for kept in self._kept]
 
     def set_last_checkpoints(self, last_checkpoints: Iterable[str]) -> None:
+        """Replace the list of checkpoints that `max_to_keep` prunes, oldest first."""
         # Their age is unknown. TensorFlow then counts them as due to be kept for good.
         self.set_last_checkpoints_with_time((path, float("inf")) for path in last_checkpoints)
 
     def set_last_checkpoints_with_time(self, last_checkpoints_with_time: Iterable[Any]) -> None:
+        """Replace the list of kept checkpoints with `(path, timestamp)` pairs, oldest first."""
         self._kept = [_Kept(os.fsdecode(p), t, True) for p, t in last_checkpoints_with_time]
 
     def recover_last_checkpoints(self, checkpoint_paths: Iterable[str]) -> None:
@@ -314,6 +321,7 @@ class Saver:
             logging.warning("The checkpoint was saved, but not its graph %s: %s", filename, error)
 
     def restore(self, sess: Any, save_path: Any) -> None:
+        """Load the variables from a prefix that `save` gave; they need no initializing first."""
         self._check_built()
         if self._is_empty:
             return

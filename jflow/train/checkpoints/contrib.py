@@ -8,6 +8,7 @@ from jflow.train.checkpoints import loading
 
 
 def load_checkpoint(filepattern: Any) -> Any:
+    """Give a reader of a checkpoint's tensors, as `tf.train.load_checkpoint` does."""
     return loading.load_checkpoint(filepattern)
 
 
@@ -16,6 +17,7 @@ def load_variable(checkpoint_dir: Any, name: str) -> Any:
 
 
 def list_variables(checkpoint_dir: Any) -> list[tuple[str, list[int]]]:
+    """List the `(name, shape)` pairs of a checkpoint, as `tf.train.list_variables` does."""
     return loading.list_variables(checkpoint_dir)
 
 

@@ -16,10 +16,12 @@ from jflow.platform.paths import as_path, file_errors
 
 
 def checkpoint_exists(checkpoint_prefix: Any) -> bool:
+    """Say whether a checkpoint has this prefix, which is a path without `.index` or `.data`."""
     return bool(files.leading_files(as_path(checkpoint_prefix)))
 
 
 def latest_checkpoint(checkpoint_dir: Any, latest_filename: str | None = None) -> str | None:
+    """Give the prefix that a directory's `checkpoint` file names as the newest, or None."""
     state = get_checkpoint_state(checkpoint_dir, latest_filename)
     if state is None:
         return None

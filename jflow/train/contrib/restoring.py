@@ -96,6 +96,7 @@ def assign_from_checkpoint_fn(
     ignore_missing_vars: bool = False,
     reshape_variables: bool = False,
 ) -> Callable[[Any], None] | None:
+    """Give a function that restores `var_list` into a session, or None if all are ignored."""
     if not var_list:
         raise ValueError("var_list is empty. Build the model before asking to restore it.")
     if ignore_missing_vars:

@@ -157,6 +157,8 @@ class LoggingTensorHook(SessionRunHook):
 
 
 class NanLossDuringTrainingError(RuntimeError):
+    """What NanTensorHook raises when the loss that it watches is NaN."""
+
     def __str__(self) -> str:
         return "NaN loss during training."
 

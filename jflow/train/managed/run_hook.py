@@ -22,6 +22,8 @@ class SessionRunValues(NamedTuple):
 
 
 class SessionRunContext:
+    """What a hook is told of a run: its arguments and session, with a way to request a stop."""
+
     def __init__(self, original_args: SessionRunArgs, session: Any) -> None:
         self.original_args = original_args
         self.session = session

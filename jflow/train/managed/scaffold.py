@@ -123,6 +123,8 @@ class Scaffold:
 
 
 class SessionCreator(abc.ABC):
+    """The interface by which a MonitoredSession gets a ready session, at first and on recovery."""
+
     @abc.abstractmethod
     def create_session(self) -> Session: ...
 

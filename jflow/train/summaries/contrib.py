@@ -57,6 +57,7 @@ def never_record_summaries() -> contextlib.AbstractContextManager[object]:
 def record_summaries_every_n_global_steps(
     n: TensorLike, global_step: TensorLike = None
 ) -> contextlib.AbstractContextManager[object]:
+    """Make a `with` block's summaries record only when the global step is a multiple of `n`."""
     step = get_or_create_global_step() if global_step is None else global_step
 
     def is_due() -> Tensor:
@@ -85,6 +86,7 @@ def _record(name: str, tensor: Any, family: Any, step: Any, describe: Callable[.
 
 
 def scalar(name: str, tensor: Any, family: Any = None, step: Any = None) -> Any:
+    """Make an op that writes one number to the default writer, by default at the global step."""
     return _record(name, tensor, family, step, raw.ScalarSummary)
 
 
@@ -100,6 +102,7 @@ def image(
     family: Any = None,
     step: Any = None,
 ) -> Any:
+    """Make an op that writes a batch's first images to the default writer, if recording is on."""
     color = None if bad_color is None else static.constant_value(convert(bad_color, dtypes.uint8))
     if color is None and bad_color is not None:
         raise NotImplementedError("jflow's tf.contrib.summary.image needs a constant bad_color.")

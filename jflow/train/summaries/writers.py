@@ -199,4 +199,5 @@ def record(
 
 
 def all_summary_ops() -> list[Tensor] | None:
+    """List the graph's `contrib.summary` ops, which write only if run; None in eager execution."""
     return None if executing_eagerly() else get_collection(_SUMMARY_OPS)
