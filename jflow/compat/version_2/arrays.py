@@ -49,6 +49,7 @@ def convert_to_tensor(
     dtype_hint: DType | None = None,
     name: str | None = None,
 ) -> Tensor:
+    """Make a Tensor of a value, which must fit `dtype` but may decline `dtype_hint`."""
     return conversion.convert_to_tensor(value, dtype, name, dtype_hint)
 
 
@@ -74,5 +75,6 @@ def bincount(
     dtype: DType = int32,
     name: str | None = None,
 ) -> Tensor:
+    """Count how often each integer from 0 up occurs, or sum its `weights`."""
     with name_scope(name, "bincount"):
         return counting.bincount(arr, weights, minlength, maxlength, dtype)

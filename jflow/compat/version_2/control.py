@@ -29,6 +29,8 @@ hessians = rearranged(backprop.hessians, "ys xs gate_gradients aggregation_metho
 
 
 class name_scope(scopes.name_scope):
+    """Prefixes the names of the ops made in a `with` block; the name must be a string."""
+
     def __init__(self, name: str) -> None:
         if not isinstance(name, str):
             raise ValueError(f"name_scope needs a string as its name, not {name!r}.")
@@ -36,6 +38,7 @@ class name_scope(scopes.name_scope):
 
 
 def device(device_name: str | None) -> AbstractContextManager[None]:
+    """Set the device of the ops made in a `with` block, by name and not by a function."""
     if callable(device_name):
         raise RuntimeError("This tf.device takes only a name. Use tf.compat.v1.device.")
     return scopes.device(device_name)

@@ -21,6 +21,8 @@ draw_bounding_boxes = rearranged(boxes.draw_bounding_boxes, "images boxes colors
 
 
 class ResizeMethod:
+    """The interpolations that version 2 of `resize` takes, as strings."""
+
     AREA = "area"
     BICUBIC = "bicubic"
     BILINEAR = "bilinear"
@@ -77,6 +79,7 @@ def resize_with_pad(
     method: str = ResizeMethod.BILINEAR,
     antialias: bool = False,
 ) -> Tensor:
+    """Resize to fit the target at the same aspect ratio, and fill the rest with zeros."""
     return resizing.pad_after(_resizer(method, antialias), image, target_height, target_width)
 
 
@@ -89,6 +92,7 @@ def extract_glimpse(
     noise: str = "uniform",
     name: str | None = None,
 ) -> Tensor:
+    """Cut a window of `size` around one `(y, x)` per image, with `noise` beyond the edges."""
     attrs = {"centered": centered, "normalized": normalized, "noise": noise}
     return raw.ExtractGlimpse(input, size, offsets, uniform_noise=False, name=name, **attrs)
 
@@ -104,6 +108,7 @@ def sample_distorted_bounding_box(
     use_image_if_no_bounding_boxes: bool | None = None,
     name: str | None = None,
 ) -> Sequence[Tensor]:
+    """Draw a crop that covers enough of a box, as `begin` and `size` for `slice`, and as a box."""
     first, second = get_seed(seed) if seed else (0, 0)
     return boxes.sample_distorted_bounding_box(
         image_size,

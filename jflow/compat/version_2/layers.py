@@ -57,12 +57,12 @@ class _OfKerasCell(wrappers.Wrapper):
 
 
 class DeviceWrapper(wrappers.DeviceWrapper, _OfKerasCell):
-    pass
+    """A Keras cell that runs another on the given device."""
 
 
 class DropoutWrapper(dropout.DropoutWrapper, _OfKerasCell):
-    pass
+    """A Keras cell that applies dropout to another's inputs, outputs or state."""
 
 
 class ResidualWrapper(wrappers.ResidualWrapper, _OfKerasCell):
-    pass
+    """A Keras cell that adds its input to the output of another."""

@@ -108,6 +108,7 @@ def dilation2d(
     dilations: Sequence[int],
     name: str | None = None,
 ) -> Tensor:
+    """Give the maximum of `input + filters` over each window, for NHWC images only."""
     _check_channels_last("dilation2d", data_format)
     return morphology.dilation2d(input, filters, strides, dilations, padding, name)
 
@@ -121,6 +122,7 @@ def erosion2d(
     dilations: Sequence[int],
     name: str | None = None,
 ) -> Tensor:
+    """Give the minimum of `value` less the mirrored `filters` over each window, for NHWC only."""
     _check_channels_last("erosion2d", data_format)
     return morphology.erosion2d(value, filters, strides, dilations, padding, name)
 
@@ -138,6 +140,7 @@ def _with_one_seed(pool: Callable[..., Sequence[Tensor]]) -> Callable[..., Seque
         seeds = get_seed(seed) if seed else (0, 0)
         return pool(value, ratios, pseudo_random, overlapping, bool(seed), *seeds, name=name)
 
+    fractional_pool.__doc__ = pool.__doc__
     return fractional_pool
 
 

@@ -35,6 +35,7 @@ def _reduction(
         with name_scope(name, "SparseReduce"):
             return (to_sparse if output_is_sparse else to_dense)(sp_input, axis, keepdims)
 
+    reduce.__doc__ = f"{to_dense.__doc__} With `output_is_sparse`, give a SparseTensor."
     return reduce
 
 

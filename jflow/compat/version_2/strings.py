@@ -39,6 +39,7 @@ def decode_raw(
     fixed_length: TensorLike = None,
     name: str | None = None,
 ) -> Tensor:
+    """Read strings' bytes as numbers, after padding or cutting each to any `fixed_length`."""
     if fixed_length is None:
         return binary.decode_raw(input_bytes, out_type, little_endian, name)
     return raw.DecodePaddedRaw(

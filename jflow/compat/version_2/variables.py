@@ -35,4 +35,4 @@ class _AnyVariable(type(variable.Variable)):  # type: ignore[misc]
 
 
 class Variable(variable.Variable, metaclass=_AnyVariable):
-    pass
+    """A variable as version 2 makes it, of which `isinstance` accepts every kind."""

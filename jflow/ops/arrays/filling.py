@@ -102,7 +102,7 @@ def _literal_sizes(shape: Any) -> list[int] | None:
 def zeros_like(
     tensor: TensorLike, dtype: Any = None, name: str | None = None, optimize: bool = True
 ) -> Tensor:
-    """Make zeros in the shape that `tensor` has at run time, and by default in its dtype."""
+    """Make zeros in the shape that a tensor has at run time, and by default in its dtype."""
     with name_scope(name, "zeros_like", [tensor]) as scope:
         x = convert(tensor, name="tensor")
         dtype = as_dtype(x.dtype if dtype is None else dtype).base_dtype
@@ -116,7 +116,7 @@ def zeros_like(
 def ones_like(
     tensor: TensorLike, dtype: Any = None, name: str | None = None, optimize: bool = True
 ) -> Tensor:
-    """Make ones in the shape that `tensor` has at run time, and by default in its dtype."""
+    """Make ones in the shape that a tensor has at run time, and by default in its dtype."""
     with name_scope(name, "ones_like", [tensor]) as scope:
         x = convert(tensor, name="tensor")
         shape = measuring.shape_internal(x, optimize=optimize)

@@ -11,6 +11,7 @@ from jflow.train.summaries.version_2 import Step
 
 
 def trace_on(graph: bool = True, profiler: bool = False) -> None:
+    """Start noting the graphs of the functions called eagerly, for `trace_export`."""
     if profiler:
         logging.warning("trace_on(profiler=True) records no times. Use `jflow run --profile`.")
     if executing_eagerly() and ConcreteFunction.called is None:
@@ -18,6 +19,7 @@ def trace_on(graph: bool = True, profiler: bool = False) -> None:
 
 
 def trace_off() -> None:
+    """Stop noting graphs, and discard those not yet exported."""
     ConcreteFunction.called = None
 
 

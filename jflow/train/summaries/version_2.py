@@ -57,6 +57,7 @@ def write(
     metadata: Message | bytes | None = None,
     name: str | None = None,
 ) -> Tensor:
+    """Record any tensor with the default writer, and give whether it was written."""
     data = metadata.SerializeToString() if isinstance(metadata, Message) else metadata
     data = b"" if data is None else data
     return _record(lambda: raw.TensorSummaryV2(tag, tensor, data), step, name)
@@ -84,11 +85,13 @@ def for_dashboard(
 def scalar(
     name: str, data: TensorLike, step: Step = None, description: str | None = None
 ) -> Tensor:
+    """Record one number, as a float32, with the default writer."""
     value = assert_scalar(data)
     return for_dashboard("scalars", name, lambda: cast(value, dtypes.float32), step, description)
 
 
 def text(name: str, data: TensorLike, step: Step = None, description: str | None = None) -> Tensor:
+    """Record a string tensor for the text dashboard with the default writer."""
     assert_type(value := convert(data), dtypes.string)
     return for_dashboard("text", name, lambda: value, step, description)
 
@@ -100,6 +103,7 @@ def histogram(
     buckets: TensorLike | None = None,
     description: str | None = None,
 ) -> Tensor:
+    """Record the counts of `data` in `buckets` equal ranges with the default writer."""
     count = _BUCKETS if buckets is None else buckets
     return for_dashboard("histograms", name, lambda: _buckets(data, count), step, description)
 

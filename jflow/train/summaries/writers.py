@@ -99,6 +99,7 @@ class _NoWriter(SummaryWriter):
 
 
 def create_noop_writer() -> SummaryWriter:
+    """Give a summary writer that discards all that it is given."""
     return _NoWriter()
 
 
@@ -152,6 +153,7 @@ def default_writer() -> SummaryWriter | None:
 
 
 def flush(writer: SummaryWriter | None = None, name: str | None = None) -> Operation | None:
+    """Write out the pending events of `writer`, or of the default writer if there is one."""
     writer = writer or default_writer()
     return no_op(name) if writer is None else writer.flush()
 
