@@ -9,10 +9,10 @@ from . import (
     layers as layers, linalg as linalg, logging as logging, lookup as lookup, losses as losses,
     manip as manip, math as math, metrics as metrics, models as models, nest as nest, nn as nn,
     profiler as profiler, python_io as python_io, pywrap_tensorflow as pywrap_tensorflow,
-    quantization as quantization, queue as queue, random as random, raw_ops as raw_ops,
-    resource_loader as resource_loader, saved_model as saved_model, sets as sets, signal as signal,
-    sparse as sparse, spectral as spectral, strings as strings, summary as summary, test as test,
-    tpu as tpu, train as train, version as version, xla as xla
+    quantization as quantization, queue as queue, ragged as ragged, random as random,
+    raw_ops as raw_ops, resource_loader as resource_loader, saved_model as saved_model,
+    sets as sets, signal as signal, sparse as sparse, spectral as spectral, strings as strings,
+    summary as summary, test as test, tpu as tpu, train as train, version as version, xla as xla
 )
 from jflow.client.explain import explain as explain
 from jflow.client.session import InteractiveSession as InteractiveSession, Session as Session
@@ -298,6 +298,8 @@ from jflow.ops.queues.readers import (
     ReaderBase as ReaderBase, TFRecordReader as TFRecordReader, TextLineReader as TextLineReader,
     WholeFileReader as WholeFileReader
 )
+from jflow.ops.ragged.spec import RaggedTensorSpec as RaggedTensorSpec
+from jflow.ops.ragged.tensor import RaggedTensor as RaggedTensor
 from jflow.ops.random.choices import (
     multinomial as multinomial, random_crop as random_crop, random_shuffle as random_shuffle
 )

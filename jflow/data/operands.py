@@ -13,7 +13,7 @@ from jflow.graph import dtypes, raw, shapes, static
 from jflow.graph.composite import is_tensor
 from jflow.graph.conversion import convert
 from jflow.graph.shapes import TensorShape
-from jflow.graph.specs import SparseTensorSpec, TensorSpec
+from jflow.graph.specs import TensorSpec
 from jflow.graph.tensor import Tensor
 from jflow.ops.random.seeds import get_seed
 
@@ -46,7 +46,7 @@ def batch_settings(batch_size: Any, drop_remainder: Any) -> tuple[Tensor, Tensor
 def encode_rows(element: Any) -> list[Tensor]:
     """Encode an element so that a slice along the first axis encodes a slice of it."""
     pairs = zip(structure.flatten(structure.spec_of(element)), structure.flatten(element))
-    return [s._encode_rows(x) if isinstance(s, SparseTensorSpec) else x for s, x in pairs]
+    return [s._encode_rows(x) if hasattr(s, "_encode_rows") else x for s, x in pairs]
 
 
 def padded_shape(spec: Any, shape: Any) -> Tensor:

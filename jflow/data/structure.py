@@ -13,6 +13,7 @@ from jflow.graph.composite import (
 )
 from jflow.graph.specs import SparseTensorSpec, TensorSpec, TypeSpec
 from jflow.graph.tensor import Tensor
+from jflow.ops.ragged.tensor import as_rows, is_ragged
 
 
 def is_sequence(value: Any) -> bool:
@@ -69,11 +70,13 @@ def assert_same_structure(nest1: Any, nest2: Any, check_types: bool = True) -> N
 
 
 def normalize(element: Any) -> Any:
-    """Convert each leaf to a tensor, unless it is a sparse tensor, a dataset or an optional."""
+    """Convert each leaf to a tensor, unless it is sparse, ragged, a dataset or an optional."""
 
     def convert(index: int, leaf: Any) -> Any:
         if hasattr(leaf, "_type_spec"):
             return leaf
+        if is_ragged(leaf):
+            return as_rows(leaf)
         return convert_to_tensor_or_sparse_tensor(leaf, name=f"component_{index}")
 
     return pack_sequence_as(element, [convert(*pair) for pair in enumerate(flatten(element))])

@@ -33,6 +33,8 @@ from jflow.graph.specs import TensorSpec
 from jflow.graph.tensor import Tensor
 from jflow.ops import basic
 from jflow.ops.control.tensor_array import TensorArray
+from jflow.ops.ragged.spec import RaggedTensorSpec
+from jflow.ops.ragged.tensor import Rows, as_rows
 
 Arguments = tuple[tuple[object, ...], dict[str, object]]
 
@@ -284,7 +286,11 @@ class Function:
             args = (*nest.pack_sequence_as(list(specs), given), *args[count:])
         return args, kwargs
 
-    def _fitted(self, spec: Tensor, value: object) -> Tensor:
+    def _fitted(self, spec: Tensor | RaggedTensorSpec, value: object) -> Rows:
+        if isinstance(spec, RaggedTensorSpec):
+            if not spec.is_compatible_with(rows := as_rows(value)):
+                raise ValueError(f"{self.__name__} takes a {spec}, but was given {value!r}.")
+            return rows
         try:
             tensor = convert(value, preferred_dtype=spec.dtype)
         except TypeError as error:
@@ -297,7 +303,7 @@ class Function:
     ) -> ConcreteFunction:
         specs = [tensor._shape for tensor in tensors]
         if self.input_signature is not None:
-            given = [shapes.to_shape(spec.shape) for spec in nest.flatten(self.input_signature)]
+            given = [each for spec in nest.flatten(self.input_signature) for each in _shapes(spec)]
             specs[: len(given)] = given
         elif self._relaxes_shapes and (key, *specs) not in self._traces:
             specs = self._widest[key] = list(map(shapes.relax, self._widest.get(key, specs), specs))
@@ -350,7 +356,14 @@ class _Bound:
         return getattr(self._method, name)
 
 
+def _shapes(spec: TensorSpec | RaggedTensorSpec) -> list[shapes.Shape]:
+    is_ragged = isinstance(spec, RaggedTensorSpec)
+    return spec._component_shapes() if is_ragged else [shapes.to_shape(spec.shape)]  # type: ignore[union-attr]
+
+
 def _stand_in(value: object) -> object:
+    if isinstance(value, RaggedTensorSpec):
+        return value._placeholder()
     if not isinstance(value, TensorSpec):
         return value
     tensor = raw.Placeholder(dtype=value.dtype, shape=value.shape)

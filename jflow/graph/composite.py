@@ -46,6 +46,10 @@ class CompositeTensor:
     def _as_value(self, arrays: Sequence[Any]) -> Any:
         return self._with_components(arrays)
 
+    def _fed_parts(self, value: Any) -> list[Any]:
+        """Take apart a value that is fed, as `_components` does this."""
+        return value._components()
+
 
 class ValuesComposite(CompositeTensor):
     """A composite tensor with the dtype and the place of its `values`."""
@@ -59,6 +63,12 @@ class ValuesComposite(CompositeTensor):
 
     def _as_value(self, arrays: Sequence[Any]) -> Any:
         return self._value_type(*arrays, *[None] * (3 - len(arrays)))
+
+    def _fed_parts(self, value: Any) -> list[Any]:
+        if not isinstance(value, tuple | list) or len(value) != 3:
+            fields = ", ".join(self._value_type._fields)
+            raise TypeError(f"A {type(self).__name__} is fed a tuple of ({fields}).")
+        return list(value[: len(self._components())])
 
     @property
     def dtype(self) -> DType:

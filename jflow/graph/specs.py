@@ -62,7 +62,7 @@ class TypeSpec:
         return f"{type(self).__name__}({', '.join(map(repr, self._fields()))})"
 
 
-class _ArraySpec(TypeSpec):
+class ArraySpec(TypeSpec):
     def __init__(self, shape: Any = None, dtype: Any = dtypes.float32) -> None:
         self.shape = TensorShape(shape)
         self.dtype = dtypes.as_dtype(dtype)
@@ -74,13 +74,17 @@ class _ArraySpec(TypeSpec):
     def _fields(self) -> tuple[Any, ...]:
         return self.shape, self.dtype
 
+    def _resized(self, shape: Any, axes: int = 0) -> Any:
+        """Make a spec like this one, for a shape that has so many more outer axes."""
+        return type(self)(shape, self.dtype)
+
     def _batch(self, size: int | None) -> Any:
-        return type(self)(None if self._sizes is None else (size, *self._sizes), self.dtype)
+        return self._resized(None if self._sizes is None else (size, *self._sizes), 1)
 
     def _unbatch(self) -> Any:
         if self._sizes == ():
             raise ValueError("Unbatching a tensor is only supported for rank >= 1, not a scalar.")
-        return type(self)(None if self._sizes is None else self._sizes[1:], self.dtype)
+        return self._resized(None if self._sizes is None else self._sizes[1:], -1)
 
     def _legacy(self) -> tuple[Any, Any, Any]:
         return self.dtype, self.shape, self.value_type
@@ -93,12 +97,12 @@ class _ArraySpec(TypeSpec):
         return same_dtype and self.shape.is_compatible_with(other.shape)
 
     def most_specific_compatible_type(self, other: Any) -> Any:
-        if type(other) is not type(self) or other.dtype != self.dtype:
+        if type(other) is not type(self) or other._fields()[1:] != self._fields()[1:]:
             raise ValueError(f"No type is compatible with both {self} and {other}.")
-        return type(self)(shapes.relax(self._sizes, other._sizes), self.dtype)
+        return self._resized(shapes.relax(self._sizes, other._sizes))
 
 
-class TensorSpec(_ArraySpec):
+class TensorSpec(ArraySpec):
     """The shape and dtype of a tensor."""
 
     value_type = Tensor
@@ -131,7 +135,7 @@ class TensorSpec(_ArraySpec):
         return f"TensorSpec(shape={self.shape}, dtype={self.dtype!r}, name={self.name!r})"
 
 
-class SparseTensorSpec(_ArraySpec):
+class SparseTensorSpec(ArraySpec):
     """The shape and dtype of a sparse tensor, whose three parts travel in a variant vector."""
 
     value_type = SparseTensor

@@ -1,10 +1,11 @@
-"""Python's arithmetic, comparison and logical operators, for tensors and variables.
+"""Python's arithmetic, comparison and logical operators, for tensors, variables and ragged tensors.
 
 `==` compares identity, so that a tensor can be a feed's key, until `equality.py` changes that.
 """
 
 from __future__ import annotations
 
+import functools
 import numbers
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,6 +17,8 @@ from jflow.graph.conversion import convert
 from jflow.graph.scopes import name_scope
 from jflow.graph.tensor import Operators, Tensor, TensorLike
 from jflow.ops.maths import binary, logic, unary
+from jflow.ops.ragged import dispatch, subscripts
+from jflow.ops.ragged.tensor import RaggedTensor
 
 _PLAIN = (Operators, numbers.Number, Sequence, np.ndarray, np.generic)
 
@@ -76,7 +79,7 @@ def _attach(name: str, function: Callable[..., Tensor]) -> None:
     def forward(self: Operators, other: Any) -> Any:
         try:
             return function(self, other, name)
-        except TypeError:
+        except (TypeError, ValueError):
             # A class that cannot be a tensor may know how to combine itself with one.
             if not isinstance(other, _PLAIN) and hasattr(type(other), f"__r{name}__"):
                 return NotImplemented
@@ -87,6 +90,10 @@ def _attach(name: str, function: Callable[..., Tensor]) -> None:
 
     setattr(Operators, f"__{name}__", forward)
     setattr(Operators, f"__r{name}__", reflected)
+    if name != "matmul":
+        pair = functools.partial(dispatch.each_pair, lambda x, y: function(x, y, name))
+        setattr(RaggedTensor, f"__{name}__", lambda self, other: pair({"x": self, "y": other}))
+        setattr(RaggedTensor, f"__r{name}__", lambda self, other: pair({"x": other, "y": self}))
     Tensor.OVERLOADABLE_OPERATORS |= {f"__{name}__", f"__r{name}__"}
 
 
@@ -94,4 +101,6 @@ for _name, _function in _ARITHMETIC.items():
     _attach(_name, _function)
 for _name, _function in _DIRECT.items():
     setattr(Operators, f"__{_name}__", _function)
+    setattr(RaggedTensor, f"__{_name}__", _function)
     Tensor.OVERLOADABLE_OPERATORS.add(f"__{_name}__")
+RaggedTensor.__getitem__ = subscripts.subscript  # type: ignore[method-assign, assignment]

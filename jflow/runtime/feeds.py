@@ -52,10 +52,7 @@ def _leaves(key: Any) -> list[Any]:
 def _spread(key: Any, value: Any) -> list[Any]:
     """Take a value apart as `_leaves` does its key."""
     if isinstance(key, CompositeTensor):
-        if not isinstance(value, tuple | list) or len(value) != 3:
-            fields = ", ".join(key._value_type._fields)
-            raise TypeError(f"A {type(key).__name__} is fed a tuple of ({fields}).")
-        return list(value[: len(key._components())])
+        return key._fed_parts(value)
     if not isinstance(key, tuple | list):
         return [value]
     if not (nest.is_sequence(value) or np.ndim(value)) or len(value) != len(key):

@@ -7,7 +7,6 @@ import jflow as tf
 
 CALLS = {
     "tf.py_func": lambda: tf.load_op_library("ops.so"),
-    "tf.SparseTensor": lambda: tf.ragged.constant([[1], []]),
     "--mesh": lambda: tf.distribute.experimental.TPUStrategy(),
     "tf.Print": lambda: tf.python.debug.LocalCLIDebugWrapperSession(None),
     "SavedModel": lambda: tf.compat.v1.lite.TFLiteConverter.from_session(None),
@@ -29,7 +28,7 @@ def test_importing_subclassing_and_isinstance_work():
     class Wrapper(module.BaseDebugWrapperSession, metaclass=abc.ABCMeta):
         pass
 
-    assert not isinstance(tf.constant(1), tf.RaggedTensor)
+    assert not isinstance(tf.constant(1), module.BaseDebugWrapperSession)
     with pytest.raises(NotImplementedError, match="the debugger"):
         Wrapper()
 

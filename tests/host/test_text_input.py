@@ -74,10 +74,3 @@ def test_a_pattern_that_would_backtrack_for_ever_is_matched(capfd):
     with pytest.raises(tf.errors.InvalidArgumentError, match="invalid pattern"):
         session.run(tf.strings.regex_full_match(line, b"\xff"))
     assert capfd.readouterr().err == ""
-
-
-def test_ragged_results_are_refused():
-    with pytest.raises(NotImplementedError, match="result_type"):
-        tf.strings.split(["a b"], result_type="RaggedTensor")
-    with pytest.raises(NotImplementedError, match="scalar"):
-        tf.strings.unicode_decode(["a", "b"], "UTF-8")

@@ -20,6 +20,7 @@ AREAS = """
     sparse_ops image_ops ctc summaries random_ops signals control_flow host_ops convolutions
     array_families linear_algebra decoding text datasets inputs iterator_state version_2.scale
     stored_ops autograph.anonymous autograph.datasets eager.version_2_shuffles
+    ragged.gradients ragged.datasets ragged.tf.raw_ops ragged.tf.gather
 """.split()  # noqa: SIM905
 
 UNCOMPARED = {

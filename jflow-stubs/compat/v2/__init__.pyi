@@ -14,7 +14,8 @@ from . import (
 from jflow import (
     AggregationMethod as AggregationMethod, Assert as Assert, DType as DType,
     DeviceSpec as DeviceSpec, Graph as Graph, IndexedSlices as IndexedSlices, Module as Module,
-    Operation as Operation, OptionalSpec as OptionalSpec, RegisterGradient as RegisterGradient,
+    Operation as Operation, OptionalSpec as OptionalSpec, RaggedTensor as RaggedTensor,
+    RaggedTensorSpec as RaggedTensorSpec, RegisterGradient as RegisterGradient,
     SparseTensor as SparseTensor, SparseTensorSpec as SparseTensorSpec, Tensor as Tensor,
     TensorArray as TensorArray, TensorShape as TensorShape, TensorSpec as TensorSpec,
     TypeSpec as TypeSpec, UnconnectedGradients as UnconnectedGradients,

@@ -47,12 +47,14 @@ from jflow.graph.specs import (
     TypeSpec as _TypeSpec, sparse_tensor_structure as _sparse_tensor_structure,
     tensor_structure as _tensor_structure
 )
+from jflow.ops.ragged.spec import ragged_tensor_structure as _ragged_tensor_structure
 from jflow.train.managed.input_hook import (
     CheckpointInputPipelineHook as CheckpointInputPipelineHook
 )
 Counter = _counter
 DatasetStructure = _DatasetSpec
 OptionalStructure = _OptionalSpec
+RaggedTensorStructure = _ragged_tensor_structure
 SparseTensorStructure = _sparse_tensor_structure
 Structure = _TypeSpec
 TensorStructure = _tensor_structure

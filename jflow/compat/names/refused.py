@@ -14,9 +14,6 @@ REFUSED = {
         tf.load_op_library tf.load_library tf.load_file_system_library tf.sysconfig tf.user_ops
         tf.python.framework.load_library tf.contrib.util.loader
     """,
-    ("ragged tensors", "Pad the rows and keep their lengths, or use a tf.SparseTensor."): """
-        tf.ragged tf.RaggedTensor tf.RaggedTensorSpec tf.python.ops.ragged
-    """,
     ("this part of tf.distribute", "Use MirroredStrategy, or run with `jflow run --mesh`."): """
         tf.distribute tf.contrib.distribute tf.python.distribute
         tf.compat.v2.distribute.experimental.TPUStrategy

@@ -14,6 +14,7 @@ from google.protobuf import text_format
 from jflow.graph import devices, dtypes, errors, source
 from jflow.graph.composite import is_tensor
 from jflow.graph.tensor import Tensor
+from jflow.ops.ragged.tensor import is_ragged
 
 _SHOWN = 8
 
@@ -100,7 +101,13 @@ class Assertions(absltest.TestCase):
             wrong = a[~np.asarray(holds)]
             self.fail(f"{wrong.size} of {a.size} values are not {wanted}: {wrong[:_SHOWN]}")
 
+    def _listed(self, a: Any) -> Any:
+        a = self._value(a)
+        return a.to_list() if is_ragged(a) else a.tolist() if isinstance(a, np.ndarray) else a
+
     def assertAllEqual(self, a: Any, b: Any, msg: Any = None) -> None:
+        if is_ragged(a) or is_ragged(b):
+            return self.assertEqual(self._listed(a), self._listed(b), msg)
         a, b = self._same_shaped(a, b, msg)
         np.testing.assert_array_equal(a, b, err_msg=msg or "")
 
@@ -108,6 +115,8 @@ class Assertions(absltest.TestCase):
         self, a: Any, b: Any, rtol: float = 1e-6, atol: float = 1e-6, msg: Any = None
     ) -> None:
         """Compare arrays, or dictionaries, named tuples and lists of them, shapes included."""
+        if is_ragged(a) or is_ragged(b):
+            a, b = self._listed(a), self._listed(b)
         a, b = (x._asdict() if hasattr(x, "_asdict") else x for x in (a, b))
         if isinstance(a, Mapping) != isinstance(b, Mapping):
             raise ValueError(f"Can't compare dict to non-dict: {a!r} and {b!r}.")

@@ -23,6 +23,7 @@ from jflow.distributed.listing import gpu_device_name
 from jflow.graph import defaults, nest
 from jflow.graph.composite import SparseTensor, SparseTensorValue
 from jflow.graph.eager import WithValue, executing_eagerly
+from jflow.ops.ragged.tensor import RaggedTensor
 from jflow.ops.random.seeds import DEFAULT_GRAPH_SEED
 
 mock = unittest.mock
@@ -78,6 +79,8 @@ def _as_default(session: Session, use_gpu: bool, force_gpu: bool) -> Iterator[Se
 def _eager_value(fetch: object) -> object:
     if isinstance(fetch, SparseTensor):
         return SparseTensorValue(*map(np.asarray, fetch._components()))
+    if isinstance(fetch, RaggedTensor):
+        return fetch._as_value(list(map(np.asarray, fetch._components())))
     if isinstance(fetch, WithValue):
         return fetch.numpy()
     return _eager_value(fetch()) if callable(fetch) else fetch

@@ -7,6 +7,7 @@ from jflow.graph import raw
 from jflow.graph.dtypes import DType
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.parsing import binary, csv, features
+from jflow.ops.ragged.tensor import Rows
 from jflow.ops.strings import editing, hashing, joining, numbers, splitting
 
 _EXAMPLE = "serialized features example_names name"
@@ -26,10 +27,9 @@ decode_csv = rearranged(
 
 def split(
     input: TensorLike, sep: TensorLike = None, maxsplit: int = -1, name: str | None = None
-) -> Tensor:
-    """Split one string into a vector. The result for several would be ragged."""
-    single = splitting.single_string("tf.compat.v2.strings.split", input)
-    return splitting.split(single, sep, maxsplit, name=name).values
+) -> Rows:
+    """Give each string a ragged row of its tokens."""
+    return splitting.split(input, sep, maxsplit, "RaggedTensor", name=name)
 
 
 def decode_raw(

@@ -16,6 +16,8 @@ from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Shape, show
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.control import carried
+from jflow.ops.ragged.spec import RaggedTensorSpec
+from jflow.ops.ragged.tensor import RaggedTensor
 
 signatures.declare("LoopVariable | first: T, next: T | value: T | T: type |")
 signatures.declare("LoopResult | variable: T | value: T | T: type |")
@@ -128,7 +130,7 @@ def _loop_eagerly(
 
 def _invariants(loop_vars: Any, leaves: list[Any], given: Any) -> list[Shape]:
     if given is None:
-        return [tensor._shape for tensor in carried.flatten(leaves)]
+        return [shape for leaf in leaves for shape in _own_invariants(leaf)]
     if len(loop_vars) == 1 and not nest.is_sequence(given):
         given = [given]
     found: list[Shape] = []
@@ -137,6 +139,8 @@ def _invariants(loop_vars: Any, leaves: list[Any], given: Any) -> list[Shape]:
         if isinstance(leaf, SparseTensor):
             rank = shape[0] if shape and len(shape) == 1 else None
             found += [(None, rank), (None,), (rank,)]
+        elif isinstance(leaf, RaggedTensor):
+            found += RaggedTensorSpec(shape, leaf.dtype, leaf.ragged_rank)._component_shapes()
         elif isinstance(leaf, IndexedSlices):
             found += [shape, shape and shape[:1], (None,)][: len(leaf._components())]
         elif isinstance(leaf, Tensor):
@@ -149,6 +153,12 @@ def _invariants(loop_vars: Any, leaves: list[Any], given: Any) -> list[Shape]:
         else:
             found.append(())
     return found
+
+
+def _own_invariants(leaf: Any) -> list[Shape]:
+    if isinstance(leaf, RaggedTensor):
+        return _invariants([leaf], [leaf], [leaf.shape])
+    return [tensor._shape for tensor in carried.tensors_of(leaf)]
 
 
 def _fits(shape: Shape, invariant: Shape) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from jflow.graph import dtypes, errors, nest, raw, shape_rules
-from jflow.graph.composite import CompositeTensor, is_tensor
+from jflow.graph.composite import SparseTensor, is_tensor
 from jflow.graph.context import Array, Context, Ref
 from jflow.graph.conversion import convert
 from jflow.graph.operation import Operation
@@ -19,6 +19,7 @@ from jflow.graph.registry import gradient, kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Operators, Tensor, TensorLike
 from jflow.ops.host import display
+from jflow.ops.ragged.tensor import RaggedTensor
 from jflow.platform import logging
 from jflow.platform.gfile import GFile
 
@@ -77,7 +78,10 @@ class _Slot:
             tensors.append(tensor)
             return f"\0{len(tensors) - 1}\0"
 
-        if isinstance(value, CompositeTensor) and hasattr(value, "shape"):
+        if isinstance(value, RaggedTensor):
+            values, splits = _Slot(value.values, tensors), mark(value.row_splits)
+            self._text = f"tf.RaggedTensor(values={values}, row_splits={splits})"
+        elif isinstance(value, SparseTensor):
             parts = map(mark, (value.indices, value.values, value.dense_shape))
             self._text = "'SparseTensor(indices={}, values={}, shape={})'".format(*parts)
         else:

@@ -31,10 +31,8 @@ def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
         return x
     with name_scope(name, "Cast", [x]) as scope:
         if isinstance(x, CompositeTensor):
-            parts = x._components()
-            return x._with_components(
-                [cast(p, dtype, scope) if p is x.values else p for p in parts]
-            )
+            parts, values = x._components(), getattr(x, "flat_values", x.values)
+            return x._with_components([cast(p, dtype, scope) if p is values else p for p in parts])
         x = convert(x, name="x")
         return x if x.dtype.base_dtype is dtype else raw.Cast(x, DstT=dtype, name=scope)
 

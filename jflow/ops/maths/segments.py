@@ -229,7 +229,7 @@ def unsorted_segment_sqrt_n(
 
 
 def _totals_and_sizes(data: TensorLike, ids: TensorLike, count: TensorLike) -> tuple[Tensor, Any]:
-    ids = convert(ids, name="segment_ids")
+    data, ids = convert(data, name="data"), convert(ids, name="segment_ids")
     total = unsorted_segment_sum(data, ids, count)
     return total, _per_row(
         raw.Maximum(unsorted_segment_sum(_ones(ids, total), ids, count), 1), total

@@ -17,6 +17,9 @@ from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.maths.segments import row_shape
+from jflow.ops.ragged.construction import map_flat_values
+from jflow.ops.ragged.strings import on_last_rows
+from jflow.ops.ragged.tensor import RaggedTensor, Rows, as_rows, ragged
 from jflow.ops.strings.elements import encoded, strings
 
 no_gradient("StringJoin", "ReduceJoin")
@@ -114,20 +117,19 @@ def ngrams(
     padding_width: int | None = None,
     preserve_short_sequences: bool = False,
     name: str | None = None,
-) -> Tensor:
-    """Join each run of `ngram_width` neighbours on the last axis of a dense tensor."""
+) -> Rows:
+    """Join each run of `ngram_width` neighbours on the last axis."""
     if padding_width is not None and (pad_values is None or padding_width < 1):
         raise ValueError("padding_width must be positive, and needs pad_values.")
     widths = list(ngram_width) if isinstance(ngram_width, list | tuple) else [ngram_width]
     if any(width < 1 for width in widths):
         raise ValueError(f"Every ngram_width must be positive, but got {ngram_width}.")
     left, right = pad_values if isinstance(pad_values, list | tuple) else [pad_values or ""] * 2
-    with name_scope(name, "StringNGrams", [data]):
-        data = convert(data, dtypes.string)
-        shape = raw.Shape(data, out_type=dtypes.int64)
-        joined, _ = raw.StringNGrams(
-            raw.Reshape(data, [-1]),
-            row_splits(shape),
+
+    def of_rows(values: Tensor, splits: Tensor) -> RaggedTensor:
+        found = raw.StringNGrams(
+            values,
+            splits,
             separator=separator,
             ngram_widths=widths,
             left_pad=left,
@@ -135,7 +137,18 @@ def ngrams(
             pad_width=0 if pad_values is None else padding_width or -1,
             preserve_short_sequences=preserve_short_sequences,
         )
+        return ragged(*found)
+
+    def of_dense(x: Tensor) -> Tensor:
+        shape = raw.Shape(x, out_type=dtypes.int64)
+        joined = of_rows(raw.Reshape(x, [-1]), row_splits(shape)).values
         return raw.Reshape(joined, raw.ConcatV2([shape[:-1], [-1]], 0))
+
+    with name_scope(name, "StringNGrams", [data]):
+        data = as_rows(data, dtypes.string)
+        if isinstance(data, RaggedTensor) and data.flat_values.shape.ndims == 1:
+            return on_last_rows(data, lambda rows: of_rows(rows.values, rows.row_splits))
+        return map_flat_values(of_dense, data)
 
 
 def row_splits(shape: Tensor) -> Tensor:
@@ -160,12 +173,19 @@ def _ngrams(
         count = width - 1 if pad_width < 0 else min(pad_width, width - 1)
         return [encoded(left_pad)] * count + words + [encoded(right_pad)] * count
 
-    glue, found, bounds = encoded(separator), [], [0]
+    glue, bounds = encoded(separator), [0]
+    found: list[bytes] = []
     for start, stop in itertools.pairwise(splits.tolist()):
         words = data[start:stop].tolist()
         for width in ngram_widths:
             row = padded(words, width)
-            found += [glue.join(row[at : at + width]) for at in range(len(row) - width + 1)]
+            runs = [row[at : at + width] for at in range(len(row) - width + 1)]
+            if not words:  # The two paddings still have a separator each.
+                middle = len(row) // 2
+                runs = [
+                    [*run[: middle - at], b"", *run[middle - at :]] for at, run in enumerate(runs)
+                ]
+            found += map(glue.join, runs)
         if preserve_short_sequences and words and len(found) == bounds[-1]:
             found.append(glue.join(padded(words, len(words) + 2 * pad_width)))
         bounds.append(len(found))

@@ -1,4 +1,4 @@
-"""Splitting strings into sparse rows of tokens."""
+"""Splitting strings into sparse or ragged rows of tokens."""
 
 from __future__ import annotations
 
@@ -14,6 +14,9 @@ from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.ragged.partitions import length_of
+from jflow.ops.ragged.strings import pieces_of
+from jflow.ops.ragged.tensor import RaggedTensor, Rows, as_rows
 from jflow.ops.sparse import coordinates
 from jflow.ops.strings.elements import strings
 
@@ -27,13 +30,13 @@ def string_split(
     delimiter: TensorLike = None,
     result_type: str = "SparseTensor",
     name: str | None = None,
-) -> SparseTensor:
+) -> TensorLike:
     """Split at every byte that is in `sep`, or into single bytes if `sep` is empty."""
-    _check_result_type(result_type)
     sep = renamed("sep", sep, "delimiter", delimiter)
     with name_scope(name, "StringSplit", [source]):
         delimiters = " " if sep is None else sep
-        return SparseTensor(*raw.StringSplit(source, delimiters, skip_empty=skip_empty))
+        tokens = SparseTensor(*raw.StringSplit(source, delimiters, skip_empty=skip_empty))
+        return _as_rows(convert(source), tokens) if _is_ragged(result_type) else tokens
 
 
 def split(
@@ -43,37 +46,40 @@ def split(
     result_type: str = "SparseTensor",
     source: TensorLike = None,
     name: str | None = None,
-) -> SparseTensor:
+) -> TensorLike:
     """Split as Python's `bytes.split` does, but for what `maxsplit` leaves of a string."""
-    _check_result_type(result_type)
     source = renamed("input", input, "source", source)
-    with name_scope(name, "StringSplit", [source]):
-        source = convert(source, dtypes.string, "input")
-        rows = raw.ExpandDims(source, 0) if source._shape == () else source
-        return SparseTensor(*raw.StringSplitV2(rows, "" if sep is None else sep, maxsplit=maxsplit))
 
-
-def bytes_split(input: TensorLike, name: str | None = None) -> Tensor:
-    with name_scope(name, "StringsByteSplit", [input]):
-        return string_split([single_string("bytes_split", input)], "").values
-
-
-def single_string(function: str, value: TensorLike) -> Tensor:
-    """Convert the input of a function whose result is ragged for anything but one string."""
-    tensor = convert(value, dtypes.string, "input")
-    if tensor._shape != ():
-        raise NotImplementedError(
-            f"jflow has no RaggedTensor, so tf.strings.{function} needs `input` to be a scalar. "
-            "Apply it to each string, as with Dataset.map."
+    def tokens(texts: Tensor) -> SparseTensor:
+        return SparseTensor(
+            *raw.StringSplitV2(texts, "" if sep is None else sep, maxsplit=maxsplit)
         )
-    return tensor
+
+    with name_scope(name, "StringSplit", [source]):
+        source = as_rows(source, dtypes.string, name="input")
+        if not _is_ragged(result_type) and source.shape.ndims in (None, 0, 1):
+            return tokens(raw.ExpandDims(source, 0) if source.shape.ndims == 0 else source)
+        (found,) = pieces_of(source, lambda texts: [_as_rows(texts, tokens(texts))])
+        return found if _is_ragged(result_type) else found.to_sparse()  # type: ignore[union-attr]
 
 
-def _check_result_type(result_type: str) -> None:
-    if result_type == "RaggedTensor":
-        raise NotImplementedError("jflow cannot split with result_type='RaggedTensor'.")
-    if result_type != "SparseTensor":
-        raise ValueError(f"result_type must be 'SparseTensor', not {result_type!r}.")
+def bytes_split(input: TensorLike, name: str | None = None) -> Rows:
+    """Give each string a row of its bytes."""
+    with name_scope(name, "StringsByteSplit", [input]):
+        return pieces_of(input, lambda x: [_as_rows(x, string_split(x, ""))])[0]
+
+
+def _is_ragged(result_type: str) -> bool:
+    if result_type not in ("RaggedTensor", "SparseTensor"):
+        raise ValueError(f"result_type must be 'RaggedTensor' or 'SparseTensor': {result_type!r}.")
+    return result_type == "RaggedTensor"
+
+
+def _as_rows(texts: Tensor, tokens: SparseTensor) -> RaggedTensor:
+    count = length_of(texts, dtypes.int64)
+    return RaggedTensor.from_value_rowids(
+        tokens.values, tokens.indices[:, 0], count, validate=False
+    )
 
 
 def _token_shapes(source: Operand, separator: Operand) -> list[Shape]:

@@ -12,16 +12,17 @@ import numpy as np
 
 from jflow.graph import dtypes, raw, shape_rules
 from jflow.graph.context import Array, Context
-from jflow.graph.conversion import convert
 from jflow.graph.errors import invalid
 from jflow.graph.operation import Operation
 from jflow.graph.registry import kernel
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.ragged.construction import map_flat_values
+from jflow.ops.ragged.strings import on_last_rows, pieces_of
+from jflow.ops.ragged.tensor import RaggedTensor, Rows, as_rows, ragged
 from jflow.ops.strings.elements import each, quoted, strings
 from jflow.ops.strings.joining import row_splits
-from jflow.ops.strings.splitting import single_string
 
 _REPLACEMENT = 0xFFFD
 _CONTROL = re.compile(r"[\x00-\x1f]")
@@ -99,9 +100,20 @@ def unicode_decode(
     replacement_char: int = _REPLACEMENT,
     replace_control_characters: bool = False,
     name: str | None = None,
-) -> Tensor:
+) -> Rows:
     reading = _reading(input_encoding, errors, replacement_char, replace_control_characters)
-    return raw.UnicodeDecode(single_string("unicode_decode", input), name=name, **reading)[1]
+    return _decoded("UnicodeDecode", input, name, reading)[0]
+
+
+def _decoded(
+    op_type: str, input: TensorLike, name: str | None, reading: dict[str, Any]
+) -> list[Rows]:
+    def decode(texts: Tensor) -> list[RaggedTensor]:
+        splits, *results = raw.build(op_type, texts, **reading)
+        return [ragged(values, splits) for values in results]
+
+    with name_scope(name, op_type, [input]):
+        return pieces_of(input, decode)
 
 
 def unicode_decode_with_offsets(
@@ -111,10 +123,10 @@ def unicode_decode_with_offsets(
     replacement_char: int = _REPLACEMENT,
     replace_control_characters: bool = False,
     name: str | None = None,
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Rows, Rows]:
     reading = _reading(input_encoding, errors, replacement_char, replace_control_characters)
-    text = single_string("unicode_decode_with_offsets", input)
-    return raw.UnicodeDecodeWithOffsets(text, name=name, **reading)[1:]
+    points, starts = _decoded("UnicodeDecodeWithOffsets", input, name, reading)
+    return points, starts
 
 
 def _decoded_shapes(x: Operand, *, op: Operation) -> list[Shape]:
@@ -138,20 +150,22 @@ def unicode_encode(
     errors: str = "replace",
     replacement_char: int = _REPLACEMENT,
     name: str | None = None,
-) -> Tensor:
+) -> Rows:
+    def encode(values: Tensor, splits: Tensor) -> Tensor:
+        options = {"errors": errors, "replacement_char": replacement_char}
+        return raw.UnicodeEncode(values, splits, output_encoding=output_encoding, **options)
+
     with name_scope(name, "UnicodeEncode", [input]):
-        points = convert(input, dtypes.int32)
-        if not points._shape:
+        points = as_rows(input, dtypes.int32)
+        if not points.shape.ndims:
             raise ValueError("unicode_encode needs its input to have a known rank of 1 or more.")
+        if isinstance(points, RaggedTensor):
+            if points.flat_values.shape.ndims > 1:
+                options = output_encoding, errors, replacement_char
+                return points.with_flat_values(unicode_encode(points.flat_values, *options))
+            return on_last_rows(points, lambda rows: encode(rows.values, rows.row_splits))
         shape = raw.Shape(points, out_type=dtypes.int64)
-        texts = raw.UnicodeEncode(
-            raw.Reshape(points, [-1]),
-            row_splits(shape),
-            output_encoding=output_encoding,
-            errors=errors,
-            replacement_char=replacement_char,
-        )
-        return raw.Reshape(texts, shape[:-1])
+        return raw.Reshape(encode(raw.Reshape(points, [-1]), row_splits(shape)), shape[:-1])
 
 
 @kernel("UnicodeEncode", shape=lambda points, splits: (None,))
@@ -180,7 +194,7 @@ def unicode_split(
     errors: str = "replace",
     replacement_char: int = _REPLACEMENT,
     name: str | None = None,
-) -> Tensor:
+) -> Rows:
     return unicode_split_with_offsets(input, input_encoding, errors, replacement_char, name)[0]
 
 
@@ -190,10 +204,8 @@ def unicode_split_with_offsets(
     errors: str = "replace",
     replacement_char: int = _REPLACEMENT,
     name: str | None = None,
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Rows, Rows]:
     options = input_encoding, errors, replacement_char
     with name_scope(name, "UnicodeSplit", [input]):
-        points, starts = unicode_decode_with_offsets(
-            single_string("unicode_split", input), *options
-        )
-        return unicode_encode(raw.ExpandDims(points, 1), *options), starts
+        points, starts = unicode_decode_with_offsets(input, *options)
+        return map_flat_values(lambda x: unicode_encode(x[:, None], *options), points), starts
