@@ -31,6 +31,8 @@ class RemovedNames:
         sys.meta_path.append(self)
         names = self._rows.keys() | self._packages
         Watcher({name: functools.partial(self._restore, name) for name in names}).start()
+        widened = table.rows(table.WIDENED)
+        Watcher({row.module: functools.partial(_widen, row) for row in widened}).start()
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
@@ -62,6 +64,11 @@ class RemovedNames:
                 setattr(owner, row.name, row.old_value())
         if lazy:
             _add_lazily(module, lazy)
+
+
+def _widen(row: table.Row) -> None:
+    owner = row.find_owner()
+    setattr(owner, row.name, row.old_value()(getattr(owner, row.name)))  # type: ignore[operator]
 
 
 def _add_lazily(module: ModuleType, rows: dict[str, table.Row]) -> None:

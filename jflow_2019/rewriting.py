@@ -88,7 +88,8 @@ class Rewriter:
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
         node.value = self.visit(node.value)
-        if node.attr in self._members and isinstance(node.ctx, ast.Load):
+        is_of_module = isinstance(node.value, ast.Name) and node.value.id in ("np", "tf", "K")
+        if node.attr in self._members and isinstance(node.ctx, ast.Load) and not is_of_module:
             return call(node, "member", node.value, node.attr)
         return node
 

@@ -71,7 +71,7 @@ def callee(function: object, name: str) -> object:
     if (known := _replacements.get(id(function))) is not None:
         return known[1]
     for row in _CHANGED.get(name, ()):
-        if row.module in sys.modules and table.attribute(row.find_owner(), row.name) is function:
+        if function is not None and _imported(row.module, row.name) is function:
             _replacements[id(function)] = function, _old_value(row)
             return _old_value(row)
     return function
@@ -90,10 +90,24 @@ def import_removed(module: str) -> None:
 
 
 def member(value: object, name: str) -> object:
+    old = _old_member(type(value), name)  # type: ignore[arg-type]
+    return getattr(value, name) if old is None else old.__get__(value)  # type: ignore[attr-defined]
+
+
+@functools.lru_cache(4096)
+def _old_member(kind: type, name: str) -> object:
     for row in _MEMBERS.get(name, ()):
-        kind = row.module in sys.modules and row.find_owner()
-        is_instance = isinstance(kind, type) and isinstance(value, kind)
+        owner = _imported(row.module, row.owner)
+        is_heir = isinstance(owner, type) and issubclass(kind, owner)
         # A subclass may have a member of its own by this name.
-        if is_instance and getattr(type(value), name, None) is getattr(kind, name, None):
-            return _old_value(row).__get__(value)  # type: ignore[attr-defined]
-    return getattr(value, name)
+        if is_heir and getattr(kind, name, None) is getattr(owner, name, None):
+            return _old_value(row)
+    return None
+
+
+def _imported(module: str, path: str) -> object:
+    """Give nothing for a library that is not imported, is half imported, or has no such name."""
+    try:
+        return table.attribute(sys.modules[module], path) if module in sys.modules else None
+    except AttributeError:
+        return None

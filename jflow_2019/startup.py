@@ -7,6 +7,7 @@ import functools
 import importlib.util
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -42,7 +43,7 @@ def restore() -> None:
     if sys.platform == "linux" and sys.version_info >= (3, 14):
         actions["multiprocessing.context"] = _fork_by_default
     if table.restores_numpy():
-        actions["numpy"] = lambda: importlib.import_module("jflow_2019.promotion").register()
+        actions["numpy"] = _restore_numpy
     Watcher(actions).start()
 
 
@@ -86,6 +87,13 @@ def _activate_jflow() -> None:
     sys.modules["jflow"].configure()
     if os.environ.get("JFLOW_PROFILE"):
         importlib.import_module("jflow.runtime.profile").start()
+
+
+def _restore_numpy() -> None:
+    importlib.import_module("jflow_2019.promotion").register()
+    # Programs write lists of scalars to files, and could not read `np.float32(1.5)` back.
+    sys.modules["numpy"].set_printoptions(legacy="1.25")
+    warnings.filterwarnings("ignore", "Conversion of an array with ndim > 0", DeprecationWarning)
 
 
 def _fork_by_default() -> None:

@@ -3,9 +3,13 @@
 A key is a module, or `module:Class`. Its entries are separated by spaces:
 
     name                 the `name` of the library's file in `libraries/`
+    name=:other          the `other` of that file
     name=other           the owner's own `other`
     name=module:other    something from another module, or with no `other` that module itself
     *=module:            any other name that the owner lacks, from another module
+    name()               the owner's own, which takes its keyword-only arguments by position too
+    name(a>b,c>)         and takes `a` for `b`, and ignores `c`, which changed no result
+    name(a,b)            and takes `a` and `b` by position, whatever their order is now
 
 Python's own modules share `libraries/python.py`.
 """
@@ -29,6 +33,19 @@ _ABSTRACT = """
     MappingView MutableMapping MutableSequence MutableSet Reversible Sequence Set Sized ValuesView
 """
 _SUMMARIES = "audio histogram image scalar text histogram_pb scalar_pb text_pb"
+_SKLEARN = """
+    cluster.k_means_ datasets.base datasets.samples_generator decomposition.pca ensemble.forest
+    linear_model.base linear_model.logistic manifold.t_sne metrics.classification metrics.ranking
+    metrics.regression metrics.scorer neighbors.kde preprocessing.data preprocessing.label
+"""
+_SAVEFIG = "savefig(papertype>,frameon>,additional_artists>)"
+_LOG_X, _LOG_Y = (f"(base{x}>base,subs{x}>subs,nonpos{x}>nonpositive)" for x in "xy")
+_PLOTS = f"""
+    hist(normed>density) hist2d(normed>density) grid(b>visible) annotate(s>text) bar(left>x)
+    semilogx{_LOG_X} semilogy{_LOG_Y}
+"""
+_STATISTICS = "mean median std var corr cov quantile"
+_TABLES = "drop() dropna() any() sort_values() sort_index() reset_index() drop_duplicates()"
 
 REMOVED = {
     "base64": "encodestring=encodebytes decodestring=decodebytes",
@@ -73,32 +90,60 @@ REMOVED = {
     "scipy.ndimage": "imread",
     "scipy.signal": "*=scipy.signal.windows: hanning=scipy.signal.windows:hann",
     "scipy.sparse:spmatrix": "A",
+    "scipy.sparse:dok_matrix": "_update",
+    "scipy.stats": "itemfreq",
     "tensorboard.summary": "*=tensorboard.summary.v1:",
     "scipy.sparse.linalg.eigen.arpack": "*=scipy.sparse.linalg:",
     "scipy.sparse.linalg.eigen.arpack.arpack": "*=scipy.sparse.linalg:",
-    "matplotlib.cm": "get_cmap=matplotlib.pyplot:get_cmap",
+    "matplotlib.axes:Axes": "hold set_axis_bgcolor=set_facecolor set_color_cycle",
+    "matplotlib.axis:Tick": "label",
+    "matplotlib.backend_bases:FigureCanvasBase": "set_window_title",
+    "matplotlib.backends.backend_agg:FigureCanvasAgg": "tostring_rgb",
+    "matplotlib.cm": "get_cmap=matplotlib.pyplot:get_cmap spectral=nipy_spectral",
+    "matplotlib.mlab": "normpdf",
+    "matplotlib.pyplot": "hold",
+    "mpl_toolkits.mplot3d:Axes3D": "w_xaxis w_yaxis w_zaxis",
+    "librosa.display": "waveplot=waveshow",
+    "librosa.feature": "rmse",
+    "librosa": "output=librosa.output:",
+    "librosa.output": "write_wav",
+    "gensim.models:Word2Vec": "__getitem__ __contains__ most_similar similarity",
+    "gensim.models:KeyedVectors": "syn0 wv",
     "networkx": """
         from_numpy_matrix=from_numpy_array from_scipy_sparse_matrix=from_scipy_sparse_array
         adj_matrix=adjacency_matrix
     """,
-    "pandas:DataFrame": "as_matrix append ix get_value set_value iteritems=items",
-    "pandas:Series": "as_matrix append ix get_value set_value iteritems=items",
-    "pandas": "np=numpy: datetime=datetime:datetime",
+    "pandas:DataFrame": """
+        as_matrix append ix get_value set_value iteritems=items get_values=to_numpy from_csv
+    """,
+    "pandas:Series": """
+        as_matrix append ix get_value set_value iteritems=items get_values=to_numpy nonzero
+    """,
+    "pandas:Index": "get_values=to_numpy",
+    "pandas.core.indexes.accessors:DatetimeProperties": "week weekofyear weekday_name",
+    "pandas": "np=numpy: datetime=datetime:datetime scatter_matrix=plotting.scatter_matrix",
+    "pandas.io.json": "json_normalize=pandas:json_normalize",
+    "pandas.util.testing": "*=pandas.testing:",
     "sklearn.cross_validation": """
         train_test_split=sklearn.model_selection:train_test_split
         cross_val_score=sklearn.model_selection:cross_val_score
+        KFold=:folds_of_a_count
+        StratifiedKFold=:folds_of_labels
     """,
-    "sklearn.datasets.samples_generator": "*=sklearn.datasets:",
     "sklearn.externals": "joblib=joblib: six=six:",
     "sklearn.externals.joblib": "*=joblib:",
     "sklearn.feature_extraction.text:CountVectorizer": "get_feature_names",
     "sklearn.grid_search": "*=sklearn.model_selection:",
-    "sklearn.metrics.classification": "*=sklearn.metrics:",
+    **{f"sklearn.{path}": f"*=sklearn.{path.rpartition('.')[0]}:" for path in _SKLEARN.split()},
+    "sklearn.preprocessing": "Imputer",
     "sklearn.utils.linear_assignment_": "linear_assignment",
     "skimage.measure": """
         compare_psnr=skimage.metrics:peak_signal_noise_ratio
         compare_mse=skimage.metrics:mean_squared_error
+        compare_nrmse=skimage.metrics:normalized_root_mse compare_ssim
     """,
+    "skimage.color": "rgb2grey grey2rgb=gray2rgb",
+    "skimage.draw": "circle",
 }
 """Names that their owner gets back, if it lacks them. A module that is gone comes back too."""
 
@@ -115,9 +160,44 @@ CHANGED = {
     """,
     "h5py": "File",
     "matplotlib.style": "use",
-    "pandas": "read_csv",
-    "sklearn.manifold": "TSNE",
-    "sklearn.preprocessing": "OneHotEncoder",
+    "matplotlib": "use(backend,warn,force,warn>)",
+    "matplotlib.pyplot": f"{_PLOTS} xscale{_LOG_X} yscale{_LOG_Y} {_SAVEFIG} gca subplot tick_params",
+    "mpl_toolkits.mplot3d": "Axes3D",
+    "imageio": "imread imwrite imsave mimwrite mimsave",
+    "gensim.models": " ".join(
+        f"{name}(size>vector_size,iter>epochs)" for name in ("Word2Vec", "Doc2Vec", "FastText")
+    ),
+    "librosa": """
+        stft istft() load() resample(y,orig_sr,target_sr,res_type) power_to_db() amplitude_to_db()
+    """,
+    "librosa.effects": "trim(y,top_db) split(y,top_db) time_stretch() pitch_shift()",
+    "librosa.feature": "melspectrogram mfcc",
+    "librosa.filters": "mel()",
+    "pandas": "read_csv read_table concat() get_dummies set_option",
+    "scipy.linalg": "eigh(eigvals>subset_by_index,turbo>) solve(sym_pos>)",
+    "scipy.stats": "mode",
+    "skimage.color": "rgb2gray",
+    "skimage.filters": "gaussian",
+    "skimage.io": "imread(as_grey>as_gray) imsave",
+    "skimage.morphology": " ".join(
+        f"{kind}{name}(selem>footprint)"
+        for kind in ("", "binary_")
+        for name in ("dilation", "erosion", "opening", "closing")
+    ),
+    "skimage.transform": "rescale resize",
+    "sklearn.cluster": "KMeans",
+    "sklearn.linear_model": "LogisticRegression",
+    "sklearn.manifold": "TSNE(n_iter>max_iter)",
+    "sklearn.metrics": """
+        accuracy_score() classification_report() confusion_matrix() f1_score() fbeta_score()
+        precision_score() recall_score() roc_auc_score() roc_curve() log_loss
+        precision_recall_curve(probas_pred>y_score)
+    """,
+    "sklearn.model_selection": "KFold StratifiedKFold ShuffleSplit() StratifiedShuffleSplit()",
+    "sklearn.preprocessing": """
+        OneHotEncoder(sparse>sparse_output) label_binarize() normalize() MultiLabelBinarizer()
+    """,
+    "sklearn.utils.class_weight": "compute_class_weight",
     "yaml": "load load_all",
     "tensorboard.summary": " ".join(f"{name}=v1.{name}" for name in _SUMMARIES.split()),
     "jflow": "train.Int64List",
@@ -134,12 +214,29 @@ if REFUSES_VECTORS_OF_ONE:
         for name in "ceil exp floor isnan log sqrt".split()  # noqa: SIM905
     )
 
+WIDENED = {
+    "pandas:Series": "__getitem__=:taking_new_axes",
+    "sklearn.utils.validation": "check_array=:taking_matrices",
+}
+"""Functions that are decorated for all code, to take again what they now refuse."""
+
 MEMBERS = {
     "array:array": "tostring=tobytes fromstring=frombytes",
     "xml.etree.ElementTree:Element": "getchildren getiterator=iter",
     "numpy:ndarray": "tostring=tobytes itemset ptp newbyteorder",
     "numpy:generic": "tostring=tobytes",
-    "pandas:DataFrame": "drop",
+    "matplotlib.axes:Axes": f"""
+        {_PLOTS} set_xscale{_LOG_X} set_yscale{_LOG_Y} set_adjustable
+        tick_params=:axes_tick_params
+    """,
+    "matplotlib.figure:Figure": f"{_SAVEFIG} gca=:figure_gca add_subplot",
+    "gensim.models:KeyedVectors": "vocab index2word",
+    "pandas:DataFrame": f"""
+        {_TABLES} set_index() pivot(self,index,columns,values)
+        to_csv(line_terminator>lineterminator) {_STATISTICS}
+    """,
+    "pandas:Series": _TABLES,
+    "pandas.core.groupby:DataFrameGroupBy": _STATISTICS,
     "h5py:File": "attrs",
     "h5py:HLObject": "attrs",
 }
@@ -157,15 +254,18 @@ class Row(NamedTuple):
         return attribute(sys.modules[self.module], self.owner)
 
     def old_value(self) -> object:
+        if self.source.startswith("("):
+            signatures = importlib.import_module("jflow_2019.signatures")
+            return signatures.from_table(attribute(self.find_owner(), self.name), self.source)
         module, colon, path = self.source.rpartition(":")
-        if colon:
+        if module:
             return attribute(importlib.import_module(module), path)
-        if path:
+        if path and not colon:
             return attribute(self.find_owner(), path)
         package = self.module.partition(".")[0]
         library = "python" if package in (*sys.stdlib_module_names, *GONE) else package.lower()
         file = importlib.import_module(f"jflow_2019.libraries.{library}")
-        return getattr(file, self.name.rpartition(".")[2])
+        return getattr(file, path or self.name.rpartition(".")[2])
 
 
 def attribute(owner: object, path: str) -> object:
@@ -181,7 +281,7 @@ def rows(table: Mapping[str, str]) -> Iterator[Row]:
         module, _, owner = key.partition(":")
         if restores_numpy() or module.partition(".")[0] != "numpy":
             for entry in entries.split():
-                name, _, source = entry.partition("=")
+                name, _, source = entry.replace("(", "=(").partition("=")
                 yield Row(module, owner, name, source)
 
 

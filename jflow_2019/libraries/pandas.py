@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from typing import TypeAlias
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 
-Table: TypeAlias = pd.DataFrame | pd.Series
+if TYPE_CHECKING:  # This file is loaded while pandas still is.
+    Table: TypeAlias = pd.DataFrame | pd.Series
 
 
 def as_matrix(self: Table, columns: Sequence[Hashable] | None = None) -> np.ndarray:
@@ -27,11 +30,6 @@ def append(
         parts = [pd.DataFrame(parts)]
     options = {"ignore_index": ignore_index, "verify_integrity": verify_integrity, "sort": sort}
     return pd.concat([self, *parts], **options)
-
-
-def drop(self: Table, *arguments: object, **options: object) -> Table | None:
-    """Take the axis by position."""
-    return self.drop(**dict(zip(("labels", "axis"), arguments)), **options)
 
 
 def set_value(self: Table, *arguments: Hashable) -> Table:
@@ -73,8 +71,67 @@ ix = property(_LabelsOrPositions)
 def read_csv(
     *arguments: object, error_bad_lines: bool = True, squeeze: bool = False, **options: object
 ) -> Table:
-    """Take the separator by position, and two options that are gone."""
+    """Take the separator by position, a header of -1, and two options that are gone."""
     if not error_bad_lines:
         options["on_bad_lines"] = "warn" if options.pop("warn_bad_lines", True) else "skip"
+    if isinstance(header := options.get("header"), int) and header < 0:
+        options["header"] = None
     table = pd.read_csv(**dict(zip(("filepath_or_buffer", "sep"), arguments)), **options)
     return table.squeeze("columns") if squeeze else table
+
+
+def read_table(*arguments: object, **options: object) -> Table:
+    if len(arguments) < 2 and not options.keys() & {"sep", "delimiter", "delim_whitespace"}:
+        options["sep"] = "\t"
+    return read_csv(*arguments, **options)  # type: ignore[arg-type]
+
+
+from_csv = staticmethod(functools.partial(read_csv, index_col=0, parse_dates=True))
+
+
+def get_dummies(*arguments: object, dtype: DTypeLike = np.uint8, **options: object) -> Table:
+    """Give numbers, since a table that mixes booleans with them has values of dtype object."""
+    return pd.get_dummies(*arguments, dtype=dtype, **options)
+
+
+def set_option(*arguments: object) -> None:
+    """Take the short names that have since become ambiguous, and -1 for any width."""
+    for name, value in zip(map(str, arguments[::2]), arguments[1::2], strict=True):
+        is_short = name in ("precision", "max_columns", "max_rows")
+        is_unbounded = name.endswith("max_colwidth") and value == -1
+        pd.set_option("display." * is_short + name, None if is_unbounded else value)
+
+
+def _of_numbers(name: str) -> Callable[..., Table]:
+    """Leave out the columns that a statistic cannot be taken of."""
+
+    def old(self: Table, *arguments: object, **options: object) -> Table:
+        method = getattr(self, name)
+        try:
+            return method(*arguments, **options)
+        except (TypeError, ValueError):
+            return method(*arguments, **{"numeric_only": True, **options})
+
+    return old
+
+
+mean, median, std, var = map(_of_numbers, ("mean", "median", "std", "var"))
+corr, cov, quantile = map(_of_numbers, ("corr", "cov", "quantile"))
+
+
+def taking_new_axes(getitem: Callable[..., object]) -> Callable[..., object]:
+    @functools.wraps(getitem)
+    def __getitem__(self: pd.Series, key: object) -> object:
+        if type(key) is tuple and self.index.nlevels == 1 and any(x is None for x in key):
+            return self.to_numpy()[key]
+        return getitem(self, key)
+
+    return __getitem__
+
+
+def nonzero(self: pd.Series) -> tuple[np.ndarray, ...]:
+    return self.to_numpy().nonzero()
+
+
+week = weekofyear = property(lambda self: self.isocalendar().week.astype(np.int64))
+weekday_name = property(lambda self: self.day_name())

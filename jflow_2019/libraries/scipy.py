@@ -1,9 +1,10 @@
-"""The image functions of SciPy 1.2, which stretch any array that is not uint8 over 0 to 255."""
+"""SciPy 1.2, whose image functions stretch any array that is not uint8 over 0 to 255."""
 
 from __future__ import annotations
 
+import collections
 import numbers
-from collections.abc import Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from typing import IO
 
 import numpy as np
@@ -109,3 +110,29 @@ def imrotate(arr: ArrayLike, angle: float, interp: str = "bilinear") -> np.ndarr
 
 
 A = property(lambda self: self.toarray())
+
+
+def _update(self: MutableMapping[object, float], data: Mapping[object, float]) -> None:
+    for key, value in data.items():
+        self[key] = value
+
+
+def itemfreq(a: ArrayLike) -> np.ndarray:
+    return np.transpose(np.unique(a, return_counts=True))
+
+
+ModeResult = collections.namedtuple("ModeResult", "mode count")
+
+
+def mode(a: ArrayLike, axis: int | None = 0, **options: object) -> tuple[np.ndarray, np.ndarray]:
+    """Keep the axis, and take text too."""
+    from scipy import stats
+
+    values, options = np.asarray(a), {"keepdims": True, **options}
+    if axis is None:
+        values, axis = values.ravel(), 0
+    if values.dtype.kind not in "OSUb":
+        return stats.mode(values, axis, **options)
+    kinds, codes = np.unique(values, return_inverse=True)
+    found = stats.mode(codes.reshape(values.shape), axis, **options)
+    return ModeResult(kinds[found.mode], found.count)

@@ -23,16 +23,17 @@ class Index:
 
     RELEASES = {
         "keras": {"2.2.4": "python", "2.3.1": "python", "3.0": "python"},
-        "networkx": {"2.3": "python", "2.5": "python", "3.0": "python"},
+        "networkx": {"1.11": "python", "2.3": "source", "2.5": "python", "3.0": "python"},
         "pandas": {"1.5.3": "compiled", "2.3.3": "compiled", "3.0": "compiled"},
         "scikit-learn": {"1.7": "compiled"},
         "regex": {"2017.4": "source", "2025.1": "compiled"},
         "fire": {"0.1": "source", "0.2": "broken", "0.7": "python"},
     }
 
-    def wheel(self, wanted, may_build):
+    def wheel(self, wanted, may_build, takes_newest=False):
         wanted, kinds = Requirement(wanted), ["python", "compiled", *["source"] * may_build]
-        for version, kind in reversed(self.RELEASES.get(wanted.name, {}).items()):
+        releases = reversed(self.RELEASES.get(wanted.name, {}).items())
+        for version, kind in sorted(releases, key=lambda x: x[1] == "source" and not takes_newest):
             if version in wanted.specifier and kind in kinds:
                 path = Path("x-linux.whl" if kind == "compiled" else "x-any.whl")
                 return Wheel(path, wanted.name, version, (), True)
@@ -43,6 +44,9 @@ CHOICES = {
     "Keras": "2.3.1",
     "keras==2.2.4": "2.2.4",
     "keras>=2.0,<4": "2.3.1",
+    "networkx": "2.3",
+    "networkx>=1.11": "2.3",
+    "networkx==1.11": "1.11",
     "networkx>=2.5": "3.0",
     "networkx==2.5": "2.5",
     "pandas==1.5.3": "2.3.3",

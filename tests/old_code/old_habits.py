@@ -154,6 +154,7 @@ show("random", random.sample({1, 2, 3}, 2), random.randint(0, 4 / 2))
 show("imp", imp.load_source("settings", "settings.py").rows, bool(imp.find_module("json")))
 with open("settings.py", "rU") as file:
     show("files", file.read(6), json.load(io.StringIO("1"), encoding="utf-8"))
+show("printed", str([np.float32(1.5), np.int64(2), np.True_]), repr(np.str_("a")))
 show("gcd", fractions.gcd(12, 18), fractions.gcd(12, -18), base64.encodestring(b"a"))
 show("inspect", inspect.getargspec(lambda a, b=1, **c: 0), isinstance([], collections.Sequence))
 show("members", array.array("b", [65]).tostring(), threading.current_thread().isAlive())

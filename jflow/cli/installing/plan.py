@@ -97,6 +97,10 @@ class Plan:
         if any(each.operator == "==" for each in pin) and not _admits(working, lowest):
             pin = SpecifierSet()
         pinned = pin & working & (preferred if _admits(preferred, lowest) else "")
+        if preferred:
+            # These are all Python, and some have wheels only of much older releases.
+            with contextlib.suppress(InstallError):
+                return self.pip.wheel(f"{name}{pinned}", may_build=True, takes_newest=True)
         return self._first_of(f"{name}{pinned}", f"{name}{moved}")
 
     def _first_of(self, pinned: str, moved: str) -> Wheel:

@@ -74,9 +74,10 @@ class Pip:
             lines = [line for line in done.stderr.splitlines() if not line.startswith("WARNING")]
             raise InstallError("\n".join(line[:300] for line in lines[-25:]))
 
-    def wheel(self, wanted: str, may_build: bool) -> Wheel:
+    def wheel(self, wanted: str, may_build: bool, takes_newest: bool = False) -> Wheel:
+        """An older release with a wheel wins over newer source, unless it `takes_newest`."""
         folder = tempfile.mkdtemp(dir=self.folder)
-        only = ["--prefer-binary"] if may_build else ["--only-binary", ":all:"]
+        only = ["--prefer-binary"] * (not takes_newest) if may_build else ["--only-binary", ":all:"]
         self._run("wheel", "--no-deps", "--wheel-dir", folder, *only, "--", wanted)
         return Wheel.read(next(Path(folder).glob("*.whl")))
 
