@@ -161,7 +161,9 @@ CHANGED = {
     "h5py": "File",
     "matplotlib.style": "use",
     "matplotlib": "use(backend,warn,force,warn>)",
-    "matplotlib.pyplot": f"{_PLOTS} xscale{_LOG_X} yscale{_LOG_Y} {_SAVEFIG} gca subplot tick_params",
+    "matplotlib.pyplot": f"""
+        {_PLOTS} xscale{_LOG_X} yscale{_LOG_Y} {_SAVEFIG} gca subplot tick_params
+    """,
     "mpl_toolkits.mplot3d": "Axes3D",
     "imageio": "imread imwrite imsave mimwrite mimsave",
     "gensim.models": " ".join(

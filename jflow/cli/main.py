@@ -41,7 +41,11 @@ def main(argv: list[str] | None = None) -> int:
         module.add_arguments(
             commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         )
-    arguments = parser.parse_args(argv)
+    arguments, rest = parser.parse_known_args(argv)
+    if arguments.command == "pip" and not any(word.startswith("-") for word in rest):
+        arguments.packages = [*arguments.packages, *rest]  # Those that follow an option.
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
     try:
         return _COMMANDS[arguments.command].main(arguments)
     except errors.OpError as error:

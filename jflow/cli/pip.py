@@ -20,7 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for option in _INDEX_OPTIONS:
         passed_on = f"{option[-1]}={{}}".format
         parser.add_argument(*option, action="append", dest="options", type=passed_on, metavar="URL")
-    parser.add_argument("--no-index", action="append_const", dest="options", const="--no-index")
+    for flag in "--no-index", "--no-cache-dir", "--pre":
+        parser.add_argument(flag, action="append_const", dest="options", const=flag)
+    parser.add_argument("-q", "--quiet", action="count", help="pip is quiet anyway")
+    parser.add_argument(
+        "-U", "--upgrade", action="store_true", help="accepted; a release that serves is kept"
+    )
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -13,7 +13,7 @@ import pytest
 from packaging.requirements import Requirement
 
 import jflow
-from jflow.cli.installing import plan, requests, stand_ins
+from jflow.cli.installing import install, plan, requests, stand_ins
 from jflow.cli.installing.wheels import InstallError, Wheel, needed
 from jflow.cli.main import main
 
@@ -101,6 +101,14 @@ def test_a_real_tensorflow_is_left_alone(tmp_path, monkeypatch, capsys):
     monkeypatch.syspath_prepend(tmp_path)
     assert main(["pip", "install", "tensorflow==1.15"]) == 1
     assert "has tensorflow-gpu 2.4.0, which jflow will not replace" in capsys.readouterr().err
+
+
+def test_packages_may_come_between_options(monkeypatch):
+    monkeypatch.setattr(install, "install", lambda found: (found.packages, found.options))
+    line = "pip install -U a -e . b --no-cache-dir -q c"
+    assert main(line.split()) == (["a", "b", "c"], ["--no-cache-dir"])
+    with pytest.raises(SystemExit):
+        main(["pip", "install", "a", "--target", "there"])
 
 
 def write_wheel(folder, name, version, *fields):
