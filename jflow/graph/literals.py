@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import operator
 from array import array as PythonArray
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -133,6 +134,8 @@ def to_strings(value: Any) -> np.ndarray:
     """Make an object array of bytes, encoding any text as UTF-8."""
     array = np.array(value, dtype=object, order="C")
     flat = array.reshape(-1)
+    if operator.countOf(map(type, flat.tolist()), bytes) == len(flat):
+        return array
     for index, item in enumerate(flat):
         if type(item) is not bytes:
             if isinstance(item, list | tuple):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from jflow.data import places
 from jflow.data.blocks import END, Block
 from jflow.data.kernels.calls import Call, parallelism, scalar
@@ -29,7 +31,8 @@ class Interleave(Stream):
     def __init__(self, source: Source, call: Call, cycle: int, run: float, ahead: int = 0) -> None:
         place = places.current()
         self.input = source.open(place.branch(-1))
-        self._opener, self._run = Opener(call.at(place), place, True, ahead), run
+        self._opener = Opener(call.at(place), place, True, ahead)
+        self._run = run if cycle > 1 else math.inf  # One dataset has nobody to take turns with.
         self._open: list[Nested | None] = [None] * cycle
         self._turn = self._taken = self._opened = 0
         self._is_exhausted = False

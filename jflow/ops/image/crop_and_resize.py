@@ -20,6 +20,9 @@ from jflow.ops.image.layout import output_size
 from jflow.ops.maths import segments
 from jflow.ops.maths.broadcasting import shape_of
 
+_CACHED_ELEMENTS = 1 << 15
+"""NumPy blends as many boxes at a time as have this many elements, which stay in the cache."""
+
 # XLA may round a position differently, which must not push the edge of a box out of the image.
 _TRACED_SLACK = 2.0**-22
 
@@ -112,11 +115,26 @@ def _crop_and_resize(
     extrapolation_value: float,
 ) -> Array:
     y, x, corners = _grid(cx, image.shape, boxes, owners, size.tolist(), method)
-    a, b, c, d = _pixels(cx, image, corners)
+    inside, outside = y.inside & x.inside, np.float32(extrapolation_value)
+    if cx.traced:
+        a, b, c, d = _pixels(cx, image, corners)
+        crops = _lerp(_lerp(a, b, x.fraction), _lerp(c, d, x.fraction), y.fraction)
+        return cx.xp.where(inside, crops, outside)
+    crops = np.empty((*corners[0].shape, image.shape[3]), np.float32)
     # Otherwise NumPy's inner loop would run over the few channels of one pixel.
-    across = x.fraction if cx.traced else x.fraction.repeat(image.shape[3], -1)
-    crops = _lerp(_lerp(a, b, across), _lerp(c, d, across), y.fraction)
-    return cx.xp.where(y.inside & x.inside, crops, np.float32(extrapolation_value))
+    across = x.fraction.repeat(image.shape[3], -1)
+    count = max(_CACHED_ELEMENTS // max(math.prod(crops.shape[1:]), 1), 1)
+    image = np.ascontiguousarray(image)
+    for some in (slice(start, start + count) for start in range(0, len(crops), count)):
+        a, b, c, d = _pixels(cx, image, [corner[some] for corner in corners])
+        top, bottom = _lerp_into(b, a, b, across[some]), _lerp_into(d, c, d, across[some])
+        _lerp_into(crops[some], top, bottom, y.fraction[some])
+    crops[~inside[..., 0]] = outside
+    return crops
+
+
+def _lerp_into(out: np.ndarray, a: np.ndarray, b: np.ndarray, fraction: np.ndarray) -> np.ndarray:
+    return np.add(a, np.multiply(np.subtract(b, a, b), fraction, b), out)
 
 
 @kernel(

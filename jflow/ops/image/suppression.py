@@ -18,8 +18,10 @@ from jflow.graph.tensor import Tensor, TensorLike
 
 no_gradient("NonMaxSuppression", "NonMaxSuppressionV2", "NonMaxSuppressionWithOverlaps")
 
-Similarity = Callable[[int, Array], Array]
+Similarity = Callable[[Array, Array], Array]
 """Compares one box with several others, all given by their indices."""
+
+_BLOCK = 128
 
 
 def non_max_suppression(
@@ -105,7 +107,7 @@ def _intersection_over_union(cx: Context, boxes: Array, threshold: Array) -> Sim
     (top, left), (bottom, right) = np.sort(boxes.T.reshape(2, 2, -1), 0)
     areas = (bottom - top) * (right - left)
 
-    def compare(box: int, others: Array) -> Array:
+    def compare(box: Array, others: Array) -> Array:
         height = np.minimum(bottom[box], bottom[others]) - np.maximum(top[box], top[others])
         width = np.minimum(right[box], right[others]) - np.maximum(left[box], left[others])
         shared = np.maximum(height, 0) * np.maximum(width, 0)
@@ -138,16 +140,41 @@ class _Heap:
                 return position
 
 
+def _select_in_order(compare: Similarity, boxes: Array, limit: int, threshold: Array) -> Array:
+    """Go through the boxes a block at a time, so that those after the last kept cost nothing."""
+    kept = boxes[:0]
+    for start in range(0, len(boxes), _BLOCK):
+        if len(kept) == limit:
+            break
+        block = boxes[start : start + _BLOCK]
+        block = block[(compare(kept[:, None], block) < threshold).all(0)]
+        spares = compare(block[:, None], block) < threshold
+        alive = np.ones(len(block), bool)
+        chosen: list[int] = []
+        for position in range(len(block)):
+            if alive[position] and len(kept) + len(chosen) != limit:
+                chosen.append(position)
+                alive &= spares[position]
+        kept = np.concatenate([kept, block[chosen]])
+    return kept
+
+
 def _select(
     compare: Similarity, scores: Array, limit: Any, threshold: Any, least: Any, sigma: Any = 0
 ) -> tuple[Array, Array]:
     """Give the indices that are kept and their scores, which decay with overlap if `sigma` > 0."""
     candidates = np.flatnonzero(scores > least)
     remaining = scores[candidates]
+    if not sigma:
+        best_first = candidates[remaining.argsort()[::-1]]
+        chosen = _select_in_order(compare, best_first, limit, threshold)
+        ordered = scores[best_first]
+        # Only a tie with a box that is kept can change the result.
+        if not np.isin(scores[chosen], ordered[1:][ordered[1:] == ordered[:-1]]).any():
+            return chosen.astype(np.int32), scores[chosen]
     kept: list[int] = []
     kept_scores = []
-    has_ties = not sigma and not np.diff(np.sort(remaining)).all()
-    heap = _Heap(candidates, remaining) if has_ties else None
+    heap = None if sigma else _Heap(candidates, remaining)
     while len(candidates) and len(kept) != limit:  # A negative limit is none.
         best = heap.best_of(candidates) if heap else remaining.argmax()
         kept.append(candidates[best])

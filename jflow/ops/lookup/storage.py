@@ -15,11 +15,15 @@ from jflow.graph.operation import Operation
 from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape, scalar, show
 from jflow.ops.lookup import buckets
+from jflow.ops.lookup.buckets import Key
 from jflow.ops.queues.kernels import handle_shape
 
 
 class Table:
-    """A dictionary. One that is static is filled exactly once, and cannot be read before."""
+    """A dictionary from each key to its row in an array of values.
+
+    One that is static is filled exactly once, and cannot be read before.
+    """
 
     def __init__(self, op: Operation, reserved: tuple[Array, ...]) -> None:
         self.name, self.is_static = op.name, op.type in ("HashTable", "HashTableV2")
@@ -27,22 +31,24 @@ class Table:
         self._key_shape = reserved[0].shape if reserved else ()
         self._value_shape = op._attrs.get("value_shape", ())
         self._reserved = {key for marker in reserved for key in self._keys(marker)}
-        self._entries: dict[Any, Any] | None = None if self.is_static else {}
+        self._rows: dict[Key, int] | None = None if self.is_static else {}
+        self._values = np.empty((0, *self._value_shape), self.value_dtype._numpy)
+        self._free: list[int] = []
         self._lock = threading.Lock()
 
     @property
     def size(self) -> int:
-        return len(self._entries or ())
+        return len(self._rows or ())
 
     @property
-    def entries(self) -> dict[Any, Any]:
-        if self._entries is None:
+    def rows(self) -> dict[Key, int]:
+        if self._rows is None:
             message = (
                 f"cannot read '{self.name}'. Table not initialized.\n"
                 "Run tf.tables_initializer() first."
             )
             raise errors.FailedPreconditionError(None, None, message)
-        return self._entries
+        return self._rows
 
     def _keys(self, keys: Array) -> list[Any]:
         _check_dtype("keys", keys, self.key_dtype)
@@ -62,67 +68,94 @@ class Table:
     def _shape_for(self, keys: Array) -> Shape:
         return keys.shape[: keys.ndim - len(self._key_shape)] + self._value_shape
 
-    def _values(self, values: Array) -> list[Any]:
+    def _as_rows(self, values: Array) -> np.ndarray:
         _check_dtype("values", values, self.value_dtype)
         if not self._value_shape:
-            return values.ravel().tolist()
+            return values.ravel()
         count = math.prod(values.shape[: -len(self._value_shape)])
         if values.size != count * math.prod(self._value_shape):
             shapes = f"{show(self._value_shape)}, but was given {show(values.shape)}"
             raise errors.invalid(f"needs values that end in the shape {shapes}.")
-        return list(values.reshape(count, *self._value_shape).copy())
+        return values.reshape(count, *self._value_shape)
 
     def find(self, keys: Array, default: Array) -> Array:
         if default.shape != self._value_shape:
             shapes = f"{show(self._value_shape)} like the table's values, not {show(default.shape)}"
             raise errors.invalid(f"needs a default_value of shape {shapes}.")
-        fallback = itertools.repeat(self._values(default)[0])
-        found = list(map(self.entries.get, self._usable_keys(keys), fallback))
-        return np.array(found, self.value_dtype._numpy).reshape(self._shape_for(keys))
+        fallback, listed = self._as_rows(default), self._usable_keys(keys)
+        with self._lock:
+            rows = self._rows_of(listed)
+            if not len(self._values):
+                return fallback.repeat(len(rows), 0).reshape(self._shape_for(keys))
+            found = self._values.take(rows, 0)
+        found[rows < 0] = fallback
+        return found.reshape(self._shape_for(keys))
+
+    def _rows_of(self, keys: list[Key]) -> np.ndarray:
+        return np.fromiter(map(self.rows.get, keys, itertools.repeat(-1)), np.intp, len(keys))
 
     def insert(self, keys: Array, values: Array) -> None:
         if values.shape != self._shape_for(keys):
             raise errors.invalid(
                 f"needs values of shape {show(self._shape_for(keys))}, not {show(values.shape)}."
             )
+        listed, values = self._usable_keys(keys), self._as_rows(values)
         with self._lock:
-            self.entries.update(zip(self._usable_keys(keys), self._values(values)))
+            rows = self._rows_of(listed)
+            if len(absent := (rows < 0).nonzero()[0]):
+                new = [listed[index] for index in absent.tolist()]
+                self._add(list(dict.fromkeys(new)))
+                rows[absent] = self._rows_of(new)
+            self._values[rows] = values
+
+    def _add(self, keys: list[Key]) -> None:
+        if len(self._free) < len(keys):
+            old, more = len(self._values), max(len(keys), len(self._values) // 2)
+            self._values = np.concatenate(
+                [self._values, np.empty_like(self._values, shape=(more, *self._value_shape))]
+            )
+            self._free += range(old + more - 1, old - 1, -1)
+        self.rows.update(zip(keys, reversed(self._free)))
+        del self._free[-len(keys) :]
 
     def remove(self, keys: Array) -> None:
         with self._lock:
-            for key in self._usable_keys(keys):
-                self.entries.pop(key, None)
+            rows = (self.rows.pop(key, None) for key in self._usable_keys(keys))
+            self._free += [row for row in rows if row is not None]
 
     def fill(self, keys: Array, values: Array, source: str = "its keys") -> None:
         """Replace the contents. A static table accepts again only what it already has."""
-        listed_keys, listed_values = self._keys(keys), self._values(values)
-        if len(listed_keys) != len(listed_values):
-            raise errors.invalid(f"has {len(listed_keys)} keys but {len(listed_values)} values.")
-        entries = dict(zip(listed_keys, listed_values))
-        if self.is_static and len(entries) < len(listed_keys):
-            for key, value in zip(listed_keys, listed_values):
-                if entries[key] != value:
+        listed, values = self._keys(keys), self._as_rows(values).copy()
+        if len(listed) != len(values):
+            raise errors.invalid(f"has {len(listed)} keys but {len(values)} values.")
+        rows = dict(zip(listed, range(len(listed))))
+        if self.is_static and len(rows) < len(listed):
+            for key, value in zip(listed, values.tolist()):
+                if (last := values.item(rows[key])) != value:
                     message = (
                         f"found the key {key!r} twice in {source}, with the values {value!r} and "
-                        f"{entries[key]!r}.\nList each key once."
+                        f"{last!r}.\nList each key once."
                     )
                     raise errors.FailedPreconditionError(None, None, message)
         # A dense table is saved with its unused buckets.
         for key in self._reserved:
-            entries.pop(key, None)
+            rows.pop(key, None)
         with self._lock:
-            if self.is_static and self._entries not in (None, entries):
+            is_filled = self.is_static and self._rows is not None
+            if is_filled and _entries(rows, values) != _entries(self.rows, self._values):
                 message = f"cannot fill '{self.name}', which was initialized with different data."
                 raise errors.FailedPreconditionError(None, None, message)
-            self._entries = entries
+            self._rows, self._values, self._free = rows, values, []
 
     def export(self) -> list[Array]:
         with self._lock:
-            entries = self.entries.copy()
-        keys = np.array(list(entries), self.key_dtype._numpy)
-        values = np.array(list(entries.values()), self.value_dtype._numpy)
-        count = len(entries)
-        return [keys.reshape(count, *self._key_shape), values.reshape(count, *self._value_shape)]
+            keys = np.array(list(self.rows), self.key_dtype._numpy)
+            values = self._values.take(list(self.rows.values()), 0)
+        return [keys.reshape(len(values), *self._key_shape), values]
+
+
+def _entries(rows: dict[Key, int], values: np.ndarray) -> dict[Key, object]:
+    return dict(zip(rows, values.take(list(rows.values()), 0).tolist()))
 
 
 class DenseTable(Table):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from jflow.formats.example_batches import varints
 from jflow.graph import dtypes, errors
 from jflow.graph.context import Array
 from jflow.graph.dtypes import DType
@@ -20,33 +22,38 @@ _DTYPES = {field: dtype for dtype, field in _FIELDS.items()}
 _LONG = 32
 
 
+@dataclasses.dataclass
 class Column:
-    """The values of the Feature messages `features`, of which those that are absent are None.
+    """One feature's values from a run of messages, and how many came from each."""
 
-    `place(index)` says in a message where a feature came from.
-    """
+    _key: str
+    _place: Callable[[int], str]
+    """Says in a message where a feature came from."""
+    values: np.ndarray
+    lengths: list[int] | np.ndarray
+    _absent: list[int] | np.ndarray
 
-    def __init__(
-        self, key: str, dtype: DType, features: Sequence[Any], place: Callable[[int], str]
-    ) -> None:
-        self._key, self._place = key, place
-        self.lengths: list[int] = []
-        self._absent: list[int] = []
-        field, lists = _FIELDS[dtype], []
+    @classmethod
+    def of(
+        cls, key: str, dtype: DType, features: Sequence[Any], place: Callable[[int], str]
+    ) -> Column:
+        """Collect Feature messages, of which those that are absent are None."""
+        field, lists, lengths, absent = _FIELDS[dtype], [], [], []
         for index, feature in enumerate(features):
             kind = feature and feature.WhichOneof("kind")
             if kind == field:
                 lists.append(message := getattr(feature, field))
-                self.lengths.append(len(message.value))
+                lengths.append(len(message.value))
             elif kind is None:
-                self._absent.append(index)
-                self.lengths.append(0)
+                absent.append(index)
+                lengths.append(0)
             else:
                 found = _DTYPES[kind].name
-                raise self._error(
-                    index, f"is {found}, not {dtype.name}.\nParse it with dtype tf.{found}."
+                raise errors.invalid(
+                    f"found that feature '{key}' of {place(index)} is {found}, not {dtype.name}.\n"
+                    f"Parse it with dtype tf.{found}."
                 )
-        self.values = _concatenate(lists, sum(self.lengths), dtype)
+        return cls(key, place, _concatenate(lists, sum(lengths), dtype), lengths, absent)
 
     def _error(self, index: int, problem: str) -> Exception:
         return errors.invalid(f"found that feature '{self._key}' of {self._place(index)} {problem}")
@@ -67,7 +74,9 @@ class Column:
         if shape and shape[0] is None:
             return self._padded(shape, default)
         size, count = math.prod(shape), len(self.lengths)
-        if self.lengths.count(size) == count:
+        if len(self.values) == count * size and (
+            count == 1 or np.all(np.equal(self.lengths, size))
+        ):
             return self.values.reshape(count, *shape)
         is_given = np.ones(count, bool)
         is_given[self._absent] = False
@@ -84,14 +93,13 @@ class Column:
 
     def _padded(self, shape: Shape, padding: Array) -> np.ndarray:
         stride = max(math.prod(shape[1:]), 1)
-        for index, length in enumerate(self.lengths):
-            if length % stride:
-                raise self._wrong_length(index, shape)
+        if stride > 1 and (wrong := np.flatnonzero(np.mod(self.lengths, stride))).size:
+            raise self._wrong_length(wrong[0], shape)
         rows = padded(self.values, self.lengths, padding.item())
         return rows.reshape(len(rows), rows.shape[1] // stride, *shape[1:])
 
 
-def padded(values: np.ndarray, lengths: list[int], padding: Any) -> np.ndarray:
+def padded(values: np.ndarray, lengths: list[int] | np.ndarray, padding: Any) -> np.ndarray:
     """Cut `values` along its first axis into runs of these lengths, and stack them."""
     rows = np.empty((len(lengths), max(lengths, default=0), *values.shape[1:]), values.dtype)
     rows.fill(padding)
@@ -120,12 +128,6 @@ def _packed_values(message: Any) -> bytes:
 
 def _varints(packed: bytes, count: int) -> np.ndarray:
     data = np.frombuffer(packed, np.uint8)
-    if len(data) == count:
-        return data.astype(np.int64)
-    # Each number starts from its last byte, which holds the highest bits, and works backwards.
-    ends = (data < 0x80).nonzero()[0]
-    values, growing = data[ends].astype(np.int64), np.arange(count)
-    while (longer := (data[ends - 1] >= 0x80).nonzero()[0]).size:
-        ends, growing = ends[longer] - 1, growing[longer]
-        values[growing] = values[growing] << 7 | data[ends] & 0x7F
-    return values
+    return (
+        data.astype(np.int64) if len(data) == count else varints(data, (data < 0x80).nonzero()[0])
+    )

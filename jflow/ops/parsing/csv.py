@@ -70,10 +70,28 @@ def _field_pattern(delimiter: bytes, has_quotes: bool) -> re.Pattern[bytes]:
     return re.compile(rb"[\r\n]*+(?:%s|%s)(%s|\Z)" % (in_quotes, bare, mark))
 
 
+def _with_plain_quotes(record: bytes, delimiter: bytes) -> list[bytes] | None:
+    """Split a line in which quotes only enclose whole fields, far faster than a pattern can."""
+    parts = record.split(b'"')
+    if _CR in record or _LF in record or len(parts) % 2 == 0:
+        return None
+    fields = parts[0].split(delimiter)
+    for inside, after in zip(parts[1::2], parts[2::2]):
+        more = after.split(delimiter)
+        if fields[-1] or more[0]:
+            return None
+        fields[-1] = inside
+        fields += more[1:]
+    # Two quotes in a row stand for one.
+    return None if b"" in parts[2:-1:2] else fields
+
+
 def split_fields(record: bytes, delimiter: bytes, has_quotes: bool) -> list[bytes]:
     record = record.removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n")
     if not ((has_quotes and QUOTE in record) or _CR in record or _LF in record):
         return record.split(delimiter) if record else []
+    if (fields := _with_plain_quotes(record, delimiter)) is not None:
+        return fields
     fields, position, next_field = [], 0, _field_pattern(delimiter, has_quotes).match
     while match := next_field(record, position):
         fields.append(match[2] if match[1] is None else match[1].replace(b'""', b'"'))

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from jflow.formats import protos
+from jflow.formats import example_batches, protos
 from jflow.graph import dtypes, errors, shape_rules
 from jflow.graph.context import Array, Context
+from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
 from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.ops.parsing.columns import Column, padded
 from jflow.ops.sparse import coordinates
-from jflow.ops.strings.elements import decoded, each, quoted
+from jflow.ops.strings.elements import decoded, each, encoded, quoted
 
 no_gradient(
     "ParseExample",
@@ -28,6 +30,14 @@ no_gradient(
 
 Keys = Sequence[str]
 
+# From this many records on, array operations on their bytes are quicker than protobuf's objects.
+_MANY = 32
+_KINDS = {
+    dtypes.string: example_batches.BYTES,
+    dtypes.float32: example_batches.FLOATS,
+    dtypes.int64: example_batches.INTEGERS,
+}
+
 
 class _Records:
     """The parsed messages of one run. A scalar `serialized` gives results with no batch axis."""
@@ -36,15 +46,21 @@ class _Records:
         if len(names) not in (0, serialized.size):
             raise errors.invalid(f"has {len(names)} names for {serialized.size} records.")
         self._names, self._is_single = names, serialized.ndim == 0
+        self._kind, self._records = kind, serialized.ravel().tolist()
         self._messages: list[Any] = []
-        for record in serialized.ravel().tolist():
+
+    def _parse(self) -> list[Any]:
+        messages = self._messages = []
+        for record in self._records:
             try:
-                self._messages.append(kind.FromString(record))
+                messages.append(self._kind.FromString(record))
             except protos.DecodeError:
                 raise errors.invalid(
-                    f"cannot read {self._place(len(self._messages))} as a serialized "
-                    f"{kind.DESCRIPTOR.name}: {quoted(record)}.\nCheck how the file was written."
+                    f"cannot read {self._place(len(messages))} as a serialized "
+                    f"{self._kind.DESCRIPTOR.name}: {quoted(record)}.\n"
+                    "Check how the file was written."
                 ) from None
+        return messages
 
     def _place(self, index: int) -> str:
         if len(self._names) and self._names[index]:
@@ -61,16 +77,22 @@ class _Records:
         self, attrs: Any, prefix: str, sparse_keys: Keys, dense_keys: Keys, defaults: list[Array]
     ) -> list[Array]:
         """Read the features of Examples, or with the prefix "context_" of SequenceExamples."""
-        maps = [(m.context if prefix else m.features).feature for m in self._messages]
+        types = [*attrs[f"{prefix}sparse_types"], *attrs[f"T{prefix}dense"]]
+        columns = iter(self._columns(list(zip([*sparse_keys, *dense_keys], types)), bool(prefix)))
+        sparse = [next(columns).sparse() for _ in sparse_keys]
+        dense = map(Column.dense, columns, attrs[f"{prefix}dense_shapes"], defaults)
+        return self._arranged(sparse, list(dense))
 
-        def column(key: str, dtype: Any) -> Column:
-            return Column(key, dtype, [features.get(key) for features in maps], self._place)
-
-        sparse = zip(sparse_keys, attrs[f"{prefix}sparse_types"])
-        dense = zip(dense_keys, attrs[f"T{prefix}dense"], attrs[f"{prefix}dense_shapes"], defaults)
-        return self._arranged(
-            [column(key, dtype).sparse() for key, dtype in sparse],
-            [column(key, dtype).dense(shape, default) for key, dtype, shape, default in dense],
+    def _columns(self, wanted: list[tuple[str, DType]], is_context: bool) -> Iterable[Column]:
+        if wanted and len(self._records) >= _MANY and not is_context:
+            kinds = [(encoded(key), _KINDS[dtype]) for key, dtype in wanted]
+            with contextlib.suppress(example_batches.Unusual):
+                found = example_batches.read_features(self._records, kinds)
+                return [Column(key, self._place, *each) for (key, _), each in zip(wanted, found)]
+        maps = [(m.context if is_context else m.features).feature for m in self._parse()]
+        return (
+            Column.of(key, dtype, [features.get(key) for features in maps], self._place)
+            for key, dtype in wanted
         )
 
     def feature_lists(
@@ -105,7 +127,7 @@ class _Records:
             record, step = coordinates.left_aligned(counts)[0][index]
             return f"step {step} of {self._place(record)}"
 
-        return Column(key, dtype, list(itertools.chain.from_iterable(steps)), place), counts
+        return Column.of(key, dtype, list(itertools.chain.from_iterable(steps)), place), counts
 
 
 def _keys(tensors: Any) -> Keys:

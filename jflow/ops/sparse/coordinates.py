@@ -143,16 +143,18 @@ def places_in_runs(lengths: np.ndarray) -> np.ndarray:
     return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
 
 
-def left_aligned(lengths: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+def left_aligned(lengths: Sequence[int] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give the indices and dense shape of a matrix whose rows start with this many values."""
-    shape = np.array([len(lengths), max(lengths, default=0)], np.int64)
-    indices = np.zeros((sum(lengths), 2), np.int64)
     if len(lengths) == 1:
+        indices = np.zeros((lengths[0], 2), np.int64)
         indices[:, 1] = np.arange(lengths[0])
-    else:
-        counts = np.array(lengths, np.int64)
-        indices[:, 0], indices[:, 1] = np.arange(len(counts)).repeat(counts), places_in_runs(counts)
-    return indices, shape
+        return indices, np.array([1, lengths[0]], np.int64)
+    counts = np.asarray(lengths, np.int64)
+    rows = np.arange(len(counts)).repeat(counts)
+    indices = np.empty((len(rows), 2), np.int64)
+    indices[:, 0] = rows
+    np.subtract(np.arange(len(rows)), (counts.cumsum() - counts).take(rows), indices[:, 1])
+    return indices, np.array([len(counts), counts.max(initial=0)], np.int64)
 
 
 def flat_positions(cx: Context, indices: Array, sizes: Sequence[int] | Array) -> Array:

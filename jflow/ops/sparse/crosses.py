@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from jflow.formats.fingerprint import fingerprint64
 from jflow.graph import dtypes, raw, shape_rules
 from jflow.graph.composite import SparseTensor, is_tensor
 from jflow.graph.context import Array, Context
@@ -17,6 +16,7 @@ from jflow.graph.tensor import Tensor
 from jflow.ops.arrays.stable_order import stable_order
 from jflow.ops.maths.casts import cast
 from jflow.ops.sparse import coordinates
+from jflow.ops.strings.hashing import fingerprints
 
 _DEFAULT_KEY = 0xDECAFCAFFE
 _MULTIPLIER = np.uint64(0xC6A4A7935BD1E995)
@@ -106,10 +106,7 @@ def _texts(values: np.ndarray) -> np.ndarray:
 
 
 def _hashes(values: np.ndarray) -> np.ndarray:
-    if values.dtype != object:
-        return values.astype(np.uint64)
-    known = {value: fingerprint64(value) for value in set(values)}
-    return np.array([known[value] for value in values], np.uint64)
+    return fingerprints(values) if values.dtype == object else values.astype(np.uint64)
 
 
 def _combine_hashes(factors: list[np.ndarray], key: int, buckets: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -35,35 +36,36 @@ def _distances_shape(*operands: Operand) -> Shape:
 
 @kernel("EditDistance", shape=_distances_shape, host=True)
 def _edit_distance(cx: Context, *inputs: Array, normalize: bool) -> Array:
+    from rapidfuzz.distance import Levenshtein
+    from rapidfuzz.process import cpdist
+
     cx.require(len(inputs[2]) >= 2, "needs rank 2 or more. Add an axis for the batch.")
     batch = np.maximum(inputs[2], inputs[5])[:-1]
-    _, codes = np.unique(np.concatenate(inputs[1::3]), return_inverse=True)
-    guesses, guess_lengths = _padded(cx, inputs[0], codes[: len(inputs[0])], batch)
-    truths, lengths = _padded(cx, inputs[3], codes[len(inputs[0]) :], batch)
-    distances = _levenshtein(guesses, guess_lengths, truths, lengths)
+    codes = _codes(np.concatenate(inputs[1::3]))
+    guesses, _ = _sequences(cx, inputs[0], codes[: len(inputs[0])], batch)
+    truths, lengths = _sequences(cx, inputs[3], codes[len(inputs[0]) :], batch)
+    distances = cpdist(guesses, truths, scorer=Levenshtein.distance, dtype=np.int64)
     if normalize:
         distances = np.where(distances, distances / lengths, 0)
     return distances.astype(np.float32).reshape(batch)
 
 
-def _padded(cx: Context, indices: Array, codes: Array, batch: Array) -> tuple[Array, Array]:
-    """Give a matrix with a row for each sequence, and their lengths."""
+def _codes(values: np.ndarray) -> np.ndarray:
+    """Give equal values the same small number."""
+    if values.dtype.kind in "iu" and values.min(initial=0) >= 0 and values.max(initial=0) < 2**32:
+        return values
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _sequences(
+    cx: Context, indices: Array, codes: Array, batch: Array
+) -> tuple[list[Sequence[int]], Array]:
     coordinates.check_bounds(cx, indices[:, :-1], batch)
     owners = coordinates.flat_positions(cx, indices[:, :-1], batch)
     lengths = np.bincount(owners, minlength=math.prod(coordinates.known_sizes(batch)))
-    rows = np.zeros((len(lengths), lengths.max(initial=0)), codes.dtype)
-    rows[np.arange(rows.shape[1]) < lengths[:, None]] = codes[np.argsort(owners, kind="stable")]
-    return rows, lengths
-
-
-def _levenshtein(a: Array, a_lengths: Array, b: Array, b_lengths: Array) -> Array:
-    """Fill the usual table a row at a time, for the whole batch at once."""
-    steps = np.arange(b.shape[1] + 1)
-    row = np.tile(steps, (len(b), 1))
-    for position, symbols in enumerate(a.T):
-        best = row + 1
-        np.minimum(best[:, 1:], row[:, :-1] + (b != symbols[:, None]), out=best[:, 1:])
-        # An insertion costs 1 a column, so with that slope removed it is a running minimum.
-        best = np.minimum.accumulate(best - steps, 1) + steps
-        row = np.where((position < a_lengths)[:, None], best, row)
-    return row[np.arange(len(b)), b_lengths]
+    ordered, ends = codes[np.argsort(owners, kind="stable")], lengths.cumsum().tolist()
+    # RapidFuzz reads bytes as they lie, and has to convert each element of a list.
+    joined = (
+        ordered.astype(np.uint8).tobytes() if ordered.max(initial=0) < 256 else ordered.tolist()
+    )
+    return [joined[start:end] for start, end in zip([0, *ends], ends)], lengths

@@ -57,13 +57,17 @@ def _serialized_shape(*sparse: Operand) -> Shape:
 
 @kernel("SerializeSparse", shape=_serialized_shape, host=True)
 def _serialize(cx: Context, *sparse: Array, out_type: DType) -> Array:
+    packed = np.empty(3, object)
+    packed[0], packed[1], packed[2] = map(
+        _as_text if out_type is dtypes.string else np.array, sparse
+    )
+    return packed
+
+
+def _as_text(part: Array) -> bytes:
     from jflow.formats.tensor_proto import make_tensor_proto
 
-    packed = np.empty(3, object)
-    for index, part in enumerate(sparse):
-        as_text = out_type is dtypes.string
-        packed[index] = make_tensor_proto(part).SerializeToString() if as_text else part.copy()
-    return packed
+    return make_tensor_proto(part).SerializeToString()
 
 
 @kernel("SerializeManySparse", shape=lambda *x: (None, *_serialized_shape(*x)), host=True)
@@ -86,13 +90,11 @@ def _deserialized_shapes(packed: Operand) -> list[Shape]:
     return coordinates.sparse_shapes(None, None)
 
 
-def _parse(item: Any) -> np.ndarray:
+def _parse(item: bytes) -> np.ndarray:
     from google.protobuf.message import DecodeError
 
     from jflow.formats import protos, tensor_proto
 
-    if isinstance(item, np.ndarray):
-        return item
     try:
         return tensor_proto.make_ndarray(protos.TensorProto.FromString(item))
     except (DecodeError, TypeError, ValueError):
@@ -102,12 +104,10 @@ def _parse(item: Any) -> np.ndarray:
 
 
 def _unpack(triple: Array, dtype: DType) -> tuple[Array, Array, Array]:
-    indices, values, shape = map(_parse, triple)
+    indices, values, shape = [x if isinstance(x, np.ndarray) else _parse(x) for x in triple]
     if values.dtype != dtype._numpy:
         raise errors.invalid(f"was asked for {dtype.name}, but the values are {values.dtype}.")
-    if indices.shape != values.shape + shape.shape or {indices.dtype.name, shape.dtype.name} != {
-        "int64"
-    }:
+    if indices.shape != values.shape + shape.shape or not indices.dtype == shape.dtype == np.int64:
         raise errors.invalid("was given three tensors that do not make a SparseTensor.")
     return indices, values, shape
 
@@ -115,6 +115,8 @@ def _unpack(triple: Array, dtype: DType) -> tuple[Array, Array, Array]:
 @kernel("DeserializeSparse", "DeserializeManySparse", shape=_deserialized_shapes, host=True)
 def _deserialize(cx: Context, packed: Array, *, dtype: DType) -> list[Array]:
     cx.require(packed.size, "needs at least one serialized tensor.")
+    if packed.ndim == 1:
+        return list(_unpack(packed, dtype))
     indices, values, shapes = zip(*(_unpack(triple, dtype) for triple in packed.reshape(-1, 3)))
     cx.require(len(set(map(len, shapes))) == 1, "needs the serialized tensors to have one rank.")
     batch = packed.shape[:-1]

@@ -83,6 +83,11 @@ def _substr(cx: Context, x: Array, starts: Array, lengths: Array, *, unit: str) 
         piece = units[start:] if length < 0 else units[start:][:length]
         return piece if unit == "BYTE" else b"".join(piece)
 
+    if unit == "BYTE" and not starts.ndim and starts >= 0:
+        items, start = x.ravel().tolist(), int(starts)
+        if not start or min(map(len, items), default=start) >= start:
+            span = slice(start, None if lengths < 0 else start + int(lengths))
+            return strings([item[span] for item in items], x.shape)
     together = np.broadcast(x, starts, lengths)
     return strings([cut(*arguments) for arguments in together], together.shape)
 

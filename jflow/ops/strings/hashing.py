@@ -2,51 +2,56 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from jflow.formats.fingerprint import fingerprint64
-from jflow.formats.hashes import murmur64, siphash
+from jflow.formats import fingerprint as farmhash
+from jflow.formats import hashes
 from jflow.graph import raw, shape_rules
 from jflow.graph.arguments import renamed
 from jflow.graph.context import Array, Context
 from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape, unchanged
 from jflow.graph.tensor import Tensor, TensorLike
-from jflow.ops.strings.elements import each, quoted
+from jflow.ops.strings.elements import quoted
 
 no_gradient("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong")
 
 
 class _Remembered(dict[bytes, int]):
-    """The hashes of recent short strings. Categorical values recur, and hashing costs far more."""
+    """The hashes of recent short strings, for batches that are too small to be hashed quickly."""
 
-    _LONGEST, _MOST = 128, 1 << 17
+    _LONGEST, _MOST, _LARGEST_BATCH = 128, 1 << 17, 256
 
-    def __init__(self, function: Callable[[bytes], int]) -> None:
-        self._function = function
+    def __init__(self, for_many: Callable[[list[bytes]], np.ndarray]) -> None:
+        self._for_many = for_many
 
-    def __missing__(self, data: bytes) -> int:
-        value = self._function(data)
+    def of(self, x: Array) -> np.ndarray:
+        strings = x.ravel().tolist()
+        if len(strings) > self._LARGEST_BATCH:
+            return self._for_many(strings).reshape(x.shape)
+        try:
+            return np.array(list(map(self.get, strings)), np.uint64).reshape(x.shape)
+        except TypeError:  # One of them is new.
+            found = self._for_many(strings)
         if len(self) >= self._MOST:
             self.clear()
-        if len(data) <= self._LONGEST:
-            self[data] = value
-        return value
+        self.update(pair for pair in zip(strings, found.tolist()) if len(pair[0]) <= self._LONGEST)
+        return found.reshape(x.shape)
 
 
-_FINGERPRINTS, _MURMURS = _Remembered(fingerprint64), _Remembered(murmur64)
+_FINGERPRINTS, _MURMURS = _Remembered(farmhash.fingerprints), _Remembered(hashes.murmurs)
 
 
 def fingerprints(x: Array) -> np.ndarray:
-    return each(_FINGERPRINTS.__getitem__, x, np.uint64)
+    return _FINGERPRINTS.of(x)
 
 
-def _buckets(hashes: np.ndarray, count: int) -> Array:
-    return (hashes % np.uint64(count)).astype(np.int64)
+def _buckets(found: np.ndarray, count: int) -> Array:
+    # NumPy divides by a constant far faster than it takes a remainder.
+    return np.asarray(found - found // np.uint64(count) * np.uint64(count)).view(np.int64)
 
 
 def string_to_hash_bucket_fast(
@@ -74,7 +79,7 @@ def string_to_hash_bucket(
 
 @kernel("StringToHashBucket", shape=unchanged, elementwise=True)
 def _legacy_buckets(cx: Context, x: Array, *, num_buckets: int) -> Array:
-    return _buckets(each(_MURMURS.__getitem__, x, np.uint64), num_buckets)
+    return _buckets(_MURMURS.of(x), num_buckets)
 
 
 def string_to_hash_bucket_strong(
@@ -87,7 +92,7 @@ def string_to_hash_bucket_strong(
 @kernel("StringToHashBucketStrong", shape=unchanged, elementwise=True)
 def _strong_buckets(cx: Context, x: Array, *, num_buckets: int, key: tuple[int, ...]) -> Array:
     cx.require(len(key) == 2, f"needs a key of two integers, not {list(key)}.")
-    return _buckets(each(functools.partial(siphash, key=key), x, np.uint64), num_buckets)
+    return _buckets(hashes.siphashes(x.ravel().tolist(), key).reshape(x.shape), num_buckets)
 
 
 def fingerprint(
@@ -108,5 +113,5 @@ def _fingerprint(cx: Context, data: Array, method: Array) -> Array:
     cx.require(method == b"farmhash64", f"knows only 'farmhash64', not {quoted(method.item())}.")
     rows = fingerprints(data) if data.dtype == object else data
     if data.dtype != object or data.size != len(data):
-        rows = np.array([fingerprint64(row.tobytes()) for row in rows], np.uint64)
+        rows = farmhash.fingerprints([row.tobytes() for row in rows])
     return rows.reshape(-1, 1).view(np.uint8)

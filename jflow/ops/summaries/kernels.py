@@ -6,6 +6,7 @@ they never fetch, so the checks are in the kernels.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -53,13 +54,22 @@ def _examples(tag: str, batch: Array, limit: int) -> Iterator[tuple[str, Array]]
 
 @kernel("ScalarSummary", shape=scalar, host=True)
 def _scalar(cx: Context, tags: Array, values: Array) -> Array:
+    tags = np.asarray(tags, object)
+    if not (tags.ndim or values.ndim):
+        return np.array(_scalar_head(tags.item()) + values.astype("<f4").tobytes(), object)
     if np.shape(tags) != np.shape(values):
         raise errors.invalid(
             f"has tags and values not the same shape: {show(np.shape(tags))} != "
             f"{show(np.shape(values))}.\nReduce it to a scalar, or use tf.summary.histogram."
         )
-    pairs = zip(np.asarray(tags, object).flat, np.ravel(values))
+    pairs = zip(tags.flat, values.flat)
     return _serialize({"tag": _tag(tag), "simple_value": float(value)} for tag, value in pairs)
+
+
+@functools.lru_cache(4096)
+def _scalar_head(tag: bytes) -> bytes:
+    """Give a summary of one scalar, but for the four bytes of its value, which come last."""
+    return _serialize([{"tag": _tag(tag), "simple_value": 0.0}]).item()[:-4]
 
 
 @kernel("HistogramSummary", shape=scalar, host=True)
