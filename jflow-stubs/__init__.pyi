@@ -189,6 +189,10 @@ from jflow.ops.host.printing import (
     print_ as _print_, print_and_return as _print_and_return, timestamp as timestamp
 )
 from jflow.ops.host.py_func import numpy_function as numpy_function, py_func as py_func
+from jflow.ops.host.session_handles import (
+    delete_session_tensor as delete_session_tensor, get_session_handle as get_session_handle,
+    get_session_tensor as get_session_tensor
+)
 from jflow.ops.host.type_assertions import (
     assert_integer as assert_integer, assert_proper_iterable as assert_proper_iterable,
     assert_rank as assert_rank, assert_rank_at_least as assert_rank_at_least,
@@ -284,6 +288,7 @@ from jflow.ops.parsing.features import (
 from jflow.ops.parsing.files import (
     matching_files as matching_files, read_file as read_file, write_file as write_file
 )
+from jflow.ops.quantized.ranges import quantized_concat as quantized_concat
 from jflow.ops.queues.accumulators import (
     ConditionalAccumulator as ConditionalAccumulator,
     ConditionalAccumulatorBase as ConditionalAccumulatorBase,

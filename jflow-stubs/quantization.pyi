@@ -11,3 +11,4 @@ from jflow.ops.arrays.fake_quantization import (
     quantize_and_dequantize as quantize_and_dequantize
 )
 from jflow.ops.arrays.quantization import dequantize as dequantize, quantize as quantize
+from jflow.ops.quantized.ranges import quantized_concat as quantized_concat

@@ -13,6 +13,7 @@ from jflow.graph.composite import CompositeTensor, is_tensor
 from jflow.graph.context import Array
 from jflow.graph.graph import Graph
 from jflow.graph.tensor import Tensor
+from jflow.ops.host.session_handles import TensorHandle
 
 
 class Feeds:
@@ -81,6 +82,8 @@ def _convert(tensor: Tensor, value: Any) -> np.ndarray:
             f"The value of a feed cannot be a tf.Tensor object, but '{tensor.name}' was fed "
             f"{value!r}. Feed a NumPy array, a list or a number: session.run gives one."
         )
+    if isinstance(value, TensorHandle):
+        value = value._value()
     dtype = tensor.dtype.base_dtype
     try:
         if dtype.name == "string":

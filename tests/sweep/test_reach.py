@@ -19,6 +19,7 @@ AREAS = """
     nested_control.gather_in_a_loop seldom_used.imported_summary precision_and_memory.Bytes
     sparse_ops image_ops ctc summaries random_ops signals control_flow host_ops convolutions
     array_families linear_algebra decoding text datasets inputs iterator_state version_2.scale
+    quantized keyed_state published_ops
     stored_ops autograph.anonymous autograph.datasets eager.version_2_shuffles
     ragged.gradients ragged.datasets ragged.tf.raw_ops ragged.tf.gather
 """.split()  # noqa: SIM905
@@ -33,6 +34,7 @@ UNCOMPARED = {
     "NoOp": "it computes nothing",
     "ControlTrigger": "it computes nothing",
     "MaxPoolGradGradWithArgmax": "TensorFlow has only a GPU kernel",
+    "QuantizedReluX": "TensorFlow has no kernel; ops/test_quantized.py holds it to QuantizedRelu6",
     "BytesInUse": "TensorFlow has only a GPU kernel",
     "MaxBytesInUse": "TensorFlow has only a GPU kernel",
     "ImageProjectiveTransform": "tf.contrib builds only V2, whose kernel this shares",

@@ -6,5 +6,6 @@ from jflow.quantization import (
     fake_quant_with_min_max_vars_gradient as fake_quant_with_min_max_vars_gradient,
     fake_quant_with_min_max_vars_per_channel as fake_quant_with_min_max_vars_per_channel,
     fake_quant_with_min_max_vars_per_channel_gradient as fake_quant_with_min_max_vars_per_channel_gradient,
-    quantize as quantize, quantize_and_dequantize as quantize_and_dequantize
+    quantize as quantize, quantize_and_dequantize as quantize_and_dequantize,
+    quantized_concat as quantized_concat
 )

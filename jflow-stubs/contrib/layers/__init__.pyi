@@ -20,6 +20,7 @@ from jflow.layers.regularizers import (
     l1_regularizer as l1_regularizer, l2_regularizer as l2_regularizer,
     sum_regularizer as sum_regularizer
 )
+from jflow.ops.sparse.crosses import DEFAULT_HASH_KEY as _DEFAULT_HASH_KEY
 from jflow.ops.sparse.embeddings import safe_embedding_lookup_sparse as safe_embedding_lookup_sparse
 from jflow.ops.variables.contrib_initializers import (
     variance_scaling_initializer as variance_scaling_initializer,
@@ -30,6 +31,7 @@ from jflow.train.contrib.train_ops import (
     optimize_loss as optimize_loss
 )
 from typing import Any as _Any
+SPARSE_FEATURE_CROSS_DEFAULT_HASH_KEY = _DEFAULT_HASH_KEY
 def avg_pool2d(inputs, kernel_size, stride: _Any = 2, padding: _Any = 'VALID', data_format: _Any = 'NHWC', outputs_collections=None, scope=None) -> _Tensor: ...
 def avg_pool3d(inputs, kernel_size, stride: _Any = 2, padding: _Any = 'VALID', data_format: _Any = 'NDHWC', outputs_collections=None, scope=None) -> _Tensor: ...
 def batch_norm(inputs, decay: _Any = 0.999, center: _Any = True, scale: _Any = False, epsilon: _Any = 0.001, activation_fn=None, param_initializers=None, param_regularizers=None, updates_collections: _Any = 'update_ops', is_training: _Any = True, reuse=None, variables_collections=None, outputs_collections=None, trainable: _Any = True, batch_weights=None, fused=None, data_format: _Any = 'NHWC', zero_debias_moving_mean: _Any = False, scope=None, renorm: _Any = False, renorm_clipping=None, renorm_decay: _Any = 0.99, adjustment=None) -> _Tensor: ...

@@ -68,6 +68,9 @@ from jflow.layers.regularizers import (
     l1_regularizer as l1_regularizer, l2_regularizer as l2_regularizer,
     sum_regularizer as sum_regularizer
 )
+from jflow.ops.sparse.crosses import (
+    DEFAULT_HASH_KEY as _DEFAULT_HASH_KEY, sparse_feature_cross as sparse_feature_cross
+)
 from jflow.ops.sparse.embeddings import safe_embedding_lookup_sparse as safe_embedding_lookup_sparse
 from jflow.ops.variables.contrib_initializers import (
     variance_scaling_initializer as variance_scaling_initializer,
@@ -89,5 +92,6 @@ from jflow.train.global_steps import (
     get_or_create_global_step as get_or_create_global_step
 )
 from typing import Any as _Any
+SPARSE_FEATURE_CROSS_DEFAULT_HASH_KEY = _DEFAULT_HASH_KEY
 xavier_initializer_conv2d = _xavier_initializer
 python: _Any

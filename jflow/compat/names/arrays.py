@@ -84,6 +84,7 @@ NAMES = {
         f"{_ARRAYS} tf.quantization": "dequantize quantize",
         _ARRAYS: "quantize_v2",
     },
+    "ops.quantized.ranges": {f"{_ARRAYS} tf.quantization": "quantized_concat"},
     "ops.arrays.fake_quantization": {
         f"{_ARRAYS} tf.quantization": """
             fake_quant_with_min_max_args fake_quant_with_min_max_args_gradient

@@ -4,6 +4,8 @@ _OPS = "tf.nn tf.python.ops.nn tf.python.ops.nn_ops"
 _IMPL = "tf.nn tf.python.ops.nn tf.python.ops.nn_impl"
 
 NAMES = {
+    "ops.quantized.arithmetic": {_OPS: "quantized_conv2d"},
+    "ops.quantized.networks": {_OPS: "quantized_avg_pool quantized_max_pool quantized_relu_x"},
     "ops.nn.convolutions": {
         _OPS: """
             conv1d conv2d conv3d convolution atrous_conv2d atrous_conv2d_transpose conv_transpose

@@ -3,6 +3,12 @@
 _CHECKS = "tf tf.debugging tf.python.ops.check_ops"
 
 NAMES = {
+    "ops.host.session_handles": {
+        "tf tf.python.ops.session_ops": """
+            delete_session_tensor get_session_handle get_session_tensor
+        """,
+        "tf.python.ops.session_ops": "TensorHandle",
+    },
     "ops.host.assertions": {
         "tf tf.debugging tf.python.ops.control_flow_ops": "Assert=assert_",
         _CHECKS: """

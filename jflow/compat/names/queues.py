@@ -8,6 +8,15 @@ NAMES = {
         "tf.io": "PaddingFIFOQueue PriorityQueue QueueBase RandomShuffleQueue",
     },
     "ops.queues.staging": {"tf.contrib.staging tf.python.ops.data_flow_ops": "StagingArea"},
+    "ops.queues.map_staging": {"tf.python.ops.data_flow_ops": "MapStagingArea"},
+    "ops.queues.barrier": {"tf.python.ops.data_flow_ops": "Barrier"},
+    "ops.queues.sparse_map": {
+        "tf.python.ops.sparse_ops": """
+            _add_many_sparse_to_tensors_map=add_many_sparse_to_tensors_map
+            _add_sparse_to_tensors_map=add_sparse_to_tensors_map
+            _take_many_sparse_from_tensors_map=take_many_sparse_from_tensors_map
+        """,
+    },
     "ops.queues.accumulators": {
         "tf tf.python.ops.data_flow_ops": """
             ConditionalAccumulator ConditionalAccumulatorBase SparseConditionalAccumulator

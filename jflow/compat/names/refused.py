@@ -27,9 +27,6 @@ REFUSED = {
     ("rewriting a graph for quantization", "Add tf.fake_quant_* ops yourself."): """
         tf.contrib.quantize tf.train.do_quantize_training_on_graphdef
     """,
-    ("session handles", "Keep the value in a variable, or use session.partial_run."): """
-        tf.get_session_handle tf.get_session_tensor tf.delete_session_tensor
-    """,
     ("TensorFlow's timing profiler", "Run with `jflow run --profile`."): """
         tf.profiler.Profiler tf.profiler.advise
         tf.contrib.tfprof.ProfileContext

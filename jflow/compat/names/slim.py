@@ -2,6 +2,7 @@
 
 _LAYERS = "tf.contrib.layers.python.layers"
 _CORE = f"tf.contrib.layers {_LAYERS}.layers"
+_CROSS = "tf.contrib.layers.python.ops.sparse_feature_cross_op"
 _OPS = "tf.contrib.framework.python.ops"
 _VARIABLES = f"tf.contrib.framework {_OPS} {_OPS}.variables tf.contrib.slim"
 _SLIM = "tf.contrib.slim.python.slim"
@@ -95,6 +96,10 @@ NAMES = {
             avg_pool2d avg_pool3d dense_to_sparse dropout flatten images_to_sequence max_pool2d
             max_pool3d maxout one_hot_encoding pool scale_gradient sequence_to_images softmax
         """,
+    },
+    "ops.sparse.crosses": {
+        f"tf.contrib.layers {_CROSS}": "SPARSE_FEATURE_CROSS_DEFAULT_HASH_KEY=DEFAULT_HASH_KEY",
+        f"tf.contrib.slim {_CROSS}": "sparse_feature_cross",
     },
     "layers.contrib.chains": {_CORE: "repeat stack"},
     "layers.contrib.encoders": {

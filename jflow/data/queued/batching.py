@@ -20,6 +20,7 @@ from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.basic import no_op
 from jflow.ops.control.conditionals import cond
 from jflow.ops.queues.queue import FIFOQueue, PaddingFIFOQueue, QueueBase, RandomShuffleQueue
+from jflow.ops.queues.sparse_map import take_many_sparse_from_tensors_map
 
 
 class Examples:
@@ -70,15 +71,10 @@ class Examples:
         """Give a dequeued batch the structure of the examples. A list of one becomes its item."""
         tensors = list(dequeued) if isinstance(dequeued, list | tuple) else [dequeued]
         for position, (handles, original) in self._shelves.items():
-            indices, values, shape = raw.TakeManySparseFromTensorsMap(
-                raw.Squeeze(tensors[position], squeeze_dims=[1]),
-                dtype=original.dtype,
-                shared_name=handles.op.name,
-            )
             if (rank := dimension_value(original.dense_shape.shape[0])) is not None:
-                shape.set_shape([rank + (not self._are_batches)])
-                indices.set_shape([None, rank + (not self._are_batches)])
-            tensors[position] = SparseTensor(indices, values, shape)
+                rank += not self._are_batches
+            taken = raw.Squeeze(tensors[position], squeeze_dims=[1])
+            tensors[position] = take_many_sparse_from_tensors_map(handles.op, taken, rank)
         if self._keys is not None:
             return dict(zip(self._keys, tensors))
         return tensors[0] if len(tensors) == 1 else tensors

@@ -56,7 +56,7 @@ def _shapes(x: Operand, *limits: Operand) -> list[Shape]:
     return [x.shape, *(shape_rules.with_rank(limit, 0) for limit in limits)]
 
 
-def _round_away(cx: Context, x: Array) -> Array:
+def round_away(cx: Context, x: Array) -> Array:
     return cx.xp.sign(x) * cx.xp.floor(abs(x) + 0.5)
 
 
@@ -88,10 +88,10 @@ def _quantize(
         low, high = float(levels.min) / scale, float(levels.max) / scale
         result = xp.clip(x, low, high) * scale
     elif mode == "MIN_FIRST":
-        result = _round_away(cx, x * scale) - _round_away(cx, low * scale) + levels.min
+        result = round_away(cx, x * scale) - round_away(cx, low * scale) + levels.min
     else:
         result = (xp.clip(x, low, high) - low) * scale + levels.min
-    result = xp.round(result) if is_even else _round_away(cx, result)
+    result = xp.round(result) if is_even else round_away(cx, result)
     # float32 cannot hold the largest qint32, and would round it up out of range.
     return xp.clip(result.astype(np.float64), levels.min, levels.max).astype(T._numpy), low, high
 
@@ -103,5 +103,5 @@ def _dequantize(cx: Context, x: Array, low: Array, high: Array, *, T: DType, mod
         return x * _scaled_step(cx, low, high, levels)
     step = (high - low) / float(levels.max - levels.min)
     if mode == "MIN_FIRST":
-        low = cx.xp.where(step == 0, low, _round_away(cx, low / step) * step)
+        low = cx.xp.where(step == 0, low, round_away(cx, low / step) * step)
     return (x - float(levels.min)) * step + low

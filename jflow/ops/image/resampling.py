@@ -106,7 +106,7 @@ def _taps(op_type: str, size: int, count: int, corners: bool, half_pixel: bool) 
     return Taps(np.clip(sources, 0, size - 1).astype(np.intp), weights.astype(np.float32), size)
 
 
-def _plan(op: Operation, sizes: Any, counts: Any) -> list[Taps]:
+def plan(op: Operation, sizes: Any, counts: Any) -> list[Taps]:
     corners, half_pixel = op._attrs["align_corners"], op._attrs.get("half_pixel_centers", False)
     if corners and half_pixel:
         raise errors.invalid("cannot take both align_corners and half_pixel_centers.")
@@ -156,7 +156,7 @@ def resized_shape(images: Operand, size: Operand) -> Shape:
 
 @kernel("ResizeBilinear", "ResizeBicubic", shape=resized_shape, concrete=["size"])
 def _resize(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
-    for axis, taps in enumerate(_plan(op, x.shape[1:3], size.tolist()), 1):
+    for axis, taps in enumerate(plan(op, x.shape[1:3], size.tolist()), 1):
         x = resample(cx, x, taps, axis, np.float32, lerp=op.type == "ResizeBilinear")
     return x
 
@@ -165,7 +165,7 @@ def _resize(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
 def _resize_area(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
     if not np.isfinite(x).all():
         return _resize_area_masked(cx, x, size, op=op)
-    for axis, taps in enumerate(_plan(op, x.shape[1:3], size.tolist()), 1):
+    for axis, taps in enumerate(plan(op, x.shape[1:3], size.tolist()), 1):
         x = resample(cx, x, taps, axis, np.float32)
     return x
 
@@ -173,7 +173,7 @@ def _resize_area(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
 @xla_lowering("ResizeArea")
 def _resize_area_masked(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
     """Leave out the taps of weight zero, which would carry a NaN into the cells around it."""
-    for axis, taps in enumerate(_plan(op, x.shape[1:3], size.tolist()), 1):
+    for axis, taps in enumerate(plan(op, x.shape[1:3], size.tolist()), 1):
         weights = taps.weights.reshape(*taps.weights.shape, *[1] * (3 - axis))
         parts = _take(cx, x, taps.sources, axis).astype(np.float32) * weights
         x = cx.xp.where(weights > 0, parts, np.float32(0)).sum(axis)
@@ -182,14 +182,14 @@ def _resize_area_masked(cx: Context, x: Array, size: Array, *, op: Operation) ->
 
 @kernel("ResizeNearestNeighbor", shape=resized_shape, concrete=["size"])
 def _resize_nearest(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
-    rows, columns = _plan(op, x.shape[1:3], size.tolist())
+    rows, columns = plan(op, x.shape[1:3], size.tolist())
     return _take(cx, _take(cx, x, rows.sources[0], 1), columns.sources[0], 2)
 
 
 def _resize_back(cx: Context, op: Operation, grad: Array, sizes: Any, dtype: Any) -> Array:
     grad = widen(grad)
     working = grad.dtype if grad.dtype.kind == "f" else np.float64
-    for axis, taps in enumerate(_plan(op, sizes, grad.shape[1:3]), 1):
+    for axis, taps in enumerate(plan(op, sizes, grad.shape[1:3]), 1):
         grad = resample(cx, grad, taps.transposed, axis, working)
     return grad.astype(dtype, copy=False)
 

@@ -111,6 +111,22 @@ def _bucketize(cx: Context, x: Array, *, boundaries: Sequence[float]) -> Array:
 no_gradient("Bucketize")
 
 
+def _bucket_shapes(features: list[Operand], boundaries: list[Operand]) -> list[Shape]:
+    for edges in boundaries:
+        shape_rules.with_rank(edges, 1)
+    return [shape_rules.with_rank(values, 1) for values in features]
+
+
+@kernel("BoostedTreesBucketize", shape=_bucket_shapes)
+def _bucketize_features(cx: Context, features: list[Array], boundaries: list[Array]) -> list[Array]:
+    """Find the first boundary that each value does not pass, or else the last. NaN passes none."""
+    xp, buckets = cx.xp, []
+    for values, edges in zip(features, boundaries):
+        passed = xp.where(xp.isnan(values), 0, xp.searchsorted(edges, values, side="left"))
+        buckets.append(xp.minimum(passed, max(edges.shape[0] - 1, 0)).astype(np.int32))
+    return buckets
+
+
 def remove_squeezable_dimensions(
     labels: TensorLike, predictions: TensorLike, expected_rank_diff: int = 0, name: Any = None
 ) -> tuple[Tensor, Tensor]:

@@ -7,12 +7,59 @@ from typing import Any
 
 import numpy as np
 
-from jflow.graph import errors, shape_rules
+from jflow.graph import errors, raw, shape_rules
+from jflow.graph.composite import SparseTensor
 from jflow.graph.context import Array, Context, kept
 from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
+from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays.stable_order import stable_order
 from jflow.ops.queues.kernels import stateful_kernel
+
+
+def add_sparse_to_tensors_map(
+    sp_input: SparseTensor,
+    container: str | None = None,
+    shared_name: str | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Set a sparse tensor aside, and give its handle."""
+    place = {"container": container, "shared_name": shared_name}
+    return raw.AddSparseToTensorsMap(*sp_input._components(), name=name, **place)
+
+
+def add_many_sparse_to_tensors_map(
+    sp_input: SparseTensor,
+    container: str | None = None,
+    shared_name: str | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Set each row of a sparse tensor aside, and give their handles."""
+    place = {"container": container, "shared_name": shared_name}
+    return raw.AddManySparseToTensorsMap(*sp_input._components(), name=name, **place)
+
+
+def take_many_sparse_from_tensors_map(
+    sparse_map_op: Operation,
+    sparse_handles: TensorLike,
+    rank: int | None = None,
+    name: str | None = None,
+) -> SparseTensor:
+    """Remove the tensors that `sparse_map_op` set aside, and stack them into one of `rank`."""
+    adders = ("AddSparseToTensorsMap", "AddManySparseToTensorsMap")
+    if not isinstance(sparse_map_op, Operation) or sparse_map_op.type not in adders:
+        raise TypeError(f"sparse_map_op must be an {' or '.join(adders)}, not {sparse_map_op!r}.")
+    attrs = sparse_map_op._attrs
+    indices, values, shape = raw.TakeManySparseFromTensorsMap(
+        sparse_handles,
+        dtype=attrs["T"],
+        container=attrs["container"],
+        shared_name=attrs["shared_name"] or sparse_map_op.name,
+        name=name,
+    )
+    indices.set_shape([None, rank])
+    shape.set_shape([rank])
+    return SparseTensor(indices, values, shape)
 
 
 class _Shelf(dict[int, Any]):

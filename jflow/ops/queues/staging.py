@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import threading
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,8 @@ from jflow.ops.queues.components import Components, dtype_list, shape_list
 from jflow.ops.queues.kernels import stateful_kernel
 
 
-class StagingArea(Components):
-    """First in, first out, with no batches and no closing. A limit of 0 is none."""
+class Area(Components):
+    """What both kinds of staging area have. A limit of 0 is none."""
 
     def __init__(
         self,
@@ -37,6 +38,20 @@ class StagingArea(Components):
         self.name = shared_name or get_default_graph().unique_name(type(self).__name__)
         self.capacity = capacity
         self.memory_limit = memory_limit
+
+    def _identity(self) -> dict[str, Any]:
+        return {
+            "shared_name": self.name,
+            "capacity": self.capacity,
+            "memory_limit": self.memory_limit,
+        }
+
+    def _build(self, op_type: str, *inputs: Any, name: str) -> Any:
+        return raw.build(op_type, *inputs, dtypes=self._dtypes, name=name, **self._identity())
+
+
+class StagingArea(Area):
+    """First in, first out, with no batches and no closing."""
 
     def put(self, values: Any, name: str | None = None) -> Operation:
         values = self._flat(values)
@@ -60,26 +75,25 @@ class StagingArea(Components):
     def clear(self, name: str | None = None) -> Operation:
         return self._build("StageClear", name=name or f"{self.name}_clear")
 
-    def _identity(self) -> dict[str, Any]:
-        return {
-            "shared_name": self.name,
-            "capacity": self.capacity,
-            "memory_limit": self.memory_limit,
-        }
-
-    def _build(self, op_type: str, *inputs: Any, name: str) -> Any:
-        return raw.build(op_type, *inputs, dtypes=self._dtypes, name=name, **self._identity())
-
     def _element(self, tensors: list[Tensor]) -> Any:
         packed = self._packed(tensors)
         return [packed] if isinstance(packed, Tensor) else packed
 
 
-class _Area:
+class Contents:
+    """What an area holds in one session."""
+
+    elements: Sized
+
     def __init__(self) -> None:
         self.changed = threading.Condition()
-        self.elements: collections.deque[list[Array]] = collections.deque()
         self.nbytes = 0
+
+
+class _Area(Contents):
+    def __init__(self) -> None:
+        super().__init__()
+        self.elements: collections.deque[list[Array]] = collections.deque()
 
 
 def _nbytes(values: list[Array]) -> int:
@@ -88,17 +102,22 @@ def _nbytes(values: list[Array]) -> int:
 
 @stateful_kernel("Stage", may_wait=True, ends_waits=True)
 def _stage(cx: Context, values: list[Array], *, op: Operation) -> tuple[()]:
-    area, size = cx.resource(op, _Area), _nbytes(values)
+    area = cx.resource(op, _Area)
+    with area.changed:
+        wait_for_room(cx, op, area, _nbytes(values))
+        area.elements.append(list(map(kept, values)))
+        area.changed.notify_all()
+    return ()
+
+
+def wait_for_room(cx: Context, op: Operation, area: Contents, size: int) -> None:
+    """Wait, with `area.changed` held, until an element of `size` bytes fits, and count those."""
     capacity, limit = op._attrs["capacity"] or np.inf, op._attrs["memory_limit"] or np.inf
     if size > limit:
         message = f"cannot hold {size} bytes, which is more than its memory_limit of {limit}."
         raise errors.ResourceExhaustedError(None, None, message)
-    with area.changed:
-        cx.wait(area.changed, lambda: len(area.elements) < capacity and area.nbytes + size <= limit)
-        area.elements.append(list(map(kept, values)))
-        area.nbytes += size
-        area.changed.notify_all()
-    return ()
+    cx.wait(area.changed, lambda: len(area.elements) < capacity and area.nbytes + size <= limit)
+    area.nbytes += size
 
 
 @stateful_kernel("Unstage", may_wait=True, ends_waits=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -18,40 +19,59 @@ from jflow.ops.maths.casts import cast
 from jflow.ops.sparse import coordinates
 from jflow.ops.strings.hashing import fingerprints
 
-_DEFAULT_KEY = 0xDECAFCAFFE
+DEFAULT_HASH_KEY = 0xDECAFCAFFE
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7800)
 _MULTIPLIER = np.uint64(0xC6A4A7935BD1E995)
 
 
 def sparse_cross(inputs: Any, name: str | None = None) -> SparseTensor:
     """Join each combination with "_X_". Sparse inputs come before dense ones, as in TensorFlow."""
-    return _cross(inputs, False, 0, None, name)
+    return _cross("SparseCross", inputs, False, 0, name, hash_key=DEFAULT_HASH_KEY)
 
 
 def sparse_cross_hashed(
     inputs: Any, num_buckets: int = 0, hash_key: int | None = None, name: str | None = None
 ) -> SparseTensor:
     """Hash each combination, to below `num_buckets` unless that is 0."""
-    return _cross(inputs, True, num_buckets, hash_key, name)
+    key = hash_key or DEFAULT_HASH_KEY
+    return _cross("SparseCross", inputs, True, num_buckets, name, hash_key=key)
 
 
-def _cross(inputs: Any, hashed: bool, buckets: int, key: int | None, name: Any) -> SparseTensor:
+def sparse_feature_cross(
+    inputs: list[Tensor | SparseTensor],
+    hashed_output: bool = False,
+    num_buckets: int = 0,
+    name: str | None = None,
+    hash_key: int | None = None,
+) -> SparseTensor:
+    """Cross features as contrib does, which without `hash_key` has a hash of its own."""
+    op_type, key = (
+        ("SparseFeatureCrossV2", {"hash_key": hash_key}) if hash_key else ("SparseFeatureCross", {})
+    )
+    return _cross(op_type, inputs, hashed_output, num_buckets, name, **key)
+
+
+def _cross(
+    op_type: str, inputs: Any, hashed: bool, buckets: int, name: str | None, **key: int
+) -> SparseTensor:
     if not isinstance(inputs, list | tuple) or not all(map(is_tensor, inputs)):
         raise TypeError("The inputs of a cross must be a list of tensors and SparseTensors.")
     sparse = [x for x in inputs if isinstance(x, SparseTensor)]
     values = [_features(x.values) for x in sparse]
     dense = [_features(convert(x)) for x in inputs if not isinstance(x, SparseTensor)]
     all_text = all(x.dtype is dtypes.string for x in values + dense)
-    crossed = raw.SparseCross(
+    crossed = raw.build(
+        op_type,
         [x.indices for x in sparse],
         values,
         [x.dense_shape for x in sparse],
         dense,
         hashed_output=hashed,
         num_buckets=buckets,
-        hash_key=key or _DEFAULT_KEY,
         out_type=dtypes.int64 if hashed else dtypes.string,
         internal_type=dtypes.string if all_text else dtypes.int64,
         name=name,
+        **key,
     )
     return SparseTensor(*crossed)
 
@@ -68,9 +88,15 @@ def _crossed_shapes(*lists: list[Operand]) -> list[Shape]:
     return coordinates.sparse_shapes(None, 2)
 
 
-@kernel("SparseCross", shape=_crossed_shapes, host=True)
+@kernel(
+    "SparseCross", "SparseFeatureCross", "SparseFeatureCrossV2", shape=_crossed_shapes, host=True
+)
 def _sparse_cross(
-    cx: Context, *lists: list[Array], hashed_output: bool, num_buckets: int, hash_key: int
+    cx: Context,
+    *lists: list[Array],
+    hashed_output: bool,
+    num_buckets: int,
+    hash_key: int | None = None,
 ) -> list[Array]:
     columns = [_by_example(cx, *sparse) for sparse in zip(*lists[:3])]
     columns += [(np.full(len(dense), dense.shape[1]), dense.ravel()) for dense in lists[3]]
@@ -109,12 +135,21 @@ def _hashes(values: np.ndarray) -> np.ndarray:
     return fingerprints(values) if values.dtype == object else values.astype(np.uint64)
 
 
-def _combine_hashes(factors: list[np.ndarray], key: int, buckets: int) -> np.ndarray:
+def _mix(result: np.ndarray, factor: np.ndarray) -> np.ndarray:
     def fold(x: np.ndarray) -> np.ndarray:
         return x ^ x >> np.uint64(47)
 
-    result = np.full(len(factors[0]), key % 2**64, np.uint64)
-    for factor in factors:
-        result = result ^ _MULTIPLIER ^ fold(factor * _MULTIPLIER) * _MULTIPLIER
-        result = fold(fold(result * _MULTIPLIER) * _MULTIPLIER)
+    result = result ^ _MULTIPLIER ^ fold(factor * _MULTIPLIER) * _MULTIPLIER
+    return fold(fold(result * _MULTIPLIER) * _MULTIPLIER)
+
+
+def _mix_without_key(result: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    """The weaker mixing of contrib's first op, whose shift keeps the sign."""
+    shifted = (result.view(np.int64) >> 4).view(np.uint64)
+    return result ^ (factor + _GOLDEN_RATIO + (result << np.uint64(10)) + shifted)
+
+
+def _combine_hashes(factors: list[np.ndarray], key: int | None, buckets: int) -> np.ndarray:
+    start = np.full(len(factors[0]), DEFAULT_HASH_KEY if key is None else key % 2**64, np.uint64)
+    result = functools.reduce(_mix_without_key if key is None else _mix, factors, start)
     return (result % np.uint64(buckets or 2**63 - 1)).astype(np.int64)

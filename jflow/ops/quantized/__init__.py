@@ -1,0 +1,1 @@
+"""The eight-bit ops. Each tensor comes with the range of floats that its levels stand for."""

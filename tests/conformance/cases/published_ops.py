@@ -1,0 +1,118 @@
+"""Ops that jflow's own functions seldom build, and that graphs written by TensorFlow hold."""
+
+import numpy as np
+from support import evaluate, internal, raised, sample
+
+CROSS = "contrib.layers.python.ops.sparse_feature_cross_op"
+
+
+def fed(tf, *shapes):
+    return [
+        tf.placeholder_with_default(sample(*shape, seed=seed), shape)
+        for seed, shape in enumerate(shapes)
+    ]
+
+
+def with_gradients(tf, outputs, differentiated, inputs):
+    loss = tf.add_n([tf.reduce_sum(tf.sin(y)) for y in differentiated])
+    return [y.shape.as_list() for y in outputs], evaluate(tf, [outputs, tf.gradients(loss, inputs)])
+
+
+def op(tf, op_type, inputs, outputs, **attrs):
+    """Import one op, as a stored graph would have it, and give its outputs."""
+    tf.contrib.rnn.LSTMBlockCell, tf.contrib.image.rotate, tf.contrib.resampler.resampler  # noqa: B018
+    stored, inputs = tf.GraphDef(), [tf.convert_to_tensor(x) for x in inputs]
+    names = {f"input{index}": x for index, x in enumerate(inputs)}
+    for name, x in names.items():
+        stored.node.add(name=name, op="Placeholder").attr["dtype"].type = x.dtype.as_datatype_enum
+    node = stored.node.add(name="op", op=op_type, input=list(names))
+    for name, value in attrs.items():
+        if isinstance(value, tf.DType):
+            node.attr[name].type = value.as_datatype_enum
+        else:
+            setattr(node.attr[name], {bool: "b", float: "f", int: "i"}[type(value)], value)
+    return tf.import_graph_def(stored, names, [f"op:{index}" for index in range(outputs)])
+
+
+def lstm(op_type, length=None, **attrs):
+    def case(tf):
+        x = (2, 3) if length is None else (3, 2, 3)
+        inputs = fed(tf, x, (2, 2), (2, 2), (5, 8), (2,), (2,), (2,), (8,))
+        first = [] if length is None else [np.int64(length)]
+        outputs = op(tf, op_type, first + inputs, 7, T=tf.float32, **attrs)
+        # TensorFlow leaves the gates of the steps past the length uninitialized.
+        seen = [y if length is None or at in (1, 6) else y[:length] for at, y in enumerate(outputs)]
+        return with_gradients(tf, seen, outputs[1::5], inputs)
+
+    return case
+
+
+CASES = {
+    "lstm_cell": lstm("LSTMBlockCell", use_peephole=True, cell_clip=0.6),
+    "lstm_sequence": lstm("BlockLSTM", 3, use_peephole=True, forget_bias=0.5, cell_clip=-1.0),
+    "lstm_short_sequence": lstm("BlockLSTM", 2),
+}
+
+
+def case_lstm_with_gates_in_keras_order(tf):
+    """TensorFlow differentiates this with the op for the other order, so the right one is built."""
+    states = (3, 2, 2), (3, 2, 2)
+    *inputs, d_cs, d_h = fed(tf, (3, 2, 3), (2, 2), (2, 2), (5, 8), *[(2,)] * 3, (8,), *states)
+    inputs.insert(0, np.int64(3))
+    outputs = op(tf, "BlockLSTMV2", inputs, 7, T=tf.float32)
+    inputs += [*outputs, d_cs, d_h]
+    return evaluate(
+        tf, [outputs, op(tf, "BlockLSTMGradV2", inputs, 5, T=tf.float32, use_peephole=False)[:4]]
+    )
+
+
+def case_gru_cell(tf):
+    inputs = fed(tf, (2, 3), (2, 2), (5, 4), (5, 2), (4,), (2,))
+    outputs = op(tf, "GRUBlockCell", inputs, 4, T=tf.float32)
+    return with_gradients(tf, outputs, outputs[3:], inputs)
+
+
+def case_fused_convolutions(tf):
+    x, w = fed(tf, (1, 4, 3, 2), (2, 2, 2, 2))
+    common = {"input": x, "filter": w, "paddings": [[0, 0], [1, 2], [1, 0], [0, 0]]}
+    results = [
+        tf.raw_ops.FusedPadConv2D(mode="SYMMETRIC", strides=[1] * 4, padding="VALID", **common),
+        tf.raw_ops.FusedResizeAndPadConv2D(
+            size=[6, 5],
+            mode="REFLECT",
+            strides=[1, 2, 2, 1],
+            padding="SAME",
+            resize_align_corners=True,
+            **common,
+        ),
+    ]
+    return [y.shape.as_list() for y in results], evaluate(tf, results)
+
+
+def case_data_formats(tf):
+    raw, back = tf.raw_ops, {"src_format": "NCHW", "dst_format": "NHWC"}
+    results = [
+        raw.DataFormatDimMap(x=[[0, 1], [-1, 2]]),
+        raw.DataFormatDimMap(x=np.int64(1), **back),
+        raw.DataFormatVecPermute(x=[5, 6, 7, 8]),
+        raw.DataFormatVecPermute(x=np.arange(8).reshape(4, 2), **back),
+    ]
+    return evaluate(tf, results), raised(
+        lambda: evaluate(tf, raw.DataFormatVecPermute(x=[1, 2, 3]))
+    )
+
+
+def case_bucketizing(tf):
+    values = tf.placeholder_with_default([0.5, 1.0, 1.5, 2.0, 9.0, np.nan, -np.inf], [None])
+    edges = [[1.0, 2.0, 2.0, 4.0], [1.0]]
+    return evaluate(
+        tf, tf.raw_ops.BoostedTreesBucketize(float_values=[values] * 2, bucket_boundaries=edges)
+    )
+
+
+def case_feature_crosses(tf):
+    words = tf.SparseTensor([[0, 0], [1, 0], [1, 1]], ["a", "b", "c"], [2, 2])
+    inputs, cross = [words, tf.constant([[1], [-2]])], internal(tf, CROSS).sparse_feature_cross
+    key = tf.contrib.layers.SPARSE_FEATURE_CROSS_DEFAULT_HASH_KEY
+    crossed = [cross(inputs), cross(inputs, True), cross(inputs, True, 99, hash_key=key)]
+    return evaluate(tf, crossed)
