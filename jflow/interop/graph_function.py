@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.custom_derivatives import SymbolicZero
+from jax.custom_derivatives import SymbolicZero, zero_from_primal
 from jax.dtypes import canonicalize_dtype
 
 from jflow.backends.xla import x64
@@ -20,6 +20,7 @@ from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor
 from jflow.interop.leaves import is_key
+from jflow.interop.linear_maps import linear_map
 from jflow.interop.pure_trace import Effects, PureTrace, Refusal, check
 from jflow.ir.lowering import lower
 from jflow.ops.basic import placeholder
@@ -103,7 +104,7 @@ class GraphFunction:
         compiled = jax.jit(lambda values, key: self.trace(values, key, jax.default_backend()))
         wide = [value_dtype(tensor)._numpy for tensor in self.sources]
 
-        @jax.custom_vjp
+        @jax.custom_jvp
         def function(values: list[Array], key: Any) -> list[Array]:
             is_wide = jax.config.jax_enable_x64
             with x64.enabled():
@@ -112,23 +113,38 @@ class GraphFunction:
                     narrow = [canonicalize_dtype(result.dtype) for result in results]
                 return [result.astype(dtype) for result, dtype in zip(results, narrow)]
 
-        function.defvjp(self._forward, self._backward, symbolic_zeros=True)
+        function.defjvp(self._forward, symbolic_zeros=True)
         return function
 
-    def _forward(self, primals: list[Any], key: Any) -> tuple[list[Array], Any]:
-        values, key = [primal.value for primal in primals], key and key.value
-        varied = {at: () for at, primal in enumerate(primals) if primal.perturbed}
-        return self(values, key), (values, key, varied)
+    def _forward(
+        self, primals: tuple[list[Array], Array | None], tangents: tuple[list[Array], object]
+    ) -> tuple[list[Array], list[Array]]:
+        values, key = primals
+        results = self(values, key)
+        varied = tuple(at for at, t in enumerate(tangents[0]) if not isinstance(t, SymbolicZero))
+        smooth = [at for at, tensor in enumerate(self.outputs) if is_differentiable(tensor)]
+        found = {}
+        if varied and smooth:
+            transpose = functools.partial(self._backward, varied, smooth)
+            fixed = values if key is None else [*values, key]
+            like, given = [results[at] for at in smooth], [tangents[0][at] for at in varied]
+            found = dict(zip(smooth, linear_map(transpose, fixed, like, given)))
+        zeros = (zero_from_primal(result, symbolic_zeros=True) for result in results)
+        return results, [found.get(at, zero) for at, zero in enumerate(zeros)]
 
-    def _backward(self, kept: Any, cotangents: list[Any]) -> tuple[list[Any], None]:
+    def _backward(
+        self,
+        varied: tuple[int, ...],
+        smooth: Sequence[int],
+        fixed: Sequence[Array],
+        given: Sequence[Array | None],
+    ) -> list[Array | None]:
         """Run the gradient's nodes. They repeat the forward ones, which XLA merges under `jit`."""
-        values, key, varied = kept
-        seeded = [
-            at
-            for at, tensor in enumerate(self.outputs)
-            if is_differentiable(tensor) and not isinstance(cotangents[at], SymbolicZero)
-        ]
-        choice = tuple(varied), tuple(seeded)
+        values, key = fixed[: len(self.sources)], next(iter(fixed[len(self.sources) :]), None)
+        cotangents = {at: value for at, value in zip(smooth, given) if value is not None}
+        if not (seeded := tuple(cotangents)):
+            return [None] * len(varied)
+        choice = varied, seeded
         if choice not in self._derivatives:
             self._derivatives[choice] = self._derivative(*choice)
         derivative, places = self._derivatives[choice]
@@ -138,7 +154,7 @@ class GraphFunction:
             zip(derivative.inputs[len(self.inputs) :], (cotangents[at].conj() for at in seeded))
         )
         found = dict(zip(places, derivative([known[t] for t in derivative.sources], key)))
-        return [found[at].conj() if at in found else None for at in range(len(values))], None
+        return [found[at].conj() if at in found else None for at in varied]
 
     def _derivative(
         self, varied: Sequence[int], seeded: Sequence[int]

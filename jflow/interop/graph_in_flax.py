@@ -40,7 +40,8 @@ class GraphModule(nnx.Module):
         rngs: Any,
     ) -> None:
         self.function, self.rngs = function, rngs
-        self.variables = nnx.Dict(
+        # An `nnx.Dict` is a module, whose own methods `nnx.tabulate` would trace without end.
+        self.variables = nnx.data(
             {
                 name: nnx.Param(value) if name in trainable else nnx.BatchStat(value)
                 for name, value in variables.items()

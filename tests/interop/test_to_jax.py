@@ -209,3 +209,32 @@ def test_bad_arguments_are_named():
         function(variables)
     with pytest.raises(ValueError, match="lack 'w'"):
         function({}, [[1, 2, 3]])
+
+
+def test_forward_mode_follows_the_graphs_rules():
+    x, w = tf.placeholder(tf.float32, [4, 3]), tf.Variable(X[:3], name="w")
+    outputs = custom(x, w) + overridden(x, w), tf.argmax(x, 1)
+    function, variables = tf.interop.to_jax(started(), [x], outputs)
+
+    def smooth(variables):
+        return function(variables, X)[0]
+
+    assert_close(jax.jit(jax.jacfwd(smooth))(variables), jax.jit(jax.jacrev(smooth))(variables))
+
+
+def test_forward_mode_nests():
+    x = tf.placeholder(tf.float32, [])
+    function, variables = tf.interop.to_jax(started(), [x], x * x * x)
+
+    def slope(x):
+        return jax.jvp(lambda x: function(variables, x), [x], [1.0])[1]
+
+    seconds = jax.grad(slope), jax.jacfwd(slope), jax.hessian(lambda x: function(variables, x))
+    assert_close(jax.jit(lambda x: [slope(x), *(f(x) for f in seconds)])(3.0), [27, 18, 18, 18])
+
+
+def test_a_flax_module_is_tabulated():
+    x = tf.placeholder(tf.float32, [None, 3])
+    y = tf.layers.dense(x, 2)
+    table = nnx.tabulate(tf.interop.to_flax(started(), [x], y), X, console_kwargs={"width": 200})
+    assert "Total Parameters: 8" in table
