@@ -67,6 +67,8 @@ _MOVED = {
     "train.graph_summaries.all_summary_ops": "train.summaries.writers",
     "train.graph_summaries.create_file_writer": "train.summaries.writers",
     "train.graph_summaries.flush": "train.summaries.writers",
+    "train.profiler": "train.profiling.profiler",
+    "train.profiler.ProfileOptionBuilder": "train.profiling.options",
 }
 _RENAMED = {
     "platform.switches.keep_v1_behavior": "eager.switches.disable_v2_behavior",

@@ -63,6 +63,32 @@ _MESSAGES = {
         8 loop_exit_names string[], 9 values_def ValuesDef, 10 loop_enter_names string[],
         11 maximum_iterations_name string, 12 nested_contexts ControlFlowContextDef[]
     """,
+    # Profiles
+    "GraphNodeProto": """
+        1 name string, 2 exec_micros int64, 3 requested_bytes int64, 4 parameters int64,
+        6 total_exec_micros int64, 7 total_requested_bytes int64, 8 total_parameters int64,
+        10 devices string[], 11 shapes TensorShapeProto[], 12 children GraphNodeProto[],
+        13 float_ops int64, 14 total_float_ops int64, 17 accelerator_exec_micros int64,
+        18 cpu_exec_micros int64, 19 total_accelerator_exec_micros int64,
+        20 total_cpu_exec_micros int64, 21 run_count int64, 22 total_run_count int64,
+        23 total_definition_count int64, 24 peak_bytes int64, 25 residual_bytes int64,
+        26 output_bytes int64, 27 total_peak_bytes int64, 28 total_residual_bytes int64,
+        29 total_output_bytes int64
+    """,
+    "MultiGraphNodeProto": """
+        1 name string, 2 exec_micros int64, 3 requested_bytes int64, 4 parameters int64,
+        5 float_ops int64, 6 total_exec_micros int64, 7 total_requested_bytes int64,
+        8 total_parameters int64, 9 total_float_ops int64, 10 graph_nodes GraphNodeProto[],
+        11 children MultiGraphNodeProto[], 12 accelerator_exec_micros int64,
+        13 cpu_exec_micros int64, 14 total_accelerator_exec_micros int64,
+        15 total_cpu_exec_micros int64, 16 peak_bytes int64, 17 residual_bytes int64,
+        18 output_bytes int64, 19 total_peak_bytes int64, 20 total_residual_bytes int64,
+        21 total_output_bytes int64
+    """,
+    "AdviceProto": "1 checkers AdviceProto.Checker{}",
+    "AdviceProto.Checker": "2 reports string[]",
+    "OpLogEntry": "1 name string, 2 float_ops int64, 3 types string[]",
+    "OpLogProto": "1 log_entries OpLogEntry[]",
     # The runtime
     "NamedTensorProto": "1 name string, 2 tensor TensorProto",
     "ReaderBaseState": """

@@ -12,7 +12,6 @@ CALLS = {
     "SavedModel": lambda: tf.compat.v1.lite.TFLiteConverter.from_session(None),
     "to_graph": lambda: tf.contrib.autograph.operators.if_stmt(True),
     "devices=": lambda: tf.contrib.estimator.replicate_model_fn(len, devices=["/cpu:0", "/cpu:1"]),
-    "--profile": lambda: tf.profiler.profile(options={"select": ["micros"]}),
 }
 
 

@@ -27,10 +27,6 @@ REFUSED = {
     ("rewriting a graph for quantization", "Add tf.fake_quant_* ops yourself."): """
         tf.contrib.quantize tf.train.do_quantize_training_on_graphdef
     """,
-    ("TensorFlow's timing profiler", "Run with `jflow run --profile`."): """
-        tf.profiler.Profiler tf.profiler.advise
-        tf.contrib.tfprof.ProfileContext
-    """,
     ("tree models", "Train them with TensorFlow or scikit-learn."): """
         tf.contrib.tensor_forest tf.contrib.boosted_trees tf.estimator.BoostedTreesClassifier
         tf.estimator.BoostedTreesEstimator tf.estimator.BoostedTreesRegressor

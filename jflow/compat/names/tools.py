@@ -1,13 +1,37 @@
 """The profiler, the graph editor, and the small packages of `tf.contrib`."""
 
+_PROFILER = "tf.python.profiler"
+_TFPROF = "tf.contrib.tfprof"
+
 NAMES = {
-    "train.profiler": {
-        "tf.profiler tf.python.profiler.model_analyzer": "profile",
-        "tf.profiler tf.python.profiler.option_builder": "ProfileOptionBuilder",
-        "tf.contrib.tfprof.model_analyzer": """
-            FLOAT_OPS_OPTIONS=FLOP_OPTIONS TRAINABLE_VARS_PARAMS_STAT_OPTIONS=PARAMETER_OPTIONS
-            print_model_analysis
+    "train.profiling.profiler": {
+        f"tf.profiler {_PROFILER}.model_analyzer {_PROFILER}.profiler": "Profiler advise profile",
+        f"tf.profiler {_PROFILER}.tfprof_logger {_TFPROF}.tfprof_logger": "write_op_log",
+        f"{_TFPROF} {_PROFILER}.profile_context": "ProfileContext",
+        f"{_TFPROF}.model_analyzer": """
+            ProfileContext Profiler advise=advise_by_old_names print_model_analysis
         """,
+    },
+    "train.profiling.options": {
+        f"tf.profiler {_PROFILER}.option_builder {_PROFILER}.profiler": "ProfileOptionBuilder",
+        f"{_PROFILER}.model_analyzer {_TFPROF}.model_analyzer": "ALL_ADVICE",
+        f"{_TFPROF}.model_analyzer": """
+            FLOAT_OPS_OPTIONS=FLOP_OPTIONS TRAINABLE_VARS_PARAMS_STAT_OPTIONS=PARAMETER_OPTIONS
+            PRINT_ALL_TIMING_MEMORY=TIME_OPTIONS
+        """,
+    },
+    "train.profiling.stat_summarizer": {
+        "tf.contrib.stat_summarizer": """
+            StatSummarizer NewStatSummarizer=StatSummarizer
+            DeleteStatSummarizer=delete_stat_summarizer
+        """,
+    },
+    "formats.protos": {
+        "tf.profiler tf.core.profiler.tfprof_output_pb2": """
+            AdviceProto GraphNodeProto MultiGraphNodeProto
+        """,
+        "tf.profiler tf.core.profiler.tfprof_log_pb2": "OpLogProto",
+        "tf.core.profiler.tfprof_log_pb2": "OpLogEntry",
     },
     "ops.graph_editor": {
         "tf.contrib.graph_editor": """

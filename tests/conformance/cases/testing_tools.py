@@ -174,6 +174,39 @@ def case_profiler(tf):
     ]
 
 
+def case_profiler_trees(tf):
+    with tf.variable_scope("net"):
+        x = tf.matmul(tf.ones([2, 3]), tf.Variable(np.ones((3, 4), np.float32), name="w"))
+        with tf.variable_scope("head"):
+            tf.square(tf.square(x) * tf.Variable(np.ones(4, np.float32), name="gain"))
+    builder = tf.profiler.ProfileOptionBuilder
+    sizes, flops = builder.trainable_variables_parameter(), builder.float_operation()
+
+    def tree(node):
+        figures = node.parameters, node.total_parameters, node.float_ops, node.total_float_ops
+        return [node.name, *figures, *map(tree, node.children)]
+
+    def quiet(options):
+        return builder(options).with_empty_output()
+
+    profiler = tf.profiler.Profiler(tf.get_default_graph())
+    by_scope = [
+        quiet(sizes).order_by("params"),
+        quiet(sizes).with_max_depth(2).account_displayed_op_only(False),
+        quiet(sizes).with_min_parameters(5),
+        quiet(sizes).with_node_names(start_name_regexes=[".*head"]),
+        quiet(sizes).with_node_names(trim_name_regexes=[".*head"], hide_name_regexes=["net"]),
+        quiet(flops).with_min_float_operations(9),
+    ]
+    by_type = [quiet(flops), quiet(flops).with_min_occurrence(2)]
+    other = builder().with_step(3).select(["bytes"]).with_pprof_output("p").with_stdout_output()
+    return (
+        [tree(profiler.profile_name_scope(options.build())) for options in by_scope],
+        [tree(profiler.profile_operations(options.build())) for options in by_type],
+        [sizes, flops, builder.time_and_memory(), other.build()],
+    )
+
+
 def case_graph_editor(tf):
     editor = tf.contrib.graph_editor
     a, b = tf.constant(2.0, name="a"), tf.constant(3.0, name="b")
