@@ -10,6 +10,7 @@ from . import (
     memory_stats as memory_stats, metrics as metrics, mixed_precision as mixed_precision,
     nccl as nccl, nn as nn, opt as opt, predictor as predictor, resampler as resampler, rnn as rnn,
     saved_model as saved_model, seq2seq as seq2seq, signal as signal, slim as slim,
-    sparsemax as sparsemax, staging as staging, stateless as stateless, summary as summary,
-    tensorboard as tensorboard, tfprof as tfprof, tpu as tpu, training as training, util as util
+    sparsemax as sparsemax, staging as staging, stat_summarizer as stat_summarizer,
+    stateless as stateless, summary as summary, tensorboard as tensorboard, tfprof as tfprof,
+    tpu as tpu, training as training, util as util
 )

@@ -2,7 +2,8 @@
 from . import (
     data_provider as data_provider, dataset as dataset,
     dataset_data_provider as dataset_data_provider, embedding_ops as embedding_ops,
-    encoders as encoders, evaluation as evaluation, initializers as initializers, layers as layers,
+    encoders as encoders, evaluation as evaluation, feature_column as feature_column,
+    feature_column_ops as feature_column_ops, initializers as initializers, layers as layers,
     learning as learning, model_analyzer as model_analyzer, nets as nets,
     normalization as normalization, optimizers as optimizers, parallel_reader as parallel_reader,
     prefetch_queue as prefetch_queue, queues as queues, regularizers as regularizers,
@@ -33,6 +34,30 @@ from jflow.contrib.layers import (
     summarize_variables as summarize_variables, summarize_weights as summarize_weights,
     unit_norm as unit_norm
 )
+from jflow.estimator.columns.contrib import (
+    bucketized_column as bucketized_column, crossed_column as crossed_column,
+    embedding_column as embedding_column, one_hot_column as one_hot_column,
+    real_valued_column as real_valued_column, shared_embedding_columns as shared_embedding_columns,
+    sparse_column_with_hash_bucket as sparse_column_with_hash_bucket,
+    sparse_column_with_integerized_feature as sparse_column_with_integerized_feature,
+    sparse_column_with_keys as sparse_column_with_keys,
+    sparse_column_with_vocabulary_file as sparse_column_with_vocabulary_file,
+    weighted_sparse_column as weighted_sparse_column
+)
+from jflow.estimator.columns.contrib_models import (
+    check_feature_columns as check_feature_columns,
+    create_feature_spec_for_parsing as create_feature_spec_for_parsing,
+    infer_real_valued_columns as infer_real_valued_columns,
+    input_from_feature_columns as input_from_feature_columns,
+    joint_weighted_sum_from_feature_columns as joint_weighted_sum_from_feature_columns,
+    make_place_holder_tensors_for_base_features as make_place_holder_tensors_for_base_features,
+    parse_feature_columns_from_examples as parse_feature_columns_from_examples,
+    parse_feature_columns_from_sequence_examples as parse_feature_columns_from_sequence_examples,
+    sequence_input_from_feature_columns as sequence_input_from_feature_columns,
+    transform_features as transform_features,
+    weighted_sum_from_feature_columns as weighted_sum_from_feature_columns
+)
+from jflow.estimator.columns.scattered import ScatteredEmbeddingColumn as _ScatteredEmbeddingColumn
 from jflow.layers.contrib.arg_scopes import (
     add_arg_scope as add_arg_scope, arg_scope as arg_scope,
     arg_scope_func_key as arg_scope_func_key, arg_scoped_arguments as arg_scoped_arguments,
@@ -93,5 +118,6 @@ from jflow.train.global_steps import (
 )
 from typing import Any as _Any
 SPARSE_FEATURE_CROSS_DEFAULT_HASH_KEY = _DEFAULT_HASH_KEY
+scattered_embedding_column = _ScatteredEmbeddingColumn
 xavier_initializer_conv2d = _xavier_initializer
 python: _Any

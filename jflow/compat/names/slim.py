@@ -2,6 +2,7 @@
 
 _LAYERS = "tf.contrib.layers.python.layers"
 _CORE = f"tf.contrib.layers {_LAYERS}.layers"
+_COLUMNS = f"tf.contrib.layers {_LAYERS}.feature_column"
 _CROSS = "tf.contrib.layers.python.ops.sparse_feature_cross_op"
 _OPS = "tf.contrib.framework.python.ops"
 _VARIABLES = f"tf.contrib.framework {_OPS} {_OPS}.variables tf.contrib.slim"
@@ -101,6 +102,26 @@ NAMES = {
         f"tf.contrib.layers {_CROSS}": "SPARSE_FEATURE_CROSS_DEFAULT_HASH_KEY=DEFAULT_HASH_KEY",
         f"tf.contrib.slim {_CROSS}": "sparse_feature_cross",
     },
+    "estimator.columns.contrib": {
+        _COLUMNS: """
+            bucketized_column crossed_column embedding_column one_hot_column real_valued_column
+            shared_embedding_columns sparse_column_with_hash_bucket
+            sparse_column_with_integerized_feature sparse_column_with_keys
+            sparse_column_with_vocabulary_file weighted_sparse_column
+        """,
+    },
+    "estimator.columns.scattered": {
+        _COLUMNS: "scattered_embedding_column=ScatteredEmbeddingColumn"
+    },
+    "estimator.columns.contrib_models": {
+        _COLUMNS: "create_feature_spec_for_parsing make_place_holder_tensors_for_base_features",
+        f"tf.contrib.layers {_LAYERS}.feature_column_ops": """
+            check_feature_columns infer_real_valued_columns input_from_feature_columns
+            joint_weighted_sum_from_feature_columns parse_feature_columns_from_examples
+            parse_feature_columns_from_sequence_examples sequence_input_from_feature_columns
+            transform_features weighted_sum_from_feature_columns
+        """,
+    },
     "layers.contrib.chains": {_CORE: "repeat stack"},
     "layers.contrib.encoders": {
         _CORE: "spatial_softmax",
@@ -179,6 +200,13 @@ NAMES = {
     "layers.contrib.nets.vgg": {
         f"{_NETS}.vgg": "vgg_a vgg_16 vgg_19 vgg_d=vgg_16 vgg_e=vgg_19 vgg_arg_scope",
         f"{_NETS}.alexnet": "alexnet_v2 alexnet_v2_arg_scope",
+        f"{_NETS}.overfeat": "overfeat overfeat_arg_scope",
+    },
+    "layers.contrib.nets.googlenet": {
+        f"{_NETS}.inception {_NETS}.inception_v{n}": f"""
+            inception_v{n} inception_v{n}_arg_scope inception_v{n}_base
+        """
+        for n in (1, 2)
     },
     "layers.contrib.nets.inception": {
         f"{_NETS}.inception {_NETS}.inception_v3": """
@@ -196,6 +224,7 @@ COMPUTED = {"layers.contrib.metrics.swapped_metrics": "tf.contrib.metrics"}
 
 ALIASES = {
     _LAYERS: "tf.contrib.layers",
+    "tf.contrib.layers.feature_column": f"{_LAYERS}.feature_column",
     "tf.contrib.layers.summaries": f"{_LAYERS}.summaries",
     "tf.contrib.losses.python.losses": "tf.contrib.losses",
     "tf.contrib.metrics.python.ops.metric_ops": "tf.contrib.metrics",

@@ -93,10 +93,16 @@ class Features:
             self._made[key] = build()
         return self._made[key]
 
+    def has(self, column: FeatureColumn) -> bool:
+        """Say whether the program gave a column's values, as `transform_features` makes them."""
+        return column in self._given
+
     def get(self, key: Any, state_manager: object = None) -> Any:
         """Give a feature, or what a column of the program's own makes of the features."""
         if isinstance(key, str):
             return self[key]
+        if self.has(key):
+            return self._given[key]
         if not hasattr(key, "transformed"):
             raise TypeError(f"Ask for a feature's name, or a column of your own, not {key!r}.")
         return self.once((key, "transformed"), lambda: key.transformed(self, state_manager))

@@ -26,7 +26,7 @@ from jflow.ops.variables.scope import get_variable, variable_scope
 from jflow.train.checkpoints.saveables import parts_of
 
 
-class _Weights:
+class Weights:
     """Makes the variables of one column, and lists them."""
 
     def __init__(self, collections: Iterable[str] | None, trainable: bool) -> None:
@@ -61,7 +61,7 @@ def dense_columns(feature_columns: Any) -> list[DenseColumn]:
     return columns
 
 
-def _flattened(tensor: Tensor, column: DenseColumn, leading: int = 1) -> Tensor:
+def flattened(tensor: Tensor, column: DenseColumn, leading: int = 1) -> Tensor:
     sizes = raw.Shape(tensor)
     shape = [*(sizes[axis] for axis in range(leading)), math.prod(map(int, column.variable_shape))]
     return raw.Reshape(tensor, shape)
@@ -84,7 +84,7 @@ def input_layer(
     columns, inputs, outputs = dense_columns(feature_columns), Features(features), {}
     with variable_scope(None, "input_layer"):
         for column in columns:
-            weights = _Weights(weight_collections, trainable)
+            weights = Weights(weight_collections, trainable)
             with variable_scope(None, column.scope_name):
                 outputs[column] = rows_of(column, inputs, weights)
             if cols_to_vars is not None:
@@ -94,16 +94,16 @@ def input_layer(
 
 def rows_of(column: DenseColumn, features: Features, make_variable: Any) -> Tensor:
     _refuse_sequences(column, features)
-    return _flattened(column.dense(features, make_variable), column)
+    return flattened(column.dense(features, make_variable), column)
 
 
 def joined(outputs: dict[Any, Tensor], report: dict[Any, Any] | None) -> Tensor:
     if report is not None:
         report.update(outputs)
-    return _side_by_side(list(outputs.values()))
+    return side_by_side(list(outputs.values()))
 
 
-def _side_by_side(tensors: list[Tensor]) -> Tensor:
+def side_by_side(tensors: list[Tensor]) -> Tensor:
     if len(tensors) == 1:
         return raw.Identity(tensors[0], name="concat")
     return raw.ConcatV2(tensors, -1, name="concat")
@@ -120,7 +120,7 @@ def sequence_input_layer(
     with variable_scope(None, "sequence_input_layer"):
         for column in columns:
             with variable_scope(None, column.scope_name):
-                found.append(steps_of(column, inputs, _Weights(weight_collections, trainable)))
+                found.append(steps_of(column, inputs, Weights(weight_collections, trainable)))
         return joined_sequences(found)
 
 
@@ -129,7 +129,7 @@ def steps_of(
 ) -> tuple[Tensor, Tensor]:
     if (steps := column.sequence(features)) is None:
         raise ValueError(f"The column '{column.name}' is not a sequence column.")
-    dense = _flattened(column.dense(features, make_variable), column, leading=2)
+    dense = flattened(column.dense(features, make_variable), column, leading=2)
     ends, rows = steps.indices[:, 1] + 1, steps.indices[:, 0]
     return dense, raw.Maximum(raw.UnsortedSegmentMax(ends, rows, steps.dense_shape[0]), 0)
 
@@ -138,7 +138,7 @@ def joined_sequences(found: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor
     outputs, lengths = map(list, zip(*found))
     agree = raw.All(raw.Equal(raw.Pack(lengths), lengths[0]), [0, 1])
     with control_dependencies([raw.Assert(agree, ["The columns differ in length:", *lengths])]):
-        return _side_by_side(outputs), raw.Identity(lengths[0])
+        return side_by_side(outputs), raw.Identity(lengths[0])
 
 
 def _by_example(ids: Any) -> Any:
@@ -150,14 +150,14 @@ def _by_example(ids: Any) -> Any:
 
 
 def _weighted_sum(
-    column: Any, features: Features, weights: _Weights, units: int, combiner: str
+    column: Any, features: Features, weights: Weights, units: int, combiner: str
 ) -> Tensor:
     _refuse_sequences(column, features)
     if isinstance(column, CategoricalColumn):
         table = weights("weights", (column.num_buckets, units), Zeros())
         return combined_rows(table, Ids(*map(_by_example, column.ids(features))), combiner)
     matrix = weights("weights", (math.prod(map(int, column.variable_shape)), units), Zeros())
-    inputs = _flattened(column.dense(features, weights), column)
+    inputs = flattened(column.dense(features, weights), column)
     return raw.MatMul(inputs, matrix, name="weighted_sum")
 
 
@@ -181,11 +181,11 @@ def linear_model(
     names = [_unused_scope_name(column.scope_name) for column in columns]
     with variable_scope(None, "linear_model"):
         for column, name in zip(columns, names):
-            weights = _Weights(weight_collections, trainable)
+            weights = Weights(weight_collections, trainable)
             with variable_scope(name):
                 terms.append(_weighted_sum(column, inputs, weights, units, sparse_combiner))
             made[column] = weights.made
-        weights = _Weights(weight_collections, trainable)
+        weights = Weights(weight_collections, trainable)
         bias = weights("bias_weights", [units], Zeros())
         made["bias"] = weights.made
         total = raw.AddN(terms, name="weighted_sum_no_bias")

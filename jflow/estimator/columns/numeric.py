@@ -154,9 +154,12 @@ class BucketizedColumn(DenseColumn, CategoricalColumn):
         return raw.OneHot(self._buckets(features), len(self.boundaries) + 1, 1.0, 0.0)
 
     def ids(self, features: Features) -> Ids:
-        # Each element of the source has buckets of its own.
+        return self.ids_of(self._buckets(features))
+
+    def ids_of(self, buckets: Tensor) -> Ids:
+        """Number the buckets so that each element of the source has its own."""
         starts = np.arange(0, self.num_buckets, len(self.boundaries) + 1, dtype=np.int32)
-        return Ids(raw.Reshape(self._buckets(features), [-1, len(starts)]) + starts)
+        return Ids(raw.Reshape(buckets, [-1, len(starts)]) + starts)
 
     def sparse(self, features: Features) -> Ids:
         return Ids(as_sparse(self.ids(features).ids))

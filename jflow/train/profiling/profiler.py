@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import copy
 import functools
 import math
 import os
@@ -54,7 +55,7 @@ class Profiler:
 
     def add_step(self, step: int, run_meta: Message) -> None:
         """Keep the times that a run with `FULL_TRACE` left in `run_meta`."""
-        self._steps.setdefault(step, protos.StepStats()).CopyFrom(run_meta.step_stats)
+        self._steps[step] = copy.deepcopy(run_meta.step_stats)
 
     def profile_name_scope(self, options: Options) -> Message:
         """Report by name scope."""

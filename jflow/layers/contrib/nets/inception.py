@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from jflow.graph import raw
@@ -20,7 +21,7 @@ from jflow.ops.variables.initializers import TruncatedNormal
 from jflow.ops.variables.scope import variable_scope
 
 
-class _Step(NamedTuple):
+class Step(NamedTuple):
     """A convolution, or a pool if `depth` is 0. The window is in the name unless it is given."""
 
     name: str
@@ -28,56 +29,59 @@ class _Step(NamedTuple):
     stride: int = 1
     padding: str = "SAME"
     window: Any = None
+    deviation: float | None = None
 
     def __call__(self, x: Tensor, scaled: Any) -> Tensor:
         window = self.window or [int(n) for n in self.name.rpartition("_")[2].split("x")]
         options = {"stride": self.stride, "padding": self.padding, "scope": self.name}
+        if self.deviation:
+            options["weights_initializer"] = TruncatedNormal(0.0, self.deviation)
         if self.depth:
             return convolution2d(x, scaled(self.depth), window, **options)
         return (max_pool2d if self.name.startswith("Max") else avg_pool2d)(x, window, **options)
 
 
-def _chain(*depths: int, windows: str) -> list[Any]:
+def chain(*depths: int, windows: str) -> list[Any]:
     named = zip("abcde", windows.split(), depths)
-    return [_Step(f"Conv2d_0{letter}_{window}", depth) for letter, window, depth in named]
+    return [Step(f"Conv2d_0{letter}_{window}", depth) for letter, window, depth in named]
 
 
-def _halving(name: str, depth: int = 0) -> _Step:
-    return _Step(name, depth, 2, "VALID", 3)
+def _halving(name: str, depth: int = 0) -> Step:
+    return Step(name, depth, 2, "VALID", 3)
 
 
 def _mixed(first: int, second: list[Any], third: list[Any], pooled: int) -> list[Any]:
-    pooling = [_Step("AvgPool_0a_3x3"), _Step("Conv2d_0b_1x1", pooled)]
-    return [_chain(first, windows="1x1"), second, third, pooling]
+    pooling = [Step("AvgPool_0a_3x3"), Step("Conv2d_0b_1x1", pooled)]
+    return [chain(first, windows="1x1"), second, third, pooling]
 
 
 def _factorized(n: int) -> list[Any]:
-    short = _chain(n, n, 192, windows="1x1 1x7 7x1")
-    return _mixed(192, short, _chain(n, n, n, n, 192, windows="1x1 7x1 1x7 7x1 1x7"), 192)
+    short = chain(n, n, 192, windows="1x1 1x7 7x1")
+    return _mixed(192, short, chain(n, n, n, n, 192, windows="1x1 7x1 1x7 7x1 1x7"), 192)
 
 
 def _widened(letter: str) -> list[Any]:
     """A list within a branch holds steps that share an input, and whose outputs are joined."""
-    short = [_Step("Conv2d_0b_1x3", 384), _Step(f"Conv2d_0{letter}_3x1", 384)]
-    long = [_Step("Conv2d_0c_1x3", 384), _Step("Conv2d_0d_3x1", 384)]
+    short = [Step("Conv2d_0b_1x3", 384), Step(f"Conv2d_0{letter}_3x1", 384)]
+    long = [Step("Conv2d_0c_1x3", 384), Step("Conv2d_0d_3x1", 384)]
     return _mixed(
-        320, [*_chain(384, windows="1x1"), short], [*_chain(448, 384, windows="1x1 3x3"), long], 192
+        320, [*chain(384, windows="1x1"), short], [*chain(448, 384, windows="1x1 3x3"), long], 192
     )
 
 
-_FIVE, _THREES = _chain(48, 64, windows="1x1 5x5"), _chain(64, 96, 96, windows="1x1 3x3 3x3")
+_FIVE, _THREES = chain(48, 64, windows="1x1 5x5"), chain(64, 96, 96, windows="1x1 3x3 3x3")
 _STEM = [
     _halving("Conv2d_1a_3x3", 32),
-    _Step("Conv2d_2a_3x3", 32, padding="VALID"),
-    _Step("Conv2d_2b_3x3", 64),
+    Step("Conv2d_2a_3x3", 32, padding="VALID"),
+    Step("Conv2d_2b_3x3", 64),
     _halving("MaxPool_3a_3x3"),
-    _Step("Conv2d_3b_1x1", 80, padding="VALID"),
-    _Step("Conv2d_4a_3x3", 192, padding="VALID"),
+    Step("Conv2d_3b_1x1", 80, padding="VALID"),
+    Step("Conv2d_4a_3x3", 192, padding="VALID"),
     _halving("MaxPool_5a_3x3"),
 ]
 _STAGES: dict[str, Any] = {step.name: step for step in _STEM} | {
     "Mixed_5b": _mixed(64, _FIVE, _THREES, 32),
-    "Mixed_5c": _mixed(64, [_Step("Conv2d_0b_1x1", 48), _Step("Conv_1_0c_5x5", 64)], _THREES, 64),
+    "Mixed_5c": _mixed(64, [Step("Conv2d_0b_1x1", 48), Step("Conv_1_0c_5x5", 64)], _THREES, 64),
     "Mixed_5d": _mixed(64, _FIVE, _THREES, 64),
     "Mixed_6a": [
         [_halving("Conv2d_1a_1x1", 384)],
@@ -89,8 +93,8 @@ _STAGES: dict[str, Any] = {step.name: step for step in _STEM} | {
     "Mixed_6d": _factorized(160),
     "Mixed_6e": _factorized(192),
     "Mixed_7a": [
-        [*_chain(192, windows="1x1"), _halving("Conv2d_1a_3x3", 320)],
-        [*_chain(192, 192, 192, windows="1x1 1x7 7x1"), _halving("Conv2d_1a_3x3", 192)],
+        [*chain(192, windows="1x1"), _halving("Conv2d_1a_3x3", 320)],
+        [*chain(192, 192, 192, windows="1x1 1x7 7x1"), _halving("Conv2d_1a_3x3", 192)],
         [_halving("MaxPool_1a_3x3")],
     ],
     "Mixed_7b": _widened("b"),
@@ -98,7 +102,7 @@ _STAGES: dict[str, Any] = {step.name: step for step in _STEM} | {
 }
 
 
-def _scaling(depth_multiplier: float, min_depth: int) -> Any:
+def scaling(depth_multiplier: float, min_depth: int) -> Any:
     if depth_multiplier <= 0:
         raise ValueError(f"depth_multiplier must be positive, not {depth_multiplier}.")
     return lambda depth: max(int(depth * depth_multiplier), min_depth)
@@ -122,25 +126,37 @@ def inception_v3_base(
     depth_multiplier: float = 1.0,
     scope: Any = None,
 ) -> Network:
-    if final_endpoint not in _STAGES:
-        raise ValueError(f"final_endpoint must be one of {list(_STAGES)}, not {final_endpoint!r}.")
-    net, end_points, scaled = inputs, {}, _scaling(depth_multiplier, min_depth)
+    scaled = scaling(depth_multiplier, min_depth)
     with variable_scope(scope, "InceptionV3", [inputs]):
-        for name, stage in _STAGES.items():
-            if isinstance(stage, _Step):
-                net = stage(net, scaled)
-            else:
-                with variable_scope(name):
-                    net = concat(
-                        [_branch(net, i, steps, scaled) for i, steps in enumerate(stage)], 3
-                    )
-            end_points[name] = net
-            if name == final_endpoint:
-                break
+        return run_stages(inputs, _STAGES, final_endpoint, scaled)
+
+
+def run_stages(
+    net: Tensor, stages: Mapping[str, object], final_endpoint: str, scaled: Callable[[int], int]
+) -> Network:
+    """Apply each stage, which is a step or a list of branches, and keep its output by name."""
+    if final_endpoint not in stages:
+        raise ValueError(f"final_endpoint must be one of {list(stages)}, not {final_endpoint!r}.")
+    end_points = {}
+    for name, stage in stages.items():
+        if callable(stage):
+            net = stage(net, scaled)
+        elif isinstance(stage, list):
+            with variable_scope(name):
+                net = concat([_branch(net, i, steps, scaled) for i, steps in enumerate(stage)], 3)
+        end_points[name] = net
+        if name == final_endpoint:
+            break
     return net, end_points
 
 
-def _window(x: Tensor, most: int) -> tuple[list[int], str]:
+def classify(x: Tensor, classes: int, squeeze: bool, name: str, **options: object) -> Tensor:
+    """Give the logits of each position, or with `squeeze` those of the only one."""
+    x = convolution2d(x, classes, 1, activation_fn=None, normalizer_fn=None, scope=name, **options)
+    return raw.Squeeze(x, squeeze_dims=[1, 2], name="SpatialSqueeze") if squeeze else x
+
+
+def fitting_window(x: Tensor, most: int) -> tuple[list[int], str]:
     sizes = x.shape.as_list()[1:3]
     window = [most, most] if None in sizes else [min(size, most) for size in sizes]
     return window, "{}x{}".format(*window)
@@ -158,23 +174,16 @@ def inception_v3(
     reuse: Any = None,
     scope: Any = "InceptionV3",
 ) -> Network:
-    scaled = _scaling(depth_multiplier, min_depth)
-
-    def classify(x: Tensor, name: str, **options: Any) -> Tensor:
-        x = convolution2d(
-            x, num_classes, 1, activation_fn=None, normalizer_fn=None, scope=name, **options
-        )
-        return raw.Squeeze(x, squeeze_dims=[1, 2], name="SpatialSqueeze") if spatial_squeeze else x
-
+    scaled = scaling(depth_multiplier, min_depth)
     with (
         variable_scope(scope, "InceptionV3", [inputs], reuse=reuse) as scope,
         arg_scope([batch_norm, dropout], is_training=is_training),
     ):
         net, ends = inception_v3_base(inputs, "Mixed_7c", min_depth, depth_multiplier, scope)
         with variable_scope("AuxLogits"):
-            side = _Step("AvgPool_1a_5x5", 0, 3, "VALID")(ends["Mixed_6e"], scaled)
-            side = _Step("Conv2d_1b_1x1", 128)(side, scaled)
-            window, label = _window(side, 5)
+            side = Step("AvgPool_1a_5x5", 0, 3, "VALID")(ends["Mixed_6e"], scaled)
+            side = Step("Conv2d_1b_1x1", 128)(side, scaled)
+            window, label = fitting_window(side, 5)
             side = convolution2d(
                 side,
                 scaled(768),
@@ -184,13 +193,19 @@ def inception_v3(
                 scope=f"Conv2d_2a_{label}",
             )
             ends["AuxLogits"] = classify(
-                side, "Conv2d_2b_1x1", weights_initializer=TruncatedNormal(0.0, 0.001)
+                side,
+                num_classes,
+                spatial_squeeze,
+                "Conv2d_2b_1x1",
+                weights_initializer=TruncatedNormal(0.0, 0.001),
             )
         with variable_scope("Logits"):
-            window, label = _window(net, 8)
+            window, label = fitting_window(net, 8)
             net = avg_pool2d(net, window, padding="VALID", scope=f"AvgPool_1a_{label}")
             ends["PreLogits"] = dropout(net, keep_prob=dropout_keep_prob, scope="Dropout_1b")
-            ends["Logits"] = classify(ends["PreLogits"], "Conv2d_1c_1x1")
+            ends["Logits"] = classify(
+                ends["PreLogits"], num_classes, spatial_squeeze, "Conv2d_1c_1x1"
+            )
         ends["Predictions"] = prediction_fn(ends["Logits"], scope="Predictions")
     return ends["Logits"], ends
 
@@ -204,7 +219,7 @@ def inception_v3_arg_scope(
     batch_norm_decay: float = 0.9997,
     batch_norm_epsilon: float = 0.001,
     updates_collections: Any = GraphKeys.UPDATE_OPS,
-    use_fused_batchnorm: bool = True,
+    use_fused_batchnorm: bool | None = True,
 ) -> Scope:
     moving = {name: [batch_norm_var_collection] for name in ("moving_mean", "moving_variance")}
     normalizing = {

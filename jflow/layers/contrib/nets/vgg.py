@@ -1,4 +1,4 @@
-"""VGG 11, 16 and 19 (Simonyan & Zisserman, 2014), and AlexNet (Krizhevsky, 2014)."""
+"""VGG (Simonyan & Zisserman, 2014), AlexNet (Krizhevsky, 2014), OverFeat (Sermanet, 2014)."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from jflow.layers.contrib.weighted import convolution2d, fully_connected
 from jflow.layers.regularizers import l2_regularizer
 from jflow.ops.nn.activations import relu
 from jflow.ops.variables.initializers import Constant, TruncatedNormal, Zeros
-from jflow.ops.variables.scope import variable_scope
+from jflow.ops.variables.scope import VariableScope, variable_scope
 
 Network = tuple[Tensor, dict[str, Tensor]]
 
@@ -34,12 +34,26 @@ def vgg_arg_scope(weight_decay: float = 0.0005) -> Scope:
     return _defaults(weight_decay, Zeros())
 
 
-def alexnet_v2_arg_scope(weight_decay: float = 0.0005) -> Scope:
+def _unpadded_pools(weight_decay: float, biases: Constant | Zeros) -> Scope:
     with (
-        arg_scope(_defaults(weight_decay, Constant(0.1))),
+        arg_scope(_defaults(weight_decay, biases)),
         arg_scope([max_pool2d], padding="VALID") as scope,
     ):
         return scope
+
+
+def alexnet_v2_arg_scope(weight_decay: float = 0.0005) -> Scope:
+    return _unpadded_pools(weight_decay, Constant(0.1))
+
+
+def overfeat_arg_scope(weight_decay: float = 0.0005) -> Scope:
+    """Give the regularizer, biases and padding with which OverFeat was trained."""
+    return _unpadded_pools(weight_decay, Zeros())
+
+
+def _narrow_classifier() -> contextlib.AbstractContextManager[Scope]:
+    start = TruncatedNormal(0.0, 0.005)
+    return arg_scope([convolution2d], weights_initializer=start, biases_initializer=Constant(0.1))
 
 
 @contextlib.contextmanager
@@ -60,9 +74,10 @@ def _classify(
     names: tuple[str, str],
     keep_prob: Any,
     is_training: Any,
+    depth: int = 4096,
 ) -> Network:
     dropping = {"keep_prob": keep_prob, "is_training": is_training}
-    net = convolution2d(net, 4096, window, padding="VALID", scope="fc6")
+    net = convolution2d(net, depth, window, padding="VALID", scope="fc6")
     net = convolution2d(dropout(net, scope="dropout6", **dropping), 4096, 1, scope="fc7")
     net = dropout(net, scope="dropout7", **dropping)
     net = convolution2d(
@@ -125,11 +140,33 @@ def alexnet_v2(
         for stage, depth in enumerate((384, 384, 256), 3):
             net = convolution2d(net, depth, 3, scope=f"conv{stage}")
         net = max_pool2d(net, 3, 2, scope="pool5")
-        with arg_scope(
-            [convolution2d],
-            weights_initializer=TruncatedNormal(0.0, 0.005),
-            biases_initializer=Constant(0.1),
-        ):
+        with _narrow_classifier():
             return _classify(
                 net, 5, num_classes, spatial_squeeze, names, dropout_keep_prob, is_training
             )
+
+
+def overfeat(
+    inputs: Tensor,
+    num_classes: int = 1000,
+    is_training: bool | Tensor = True,
+    dropout_keep_prob: float | Tensor = 0.5,
+    spatial_squeeze: bool = True,
+    scope: str | VariableScope = "overfeat",
+) -> Network:
+    """Build OverFeat, for images of 231 by 231, and give its logits and end points."""
+    with _collecting(scope, "overfeat", inputs) as names:
+        net = convolution2d(inputs, 64, 11, 4, padding="VALID", scope="conv1")
+        net = max_pool2d(net, 2, scope="pool1")
+        net = convolution2d(net, 256, 5, padding="VALID", scope="conv2")
+        net = max_pool2d(net, 2, scope="pool2")
+        for stage, depth in enumerate((512, 1024, 1024), 3):
+            net = convolution2d(net, depth, 3, scope=f"conv{stage}")
+        net = max_pool2d(net, 2, scope="pool5")
+        with _narrow_classifier():
+            return _classify(
+                net, 6, num_classes, spatial_squeeze, names, dropout_keep_prob, is_training, 3072
+            )
+
+
+vars(alexnet_v2)["default_image_size"] = 224
