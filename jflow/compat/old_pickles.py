@@ -48,6 +48,7 @@ _MOVED = {
     "layers.keras.sequential": "keras.sequential",
     "layers.keras.wiring": "keras.wiring",
     "ops.gradients.tape": "eager.tape",
+    "ops.image.warps.resampler": "ops.image.resampler",
     "ops.variables.creators.disable_resource_variables": "graph.behavior",
     "ops.variables.creators.enable_resource_variables": "graph.behavior",
     "ops.variables.store.create_partitioned_variables": "ops.variables.scope",

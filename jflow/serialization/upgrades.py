@@ -13,6 +13,8 @@ from jflow.serialization.nodes import Node, Port
 Nodes = dict[str, Node]
 
 _REFERENCE_FORMS = {f"Ref{op}": op for op in ("Enter", "Exit", "Merge", "NextIteration", "Switch")}
+# The debugger adds these, and without it they only pass a value on.
+_WATCHES = ("Copy", "CopyHost", "DebugGradientIdentity", "DebugIdentity")
 _ARRAY_VERBS = (
     "",
     "Close",
@@ -52,6 +54,8 @@ _LAST_WITHOUT_UNKNOWN_RANK = 21
 def upgrade(nodes: Nodes, producer: int) -> None:
     for node in list(nodes.values()):
         node.op = _REFERENCE_FORMS.get(node.op, node.op)
+        if node.op in _WATCHES:
+            _become(node, "Identity", node.inputs)
         if node.op.startswith("Experimental") and node.op in signatures.TENSORFLOW_OPS:
             _drop_prefix(node)
         if node.op == "MapAndBatchDataset":

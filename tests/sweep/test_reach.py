@@ -35,6 +35,10 @@ UNCOMPARED = {
     "ControlTrigger": "it computes nothing",
     "MaxPoolGradGradWithArgmax": "TensorFlow has only a GPU kernel",
     "QuantizedReluX": "TensorFlow has no kernel; ops/test_quantized.py holds it to QuantizedRelu6",
+    **dict.fromkeys(
+        [name for name in OPS if name.startswith("CudnnRNN")],
+        "TensorFlow has only GPU kernels; see ops/test_cudnn_ops.py",
+    ),
     "BytesInUse": "TensorFlow has only a GPU kernel",
     "MaxBytesInUse": "TensorFlow has only a GPU kernel",
     "ImageProjectiveTransform": "tf.contrib builds only V2, whose kernel this shares",

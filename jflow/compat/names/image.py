@@ -59,8 +59,9 @@ NAMES = {
             translations_to_projective_transforms
         """,
         "tf.contrib.image": "dense_image_warp",
-        "tf.contrib.resampler": "resampler",
     },
+    "ops.image.resampler": {"tf.contrib.resampler": "resampler"},
+    "ops.image.components": {_CONTRIB: "connected_components"},
 }
 
 ALIASES = {"tf.python.ops.image_ops": _IMAGE, "tf.python.ops.image_ops_impl": _IMAGE}

@@ -203,32 +203,3 @@ def dense_image_warp(image: TensorLike, flow: TensorLike, name: str = "dense_ima
         a, b, c, d = (raw.GatherV2(pixels, corner + step, 0) for step in (0, 1, width, width + 1))
         upper, lower = a + (b - a) * across, c + (d - c) * across
         return upper + (lower - upper) * down
-
-
-def resampler(data: TensorLike, warp: TensorLike, name: str = "resampler") -> Tensor:
-    """Read each image at points `(x, y)` of `warp`, bilinearly, with zeros all around it."""
-    with name_scope(name, values=[data, warp]):
-        data, warp = convert(data, name="data"), convert(warp, name="warp")
-        data.shape.with_rank(4)
-        warp.shape[-1:].assert_is_compatible_with([2])
-        batch, height, width, channels = sizes_of(data, 0, 1, 2, 3)
-        points = raw.Reshape(warp, [batch, -1, 2])
-        # Two rings of zeros, so that a point far outside lies between zeros and has no gradient.
-        pixels = raw.Reshape(raw.Pad(data, [[0, 0], [2, 2], [2, 2], [0, 0]]), [-1, channels])
-
-        def locate(size: Any, place: Tensor) -> tuple[Tensor, Tensor]:
-            place = raw.Minimum(raw.Maximum(place, -2.0), cast(size, place.dtype))
-            low = raw.Floor(place)
-            return cast(low, dtypes.int32) + 2, raw.ExpandDims(place - low, -1)
-
-        left, across = locate(width, points[..., 0])
-        top, down = locate(height, points[..., 1])
-        stride, image = width + 4, raw.Reshape(raw.Range(0, batch, 1), [-1, 1])
-        corner = (image * (height + 4) + top) * stride + left
-        steps = (0, 1, stride, stride + 1)
-        a, b, c, d = (raw.GatherV2(pixels, corner + step, 0) for step in steps)
-        upper, lower = a + (b - a) * across, c + (d - c) * across
-        sizes = raw.ConcatV2([raw.Shape(warp)[:-1], [channels]], 0)
-        result = raw.Reshape(upper + (lower - upper) * down, sizes)
-        result.set_shape(warp.shape[:-1].concatenate(data.shape[-1:]))
-        return result

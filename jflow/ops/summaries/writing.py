@@ -15,6 +15,7 @@ from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
 from jflow.graph.registry import kernel
 from jflow.graph.shape_rules import scalar
+from jflow.ops.stages import Stage
 from jflow.ops.summaries.kernels import only, parse
 
 
@@ -71,6 +72,28 @@ def _close(cx: Context, writer: _Writer) -> tuple[()]:
 def _write_summary(cx: Context, writer: _Writer, step: Array, summaries: Array) -> tuple[()]:
     joined = b"".join(np.asarray(summaries, object).flat)
     return writer.write_at(step, summary=parse(protos.Summary, joined))
+
+
+_MAKERS = {
+    "WriteAudioSummary": "AudioSummaryV2",
+    "WriteHistogramSummary": "HistogramSummary",
+    "WriteImageSummary": "ImageSummary",
+    "WriteScalarSummary": "ScalarSummary",
+    "WriteSummary": "TensorSummaryV2",
+}
+
+
+@kernel(*_MAKERS)
+def _make_and_write(
+    cx: Context, writer: _Writer, step: Array, *inputs: Array, op: Operation
+) -> tuple[()]:
+    """TensorFlow builds these, where jflow builds an ordinary summary and writes that."""
+    attrs = {}
+    if op.type == "WriteSummary":
+        inputs = inputs[1], inputs[0], inputs[2]
+    elif op.type == "WriteImageSummary":
+        inputs, attrs = inputs[:2], {"bad_color": inputs[2]}
+    return _write_summary(cx, writer, step, Stage(op, _MAKERS[op.type], **attrs)(cx, *inputs))
 
 
 @kernel("WriteGraphSummary")

@@ -1,5 +1,8 @@
 """Ops that jflow's own functions seldom build, and that graphs written by TensorFlow hold."""
 
+import glob
+from pathlib import Path
+
 import numpy as np
 from support import evaluate, internal, raised, sample
 
@@ -116,3 +119,70 @@ def case_feature_crosses(tf):
     key = tf.contrib.layers.SPARSE_FEATURE_CROSS_DEFAULT_HASH_KEY
     crossed = [cross(inputs), cross(inputs, True), cross(inputs, True, 99, hash_key=key)]
     return evaluate(tf, crossed)
+
+
+def case_resampler_at_the_edges(tf):
+    (data,) = fed(tf, (2, 2, 3, 2))
+    points = [[-1, 0], [-0.5, 1.5], [2, 1], [2.5, -0.25], [3, 0], [0.25, 0.75]]
+    warp = tf.placeholder_with_default(np.float32(points).reshape(2, 3, 2), [None, 3, 2])
+    y = tf.contrib.resampler.resampler(data, warp)
+    return y.op.name, evaluate(tf, [y, tf.gradients(tf.sin(y), [data, warp])])
+
+
+def case_connected_components(tf):
+    images = np.random.RandomState(0).randint(0, 3, (2, 4, 5)).astype(np.int32)
+    forms = images, images[0] > 0, images[1] + 1, np.array([["a", "a"], ["", "b"]])
+    return evaluate(tf, list(map(tf.contrib.image.connected_components, forms)))
+
+
+def case_remapping_a_matrix(tf):
+    Path("old").write_text("a\nb\nc\n")
+    Path("new").write_text("x\nc\ny\na\n")
+    tf.Variable(sample(3, 2), name="w")
+    raw, session = tf.raw_ops, tf.Session()
+    session.run(tf.global_variables_initializer())
+    path = tf.train.Saver().save(session, "./model", write_meta_graph=False)
+    rows = raw.GenerateVocabRemapping(
+        new_vocab_file="new", old_vocab_file="old", new_vocab_offset=1, num_new_vocab=3
+    )
+
+    def load(columns, fill):
+        return raw.LoadAndRemapMatrix(
+            ckpt_path=path,
+            old_tensor_name="w",
+            row_remapping=rows[0],
+            col_remapping=np.int64(columns),
+            initializing_values=np.arange(fill, dtype=np.float32),
+            num_rows=3,
+            num_cols=2,
+        )
+
+    too_few = raised(lambda: session.run(load([], 1)))
+    return session.run([rows, load([], 2), load([-1, 0], 4)]), too_few
+
+
+def case_summaries_that_are_written_at_once(tf):
+    raw, image = tf.raw_ops, np.float32([[[[0.5], [np.nan]]]])
+    writer = raw.SummaryWriter(shared_name="w")
+    place = {"writer": writer, "step": np.int64(3)}
+    steps = [
+        raw.CreateSummaryFileWriter(
+            writer=writer, logdir="log", max_queue=9, flush_millis=9, filename_suffix=""
+        ),
+        raw.WriteScalarSummary(tag="s", value=2.5, **place),
+        raw.WriteHistogramSummary(tag="h", values=[1.0, 2.0], **place),
+        raw.WriteImageSummary(tag="i", tensor=image, bad_color=np.uint8([9, 0, 0, 255]), **place),
+        raw.WriteAudioSummary(tag="a", tensor=[[0.0, 0.5]], sample_rate=8.0, **place),
+        raw.WriteSummary(tag="t", tensor=[1, 2], summary_metadata="", **place),
+        raw.FlushSummaryWriter(writer=writer),
+    ]
+    list(map(tf.Session().run, steps))
+    return [
+        [event.step, v.tag, v.WhichOneof("value"), v.simple_value, v.histo.sum, v.image.width]
+        for event in tf.train.summary_iterator(glob.glob("log/*")[0])
+        for v in event.summary.value
+    ]
+
+
+def case_the_debuggers_identity(tf):
+    return evaluate(tf, op(tf, "DebugGradientIdentity", fed(tf, (2,)), 1, T=tf.float32))
