@@ -8,6 +8,7 @@ import importlib.util
 import json
 import sys
 from collections.abc import Sequence
+from importlib.machinery import NamespaceLoader
 from types import ModuleType
 from typing import Literal, NamedTuple
 
@@ -79,6 +80,8 @@ def _step(module: ModuleType | None, name: str) -> tuple[object, Answer | None]:
         reason = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
         return None, Answer("broken", path, reason)
     if module and value is _ABSENT:
+        if isinstance(module.__loader__, NamespaceLoader):
+            return None, Answer("uninstalled", path)
         missing = Answer("missing", path, _release(path.partition(".")[0]))
         return None, _in_python_2(module.__name__, [name]) or missing
     is_made = isinstance(value, ModuleType) and isinstance(value.__loader__, removed.RemovedNames)

@@ -87,6 +87,11 @@ def import_removed(module: str) -> None:
             names |= {x: getattr(other, x) for x in getattr(other, "__all__", ()) if x not in own}
         elif not row.source.startswith("builtins:"):
             names[row.name] = getattr(sys.modules[module], row.name)
+    for row in table.rows(table.UNEXPORTED):
+        if row.name in names and names[row.name] is getattr(
+            sys.modules.get(row.module), row.name, 0
+        ):
+            del names[row.name]
 
 
 def member(value: object, name: str) -> object:

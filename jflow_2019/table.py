@@ -147,6 +147,9 @@ REMOVED = {
 }
 """Names that their owner gets back, if it lacks them. A module that is gone comes back too."""
 
+UNEXPORTED = {"numpy": "abs bool long max min pow round"}
+"""Names that a star import did not bring, and which would hide Python's own."""
+
 CHANGED = {
     "builtins": "open sum",
     "imp": "load_source",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -32,7 +33,7 @@ _DISTRIBUTIONS = """
 
 def distribution_name(module: str) -> str:
     names = dict(entry.split("=") for entry in _DISTRIBUTIONS.split())
-    return names.get(module, module.replace("_", "-"))
+    return names.get(module, re.sub("[_.]", "-", module))
 
 
 def look_up(names: Sequence[str], project: Sequence[Path]) -> dict[str, Answer]:

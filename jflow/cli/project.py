@@ -53,8 +53,9 @@ class Project:
             root = _outside_packages(folder)
             self.folders += {folder, root}
             self._names.update(folder.relative_to(root).parts)
-            self._names.update(*_modules(folder, sys.maxsize if path.is_dir() else 2))
-            for each in {root, Path.cwd()}:
+            if path.is_dir():
+                self._names.update(*_modules(folder, sys.maxsize))
+            for each in {folder, root, Path.cwd()}:
                 self._names.update(parts[0] for parts in _modules(each, 1))
             if self._edits_path:
                 self._names.update(*_modules(folder.parent, 2))

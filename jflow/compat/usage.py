@@ -54,8 +54,8 @@ def _mentions(tree: ast.AST | None, names: set[str]) -> bool:
 
 class _Finder(ast.NodeVisitor):
     def __init__(self) -> None:
-        # Many files get `tf` from a module of their own, with `from ops import *`.
-        self.scope: Scope = collections.ChainMap({"tf": TENSORFLOW})
+        # Many files get `tf` and `np` from a module of their own, with `from ops import *`.
+        self.scope: Scope = collections.ChainMap({"tf": TENSORFLOW, "np": "numpy"})
         self.uses: list[Use] = []
         self.patched: set[str] = set()
         self.functions: collections.deque[tuple[Function, Scope, bool]] = collections.deque()

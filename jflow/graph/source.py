@@ -10,7 +10,11 @@ import sys
 from types import CodeType
 from typing import Any
 
+import jflow_2019
+
 _LIBRARY = (os.path.dirname(os.path.dirname(__file__)) + os.sep, contextlib.__file__)
+# Old code divides tensors through helpers, which stand in for the user's own line.
+_HIDDEN = (*_LIBRARY, os.path.dirname(jflow_2019.__file__) + os.sep)
 
 Line = tuple[CodeType, int] | None
 
@@ -18,7 +22,7 @@ Line = tuple[CodeType, int] | None
 def user_line() -> Line:
     """Find the innermost caller that is not part of jflow."""
     frame: Any = sys._getframe(1)
-    while frame is not None and frame.f_code.co_filename.startswith(_LIBRARY):
+    while frame is not None and frame.f_code.co_filename.startswith(_HIDDEN):
         frame = frame.f_back
     return None if frame is None else (frame.f_code, frame.f_lineno)
 

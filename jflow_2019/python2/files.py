@@ -97,6 +97,18 @@ def open(
     return file
 
 
+class _FileType(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, io.IOBase)
+
+
+class file(metaclass=_FileType):
+    """Opens a file when it is called, and is the type of all of them."""
+
+    def __new__(cls, *arguments: str, **options: str) -> File | IO[str]:  # type: ignore[misc]
+        return open(*arguments, **options)  # type: ignore[arg-type]
+
+
 def write(stream: IO[str], data: str) -> None:
     is_binary = isinstance(stream, io.BufferedIOBase | io.RawIOBase)
     stream.write(binary(data) if is_binary else data)  # type: ignore[arg-type]

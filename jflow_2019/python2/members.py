@@ -47,16 +47,19 @@ def method(value: object, name: str) -> object:
     return found if caller is None else functools.partial(caller, found)
 
 
-_ROWS = notation.by_name(table.METHODS)
-
-
 @functools.lru_cache(maxsize=4096)
 def _caller(kind: type | ModuleType, name: str) -> Method | None:
-    for row in _ROWS[name]:
-        if row.module in sys.modules:
-            owner = row.find_owner()
-            if kind is owner or (row.owner and isinstance(kind, type) and issubclass(kind, owner)):  # type: ignore[arg-type]
-                return globals()[row.source or row.name]
+    for row in table.CHANGED_METHODS[name]:
+        if row.module not in sys.modules or isinstance(kind, ModuleType) == bool(row.owner):
+            continue
+        owner = row.find_owner()
+        if isinstance(kind, ModuleType):
+            # Several modules may have the same function.
+            is_meant = getattr(kind, name) is notation.attribute(owner, row.name)
+        else:
+            is_meant = isinstance(owner, type) and issubclass(kind, owner)
+        if is_meant:
+            return globals()[row.source or name]
     return None
 
 
@@ -113,6 +116,12 @@ def giving_bytes(method: Method, *arguments: object, **options: object) -> objec
     return converted(method(*arguments, **options), byte_string)
 
 
+def yielding_bytes(
+    method: Callable[..., Iterable], *arguments: object, **options: object
+) -> object:
+    return (converted(each, byte_string) for each in method(*arguments, **options))
+
+
 def giving_text(method: Method, *arguments: object, **options: object) -> object:
     return converted(method(*arguments, **options), text)
 
@@ -137,13 +146,17 @@ def read(method: Method, *size: int, **options: int) -> object:
     return converted(data, byte_string)
 
 
-def read_gfile(method: Method, *size: int, **options: int) -> object:
-    file = vars(_receiver(method))
-    mode, file["mode"] = file["mode"], file["mode"] + "b"
-    try:
-        return converted(method(*size, **options), byte_string if "b" in mode else strings.native)
-    finally:
-        file["mode"] = mode
+def GFile(kind: type, *arguments: object, **options: object) -> object:
+    return _mixing_gfile(kind)(*arguments, **options)
+
+
+@functools.cache
+def _mixing_gfile(kind: type) -> type:
+    class GFile(kind):
+        def _present(self, data: bytes) -> str | bytes:
+            return byte_string(data) if "b" in self.mode else strings.native(data)
+
+    return GFile
 
 
 def write(method: Method, data: object, *more: object, **options: object) -> object:

@@ -11,7 +11,7 @@ import importlib.util
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
-from types import ModuleType
+from types import BuiltinFunctionType, ModuleType
 
 from jflow_2019 import table as notation
 from jflow_2019.python2 import may_apply, strings, table
@@ -69,11 +69,18 @@ def _view(name: str, real: ModuleType | None) -> ModuleType:
                 return vars(self).setdefault(key, _old_value(old[key], real))
             for home in homes:
                 if hasattr(home, key):
-                    return getattr(home, key)
+                    # Reading `math.sqrt` in a loop must stay fast. Nothing replaces such functions.
+                    if (
+                        isinstance(found := getattr(home, key), BuiltinFunctionType)
+                        and name != "sys"
+                    ):
+                        vars(self)[key] = found
+                    return found
             raise AttributeError(f"module {name!r} has no attribute {key!r}")
 
         def __setattr__(self, key: str, value: object) -> None:
             if homes and not key.startswith("__") and key not in old:
+                vars(self).pop(key, None)
                 setattr(homes[0], key, value)
             else:
                 vars(self)[key] = value

@@ -97,6 +97,13 @@ class Python2Rewriter(Rewriter):
             node.body.insert(first, at(node, ast.Global(declared)))
         return node
 
+    def visit_arguments(self, node: ast.arguments) -> ast.arguments:
+        """Defaults, such as that of `def f(cmp=cmp)`, belong to the scope outside."""
+        inner = self._scopes.pop()
+        self.visit_fields(node)
+        self._scopes.append(inner)
+        return node
+
     def visit_Global(self, node: ast.Global) -> ast.stmt:
         is_kept = isinstance(self._scopes[-1].node, ast.ClassDef | ast.AsyncFunctionDef)
         return node if is_kept else at(node, ast.Pass())

@@ -15,7 +15,7 @@ from sys import intern
 
 from jflow_2019.python2 import RUNTIME, modules
 from jflow_2019.python2.evaluation import eval, execfile, execute, input
-from jflow_2019.python2.files import Printer, open, raw_input
+from jflow_2019.python2.files import Printer, file, open, raw_input
 from jflow_2019.python2.functions import (
     apply,
     chr,
@@ -49,7 +49,7 @@ from jflow_2019.python2.operators import (
 from jflow_2019.python2.strings import ByteStrings, byte_string
 
 xrange, unichr = builtins.range, builtins.chr
-basestring, StandardError, FileType = (str, bytes), Exception, io.IOBase
+basestring, StandardError = (str, bytes), Exception
 
 
 def start() -> None:

@@ -12,6 +12,7 @@ import math
 import random
 import re
 import subprocess
+import tempfile
 from collections.abc import Callable, Iterable, MutableSequence, Sequence
 from typing import IO
 
@@ -108,6 +109,12 @@ def _decoded(value: object, encoding: str) -> object:
 
 def check_output(*arguments: str, **options: object) -> object:
     return converted(subprocess.check_output(*arguments, **options), byte_string)  # type: ignore[call-overload]
+
+
+def TemporaryFile(mode: str = "w+b", bufsize: int = -1, *names: str, **options: str) -> files.File:
+    options |= dict(zip(("suffix", "prefix", "dir"), names))
+    raw = tempfile.TemporaryFile("w+b", 0, **options)  # type: ignore[call-overload]  # noqa: SIM115
+    return files.around(raw, "b" not in mode)
 
 
 class GzipFile(files.File, gzip.GzipFile):  # type: ignore[misc]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from jflow_2019.table import by_name
+
 LIBRARY = "jflow_2019.python2.library"
 """The package in which `modules.py` makes the modules of `MODULES`."""
 
@@ -10,10 +12,10 @@ _FUNCTIONS = """
     reduce reload round sorted unichr xrange zip StandardError
 """
 BUILTINS = {name: name for name in _FUNCTIONS.split()}
-BUILTINS |= {"long": "int", "unicode": "str", "file": "FileType", "buffer": "memoryview"}
+BUILTINS |= {"long": "int", "unicode": "str", "file": "file", "buffer": "memoryview"}
 """For each built-in name, what `runtime.py` calls its old value."""
 
-CONSTRUCTORS = {"str": "new_str", "bytes": "new_bytes", "unicode": "new_unicode", "file": "open"}
+CONSTRUCTORS = {"str": "new_str", "bytes": "new_bytes", "unicode": "new_unicode"}
 """The same, for types that need another value where they are called."""
 
 SPECIAL_METHODS = {"next", "__nonzero__", "__cmp__", "__eq__", "__str__", "__repr__"}
@@ -33,10 +35,14 @@ REMOVED_MEMBERS = {
 METHODS = {
     "builtins:object": "keys=listed values=listed items=listed",
     "builtins:list": "sort",
-    "builtins:str": "encode join translate",
+    "builtins:str": """
+        encode join translate split=taking_text replace=taking_text startswith=taking_text
+    """,
     "builtins:bytes": "decode",
     "io:IOBase": "read readline=giving_text readlines=giving_text write",
-    "re:Pattern": "match=on_pattern search=on_pattern sub=on_pattern findall=on_pattern",
+    "re:Pattern": """
+        match=on_pattern search=on_pattern sub=on_pattern findall=on_pattern split=on_pattern
+    """,
     "subprocess:Popen": "communicate=giving_text",
     "tarfile:TarFile": "extractfile=giving_file",
     "tempfile:_TemporaryFileWrapper": "read write",
@@ -51,15 +57,13 @@ METHODS = {
     "jflow.client.session:Session": "run=giving_bytes",
     "jflow.train.managed.monitored:_MonitoredSession": "run=giving_bytes",
     "jflow.graph.tensor:Tensor": "eval=giving_bytes",
-    "jflow.platform.gfile:GFile": "read=read_gfile",
-    "jflow": "py_func",
-    "jflow.train": "BytesList",
+    "jflow.graph.eager:WithValue": "numpy=giving_bytes",
+    "jflow.estimator.estimator:Estimator": "predict=yielding_bytes",
+    "jflow": "py_func train.BytesList gfile.GFile gfile.FastGFile=GFile gfile.Open=GFile",
 }
 """The methods of a class, or the functions of a module, and what in `members.py` calls each."""
 
-CHANGED_METHODS = {
-    *(entry.partition("=")[0] for entries in METHODS.values() for entry in entries.split()),
-}
+CHANGED_METHODS = by_name(METHODS)
 
 _HASHES = "md5 sha1 sha224 sha256 sha384 sha512"
 _PICKLE = "*=pickle: load=.pickles:load loads=.pickles:loads Unpickler=.pickles:Unpickler"
@@ -121,8 +125,9 @@ MODULES = {
     "struct": "pack=~ unpack=~ unpack_from=~",
     "subprocess": "check_output",
     "sys": "maxint=maxsize setdefaultencoding exc_clear",
+    "tempfile": "TemporaryFile",
     "types": " ".join(f"{old}Type=builtins:{new}" for old, new in _TYPES.items())
-    + " StringTypes=.runtime:basestring",
+    + " StringTypes=.runtime:basestring FileType=.files:file",
     "urllib": "*=urllib.request: *=urllib.parse: *=urllib.error:",
     "zlib": "compress=~ decompress=~ crc32=~ adler32=~",
 }

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
+import jflow as tf
 from jflow.cli import relaunch
 from jflow_2019 import compiling
-from jflow_2019.python2 import syntax
+from jflow_2019.python2 import operators, syntax
 
 RECORDED = Path(__file__).parent / "python2"
 
@@ -84,6 +85,11 @@ def test_any_other_syntax_error_is_reported_as_it_is(run, tmp_path, python2):
     (tmp_path / "a.py").write_text("print('a')\nx = = 1\n")
     report = run("a.py", python2, status=1).stderr
     assert 'a.py", line 2\n    x = = 1' in report and "jflow" not in report
+
+
+def test_an_op_is_built_at_the_programs_line_and_not_in_a_helper():
+    quotient = operators.divide(tf.constant([7]), 2)
+    assert quotient.op.traceback[-1][0] == __file__
 
 
 SPANNING = [

@@ -10,7 +10,10 @@ NAMES = {
     "layers.rnn.cell": {
         _CELLS: "LSTMStateTuple RNNCell",
         f"tf.contrib.rnn {_IMPL}": "LayerRNNCell",
-        _IMPL: "assert_like_rnncell _concat=batched_shape _zero_state_tensors=zeros_for",
+        _IMPL: """
+            assert_like_rnncell _like_rnncell=is_like_cell _concat=batched_shape
+            _zero_state_tensors=zeros_for
+        """,
         "tf.contrib.rnn": "best_effort_input_batch_size",
         "tf.python.ops.rnn": """
             _best_effort_input_batch_size=best_effort_input_batch_size _concat=batched_shape
@@ -68,4 +71,8 @@ NAMES = {
     },
 }
 
-ALIASES = {"tf.contrib.rnn.python.ops.core_rnn_cell_impl": _CORE}
+# TensorFlow 1.0 had the second too.
+ALIASES = {
+    "tf.contrib.rnn.python.ops.core_rnn_cell_impl": _CORE,
+    "tf.contrib.rnn.core_rnn_cell": _CORE,
+}

@@ -94,9 +94,7 @@ class LayerRNNCell(RNNCell):
         return ScopedLayer.__call__(self, inputs, state, scope=scope, **kwargs)
 
 
-def assert_like_rnncell(cell_name: str, cell: Any) -> None:
-    """Accept any object that behaves as a cell, whatever its class."""
-
+def _lacking_members(cell: object) -> list[str]:
     def has(name: str) -> bool:
         return hasattr(type(cell), name) or hasattr(cell, name)
 
@@ -106,7 +104,16 @@ def assert_like_rnncell(cell_name: str, cell: Any) -> None:
         "zero_state": has("zero_state") or has("get_initial_state"),
         "__call__": callable(cell),
     }
-    if missing := [name for name, is_met in requirements.items() if not is_met]:
+    return [name for name, is_met in requirements.items() if not is_met]
+
+
+def is_like_cell(cell: object) -> bool:
+    return not _lacking_members(cell)
+
+
+def assert_like_rnncell(cell_name: str, cell: Any) -> None:
+    """Accept any object that behaves as a cell, whatever its class."""
+    if missing := _lacking_members(cell):
         raise TypeError(
             f"The argument '{cell_name}' ({cell!r}) is not an RNNCell: it lacks "
             f"{', '.join(missing)}. Stack a list of cells with MultiRNNCell."
