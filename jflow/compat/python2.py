@@ -13,16 +13,18 @@ def parse(source: str) -> syntax.Translation:
     """Give the tree, with whatever Python 3 refuses in it. Raise SyntaxError if there is none."""
     with contextlib.suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
         tree = ast.parse(source)
-        if not any(map(_is_print_statement, ast.walk(tree))):
+        if not any(map(_is_misread, ast.walk(tree))):
             return syntax.Translation(tree, [])
     return syntax.translate(source, "<unknown>")
 
 
-def _is_print_statement(node: ast.AST) -> bool:
-    """Python 3 reads `print >>log, x` and `print ("%d") % x`, and then fails to run them."""
+def _is_misread(node: ast.AST) -> bool:
+    """Python 3 misreads `print >>log, x`, `print ("%d") % x`, and from 3.14 `except E, e`."""
     match node:
         case ast.BinOp(ast.Name("print") | ast.Call(ast.Name("print"))):
             return True
         case ast.Attribute(ast.Call(ast.Name("print"))):
             return True
+        case ast.ExceptHandler(ast.Tuple([first, ast.Name()]) as both):
+            return first.col_offset == both.col_offset
     return False

@@ -11,7 +11,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, MappingView
-from types import ModuleType
+from types import MethodType, ModuleType
 
 from jflow_2019 import runtime
 from jflow_2019 import table as notation
@@ -20,31 +20,33 @@ from jflow_2019.python2.strings import binary, byte_string, converted, text
 
 Method = Callable[..., object]
 
+_ABSENT = object()
+
 
 def member(value: object, name: str) -> object:
-    try:
-        return getattr(value, name)
-    except AttributeError:
-        if name in table.RENAMED_MEMBERS and hasattr(value, table.RENAMED_MEMBERS[name]):
-            return getattr(value, table.RENAMED_MEMBERS[name])
-        if name.startswith("iter") and hasattr(value, name[4:]):
-            return lambda *self: iter(getattr(value, name[4:])(*self))
-        if name in ("decode", "encode") and isinstance(value, str | bytes):
-            return functools.partial(getattr(functions, name), value)
-        if name == "message" and isinstance(value, BaseException):
-            return value.args[0] if len(value.args) == 1 else ""
-        if name == "im_class" and hasattr(value, "__self__"):
-            return type(value.__self__)
-        if name == "getcwdu" and value is os:
-            return os.getcwd
-        raise
+    if (found := getattr(value, name, _ABSENT)) is not _ABSENT:
+        return found
+    renamed = table.RENAMED_MEMBERS.get(name)
+    if renamed and (found := getattr(value, renamed, _ABSENT)) is not _ABSENT:
+        return found
+    if name.startswith("iter") and hasattr(value, name[4:]):
+        return lambda *self: iter(getattr(value, name[4:])(*self))
+    if name in ("decode", "encode") and isinstance(value, str | bytes):
+        return MethodType(getattr(functions, name), value)
+    if name == "message" and isinstance(value, BaseException):
+        return value.args[0] if len(value.args) == 1 else ""
+    if name == "im_class" and hasattr(value, "__self__"):
+        return type(value.__self__)
+    if name == "getcwdu" and value is os:
+        return os.getcwd
+    return getattr(value, name)
 
 
 def method(value: object, name: str) -> object:
     """Give what Python 2 code calls for `value.name(...)`."""
-    found = member(value, name)
+    found = member(value, name) if name in table.REMOVED_MEMBERS else getattr(value, name)
     caller = _caller(value if isinstance(value, ModuleType) else type(value), name)  # type: ignore[arg-type]
-    return found if caller is None else functools.partial(caller, found)
+    return found if caller is None else MethodType(caller, found)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -56,6 +56,20 @@ def _together(origin: ast.AST, statements: list[ast.stmt]) -> ast.stmt:
     return at(origin, ast.If(at(origin, ast.Constant(True)), statements, []))
 
 
+def _unless_plain(call: ast.Call, plain: ast.expr, types: str) -> ast.expr:
+    """Spare loops the call, where its operands are names and numbers of the listed types."""
+    tests = []
+    for operand in call.args:
+        if isinstance(operand, ast.Name):
+            tests.append(f"{operand.id}.__class__ in {RUNTIME}.{types}")
+        elif not (isinstance(operand, ast.Constant) and type(operand.value) is int):
+            return call
+    if not tests:
+        return plain
+    test = vars(_statement(call, " and ".join(tests)))["value"]
+    return at(call, ast.IfExp(test, copy.deepcopy(plain), call))
+
+
 class Python2Rewriter(Rewriter):
     def __init__(self, has_numpy: bool = True, futures: frozenset[str] = frozenset()) -> None:
         super().__init__(has_numpy)
@@ -133,6 +147,7 @@ class Python2Rewriter(Rewriter):
                 return closure
         elif leaked := bound & self._read.get(outer.node, set()):
             self._leak(node, leaked)
+            outer.names.update(leaked)
         return node
 
     def _leak(self, node: ast.ListComp, names: set[str]) -> None:
@@ -189,7 +204,11 @@ class Python2Rewriter(Rewriter):
         return _name(node, node.id)
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
-        self._callees.add(node.func)
+        has_literals = all(
+            isinstance(x, ast.Constant) and type(x.value) is not bytes for x in node.args
+        )
+        if not (has_literals and getattr(node.func, "attr", "") in table.TAKING_TEXT):
+            self._callees.add(node.func)
         return super().visit_Call(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
@@ -214,7 +233,8 @@ class Python2Rewriter(Rewriter):
 
     def operation(self, node: ast.BinOp, left: ast.expr, right: ast.expr) -> ast.expr:
         if self._is_classic(node):
-            return _call(node, "divide", left, right)
+            floor = at(node, ast.BinOp(left, ast.FloorDiv(), right))
+            return _unless_plain(_call(node, "divide", left, right), floor, "INTEGERS")
         return super().operation(node, left, right)
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
@@ -237,7 +257,7 @@ class Python2Rewriter(Rewriter):
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.visit_fields(node)
         if len(node.ops) == 1 and (name := _ORDERINGS.get(type(node.ops[0]))):
-            return _call(node, name, node.left, node.comparators[0])
+            return _unless_plain(_call(node, name, node.left, *node.comparators), node, "NUMBERS")
         return node
 
     # Imports

@@ -7,6 +7,7 @@ The bytecode of a saved Keras `Lambda` may use these names, so they never change
 from __future__ import annotations
 
 import builtins
+import contextlib
 import io
 import sys
 from builtins import int, memoryview, str  # noqa: UP029
@@ -48,6 +49,7 @@ from jflow_2019.python2.operators import (
 )
 from jflow_2019.python2.strings import ByteStrings, byte_string
 
+INTEGERS, NUMBERS = {int}, {int, float}
 xrange, unichr = builtins.range, builtins.chr
 basestring, StandardError = (str, bytes), Exception
 
@@ -55,5 +57,8 @@ basestring, StandardError = (str, bytes), Exception
 def start() -> None:
     vars(builtins)[RUNTIME] = sys.modules[__name__]
     sys.meta_path.append(modules.Library())
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="surrogateescape")
+    # They carried bytes, whatever the locale.
+    for stream in sys.stdin, sys.stdout:
+        if isinstance(stream, io.TextIOWrapper):
+            with contextlib.suppress(io.UnsupportedOperation):  # It has been read from.
+                stream.reconfigure(encoding="utf-8", errors="surrogateescape")

@@ -20,7 +20,10 @@ TUPLE_PARAMETER = "__tuple{}__"
 
 _NEW_KEYWORDS = "async", "await", "nonlocal"
 _ESCAPES_THAT_DIFFER = re.compile(r"\\([uUN]|x[89a-fA-F]|[23][0-7][0-7])")
-_MAY_READ_OTHERWISE = re.compile(rf"\bprint\b|\bexec\b|{_ESCAPES_THAT_DIFFER.pattern}")
+# From Python 3.14, `except A, b` catches both.
+_MAY_READ_OTHERWISE = re.compile(
+    rf"\bprint\b|\bexec\b|\bexcept\b.*,|{_ESCAPES_THAT_DIFFER.pattern}"
+)
 _PRINT_FUNCTION = re.compile(r"^from\s+__future__\s+import\s+(\([^)]*|[\w\s,\\]*)print_f", re.M)
 
 

@@ -39,6 +39,9 @@ METHODS = {
         encode join translate split=taking_text replace=taking_text startswith=taking_text
     """,
     "builtins:bytes": "decode",
+    "codecs:StreamReaderWriter": "write=taking_text",
+    "codecs:StreamWriter": "write=taking_text",
+    "socket:socket": "send=taking_bytes sendall=taking_bytes recv=giving_bytes",
     "io:IOBase": "read readline=giving_text readlines=giving_text write",
     "re:Pattern": """
         match=on_pattern search=on_pattern sub=on_pattern findall=on_pattern split=on_pattern
@@ -62,6 +65,9 @@ METHODS = {
     "jflow": "py_func train.BytesList gfile.GFile gfile.FastGFile=GFile gfile.Open=GFile",
 }
 """The methods of a class, or the functions of a module, and what in `members.py` calls each."""
+
+TAKING_TEXT = {"split", "replace", "startswith"}
+"""Those that differ only when they are given bytes."""
 
 CHANGED_METHODS = by_name(METHODS)
 
