@@ -91,7 +91,14 @@ def launch(python, runner, name, options):
     with tempfile.TemporaryDirectory() as cache:
         environment = dict(os.environ, TF_USE_LEGACY_KERAS="1", XDG_CACHE_HOME=cache)
         command = [python, "-B", __file__, name, "--measure", runner, *options]
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        try:
+            done = subprocess.run(
+                command, env=environment, capture_output=True, text=True, timeout=90
+            )
+        except subprocess.TimeoutExpired as error:
+            done = subprocess.CompletedProcess(
+                command, 1, stderr=f"no end in {error.timeout:.0f} s"
+            )
     if done.returncode:
         print(f"{name}, {runner}: {done.stderr.strip()[-200:]}", file=sys.stderr)
         return [float("inf")] * len(ACTIONS)

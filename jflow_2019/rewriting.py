@@ -124,7 +124,25 @@ class Rewriter:
             return self.operation(node, self.visit(node.left), self.visit(node.right))
         return self._guarded(node, names, node, self._unguarded(node)) if names else node
 
+    def visit_Assign(self, node: ast.Assign) -> ast.stmt:
+        self.visit_fields(node)
+        if len(node.targets) == 1:
+            node.value = self._stored(node.targets[0], node.value)
+        return node
+
+    def _stored(self, target: ast.expr, value: ast.expr) -> ast.expr:
+        array = target
+        while isinstance(array, ast.Subscript):
+            array = array.value
+        is_needed = self._promotes and table.REFUSES_VECTORS_OF_ONE and array is not target
+        return call(value, "stored", array, value) if is_needed and _root(array) else value
+
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
+        self._cast_update(node)
+        node.value = self._stored(node.target, node.value)
+        return node
+
+    def _cast_update(self, node: ast.AugAssign) -> ast.stmt:
         target, value, names = node.target, node.value, self._plain_names(node.value)
         is_item = isinstance(target, ast.Subscript)
         read = [target.value, target.slice] if isinstance(target, ast.Subscript) else [target]

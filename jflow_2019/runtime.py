@@ -66,6 +66,13 @@ def formatted(values: object) -> object:
     return importlib.import_module("jflow_2019.vectors").as_numbers(values) if NUMPY else values
 
 
+def stored(array: object, value: object) -> object:
+    """Let `array[index] = value` put a vector of one element in a single place."""
+    if type(value) in NUMPY and type(array) in NUMPY:
+        return importlib.import_module("jflow_2019.vectors").as_element(array, value)
+    return value
+
+
 def callee(function: object, name: str) -> object:
     """Give the old form of `function`, if it is one of those called `name` that have changed."""
     if (known := _replacements.get(id(function))) is not None:

@@ -5,8 +5,12 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from jflow_2019 import runtime
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 def _is_vector_of_one(value: object) -> bool:
@@ -52,3 +56,8 @@ def as_numbers(values: object) -> object:
         return tuple(as_numbers(x) if _is_vector_of_one(x) else x for x in values)
     is_vector = _is_vector_of_one(values) and values.ndim  # type: ignore[attr-defined]
     return values.view(_number_type()) if is_vector else values  # type: ignore[attr-defined]
+
+
+def as_element(array: np.ndarray, value: np.ndarray) -> np.ndarray:
+    """A scalar fills whatever places a vector of one would."""
+    return value.reshape(()) if value.size == 1 and not array.dtype.hasobject else value

@@ -71,6 +71,10 @@ show(
     math.log(single),
     "%.1f %d %s" % (single, single, single),
 )
+row = np.zeros(2)
+row[0] = single
+row[1] += single * 2
+show("stored", row)
 show("methods", pixels.ptp(), np.int16([1]).newbyteorder().tolist())
 show("beside an array", single / np.sqrt(4), np.sqrt(4) * single, single * np.array(2.0))
 show("too large for it", pixels * 256, pixels * -1, single * 100000, pixels + 100)

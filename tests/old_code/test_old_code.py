@@ -4,13 +4,14 @@ import ast
 import os
 import pickle
 import textwrap
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 from google.protobuf import descriptor_pb2
 
-from jflow_2019 import compiling, origins, runtime
+from jflow_2019 import compiling, origins, runtime, table, vectors
 from jflow_2019.libraries import array_files
 
 HERE = Path(__file__).parent
@@ -137,6 +138,22 @@ UNTOUCHED = {
 @pytest.mark.parametrize("source", UNTOUCHED.values(), ids=UNTOUCHED)
 def test_what_needs_no_rewriting_gets_none(source):
     assert ast.dump(compiling.parse(source, "cell")) == ast.dump(ast.parse(source))
+
+
+def test_vectors_of_one_serve_as_numbers_where_numpy_refuses_them(monkeypatch):
+    monkeypatch.setattr(table, "REFUSES_VECTORS_OF_ONE", True)
+    monkeypatch.setattr(runtime, "NUMPY", {np.ndarray})
+    source = """
+        import numpy as np
+        x, row, rows = np.ones(1), np.zeros(2), np.empty(1, object)
+        row[0] = x
+        rows[0] = x
+        text = "%.1f %s" % (x, x)
+    """
+    with warnings.catch_warnings(action="error"):
+        names = run(source, "cell")
+        assert vectors.to_float(names["x"]) == vectors.sqrt(names["x"]) == 1
+    assert (names["row"][0], names["rows"][0].shape, names["text"]) == (1, (1,), "1.0 [1.]")
 
 
 def test_a_very_long_sum_still_compiles():
