@@ -111,7 +111,8 @@ class ConcreteFunction:
         self._is_bare = isinstance(self.structured_outputs, Tensor)
         named = function.input_signature and nest.flatten(function.input_signature)
         self._spec_names = [getattr(x, "_spec_name", None) for x in tensors]
-        self._spec_names[: len(named or ())] = [spec.name for spec in named or ()]
+        names = [getattr(spec, "name", None) for spec in named or () for _ in _shapes(spec)]
+        self._spec_names[: len(names)] = names
 
     @property
     def _input_names(self) -> list[str]:
