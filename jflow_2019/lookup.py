@@ -34,7 +34,10 @@ def main(names: Sequence[str], report: str) -> None:
     sys.meta_path.append(modules.Library())
     with open(report, "w", buffering=1) as file:
         for name in names:
-            print(json.dumps(_look_up(name)), file=file)
+            answer, is_first = _look_up(name), name.split(".")[0] == names[0].split(".")[0]
+            if answer and answer.kind == "broken" and not is_first:
+                return  # It may be an earlier library's fault, so it gets a process of its own.
+            print(json.dumps(answer), file=file)
 
 
 def _look_up(path: str) -> Answer | None:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jflow.cli import libraries
-from jflow.cli.project import Project, walk
+from jflow.cli.project import Project, has_relative, walk
 from jflow.compat import namespaces, python2, refusals, usage
 from jflow_2019 import compiling
 from jflow_2019.python2 import ADVICE, deep_recursion, is_on
@@ -156,6 +156,9 @@ def _foreign_finding(
     package = use.path.partition(".")[0]
     if use.is_guarded:
         return None
+    if not package:
+        is_there = has_relative(file, use.path)
+        return None if is_there else Finding(use.line, f"the project has no module {use.path}")
     if package == "__builtin__" and use.path.count(".") and not use.is_import:
         return Finding(use.line, f"{_PYTHON_2}name: {use.path.partition('.')[2]}")
     if use.is_import and project.is_implicitly_relative(file, package):

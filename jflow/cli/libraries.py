@@ -53,8 +53,8 @@ def look_up(names: Sequence[str], project: Sequence[Path]) -> dict[str, Answer]:
             )
             found = [json.loads(line) for line in report.read_text().splitlines()]
         answers.update((name, each and Answer(*each)) for name, each in zip(waiting, found))
-        if len(found) < len(waiting):
-            package = waiting[len(found)].partition(".")[0]
+        package = waiting[0].partition(".")[0]
+        if any(name.partition(".")[0] == package for name in waiting[len(found) :]):
             crash = Answer("broken", package, f"Python ended with status {done.returncode}")
             answers.update((name, crash) for name in waiting if name.partition(".")[0] == package)
     return {name: answer for name, answer in answers.items() if answer}

@@ -40,6 +40,14 @@ def _modules(top: Path, depth: int) -> Iterator[tuple[str, ...]]:
             yield *file.relative_to(top).parts[:-1], name
 
 
+def has_relative(file: Path, dotted: str) -> bool:
+    """Say whether there is anything for a relative import, such as `..layers`, to find."""
+    inner = dotted.lstrip(".")
+    folder = file.resolve().joinpath(*[".."] * (len(dotted) - len(inner))).resolve()
+    name = inner.partition(".")[0]
+    return (folder / name).is_dir() or (name,) in _modules(folder, 0)
+
+
 class Project:
     """A script can be run from any folder and can add any to its path, so every name counts."""
 
@@ -64,7 +72,7 @@ class Project:
         return name in self._names
 
     def foreign_names(self) -> list[str]:
-        skipped = {TENSORFLOW, "__main__", *self._names}
+        skipped = {TENSORFLOW, "", "__main__", *self._names}
         return sorted(name for name in self._used if name.partition(".")[0] not in skipped)
 
     def is_implicitly_relative(self, file: Path, name: str) -> bool:

@@ -24,7 +24,10 @@ Scope = collections.ChainMap[str, str | None]
 class Use(NamedTuple):
     line: int
     path: str
-    """The full name. Those that only Python 2 has built in start with `__builtin__`."""
+    """The full name. Those that only Python 2 has built in start with `__builtin__`.
+
+    A relative import starts with its dots.
+    """
     is_import: bool
     is_guarded: bool
     """Whether the program has a fallback for when the name is missing."""
@@ -80,6 +83,8 @@ class _Finder(ast.NodeVisitor):
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
         module = None if node.level else _module_path(node.module or "")
+        if node.level and node.module:
+            self._note(node.lineno, "." * node.level + node.module, is_import=True)
         for alias in node.names:
             if module is None or (alias.name == "tf" and not module.startswith(TENSORFLOW)):
                 self._note(alias.lineno, module, is_import=True)

@@ -139,12 +139,13 @@ IMPORTS = {
     "import crashing": "crashing cannot be imported: Python ended with status 3",
     "import cPickle; cPickle.load": "Python 2 name: cPickle",
     "from itertools import izip": "Python 2 name: itertools.izip",
+    "from .absent import a; from .ops import b": "the project has no module .absent",
     "xrange(3)": "Python 2 name: xrange",
     "rows.iteritems()": "Python 2 name: dict.iteritems",
     "print >>log, 1": "Python 2 syntax: print statement",
 }
 HARMLESS = """
-import os.path, sys, winreg, ops, inner, package.module
+import a_library, b_library, os.path, sys, winreg, ops, inner, package.module
 from six.moves import range
 try: import jflow_optional
 except: pass
@@ -161,6 +162,8 @@ def test_what_cannot_be_imported_is_found_without_running_the_project(
     (installed / "broken.py").write_text("import ops")
     (installed / "ops.py").write_text("raise ImportError('no driver')")
     (installed / "crashing.py").write_text("import os; os._exit(3)")
+    (installed / "a_library.py").touch()
+    (installed / "b_library.py").write_text("import sys; assert 'a_library' not in sys.modules")
     monkeypatch.syspath_prepend(installed)
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "package").mkdir()

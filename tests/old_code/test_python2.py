@@ -115,3 +115,9 @@ def test_python_3_that_was_never_python_2_is_still_read():
 def test_a_very_long_quotient_is_still_of_python_2():
     tree = compiling.parse("x = " + " / ".join(["y"] * 900), "a.py", is_python2=True)
     assert not any(isinstance(node, ast.Div) for node in ast.walk(tree))
+
+
+def test_the_cells_of_tensorflow_1_0_are_where_its_programs_look():
+    cell = tf.contrib.rnn.core_rnn_cell.GRUCell(2)
+    is_cell = tf.python.ops.rnn_cell_impl._like_rnncell
+    assert is_cell(cell) and not is_cell([cell])
