@@ -51,6 +51,7 @@ REMOVED = {
     "base64": "encodestring=encodebytes decodestring=decodebytes",
     "collections": " ".join(f"{name}=collections.abc:{name}" for name in _ABSTRACT.split()),
     "fractions": "gcd",
+    "html.parser:HTMLParser": "unescape",
     "imp": "reload=importlib:reload new_module=types:ModuleType load_source find_module",
     "inspect": "ArgSpec getargspec",
     "lib2to3": "__path__=fissix:__path__",
@@ -121,7 +122,10 @@ REMOVED = {
     """,
     "pandas:Index": "get_values=to_numpy",
     "pandas.core.indexes.accessors:DatetimeProperties": "week weekofyear weekday_name",
-    "pandas": "np=numpy: datetime=datetime:datetime scatter_matrix=plotting.scatter_matrix",
+    "pandas": """
+        np=numpy: datetime=datetime:datetime scatter_matrix=plotting.scatter_matrix
+        rolling_mean rolling_std rolling_sum rolling_min rolling_max ewma
+    """,
     "pandas.io.json": "json_normalize=pandas:json_normalize",
     "pandas.util.testing": "*=pandas.testing:",
     "sklearn.cross_validation": """
@@ -155,12 +159,15 @@ CHANGED = {
     "imp": "load_source",
     "importlib.util": "spec_from_file_location",
     "json": "load loads",
-    "random": "randint randrange sample seed",
+    "random": "randint randrange sample seed shuffle",
     "numpy": """
         array asarray asanyarray fromstring load linspace shape save savez savez_compressed
-        stack hstack vstack
+        stack hstack vstack concatenate append delete transpose reshape squeeze expand_dims copy
+        array_split size set_printoptions histogram(normed>density)
         add subtract multiply divide true_divide power maximum minimum clip
     """,
+    "numpy.random": "choice permutation",
+    "cv2": "rectangle line arrowedLine circle putText",
     "h5py": "File",
     "matplotlib.style": "use",
     "matplotlib": "use(backend,warn,force,warn>)",
@@ -242,6 +249,8 @@ MEMBERS = {
     """,
     "pandas:Series": _TABLES,
     "pandas.core.groupby:DataFrameGroupBy": _STATISTICS,
+    "PIL.Image:Image": "resize",
+    "PIL.ImageDraw:ImageDraw": "rectangle",
     "h5py:File": "attrs",
     "h5py:HLObject": "attrs",
 }

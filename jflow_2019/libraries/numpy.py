@@ -6,6 +6,7 @@ import ctypes
 import functools
 import gc
 import os
+import sys
 from collections.abc import Callable, Iterable
 from typing import IO, SupportsInt
 
@@ -79,19 +80,57 @@ def shape(a: ArrayLike) -> tuple[int, ...]:
     return asarray(a).shape if isinstance(a, list | tuple) else np.shape(a)
 
 
-def _joining(join: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
-    """Take any iterable, where NumPy now wants a sequence."""
+def _ragged(function: Callable[..., object], arrays: int = 1) -> Callable[..., object]:
+    """Let the first few arguments have rows of unequal length."""
 
-    @functools.wraps(join)
-    def old(*arguments: object, **options: object) -> np.ndarray:
-        if arguments and isinstance(parts := arguments[0], Iterable):
-            arguments = parts if hasattr(parts, "__getitem__") else list(parts), *arguments[1:]
-        return join(*arguments, **options)
+    @functools.wraps(function)
+    def old(*arguments: object, **options: object) -> object:
+        try:
+            return function(*arguments, **options)
+        except ValueError as error:
+            if "inhomogeneous" not in str(error):
+                raise
+        return function(*map(asanyarray, arguments[:arrays]), *arguments[arrays:], **options)
 
     return old
 
 
-stack, hstack, vstack = _joining(np.stack), _joining(np.hstack), _joining(np.vstack)
+append = _ragged(np.append, 2)
+delete, transpose, reshape, squeeze = map(
+    _ragged, (np.delete, np.transpose, np.reshape, np.squeeze)
+)
+expand_dims, copy, array_split, size = map(
+    _ragged, (np.expand_dims, np.copy, np.array_split, np.size)
+)
+choice, permutation = map(_ragged, (np.random.choice, np.random.permutation))
+
+
+def _joining(join: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+    """Take any iterable, where NumPy now wants a sequence, and parts with unequal rows."""
+
+    @functools.wraps(join)
+    def old(*arguments: object, **options: object) -> np.ndarray:
+        if not arguments or not isinstance(parts := arguments[0], Iterable):
+            return join(*arguments, **options)
+        parts = parts if hasattr(parts, "__getitem__") else list(parts)
+        try:
+            return join(parts, *arguments[1:], **options)
+        except ValueError as error:
+            if "inhomogeneous" not in str(error):
+                raise
+        return join(list(map(asanyarray, parts)), *arguments[1:], **options)
+
+    return old
+
+
+stack, hstack, vstack, concatenate = map(_joining, (np.stack, np.hstack, np.vstack, np.concatenate))
+
+
+def set_printoptions(*arguments: object, **options: object) -> None:
+    """Take a threshold of NaN for none."""
+    if str(options.get("threshold")) == "nan":
+        options["threshold"] = sys.maxsize
+    np.set_printoptions(*arguments, **options)  # type: ignore[arg-type]
 
 
 def _promoting(function: Callable[..., object]) -> Callable[..., object]:

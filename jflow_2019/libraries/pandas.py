@@ -1,4 +1,4 @@
-"""pandas 0.24."""
+"""pandas 0.22 and 0.24."""
 
 from __future__ import annotations
 
@@ -127,6 +127,22 @@ def taking_new_axes(getitem: Callable[..., object]) -> Callable[..., object]:
         return getitem(self, key)
 
     return __getitem__
+
+
+def _windowed(window: str, statistic: str) -> Callable[..., Table | np.ndarray]:
+    def old(arg: Table | np.ndarray, *arguments: object, **options: object) -> Table | np.ndarray:
+        is_array = isinstance(arg, np.ndarray)
+        table = (pd.Series if arg.ndim == 1 else pd.DataFrame)(arg) if is_array else arg
+        found = getattr(getattr(table, window)(*arguments, **options), statistic)()
+        return found.to_numpy() if is_array else found
+
+    return old
+
+
+rolling_mean, rolling_std, rolling_sum, rolling_min, rolling_max = (
+    _windowed("rolling", statistic) for statistic in ("mean", "std", "sum", "min", "max")
+)
+ewma = _windowed("ewm", "mean")
 
 
 def nonzero(self: pd.Series) -> tuple[np.ndarray, ...]:

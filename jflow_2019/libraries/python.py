@@ -13,7 +13,7 @@ import math
 import os
 import random
 import sys
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, MutableSequence, Sequence, Set
 from types import ModuleType
 from typing import IO, TYPE_CHECKING
 
@@ -108,6 +108,18 @@ def sample(
     return random.sample(
         tuple(population) if isinstance(population, Set) else population, k, **options
     )
+
+
+def shuffle(x: MutableSequence[object], random: Callable[[], float] | None = None) -> None:
+    if random is None:
+        return sys.modules["random"].shuffle(x)
+    for last in range(len(x) - 1, 0, -1):
+        other = int(random() * (last + 1))
+        x[last], x[other] = x[other], x[last]
+
+
+def unescape(self: object, s: str) -> str:
+    return importlib.import_module("html").unescape(s)
 
 
 def seed(a: object = None, version: int = 2) -> None:

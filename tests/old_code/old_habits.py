@@ -19,6 +19,7 @@ import random
 import tempfile
 import threading
 import warnings
+from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import h5py
@@ -30,7 +31,7 @@ import tensorflow as tf
 import yaml
 from numpy import asarray as as_array
 from numpy.lib.arraysetops import unique
-from PIL import Image
+from PIL import Image, ImageDraw
 from scipy.misc import *
 from scipy.sparse.linalg.eigen.arpack import eigsh
 
@@ -159,6 +160,19 @@ show("imp", imp.load_source("settings", "settings.py").rows, bool(imp.find_modul
 with open("settings.py", "rU") as file:
     show("files", file.read(6), json.load(io.StringIO("1"), encoding="utf-8"))
 show("printed", str([np.float32(1.5), np.int64(2), np.True_]), repr(np.str_("a")))
+steps = [(np.ones(2), 1), (np.zeros(2), 0)]
+rows = [[1], [2, 3]]
+joined = np.vstack(steps), np.concatenate([rows, rows]), np.append(rows, rows), np.stack(steps, 1)
+moved = np.transpose(steps), np.reshape(steps, -1), np.delete(rows, 0), np.expand_dims(rows, 0)
+show("ragged parts", [x.shape for x in joined + moved], np.size(rows), len(np.array_split(rows, 2)))
+np.random.seed(1)
+show("ragged draws", np.random.choice(rows), np.random.permutation(rows), np.copy(rows))
+order = [1, 2, 3, 4]
+random.shuffle(order, lambda: 0.3)
+show("shuffle", order, HTMLParser().unescape("&lt;"), np.histogram([0, 4], 2, normed=True)[0])
+mask = Image.fromarray(np.uint8([[0, 9]])).resize((4, 2))
+ImageDraw.Draw(mask).rectangle([(1, 1), (0, 1)], 5)
+show("nearest", np.asarray(mask))
 show("gcd", fractions.gcd(12, 18), fractions.gcd(12, -18), base64.encodestring(b"a"))
 show("inspect", inspect.getargspec(lambda a, b=1, **c: 0), isinstance([], collections.Sequence))
 show("members", array.array("b", [65]).tostring(), threading.current_thread().isAlive())

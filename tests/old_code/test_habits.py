@@ -3,6 +3,7 @@
 import importlib.util
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 HABITS = sorted((Path(__file__).parent / "habits").glob("with_*.py"))
@@ -14,3 +15,11 @@ def test_the_habits_of_a_librarys_users(python, script):
         pytest.skip(f"{library} is not installed")
     printed = python("-m", "jflow", "run", script).stdout
     assert printed.splitlines() == script.with_suffix(".txt").read_text().splitlines()
+
+
+def test_the_window_functions_of_pandas_0_22_take_arrays_and_tables():
+    pd = pytest.importorskip("pandas")
+    from jflow_2019.libraries import pandas as old
+
+    assert old.rolling_mean(np.arange(3), 2, min_periods=1).tolist() == [0, 0.5, 1.5]
+    assert old.ewma(pd.Series([0, 3]), com=1).to_dict() == {0: 0, 1: 2}

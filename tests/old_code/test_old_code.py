@@ -185,3 +185,9 @@ def test_arrays_of_objects_load_unasked_only_if_they_run_no_code(tmp_path, monke
         with pytest.raises(ValueError, match="allow_pickle"):
             load()
     assert not os.path.exists("made by a pickle")
+
+
+def test_a_threshold_of_nan_prints_everything_as_before_numpy_1_16():
+    with np.printoptions():
+        run("import numpy as np\nnp.set_printoptions(threshold=np.nan)", "cell")
+        assert "..." not in str(np.arange(2000))
