@@ -62,7 +62,17 @@ def _words() -> list[bytes]:
         f"{module.rpartition('.')[2]}{end}" for module in table.CHANGED for end in (".", " ")
     )
     members = (f".{name}" for name in table.by_name(table.MEMBERS))
-    others = "np.", "tf.", "tensorflow", "keras", "protobuf", "rU", "scipy"
+    others = (
+        "np.",
+        "tf.",
+        "tensorflow",
+        "keras",
+        "protobuf",
+        "rU",
+        "scipy",
+        "StopIteration",
+        "next(",
+    )
     return [word.encode() for word in (*others, *libraries, *members)]
 
 

@@ -17,6 +17,7 @@ import copy
 from typing import TypeVar
 
 from jflow_2019 import table
+from jflow_2019.python2 import scopes
 
 Node = TypeVar("Node", bound=ast.AST)
 
@@ -44,6 +45,18 @@ def call(origin: ast.AST, name: str, *arguments: ast.expr | str) -> ast.Call:
     return at(origin, ast.Call(helper(origin, name), nodes, []))
 
 
+def end_at_stop_iteration(node: ast.FunctionDef) -> None:
+    """Have a StopIteration inside a generator end it, as it did until Python 3.7."""
+    if not any(isinstance(each, ast.Yield | ast.YieldFrom) for each in scopes.own_nodes(node)):
+        return
+    # A context manager would swallow one that came from its `with` block.
+    if not any("contextmanager" in ast.unparse(each) for each in node.decorator_list):
+        first = int(ast.get_docstring(node) is not None)
+        stop, leave = at(node, ast.Name("StopIteration", _LOAD)), at(node, ast.Return())
+        handler = at(node, ast.ExceptHandler(stop, None, [leave]))
+        node.body[first:] = [at(node, ast.Try(node.body[first:], [handler], [], []))]
+
+
 class Rewriter:
     def __init__(self, has_numpy: bool = True) -> None:
         self._changed, self._members = table.by_name(table.CHANGED), table.by_name(table.MEMBERS)
@@ -53,6 +66,7 @@ class Rewriter:
         self._functions = {name: name for name in self._changed}
         self._counters: frozenset[str] = frozenset()
         """The variables of the loops over a `range` that are being visited."""
+        self._yields = 0
 
     def visit(self, node: Node) -> Node:
         method = getattr(self, f"visit_{type(node).__name__}", None)
@@ -103,6 +117,27 @@ class Rewriter:
         self.visit_fields(node)
         if name:
             node.func = call(function, "callee", node.func, name)
+        return node
+
+    def visit_Yield(self, node: ast.expr) -> ast.expr:
+        self._yields += 1
+        return self.visit_fields(node)
+
+    visit_YieldFrom = visit_Yield
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.stmt:
+        before = self._yields
+        self.visit_fields(node)
+        if self._yields > before:
+            end_at_stop_iteration(node)
+        return node
+
+    def visit_Assign(self, node: ast.Assign) -> ast.stmt:
+        match self.visit_fields(node):
+            case ast.Assign(
+                [ast.Tuple([_, _, _])], ast.Call(ast.Attribute(attr="findContours")) as finding
+            ):
+                finding.func = call(node, "with_image", finding.func)
         return node
 
     def visit_For(self, node: ast.For) -> ast.stmt:

@@ -84,6 +84,11 @@ def callee(function: object, name: str) -> object:
     return function
 
 
+def with_image(find: Callable[..., tuple[object, ...]]) -> Callable[..., tuple[object, ...]]:
+    """Have `findContours` give the image first, as in OpenCV 3, to code that unpacks three."""
+    return lambda image, *more, **options: (image, *find(image, *more, **options))[-3:]
+
+
 def import_removed(module: str) -> None:
     """Finish the caller's `from module import *`, with the names that it no longer has."""
     names = sys._getframe(1).f_globals

@@ -96,13 +96,10 @@ def _ragged(function: Callable[..., object], arrays: int = 1) -> Callable[..., o
 
 
 append = _ragged(np.append, 2)
-delete, transpose, reshape, squeeze = map(
-    _ragged, (np.delete, np.transpose, np.reshape, np.squeeze)
-)
-expand_dims, copy, array_split, size = map(
-    _ragged, (np.expand_dims, np.copy, np.array_split, np.size)
-)
-choice, permutation = map(_ragged, (np.random.choice, np.random.permutation))
+delete, transpose, reshape = _ragged(np.delete), _ragged(np.transpose), _ragged(np.reshape)
+squeeze, expand_dims, copy = _ragged(np.squeeze), _ragged(np.expand_dims), _ragged(np.copy)
+array_split, size = _ragged(np.array_split), _ragged(np.size)
+choice, permutation = _ragged(np.random.choice), _ragged(np.random.permutation)
 
 
 def _joining(join: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
@@ -123,7 +120,8 @@ def _joining(join: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
     return old
 
 
-stack, hstack, vstack, concatenate = map(_joining, (np.stack, np.hstack, np.vstack, np.concatenate))
+stack, hstack, vstack = _joining(np.stack), _joining(np.hstack), _joining(np.vstack)
+concatenate = _joining(np.concatenate)
 
 
 def set_printoptions(*arguments: object, **options: object) -> None:

@@ -13,7 +13,7 @@ import math
 import os
 import random
 import sys
-from collections.abc import Callable, Iterable, MutableSequence, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, MutableSequence, Sequence, Set
 from types import ModuleType
 from typing import IO, TYPE_CHECKING
 
@@ -31,6 +31,29 @@ def getargspec(func: Callable[..., object]) -> ArgSpec:
         # Callers catch this, and then turn to getfullargspec.
         raise ValueError(f"{func!r} has keyword-only parameters or annotations.")
     return ArgSpec(*spec[:4])
+
+
+def formatargspec(
+    args: Sequence[str],
+    varargs: str | None = None,
+    varkw: str | None = None,
+    defaults: Sequence[object] | None = None,
+    kwonlyargs: Sequence[str] = (),
+    kwonlydefaults: Mapping[str, object] | None = None,
+    annotations: Mapping[str, object] = {},
+    formatvalue: Callable[[object], str] = lambda value: f"={value!r}",
+) -> str:
+    values = {**dict(zip(args[::-1], (defaults or ())[::-1])), **(kwonlydefaults or {})}
+
+    def written(name: str) -> str:
+        kind = f": {inspect.formatannotation(annotations[name])}" if name in annotations else ""
+        return name + kind + (formatvalue(values[name]) if name in values else "")
+
+    star = ["*" + written(varargs or "")] if varargs or kwonlyargs else []
+    stars = ["**" + written(varkw)] if varkw else []
+    parts = [*map(written, args), *star, *map(written, kwonlyargs or ()), *stars]
+    result = written("return").removeprefix("return").replace(":", " ->", 1)
+    return f"({', '.join(parts)}){result}"
 
 
 def gcd(a: int, b: int) -> int:

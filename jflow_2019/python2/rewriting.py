@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from jflow_2019.python2 import RUNTIME, scopes, table
 from jflow_2019.python2.syntax import TUPLE_PARAMETER
-from jflow_2019.rewriting import Node, Rewriter, at
+from jflow_2019.rewriting import Node, Rewriter, at, end_at_stop_iteration
 
 _ORDERINGS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
 _LOAD, _STORE = ast.Load(), ast.Store()
@@ -104,9 +104,7 @@ class Python2Rewriter(Rewriter):
         # A name could be used above its `global`.
         declared = [name for x in inside if isinstance(x, ast.Global) for name in x.names]
         self._visit_scope(node)
-        if any(isinstance(each, ast.Yield) for each in inside):
-            ending = _statement(node, "try: pass\nexcept StopIteration: return")
-            vars(ending)["body"], node.body[first:] = node.body[first:], [ending]
+        end_at_stop_iteration(node)
         if declared:
             node.body.insert(first, at(node, ast.Global(declared)))
         return node

@@ -22,7 +22,7 @@ class Index:
     """Plays pip. A release is a wheel of Python, a compiled wheel, source, or broken source."""
 
     RELEASES = {
-        "keras": {"2.2.4": "python", "2.3.1": "python", "3.0": "python"},
+        "keras": {"2.2.0": "python", "2.2.4": "python", "2.3.1": "python", "3.0": "python"},
         "networkx": {"1.11": "python", "2.3": "source", "2.5": "python", "3.0": "python"},
         "pandas": {"1.5.3": "compiled", "2.3.3": "compiled", "3.0": "compiled"},
         "scikit-learn": {"1.7": "compiled"},
@@ -42,6 +42,7 @@ class Index:
 
 CHOICES = {
     "Keras": "2.3.1",
+    "keras==2.2.0": "2.2.4",
     "keras==2.2.4": "2.2.4",
     "keras>=2.0,<4": "2.3.1",
     "networkx": "2.3",

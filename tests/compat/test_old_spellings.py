@@ -73,3 +73,9 @@ def test_a_benchmark_runs_its_op_as_often_as_asked(capsys):
     tf.test.Benchmark().run_op_benchmark(session, count.assign_add(1), min_iters=3, name="add")
     assert session.run(count) == 5
     assert "Benchmark [add] iters: 3" in capsys.readouterr().out
+
+
+def test_slim_has_the_modules_that_its_files_import():
+    slim = tf.contrib.slim
+    assert slim.init_ops.zeros_initializer is tf.zeros_initializer
+    assert (slim.nn.relu, slim.ops.GraphKeys) == (tf.nn.relu, tf.GraphKeys)

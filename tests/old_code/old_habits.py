@@ -173,6 +173,18 @@ show("shuffle", order, HTMLParser().unescape("&lt;"), np.histogram([0, 4], 2, no
 mask = Image.fromarray(np.uint8([[0, 9]])).resize((4, 2))
 ImageDraw.Draw(mask).rectangle([(1, 1), (0, 1)], 5)
 show("nearest", np.asarray(mask))
+
+
+def annotated(a: int, b=1, *, c="c", **d) -> str:
+    pass
+
+
+spec = inspect.getargspec(lambda a, b=1, *c: 0)
+show(
+    "signature",
+    inspect.formatargspec(*inspect.getfullargspec(annotated)),
+    inspect.formatargspec(*spec, formatvalue=lambda _: ""),
+)
 show("gcd", fractions.gcd(12, 18), fractions.gcd(12, -18), base64.encodestring(b"a"))
 show("inspect", inspect.getargspec(lambda a, b=1, **c: 0), isinstance([], collections.Sequence))
 show("members", array.array("b", [65]).tostring(), threading.current_thread().isAlive())

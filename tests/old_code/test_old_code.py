@@ -191,3 +191,33 @@ def test_a_threshold_of_nan_prints_everything_as_before_numpy_1_16():
     with np.printoptions():
         run("import numpy as np\nnp.set_printoptions(threshold=np.nan)", "cell")
         assert "..." not in str(np.arange(2000))
+
+
+def test_a_stop_iteration_ends_a_generator_as_on_python_36():
+    source = """
+        import contextlib
+        def pairs(rows):
+            "Two at a time."
+            while True:
+                yield next(rows), next(rows)
+        def first(rows):
+            def inner(): yield
+            return next(rows)
+        @contextlib.contextmanager
+        def scope(): yield
+    """
+    names = run(source, "cell")
+    assert list(names["pairs"](iter("abc"))) == [("a", "b")]
+    assert names["pairs"].__doc__ == "Two at a time."
+    with pytest.raises(StopIteration), names["scope"]():
+        names["first"](iter(""))
+
+
+def test_code_for_opencv_3_unpacks_the_image_with_its_contours():
+    source = """
+        class cv2: findContours = lambda image, mode: ("contours", "hierarchy")
+        a, b, c = cv2.findContours("image", 0)
+        two = cv2.findContours("image", 0)
+    """
+    names = run(source, "cell")
+    assert (names["a"], names["b"], len(names["two"])) == ("image", "contours", 2)

@@ -96,6 +96,9 @@ class Plan:
         lowest = [each.version.removesuffix(".*") for each in pin if each.operator[0] in "=>~"]
         if any(each.operator == "==" for each in pin) and not _admits(working, lowest):
             pin = SpecifierSet()
+        if name in releases.NEAREST and any(each.operator == "==" for each in pin):
+            failing, nearest = releases.NEAREST[name]
+            pin = nearest if _admits(failing, lowest) else pin
         pinned = pin & working & (preferred if _admits(preferred, lowest) else "")
         if preferred:
             # These are all Python, and some have wheels only of much older releases.

@@ -18,7 +18,7 @@ PREFERRED = _ranges("""
     keras<2.4  tensorflow-probability<0.9  tensorflow-hub<0.8  tensorflow-datasets<3.3
     tensorflow-metadata<0.23  tensorflow-gan<2.1  dm-sonnet<2  gpflow<2  tensorlayer<2
     keras-layer-normalization<0.15  keras-self-attention<0.47  deepxde<0.12
-    gym<0.18  networkx<2.4  pydoe<0.4  moviepy<2  nltk<3.8.2  transformers<3
+    gym<0.18  networkx<2.4  pydoe<0.4  moviepy<2  nltk<3.8.2  transformers<3  sentry-sdk<2
 """)
 """What a project gets unless it asks for more. Later releases have another interface."""
 
@@ -43,6 +43,9 @@ WORKING = _ranges("""
     setuptools>=65,<81
 """)
 """What a project gets whatever it asks for."""
+
+NEAREST = {"keras": (SpecifierSet(">=2.2,<2.2.3"), SpecifierSet("==2.2.4"))}
+"""Releases that fail beside jflow's own dependencies, and the nearest one that works."""
 
 RENAMED = {
     "sklearn": "scikit-learn",

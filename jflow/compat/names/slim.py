@@ -222,7 +222,16 @@ NAMES = {
 
 COMPUTED = {"layers.contrib.metrics.swapped_metrics": "tf.contrib.metrics"}
 
+# Slim imports everything from its layers' files, and so has the modules that those import.
+_IMPORTED = """
+    ops.array_ops ops.clip_ops ops.control_flow_ops ops.init_ops ops.math_ops ops.nn ops.nn_ops
+    ops.parsing_ops ops.random_ops ops.sparse_ops ops.string_ops ops.variable_scope
+    framework.dtypes framework.ops framework.sparse_tensor framework.tensor_shape
+    summary.summary training.moving_averages util.nest
+"""
+
 ALIASES = {
+    **{f"tf.contrib.slim.{x.partition('.')[2]}": f"tf.python.{x}" for x in _IMPORTED.split()},
     _LAYERS: "tf.contrib.layers",
     "tf.contrib.layers.feature_column": f"{_LAYERS}.feature_column",
     "tf.contrib.layers.summaries": f"{_LAYERS}.summaries",
