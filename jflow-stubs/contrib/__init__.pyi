@@ -8,9 +8,9 @@ from . import (
     hooks as hooks, image as image, keras as keras, layers as layers, learn as learn,
     legacy_seq2seq as legacy_seq2seq, linalg as linalg, lookup as lookup, losses as losses,
     memory_stats as memory_stats, metrics as metrics, mixed_precision as mixed_precision,
-    nccl as nccl, nn as nn, opt as opt, predictor as predictor, resampler as resampler, rnn as rnn,
-    saved_model as saved_model, seq2seq as seq2seq, signal as signal, slim as slim,
-    sparsemax as sparsemax, staging as staging, stat_summarizer as stat_summarizer,
-    stateless as stateless, summary as summary, tensorboard as tensorboard, tfprof as tfprof,
-    tpu as tpu, training as training, util as util
+    nccl as nccl, nn as nn, opt as opt, predictor as predictor, proto as proto,
+    resampler as resampler, rnn as rnn, saved_model as saved_model, seq2seq as seq2seq,
+    signal as signal, slim as slim, sparsemax as sparsemax, staging as staging,
+    stat_summarizer as stat_summarizer, stateless as stateless, summary as summary,
+    tensorboard as tensorboard, tfprof as tfprof, tpu as tpu, training as training, util as util
 )

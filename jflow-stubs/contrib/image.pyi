@@ -11,5 +11,8 @@ from jflow.ops.image.warps import (
     transform as transform, translate as translate,
     translations_to_projective_transforms as translations_to_projective_transforms
 )
+from jflow.ops.image.yiq import (
+    adjust_hsv_in_yiq as adjust_hsv_in_yiq, random_hsv_in_yiq as random_hsv_in_yiq
+)
 from typing import Any as _Any
 python: _Any

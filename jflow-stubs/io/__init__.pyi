@@ -26,6 +26,7 @@ from jflow.ops.parsing.features import (
 from jflow.ops.parsing.files import (
     matching_files as matching_files, read_file as read_file, write_file as write_file
 )
+from jflow.ops.parsing.messages import decode_proto as decode_proto, encode_proto as encode_proto
 from jflow.ops.queues.queue import (
     PaddingFIFOQueue as PaddingFIFOQueue, PriorityQueue as PriorityQueue, QueueBase as QueueBase,
     RandomShuffleQueue as RandomShuffleQueue

@@ -38,6 +38,7 @@ class Library:
         self._check_size(graph_def.node)
         self._inliners: dict[str, Inliner] = {
             **dict.fromkeys(["PartitionedCall", "StatefulPartitionedCall"], self._call),
+            "BatchFunction": self._call,  # Each request is a batch of its own.
             **dict.fromkeys(["If", "StatelessIf", "Case"], self._choose),
             **dict.fromkeys(["While", "StatelessWhile"], self._loop),
             "SymbolicGradient": self._differentiate,

@@ -61,6 +61,11 @@ NAMES = {
         "tf.contrib.image": "dense_image_warp",
     },
     "ops.image.resampler": {"tf.contrib.resampler": "resampler"},
+    "ops.image.yiq": {
+        "tf.contrib.image tf.contrib.image.python.ops.distort_image_ops": """
+            adjust_hsv_in_yiq random_hsv_in_yiq
+        """,
+    },
     "ops.image.components": {_CONTRIB: "connected_components"},
 }
 

@@ -46,6 +46,9 @@ NAMES = {
             unicode_split_with_offsets unicode_transcode
         """,
     },
+    "ops.parsing.messages": {
+        "tf.io tf.contrib.proto tf.python.ops.proto_ops": "decode_proto encode_proto",
+    },
     "ops.parsing.files": {"tf tf.io tf.python.ops.io_ops": "matching_files read_file write_file"},
     "ops.parsing.binary": {_PARSING: "decode_compressed decode_raw parse_tensor serialize_tensor"},
     "ops.parsing.csv": {_PARSING: "decode_csv"},

@@ -4,6 +4,7 @@ import glob
 from pathlib import Path
 
 import numpy as np
+from google.protobuf import descriptor_pb2, text_format
 from support import evaluate, internal, raised, sample
 
 CROSS = "contrib.layers.python.ops.sparse_feature_cross_op"
@@ -186,3 +187,76 @@ def case_summaries_that_are_written_at_once(tf):
 
 def case_the_debuggers_identity(tf):
     return evaluate(tf, op(tf, "DebugGradientIdentity", fed(tf, (2,)), 1, T=tf.float32))
+
+
+DESCRIPTORS = """file {name: "m.proto" package: "p" message_type {name: "M"
+    field {name: "n" number: 1 label: LABEL_OPTIONAL type: TYPE_SINT32 default_value: "-7"}
+    field {name: "u" number: 2 label: LABEL_REPEATED type: TYPE_UINT64 options {packed: true}}
+    field {name: "s" number: 3 label: LABEL_OPTIONAL type: TYPE_STRING default_value: "none"}
+    field {name: "m" number: 4 label: LABEL_REPEATED type: TYPE_MESSAGE type_name: ".p.M"}
+    field {name: "f" number: 5 label: LABEL_OPTIONAL type: TYPE_FLOAT}
+}}"""
+
+
+def case_protobuf_fields(tf):
+    stored = text_format.Parse(DESCRIPTORS, descriptor_pb2.FileDescriptorSet()).SerializeToString()
+    Path("set").write_bytes(stored)
+    names, dtypes = list("snumf"), [tf.string, tf.int32, tf.uint64, tf.string, tf.float32]
+    texts = [["n: 0 u: [1, 18446744073709551615] f: 0.5"], ['s: "a" m {n: 2} m {}']]
+    decode = tf.io.decode_proto
+    sizes, values = decode(texts, "p.M", names, dtypes, "set", "text")
+    binary = tf.io.encode_proto(sizes, values, names, "p.M", "set")
+    again = decode(binary, "p.M", ["n"], [tf.int64], b"bytes://" + stored)
+    example = tf.train.Feature(int64_list={"value": [3]}).SerializeToString()
+    local = decode(example, "tensorflow.Feature", ["int64_list"], [tf.string])
+    wrong = [
+        decode(b"\x0a\x7f", "p.M", ["n"], [tf.int32], "set"),
+        decode(b"", "p.M", ["x"], [tf.int32], "set"),
+        decode(b"", "p.M", ["n"], [tf.string], "set"),
+        decode(b"", "p.X", ["n"], [tf.int32], "set"),
+    ]
+    return (
+        [x.shape.as_list() for x in (sizes, values[0], binary)],
+        evaluate(tf, [sizes, values, binary, again, local]),
+        [raised(lambda x=x: evaluate(tf, x)) for x in wrong],
+    )
+
+
+def case_colours_in_yiq(tf):
+    image, ops = (
+        abs(sample(2, 2, 3)) / 3,
+        internal(tf, "contrib.image.python.ops.distort_image_ops"),
+    )
+    results = [
+        ops.adjust_hsv_in_yiq(image, 0.7, 1.4, 0.8),
+        ops.adjust_hsv_in_yiq((image * 200).astype(np.uint8), -2.0),
+        ops.random_hsv_in_yiq(image, 0.5, 0.5, 1.5, seed=3),
+    ]
+    return evaluate(tf, results), raised(lambda: ops.random_hsv_in_yiq(image, lower_value=2))
+
+
+BATCHED = """
+node {name: "x" op: "Placeholder" attr {key: "dtype" value {type: DT_FLOAT}}}
+node {
+    name: "y" op: "BatchFunction" input: "x"
+    attr {key: "f" value {func {name: "Negate"}}}
+    attr {key: "Tin" value {list {type: DT_FLOAT}}}
+    attr {key: "Tcaptured" value {list {}}}
+    attr {key: "Tout" value {list {type: DT_FLOAT}}}
+    attr {key: "num_batch_threads" value {i: 1}}
+    attr {key: "max_batch_size" value {i: 4}}
+    attr {key: "batch_timeout_micros" value {i: 1}}
+}
+library {function {
+    signature {
+        name: "Negate" input_arg {name: "a" type: DT_FLOAT} output_arg {name: "b" type: DT_FLOAT}
+    }
+    node_def {name: "neg" op: "Neg" input: "a" attr {key: "T" value {type: DT_FLOAT}}}
+    ret {key: "b" value: "neg:y:0"}
+}}
+"""
+
+
+def case_a_batched_function(tf):
+    stored = text_format.Parse(BATCHED, tf.GraphDef())
+    return evaluate(tf, tf.import_graph_def(stored, {"x": tf.constant([1.0, 2.0])}, ["y:0"]))
