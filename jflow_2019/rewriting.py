@@ -4,6 +4,7 @@
     image.tostring     __jflow__.member(image, "tostring")
     f(x) / y           __jflow__.truediv(*__jflow__.operands(f(x), y))
     f(x) + 1           __jflow__.widen(f(x)) + 1
+    x[slices]          x[__jflow__.index(slices)], where `slices` is a list that has one
     total += loss      total += __jflow__.update(total, loss)
 
 Arithmetic on plain names first checks whether any of them is NumPy's, since loops over Python's own
@@ -64,6 +65,7 @@ class Rewriter:
         # A notebook's cell, or a file with `from ops import *`, does not show its own imports.
         self._modules = {"np", "tf", *table.CHANGED}
         self._functions = {name: name for name in self._changed}
+        self._slice_lists: set[str] = set()
         self._counters: frozenset[str] = frozenset()
         """The variables of the loops over a `range` that are being visited."""
         self._yields = 0
@@ -132,12 +134,11 @@ class Rewriter:
             end_at_stop_iteration(node)
         return node
 
-    def visit_Assign(self, node: ast.Assign) -> ast.stmt:
-        match self.visit_fields(node):
-            case ast.Assign(
-                [ast.Tuple([_, _, _])], ast.Call(ast.Attribute(attr="findContours")) as finding
-            ):
-                finding.func = call(node, "with_image", finding.func)
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        key = self.visit_fields(node).slice
+        is_list = isinstance(key, ast.List | ast.ListComp) and _has_slices(key)
+        if is_list or (isinstance(key, ast.Name) and key.id in self._slice_lists):
+            node.slice = call(key, "index", key)
         return node
 
     def visit_For(self, node: ast.For) -> ast.stmt:
@@ -160,7 +161,14 @@ class Rewriter:
         return self._guarded(node, names, node, self._unguarded(node)) if names else node
 
     def visit_Assign(self, node: ast.Assign) -> ast.stmt:
-        self.visit_fields(node)
+        if self._promotes and _has_slices(node.value):
+            targets = (x.value if isinstance(x, ast.Subscript) else x for x in node.targets)
+            self._slice_lists.update(x.id for x in targets if isinstance(x, ast.Name))
+        match self.visit_fields(node):
+            case ast.Assign(
+                [ast.Tuple([_, _, _])], ast.Call(ast.Attribute(attr="findContours")) as finding
+            ):
+                finding.func = call(node, "with_image", finding.func)
         if len(node.targets) == 1:
             node.value = self._stored(node.targets[0], node.value)
         return node
@@ -249,6 +257,21 @@ def _root(node: ast.expr) -> str | None:
     while isinstance(node, ast.Attribute):
         node = node.value
     return node.id if isinstance(node, ast.Name) else None
+
+
+def _has_slices(node: ast.expr) -> bool:
+    """Say whether this plainly makes a slice, or a list that may have one."""
+    match node:
+        case ast.Call(ast.Name("slice")):
+            return True
+        case ast.List(parts) | ast.Call(ast.Name("list"), parts):
+            return any(map(_has_slices, parts))
+        case ast.ListComp(item) | ast.GeneratorExp(item):
+            return _has_slices(item)
+        case ast.BinOp(one, _, other) | ast.IfExp(_, one, other):
+            # A long sum nests on its left, too deeply to follow.
+            return _has_slices(other) or (not isinstance(one, ast.BinOp) and _has_slices(one))
+    return False
 
 
 def _binds(node: ast.AST, name: str) -> bool:

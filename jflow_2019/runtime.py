@@ -73,6 +73,12 @@ def stored(array: object, value: object) -> object:
     return value
 
 
+def index(key: object) -> object:
+    """NumPy 1 took a list that has a slice for a tuple."""
+    has_slice = type(key) is list and any(isinstance(item, slice) for item in key)
+    return tuple(key) if has_slice else key  # type: ignore[arg-type]
+
+
 def callee(function: object, name: str) -> object:
     """Give the old form of `function`, if it is one of those called `name` that have changed."""
     if (known := _replacements.get(id(function))) is not None:

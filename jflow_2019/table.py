@@ -113,7 +113,8 @@ REMOVED = {
     "gensim.models:KeyedVectors": "syn0 wv",
     "networkx": """
         from_numpy_matrix=from_numpy_array from_scipy_sparse_matrix=from_scipy_sparse_array
-        adj_matrix=adjacency_matrix
+        adj_matrix=adjacency_matrix OrderedGraph=Graph OrderedDiGraph=DiGraph
+        OrderedMultiGraph=MultiGraph OrderedMultiDiGraph=MultiDiGraph
     """,
     "pandas:DataFrame": """
         as_matrix append ix get_value set_value iteritems=items get_values=to_numpy from_csv
@@ -165,6 +166,7 @@ CHANGED = {
         array asarray asanyarray fromstring load linspace shape save savez savez_compressed
         stack hstack vstack concatenate append delete transpose reshape squeeze expand_dims copy
         array_split size set_printoptions histogram(normed>density)
+        meshgrid broadcast_arrays gradient
         add subtract multiply divide true_divide power maximum minimum clip
     """,
     "numpy.random": "choice permutation",

@@ -46,11 +46,15 @@ def call_converted(function: Callable[..., Result], /, *args: object, **kwargs: 
 
 
 def converted(
-    function: Callable[..., Result], options: ConversionOptions = USUAL
+    function: Callable[..., Result], options: ConversionOptions = USUAL, is_asked: bool = False
 ) -> Callable[..., Result]:
-    """Convert anything callable that is the user's own code, and give all else back."""
+    """Convert anything callable that is the user's own code, and give all else back.
+
+    A function that `is_asked` for, as by `tf.function`, may be TensorFlow Probability's too.
+    """
     if type(function) is FunctionType:
-        if not is_convertible(function):
+        is_wanted = is_asked and str(function.__module__).startswith("tensorflow_probability.")
+        if not (is_wanted or is_convertible(function)):
             return function
         try:
             return twin_of(function, options)

@@ -5,11 +5,12 @@ While a graph is being built, its ops are built in place, where the passes can s
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import types
 import weakref
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import ClassVar, cast
 
 from jflow.autograph import options as autograph_options
@@ -25,7 +26,13 @@ from jflow.graph import nest, raw, shapes
 from jflow.graph.composite import CompositeTensor
 from jflow.graph.conversion import convert
 from jflow.graph.defaults import get_default_graph
-from jflow.graph.eager import executing_eagerly, graph_mode, is_symbolic
+from jflow.graph.eager import (
+    executing_eagerly,
+    executing_eagerly_outside_functions,
+    graph_mode,
+    is_symbolic,
+)
+from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import control_dependencies, name_scope
 from jflow.graph.shape_rules import Shape
@@ -67,6 +74,16 @@ def _as_result(value: object) -> object:
     return tensor if tensor._variable is None else raw.Identity(tensor, name="read")
 
 
+@contextlib.contextmanager
+def _tracing() -> Iterator[Graph]:
+    """Start a trace. Without eager execution it is in the graph of the function's variables."""
+    with eager_mode() if executing_eagerly_outside_functions() else contextlib.nullcontext():
+        graph = get_default_graph()
+        fresh = {"recorders": (), "given": {}, "trace_start": graph.version, "control_inputs": ()}
+        with graph._scopes.changed(name="" if graph._is_eager else "trace", **fresh), graph_mode():
+            yield graph
+
+
 class ConcreteFunction:
     """One trace. Calling it takes the tensors of its arguments, flat or nested as they were.
 
@@ -86,13 +103,12 @@ class ConcreteFunction:
         specs: Sequence[Shape],
     ) -> None:
         self._function, self.name = function, function.__name__
-        graph = the_graph()
-        fresh = graph._scopes.changed(recorders=(), name="", given={}, trace_start=graph.version)
-        with eager_mode(), graph_mode(), fresh, graph._recording() as ops:
+        with _tracing() as graph, graph._recording() as ops:
             pairs = zip(tensors, specs)
             self.inputs = [raw.Placeholder(dtype=x.dtype, shape=shape) for x, shape in pairs]
             # A variable's initial value may follow from the arguments of the first call.
             graph._scopes.given = dict(zip(self.inputs, tensors))
+            self._home = graph
             args, kwargs = self._arguments = _with_tensors(arguments, self.inputs)
             self.structured_outputs = nest.map_structure(
                 _as_result, function._python(*args, **kwargs)
@@ -129,7 +145,7 @@ class ConcreteFunction:
     @functools.cached_property
     def graph(self) -> FunctionGraph:
         inputs = {x.op: name for x, name in zip(self.inputs, self._input_names)}
-        return FunctionGraph(inputs, [*(x.op for x in self.outputs), *self._effects])
+        return FunctionGraph(self._home, inputs, [*(x.op for x in self.outputs), *self._effects])
 
     @property
     def structured_input_signature(self) -> Arguments:
@@ -234,9 +250,9 @@ class Function:
         function = self.python_function
         scopes = get_default_graph()._scopes
         with autograph_options.enabled(self._autograph), scopes.changed(in_function=True):
-            return (converted(function, self._conversion) if self._autograph else function)(
-                *args, **kwargs
-            )
+            if self._autograph:
+                function = converted(function, self._conversion, is_asked=True)
+            return function(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., object]:
         """Give each object traces of its own, which do not keep it alive."""
@@ -268,10 +284,12 @@ class Function:
         """Trace for these arguments, in which a `tf.TensorSpec` may stand for a tensor."""
         if self.input_signature is not None and not (args or kwargs):
             args = tuple(self.input_signature)
-        with eager_mode(), graph_mode():
+        with _tracing():
             args, kwargs = nest.map_structure(_stand_in, (args, kwargs))
             arguments, tensors = self._bind(args, kwargs), list[Tensor]()
             key = _split(arguments, tensors)
+        if not executing_eagerly_outside_functions():
+            return ConcreteFunction(self, arguments, tensors, [x._shape for x in tensors])
         return self._trace(key, arguments, tensors)
 
     def _bind(self, args: tuple[object, ...], kwargs: dict[str, object]) -> Arguments:

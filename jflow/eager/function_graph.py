@@ -1,4 +1,4 @@
-"""`FunctionGraph`: the part of the eager graph that belongs to one trace of a `tf.function`."""
+"""`FunctionGraph`: the part of a graph that belongs to one trace of a `tf.function`."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from jflow.eager.graph import the_graph
 from jflow.formats import protos
+from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
 
 if TYPE_CHECKING:
@@ -15,13 +15,15 @@ if TYPE_CHECKING:
 
 
 class FunctionGraph:
-    """It lists only the ops that the function runs. In all else it is the eager graph."""
+    """It lists only the ops that the function runs. In all else it is the whole graph."""
 
-    def __init__(self, inputs: Mapping[Operation, str], results: Sequence[Operation]) -> None:
-        self._inputs, self._results = inputs, results
+    def __init__(
+        self, graph: Graph, inputs: Mapping[Operation, str], results: Sequence[Operation]
+    ) -> None:
+        self._graph, self._inputs, self._results = graph, inputs, results
 
     def __getattr__(self, name: str) -> object:
-        return getattr(the_graph(), name)
+        return getattr(self._graph, name)
 
     def get_operations(self) -> list[Operation]:
         from jflow.serialization import export

@@ -118,6 +118,8 @@ def to_shape(dims: Any) -> Shape:
         return None
     if isinstance(dims, TensorShape):
         return dims._dims
+    if isinstance(dims, str | bytes):
+        raise TypeError(f"A shape is a list of sizes, not the string {dims!r}.")
     if hasattr(dims, "unknown_rank"):
         sizes = (None if dim.size == -1 else dim.size for dim in dims.dim)
         return None if dims.unknown_rank else tuple(map(_size, sizes))

@@ -25,6 +25,7 @@ from jflow.keras.objective import LossFunction, Objective, Settings
 from jflow.keras.steps import Step
 from jflow.keras.storable import Storable
 from jflow.layers.base import passing_down
+from jflow.layers.calls import as_tensor
 from jflow.layers.holder import following
 from jflow.layers.keras import state, values
 from jflow.layers.keras.metrics.metric import Metric
@@ -199,7 +200,7 @@ class Compiled(Storable):
 
     @property
     def _graph(self) -> Graph:
-        return self.outputs[0].graph if self.outputs else get_default_graph()
+        return as_tensor(self.outputs[0]).graph if self.outputs else get_default_graph()
 
     @contextlib.contextmanager
     def _building(self) -> Iterator[None]:
@@ -209,7 +210,7 @@ class Compiled(Storable):
             yield
 
     def _session(self) -> Session:
-        return state.get_session(self.outputs or ())
+        return state.get_session(list(map(as_tensor, self.outputs or ())))
 
     # Inputs
 
@@ -290,7 +291,7 @@ class Compiled(Storable):
     def _compiled(self) -> _Compilation:
         self._check_compiled()
         if self._compilation is None:
-            sizes = [getattr(output, "_shape", None) for output in self.outputs]
+            sizes = [getattr(as_tensor(output), "_shape", None) for output in self.outputs]
             taken = [metric.name for metric in self._added_metrics()]
             given = self.loss, self.sample_weight_mode, self._settings
             with self._building():

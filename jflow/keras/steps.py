@@ -16,6 +16,7 @@ from jflow.graph.scopes import name_scope
 from jflow.graph.tensor import Tensor
 from jflow.keras.callback import PREDICT, TRAIN
 from jflow.keras.examples import Examples, Form, Rows, to_feed
+from jflow.layers.calls import as_tensor
 from jflow.layers.keras import state
 from jflow.ops.basic import group
 from jflow.ops.variables.assignment import assign
@@ -74,7 +75,8 @@ class Step:
 
     def _build(self, form: Form) -> _Ops:
         model, phase = self._model, {}
-        keys, outputs = [model.inputs[at] for at in form.inputs], model.outputs
+        keys = [model.inputs[at] for at in form.inputs]
+        outputs = list(map(as_tensor, model.outputs))
         if self._mode != PREDICT:
             placeholders, outputs = model._scores(form)
             keys += placeholders

@@ -9,6 +9,7 @@ from jflow.graph import nest
 from jflow.graph.tensor import Tensor
 from jflow.keras.op_layer import record_as_layer
 from jflow.layers.base import Call, Layer
+from jflow.layers.calls import as_tensor, is_wirable
 
 
 class _Step(NamedTuple):
@@ -21,7 +22,7 @@ class _Step(NamedTuple):
 
 
 def _tensors(structure: Any) -> list[Tensor]:
-    return [x for x in nest.flatten(structure) if isinstance(x, Tensor)]
+    return [x for x in nest.flatten(structure) if is_wirable(x)]
 
 
 def _step_behind(x: Tensor) -> _Step:
@@ -89,14 +90,13 @@ class Wiring:
         known = dict(zip(self._inputs, inputs))
 
         def renewed(structure: Any) -> Any:
-            return nest.map_structure(
-                lambda x: known.get(x, x) if isinstance(x, Tensor) else x, structure
-            )
+            return nest.map_structure(lambda x: known.get(x, x) if is_wirable(x) else x, structure)
 
         for step in self._steps:
             assert step.layer is not None
             call: Call = step.source
             layer = substitute(step.layer)
             results = layer(renewed(call.inputs), *renewed(call.args), **renewed(call.kwargs))
-            known.update(zip(step.gives, nest.flatten(results)))
+            for old, new in zip(step.gives, nest.flatten(results)):
+                known[old], known[as_tensor(old)] = new, as_tensor(new)
         return renewed(self._outputs)

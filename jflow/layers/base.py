@@ -18,6 +18,7 @@ import numpy as np
 
 from jflow.autograph.conversion import call_converted
 from jflow.graph import behavior, dtypes, nest, raw
+from jflow.graph.arguments import unsupported
 from jflow.graph.composite import CompositeTensor
 from jflow.graph.conversion import convert
 from jflow.graph.defaults import get_default_graph, get_default_session
@@ -35,7 +36,16 @@ from jflow.graph.specs import TensorSpec
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.layers import identifiers, naming
 from jflow.layers.autocast import DtypePolicy, casting
-from jflow.layers.calls import Call, History, as_shapes, has_history, masks_of, shapes_of
+from jflow.layers.calls import (
+    Call,
+    History,
+    as_shapes,
+    as_tensor,
+    has_history,
+    is_wirable,
+    masks_of,
+    shapes_of,
+)
 from jflow.layers.holder import Holder, following
 from jflow.layers.input_spec import assert_input_compatibility
 from jflow.layers.keras import state
@@ -343,7 +353,7 @@ class Layer(Holder):
         for source, *_ in call.iterate_inbound():
             source._outbound_nodes.append(call)
         for index, output in enumerate(nest.flatten(call.outputs)):
-            if isinstance(output, Tensor):
+            if is_wirable(output):
                 vars(output)["_keras_history"] = History(self, len(self._inbound_nodes), index)
         self._inbound_nodes.append(call)
 
@@ -452,12 +462,14 @@ class Layer(Holder):
         collections: Any = None,
         *,
         experimental_autocast: bool = True,
+        getter: Callable[..., Variable] | None = None,
     ) -> Any:
         """Make a variable that this layer owns, by default a trainable scalar of its dtype."""
         dtype = dtypes.as_dtype(dtype or self.dtype or dtypes.float32).base_dtype
         self._dtype = self._dtype or dtype.name
         trainable = is_trainable(trainable, synchronization)
-        variable = self._make_variable(
+        make = functools.partial(self._variable_from, getter) if getter else self._make_variable
+        variable = make(
             name,
             () if shape is None else shape,
             dtype,
@@ -476,6 +488,19 @@ class Layer(Holder):
         if self._narrow_dtype and is_wanted and dtype.is_floating:
             self._cast_variables += (variable,)
         return variable
+
+    def _variable_from(
+        self,
+        getter: Callable[..., Variable],
+        name: str | None,
+        shape: object,
+        dtype: dtypes.DType,
+        initializer: object,
+        regularizer: object,
+        **options: object,
+    ) -> Variable:
+        unsupported("add_weight with a getter", regularizer=regularizer)
+        return getter(name=name, shape=shape, dtype=dtype, initializer=initializer, **options)
 
     def add_variable(self, *args: Any, **kwargs: Any) -> Any:
         """Call `add_weight`, of which this is the older name."""
@@ -613,18 +638,10 @@ def _are_pairs(updates: Any) -> bool:
     return any(len(pair) == 2 and isinstance(pair[0], Variable) for pair in pairs)
 
 
-_SYMBOLIC_TYPES: set[type] = set()
-
-
-def register_symbolic_tensor_type(cls: type) -> None:
-    """Have Keras treat an instance as symbolic whenever the tensor that it converts to is."""
-    _SYMBOLIC_TYPES.add(cls)
-
-
 def _is_symbolic(value: object) -> bool:
     if isinstance(value, CompositeTensor):
         return any(map(is_symbolic, value._components()))
-    return is_symbolic(convert(value) if isinstance(value, tuple(_SYMBOLIC_TYPES)) else value)
+    return is_symbolic(as_tensor(value))
 
 
 def _is_literal(value: Any) -> bool:

@@ -6,6 +6,7 @@ import dataclasses
 from typing import Any, NamedTuple, Protocol
 
 from jflow.graph import nest
+from jflow.graph.conversion import convert
 from jflow.graph.shapes import TensorShape, to_shape
 from jflow.graph.tensor import Tensor, TensorLike
 
@@ -61,6 +62,24 @@ class Call:
             "node_indices": self.node_indices,
             "tensor_indices": self.tensor_indices,
         }
+
+
+_SYMBOLIC_TYPES: tuple[type, ...] = ()
+
+
+def register_symbolic_tensor_type(cls: type) -> None:
+    """Let layers give and take instances of a class that converts to a tensor."""
+    global _SYMBOLIC_TYPES
+    _SYMBOLIC_TYPES += (cls,)
+
+
+def is_wirable(x: object) -> bool:
+    return isinstance(x, (Tensor, *_SYMBOLIC_TYPES))
+
+
+def as_tensor(x: TensorLike) -> TensorLike:
+    """Give the tensor that an instance of a registered class stands for. Leave all else."""
+    return convert(x) if isinstance(x, _SYMBOLIC_TYPES) else x
 
 
 def shapes_of(tensors: TensorLike) -> Any:

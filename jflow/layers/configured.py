@@ -134,7 +134,8 @@ class Configured(Layer):
         prefix = options.pop("prefix", name)
         for kind in ("initializer", "regularizer", "constraint"):
             options.setdefault(kind, getattr(self, f"{prefix}_{kind}", None))
-        return self.add_weight(name, shape, **{"trainable": True} | options)
+        options.setdefault("trainable", True)
+        return self.add_weight(name, shape, **options)
 
     def _size_at(self, input_shape: Any, axis: int) -> int:
         shape = TensorShape(input_shape)

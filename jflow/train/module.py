@@ -9,6 +9,7 @@ from typing import Any
 
 from jflow.graph import scopes
 from jflow.layers.holder import Holder
+from jflow.ops.linalg.linear_operator import LinearOperator
 from jflow.ops.variables.variable import Variable
 from jflow.train.checkpoints.object_graph import PENDING, Trackable
 
@@ -72,7 +73,7 @@ class Module(Trackable):
                     seen.add(id(leaf))
                     if predicate is None or predicate(leaf):
                         yield (way, leaf) if with_path else leaf
-                    if recursive and isinstance(leaf, Module | Holder):
+                    if recursive and isinstance(leaf, Module | Holder | LinearOperator):
                         submodules.append((way, leaf))
             for way, submodule in submodules:
                 yield from walk(submodule, way, {*parents, id(submodule)})

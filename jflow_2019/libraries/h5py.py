@@ -22,11 +22,20 @@ def File(
     return h5py.File(name, mode or "r", *more, **options)
 
 
+class _Nothing(np.ndarray):
+    """An empty array was false. Keras 2.2 asks, of the names of a layer that has no weights."""
+
+    def __bool__(self) -> bool:
+        return bool(self.size and super().__bool__())
+
+
 class _Attributes(h5py.AttributeManager):
     """Gives back as bytes an attribute that was written as bytes, as Keras 2 expects."""
 
     def __getitem__(self, name: str) -> object:
         found = super().__getitem__(name)
+        if isinstance(found, np.ndarray) and not found.size:
+            return found.view(_Nothing)
         text = h5py.check_string_dtype(self.get_id(name).dtype)
         if text != ("ascii", None) or isinstance(found, h5py.Empty):
             return found

@@ -217,3 +217,16 @@ def restore_in_compiled_code() -> None:
             (members,) = gc.get_referents(vars(kind))
             members["tostring"] = members["tobytes"]
             ctypes.pythonapi.PyType_Modified(ctypes.py_object(kind))
+
+
+def _giving_a_list(function: Callable[..., object]) -> Callable[..., object]:
+    @functools.wraps(function)
+    def old(*arguments: object, **options: object) -> object:
+        result = function(*arguments, **options)
+        return list(result) if isinstance(result, tuple) else result
+
+    return old
+
+
+meshgrid, gradient = _giving_a_list(np.meshgrid), _giving_a_list(np.gradient)
+broadcast_arrays = _giving_a_list(np.broadcast_arrays)

@@ -132,6 +132,8 @@ with h5py.File("old.h5") as file:
     data = file.create_dataset("x", data=2)
     data.attrs["name"] = b"d"
     show("h5py", file.attrs["one"], list(file.attrs["many"]) == [b"b"], file.attrs.get("text"))
+    file.attrs["none"] = []
+    show("an empty attribute", bool(file.attrs["none"]))
     show("a dataset", data.value, data.attrs["name"])
 show("Pillow", Image.ANTIALIAS == Image.LANCZOS)
 matplotlib.style.use("seaborn-darkgrid")
@@ -188,6 +190,10 @@ show(
 show("gcd", fractions.gcd(12, 18), fractions.gcd(12, -18), base64.encodestring(b"a"))
 show("inspect", inspect.getargspec(lambda a, b=1, **c: 0), isinstance([], collections.Sequence))
 show("members", array.array("b", [65]).tostring(), threading.current_thread().isAlive())
+window = [slice(None)] * 2
+window[1] = slice(1)
+show("a list of slices", np.eye(2)[window].tolist())
+show("lists of grids", type(np.meshgrid([1], [2])), type(np.gradient(np.eye(2))))
 show("XML", [child.tag for child in ElementTree.fromstring("<a><b/></a>").getchildren()])
 
 

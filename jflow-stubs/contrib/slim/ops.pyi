@@ -11,7 +11,7 @@ from jflow.compat.internals.framework import (
 from jflow.compat.internals.gradient_rules import (
     get_gradient_function as get_gradient_function, gradient_registry as _gradient_registry
 )
-from jflow.compat.version_2.arrays import convert_to_tensor as _convert_to_tensor
+from jflow.compat.version_2.arrays import convert_to_tensor as _arrays_convert_to_tensor
 from jflow.compat.version_2.control import name_scope as _name_scope
 from jflow.eager.switches import (
     disable_eager_execution as disable_eager_execution,
@@ -20,6 +20,7 @@ from jflow.eager.switches import (
 from jflow.graph.composite import (
     IndexedSlices as IndexedSlices, IndexedSlicesValue as IndexedSlicesValue,
     SparseTensor as SparseTensor, SparseTensorValue as SparseTensorValue,
+    convert_to_tensor_or_indexed_slices as _convert_to_tensor_or_indexed_slices,
     convert_to_tensor_or_indexed_slices as convert_to_tensor_or_indexed_slices
 )
 from jflow.graph.conversion import (
@@ -61,7 +62,8 @@ _TensorLike = _Operators
 _as_graph_element = _as_graph_element
 _get_graph_from_inputs = _graph_from_inputs
 _gradient_registry = _gradient_registry
-convert_to_tensor_v2 = _convert_to_tensor
+convert_to_tensor_or_composite = _convert_to_tensor_or_indexed_slices
+convert_to_tensor_v2 = _arrays_convert_to_tensor
 internal_convert_n_to_tensor = _convert_n_to_tensor
 name_scope_v2 = _name_scope
 no_gradient = _not_differentiable

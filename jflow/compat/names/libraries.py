@@ -32,6 +32,7 @@ NAMES = {
     "graph.specs": {
         f"{_FRAMEWORK}.type_spec": "TypeSpec BatchableTypeSpec=TypeSpec type_spec_from_value"
     },
+    "compat.version_2.testing": {f"{_OPS}.gradient_checker_v2": "compute_gradient"},
     "estimator.columns.base": {
         _COLUMNS: "_LazyBuilder=Features",
         f"{_COLUMNS}_v2": "FeatureTransformationCache=Features",
@@ -47,12 +48,15 @@ NAMES = {
         """,
         f"{_COLUMNS}_v2": "_StateManagerImpl=StateManager",
     },
-    "graph.composite": {f"{_FRAMEWORK}.composite_tensor": "CompositeTensor"},
+    "graph.composite": {
+        f"{_FRAMEWORK}.composite_tensor": "CompositeTensor",
+        f"{_FRAMEWORK}.ops": "convert_to_tensor_or_composite=convert_to_tensor_or_indexed_slices",
+    },
     "graph.conversion": {
         f"{_FRAMEWORK}.constant_op": "_tensor_shape_tensor_conversion_function=convert_to_tensor",
     },
     "graph.nest": {"tf.python.util.nest": "_is_namedtuple=is_namedtuple"},
-    "layers.base": {"tf.python.keras.utils.tf_utils": "register_symbolic_tensor_type"},
+    "layers.calls": {"tf.python.keras.utils.tf_utils": "register_symbolic_tensor_type"},
     "layers.keras.state": {"tf.python.layers.utils": "normalize_data_format=resolve_data_format"},
     "layers.metrics.ranking": {
         f"{_OPS}.metrics_impl": """
@@ -68,6 +72,9 @@ NAMES = {
             initialize_resources local_resources register_resource report_uninitialized_resources
             shared_resources
         """,
+    },
+    "platform.logging": {
+        "tf.logging tf.python.platform.tf_logging": "TaskLevelStatusMessage=error"
     },
     "runtime.conversions": {
         "tf.python.client.session": "register_session_run_conversion_functions",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import unittest
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -264,7 +265,7 @@ class Assertions(absltest.TestCase):
         Those are often the test's own, which hold the very words that it looks for. An error of
         another kind `fails` the test, or else passes through.
         """
-        with self.assertRaises(Exception if fails else kind, msg=msg) as caught:
+        with unittest.TestCase.assertRaises(self, Exception if fails else kind, msg=msg) as caught:
             yield caught
         error = _without_source(caught.exception)
         if not isinstance(error, kind) or not (

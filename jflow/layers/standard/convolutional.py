@@ -51,7 +51,7 @@ class Conv(Spatial):
         outputs = self._convolve(inputs)
         if self.use_bias:
             outputs = bias_add(outputs, self.bias, self._format)
-        return self.activation(outputs)
+        return outputs if self.activation is None else self.activation(outputs)
 
     def _compute_causal_padding(self) -> list[list[int]]:
         past = self.dilation_rate[0] * (self.kernel_size[0] - 1)

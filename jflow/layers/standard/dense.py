@@ -50,7 +50,8 @@ class Dense(Configured):
 
     def call(self, inputs: Any) -> Tensor:
         outputs = last_axis_product(cast(inputs, self._compute_dtype), self.kernel)
-        return self.activation(bias_add(outputs, self.bias) if self.use_bias else outputs)
+        outputs = bias_add(outputs, self.bias) if self.use_bias else outputs
+        return outputs if self.activation is None else self.activation(outputs)
 
     def compute_output_shape(self, input_shape: Any) -> TensorShape:
         return TensorShape(input_shape).with_rank_at_least(2)[:-1].concatenate([self.units])

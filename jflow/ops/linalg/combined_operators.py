@@ -23,6 +23,7 @@ from jflow.ops.linalg.operators import (
     LinearOperatorScaledIdentity,
     batch_shape_of,
     oriented,
+    unread,
 )
 from jflow.ops.maths import casts
 
@@ -191,9 +192,9 @@ class LinearOperatorLowRankUpdate(LinearOperator):
         dtype = base_operator.dtype
         if diag_update is None and is_diag_update_positive is False:
             raise ValueError("Without a diag_update it is the identity, which is positive.")
-        self.base_operator, self.u = base_operator, convert(u, name="u")
-        self.v = self.u if v is None else convert(v, name="v")
-        self.diag_update = None if diag_update is None else convert(diag_update, name="diag_update")
+        self.base_operator, self.u = base_operator, unread(u, "u")
+        self.v = self.u if v is None else unread(v, "v")
+        self.diag_update = None if diag_update is None else unread(diag_update, "diag_update")
         self.is_diag_update_positive = diag_update is None or is_diag_update_positive
         own = [x for x in (self.u, self.diag_update, self.v) if x is not None]
         if any(x.dtype.base_dtype is not dtype for x in own):

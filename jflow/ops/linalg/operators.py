@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from jflow.graph import dtypes, raw, shape_rules
+from jflow.graph.composite import is_tensor
 from jflow.graph.conversion import convert, shape_tensor
 from jflow.graph.shapes import TensorShape
 from jflow.graph.tensor import Tensor, TensorLike
@@ -15,6 +16,11 @@ from jflow.ops.linalg import matrices, solvers
 from jflow.ops.linalg.linear_operator import Hint, LinearOperator, same_batch
 from jflow.ops.maths import casts, unary
 from jflow.ops.maths.elementwise import conjugate
+
+
+def unread(value: TensorLike, name: str) -> Any:
+    """Convert anything but a variable, which must be read each time that the operator acts."""
+    return value if is_tensor(value) else convert(value, name=name)
 
 
 class LinearOperatorFullMatrix(LinearOperator):
@@ -29,7 +35,7 @@ class LinearOperatorFullMatrix(LinearOperator):
         is_square: Hint = None,
         name: str = "LinearOperatorFullMatrix",
     ) -> None:
-        self._matrix = convert(matrix, name="matrix")
+        self._matrix = unread(matrix, "matrix")
         self._matrix.shape.with_rank_at_least(2)
         if not (self._matrix.dtype.is_floating or self._matrix.dtype.is_complex):
             raise TypeError(f"{name} needs real or complex floats, not {self._matrix!r}.")
@@ -43,7 +49,7 @@ class LinearOperatorFullMatrix(LinearOperator):
         return raw.Shape(self._matrix)
 
     def _to_dense(self) -> Tensor:
-        return self._matrix
+        return convert(self._matrix)
 
 
 class _Triangular(LinearOperator):
@@ -72,10 +78,16 @@ class LinearOperatorLowerTriangular(_Triangular, LinearOperatorFullMatrix):
         name: str = "LinearOperatorLowerTriangular",
     ) -> None:
         hints = is_non_singular, is_self_adjoint, is_positive_definite, _square(is_square, name)
-        super().__init__(matrices.triangle(convert(tril, name="tril")), *hints, name)
+        super().__init__(unread(tril, "tril"), *hints, name)
+
+    def _to_dense(self) -> Tensor:
+        return matrices.triangle(convert(self._matrix))
+
+    def _diag_part(self) -> Tensor:
+        return raw.MatrixDiagPart(self._matrix)
 
     def _solve(self, rhs: Tensor, adjoint: bool = False, adjoint_arg: bool = False) -> Tensor:
-        sides = same_batch(self._matrix, rhs, adjoint_arg)
+        sides = same_batch(self._to_dense(), rhs, adjoint_arg)
         return solvers.matrix_triangular_solve(*sides, adjoint=adjoint)
 
 
@@ -97,24 +109,28 @@ class LinearOperatorDiag(_Triangular):
         is_square: Hint = None,
         name: str = "LinearOperatorDiag",
     ) -> None:
-        self.diag = convert(diag, name="diag")
+        self._diag = unread(diag, "diag")
         self.diag.shape.with_rank_at_least(1)
-        if not self.diag.dtype.is_complex:
+        if not self._diag.dtype.is_complex:
             if is_self_adjoint is False:
                 raise ValueError("A real diagonal operator is always self-adjoint.")
             is_self_adjoint = True
         hints = is_non_singular, is_self_adjoint, is_positive_definite, _square(is_square, name)
-        super().__init__(self.diag.dtype, [self.diag], *hints, name)
+        super().__init__(self._diag.dtype, [self._diag], *hints, name)
+
+    @property
+    def diag(self) -> Tensor:
+        return self._diag
 
     def _shape(self) -> TensorShape:
-        return self.diag.shape.concatenate(self.diag.shape[-1:])
+        return self._diag.shape.concatenate(self._diag.shape[-1:])
 
     def _shape_tensor(self) -> Tensor:
         shape = raw.Shape(self.diag)
         return raw.ConcatV2([shape, shape[-1:]], 0)
 
     def _column(self, adjoint: bool) -> Tensor:
-        return raw.ExpandDims(conjugate(self.diag) if adjoint else self.diag, -1)
+        return raw.ExpandDims(conjugate(self._diag_part()) if adjoint else self.diag, -1)
 
     def _matmul(self, x: Tensor, adjoint: bool = False, adjoint_arg: bool = False) -> Tensor:
         return oriented(x, adjoint_arg) * self._column(adjoint)
@@ -126,7 +142,7 @@ class LinearOperatorDiag(_Triangular):
         return raw.MatrixDiag(self.diag)
 
     def _diag_part(self) -> Tensor:
-        return self.diag
+        return convert(self.diag)
 
 
 def oriented(x: Tensor, adjoint: bool) -> Tensor:
@@ -147,10 +163,16 @@ class LinearOperatorScaledIdentity(LinearOperatorDiag):
         assert_proper_shapes: bool = False,
         name: str = "LinearOperatorScaledIdentity",
     ) -> None:
-        self.multiplier = convert(multiplier, name="multiplier")
-        ones = raw.Fill([num_rows], casts.cast(1, self.multiplier.dtype))
+        self.multiplier = unread(multiplier, "multiplier")
+        self._ones = raw.Fill([num_rows], casts.cast(1, self.multiplier.dtype.base_dtype))
         hints = is_non_singular, is_self_adjoint, is_positive_definite, is_square
-        super().__init__(raw.ExpandDims(self.multiplier, -1) * ones, *hints, name)
+        super().__init__(self.diag, *hints, name)
+        self.graph_parents = [self.multiplier]
+
+    @property
+    def diag(self) -> Tensor:
+        is_fixed = isinstance(self.multiplier, Tensor) and hasattr(self, "_diag")
+        return self._diag if is_fixed else raw.ExpandDims(self.multiplier, -1) * self._ones
 
 
 class LinearOperatorIdentity(LinearOperatorScaledIdentity):

@@ -118,10 +118,10 @@ class EagerTemplate(Template):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         outer = default_store()
-        self._store = EagerVariableStore(outer if outer._keeps_eager_variables else None)
+        self._template_store = EagerVariableStore(outer if outer._keeps_eager_variables else None)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        with self._store.as_default():
+        with self._template_store.as_default():
             return super().__call__(*args, **kwargs)
 
     def _watched(self) -> list[Variable]:
@@ -131,5 +131,9 @@ class EagerTemplate(Template):
         """A restore asks in the middle of the first call too."""
         if (scope := self.variable_scope_name) is None or key == GraphKeys.LOCAL_VARIABLES:
             return []
-        own = [variable for variable in self._store.variables() if variable.name.startswith(scope)]
+        own = [
+            variable
+            for variable in self._template_store.variables()
+            if variable.name.startswith(scope)
+        ]
         return [v for v in own if v.trainable or key == GraphKeys.GLOBAL_VARIABLES]

@@ -14,6 +14,7 @@ from jflow.formats import protos
 from jflow.formats.checkpoints import pieces, store
 from jflow.formats.checkpoints.reader import CheckpointReader
 from jflow.graph.defaults import get_default_graph
+from jflow.graph.shapes import TensorShape
 from jflow.layers.holder import Holder
 from jflow.layers.tracking import Tracker, tracked_attributes
 from jflow.ops.variables.variable import Variable
@@ -38,6 +39,9 @@ class Trackable(Tracker):
     """An object whose attributes a checkpoint follows."""
 
     def __setattr__(self, name: str, value: object) -> None:
+        # TensorFlow Probability assigns to a read-only `shape` what it already is.
+        if isinstance(value, TensorShape) and repr(getattr(self, name, None)) == repr(value):
+            return
         super().__setattr__(name, value)
         if (pending := vars(self).get(PENDING)) and _holds_state(value):
             pending.advance()

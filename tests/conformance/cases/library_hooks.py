@@ -187,7 +187,6 @@ def case_a_composite_tensor_of_a_library(tf):
         def _from_components(self, parts):
             return Pair(*parts)
 
-    internal(tf, "python.keras.utils.tf_utils").register_symbolic_tensor_type(Pair)
     pair = Pair(tf.constant(1), tf.constant([2.0]))
     doubled = tf.nest.map_structure(lambda x: x * 2, pair, expand_composites=True)
     chosen = tf.cond(tf.placeholder_with_default(True, []), lambda: doubled, lambda: pair)
@@ -384,3 +383,67 @@ def case_adding_operators(tf):
         sample(2, 2), sample(3, 2, 1), lower=False
     )
     return [type(x).__name__ for x in sums], evaluate(tf, [[x.to_dense() for x in sums], solved])
+
+
+def case_an_operator_reads_its_variables_each_time(tf):
+    number, vector, matrix = (
+        tf.Variable(np.ones([2] * n, "f"), use_resource=True) for n in range(3)
+    )
+    module, linalg = tf.Module(), tf.linalg
+    module.operators = [
+        linalg.LinearOperatorScaledIdentity(2, number),
+        linalg.LinearOperatorDiag(vector),
+        linalg.LinearOperatorLowerTriangular(matrix),
+    ]
+    with tf.control_dependencies([v.assign(v * 3) for v in (number, vector, matrix)]):
+        dense = [operator.to_dense() for operator in module.operators]
+    return evaluate(tf, dense), len(module.trainable_variables)
+
+
+def case_a_concrete_function_that_trains_the_variables_of_a_graph(tf):
+    v, optimizer = tf.Variable(4.0, use_resource=True), tf.keras.optimizers.SGD(0.25, 0.5)
+
+    @tf.function(autograph=False)
+    def step(unused):
+        with tf.GradientTape() as tape:
+            loss = v * v
+        optimizer.apply_gradients([(tape.gradient(loss, v), v)])
+        return loss
+
+    trace = step.get_concrete_function(tf.TensorSpec([]))
+    return trace.output_shapes.as_list(), evaluate(
+        tf, tf.map_fn(step, tf.zeros([3]), parallel_iterations=1)
+    )
+
+
+def case_a_module_takes_the_value_that_a_property_has(tf):
+    class Shaped(tf.Module):
+        x = tf.zeros([2])
+        shape = property(lambda self: self.x.shape)
+
+    module = Shaped()
+    return [raised(lambda: setattr(module, "shape", x.shape)) for x in (module.x, tf.zeros([3]))]
+
+
+def case_layers_that_give_a_class_of_a_library(tf):
+    class Boxed:
+        def __init__(self, value):
+            self.value, self.shape, self.dtype = value, value.shape, value.dtype
+
+    class Box(tf.keras.layers.Layer):
+        def call(self, inputs):
+            return Boxed(inputs * 2)
+
+    tf.register_tensor_conversion_function(Boxed, lambda box, **options: box.value)
+    internal(tf, "python.keras.utils.tf_utils").register_symbolic_tensor_type(Boxed)
+    x, dense = tf.keras.Input([1]), tf.keras.layers.Dense(1, kernel_initializer="ones")
+    dense.activation = None
+    model = tf.keras.Model(x, Box()(dense(x)))
+    result = model(tf.ones([1, 1]))
+    return evaluate(tf, result.value), len(model.weights), raised(lambda: tf.TensorShape("None"))
+
+
+def case_a_weight_that_exists_already(tf):
+    layer, v = tf.keras.layers.Layer(), tf.Variable(1.0, use_resource=True)
+    added = layer.add_weight("w", [], trainable=False, getter=lambda *_, **__: v)
+    return added is v, len(layer.non_trainable_weights), len(layer.trainable_weights)
