@@ -213,7 +213,8 @@ def test_bad_arguments_are_named():
 
 def test_forward_mode_follows_the_graphs_rules():
     x, w = tf.placeholder(tf.float32, [4, 3]), tf.Variable(X[:3], name="w")
-    outputs = custom(x, w) + overridden(x, w), tf.argmax(x, 1)
+    sampled = tf.contrib.resampler.resampler(tf.nn.lrn(w[None, None]), w[None, :, :2] ** 2 / 4)
+    outputs = custom(x, w) + overridden(x, w) + sampled[0, 0], tf.argmax(x, 1)
     function, variables = tf.interop.to_jax(started(), [x], outputs)
 
     def smooth(variables):

@@ -10,10 +10,11 @@ import numpy as np
 from jflow.graph import raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel, no_gradient
+from jflow.graph.registry import gradient, kernel
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays.combining import combine_at
+from jflow.ops.gradients.vjp import gradient_by_vjp
 
 
 def resampler(data: TensorLike, warp: TensorLike, name: str = "resampler") -> Tensor:
@@ -39,7 +40,7 @@ def _corners(cx: Context, data: Array, warp: Array) -> Iterator[tuple[Array, Arr
         place = xp.floor(warp) + corner
         is_inside = is_near & ((place >= 0) & (place < sizes)).all(-1, keepdims=True)
         x, y = xp.moveaxis(xp.where(is_inside, place, 0).astype(np.int32), -1, 0)
-        shares = xp.where(is_inside, 1 - abs(place - warp), 0)
+        shares = xp.where(is_inside, 1 + (warp - place) * (2 * corner - 1), 0)
         pixel = (image * data.shape[1] + y) * data.shape[2] + x
         yield pixel, shares.prod(-1, keepdims=True), shares[..., ::-1] * (2 * corner - 1)
 
@@ -72,4 +73,4 @@ def _resample_gradient(op: Operation, grad: Tensor) -> list[Tensor]:
     return list(raw.ResamplerGrad(*op.inputs, grad))
 
 
-no_gradient("ResamplerGrad")
+gradient_by_vjp("ResamplerGrad")

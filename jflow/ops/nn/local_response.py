@@ -10,6 +10,7 @@ from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.gradients.vjp import gradient_by_vjp
 from jflow.ops.maths.precision import widen
 
 
@@ -69,3 +70,6 @@ def _lrn_grad(
 def _lrn_gradient(op: Operation, grad: Tensor) -> Any:
     attrs = {name: op._attrs[name] for name in ("depth_radius", "bias", "alpha", "beta")}
     return raw.LRNGrad(grad, op.inputs[0], op.outputs[0], **attrs)
+
+
+gradient_by_vjp("LRNGrad")
