@@ -3,10 +3,13 @@
 $TF1 tests/conformance/record.py AREA...            new cases only
 $TF1 tests/conformance/record.py AREA -k WORD       also those whose name contains WORD
 $TF1 tests/conformance/record.py AREA --eager       which cases give the same answer eagerly
+
+An area for something that 1.15 lacks names an earlier `RELEASE`.
 """
 
 import argparse
 import contextlib
+import importlib
 import json
 import os
 import sys
@@ -64,8 +67,10 @@ def main():
     sys.path.insert(0, str(HERE / "cases"))
     import tensorflow as tf
 
-    if "jflow" in sys.modules or not tf.__version__.startswith("1.15"):
-        sys.exit("Recording needs the real TensorFlow 1.15.")
+    for area in args.areas:
+        release = getattr(importlib.import_module(area), "RELEASE", "1.15")
+        if "jflow" in sys.modules or not tf.__version__.startswith(release):
+            sys.exit(f"Recording {area} needs the real TensorFlow {release}.")
     tf.logging.set_verbosity(tf.logging.ERROR)
     failures = [
         record_eager(tf, area) if args.eager else record(tf, area, args.k) for area in args.areas
