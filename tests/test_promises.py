@@ -39,7 +39,7 @@ FLAGS = {
         --gradient-dtype --memory-limit --processes --coordinator --process-id --detect --own-data
         --max-restarts --precision --python2
     """,
-    "pip": "-r -c -e -i -f --extra-index-url --trusted-host --no-index",
+    "pip": "-r -c -e -i -f --extra-index-url --trusted-host --no-index --no-cache-dir --pre -q -U",
     "check": "--python2",
     "convert": "--to --force",
     "inspect": "",

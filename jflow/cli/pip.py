@@ -24,7 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(flag, action="append_const", dest="options", const=flag)
     parser.add_argument("-q", "--quiet", action="count", help="pip is quiet anyway")
     parser.add_argument(
-        "-U", "--upgrade", action="store_true", help="accepted; a release that serves is kept"
+        "-U",
+        "--upgrade",
+        action="store_true",
+        help="replace what is installed, if it is not jflow's",
     )
 
 

@@ -47,6 +47,7 @@ _MOVED = {
     "layers.keras.preprocessing.to_categorical": "keras.library.arrays",
     "layers.keras.sequential": "keras.sequential",
     "layers.keras.wiring": "keras.wiring",
+    "ops.control.functional.vectorized_map": "ops.parallel_for.mapping",
     "ops.gradients.tape": "eager.tape",
     "ops.image.warps.resampler": "ops.image.resampler",
     "ops.variables.creators.disable_resource_variables": "graph.behavior",

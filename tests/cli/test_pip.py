@@ -70,6 +70,14 @@ def test_the_release_that_a_request_gets(wanted, version, monkeypatch):
     assert [wheel.version for wheel in found.wheels.values()] == [version] * bool(version)
 
 
+@pytest.mark.parametrize("upgrades", [False, True])
+def test_an_installed_release_that_serves_is_replaced_only_on_request(upgrades, monkeypatch):
+    monkeypatch.setattr(plan, "installed_version", lambda name: "0.1")
+    found = plan.Plan(Index(), {}, upgrades)
+    found.follow(requests.from_arguments(["fire"], []))
+    assert [wheel.version for wheel in found.wheels.values()] == ["0.7"] * upgrades
+
+
 def test_a_package_that_is_nowhere_is_named_with_its_line(tmp_path):
     (tmp_path / "r.txt").write_text("# A comment.\nnowhere==1\n")
     with pytest.raises(InstallError, match=r"nowhere==1, which .*r.txt:2 asks for. Nothing was"):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import jflow as tf
-from jflow.cli import check
+from jflow.cli.main import main
 from jflow.compat import namespaces
 
 NAMES_FILE = Path(__file__).resolve().parents[2] / "tools" / "tensorflow_names.txt"
@@ -102,13 +102,23 @@ def test_a_patch_shows_through_compat_v1(monkeypatch):
     assert Saver is tf.compat.v1.train.Saver is patch
 
 
+@pytest.fixture
+def checked(tmp_path, capsys):
+    def findings(*lines):
+        (tmp_path / "a.py").write_text("\n".join(["import tensorflow as tf", *lines]))
+        main(["check", str(tmp_path / "a.py")])
+        return capsys.readouterr().out.splitlines()[:-1]
+
+    return findings
+
+
 @pytest.mark.parametrize("name", PRIVATE)
-def test_check_reports_a_source_module_as_lacking(name):
+def test_check_reports_a_source_module_as_lacking(name, checked):
     assert tf.train.Saver and tf.layers.Dense and tf.data.Dataset and tf.Session
-    (finding,) = check._check(f"import tensorflow as tf\ntf.{name}.anything")
-    assert finding[1].startswith("jflow lacks") and finding[1].endswith(name)
+    (finding,) = checked(f"tf.{name}.anything")
+    assert ": jflow lacks" in finding and finding.endswith(name)
 
 
-def test_check_still_sees_into_classes_and_namespaces():
+def test_check_still_sees_into_classes_and_namespaces(checked):
     uses = ["tf.GraphKeys.UPDATE_OPS", "tf.train.Saver.save", "tf.__version__", "tf.train.__name__"]
-    assert check._check("\n".join(["import tensorflow as tf", *uses])) == []
+    assert checked(*uses) == []

@@ -43,7 +43,7 @@ def _plan(arguments: argparse.Namespace, folder: Path) -> Plan:
             listed, more = requests.from_file(path, is_constraint)
             wanted, options = wanted + listed, options + more
     print("Finding releases that install on this Python...", file=sys.stderr)
-    found = Plan(Pip(options, folder), own_versions())
+    found = Plan(Pip(options, folder), own_versions(), arguments.upgrade)
     found.follow(wanted)
     found.follow(requests.from_arguments(["tensorflow", *stand_ins.COMPANIONS], []))
     return found

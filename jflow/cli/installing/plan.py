@@ -44,6 +44,7 @@ class Plan:
     pip: Pip
     kept: dict[str, str]
     """The versions that must stay."""
+    upgrades: bool = False
     asked: dict[str, Request] = dataclasses.field(default_factory=dict)
     """The request that won, by the package that answers it."""
     wheels: dict[Request, Wheel] = dataclasses.field(default_factory=dict)
@@ -71,9 +72,14 @@ class Plan:
             return False
         if request.source or not request.requirement or request.requirement.extras:
             return True
+        if self.upgrades and request.place not in self._packages():
+            return True
         version = installed_version(name)
         wanted = request.requirement.specifier & releases.WORKING.get(name, "")
         return version is None or not wanted.contains(version, prereleases=True)
+
+    def _packages(self) -> set[str]:
+        return {f"{wheel.name} {wheel.version}" for wheel in self.wheels.values()}
 
     def _find(self, request: Request) -> Wheel:
         try:
