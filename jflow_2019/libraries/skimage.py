@@ -52,7 +52,7 @@ def resize(image: np.ndarray, *arguments: object, **options: object) -> np.ndarr
 
 
 def gaussian(
-    image: np.ndarray, sigma: object = 1, multichannel: bool | None = None, **options: object
+    image: np.ndarray, sigma: object = 1, *, multichannel: bool | None = None, **options: object
 ) -> np.ndarray:
     options = _channels(multichannel, np.shape(image)[2:] == (3,)) | options
     return old_form(skimage.filters.gaussian, {"output": "out"})(image, sigma, **options)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -66,13 +67,12 @@ def KMeans(
     return _current("cluster.KMeans")(n_clusters, init, n_init, *arguments, **options)
 
 
-def LogisticRegression(
-    *arguments: object, multi_class: str = "auto", **options: object
-) -> BaseEstimator:
-    model = _current("linear_model.LogisticRegression")(*arguments, **options)
-    if multi_class == "ovr":
-        return _current("multiclass.OneVsRestClassifier")(model)
-    return model
+def LogisticRegression(*arguments: object, **options: object) -> BaseEstimator:
+    make = _current("linear_model.LogisticRegression")
+    is_taken = "multi_class" in inspect.signature(make.__wrapped__).parameters  # type: ignore[attr-defined]
+    if not is_taken and options.pop("multi_class", None) == "ovr":
+        return _current("multiclass.OneVsRestClassifier")(make(*arguments, **options))
+    return make(*arguments, **options)
 
 
 def Imputer(

@@ -126,7 +126,7 @@ def write_wheel(folder, name, version, *fields):
         lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}", *fields]
         wheel.writestr(f"{info}/METADATA", "\n".join(lines))
         wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        wheel.writestr(f"{info}/RECORD", "")
+        wheel.writestr(f"{info}/RECORD", f"{name}.py,,\n")
         wheel.writestr(f"{name}.py", f"version = {version!r}")
 
 
@@ -141,8 +141,10 @@ def test_after_installing_every_python_of_the_environment_has_tensorflow(tmp_pat
         (info / "METADATA").write_text(f"Name: {name}\nVersion: 70\n")
     write_wheel(tmp_path, "old", "1", "Requires-Dist: tensorflow<1.13", "Requires-Dist: new==1")
     write_wheel(tmp_path, "new", "2", "Requires-Python: >=3.11", "Requires-Dist: inner")
-    write_wheel(tmp_path, "inner", "3")
-    text = "--no-index\n-f .\ntensorflow-gpu==1.14.0 # or the CPU's\nnumpy==1.16.4\nold\n"
+    write_wheel(tmp_path, "inner", "3", "Requires-Dist: networkx>=3")
+    write_wheel(tmp_path, "networkx", "2.3")
+    write_wheel(tmp_path, "networkx", "3.0")
+    text = "--no-index\n-f .\ntensorflow-gpu==1.14.0 # or the CPU's\nnumpy==1.16.4\nold\nnetworkx\n"
     (tmp_path / "requirements.txt").write_text(text, "utf-16", newline="\r\n")
     (tmp_path / "program.py").write_text(PROGRAM)
 
@@ -160,6 +162,7 @@ def test_after_installing_every_python_of_the_environment_has_tensorflow(tmp_pat
         "tensorflow-gpu==1.14.0 (requirements.txt:3): jflow stands in for it",
     ]
     assert python("program.py") == ["1.15.5 1.15.5 3 (2,)", "TensorFlow 1.x selected.", "jflow"]
+    assert (site / "networkx.py").read_text() == "version = '2.3'"
 
 
 PROGRAM = """

@@ -64,6 +64,15 @@ def _install(plan: Plan) -> None:
     plan.pip.install("--no-deps", *old)
     if current:
         _install_current(plan, current)
+        _put_back_preferred(plan)
+
+
+def _put_back_preferred(plan: Plan) -> None:
+    """Undo pip's upgrades to another interface, as of networkx for scikit-image's sake."""
+    importlib.invalidate_caches()
+    preferred = (wheel for wheel in plan.wheels.values() if wheel.name in releases.PREFERRED)
+    if moved := [str(x.path) for x in preferred if installed_version(x.name) != x.version]:
+        plan.pip.install("--no-deps", *moved)
 
 
 def _install_current(plan: Plan, chosen: dict[str, str]) -> None:

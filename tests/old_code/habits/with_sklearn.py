@@ -49,3 +49,7 @@ show(
     ],
 )
 show("dense", lambda: preprocessing.OneHotEncoder(sparse=False).fit_transform([[0], [1]]))
+show(
+    "one against the rest",
+    lambda: LogisticRegression(multi_class="ovr").fit(x, [0, 0, 1, 2]).predict(x[:2]),
+)
