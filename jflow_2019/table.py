@@ -230,6 +230,7 @@ if REFUSES_VECTORS_OF_ONE:
     )
 
 WIDENED = {
+    "matplotlib:RcParams": "__setitem__=:taking_old_settings",
     "pandas:Series": "__getitem__=:taking_new_axes",
     "sklearn.utils.validation": "check_array=:taking_matrices",
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ import matplotlib.style
 import numpy as np
 
 if TYPE_CHECKING:
+    from matplotlib import RcParams
     from matplotlib.axes import Axes
     from matplotlib.backend_bases import FigureCanvasBase
     from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -33,6 +34,18 @@ def use(style: object) -> None:
         return name if name in matplotlib.style.available else item
 
     matplotlib.style.use(list(map(renamed, style if isinstance(style, list) else [style])))  # type: ignore[arg-type]
+
+
+def taking_old_settings(setitem: Callable[..., None]) -> Callable[..., None]:
+    """Take a preamble as a list of lines, and the settings that are gone."""
+
+    def __setitem__(self: RcParams, key: str, value: object) -> None:
+        if key.endswith(".preamble") and isinstance(value, list | tuple):
+            value = "\n".join(value)
+        if key not in ("text.latex.unicode", "text.latex.preview", "savefig.frameon", "axes.hold"):
+            setitem(self, key, value)
+
+    return __setitem__
 
 
 def hold(*arguments: object) -> None:

@@ -48,3 +48,5 @@ show("gca", lambda: [plt.figure().gca(projection="3d").name, plt.gca(projection=
 show("Axes3D", lambda: [Axes3D(plt.figure()).w_xaxis.axis_name != "", len(plt.gcf().axes)])
 show("subplot", lambda: [plt.subplot("211").name, plt.figure().add_subplot("111").name])
 show("others", lambda: [mlab.normpdf(np.ones(1), 0, 2), cm.get_cmap("jet", 3)(1)])
+matplotlib.rcParams.update({"pgf.preamble": ["a", "b"], "text.latex.unicode": True})
+show("preamble", lambda: "".join(matplotlib.rcParams["pgf.preamble"]).replace("\n", ""))
