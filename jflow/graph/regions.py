@@ -7,7 +7,7 @@ TensorFlow, and pruning a loop or a branch is plain reachability.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 class Region:
     """A subgraph that runs when its owner says. This base class is the body of a function."""
+
+    lift: Callable[[Tensor], Tensor] | None = None
+    """Builds one of its tensors again outside, if the region lets such a one start a variable."""
 
     def __init__(self, name: str, parent: Region | None) -> None:
         self.name = name

@@ -12,6 +12,7 @@ from jflow.graph.composite import SparseTensor, SparseTensorValue
 from jflow.keras.objective import Endpoint
 from jflow.keras.per_output import per_output
 from jflow.layers.keras import losses
+from jflow.ops.ragged.tensor import RaggedTensor
 
 if TYPE_CHECKING:
     from jflow.keras.model import Model
@@ -171,6 +172,10 @@ def _inputs(model: Model, x: Data) -> tuple[tuple[int, ...], list[Rows]]:
     values = []
     for at, value in zip(places, _by_name("input", x, [names[at] for at in places])):
         tensor = model.inputs[at]
+        if isinstance(tensor, RaggedTensor):
+            raise NotImplementedError(
+                "jflow cannot feed ragged inputs to a Keras model. Call the model on them instead."
+            )
         wanted = (
             shapes.to_shape(tensor.shape) if isinstance(tensor, SparseTensor) else tensor._shape
         )

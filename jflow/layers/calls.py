@@ -9,6 +9,7 @@ from jflow.graph import nest
 from jflow.graph.conversion import convert
 from jflow.graph.shapes import TensorShape, to_shape
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.ragged.tensor import RaggedTensor
 
 
 class Named(Protocol):
@@ -74,7 +75,7 @@ def register_symbolic_tensor_type(cls: type) -> None:
 
 
 def is_wirable(x: object) -> bool:
-    return isinstance(x, (Tensor, *_SYMBOLIC_TYPES))
+    return isinstance(x, (Tensor, RaggedTensor, *_SYMBOLIC_TYPES))
 
 
 def as_tensor(x: TensorLike) -> TensorLike:

@@ -49,6 +49,12 @@ def test_errors_say_what_to_do():
         tf.Session().run(x, {x: ROWS})
     with pytest.raises(TypeError, match="to_tensor"):
         tf.nn.relu(x)
+    with pytest.raises(NotImplementedError, match="row_splits"):
+        tf.saved_model.build_tensor_info(x)
+    x = tf.keras.Input([None], ragged=True)
+    model = tf.keras.Model(x, tf.keras.layers.Lambda(lambda rows: tf.reduce_sum(rows, 1))(x))
+    with pytest.raises(NotImplementedError, match="Call the model"):
+        model.predict(tf.ragged.constant_value(ROWS))
 
 
 class RaggedAssertions(tf.test.TestCase):

@@ -36,6 +36,7 @@ class InputLayer(Layer):
         dtype = dtype or (floatx() if input_tensor is None else input_tensor.dtype)
         super().__init__(name=name or naming.numbered("input", zero_based=False), dtype=dtype)
         self.built, self.is_placeholder, self.sparse = True, input_tensor is None, sparse
+        self.ragged = ragged
         if input_tensor is None:
             input_tensor = values.placeholder(
                 batch_input_shape, None, dtype, sparse, self.name, ragged
@@ -53,7 +54,7 @@ class InputLayer(Layer):
             "batch_input_shape": None if shape.ndims is None else tuple(shape.as_list()),
             "dtype": self.dtype,
             "sparse": self.sparse,
-            "ragged": False,
+            "ragged": self.ragged,
             "name": self.name,
         }
 

@@ -11,6 +11,7 @@ import numpy as np
 from jflow.graph import conversion, nest, raw
 from jflow.graph.arguments import unsupported
 from jflow.graph.composite import SparseTensor
+from jflow.graph.dtypes import as_dtype
 from jflow.graph.eager import WithValue, graph_mode
 from jflow.graph.scopes import control_dependencies, init_scope
 from jflow.graph.tensor import Tensor, TensorLike
@@ -24,6 +25,7 @@ from jflow.ops.gradients import backprop
 from jflow.ops.host.printing import print_
 from jflow.ops.linalg import matrices
 from jflow.ops.maths.casts import cast
+from jflow.ops.ragged import construction
 from jflow.ops.random import distributions
 from jflow.ops.sparse.construction import sparse_placeholder
 from jflow.ops.variables import assignment
@@ -61,9 +63,16 @@ def placeholder(
     name: Any = None,
     ragged: bool = False,
 ) -> Any:
-    unsupported("keras.backend.placeholder", ragged=ragged)
     shape = (None,) * ndim if ndim and not shape else shape
+    if sparse and ragged:
+        raise ValueError("A placeholder cannot be both sparse and ragged.")
     with graph_mode():
+        if ragged:
+            # The last axis of unknown size is the last ragged one.
+            depth = max((at for at, size in enumerate(shape) if size is None), default=0)
+            return construction.placeholder(
+                as_dtype(dtype or floatx()), depth, shape[depth + 1 :], name
+            )
         return (sparse_placeholder if sparse else basic.placeholder)(dtype or floatx(), shape, name)
 
 

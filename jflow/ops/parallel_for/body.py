@@ -187,6 +187,16 @@ class Body:
         return [stack(x) if isinstance(x, Tensor) else made.get(x, x) for x in results]
 
 
+def lifted(loop: Loop, tensor: Tensor) -> Tensor:
+    """Build a tensor of a body again outside it, unless that needs the index or control flow."""
+    ops, made = Body(loop, [tensor], (), {})._ops, dict[Tensor, Tensor]()
+    if any(op._owner for op in ops):
+        return tensor
+    for op in ops:
+        made.update(zip(op.outputs, _copy(op, [made.get(x, x) for x in op.inputs]).outputs))
+    return made[tensor]
+
+
 def _rule_for(op: Operation, varying: set[int]) -> Callable[[Site], Results] | None:
     traits = registry.traits(op)
     ranks = (x._shape is not None for x in op.inputs if x.dtype.name != "resource")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 
@@ -14,7 +15,7 @@ from jflow.graph.scopes import control_dependencies, name_scope
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays.measuring import as_type
 from jflow.ops.control import loops
-from jflow.ops.parallel_for.body import Body, Item, collected, counted_loop, trip_by_trip
+from jflow.ops.parallel_for.body import Body, Item, collected, counted_loop, lifted, trip_by_trip
 from jflow.ops.parallel_for.site import Size, prefixed
 
 Nest = TensorLike
@@ -135,6 +136,7 @@ def _map(
 
     with name_scope("loop_body", values=stacks) as scope, graph_mode():
         loop, index = counted_loop(scope[:-1], trips)
+        loop.lift = functools.partial(lifted, loop)
         with graph._inside(loop):
             given = argument(index)
             leaves = _leaves(results := function(given))

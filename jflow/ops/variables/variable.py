@@ -151,6 +151,9 @@ class Variable(Operators, metaclass=_Dispatch):
         self._trainable = is_trainable(given.trainable, self._synchronization)
         with name_scope(given.name, "Variable", [given.initial_value]) as scope, init_scope():
             self._initial_value = self._convert_initial_value(given)
+            region = self._initial_value.op._region if is_symbolic(self._initial_value) else None
+            if region is not None and region.lift is not None:
+                self._initial_value = region.lift(self._initial_value)
             if is_symbolic(self._initial_value) and self._initial_value.op._region is not None:
                 raise ValueError(
                     f"The initial value of variable '{scope[:-1]}' is from inside a loop, a "

@@ -12,6 +12,7 @@ from jflow.graph.defaults import get_default_graph
 from jflow.graph.eager import require_graph
 from jflow.graph.graph import Graph
 from jflow.graph.tensor import Tensor
+from jflow.ops.ragged.tensor import RaggedTensor
 from jflow.ops.variables.slice_info import in_scope
 from jflow.train.saved_model import constants
 
@@ -20,6 +21,10 @@ _SPARSE_PARTS = ("indices", "values", "dense_shape")
 
 def build_tensor_info(tensor: Any) -> Any:
     require_graph("build_tensor_info", "Use tf.saved_model.save")
+    if isinstance(tensor, RaggedTensor):
+        raise NotImplementedError(
+            "jflow cannot put a RaggedTensor in a signature. List its flat_values and row_splits."
+        )
     info = protos.TensorInfo(
         dtype=tensor.dtype.as_datatype_enum, tensor_shape=tensor.get_shape().as_proto()
     )

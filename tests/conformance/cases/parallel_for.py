@@ -203,3 +203,8 @@ def case_eager(tf):
             parallel(tf).for_loop(lambda i: i * 2, tf.int32, 2),
         ]
         return [each.numpy() for each in found]
+
+
+def case_a_variable_made_in_the_body(tf):
+    found = parallel(tf).pfor(lambda i: tf.Variable(tf.range(2) * 3) + i, 2)
+    return evaluate(tf, found), len(tf.global_variables())

@@ -220,3 +220,10 @@ def case_eager(tf):
             raised(lambda: tf.RaggedTensor.from_row_splits([1], [0, 2])),
             raised(lambda: tf.convert_to_tensor(a)),
         )
+
+
+def case_keras_input(tf):
+    x = tf.keras.Input([None, 2], ragged=True)
+    y = tf.keras.layers.Lambda(lambda rows: tf.reduce_sum(rows, 1))(x)
+    model, rows = tf.keras.Model(x, y), tf.ragged.constant(C, tf.float32, 1)
+    return x.shape.as_list(), x.ragged_rank, evaluate(tf, model(rows))
