@@ -5,6 +5,7 @@ import pytest
 from parallel_for import BODIES
 
 import jflow as tf
+from jflow.eager.graph import eager_mode
 from jflow.graph.subgraph import Subgraph
 
 LOOPS = ("no rule", "changing shapes", "loop")
@@ -47,3 +48,13 @@ def test_an_assertion_holds_on_every_trip(session):
     assert session.run(y, {x: [0, 1]}).tolist() == [1, 2]
     with pytest.raises(tf.errors.InvalidArgumentError):
         session.run(y, {x: [0, 2]})
+
+
+def test_no_rows_give_no_results_eagerly():
+    with eager_mode():
+        x = tf.ones([2])
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch(x)
+            y = x[:0]
+        assert tape.jacobian(y, x, experimental_use_pfor=False).numpy().shape == (0, 2)
+        assert tf.vectorized_map(lambda row: tf.roll(row, 1, 0), y[:, None]).numpy().shape == (0, 1)

@@ -37,6 +37,8 @@ def _rows(y: Tensor, kept: int, pullback: Pullback, at_once: int | None) -> list
         is_connected[:] = (grad is not None for grad in found)
         return [convert(grad) for grad in found if grad is not None]
 
+    if known == 0:
+        at_once = None
     rows = iter(trip_by_trip(row, count) if at_once == 1 else pfor(row, count, at_once))
     return [next(rows) if connected else None for connected in is_connected]
 

@@ -13,6 +13,7 @@ from jflow.graph.eager import executing_eagerly, graph_mode, is_symbolic
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import control_dependencies, name_scope
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.arrays.filling import zeros
 from jflow.ops.arrays.measuring import as_type
 from jflow.ops.control import loops
 from jflow.ops.parallel_for.body import Body, Item, collected, counted_loop, lifted, trip_by_trip
@@ -153,7 +154,9 @@ def _map(
 
     is_symbolic_call = not executing_eagerly() or any(map(is_symbolic, [*stacks, trips]))
     with name_scope("pfor"), graph._scopes.changed(is_eager=not is_symbolic_call):
-        if body.obstacle is None:
+        if not (is_symbolic_call or trips):
+            found = list(map(_no_rows, leaves))
+        elif body.obstacle is None:
             is_whole = at_once is None or not all(isinstance(x, Tensor) for x in leaves)
             found = vectorized(0, trips) if is_whole else _in_parts(vectorized, trips, at_once or 0)
         elif is_symbolic_call:
@@ -161,6 +164,12 @@ def _map(
         else:
             found = trip_by_trip(lambda at: _leaves(function(argument(at))), trips)  # type: ignore[assignment, arg-type, return-value]
     return _nested_as(results, found)
+
+
+def _no_rows(leaf: Item) -> Item:
+    if isinstance(leaf, Operation):
+        return raw.NoOp()
+    return zeros([0, *(size or 0 for size in leaf._shape or ())], leaf.dtype.base_dtype)
 
 
 def _from_loop(loop: loops.Loop, index: Tensor, leaf: Item, trips: Size) -> Item:
