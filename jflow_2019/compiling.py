@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import importlib.util
 import os
 import re
@@ -21,9 +20,8 @@ _IMPORTS_NUMBA = re.compile(r"^\s*(import|from) numba\b", re.M)
 
 def compile_source(data: bytes, path: str, is_python2: bool, prologue: str = "") -> CodeType:
     """Compile a file, with the statements of `prologue` before its own."""
-    depth = deep_recursion() if is_python2 else contextlib.nullcontext()
     # Python 3.7 had no warnings about `is 1` or an unknown escape.
-    with depth, warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+    with deep_recursion(), warnings.catch_warnings(action="ignore", category=SyntaxWarning):
         tree = parse(decode(data, path), path, is_python2)
         futures = [node for node in tree.body if getattr(node, "module", None) == "__future__"]
         first = len(futures) + (ast.get_docstring(tree) is not None)

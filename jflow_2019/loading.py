@@ -25,7 +25,7 @@ class RewritingLoader(SourceFileLoader):
         source = self.get_data(self.path)
         if not (self.is_python2 or may_change(source)):
             return super().get_code(fullname)
-        key = importlib.util.source_hash(b"\0".join([_version(), os.fsencode(self.path), source]))
+        key = importlib.util.source_hash(b"\0".join([version(), os.fsencode(self.path), source]))
         tag = "jflowpython2" if self.is_python2 else "jflow"
         kept = importlib.util.cache_from_source(self.path, optimization=tag)
         with contextlib.suppress(OSError, EOFError, ValueError):
@@ -77,7 +77,7 @@ def _words() -> list[bytes]:
 
 
 @functools.cache
-def _version() -> bytes:
+def version() -> bytes:
     """Give what changes whenever the same source would be compiled otherwise."""
     times: list[int] = []
     for file in (__file__, python2.__file__) if python2.is_on() else (__file__,):

@@ -19,6 +19,7 @@ Number = int | float | complex | np.number | np.bool_
 
 _WIDE = {int: np.int64, float: np.float64, complex: np.complex128}
 _SCALARS = [np.dtype(code).type for code in "?bBhHiIlLqQefdFD"]
+_ARRAYS = np.ndarray, np.memmap, np.matrix
 _CATEGORIES = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 2}
 _FLOAT_LIMITS = (65000, np.dtype("f2")), (3.4e38, np.dtype("f4"))
 
@@ -64,16 +65,21 @@ def _of_arrays(left: np.ndarray, right: np.ndarray) -> tuple[object, object]:
     return left, right
 
 
+def _widened_if_scalar(array: np.ndarray) -> object:
+    return array if array.ndim or array.dtype.kind not in _CATEGORIES else runtime.widen(array[()])
+
+
 def register() -> None:
     rules: dict = runtime.RULES
     for scalar, number in itertools.product(_SCALARS, _WIDE):
         if np.result_type(scalar, number()) != np.result_type(scalar, _WIDE[number]):
             rules[scalar, number] = lambda left, right: (left, _widened(right))
             rules[number, scalar] = lambda left, right: (_widened(left), right)
-    for scalar in (*_SCALARS, *_WIDE):
-        rules[np.ndarray, scalar] = lambda left, right: (left, beside_array(left, right))
-        rules[scalar, np.ndarray] = lambda left, right: (beside_array(right, left), right)
-    rules[np.ndarray, np.ndarray] = _of_arrays
+    for array, scalar in itertools.product(_ARRAYS, (*_SCALARS, *_WIDE)):
+        rules[array, scalar] = lambda left, right: (left, beside_array(left, right))
+        rules[scalar, array] = lambda left, right: (beside_array(right, left), right)
+    rules.update(dict.fromkeys(itertools.product(_ARRAYS, repeat=2), _of_arrays))
+    runtime.WIDER[np.ndarray] = _widened_if_scalar  # type: ignore[assignment]
     wider = {scalar: np.result_type(scalar, np.int64).type for scalar in _SCALARS}
     runtime.WIDER.update({scalar: wide for scalar, wide in wider.items() if wide is not scalar})
-    runtime.NUMPY.update(_SCALARS, [np.ndarray])
+    runtime.NUMPY.update(_SCALARS, _ARRAYS)

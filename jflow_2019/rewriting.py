@@ -30,6 +30,11 @@ _OPERATORS: dict[type, str] = {
 }
 _COLLECTIONS = ast.List, ast.Tuple, ast.Dict, ast.Set, ast.ListComp, ast.JoinedStr
 _UNTOUCHED = {"annotation", "returns", "pattern", "type_params", "ctx", "op", "ops"}
+# A target that has nothing else can be read twice.
+_READS = (
+    *(ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Slice, ast.Tuple),
+    *(ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop, ast.expr_context),
+)
 _LOAD = ast.Load()
 
 
@@ -99,7 +104,8 @@ class Rewriter:
     def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.stmt:
         if node.names[0].name != "*" or node.level or node.module not in table.REMOVED:
             return Rewriter.visit_Import(self, node)
-        rest = at(node, ast.Expr(call(node, "import_removed", node.module)))
+        imported = [row.name for row in table.rows(table.UNEXPORTED) if row.name in self._modules]
+        rest = at(node, ast.Expr(call(node, "import_removed", node.module, *imported)))
         return at(node, ast.If(at(node, ast.Constant(True)), [node, rest], []))
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
@@ -185,24 +191,27 @@ class Rewriter:
         node.value = self._stored(node.target, node.value)
         return node
 
-    def _cast_update(self, node: ast.AugAssign) -> ast.stmt:
+    def _cast_update(self, node: ast.AugAssign) -> None:
         target, value, names = node.target, node.value, self._plain_names(node.value)
-        is_item = isinstance(target, ast.Subscript)
-        read = [target.value, target.slice] if isinstance(target, ast.Subscript) else [target]
-        is_safe = all(_root(part) or isinstance(part, ast.Constant) for part in read)
-        if not (self._promotes and is_safe and type(node.op) in _OPERATORS) or _is_collection(
-            value
-        ):
-            return self.visit_fields(node)
-        parts = [copy.copy(part) for part in read]
-        vars(parts[0])["ctx"] = _LOAD
+        is_safe = all(isinstance(part, _READS) for part in ast.walk(target))
+        # Counting in a dictionary is too common to slow, and its counters are Python's.
+        is_count = not isinstance(target, ast.Name) and getattr(value, "value", None) == 1
+        is_cast = self._promotes and is_safe and type(node.op) in _OPERATORS
+        if not is_cast or is_count or _is_collection(value):
+            self.visit_fields(node)
+            return
+        node.target = self.visit_fields(target)
+        read = copy.deepcopy(node.target)
         casting = self.visit(value) if names is None else self._unguarded(value)
-        cast = call(node, "update_item" if is_item else "update", *parts, casting)
+        if isinstance(read, ast.Subscript):
+            has_slice = any(isinstance(part, ast.Slice) for part in ast.walk(read.slice))
+            key = at(node, ast.Constant(None)) if has_slice else read.slice
+            node.value = call(node, "update_item", read.value, key, casting)
+            return
+        read.ctx = _LOAD
+        node.value = call(node, "update", read, casting)
         if names is not None and isinstance(target, ast.Name):
-            names = [target.id, *names]
-        if names is None or names:
-            node.value = self._guarded(node, names, value, cast) if names else cast
-        return node
+            node.value = self._guarded(node, [target.id, *names], value, node.value)
 
     def operation(self, node: ast.BinOp, left: ast.expr, right: ast.expr) -> ast.expr:
         name = _OPERATORS.get(type(node.op))

@@ -7,6 +7,7 @@ may use these names, so they never change.
 
 from __future__ import annotations
 
+import builtins
 import functools
 import importlib
 import sys
@@ -28,8 +29,25 @@ WIDER: dict[type, Callable[[object], object]] = {}
 
 _CHANGED, _MEMBERS = table.by_name(table.CHANGED), table.by_name(table.MEMBERS)
 _old_value = functools.cache(table.Row.old_value)
-_replacements: dict[int, tuple[object, object]] = {}
-"""By its id, each changed function and its old form. Holding the function keeps the id its own."""
+_originals: dict[table.Row, object] = {}
+
+
+def note_originals(module: str) -> None:
+    """Remember the functions of a module just imported, to tell them from a program's patches."""
+    names = vars(sys.modules[module])
+    rows = table.rows({module: table.CHANGED[module]})
+    _originals.update({row: names[row.name] for row in rows if row.name in names})
+
+
+class Keeper:
+    """At exit Python drops the added built-in names, and then runs the program's `__del__`s."""
+
+    def __init__(self) -> None:
+        self._builtins, self._runtime = vars(builtins), sys.modules[__name__]
+        self._builtins.update(__jflow__=self._runtime, __jflow_keeper__=self)
+
+    def __del__(self) -> None:
+        self._builtins["__jflow__"] = self._runtime
 
 
 def operands(left: object, right: object) -> tuple[object, object]:
@@ -51,11 +69,16 @@ def update(total: object, value: object) -> object:
     rule = RULES.get((type(total), type(value)))
     if rule is None:
         return value
-    return widen(value) if type(total) in (int, float, complex) else rule(total, value)[1]
+    left, right = rule(total, value)
+    if left is not total and type(total) in (int, float, complex):
+        return right.astype(sys.modules["numpy"].result_type(left, right))  # type: ignore[attr-defined]
+    return right
 
 
 def update_item(totals: object, key: object, value: object) -> object:
     """The same for `totals[key] += value`, where it is harmless to read the item twice."""
+    if type(totals) in NUMPY:
+        return update(totals, value)
     if isinstance(totals, dict):
         return update(totals.get(key, 0), value)
     return update(totals[key], value) if type(totals) is list and type(key) is int else value
@@ -81,12 +104,9 @@ def index(key: object) -> object:
 
 def callee(function: object, name: str) -> object:
     """Give the old form of `function`, if it is one of those called `name` that have changed."""
-    if (known := _replacements.get(id(function))) is not None:
-        return known[1]
     for row in _CHANGED.get(name, ()):
-        if function is not None and _imported(row.module, row.name) is function:
-            _replacements[id(function)] = function, _old_value(row)
-            return _old_value(row)
+        if _originals.get(row, function) is function is _imported(row.module, row.name):
+            return None if function is None else _old_value(row)
     return function
 
 
@@ -95,7 +115,7 @@ def with_image(find: Callable[..., tuple[object, ...]]) -> Callable[..., tuple[o
     return lambda image, *more, **options: (image, *find(image, *more, **options))[-3:]
 
 
-def import_removed(module: str) -> None:
+def import_removed(module: str, *imported: str) -> None:
     """Finish the caller's `from module import *`, with the names that it no longer has."""
     names = sys._getframe(1).f_globals
     for row in table.rows({module: table.REMOVED[module]}):
@@ -106,9 +126,8 @@ def import_removed(module: str) -> None:
         elif not row.source.startswith("builtins:"):
             names[row.name] = getattr(sys.modules[module], row.name)
     for row in table.rows(table.UNEXPORTED):
-        if row.name in names and names[row.name] is getattr(
-            sys.modules.get(row.module), row.name, 0
-        ):
+        is_bound = names.get(row.name) is getattr(sys.modules.get(row.module), row.name, 0)
+        if is_bound and row.name not in imported:
             del names[row.name]
 
 
@@ -131,6 +150,7 @@ def _old_member(kind: type, name: str) -> object:
 def _imported(module: str, path: str) -> object:
     """Give nothing for a library that is not imported, is half imported, or has no such name."""
     try:
-        return table.attribute(sys.modules[module], path) if module in sys.modules else None
-    except AttributeError:
+        owner = sys.modules[module]
+        return table.attribute(owner, path) if "." in path else getattr(owner, path)
+    except (KeyError, AttributeError):
         return None

@@ -25,7 +25,7 @@ class Script(RewritingLoader):
             raise ImportError("not a script")
         super().__init__("__main__", path)
         self.is_python2 &= not _is_command(path)
-        if not (self.is_python2 or path.endswith(".py")):
+        if not path.endswith(".py") and _is_command(path):
             raise ImportError("not a script")
         self._code: CodeType | SyntaxError
         try:
@@ -33,7 +33,7 @@ class Script(RewritingLoader):
             if not (self.is_python2 or may_change(source)):
                 raise ImportError("nothing to rewrite")
             self._code = self.compiled(source, path, _PROLOGUE)
-        except (OSError, SyntaxError, ValueError) as error:
+        except (OSError, SyntaxError, ValueError, RecursionError) as error:
             if not (self.is_python2 and isinstance(error, SyntaxError)):
                 raise ImportError("Python reports this best itself") from None
             self._code = error

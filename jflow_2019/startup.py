@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import functools
 import importlib.util
 import os
@@ -33,7 +32,9 @@ ALIASES = {
 @functools.cache
 def restore() -> None:
     """Give the code that is compiled from now on the libraries of 2019."""
-    vars(builtins)["__jflow__"] = runtime
+    runtime.Keeper()
+    modules = table.CHANGED.keys() - {"jflow"}
+    Watcher({name: functools.partial(runtime.note_originals, name) for name in modules}).start()
     if python2.is_on():
         importlib.import_module("jflow_2019.python2.runtime").start()
     loading.OldCodeFinder().start()
@@ -112,4 +113,5 @@ def _rewrite_tests() -> None:
         text = importlib.util.decode_source(source)
         importlib.import_module("jflow_2019.compiling").rewrite(tree, text, path)
 
-    pytest.update(rewrite_asserts=rewrite, PYC_TAIL=".jflow" + pytest["PYC_TAIL"])
+    version = importlib.util.source_hash(loading.version()).hex()
+    pytest.update(rewrite_asserts=rewrite, PYC_TAIL=f".jflow{version}{pytest['PYC_TAIL']}")

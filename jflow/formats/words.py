@@ -81,8 +81,10 @@ def _packed(strings: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray, np.ndarra
     """Join the strings, and find where each lies."""
     data = b"\0".join(strings) + bytes(9)
     # Finding the separators is much quicker than asking each string for its length.
-    ends = (np.frombuffer(data, np.uint8)[:-8] == 0).nonzero()[0]
-    if len(ends) != len(strings):
+    is_zero = np.frombuffer(data, np.uint8)[:-8] == 0
+    if np.count_nonzero(is_zero) == len(strings):
+        ends = is_zero.nonzero()[0]
+    else:
         ends = (np.fromiter(map(len, strings), np.int64, len(strings)) + 1).cumsum() - 1
     starts = np.concatenate([[0], ends[:-1] + 1])
     return unaligned(data, "<u8"), starts, ends - starts

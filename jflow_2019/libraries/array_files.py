@@ -61,8 +61,10 @@ def load(
 ) -> object:
     is_path = isinstance(file, str | bytes | os.PathLike)
     start = 0 if is_path else file.tell()  # type: ignore[union-attr]
+    if allow_pickle is not None:
+        options["allow_pickle"] = allow_pickle
     try:
-        found = np.load(file, mmap_mode, bool(allow_pickle), fix_imports, encoding, **options)  # type: ignore[arg-type]
+        found = np.load(file, mmap_mode, fix_imports=fix_imports, encoding=encoding, **options)  # type: ignore[arg-type]
     except ValueError as error:
         if allow_pickle is not None or "Object arrays" not in str(error):
             raise

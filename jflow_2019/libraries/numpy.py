@@ -147,8 +147,12 @@ true_divide = divide
 
 def clip(*arguments: object, **options: object) -> object:
     if arguments and type(a := arguments[0]) is np.ndarray and a.ndim:
-        bounds = (promotion.beside_array(a, x) if np.isscalar(x) else x for x in arguments[1:])  # type: ignore[arg-type]
-        arguments = a, *bounds
+
+        def cast(bound: object) -> object:
+            return promotion.beside_array(a, bound) if np.isscalar(bound) else bound  # type: ignore[arg-type]
+
+        arguments = a, *map(cast, arguments[1:])
+        options |= {key: cast(options[key]) for key in options.keys() & {"a_min", "a_max"}}
     return np.clip(*arguments, **options)  # type: ignore[call-overload]
 
 
@@ -157,7 +161,14 @@ def linspace(
 ) -> object:
     # Multiplying by a Python float widened float32 bounds.
     bounds = (x if np.ndim(x) else np.asarray(x)[()] * np.float64(1) for x in (start, stop))
-    return np.linspace(*bounds, int(num), *arguments, **options)  # type: ignore[call-overload]
+    dtype = options.pop("dtype", None)
+    found = np.linspace(*bounds, int(num), *arguments, **options)  # type: ignore[call-overload]
+    # Integers were rounded toward zero.
+    return (
+        (found[0].astype(dtype), found[1])
+        if type(found) is tuple
+        else found.astype(dtype or found.dtype)
+    )
 
 
 _parse_text = np.fromstring

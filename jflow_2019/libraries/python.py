@@ -8,6 +8,7 @@ import functools
 import importlib.machinery
 import importlib.util
 import inspect
+import itertools
 import json
 import math
 import os
@@ -97,12 +98,13 @@ def open(file: str, mode: str = "r", *more: object, **options: object) -> IO[str
 
 def sum(iterable: Iterable[object], /, start: object = 0) -> object:
     """Once NumPy 1 had widened the total, the later terms were promoted as they still are."""
-    terms = iter(iterable)
-    for first in terms:
-        if isinstance(start, str | bytes):
-            break  # To be refused below.
-        start = runtime.add(*runtime.operands(start, first))
-        break
+    terms, count = iter(iterable), 1
+    while type(start) in (int, float) and (some := list(itertools.islice(terms, count))):
+        if runtime.NUMPY.isdisjoint(map(type, some)):
+            start, count = builtins.sum(some, start), 256  # type: ignore[call-overload]
+        else:
+            for term in some:
+                start = runtime.add(*runtime.operands(start, term))
     return builtins.sum(terms, start)  # type: ignore[call-overload]
 
 

@@ -27,8 +27,10 @@ class Index:
         "pandas": {"1.5.3": "compiled", "2.3.3": "compiled", "3.0": "compiled"},
         "scikit-learn": {"1.7": "compiled"},
         "regex": {"2017.4": "source", "2025.1": "compiled"},
+        "gast": {"0.2": "python"},
         "fire": {"0.1": "source", "0.2": "broken", "0.7": "python"},
     }
+    REQUIRES = {"gast": ("regex[tables]",), "regex": ("pandas; extra == 'tables'",)}
 
     def wheel(self, wanted, may_build, takes_newest=False):
         wanted, kinds = Requirement(wanted), ["python", "compiled", *["source"] * may_build]
@@ -36,7 +38,7 @@ class Index:
         for version, kind in sorted(releases, key=lambda x: x[1] == "source" and not takes_newest):
             if version in wanted.specifier and kind in kinds:
                 path = Path("x-linux.whl" if kind == "compiled" else "x-any.whl")
-                return Wheel(path, wanted.name, version, (), True)
+                return Wheel(path, wanted.name, version, self.REQUIRES.get(wanted.name, ()), True)
         raise InstallError("No matching distribution")
 
 
@@ -76,6 +78,22 @@ def test_an_installed_release_that_serves_is_replaced_only_on_request(upgrades, 
     found = plan.Plan(Index(), {}, upgrades)
     found.follow(requests.from_arguments(["fire"], []))
     assert [wheel.version for wheel in found.wheels.values()] == ["0.7"] * upgrades
+
+
+def test_every_request_for_a_package_counts(monkeypatch):
+    monkeypatch.setattr(plan, "installed_version", lambda name: None)
+    found = plan.Plan(Index(), {})
+    found.follow(requests.from_arguments(["fire>=0.1", "gast", "fire<0.2", "regex"], []))
+    versions = {wheel.name: wheel.version for wheel in found.wheels.values()}
+    assert versions == {"fire": "0.1", "gast": "0.2", "regex": "2025.1", "pandas": "2.3.3"}
+
+
+def test_folders_of_wheels_are_relative_to_their_file(tmp_path, monkeypatch):
+    (tmp_path / "wheels").mkdir()
+    (tmp_path / "r.txt").write_text("-f ${FOLDER}\n--no-index")
+    monkeypatch.setenv("FOLDER", "wheels")
+    options = requests.from_file(str(tmp_path / "r.txt"))[1]
+    assert options == [f"--find-links={tmp_path / 'wheels'}", "--no-index"]
 
 
 def test_a_package_that_is_nowhere_is_named_with_its_line(tmp_path):

@@ -98,6 +98,19 @@ class Totals:
 
 
 Totals()
+nested, image, rest, one = {0: [0, 0]}, np.zeros((1, 1, 1), "u1"), 1000, [labels[0]]
+for at in (0, 1):
+    nested[at * 0][-1] += labels[at]
+image[:, :, 0] += np.int64(3)
+one[0] += 100
+rest -= pixels
+show("places", nested[0][1], image, one[0], rest, sum([0, *labels]), np.array(200, "u1") * 2)
+pixels.tofile("pixels")
+show("mapped", np.memmap("pixels") * 256, np.linspace(-3, 3, 5, dtype=int))
+show("by keyword", np.clip(single, a_min=np.float64(0), a_max=np.float64(1)))
+np.array, real = lambda x: "patched", np.array
+patched, np.array = np.array(1), real
+show("a patch is kept", patched)
 calls, alias = itertools.count(), single
 single += np.sqrt(4)
 counts = collections.Counter()

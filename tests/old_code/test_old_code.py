@@ -86,6 +86,17 @@ def test_a_rewritten_script_runs_as_pythons_own_would(python, tmp_path):
     assert "inhomogeneous" in done.stderr
 
 
+def test_a_script_with_no_suffix_is_rewritten_up_to_its_last_destructor(python, tmp_path):
+    (tmp_path / "train").write_text(
+        "import numpy as np\n"
+        "class Log:\n"
+        "    def __del__(self, print=print): print(self.rows[0] + 100)\n"
+        "log = Log()\n"
+        "log.rows = np.uint8([200])\n"
+    )
+    assert python("-m", "jflow", "run", tmp_path / "train").stdout == "300\n"
+
+
 def test_pytest_and_notebook_cells_get_the_old_behaviour(python):
     source = f"""
         import sys, pytest
@@ -157,7 +168,9 @@ def test_vectors_of_one_serve_as_numbers_where_numpy_refuses_them(monkeypatch):
 
 
 def test_a_very_long_sum_still_compiles():
-    assert run("import numpy\nx = " + " + ".join(["abs(1)"] * 900), "cell")["x"] == 900
+    source = b"import numpy\nx = " + b" + ".join([b"abs(1)"] * 900)
+    exec(compiling.compile_source(source, "cell", False), names := {"__jflow__": runtime})
+    assert names["x"] == 900
 
 
 class Harmful:

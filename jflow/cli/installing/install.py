@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from jflow.cli.installing import releases, requests, stand_ins
-from jflow.cli.installing.plan import Plan, extras_of, installed_version, is_followed, own_versions
+from jflow.cli.installing.plan import Plan, installed_version, is_followed, own_versions
 from jflow.cli.installing.wheels import InstallError, Pip
 from jflow.platform import versions
 
@@ -59,7 +59,7 @@ def _install(plan: Plan) -> None:
         elif is_followed(request, wheel):
             old.append(str(wheel.path))
         else:
-            current[f"{wheel.name}[{','.join(extras_of(request))}]"] = wheel.version
+            current[f"{wheel.name}[{','.join(plan.extras_for(request))}]"] = wheel.version
     print(f"Installing {len(plan.wheels)} packages...", file=sys.stderr)
     plan.pip.install("--no-deps", *old)
     if current:
@@ -80,6 +80,8 @@ def _install_current(plan: Plan, chosen: dict[str, str]) -> None:
     bounds = [f"{name}=={version}" for name, version in plan.kept.items()]
     bounds += [f"{name}=={versions.VERSION}" for name in stand_ins.NAMES]
     bounds += [f"{name}{span}" for name, span in releases.WORKING.items()]
+    unmoved = plan.constraints.keys() - {*plan.asked, *plan.kept, *releases.WORKING, ""}
+    bounds += [str(plan.constraints[name].requirement) for name in unmoved]
     (path := plan.pip.folder / "bounds.txt").write_text("\n".join(bounds))
     options = [f"--find-links={wheel.path.parent}" for wheel in plan.wheels.values()]
     options.append(f"--constraint={path}")

@@ -48,18 +48,41 @@ class Plan:
     asked: dict[str, Request] = dataclasses.field(default_factory=dict)
     """The request that won, by the package that answers it."""
     wheels: dict[Request, Wheel] = dataclasses.field(default_factory=dict)
+    constraints: dict[str, Request] = dataclasses.field(default_factory=dict)
+    extras: dict[str, set[str]] = dataclasses.field(default_factory=dict)
+    """The extras that any request has asked for."""
 
     def follow(self, requests: Sequence[Request]) -> None:
-        constraints = {name_of(each): each for each in requests if each.is_constraint}
+        self.constraints |= {name_of(each): each for each in requests if each.is_constraint}
         pending = [each for each in requests if not each.is_constraint]
+        firsts: dict[str, Request] = {}
+        for each in pending:  # The user's own requests for a package all count.
+            _bounded(firsts.setdefault(name_of(each), each), each)
         with concurrent.futures.ThreadPoolExecutor(_DOWNLOADS) as pool:
             while pending:
-                fresh = [_bounded(each, constraints.get(name_of(each))) for each in pending]
+                fresh = [_bounded(each, self.constraints.get(name_of(each))) for each in pending]
+                wider = {name_of(each) for each in fresh if self._adds_extras(each)}
                 fresh = [each for each in fresh if self._claim(each)]
                 found = dict(zip(fresh, pool.map(self._find, fresh)))
                 self.wheels |= found
                 self.asked |= {wheel.name: each for each, wheel in found.items()}
-                pending = [inner for pair in found.items() for inner in _requests_of(*pair)]
+                found |= {each: wheel for each, wheel in self.wheels.items() if wheel.name in wider}
+                pending = [inner for pair in found.items() for inner in self._requests_of(*pair)]
+
+    def _adds_extras(self, request: Request) -> bool:
+        known = self.extras.setdefault(name_of(request) or str(request.source), set())
+        new = set(_extras_of(request)) - known
+        known |= new
+        return bool(new)
+
+    def extras_for(self, request: Request) -> list[str]:
+        return sorted(self.extras[name_of(request) or str(request.source)])
+
+    def _requests_of(self, request: Request, wheel: Wheel) -> list[Request]:
+        if not is_followed(request, wheel):
+            return []
+        wanted = needed(wheel.requires, self.extras_for(request))
+        return [Request(each, f"{wheel.name} {wheel.version}", each.url) for each in wanted]
 
     def _claim(self, request: Request) -> bool:
         """Record a request, and say whether it needs a wheel."""
@@ -70,7 +93,7 @@ class Plan:
             self.asked[name] = request
         if name in stand_ins.NAMES or name in self.kept or releases.why_needless(name):
             return False
-        if request.source or not request.requirement or request.requirement.extras:
+        if request.source or not request.requirement or self.extras_for(request):
             return True
         if self.upgrades and request.place not in self._packages():
             return True
@@ -144,12 +167,7 @@ def is_followed(request: Request, wheel: Wheel) -> bool:
     return wheel.is_old or bool(request.source)
 
 
-def extras_of(request: Request) -> Iterable[str]:
+def _extras_of(request: Request) -> Iterable[str]:
     if request.requirement:
         return sorted(request.requirement.extras)
     return filter(None, str(request.source).partition("[")[2].rstrip("]").split(","))
-
-
-def _requests_of(request: Request, wheel: Wheel) -> list[Request]:
-    wanted = needed(wheel.requires, extras_of(request)) if is_followed(request, wheel) else ()
-    return [Request(each, f"{wheel.name} {wheel.version}", each.url) for each in wanted]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import os
+import re
 import shlex
 from collections.abc import Sequence
 
@@ -45,7 +46,9 @@ def from_file(path: str, is_constraint: bool = False) -> tuple[list[Request], li
     except (parser.InstallationError, UnicodeError, RecursionError) as error:
         raise InstallError(f"{path} cannot be read: {error}") from None
     for line in file.invalid_lines:
-        advice = " It looks like conda's: write name==version." * ("=" in line.line)
+        advice = " It looks like conda's: write name==version." * bool(
+            re.search(r"\w=\w", line.line)
+        )
         raise InstallError(f"{_place(line)}: {line.line!r} is not a requirement.{advice}")
     for line in file.requirements:
         if line.hash_options:
@@ -53,13 +56,23 @@ def from_file(path: str, is_constraint: bool = False) -> tuple[list[Request], li
                 f"{_place(line)}: --hash cannot be checked, since a pin may have to move. "
                 "Install from a copy without the hashes."
             )
-    options = [each.line for each in file.options if not _FILE_OPTIONS & each.options.keys()]
+    options = [word for each in file.options for word in _for_pip(each)]
     requests = [
         _request(line, _place(line), is_constraint)
         for line in file.requirements
         if line.match_marker()
     ]
-    return requests, [word for line in options for word in shlex.split(line)]
+    return requests, options
+
+
+def _for_pip(line: parser.OptionLine) -> list[str]:
+    if _FILE_OPTIONS & line.options.keys():
+        return []
+    if links := line.options.get("find_links"):
+        places = [os.path.expandvars(link) for link in links]
+        beside = [os.path.join(os.path.dirname(line.filename), place) for place in places]
+        return [f"--find-links={x if os.path.exists(x) else y}" for x, y in zip(beside, places)]
+    return list(map(os.path.expandvars, shlex.split(line.line)))
 
 
 def _place(line: parser.RequirementLineMixin) -> str:
@@ -67,7 +80,7 @@ def _place(line: parser.RequirementLineMixin) -> str:
 
 
 def _request(line: parser.InstallRequirement, place: str, is_constraint: bool = False) -> Request:
-    source = line.link.url if line.link else None
+    source = os.path.expandvars(line.link.url) if line.link else None
     requirement = None
     with contextlib.suppress(ValueError):
         requirement = line.req and Requirement(str(line.req))
