@@ -38,7 +38,7 @@ Converter = Callable[..., Tensor]
 
 class _EagerScopes(Scopes):
     is_eager = True
-    draw: np.ndarray
+    draw: np.ndarray | None = None
 
 
 class _Constant(Operation):

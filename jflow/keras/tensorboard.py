@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from jflow.client.session import Session
+from jflow.eager.function_graph import FunctionGraph
 from jflow.eager.graph import eager_mode
 from jflow.formats import protos
 from jflow.graph import nest, raw
@@ -33,6 +34,8 @@ from jflow.train.summaries.writers import SummaryWriter
 from jflow.train.summary_writer import FileWriter
 
 if TYPE_CHECKING:
+    from google.protobuf.message import Message
+
     from jflow.keras.model import Model
 
 Metadata = str | Mapping[str, str] | None
@@ -161,7 +164,7 @@ class TensorBoard(_Board):
         self.writer = writers.create_file_writer(self.log_dir)
         if self.write_graph and not model.run_eagerly:
             with _recording(self.writer):
-                contrib.write_graph(model._graph, 0)
+                contrib.write_graph(_own_graph_def(model), 0)
 
     def _write_custom_summaries(self, step: int, logs: Logs | None = None) -> None:
         numbers = {tag: np.asarray(value).item() for tag, value in (logs or {}).items()}
@@ -302,11 +305,11 @@ class TensorBoardV2(_Board):
                 self._writers.popitem()[1].close()
 
     def set_model(self, model: Model) -> None:
-        self.model, graph = model, model._graph
+        self.model = model
         self._close_writers()
         if not self.write_graph:
             return
-        graph_def = None if model.run_eagerly else graph.as_graph_def(add_shapes=True)
+        graph_def = None if model.run_eagerly else _own_graph_def(model)
         text = None
         with contextlib.suppress(NotImplementedError, TypeError):  # It may have no configuration.
             text = model.to_json()
@@ -350,3 +353,10 @@ class TensorBoardV2(_Board):
 
     def on_train_end(self, logs: Logs | None = None) -> None:
         self._close_writers()
+
+
+def _own_graph_def(model: Model) -> Message:
+    """Under eager execution, one graph has the ops of every model and function of the process."""
+    graph = model._graph
+    own = FunctionGraph(graph, {}, [output.op for output in model.outputs or ()])
+    return (own if graph._is_eager else graph).as_graph_def(add_shapes=True)

@@ -53,7 +53,9 @@ def converted_fetch(fetch: object) -> object:
     return fetch if conversion is None else _Fetch(*conversion.fetch(fetch))
 
 
-def converted_feeds(feeds: Mapping[object, object]) -> dict[object, object]:
+def converted_feeds(feeds: Mapping[object, object]) -> Mapping[object, object]:
+    if not isinstance(feeds, Mapping):
+        return feeds  # To be refused with the other bad feeds.
     found: dict[object, object] = {}
     for key, value in feeds.items():
         conversion = _conversion_of(key)

@@ -274,13 +274,13 @@ def test_rows_cross_between_the_tiers(start, monkeypatch, name, compiled):
 
     monkeypatch.setitem(globals(), "loss_of", with_a_cut)
     expected = outcome(*start(ONE_PROGRAM[name], "interpret", "pad"))
-    step, compile_segment = start(ONE_PROGRAM[name], "compile"), Tiering._advance
+    step, compile_segment = start(ONE_PROGRAM[name], "compile"), Tiering.advance
 
     def compile_one(tiering, *arguments):
         if bool(tiering._segment.block.writes) == compiled:
             compile_segment(tiering, *arguments)
 
-    monkeypatch.setattr(Tiering, "_advance", compile_one)
+    monkeypatch.setattr(Tiering, "advance", compile_one)
     assert "DynamicPartition(" not in explained(*step).ir("pad")
     assert_close(outcome(*step), expected)
 

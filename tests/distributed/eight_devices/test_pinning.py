@@ -38,9 +38,9 @@ def test_towers_run_on_their_devices_at_the_same_time(monkeypatch):
             sums.append(tf.reduce_sum(x * index))
     both, run, devices = threading.Barrier(2, timeout=60), Program.run, set()
 
-    def meeting(program, values):
+    def meeting(program, *arguments):
         both.wait()
-        results = run(program, values)
+        results = run(program, *arguments)
         devices.update(device.id for result in results for device in result.devices())
         return results
 
