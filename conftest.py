@@ -2,6 +2,7 @@
 
 import os
 import signal
+import zlib
 
 import numpy as np
 import pytest
@@ -13,6 +14,19 @@ def pytest_configure():
     os.environ.setdefault("JFLOW_VERIFY_IR", "1")
     # A background job inherits an ignored SIGINT, and some tests press Ctrl-C.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(config, items):
+    """Keep the default run short. The same cases are left out each time."""
+    if os.environ.get("SWEEP") == "all" or "AREAS" in os.environ or config.option.keyword:
+        return
+
+    def is_kept(item):
+        mark = item.get_closest_marker("sampled")
+        return mark is None or zlib.crc32(item.name.encode()) % mark.args[0] == 0
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_kept(item)])
+    items[:] = filter(is_kept, items)
 
 
 @pytest.fixture(autouse=True)

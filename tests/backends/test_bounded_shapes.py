@@ -184,6 +184,7 @@ OF_SEQUENCES = {
 SHAPES = [(16, 16), (9, 12), (12, 9), (10, 13), (11, 10), (16, 16), (9, 9), (13, 15), (14, 11)]
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("function", OF_SEQUENCES.values(), ids=OF_SEQUENCES)
 def test_one_program_gives_the_unpadded_values_and_gradients(monkeypatch, programs, function):
     tf.set_random_seed(1)
@@ -260,6 +261,7 @@ def beams(x):
     )
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("is_fixed", [True, False], ids=["fixed inputs", "changing inputs"])
 @pytest.mark.parametrize(
     "function", [growing, from_nothing, prefixes, shrinking, teacher_forced, greedy, beams]

@@ -14,8 +14,9 @@ import jflow as tf
 
 AREAS = os.environ["AREAS"].split(",") if "AREAS" in os.environ else recorded_areas()
 TIERS = ["interpret", "compile"]
+MARKS = {"interpret": (), "compile": pytest.mark.sampled(5)}
 CASES = [
-    pytest.param(tier, area, name, case, id=f"{tier}-{area}.{name}")
+    pytest.param(tier, area, name, case, id=f"{tier}-{area}.{name}", marks=MARKS[tier])
     for tier in TIERS
     for area in AREAS
     if tier in getattr(importlib.import_module(area), "TIERS", TIERS)

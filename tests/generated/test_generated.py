@@ -22,7 +22,7 @@ from hypothesis import HealthCheck, given, settings, strategies
 import jflow as tf
 from jflow.data import streams, vectorize
 
-COUNT = int(os.environ.get("PROGRAMS", 12))
+COUNT = int(os.environ.get("PROGRAMS", 6))
 pytestmark = pytest.mark.timeout(300 + 20 * COUNT)
 
 

@@ -223,6 +223,7 @@ def explained(session, fetches, ids, batch=BATCHES[0]):
     return tf.explain(session, fetches, {ids: batch})
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("build", ONE_PROGRAM.values(), ids=ONE_PROGRAM)
 def test_a_step_is_one_program_with_the_same_results(start, build):
     expected = outcome(*start(build, "interpret", "pad"))

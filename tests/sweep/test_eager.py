@@ -18,7 +18,7 @@ from jflow.eager import backward
 from jflow.eager.graph import eager_mode
 
 ANSWERS = load_answers()
-PARTS = 4
+PARTS = 16
 
 
 def runs_eagerly(row):
@@ -83,6 +83,7 @@ class EagerCheck(Check):
         self.saw([np.asarray(tensor) for _, tensor, _ in self.expected])
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("part", range(PARTS))
 def test_answers(part, monkeypatch):
     monkeypatch.setattr(backward, "_UNPLANNED_PASSES", 1)

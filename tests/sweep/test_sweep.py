@@ -42,7 +42,11 @@ def batches(kind, rows):
             batch = trials[start : start + PROGRAM_SIZE]
             ops = f"{batch[0][0].op_type} to {batch[-1][0].op_type}"
             yield pytest.param(
-                tier, feeding, batch, id=f"{kind}, {tier}, {feeding}, {start}: {ops}"
+                tier,
+                feeding,
+                batch,
+                id=f"{kind}, {tier}, {feeding}, {start}: {ops}",
+                marks=[pytest.mark.sampled(2)] * (tier == "compile" and kind == "stateful"),
             )
 
 
