@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
-from jflow.graph import shape_rules
+from jflow.graph import dtypes, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.ir.blocks import Node
 from jflow.ir.op import Op
@@ -43,11 +43,17 @@ class Site:
 
 @dataclasses.dataclass(frozen=True)
 class Rule:
-    """`varying` has the positions of the inputs that may differ between examples; None is all."""
+    """`varying` has the positions of the inputs that may differ between examples; None is all.
+
+    `ragged` gives the positions of the results whose sizes differ. Each is a list with an array for
+    each example, which only a rule that `takes_ragged` can use.
+    """
 
     apply: Callable[[Site], Sequence[Array]]
     varying: Collection[int] | None = (0,)
     when: Callable[[Node], bool] = lambda node: True
+    ragged: Callable[[Node], Collection[int]] = lambda node: ()
+    takes_ragged: bool = False
 
 
 def _unchanged(site: Site) -> Sequence[Array]:
@@ -109,9 +115,33 @@ def _is_unseeded(node: Node) -> bool:
     return not (node.op.attrs["seed"] or node.op.attrs["seed2"])
 
 
+def _parse(site: Site) -> Sequence[Array]:
+    results, count = list(site.call(*site.inputs)), site.op.attrs["num_sparse"]
+    for at in range(count):
+        indices, values = results[at], results[count + at]
+        lengths = np.bincount(indices[:, 0], minlength=site.count)
+        ends, places = lengths.cumsum().tolist(), indices[:, 1:].copy()
+        spans = list(map(slice, [0, *ends], ends))
+        results[at], results[count + at] = ([x[span] for span in spans] for x in (places, values))
+        results[2 * count + at] = lengths[:, None]
+    return results
+
+
+def _sparse_parts(node: Node) -> range:
+    return range(2 * node.op.attrs["num_sparse"])
+
+
+def _box_sparse(site: Site) -> Sequence[Array]:
+    columns = (x if type(x) is list else list(x.copy()) for x in site.inputs)
+    return [np.stack([np.fromiter(rows, object, site.count) for rows in columns], 1)]
+
+
+def _is_boxing(node: Node) -> bool:
+    return node.op.attrs["out_type"] is dtypes.variant
+
+
 def _has_fixed_features(node: Node) -> bool:
-    attrs = node.op.attrs
-    return not attrs["num_sparse"] and all(map(shape_rules.is_known, attrs["dense_shapes"]))
+    return all(map(shape_rules.is_known, node.op.attrs["dense_shapes"]))
 
 
 def _gathers_rows(node: Node) -> bool:
@@ -139,7 +169,8 @@ _TABLE = [
     ("GatherV2", Rule(_unchanged, [1], _gathers_rows)),
     ("OneHot", Rule(_unchanged, when=lambda node: node.op.attrs["axis"] == -1)),
     ("LookupTableFindV2", Rule(_unchanged, [1], _is_constant_table)),
-    ("ParseSingleExample", Rule(_unchanged, when=_has_fixed_features)),
+    ("ParseSingleExample", Rule(_parse, when=_has_fixed_features, ragged=_sparse_parts)),
+    ("SerializeSparse", Rule(_box_sparse, [0, 1, 2], _is_boxing, takes_ragged=True)),
     (_RANDOM, Rule(_draw, [], _is_unseeded)),
 ]
 

@@ -83,10 +83,13 @@ def vectorize(block: Block, varying: int) -> Vectorized:
 def find_head(block: Block, varying: int) -> tuple[dict[Node, Rule], dict[Value, bool]]:
     """Give the rule of each node that can be in the head, and say which of its values vary."""
     varies = {value: place < varying for place, value in enumerate(block.parameters)}
-    rules = {}
+    rules, ragged = {}, set[Value]()
     for node in block.nodes:
         is_ready = all(value in varies or value.constant is not None for value in node.inputs)
         if is_ready and (rule := _rule(node, [varies.get(value, False) for value in node.inputs])):
+            if not (rule.takes_ragged or ragged.isdisjoint(node.inputs)):
+                continue
+            ragged.update(node.outputs[at] for at in rule.ragged(node))
             rules[node] = rule
             varies.update(dict.fromkeys(node.outputs, rule is not _SHARED))
     return rules, varies
@@ -116,13 +119,17 @@ def BATCHED(
 ) -> Sequence[Array]:
     """Run an op on the first example with every check, and hold its rule to those results."""
     count, *inputs = operands
-    example = each.run(cx, [x[0, ...] if varies else x for x, varies in zip(inputs, vary)])
+    example = each.run(cx, [_first(x) if varies else x for x, varies in zip(inputs, vary)])
     if rule is _SHARED:
         return example
     if any(one.nbytes > LARGEST_EXAMPLE_BYTES for one in example):
         raise Unsuitable
     site = Site(cx, each, int(count), inputs, vary, example)
     pairs = list(zip(rule.apply(site), example, strict=True))
-    if any(many.shape != (site.count, *one.shape) for many, one in pairs):
+    if any(type(many) is not list and many.shape != (site.count, *x.shape) for many, x in pairs):
         raise Unsuitable
-    return [many.astype(one.dtype, copy=False) for many, one in pairs]
+    return [many if type(many) is list else many.astype(x.dtype, copy=False) for many, x in pairs]
+
+
+def _first(rows: Array) -> Array:
+    return rows[0] if type(rows) is list else rows[0, ...]

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import jflow as tf
+from jflow.data import vectorize
 from jflow.formats import example_batches, fingerprint, hashes
 from jflow.ops.image import suppression
 from jflow.ops.parsing import csv, examples
@@ -143,3 +144,28 @@ def test_a_mutable_table_is_a_dictionary():
             session.run(remove, {keys: some})
             expected = {key: row for key, row in expected.items() if key not in some}
     assert dict(zip(*(part.tolist() for part in session.run(table.export())))) == expected
+
+
+@pytest.mark.parametrize("is_dense", [False, True], ids=["boxed in the head", "used in the tail"])
+def test_a_map_parses_sparse_features_a_block_at_a_time(is_dense, monkeypatch):
+    def parse(record):
+        found = tf.parse_single_example(
+            record, {k: tf.VarLenFeature(DTYPES[KEYS[k]]) for k in KEYS}
+        )
+        return {**found, "b": tf.reduce_sum(tf.sparse.to_dense(found["b"]))} if is_dense else found
+
+    def batches():
+        batch = tf.data.Dataset.from_tensor_slices(records).map(parse).batch(50)
+        batch, session = batch.make_one_shot_iterator().get_next(), tf.Session()
+        return repr(
+            tf.nest.map_structure(np.ndarray.tolist, [session.run(batch) for _ in range(4)])
+        )
+
+    rng, sizes, read = random.Random(2), [], example_batches.read_features
+    records = [example(rng) for _ in range(200)]
+    monkeypatch.setattr(
+        example_batches, "read_features", lambda *x: sizes.append(len(x[0])) or read(*x)
+    )
+    in_blocks = batches()
+    monkeypatch.setattr(vectorize, "_SMALLEST_BLOCK", 999)
+    assert in_blocks == batches() and sum(sizes) == 200
