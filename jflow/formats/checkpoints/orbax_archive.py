@@ -93,10 +93,16 @@ def _quiet() -> Iterator[None]:
 
 
 @_quiet()
-def _save(archive: zipfile.ZipFile, file: BinaryIO, keyed: dict[str, Piece]) -> dict[str, Extent]:
+def prepare() -> None:
     with collector.paused():
-        import jax
-        import orbax.checkpoint as ocp
+        import orbax.checkpoint  # noqa: F401
+
+
+@_quiet()
+def _save(archive: zipfile.ZipFile, file: BinaryIO, keyed: dict[str, Piece]) -> dict[str, Extent]:
+    prepare()
+    import jax
+    import orbax.checkpoint as ocp
 
     # Orbax has no empty arrays.
     extents = {key: bundle.NO_BYTES for key, piece in keyed.items() if bundle.is_empty(piece)}

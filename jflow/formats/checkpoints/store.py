@@ -114,6 +114,14 @@ def _chosen_format() -> str:
     return name
 
 
+def prepare() -> None:
+    """Import now what a save needs, which takes far longer than a small save."""
+    if _chosen_format() == "jflow":
+        from jflow.formats.checkpoints import orbax_archive
+
+        orbax_archive.prepare()
+
+
 @contextlib.contextmanager
 def _saving(path: Any, stored: list[Piece]) -> Iterator[str]:
     try:

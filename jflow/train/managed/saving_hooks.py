@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from jflow.formats import protos
+from jflow.formats.checkpoints import store
 from jflow.formats.timeline import Timeline
 from jflow.graph.keys import GraphKeys
 from jflow.graph.scopes import get_collection
@@ -59,6 +60,7 @@ class CheckpointSaverHook(GlobalStepHook):
 
     def begin(self) -> None:
         super().begin()
+        store.prepare()  # Other workers start to train as soon as there is a session.
         self._summary_writer = FileWriterCache.get(self._checkpoint_dir)
         for listener in self._listeners:
             listener.begin()
