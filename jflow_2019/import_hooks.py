@@ -26,7 +26,8 @@ class _FollowedLoader:
     def exec_module(self, module: ModuleType) -> None:
         module.__loader__ = self._spec.loader = self._loader
         self._loader.exec_module(module)
-        self._action()
+        if self._spec.name in sys.modules:  # Otherwise this is a library's private copy.
+            self._action()
 
 
 class Watcher:

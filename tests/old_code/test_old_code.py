@@ -88,7 +88,7 @@ def test_a_rewritten_script_runs_as_pythons_own_would(python, tmp_path):
 
 def test_a_script_with_no_suffix_is_rewritten_up_to_its_last_destructor(python, tmp_path):
     (tmp_path / "train").write_text(
-        "import numpy as np\n"
+        "import markdown, numpy as np\n"  # It runs a copy of html.parser, outside sys.modules.
         "class Log:\n"
         "    def __del__(self, print=print): print(self.rows[0] + 100)\n"
         "log = Log()\n"
