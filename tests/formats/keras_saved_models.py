@@ -86,7 +86,8 @@ if __name__ == "__main__":
                 json.dump(observe(model), file)
         else:
             np.testing.assert_allclose(served(tf, path), model.predict(X)[:, 0], 1e-4)
-            loaded = tf.saved_model.load_v2(path).signatures["serving_default"]
+            owner = tf.saved_model.load_v2(path)  # TensorFlow frees the variables with this.
+            loaded = owner.signatures["serving_default"]
             np.testing.assert_allclose(*loaded(tf.constant(X)).values(), model.predict(X), 1e-4)
     if action == "read":
         loaded = tf.keras.experimental.load_from_saved_model(os.path.join(folder, "export"))
