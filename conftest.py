@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import jflow as tf
+from jflow.platform import loops
 
 
 def pytest_configure():
@@ -38,6 +39,14 @@ def fresh_graph(doctest_namespace):
 @pytest.fixture(params=["interpret", "compile"])
 def tier(request, monkeypatch):
     monkeypatch.setenv("JFLOW_TIER", request.param)
+    return request.param
+
+
+@pytest.fixture(params=["python", "numba"])
+def loop_tier(request, monkeypatch):
+    """Run every scalar loop in one way."""
+    monkeypatch.setattr(loops.Loop, "earns", lambda *_: request.param == "numba")
+    monkeypatch.setattr(loops.Loop, "_is_hot", property(lambda _: False, lambda *_: None), False)
     return request.param
 
 
