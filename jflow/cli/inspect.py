@@ -32,17 +32,17 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _describe(path: str) -> Iterator[str]:
     from jflow.serialization import graph_io, meta_import
-    from jflow.train.saved_model import constants, loader
+    from jflow.train.saved_model import loader
 
     if os.path.basename(path).startswith("saved_model.pb"):
         path = os.path.dirname(path) or os.curdir
     if loader.maybe_saved_model_directory(path):
-        for meta_graph in loader.parse_saved_model(path).meta_graphs:
+        model = loader.SavedModelLoader(path)
+        for meta_graph in model.saved_model.meta_graphs:
             yield f"SavedModel, tags: {', '.join(meta_graph.meta_info_def.tags)}"
             yield from _meta_graph(meta_graph)
-        prefix = os.path.join(path, constants.VARIABLES_DIRECTORY, constants.VARIABLES_FILENAME)
-        if file_io.exists(prefix + ".index"):
-            yield from _checkpoint(prefix)
+        if file_io.exists(model.variables_path + ".index"):
+            yield from _checkpoint(model.variables_path)
     elif path.endswith(".meta"):
         yield from _meta_graph(meta_import.read_meta_graph_file(path))
     elif path.endswith((".pb", ".pbtxt", ".txt")):

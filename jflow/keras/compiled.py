@@ -7,6 +7,8 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
+import numpy as np
+
 from jflow.client.session import Session
 from jflow.eager import function
 from jflow.graph import dtypes, nest, shapes
@@ -29,7 +31,7 @@ from jflow.layers.calls import as_tensor
 from jflow.layers.holder import following
 from jflow.layers.keras import state, values
 from jflow.layers.keras.metrics.metric import Metric
-from jflow.ops.basic import identity
+from jflow.ops.basic import identity, placeholder_with_default
 from jflow.ops.variables.variable import Variable
 from jflow.platform import logging
 from jflow.train.keras import lookup
@@ -60,6 +62,8 @@ class _Compilation:
         self.trainable = {layer: layer.trainable for layer in model._family()}
         self.scores: dict[Form, Scores] = {}
         self.targets: dict[tuple[int, int | None], Tensor] = {}
+        self.sample_weights: dict[tuple[int, int | None], Tensor] = {}
+        self.weight_ranks = tuple(2 if end.is_temporal else None for end in objective.endpoints)
         self.added = model._added_metrics()
 
 
@@ -155,7 +159,7 @@ class Compiled(Storable):
 
     @property
     def total_loss(self) -> Tensor:
-        return self._scores(self._plain_form(TEST))[1][0]
+        return self._scores(self._latest_form(TEST))[1][0]
 
     @property
     def _feed_targets(self) -> list[Tensor]:
@@ -164,13 +168,16 @@ class Compiled(Storable):
     _targets = targets = _feed_targets
 
     @property
-    def sample_weights(self) -> list[None]:
-        """Only a step whose batches have weights has placeholders for them."""
-        return [None for _ in self._feed_targets]
+    def sample_weights(self) -> list[Tensor | None]:
+        """The placeholders that `total_loss` takes for each output. Each is 1 unless it is fed."""
+        self._scores(form := self._latest_form(TEST))
+        compilation = self._compiled()
+        places = (end.place for end in compilation.objective.endpoints)
+        return list(map(compilation.sample_weights.get, zip(places, form.weights)))
 
     @property
     def _feed_sample_weights(self) -> list[Tensor]:
-        return []
+        return [weights for weights in self.sample_weights if weights is not None]
 
     @property
     def _feed_inputs(self) -> list[Tensor]:
@@ -311,6 +318,11 @@ class Compiled(Storable):
         ranks = [(len(end.shape or ()) or 2) if end.is_fed else None for end in ends]
         return Form(self._fed_places(), tuple(ranks), (None,) * len(ends))
 
+    def _latest_form(self, mode: str) -> Form:
+        """Add the weights that the latest batch had, or before any, those of the temporal mode."""
+        form = self._plain_form(mode)
+        return form if mode == PREDICT else form._replace(weights=self._compiled().weight_ranks)
+
     def _scores(self, form: Form) -> Scores:
         compilation, form = self._compiled(), form._replace(inputs=())
         if form not in compilation.scores:
@@ -328,8 +340,12 @@ class Compiled(Storable):
                     None, rank, dtype, name=name
                 )
             targets.append(compilation.targets.get((end.place, rank), end.target))
-            name = f"{end.name}_sample_weights"
-            weights.append(weight_rank and values.placeholder(None, weight_rank, name=name))
+            if weight_rank and (end.place, weight_rank) not in compilation.sample_weights:
+                ones = np.ones([1] * weight_rank, state.floatx())
+                compilation.sample_weights[end.place, weight_rank] = placeholder_with_default(
+                    ones, [None] * weight_rank, f"{end.name}_sample_weights"
+                )
+            weights.append(compilation.sample_weights.get((end.place, weight_rank)))
         penalties = self.get_losses_for(None) + self.get_losses_for(self.inputs)
         results = compilation.objective.measure(self.outputs, targets, weights, penalties)
         results += map(self._result_of, compilation.added)
@@ -386,7 +402,7 @@ class Compiled(Storable):
     def _make_function(self, mode: str) -> None:
         step = self._step(mode)
         if self.outputs and not self.run_eagerly:
-            step.build(self._plain_form(mode))
+            step.build(self._latest_form(mode))
 
     def _make_train_function(self) -> None:
         self._make_function(TRAIN)

@@ -58,12 +58,14 @@ class Step:
         self._built: dict[Form, _Ops] = {}
 
     def __call__(self, inputs: Sequence[Rows]) -> Results:
-        """Take the inputs and then the targets. Any later value is for the learning phase."""
-        form = self._model._plain_form(self._mode)
+        """Take the inputs, targets and weights. Any later value is for the learning phase."""
+        form = self._model._latest_form(self._mode)
         values = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
         return self.run(Examples(form, values[: len(self.build(form).keys)]))
 
     def build(self, form: Form) -> _Ops:
+        if self._mode != PREDICT:
+            self._model._compiled().weight_ranks = form.weights
         if (ops := self._built.get(form)) is None:
             with self._model._building():
                 ops = self._built[form] = self._build(form)

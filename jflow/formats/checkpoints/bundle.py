@@ -259,8 +259,18 @@ def _messages(listed: list[Entry]) -> Iterator[tuple[bytes, Message]]:
         yield key, protos.BundleEntryProto(dtype=dtype, shape=shape_proto(lengths), **place)
 
 
-def write_index(path: str, listed: list[Entry], shards: int) -> None:
+def serialized(listed: list[Entry]) -> list[sstable.Item]:
+    return sorted(
+        (key, entry.SerializeToString()) for key, entry in dict(_messages(listed)).items()
+    )
+
+
+def read_serialized(index: str) -> list[sstable.Item]:
+    return [item for item in sstable.Table(index).items() if item[0] != _HEADER_KEY]
+
+
+def write_index(path: str, items: list[sstable.Item], shards: int) -> None:
     header = protos.BundleHeaderProto(num_shards=shards, version={"producer": _VERSION})
-    messages = {_HEADER_KEY: header, **dict(_messages(listed))}
     with files.durable(path) as file:
-        sstable.write_table(file, [(k, messages[k].SerializeToString()) for k in sorted(messages)])
+        table = {_HEADER_KEY: header.SerializeToString(), **dict(items)}
+        sstable.write_table(file, table.items())

@@ -12,13 +12,13 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
-import shutil
 
 from jflow.formats.checkpoints import bundle, files
+from jflow.formats.sstable import Item
 from jflow.platform import storage
 
 
-def commit(prefix: str, staged: list[str], entries: list[bundle.Entry]) -> None:
+def commit(prefix: str, staged: list[str], entries: list[Item]) -> None:
     """Give each of the `staged` data files its shard's name, and write their index."""
     index, count = files.index_of(prefix), len(staged)
     paths = _data_paths(prefix, count, count)
@@ -38,7 +38,7 @@ def count_for_uploads(prefix: str, used: int) -> int:
     return _free_count(prefix, used) if _are_taken(prefix, used) else used
 
 
-def commit_uploads(prefix: str, used: int, count: int, entries: list[bundle.Entry]) -> None:
+def commit_uploads(prefix: str, used: int, count: int, entries: list[Item]) -> None:
     """Write the index of data files that were uploaded under `count_for_uploads`.
 
     A failure removes no data, since an upload whose answer was lost may yet have succeeded.
@@ -52,7 +52,7 @@ def commit_uploads(prefix: str, used: int, count: int, entries: list[bundle.Entr
     files.remove_data(prefix, keep=paths)
 
 
-def _upload_index(prefix: str, entries: list[bundle.Entry], count: int) -> None:
+def _upload_index(prefix: str, entries: list[Item], count: int) -> None:
     with storage.staging(files.index_of(prefix)) as local:
         bundle.write_index(local, entries, count)
 
@@ -71,7 +71,7 @@ def _free_count(prefix: str, used: int) -> int:
     return next(n for n in counts if not any(map(storage.exists, _data_paths(prefix, used, n))))
 
 
-def _commit_under_free_names(prefix: str, staged: list[str], entries: list[bundle.Entry]) -> None:
+def _commit_under_free_names(prefix: str, staged: list[str], entries: list[Item]) -> None:
     count = _free_count(prefix, len(staged))
     paths = _data_paths(prefix, len(staged), count)
     with files.staged(files.index_of(prefix)) as staged_index:
@@ -79,15 +79,7 @@ def _commit_under_free_names(prefix: str, staged: list[str], entries: list[bundl
         with contextlib.ExitStack() as undo:
             for source, path in zip(staged, paths):
                 undo.callback(files.discard, path)
-                _link_or_copy(source, path)
+                files.link_or_copy(source, path)
             files.sync_folder_of(prefix)
             undo.pop_all()
         files.publish(staged_index, files.index_of(prefix))
-
-
-def _link_or_copy(source: str, path: str) -> None:
-    try:
-        os.link(source, path)
-    except OSError:
-        with open(source, "rb") as original, files.durable(path) as copy:
-            shutil.copyfileobj(original, copy)

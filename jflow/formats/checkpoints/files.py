@@ -7,6 +7,7 @@ import contextvars
 import errno
 import os
 import re
+import shutil
 import threading
 from collections.abc import Collection, Iterator
 from typing import BinaryIO
@@ -70,17 +71,26 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     """Write a file that appears at `path`, whole and on the disk, only if the block succeeds."""
     with storage.staging(path) as temporary, durable(temporary) as file:
         yield file
-    if not is_remote(path):
-        sync_folder_of(path)
+    sync_folder_of(path)
+
+
+def link_or_copy(source: str, path: str) -> None:
+    try:
+        os.link(source, path)
+    except OSError:
+        with open(source, "rb") as original, durable(path) as copy:
+            shutil.copyfileobj(original, copy)
 
 
 def publish(temporary: str, path: str) -> None:
     """Rename a file, and wait until the disk has the new name."""
-    os.replace(temporary, path)
+    storage.replace(temporary, path)
     sync_folder_of(path)
 
 
 def sync_folder_of(path: str) -> None:
+    if is_remote(path):
+        return
     try:
         descriptor = os.open(os.path.dirname(path) or os.curdir, os.O_RDONLY)
     except PermissionError:  # Windows opens no folder.

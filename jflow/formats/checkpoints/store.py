@@ -148,10 +148,26 @@ def save(prefix: Any, stored: list[Piece]) -> None:
             count = commit.count_for_uploads(path, 1)
             with storage.staging(files.data_of(path, 0, count)) as data:
                 entries = bundle.entries(stored, write(data, stored))
+            commit.commit_uploads(path, 1, count, bundle.serialized(entries))
+        else:
+            with files.staged(files.data_of(path, 0, 1)) as data:
+                entries = bundle.entries(stored, write(data, stored))
+                commit.commit(path, [data], bundle.serialized(entries))
+
+
+def copy(source: str, prefix: str) -> None:
+    """Save at `prefix` the checkpoint that `save` wrote at `source`, on the same file system."""
+    with pieces.reading(files.index_of(source)):
+        entries = bundle.read_serialized(files.index_of(source))
+    with _saving(prefix, []) as path:
+        if is_remote(path):
+            count = commit.count_for_uploads(path, 1)
+            storage.copy(files.data_of(source, 0, 1), files.data_of(path, 0, count))
             commit.commit_uploads(path, 1, count, entries)
         else:
             with files.staged(files.data_of(path, 0, 1)) as data:
-                commit.commit(path, [data], bundle.entries(stored, write(data, stored)))
+                files.link_or_copy(files.data_of(source, 0, 1), data)
+                commit.commit(path, [data], entries)
 
 
 def takes_shards(dtype: np.dtype) -> bool:
@@ -217,9 +233,9 @@ def _commit_shards(prefix: str, staged: list[str], count: int, entries: list[bun
                 message = f"Process 0 cannot see {path} of process {host}. Save to shared storage."
                 raise errors.NotFoundError(None, None, message)
         if is_remote(prefix):
-            commit.commit_uploads(prefix, len(staged), count, entries)
+            commit.commit_uploads(prefix, len(staged), count, bundle.serialized(entries))
         else:
-            commit.commit(prefix, staged, entries)
+            commit.commit(prefix, staged, bundle.serialized(entries))
 
 
 @peers.once

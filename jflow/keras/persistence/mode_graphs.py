@@ -16,7 +16,6 @@ from jflow.keras.model import Model
 from jflow.keras.persistence import checkpoints, model_config, saved_models
 from jflow.keras.persistence.cloning import built_clone
 from jflow.keras.persistence.hdf5_files import Path
-from jflow.keras.persistence.saved_models import CHECKPOINT, JSON_FILE
 from jflow.layers.keras import state
 from jflow.layers.keras.metrics.lookup import clone_metric
 from jflow.layers.keras.objects import Config, CustomObjects, CustomObjectScope
@@ -29,6 +28,7 @@ from jflow.train.keras.legacy import TFOptimizer
 from jflow.train.keras.optimizer import OptimizerV2
 from jflow.train.saved_model import constants, signatures
 from jflow.train.saved_model.builder import SavedModelBuilder
+from jflow.train.saved_model.directory import CHECKPOINT, KERAS_JSON, model_folder
 
 _TRAIN_OP_SIGNATURE_KEY = "__saved_model_train_op"
 
@@ -123,8 +123,8 @@ def _add_graph(builder: SavedModelBuilder, model: Model, tag: str) -> None:
 
 def load_from_saved_model(saved_model_path: Path, custom_objects: CustomObjects = None) -> Model:
     """Give the model uncompiled. A later `compile` finds the state of its optimizer."""
-    directory = as_path(saved_model_path)
-    text = file_io.read_file_to_string(os.path.join(directory, JSON_FILE))
+    directory = model_folder(as_path(saved_model_path))
+    text = file_io.read_file_to_string(os.path.join(directory, KERAS_JSON))
     model: Model = model_config.model_from_json(text, custom_objects)  # type: ignore[assignment]
     model.load_weights(os.path.join(directory, CHECKPOINT))
     return model

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Mapping
 
 from jflow.eager.function import Function
@@ -16,7 +15,6 @@ from jflow.graph.scopes import control_dependencies
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.keras.model import Model
 from jflow.keras.persistence import model_config, stored_model, training_config
-from jflow.keras.persistence.saved_models import CHECKPOINT
 from jflow.keras.persistence.stored_model import Signature, StoredModel
 from jflow.layers.keras import state, values
 from jflow.layers.keras.objects import CustomObjects, get_custom_objects
@@ -96,10 +94,10 @@ class _SignatureFunction:
 
 def load(directory: str, custom_objects: CustomObjects, compile: bool) -> Model:
     try:
-        meta_graph = loader.parse_saved_model(directory).meta_graphs[0]
+        saved = loader.SavedModelLoader(directory)
     except errors.DataLossError as error:
         raise OSError(error.message) from None
-    prefix = os.path.join(directory, CHECKPOINT)
+    meta_graph, prefix = saved.saved_model.meta_graphs[0], saved.variables_path
     reader = store.open_checkpoint(prefix) if file_io.exists(prefix + ".index") else None
     stored = stored_model.read(meta_graph, reader and object_graph.read(reader))
     if stored is None:

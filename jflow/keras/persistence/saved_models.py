@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import io
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from google.protobuf.message import Message
+
 from jflow.eager.function import ConcreteFunction
-from jflow.formats.checkpoints import files, store
+from jflow.formats.checkpoints import store
 from jflow.graph import nest, raw
 from jflow.graph.conversion import convert
 from jflow.graph.eager import executing_eagerly
@@ -29,20 +32,13 @@ from jflow.ops.arrays.filling import zeros
 from jflow.ops.lookup.initializers import tables_initializer
 from jflow.ops.variables.resource import ResourceVariable
 from jflow.ops.variables.variable import Variable
-from jflow.platform import file_io, logging, peers, storage
-from jflow.serialization import graph_io
+from jflow.platform import logging
 from jflow.train.checkpoints import object_graph
 from jflow.train.saved_model import constants, signatures
-from jflow.train.saved_model.builder import SavedModelBuilder
+from jflow.train.saved_model.builder import SavedModelBuilder, write_asset
+from jflow.train.saved_model.directory import CHECKPOINT, KERAS_JSON, writing
 from jflow.train.saved_model.object_saving import Export
 from jflow.train.saver import Saver
-
-JSON_FILE = os.path.join(constants.ASSETS_DIRECTORY, "saved_model.json")
-CHECKPOINT = os.path.join(constants.VARIABLES_DIRECTORY, constants.VARIABLES_FILENAME)
-
-
-class _Replacing(SavedModelBuilder):
-    _needs_an_empty_directory = False
 
 
 def write_checkpoint(model: Model, directory: str) -> None:
@@ -50,13 +46,9 @@ def write_checkpoint(model: Model, directory: str) -> None:
         checkpoints.write(model, os.path.join(directory, CHECKPOINT))
 
 
-def write_description(description: Config | None, directory: str) -> None:
-    path = os.path.join(directory, JSON_FILE)
-    if description is not None:
-        file_io.makedirs(os.path.dirname(path))
-        peers.once(file_io.atomic_write_string_to_file)(path, model_config.encode(description))
-    else:
-        peers.once(files.discard)(path)
+def write_description(description: Config, directory: str) -> None:
+    text = model_config.encode(description)
+    write_asset(directory, os.path.basename(KERAS_JSON), io.BytesIO(text.encode()))
 
 
 def save(
@@ -66,10 +58,10 @@ def save(
     functions: object = None,
     input_signature: object = None,
 ) -> None:
-    """Nothing of an older SavedModel is replaced until all of the new one has been built."""
+    """An older model stays until all of the new one is on the disk."""
     with contextlib.nullcontext() if include_optimizer else _without_optimizer(model):
-        builder = _Replacing(directory)
-        export = None if input_signature else _add_functions(builder, model, functions)
+        exported = None if input_signature else _with_functions(model, functions)
+        export, meta_graph = exported or (None, None)
         try:
             stored = (tracer := _Tracer(model, input_signature, export)).stored_model()
         except traces.EagerTableError:
@@ -83,31 +75,30 @@ def save(
         default = Signature(stored.inputs, stored.output_names, lambda: stored.trace(False))
         found = {k: default if f is None else tracer.signature(f) for k, f in served.items()}
         stored.signatures, stored.weights = found, tracer.weights(stored, found.values())
-        if export is None:
-            _add_graph(builder, found, tracer.variables)
-        stored.write(builder._saved_model.meta_graphs[0])
-        path = os.path.join(directory, constants.SAVED_MODEL_FILENAME_PB)
-        with files.staged(path) as temporary:
-            graph_io.write_message(builder._saved_model, temporary, as_text=False)
+        with writing(directory) as folder:
+            builder = SavedModelBuilder(folder)
             if export is None:
-                write_checkpoint(model, directory)
+                _add_graph(builder, found, tracer.variables)
+                write_checkpoint(model, folder)
             else:
-                export.write_checkpoint(os.path.join(directory, CHECKPOINT))
-            peers.once(storage.replace)(temporary, path)
-        write_description(stored.description, directory)
+                builder._saved_model.meta_graphs.append(meta_graph)
+                export.write_checkpoint(os.path.join(folder, CHECKPOINT))
+            stored.write(builder._saved_model.meta_graphs[0])
+            if stored.description is not None:
+                write_description(stored.description, folder)
+            builder.save()
 
 
-def _add_functions(builder: SavedModelBuilder, model: Model, functions: object) -> Export | None:
-    """Add what `tf.saved_model.save` would write, if it can. A plain graph holds more ops."""
+def _with_functions(model: Model, functions: object) -> tuple[Export, Message] | None:
+    """Build what `tf.saved_model.save` would write, if it can. A plain graph holds more ops."""
     if not (executing_eagerly() and model.inputs):
         return None
     try:
         export = Export(model, functions)
-        builder._saved_model.meta_graphs.append(export.meta_graph())
+        return export, export.meta_graph()
     except (AssertionError, NotImplementedError, TypeError, ValueError) as error:
         logging.info(f"Model {model.name} is saved without stored functions. {error}")
         return None
-    return export
 
 
 @contextlib.contextmanager

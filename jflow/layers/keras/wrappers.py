@@ -110,6 +110,11 @@ class Bidirectional(Wrapper):
         self.return_sequences, self.return_state = layer.return_sequences, layer.return_state
         self.stateful = layer.stateful
 
+    @property
+    def constraints(self) -> dict[object, object]:
+        both = self.forward_layer, self.backward_layer
+        return {k: v for layer in both for k, v in getattr(layer, "constraints", {}).items()}
+
     def __call__(
         self, inputs: Any, initial_state: Any = None, constants: Any = None, **kwargs: Any
     ) -> Any:  # type: ignore[override]

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, BinaryIO
 
 from jflow.formats import protos
+from jflow.formats.checkpoints import files
 from jflow.graph import dtypes, static
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.graph import Graph
@@ -17,9 +19,10 @@ from jflow.graph.tensor import Tensor
 from jflow.ops.basic import group
 from jflow.ops.lookup.initializers import tables_initializer
 from jflow.ops.variables import collections_
-from jflow.platform import file_io, peers
+from jflow.platform import file_io, peers, storage
+from jflow.platform.paths import file_errors
 from jflow.serialization import graph_io, meta_export
-from jflow.train.saved_model import constants, portable, signatures
+from jflow.train.saved_model import constants, directory, portable, signatures
 from jflow.train.saver import Saver
 
 _INIT_KEYS = (constants.MAIN_OP_KEY, constants.LEGACY_INIT_OP_KEY)
@@ -29,12 +32,10 @@ _ASSET_TYPE = "type.googleapis.com/tensorflow.AssetFileDef"
 class SavedModelBuilder:
     """Collects meta graphs, which share the variables of the first, until `save`."""
 
-    _needs_an_empty_directory = True
-
     def __init__(self, export_dir: Any) -> None:
         self._export_dir = os.fsdecode(export_dir)
         is_in_use = file_io.exists(export_dir) and file_io.listdir(export_dir)
-        if peers.first("an export", is_in_use) and self._needs_an_empty_directory:
+        if peers.first("an export", is_in_use):
             raise AssertionError(
                 f"Export directory already exists, and isn't empty: {self._export_dir}. "
                 "Remove it, or choose another."
@@ -62,11 +63,10 @@ class SavedModelBuilder:
         options = {"clear_devices": clear_devices, "strip_default_attrs": strip_default_attrs}
         with sess.graph.as_default():
             saver = self._add(tags, signature_def_map, assets_collection, init_op, saver, options)
-        folder = os.path.join(self._export_dir, constants.VARIABLES_DIRECTORY)
-        file_io.makedirs(folder)
+        prefix = os.path.join(self._export_dir, directory.CHECKPOINT)
+        file_io.makedirs(os.path.dirname(prefix))
         usual, saver._checkpoint_format = saver._checkpoint_format, "tensorflow"
         try:
-            prefix = os.path.join(folder, constants.VARIABLES_FILENAME)
             saver.save(sess, prefix, write_meta_graph=False, write_state=False)
         finally:
             saver._checkpoint_format = usual
@@ -136,9 +136,8 @@ class SavedModelBuilder:
             number += 1
             name = f"{os.path.basename(source)}_{number}"
         if name not in self._assets:
-            folder = os.path.join(self._export_dir, constants.ASSETS_DIRECTORY)
-            file_io.makedirs(folder)
-            peers.once(file_io.copy)(source, os.path.join(folder, name), True)
+            with file_errors(source) as path, storage.open_file(path) as original:
+                write_asset(self._export_dir, name, original)
             self._assets[name] = source
         return protos.AssetFileDef(filename=name, tensor_info={"name": tensor.name})
 
@@ -150,6 +149,14 @@ class SavedModelBuilder:
         path = os.path.join(self._export_dir, name)
         graph_io.write_message(self._saved_model, path, as_text)
         return os.fsencode(path)
+
+
+@peers.once
+def write_asset(export_dir: str, name: str, content: BinaryIO) -> None:
+    folder = os.path.join(export_dir, constants.ASSETS_DIRECTORY)
+    file_io.makedirs(folder)
+    with file_errors(os.path.join(folder, name)) as path, files.replacing(path) as file:
+        shutil.copyfileobj(content, file)
 
 
 def _set_main_op(graph: Graph, op: Any) -> None:

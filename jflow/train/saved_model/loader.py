@@ -11,30 +11,22 @@ from jflow.graph import errors
 from jflow.graph.graph import Graph
 from jflow.graph.tensor import Tensor
 from jflow.ops.variables.slice_info import in_scope
-from jflow.platform import file_io
 from jflow.serialization import graph_io
 from jflow.train.meta_graph import import_meta_graph
-from jflow.train.saved_model import constants, portable
+from jflow.train.saved_model import constants, directory, portable
 from jflow.train.saver import Saver
-
-_FILE_NAMES = (constants.SAVED_MODEL_FILENAME_PB, constants.SAVED_MODEL_FILENAME_PBTXT)
-
-
-def _model_file(export_dir: Any) -> str | None:
-    paths = (os.path.join(os.fsdecode(export_dir), name) for name in _FILE_NAMES)
-    return next(filter(file_io.exists, paths), None)
 
 
 def maybe_saved_model_directory(export_dir: Any) -> bool:
-    return _model_file(export_dir) is not None
+    return directory.graph_file(directory.model_folder(os.fsdecode(export_dir))) is not None
 
 
 def parse_saved_model(export_dir: Any) -> Any:
-    path = _model_file(export_dir)
+    path = directory.graph_file(directory.model_folder(os.fsdecode(export_dir)))
     if path is None:
         raise OSError(
             f"SavedModel file does not exist at: {os.fsdecode(export_dir)}/"
-            f"{{{'|'.join(_FILE_NAMES)}}}. Name the directory that holds that file."
+            f"{{{'|'.join(directory.GRAPH_FILES)}}}. Name the directory that holds that file."
         )
     saved_model = graph_io.read_message(protos.SavedModel, path)
     if not saved_model.meta_graphs:
@@ -92,10 +84,9 @@ class SavedModelLoader:
     """`load`, one step at a time."""
 
     def __init__(self, export_dir: str | bytes) -> None:
-        self.export_dir = os.fsdecode(export_dir)
-        self.saved_model = parse_saved_model(export_dir)
-        names = constants.VARIABLES_DIRECTORY, constants.VARIABLES_FILENAME
-        self.variables_path = os.path.join(self.export_dir, *names)
+        self.export_dir = directory.model_folder(os.fsdecode(export_dir))
+        self.saved_model = parse_saved_model(self.export_dir)
+        self.variables_path = os.path.join(self.export_dir, directory.CHECKPOINT)
 
     def get_meta_graph_def_from_tags(self, tags: Iterable[str]) -> Any:
         return _tagged(self.saved_model, set(tags), self.export_dir)

@@ -26,7 +26,7 @@ from jflow.platform import file_io, logging
 from jflow.serialization import graph_io, meta_export
 from jflow.serialization.nodes import Node, Port
 from jflow.train.checkpoints import eager, object_graph, objects
-from jflow.train.saved_model import constants, function_defs, structures
+from jflow.train.saved_model import constants, directory, function_defs, structures
 from jflow.train.saved_model.stored_functions import RestoredFunction, Signatures, StoredTrace
 from jflow.train.saved_model.stored_tables import StoredTable
 from jflow.train.saver import Saver
@@ -40,7 +40,7 @@ _CONTAINERS = {
 
 
 def save(obj: object, export_dir: str | os.PathLike[str], signatures: object = None) -> None:
-    """Write what `obj` reaches. Nothing is replaced until all of the new model has been built."""
+    """Write what `obj` reaches. An older model stays until all of the new one is on the disk."""
     if not executing_eagerly():
         raise NotImplementedError(
             "tf.saved_model.save needs eager execution, outside any tf.function. To export a "
@@ -53,12 +53,10 @@ def save(obj: object, export_dir: str | os.PathLike[str], signatures: object = N
     export = Export(obj, signatures)
     saved_model = protos.SavedModel(saved_model_schema_version=constants.SAVED_MODEL_SCHEMA_VERSION)
     saved_model.meta_graphs.append(export.meta_graph())
-    folder = os.fsdecode(export_dir)
-    prefix = os.path.join(folder, constants.VARIABLES_DIRECTORY, constants.VARIABLES_FILENAME)
-    export.write_checkpoint(prefix)
-    graph_io.write_message(
-        saved_model, os.path.join(folder, constants.SAVED_MODEL_FILENAME_PB), False
-    )
+    with directory.writing(export_dir) as folder:
+        export.write_checkpoint(os.path.join(folder, directory.CHECKPOINT))
+        path = os.path.join(folder, constants.SAVED_MODEL_FILENAME_PB)
+        graph_io.write_message(saved_model, path, as_text=False)
 
 
 def _as_function(item: object) -> Function | ConcreteFunction | None:

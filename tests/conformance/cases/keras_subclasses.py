@@ -99,6 +99,28 @@ def case_helpers(tf):
     ]
 
 
+def case_sample_weights_are_those_of_the_latest_batch(tf):
+    def shapes():
+        return [w if w is None else w.shape.as_list() for w in model.sample_weights]
+
+    layer = tf.keras.layers.Dense(1, kernel_initializer="ones", input_shape=[3, 2])
+    model, x, y = tf.keras.Sequential([layer]), np.ones([2, 3, 2]), np.zeros([2, 3, 1])
+    model.compile("sgd", "mse")
+    model.test_on_batch(x, y, np.ones(2))
+    seen = [shapes()]
+    model.test_on_batch(x, y)
+    seen.append(shapes())
+    model.compile("sgd", "mse", sample_weight_mode="temporal")
+    fed = model.inputs + model._feed_targets
+    plain = tf.keras.backend.function(fed, [model.total_loss])
+    weighted = tf.keras.backend.function(fed + model.sample_weights, [model.total_loss])
+    return [seen, shapes(), plain([x, y]), weighted([x, y, np.full([2, 3], 3)])]
+
+
+def case_a_bidirectional_layer_has_no_constraints_of_its_own(tf):
+    return len(tf.keras.layers.Bidirectional(tf.keras.layers.SimpleRNN(1)).constraints)
+
+
 def case_a_model_refuses_two_layers_of_one_name(tf):
     def twin():
         return tf.keras.layers.Dense(3, name="twin", input_shape=[3])
