@@ -10,12 +10,11 @@ as the same step in a jflow session.
 import argparse
 import importlib
 import json
-import os
-import subprocess
 import sys
 import time
 
 import numpy as np
+from peers import measurements
 
 
 def normal(*shape):
@@ -137,12 +136,7 @@ def main():
         return measure(options.measure, options.session, options.names)
 
     def times(python, *arguments):
-        command = [python, __file__, "--measure", *arguments, *options.names]
-        variables = dict(os.environ, JAX_ENABLE_COMPILATION_CACHE="0")
-        done = subprocess.run(command, env=variables, capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(done.stderr)
-        return dict(map(json.loads, done.stdout.splitlines()))
+        return measurements(python, *arguments, *options.names)
 
     peers = {"TF 1.15": options.tf1, "TF 2": options.tf2}
     theirs = {key: times(path, "tensorflow.compat.v1") for key, path in peers.items() if path}

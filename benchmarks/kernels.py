@@ -10,12 +10,11 @@ model. The table starts with the worst.
 import argparse
 import importlib
 import json
-import os
-import subprocess
 import sys
 import time
 
 import numpy as np
+from peers import measurements
 
 
 def layers(tf):
@@ -195,12 +194,7 @@ def main():
         return measure(options.measure, options.names)
 
     def times(python, module, tier=""):
-        command = [python, __file__, "--measure", module, *options.names]
-        variables = dict(os.environ, JFLOW_TIER=tier, JAX_ENABLE_COMPILATION_CACHE="0")
-        done = subprocess.run(command, env=variables, capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(done.stderr)
-        return dict(map(json.loads, done.stdout.splitlines()))
+        return measurements(python, module, *options.names, JFLOW_TIER=tier)
 
     theirs = times(options.tf1, "tensorflow")
     tiers = [times(sys.executable, "jflow", tier) for tier in ("interpret", "compile")]
