@@ -9,6 +9,7 @@ import numpy as np
 
 from jflow.graph.context import Array
 from jflow.platform import aligned
+from jflow.platform.rows import rows
 
 Element = Sequence[Array]
 """An array for each component. Sparse tensors and nested datasets are one object array each."""
@@ -47,7 +48,7 @@ class Block:
         return Block([column[part] for column in self.columns], size) if size else END
 
     def __iter__(self) -> Iterator[Element]:
-        return map(self.element, range(self.size))
+        return map(list, zip(*map(rows, self.columns))) if self.columns else iter([[]] * self.size)
 
     def element(self, index: int) -> Element:
         return [c[index] if type(c) is list else c[index, ...] for c in self.columns]
@@ -63,25 +64,8 @@ class Block:
 END = Block((), 0)
 
 
-def rows(column: Column) -> list[Array]:
-    """List a column's arrays. Plain indexing would turn a scalar string into bare bytes."""
-    return column if type(column) is list else [column[i, ...] for i in range(len(column))]
-
-
 def picked(column: Column, indices: Sequence[int]) -> Column:
     return [column[i] for i in indices] if type(column) is list else column.take(indices, 0)
-
-
-def stacked(column: Column) -> np.ndarray | None:
-    """Make one array of a column, or return None if the shapes in it differ."""
-    if type(column) is not list:
-        return column
-    first = column[0]
-    if len(column) == 1:
-        return np.asarray(first)[None]
-    if any(row.shape != first.shape for row in column):
-        return None
-    return np.stack(column) if first.dtype.hasobject else aligned.stack(column, first.dtype)
 
 
 def boxed(value: Any) -> np.ndarray:

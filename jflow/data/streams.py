@@ -172,7 +172,7 @@ class Cursor:
         self._stream: Stream | None = stream
         self._op = op
         self._held: list[Block | Exception] = []
-        self._stride = 1
+        self._stride, self._is_growing = 1, pure
 
     def read(self, cx: Context, count: int) -> Block:
         """Return at most `count` elements. A pure stream is read in growing strides."""
@@ -204,8 +204,10 @@ class Cursor:
             raise blamed(error, self._op) from error.__cause__
         if not block.size:
             self.close()
-        elif self.pure and count <= self._stride == block.size < MAX_BLOCK:
-            self._stride *= 2 if 2 * block.size * block.element_bytes() <= READ_AHEAD_BYTES else 1
+        elif self._is_growing and (block.size > 1 or self._stride == 1):
+            self._is_growing = 2 * self._stride * block.element_bytes() <= READ_AHEAD_BYTES
+            self._stride = min(self._stride << self._is_growing, MAX_BLOCK)
+            self._is_growing &= self._stride < MAX_BLOCK
         return block
 
     def next(self, cx: Context) -> Element | None:

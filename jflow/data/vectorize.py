@@ -14,21 +14,31 @@ from typing import Any
 import numpy as np
 
 from jflow.data import in_place
-from jflow.data.blocks import Block, Element, stacked
+from jflow.data.blocks import Block, Column, Element
 from jflow.graph import errors
 from jflow.graph.context import Array, Context
 from jflow.graph.regions import Region
 from jflow.graph.tensor import Tensor
 from jflow.ir.evaluator import evaluate
 from jflow.passes import pipeline
-from jflow.passes.vectorization import LARGEST_EXAMPLE_BYTES, Unsuitable, find_head, vectorize
+from jflow.passes.vectorization import (
+    LARGEST_EXAMPLE_BYTES,
+    Shared,
+    Unsuitable,
+    find_head,
+    vectorize,
+)
+from jflow.platform import subnormals
+from jflow.platform.rows import stacked
 
 Outcome = Block | errors.OpError
 
 _SMALLEST_BLOCK = 4
 
-# Examples of uneven shapes fail in every block, so the head is given up after this many in a row.
+# Large examples fail in every block, so the head is given up after this many in a row.
 _FAILURES = 3
+
+_evaluate = subnormals.flushed(evaluate)
 
 
 class BlockFunction:
@@ -60,7 +70,7 @@ class BlockFunction:
             self._tail = lambda cx, *values: list(values[: len(self._varies)])
         self._is_useful = is_useful and pipeline.VECTORIZE not in cx.engine.target.disabled
         used = {value for node in self._head.nodes for value in node.inputs}
-        self._stacks = [value in used for value in self._head.parameters[1 : 1 + len(parameters)]]
+        self._is_used = [value in used for value in self._head.parameters[1 : 1 + len(parameters)]]
         self._failures = 0
 
     def over(
@@ -105,20 +115,20 @@ class BlockFunction:
         return [first, *rest]
 
     def _run_head(self, cx: Context, block: Block, shared: Sequence[Array]) -> Block:
-        columns = [_as_array(c) if stacks else c for c, stacks in zip(block.columns, self._stacks)]
+        columns = [_small(c) if is_used else c for c, is_used in zip(block.columns, self._is_used)]
         env = dict(zip(self._head.parameters, [np.int64(block.size), *columns, *shared]))
-        pairs = zip(evaluate(cx, self._head, env), self._varies)
-        return Block(
-            [each if varies else [each] * block.size for each, varies in pairs], block.size
-        )
+        found = zip(_evaluate(cx, self._head, env), self._varies)
+        results = (each if varies else Shared(each) for each, varies in found)
+        size = block.size
+        return Block([[x.value] * size if type(x) is Shared else x for x in results], size)
 
 
-def _as_array(column: Any) -> np.ndarray:
-    if type(column) is list and column[0].nbytes <= LARGEST_EXAMPLE_BYTES:
-        column = stacked(column)
-    if not isinstance(column, np.ndarray):
+def _small(column: Column) -> Column:
+    if type(column) is not list:
+        return column
+    if column[0].nbytes > LARGEST_EXAMPLE_BYTES:
         raise Unsuitable
-    return column
+    return column if (array := stacked(column)) is None else array
 
 
 def _attempt(cx: Context, function: Any, shared: Sequence[Array], element: Element) -> Any:

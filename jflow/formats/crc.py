@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
+
+
+@functools.cache
+def extender() -> Callable[[int, bytes | np.ndarray], int]:
+    """Give the function that continues a checksum over contiguous bytes."""
+    import google_crc32c  # A program that touches no such file runs without it.
+
+    return google_crc32c.extend
 
 
 def crc32c(data: bytes | np.ndarray, start: int = 0) -> int:
     """Checksum bytes or an array's memory, continuing from the checksum `start`."""
-    import google_crc32c  # A program that touches no such file runs without it.
-
     if isinstance(data, np.ndarray):
         data = np.ascontiguousarray(data)
-    return google_crc32c.extend(start, data)
+    return extender()(start, data)
 
 
 def mask(checksum: int) -> int:

@@ -1,4 +1,4 @@
-"""Reading the features of many serialized Examples at once, with array operations on their bytes.
+"""Reading the features of many serialized Examples or SequenceExamples straight from their bytes.
 
 This reads only the plain encoding that every protobuf library writes. For anything else, and for
 damage, it raises `Unusual`, and protobuf itself reads the batch and finds the fault.
@@ -12,220 +12,305 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jflow.formats.words import LOW_BYTES, unaligned
+from jflow.platform.loops import loop, subroutine
 
 BYTES, FLOATS, INTEGERS = 0x0A, 0x12, 0x1A
 """The tags of a Feature's three kinds of list."""
 
+ABSENT = -1
+
 _FIELD_1, _FIELD_2 = 0x0A, 0x12
-_PADDING = bytes(16)
+_NOWHERE = 1 << 62
+_LONGEST_VARINT = 10
 
 
 class Unusual(Exception):
     pass
 
 
+class Wanted(NamedTuple):
+    """Some keys and the kind of list of each. The first `sparse` of them need indices."""
+
+    keys: tuple[bytes, ...]
+    kinds: tuple[int, ...]
+    sparse: int
+
+
 class Feature(NamedTuple):
+    """One key's values from a run of Feature messages, its *rows*."""
+
     values: np.ndarray
     lengths: np.ndarray
-    """The number of values in each record."""
-    absent: np.ndarray
-    """The records that lack it."""
+    """The number of values in each row, or `ABSENT`."""
+    longest: int
+    indices: np.ndarray | None
+    """The row of each value, and its place there."""
 
 
-class _Spans(NamedTuple):
-    starts: np.ndarray
-    ends: np.ndarray
+class Batch:
+    def __init__(self, records: Sequence[bytes]) -> None:
+        self._data = b"".join(records)
+        self._bytes = np.frombuffer(self._data, np.uint8)
+        self._sizes = np.fromiter(map(len, records), np.int64, len(records))
 
-    def at(self, rows: np.ndarray | slice) -> _Spans:
-        return _Spans(self.starts[rows], self.ends[rows])
+    def features(self, wanted: Wanted) -> list[Feature]:
+        """Read the features of Examples, or the context of SequenceExamples."""
+        counts = np.full(len(wanted.keys), len(self._sizes))
+        return self._read(self._entries(_FIELD_1, wanted.keys), counts, wanted)
+
+    def feature_lists(self, wanted: Wanted) -> tuple[list[Feature], np.ndarray]:
+        """Give a row for every step, and each key's steps in each record, or `ABSENT`."""
+        lists = self._entries(_FIELD_2, wanted.keys)
+        steps = np.empty(len(lists), np.int64)
+        # A step takes two bytes or more. The system gives memory only for those that are written.
+        spans = np.empty((len(self._data) // 2, 2), np.int64)
+        _require(_find_steps(self._bytes, lists, steps, spans))
+        steps = steps.reshape(len(wanted.keys), -1)
+        counts = np.maximum(steps, 0).sum(1)
+        return self._read(spans[: counts.sum()], counts, wanted), steps
+
+    def _entries(self, tag: int, keys: tuple[bytes, ...]) -> np.ndarray:
+        spans = np.zeros((len(keys) * len(self._sizes), 2), np.int64)
+        _require(_find_entries(self._bytes, self._sizes, tag, *_key_table(keys), spans))
+        return spans
+
+    def _read(self, spans: np.ndarray, counts: np.ndarray, wanted: Wanted) -> list[Feature]:
+        kinds, lengths = np.array(wanted.kinds), np.empty(len(spans), np.int64)
+        sizes = np.zeros((len(kinds), 2), np.int64)
+        _require(_measure(self._bytes, spans, counts, kinds, lengths, sizes))
+        totals, longests = sizes.T.tolist()
+        ends, starts = dict.fromkeys((BYTES, FLOATS, INTEGERS), 0), []
+        for kind, total in zip(wanted.kinds, totals):
+            starts.append(ends[kind])
+            ends[kind] += total
+        slices, floats = np.empty((ends[BYTES], 2), np.int64), np.empty(4 * ends[FLOATS], np.uint8)
+        integers = np.empty(ends[INTEGERS], np.int64)
+        indices = np.empty((sum(totals[: wanted.sparse]), 2), np.int64)
+        _decode(self._bytes, spans, counts, kinds, slices, floats, integers)
+        if len(indices):
+            _number(lengths, counts[: wanted.sparse], indices)
+        values = {BYTES: self._strings(slices), FLOATS: floats.view("<f4"), INTEGERS: integers}
+        found, row, index = [], 0, 0
+        for key, count in enumerate(counts.tolist()):
+            start, total = starts[key], totals[key]
+            own = values[wanted.kinds[key]][start : start + total]
+            places = indices[index : index + total] if key < wanted.sparse else None
+            found.append(Feature(own, lengths[row : row + count], longests[key], places))
+            row, index = row + count, index + total
+        return found
+
+    def _strings(self, slices: np.ndarray) -> np.ndarray:
+        data = self._data
+        strings = [data[start:end] for start, end in zip(*slices.T.tolist())]
+        return np.fromiter(strings, object, len(strings))
 
 
-def _require(condition: np.ndarray | np.bool_ | bool) -> None:
-    if not np.all(condition):
+def is_worth_compiling(microseconds: int) -> bool:
+    """Say whether to read a batch here, over which protobuf would take so long."""
+    return _find_entries.earns(microseconds)
+
+
+def _require(is_plain: bool) -> None:
+    if not is_plain:
         raise Unusual
 
 
-def read_features(records: Sequence[bytes], wanted: Sequence[tuple[bytes, int]]) -> list[Feature]:
-    """Give a feature for each key and kind of list."""
-    try:
-        return _Batch(records).features(wanted)
-    except IndexError:  # A length leads outside the data.
-        raise Unusual from None
+def _steps(data: np.ndarray, *_: object) -> int:
+    return len(data)
 
 
-class _Batch:
-    def __init__(self, records: Sequence[bytes]) -> None:
-        self._data = b"".join([*records, _PADDING])
-        self._bytes = np.frombuffer(self._data, np.uint8)
-        sizes = np.fromiter(map(len, records), np.int64, len(records))
-        self._records = _Spans((ends := sizes.cumsum()) - sizes, ends)
-
-    def _field(self, tags: np.ndarray) -> _Spans:
-        """Find the contents of the fields that begin at `tags`."""
-        sizes, starts = self._bytes.take(tags + 1).astype(np.int64), tags + 2
-        longer, shift = (sizes > 0x7F).nonzero()[0], 7
-        while len(longer):
-            _require(shift < 35)
-            more = self._bytes.take(starts[longer]).astype(np.int64)
-            sizes[longer] += more - 1 << shift
-            starts[longer] += 1
-            longer, shift = longer[more > 0x7F], shift + 7
-        return _Spans(starts, starts + sizes)
-
-    def _only_field(self, spans: _Spans, tag: int) -> _Spans:
-        """Find the one field that fills each span. An empty span stays empty."""
-        if len(filled := (spans.starts < spans.ends).nonzero()[0]) < len(spans.starts):
-            starts = spans.starts.copy()
-            starts[filled] = self._only_field(spans.at(filled), tag).starts
-            return _Spans(starts, spans.ends)
-        inner = self._field(spans.starts)
-        _require((self._bytes.take(spans.starts) == tag) & (inner.ends == spans.ends))
-        return inner
-
-    def _repeated_field(self, spans: _Spans) -> tuple[np.ndarray, _Spans]:
-        """Find the fields that fill each span, and the span of each. First fields come first."""
-        owners = (spans.starts < spans.ends).nonzero()[0]
-        (tags, ends), total = spans.at(owners), 0
-        rounds = [(owners[:0], tags[:0], tags[:0], tags[:0])]
-        while len(owners):
-            found = self._field(tags)
-            rounds.append((owners, tags, *found))
-            # A few very long spans are quicker for protobuf.
-            if len(rounds) > 64 + (total := total + len(owners)) // 16:
-                raise Unusual
-            tags = found.ends
-            if not (goes_on := tags < ends).all():
-                _require(tags <= ends)
-                owners, tags, ends = owners[goes_on], tags[goes_on], ends[goes_on]
-        owners, tags, starts, ends = map(np.concatenate, zip(*rounds))
-        _require(self._bytes.take(tags) == _FIELD_1)
-        return owners, _Spans(starts, ends)
-
-    def _key_numbers(self, found: _Spans, keys: tuple[bytes, ...]) -> np.ndarray:
-        """Give the place in `keys` of each key that was found, or the number of keys."""
-        table = _key_table(keys)
-        sizes, words = found.ends - found.starts, unaligned(self._data, "<u8")
-        columns = [sizes.view(np.uint64)]
-        for at in range(0, 8 * (len(table.columns) - 1), 8):
-            places = np.minimum(found.starts + at, found.ends)
-            columns.append(words[places] & LOW_BYTES.take(found.ends - places, mode="clip"))
-        numbers = table.numbers.take(_slots(columns, table.salt, table.bits))
-        is_same = functools.reduce(
-            np.logical_and, (known.take(numbers) == x for known, x in zip(table.columns, columns))
-        )
-        return np.where(is_same, numbers, len(keys))
-
-    def features(self, wanted: Sequence[tuple[bytes, int]]) -> list[Feature]:
-        keys, kinds = zip(*wanted)
-        count = len(self._records.starts)
-        records, entries = self._repeated_field(self._only_field(self._records, _FIELD_1))
-        names = self._field(entries.starts)
-        values = self._field(names.ends)
-        is_entry = self._bytes.take(entries.starts) == _FIELD_1
-        _require(is_entry & (self._bytes.take(names.ends) == _FIELD_2))
-        _require(values.ends == entries.ends)
-        # A cell is one key of one record. One more row takes the keys that nobody asked for.
-        cells = self._key_numbers(names, keys) * count + records
-        entry_of = np.full((len(keys) + 1, count), -1)
-        entry_of.ravel()[cells] = np.arange(len(cells))
-        entry_of = entry_of[:-1]
-        _require(np.count_nonzero(entry_of >= 0) == np.count_nonzero(cells < entry_of.size))
-        values = _Spans(*(np.append(bounds, 0) for bounds in values))
-        found = {}
-        for kind, read in (
-            (BYTES, self._strings),
-            (FLOATS, self._floats),
-            (INTEGERS, self._integers),
-        ):
-            if rows := [row for row, each in enumerate(kinds) if each == kind]:
-                spans = values.at(entry_of[rows].ravel())
-                flat, lengths = read(self._only_field(spans, kind))
-                lengths = lengths.reshape(-1, count)
-                ends = lengths.sum(1).cumsum().tolist()
-                is_absent = (spans.starts == spans.ends).reshape(-1, count)
-                for row, start, end, *rest in zip(rows, [0, *ends], ends, lengths, is_absent):
-                    found[row] = Feature(flat[start:end], rest[0], rest[1].nonzero()[0])
-        return [found[row] for row in range(len(keys))]
-
-    def _slices(self, spans: _Spans) -> list[bytes]:
-        data = self._data
-        return [data[start:end] for start, end in zip(spans.starts.tolist(), spans.ends.tolist())]
-
-    def _joined(self, spans: _Spans, dtype: str) -> np.ndarray:
-        width, sizes = np.dtype(dtype).itemsize, spans.ends - spans.starts
-        if (total := int(sizes.sum())) > 40 * width * len(sizes):
-            return np.frombuffer(bytearray().join(self._slices(spans)), dtype)
-        places = (spans.ends - sizes.cumsum()).repeat(sizes // width) + np.arange(0, total, width)
-        return self._bytes.take(places) if width == 1 else unaligned(self._data, dtype)[places]
-
-    def _strings(self, lists: _Spans) -> tuple[np.ndarray, np.ndarray]:
-        owners, spans = self._repeated_field(lists)
-        strings = self._slices(spans.at(owners.argsort(kind="stable")))
-        lengths = np.bincount(owners, minlength=len(lists.starts))
-        return np.fromiter(strings, object, len(strings)), lengths
-
-    def _floats(self, lists: _Spans) -> tuple[np.ndarray, np.ndarray]:
-        packed = self._only_field(lists, _FIELD_1)
-        sizes = packed.ends - packed.starts
-        _require(sizes & 3 == 0)
-        return self._joined(packed, "<f4"), sizes >> 2
-
-    def _integers(self, lists: _Spans) -> tuple[np.ndarray, np.ndarray]:
-        packed = self._only_field(lists, _FIELD_1)
-        sizes = packed.ends - packed.starts
-        _require((self._bytes.take(packed.ends - 1) < 0x80) | (sizes == 0))
-        data = self._joined(packed, "u1")
-        lasts = (data < 0x80).nonzero()[0]
-        if len(lasts) == len(data):
-            return data.astype(np.int64), sizes
-        before = np.zeros(len(data) + 1, np.int32)
-        np.cumsum(data < 0x80, out=before[1:])
-        return varints(data, lasts), np.diff(before.take(sizes.cumsum()), prepend=0).astype(
-            np.int64
-        )
+@subroutine
+def _field(data: np.ndarray, at: int, limit: int) -> tuple[int, int]:
+    """Find the contents of the field whose tag is at `at`. It ends `_NOWHERE` if it is damaged."""
+    size = shift = 0
+    while at + 1 < limit and shift < 35:
+        at += 1
+        size |= (int(data[at]) & 0x7F) << shift
+        if data[at] < 0x80:
+            return at + 1, at + 1 + size
+        shift += 7
+    return _NOWHERE, _NOWHERE
 
 
-def varints(data: np.ndarray, lasts: np.ndarray) -> np.ndarray:
-    """Decode a run of variable-length integers, given the place of each one's last byte."""
-    # Each number starts from its last byte, which holds the highest bits, and works backwards.
-    values, sizes = data.take(lasts).astype(np.int64), np.diff(lasts, prepend=-1)
-    growing = (sizes > 1).nonzero()[0]
-    for back in range(1, 11):
-        if not len(growing):
-            return values
-        values[growing] = values[growing] << 7 | data.take(lasts[growing] - back) & 0x7F
-        growing = growing[sizes[growing] > back + 1]
-    raise Unusual
-
-
-class _KeyTable(NamedTuple):
-    """A perfect hash of some keys. There is a column for their sizes, and one for each word."""
-
-    columns: list[np.ndarray]
-    salt: int
-    bits: int
-    numbers: np.ndarray
-
-
-def _slots(columns: Sequence[np.ndarray], salt: int, bits: int) -> np.ndarray:
-    mixed = np.zeros(len(columns[0]), np.uint64)
-    for column in columns:
-        mixed = (mixed + column ^ mixed >> 29) * salt
-    return (mixed >> 64 - bits).view(np.int64)
+@subroutine
+def _hash(data: np.ndarray, start: int, end: int) -> int:
+    mixed = 0
+    for at in range(start, end):
+        mixed = (mixed + int(data[at])) * 0x2C1B3C6D & 0x7FFFFFFF
+    return mixed >> 9
 
 
 @functools.lru_cache(64)
-def _key_table(keys: tuple[bytes, ...]) -> _KeyTable:
-    width = -(-max(map(len, keys)) // 8) * 8
-    words = np.frombuffer(b"".join(key.ljust(width, b"\0") for key in keys), "<u8")
-    columns = [np.array(list(map(len, keys)), np.uint64), *words.reshape(len(keys), -1).T.copy()]
-    for attempt in range(40):
-        salt = 0x9E3779B97F4A7C15 * (2 * attempt + 1) % 2**64
-        bits = min(2 * len(keys).bit_length() + attempt // 8, 22)
-        slots = _slots(columns, salt, bits)
-        if len(set(slots.tolist())) == len(keys):
-            numbers = np.zeros(1 << bits, np.int32)
-            numbers[slots] = np.arange(len(keys))
-            return _KeyTable(columns, salt, bits, numbers)
-    raise Unusual  # A key is listed twice, or there are many thousands.
+def _key_table(keys: tuple[bytes, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give the keys' bytes, where each begins, and a hash table of their numbers."""
+    _require(len(set(keys)) == len(keys))
+    text = np.frombuffer(b"".join(keys), np.uint8)
+    starts = np.cumsum([0, *map(len, keys)])
+    slots = np.full(8 << len(keys).bit_length(), ABSENT)
+    for number in range(len(keys)):
+        slot = _hash(text, starts[number], starts[number + 1])
+        while slots[slot % len(slots)] != ABSENT:
+            slot += 1
+        slots[slot % len(slots)] = number
+    return text, starts, slots
+
+
+@subroutine
+def _key_number(
+    data: np.ndarray, key: int, end: int, text: np.ndarray, starts: np.ndarray, slots: np.ndarray
+) -> int:
+    slot = _hash(data, key, end)
+    while True:
+        number = int(slots[slot & len(slots) - 1])
+        if number == ABSENT:
+            return number
+        ours, theirs, our_end = int(starts[number]), key, int(starts[number + 1])
+        while ours < our_end and theirs < end and text[ours] == data[theirs]:
+            ours, theirs = ours + 1, theirs + 1
+        if ours == our_end and theirs == end:
+            return number
+        slot += 1
+
+
+@loop(_steps)
+def _find_entries(
+    data: np.ndarray,
+    sizes: np.ndarray,
+    tag: int,
+    text: np.ndarray,
+    starts: np.ndarray,
+    slots: np.ndarray,
+    spans: np.ndarray,
+) -> bool:
+    """Find each key's value in the map of each record that has this tag."""
+    at = 0
+    for record in range(len(sizes)):
+        record_end = at + int(sizes[record])
+        while at < record_end:
+            found = data[at]
+            at, map_end = _field(data, at, record_end)
+            if map_end > record_end or (found != _FIELD_1 and found != _FIELD_2):
+                return False
+            while found == tag and at < map_end:
+                entry, end = _field(data, at, map_end)
+                key, key_end = _field(data, entry, min(end, map_end))
+                value, value_end = _field(data, key_end, min(end, map_end))
+                if end > map_end or value_end != end or data[at] != _FIELD_1:
+                    return False
+                if data[entry] != _FIELD_1 or data[key_end] != _FIELD_2:
+                    return False
+                number = _key_number(data, key, key_end, text, starts, slots)
+                if number != ABSENT:
+                    spans[number * len(sizes) + record, 0] = value
+                    spans[number * len(sizes) + record, 1] = end
+                at = end
+            at = map_end
+    return True
+
+
+@loop(_steps)
+def _find_steps(data: np.ndarray, lists: np.ndarray, steps: np.ndarray, spans: np.ndarray) -> bool:
+    row = 0
+    for each in range(len(lists)):
+        at, limit, first = int(lists[each, 0]), int(lists[each, 1]), row
+        while at < limit:
+            start, end = _field(data, at, limit)
+            if end > limit or data[at] != _FIELD_1:
+                return False
+            spans[row, 0], spans[row, 1] = start, end
+            at, row = end, row + 1
+        steps[each] = row - first if limit else ABSENT
+    return True
+
+
+@loop(_steps)
+def _measure(
+    data: np.ndarray,
+    spans: np.ndarray,
+    counts: np.ndarray,
+    kinds: np.ndarray,
+    lengths: np.ndarray,
+    sizes: np.ndarray,
+) -> bool:
+    """Check each Feature, narrow its span to its values, and count them: in all, and at most."""
+    row = 0
+    for key in range(len(kinds)):
+        kind = kinds[key]
+        for _ in range(counts[key]):
+            at, limit, length = int(spans[row, 0]), int(spans[row, 1]), 0
+            if at == limit:
+                length = ABSENT
+            else:
+                start, end = _field(data, at, limit)
+                if end != limit or data[at] != kind:
+                    return False
+                spans[row, 0] = at = start
+            while at < limit:
+                start, end = _field(data, at, limit)
+                if end > limit or data[at] != _FIELD_1 or (kind != BYTES and end != limit):
+                    return False
+                if kind == BYTES:
+                    length += 1
+                else:
+                    spans[row, 0], length, unfinished = start, (end - start) >> 2, (end - start) & 3
+                    if kind == INTEGERS:
+                        length = unfinished = 0
+                        for place in range(start, end):
+                            goes_on = int(data[place]) >> 7
+                            length, unfinished = length + 1 - goes_on, (unfinished + 1) * goes_on
+                            if unfinished == _LONGEST_VARINT:
+                                return False
+                    if unfinished:
+                        return False
+                at = end
+            lengths[row] = length
+            sizes[key, 0] += max(length, 0)
+            sizes[key, 1] = max(int(sizes[key, 1]), length)
+            row += 1
+    return True
+
+
+@loop(_steps, checked=False)
+def _decode(
+    data: np.ndarray,
+    spans: np.ndarray,
+    counts: np.ndarray,
+    kinds: np.ndarray,
+    slices: np.ndarray,
+    floats: np.ndarray,
+    integers: np.ndarray,
+) -> None:
+    """Write out the values, whose spans `_measure` has checked and for which it has made room."""
+    row = string = byte = integer = 0
+    for key in range(len(kinds)):
+        for _ in range(counts[key]):
+            at, limit = int(spans[row, 0]), int(spans[row, 1])
+            if kinds[key] == BYTES:
+                while at < limit:
+                    slices[string, 0], at = _field(data, at, limit)
+                    slices[string, 1] = at
+                    string += 1
+            elif kinds[key] == FLOATS:
+                for offset in range(limit - at):
+                    floats[np.uint64(byte + offset)] = data[np.uint64(at + offset)]
+                byte += limit - at
+            else:
+                value = shift = np.int64(0)
+                for place in range(at, limit):
+                    bits = np.int64(data[np.uint64(place)])
+                    integers[np.uint64(integer)] = value = value | (bits & 0x7F) << shift
+                    goes_on = bits >> 7
+                    value, shift = value * goes_on, (shift + 7) * goes_on
+                    integer += 1 - int(goes_on)
+            row += 1
+
+
+@loop(lambda lengths, counts, indices: len(indices))
+def _number(lengths: np.ndarray, counts: np.ndarray, indices: np.ndarray) -> None:
+    first = at = 0
+    for key in range(len(counts)):
+        for row in range(counts[key]):
+            for place in range(lengths[first + row]):
+                indices[at, 0], indices[at, 1] = row, place
+                at += 1
+        first += int(counts[key])

@@ -6,15 +6,15 @@ A record is its length in eight bytes, a checksum of those, the data, and a chec
 from __future__ import annotations
 
 import dataclasses
+import functools
 import io
-import itertools
 import struct
 import weakref
 import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
-from jflow.formats.crc import masked_crc32c
+from jflow.formats.crc import extender, mask, masked_crc32c
 from jflow.graph import errors
 from jflow.platform import storage
 from jflow.platform.paths import as_path, file_errors
@@ -26,6 +26,8 @@ MAX_RECORD_BYTES = 1 << 31
 _HEADER = struct.Struct("<QI")
 _CHECKSUM = struct.Struct("<I")
 _BLOCK = 1 << 20
+# Each read from the system gives up the GIL, which may take milliseconds to come back.
+_BUFFER = 1 << 18
 _GZIP = 16  # Added to zlib's window size, this selects the gzip wrapper.
 _FLUSH_MARKER = b"\x00\x00\xff\xff"
 
@@ -121,7 +123,7 @@ def open_compressed(path: Any, options: Any = None) -> IO[bytes]:
     """Open any file for reading, decompressed as `options` say. Damage raises `zlib.error`."""
     window_bits = _window_bits(_as_options(options))
     with file_errors(path) as given:
-        file = storage.open_file(given)
+        file = storage.open_file(given, buffering=_BUFFER)
     return file if window_bits is None else io.BufferedReader(_Inflater(file, window_bits), 1 << 16)
 
 
@@ -140,10 +142,8 @@ class _Damage(Exception):
     pass
 
 
-def _next_record(file: IO[bytes]) -> bytes | None:
-    header = file.read(_HEADER.size)
-    if not header:
-        return None
+@functools.lru_cache(1 << 12)
+def _length(header: bytes) -> int:
     if len(header) < _HEADER.size:
         raise _Damage("the file ends within its header")
     length, checksum = _HEADER.unpack(header)
@@ -151,29 +151,29 @@ def _next_record(file: IO[bytes]) -> bytes | None:
         raise _Damage("its length fails its checksum")
     if length > MAX_RECORD_BYTES:
         raise _Damage(f"it claims {length} bytes, and the limit is {MAX_RECORD_BYTES}")
-    data, footer = read_up_to(file, length), file.read(_CHECKSUM.size)
-    if len(footer) < _CHECKSUM.size:
-        raise _Damage(f"the file ends after {len(data)} of its {length} bytes")
-    if _CHECKSUM.pack(masked_crc32c(data)) != footer:
-        raise _Damage("its data fails its checksum")
-    return data
+    return length
 
 
 def tf_record_iterator(path: Any, options: Any = None) -> Iterator[bytes]:
     """Yield each record of a file. `options` may also be just a compression type."""
     with open_compressed(path, options) as file, file_errors(path) as name:
-        for index in itertools.count():
-            try:
-                record = _next_record(file)
-            except (_Damage, zlib.error) as problem:
-                advice = "Write or copy the file again."
-                if index == 0:
-                    advice = "Check that it is a whole TFRecord file, and its compression type."
-                message = f"{name} has a corrupted record at number {index}: {problem}. {advice}"
-                raise errors.DataLossError(None, None, message) from None
-            if record is None:
-                return
-            yield record
+        read, extend, pack, index = file.read, extender(), _CHECKSUM.pack, 0
+        try:
+            while header := read(_HEADER.size):
+                length = _length(header)
+                data = read(length) if length <= _BLOCK else read_up_to(file, length)
+                if (footer := read(_CHECKSUM.size)) != pack(mask(extend(0, data))):
+                    if len(footer) < _CHECKSUM.size:
+                        raise _Damage(f"the file ends after {len(data)} of its {length} bytes")
+                    raise _Damage("its data fails its checksum")
+                yield data
+                index += 1
+        except (_Damage, zlib.error) as problem:
+            advice = "Write or copy the file again."
+            if index == 0:
+                advice = "Check that it is a whole TFRecord file, and its compression type."
+            message = f"{name} has a corrupted record at number {index}: {problem}. {advice}"
+            raise errors.DataLossError(None, None, message) from None
 
 
 def framed(data: bytes) -> bytes:

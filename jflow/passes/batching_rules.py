@@ -8,10 +8,12 @@ from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
-from jflow.graph import dtypes, shape_rules
+from jflow.graph import dtypes
 from jflow.graph.context import Array, Context
 from jflow.ir.blocks import Node
 from jflow.ir.op import Op
+from jflow.ops.queues.sparse_map import set_aside
+from jflow.platform.rows import cut, rows
 
 
 @dataclasses.dataclass
@@ -19,7 +21,8 @@ class Site:
     """One op, about to run on many examples.
 
     Attributes:
-      inputs: a value for each input. Those that `vary` have a leading axis of size `count`.
+      inputs: a value for each input. Those that `vary` have a leading axis of size `count`, or
+        are lists if their shapes differ.
       example: the op's results for the first example, which passed all its checks.
     """
 
@@ -40,19 +43,24 @@ class Site:
         pairs = zip(self.inputs[:count], self.vary)
         return [x if varies else np.broadcast_to(x, (self.count, *x.shape)) for x, varies in pairs]
 
+    def rows(self) -> list[list[Array]]:
+        """List each input's value for each example."""
+        return [
+            rows(x) if varies else [x] * self.count for x, varies in zip(self.inputs, self.vary)
+        ]
+
 
 @dataclasses.dataclass(frozen=True)
 class Rule:
     """`varying` has the positions of the inputs that may differ between examples; None is all.
 
-    `ragged` gives the positions of the results whose sizes differ. Each is a list with an array for
-    each example, which only a rule that `takes_ragged` can use.
+    A result whose sizes differ is a list with an array for each example. Only a rule that
+    `takes_ragged` is given such lists. Where a rule gives None, the op runs on each example.
     """
 
-    apply: Callable[[Site], Sequence[Array]]
+    apply: Callable[[Site], Sequence[Array] | None]
     varying: Collection[int] | None = (0,)
     when: Callable[[Node], bool] = lambda node: True
-    ragged: Callable[[Node], Collection[int]] = lambda node: ()
     takes_ragged: bool = False
 
 
@@ -115,33 +123,43 @@ def _is_unseeded(node: Node) -> bool:
     return not (node.op.attrs["seed"] or node.op.attrs["seed2"])
 
 
-def _parse(site: Site) -> Sequence[Array]:
-    results, count = list(site.call(*site.inputs)), site.op.attrs["num_sparse"]
-    for at in range(count):
-        indices, values = results[at], results[count + at]
-        lengths = np.bincount(indices[:, 0], minlength=site.count)
-        ends, places = lengths.cumsum().tolist(), indices[:, 1:].copy()
-        spans = list(map(slice, [0, *ends], ends))
-        results[at], results[count + at] = ([x[span] for span in spans] for x in (places, values))
-        results[2 * count + at] = lengths[:, None]
-    return results
+def _split(site: Site) -> Sequence[Array] | None:
+    lines, *settings = site.inputs
+    if lines.shape[1] != 1:
+        return None
+    indices, tokens, _ = site.call(lines[:, 0], *settings)
+    counts = np.bincount(indices[:, 0], minlength=site.count)
+    shapes = np.stack([np.ones_like(counts), counts], 1)
+    return [cut(indices * [0, 1], counts), cut(tokens, counts), shapes]
 
 
-def _sparse_parts(node: Node) -> range:
-    return range(2 * node.op.attrs["num_sparse"])
+def _to_dense(site: Site) -> Sequence[Array] | None:
+    """Lay vectors end to end, and fill them all at once."""
+    indices, shapes, values, _ = site.rows()
+    if site.vary[3] or site.example[0].ndim != 1 or not (indices[0].ndim and values[0].ndim):
+        return None
+    counts, sizes = list(map(len, indices)), np.array(shapes).reshape(site.count)
+    places = np.concatenate(indices).reshape(sum(counts))
+    is_outside = (places < 0) | (places >= sizes.repeat(counts))
+    if counts != list(map(len, values)) or is_outside.any() or sizes.min() < 0:
+        return None
+    places = places + (sizes.cumsum() - sizes).repeat(counts)
+    flat = site.call(places, sizes.sum(keepdims=True), np.concatenate(values), site.inputs[3])
+    return [cut(flat[0], sizes)]
+
+
+def _set_aside(site: Site) -> Sequence[Array]:
+    """Every example but the first has yet to be given its handle."""
+    others = set_aside(site.cx, site.op.source, list(zip(*site.rows()))[1:])
+    return [np.array([site.example[0], *others])]
 
 
 def _box_sparse(site: Site) -> Sequence[Array]:
-    columns = (x if type(x) is list else list(x.copy()) for x in site.inputs)
-    return [np.stack([np.fromiter(rows, object, site.count) for rows in columns], 1)]
+    return [np.stack([np.fromiter(parts, object, site.count) for parts in site.rows()], 1)]
 
 
 def _is_boxing(node: Node) -> bool:
     return node.op.attrs["out_type"] is dtypes.variant
-
-
-def _has_fixed_features(node: Node) -> bool:
-    return all(map(shape_rules.is_known, node.op.attrs["dense_shapes"]))
 
 
 def _gathers_rows(node: Node) -> bool:
@@ -169,8 +187,11 @@ _TABLE = [
     ("GatherV2", Rule(_unchanged, [1], _gathers_rows)),
     ("OneHot", Rule(_unchanged, when=lambda node: node.op.attrs["axis"] == -1)),
     ("LookupTableFindV2", Rule(_unchanged, [1], _is_constant_table)),
-    ("ParseSingleExample", Rule(_parse, when=_has_fixed_features, ragged=_sparse_parts)),
-    ("SerializeSparse", Rule(_box_sparse, [0, 1, 2], _is_boxing, takes_ragged=True)),
+    ("ParseSingleExample ParseSingleSequenceExample", Rule(_unchanged)),
+    ("StringSplit StringSplitV2", Rule(_split)),
+    ("SparseToDense", Rule(_to_dense, None, takes_ragged=True)),
+    ("AddSparseToTensorsMap", Rule(_set_aside, None, takes_ragged=True)),
+    ("SerializeSparse", Rule(_box_sparse, None, _is_boxing, takes_ragged=True)),
     (_RANDOM, Rule(_draw, [], _is_unseeded)),
 ]
 

@@ -2,11 +2,16 @@
 
 The *head* is the nodes that can take a leading axis (see `batching_rules.py`) and need only each
 other. The *tail* is all others, and still runs once for each example.
+
+Whether the examples have one shape is known only when they come. So each node of the head finds its
+rule as it runs, and takes the examples one by one if it has none for them.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +21,18 @@ from jflow.ir.blocks import Block, Node, needed_nodes
 from jflow.ir.op import Op
 from jflow.ir.primitives import primitive
 from jflow.ir.values import Value
-from jflow.passes.batching_rules import Rule, Site, find_rule
+from jflow.passes.batching_rules import Site, find_rule
+from jflow.passes.ragged_rules import RaggedRule, find_ragged_rule
+from jflow.platform.rows import stacked
 
 LARGEST_EXAMPLE_BYTES = 1 << 16
 """Beyond this, an example's arithmetic outweighs Python, and many of them outgrow the cache."""
 
-_SHARED = Rule(lambda site: site.example)
-"""For an op whose results are the same for every example."""
+
+class Shared(NamedTuple):
+    """A value of the head that might have differed between examples, such as a shape."""
+
+    value: Array
 
 
 class Unsuitable(Exception):
@@ -34,7 +44,7 @@ class Vectorized(NamedTuple):
 
     Attributes:
       head: takes the number of examples, and then the function's parameters.
-      varies: whether each of its results has the leading axis.
+      varies: whether each of its results has a row for each example, or else is `Shared`.
       tail: takes one example's row of each of those, and then the parameters that do not vary. It
         is None if the head's results are the function's.
     """
@@ -46,7 +56,7 @@ class Vectorized(NamedTuple):
 
 def vectorize(block: Block, varying: int) -> Vectorized:
     """The first `varying` parameters of the block differ from example to example."""
-    rules, varies = find_head(block, varying)
+    head_nodes, varies = find_head(block, varying)
     outputs, tail = list(block.results), None
     if not all(value in varies or value.constant is not None for value in outputs) or block.after:
         # The tail computes for itself whatever does not vary.
@@ -58,18 +68,16 @@ def vectorize(block: Block, varying: int) -> Vectorized:
         outputs = [value for value in given if value in used]
         tail = Block([*outputs, *block.parameters[varying:]], nodes, block.results, block.after)
 
-    batched = {
-        v: v.with_shape(v.shape if v.shape is None else (None, *v.shape))
-        for v in varies
-        if varies[v]
-    }
+    batched = {value: _with_rows(value) for value in block.parameters[:varying]}
     count, nodes = Value(np.dtype(np.int64), ()), []
-    for node in needed_nodes(list(rules), outputs):
+    for node in needed_nodes(head_nodes, outputs):
         vary = tuple(value in batched for value in node.inputs)
-        if any(vary) or rules[node] is not _SHARED:
-            attrs = {"of": node.op.type, "vary": vary, "each": node.op, "rule": rules[node]}
+        if any(vary) or any(varies[value] for value in node.outputs):
+            rules = functools.cache(functools.partial(_rule, node))
+            attrs = {"of": node.op.type, "vary": vary, "each": node.op, "rules": rules}
             op = Op(BATCHED, node.op.source, attrs, 1 + len(vary), [None] * len(node.outputs))
             op.counters, op.pure = node.op.counters, node.op.pure
+            batched.update({value: _with_rows(value) for value in node.outputs})
             inputs, results = (
                 [batched.get(v, v) for v in each] for each in (node.inputs, node.outputs)
             )
@@ -80,32 +88,36 @@ def vectorize(block: Block, varying: int) -> Vectorized:
     return Vectorized(head, [value in batched for value in outputs], tail)
 
 
-def find_head(block: Block, varying: int) -> tuple[dict[Node, Rule], dict[Value, bool]]:
-    """Give the rule of each node that can be in the head, and say which of its values vary."""
+def _with_rows(value: Value) -> Value:
+    return value.with_shape(value.shape if value.shape is None else (None, *value.shape))
+
+
+def find_head(block: Block, varying: int) -> tuple[list[Node], dict[Value, bool]]:
+    """List the head's nodes, and say which of its values vary even if no shape does."""
     varies = {value: place < varying for place, value in enumerate(block.parameters)}
-    rules, ragged = {}, set[Value]()
+    nodes = []
     for node in block.nodes:
-        is_ready = all(value in varies or value.constant is not None for value in node.inputs)
-        if is_ready and (rule := _rule(node, [varies.get(value, False) for value in node.inputs])):
-            if not (rule.takes_ragged or ragged.isdisjoint(node.inputs)):
-                continue
-            ragged.update(node.outputs[at] for at in rule.ragged(node))
-            rules[node] = rule
-            varies.update(dict.fromkeys(node.outputs, rule is not _SHARED))
-    return rules, varies
+        op, vary = node.op, [varies.get(value, False) for value in node.inputs]
+        if not all(value in varies or value.constant is not None for value in node.inputs):
+            continue
+        if node.after or op.composite or op.reads or len(node.outputs) > len(op.dtypes):
+            continue
+        is_shared = _is_shared(op, vary)
+        is_small = all(static_bytes(value) <= LARGEST_EXAMPLE_BYTES for value in node.outputs)
+        if not op.definition.jax_only and (is_shared or (is_small and find_rule(node, vary))):
+            nodes.append(node)
+            varies.update(dict.fromkeys(node.outputs, not is_shared))
+    return nodes, varies
 
 
-def _rule(node: Node, vary: Sequence[bool]) -> Rule | None:
-    op, traits = node.op, node.op.definition
-    if node.after or op.composite or op.reads or len(node.outputs) > len(op.dtypes):
-        return None
-    if traits.jax_only:
-        return None
-    if op.pure and (traits.shape_only or not any(vary)):
-        return _SHARED
-    if any(static_bytes(value) > LARGEST_EXAMPLE_BYTES for value in node.outputs):
-        return None
-    return find_rule(node, vary)
+def _is_shared(op: Op, vary: Sequence[bool]) -> bool:
+    return op.pure and bool(op.definition.shape_only or not any(vary))
+
+
+def _rule(node: Node, vary: Sequence[bool], is_ragged: bool) -> RaggedRule | None:
+    if is_ragged:
+        return find_ragged_rule(node, vary)
+    return (rule := find_rule(node, vary)) and rule.apply
 
 
 def static_bytes(value: Value) -> int:
@@ -115,21 +127,43 @@ def static_bytes(value: Value) -> int:
 
 @primitive("Batched")
 def BATCHED(
-    cx: Context, *operands: Array, each: Op, rule: Rule, vary: Sequence[bool]
+    cx: Context,
+    *operands: Array,
+    each: Op,
+    rules: Callable[[Sequence[bool], bool], RaggedRule | None],
+    vary: Sequence[bool],
 ) -> Sequence[Array]:
     """Run an op on the first example with every check, and hold its rule to those results."""
     count, *inputs = operands
+    vary = tuple([varies and type(x) is not Shared for x, varies in zip(inputs, vary)])
+    inputs = [x.value if type(x) is Shared else _stacked_if_even(x) for x in inputs]
     example = each.run(cx, [_first(x) if varies else x for x, varies in zip(inputs, vary)])
-    if rule is _SHARED:
-        return example
+    is_ragged = list in map(type, inputs)
+    if not is_ragged and _is_shared(each, vary):
+        return list(map(Shared, example))
     if any(one.nbytes > LARGEST_EXAMPLE_BYTES for one in example):
         raise Unsuitable
     site = Site(cx, each, int(count), inputs, vary, example)
-    pairs = list(zip(rule.apply(site), example, strict=True))
-    if any(type(many) is not list and many.shape != (site.count, *x.shape) for many, x in pairs):
-        raise Unsuitable
-    return [many if type(many) is list else many.astype(x.dtype, copy=False) for many, x in pairs]
+    if (rule := rules(vary, is_ragged)) is not None:
+        # If an example is at fault, and not the rule, it fails again below.
+        with contextlib.suppress(Exception):
+            if (found := rule(site)) is not None:
+                return [_like(*pair, site.count) for pair in zip(example, found, strict=True)]
+    others = (each.run(cx, list(row)) for row in list(zip(*site.rows()))[1:])
+    return [list(map(np.asarray, results)) for results in zip(example, *others)]
 
 
 def _first(rows: Array) -> Array:
     return rows[0] if type(rows) is list else rows[0, ...]
+
+
+def _stacked_if_even(rows: Array) -> Array:
+    return rows if (array := stacked(rows)) is None else array
+
+
+def _like(example: Array, many: Array, count: int) -> Array:
+    if type(many) is list:
+        return many
+    if many.shape != (count, *example.shape):
+        raise Unsuitable
+    return many.astype(example.dtype, copy=False)

@@ -112,7 +112,9 @@ def _numba() -> types.ModuleType:
 def _compile(function: Function, arguments: Sequence[object], checked: bool) -> Function:
     numba = _numba()
     while _unregistered:
-        numba.extending.register_jitable(boundscheck=True, **_OPTIONS)(_unregistered.pop())
+        numba.extending.register_jitable(boundscheck=True, forceinline=True, **_OPTIONS)(
+            _unregistered.pop()
+        )
     signature = tuple(map(numba.typeof, arguments))
     # Processes that add two signatures to one function's cache at once can mix them up.
     named = types.FunctionType(function.__code__, function.__globals__)

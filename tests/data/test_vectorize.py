@@ -46,6 +46,37 @@ def test_a_block_gives_what_its_examples_do(name, monkeypatch):
         np.testing.assert_array_equal(found, wanted, strict=True)
 
 
+LINES = ["3 1 4", "1 5", "9 2 6 5 3", "5", "8 9 7 9", "3 2", "3 8 4 6", "2 6"]
+RAGGED = {
+    "sizes": lambda x: (tf.size(x), tf.shape(x), tf.shape(x)[0] * 2 < 7),
+    "arithmetic": lambda x: (x * 2 + x, x - tf.size(x), tf.cast(x, tf.float32) / [2.0]),
+    "slices": lambda x: (x[1:], x[:-1], x[::-2], x[: tf.size(x) // 2], x[0], x[:, None]),
+    "joins": lambda x: (tf.concat([[1], x, [2]], 0), tf.stack([x, x], 1) * [1, 2]),
+    "padding": lambda x: tf.pad(x, [[0, 6 - tf.size(x)]]) + 1,
+    "lookups": lambda x: (tf.gather(np.eye(10), x), tf.one_hot(x, 10), tf.as_string(x)),
+    "made from sizes": lambda x: (tf.range(tf.size(x)), tf.ones(tf.shape(x)), tf.reduce_max(x)),
+    "sparse": lambda x: tf.sparse_to_dense(tf.range(tf.size(x)) * 2, tf.shape(x) * 2, x, -1),
+}
+
+
+@pytest.mark.parametrize("function", RAGGED.values(), ids=RAGGED)
+def test_examples_of_different_lengths(function, monkeypatch):
+    def elements():
+        lines = tf.data.Dataset.from_tensor_slices(LINES).repeat(2).skip(1)
+        rows = lines.map(lambda x: tf.string_to_number(tf.string_split([x]).values, tf.int32))
+        element = rows.map(function).cache().repeat().skip(15).make_one_shot_iterator().get_next()
+        session = tf.Session()
+        return tf.nest.flatten([session.run(element) for _ in range(15)])
+
+    with monkeypatch.context() as patch:
+        patch.setattr(vectorize, "_SMALLEST_BLOCK", 1000)
+        expected = elements()
+    monkeypatch.setattr(vectorize, "_SMALLEST_BLOCK", 1)
+    monkeypatch.setattr(vectorize, "_attempt", lambda *_: pytest.fail("ran an example alone"))
+    for found, wanted in zip(elements(), expected, strict=True):
+        np.testing.assert_array_equal(found, wanted, strict=True)
+
+
 def test_each_example_draws_its_own_random_numbers():
     (noise,) = run(lambda x, y: tf.random_uniform([2]))
     assert len(np.unique(noise)) == 18

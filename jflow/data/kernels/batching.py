@@ -8,13 +8,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from jflow.data.blocks import END, Block, Column, Element, boxed, rows, stacked
+from jflow.data.blocks import END, Block, Column, Element, boxed
 from jflow.data.kernels.prefetching import prefetched, unbuffered
 from jflow.data.kernels.sources import in_memory, sliced
 from jflow.data.streams import INTERRUPTIONS, Source, Stream, dataset_kernel, require_positive
 from jflow.graph import errors
 from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
+from jflow.platform.rows import padded, rows, stacked
 
 Join = Callable[[Block], Element]
 
@@ -89,9 +90,10 @@ def _batch(
 
 def _padded(column: Column, shape: Array, padding: Array) -> Array:
     parts = rows(column)
-    if ranks := {part.ndim for part in parts} - {len(shape)}:
+    shapes = [part.shape for part in parts] if type(column) is list else [column.shape[1:]]
+    if ranks := set(map(len, distinct := set(shapes))) - {len(shape)}:
         raise errors.invalid(f"cannot pad an element of rank {ranks.pop()} to {shape.tolist()}.")
-    largest = np.max([part.shape for part in parts], 0).astype(np.int64)
+    largest = np.array(list(map(max, zip(*distinct))), np.int64)
     sizes = np.where(shape < 0, largest, shape)
     if (largest > sizes).any():
         problem = (
@@ -99,6 +101,10 @@ def _padded(column: Column, shape: Array, padding: Array) -> Array:
             "Truncate them in a map, or put None in padded_shapes."
         )
         raise errors.DataLossError(None, None, problem)
+    if distinct == {wanted := tuple(sizes.tolist())}:
+        return stacked(column)
+    if {each[1:] for each in distinct} == {wanted[1:]}:
+        return padded(np.concatenate(parts), list(map(len, parts)), padding.item(), wanted[0])
     batch: Array = np.full((len(parts), *sizes), padding, padding.dtype)
     for index, part in enumerate(parts):
         batch[(index, *map(slice, part.shape), ...)] = part

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from jflow.data import places
-from jflow.data.blocks import END, Block, Element, boxed, rows, stacked
+from jflow.data.blocks import END, Block, Element, boxed
 from jflow.data.kernels.files import Records
 from jflow.data.streams import Source, State, Stream, dataset_kernel
 from jflow.formats import protos, records, tensor_proto
@@ -22,6 +22,7 @@ from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
 from jflow.platform import file_io, storage
 from jflow.platform.paths import as_path, file_errors
+from jflow.platform.rows import rows, stacked
 
 # Runs of elements are joined up to this size, so that later passes move them in blocks.
 _RUN_BYTES = 1 << 20

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +18,7 @@ from jflow.graph import errors
 from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
 from jflow.ops.random.streams import is_seeded
+from jflow.platform import threads
 
 
 class Call:
@@ -88,7 +88,7 @@ def function_of(op: Operation, attribute: str) -> Any:
 
 def parallelism(requested: int) -> int:
     if requested == AUTOTUNE:
-        return os.cpu_count() or 1
+        return threads.count()
     require_positive(num_parallel_calls=requested)
     return requested
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from jflow.data.blocks import END, Block, rows
+from jflow.data.blocks import END, Block
 from jflow.data.kernels.iterators import opened, start_of
 from jflow.data.kernels.sequences import Chain
 from jflow.data.kernels.sources import Slices
@@ -29,6 +29,7 @@ from jflow.ops.parsing.csv import split_fields, typed_columns
 from jflow.ops.queues.sources import fixed_length
 from jflow.ops.strings.elements import strings
 from jflow.platform import file_io
+from jflow.platform.rows import rows
 
 Items = Iterator[Any]
 Decoder = Callable[[Context, Sequence[Any]], Block]

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from jflow.data import places
-from jflow.data.blocks import END, Block, Element, boxed, rows
+from jflow.data.blocks import END, Block, Element, boxed
 from jflow.data.kernels.calls import Call, scalar
 from jflow.data.kernels.mapping import Map
 from jflow.data.kernels.nesting import Nested, Opener
 from jflow.data.kernels.sources import in_memory
 from jflow.data.streams import (
     MAX_BLOCK,
+    READ_AHEAD_BYTES,
     Cursor,
     Source,
     State,
@@ -21,8 +22,9 @@ from jflow.data.streams import (
     dataset_kernel,
     require_positive,
 )
-from jflow.graph.context import Array, Context, kept
+from jflow.graph.context import Context, kept
 from jflow.graph.operation import Operation
+from jflow.platform.rows import rows, stacked
 
 
 class _Keyed(Map):
@@ -33,17 +35,26 @@ class _Keyed(Map):
     def __init__(self, source: Source, key: Call, *others: Call) -> None:
         places.current().branch(-1).call(lambda: Map.__init__(self, source, key))
         is_pure = source.pure and all(call.pure for call in (key, *others))
-        self._at_once = MAX_BLOCK // 8 if is_pure else 1
-        self._pairs: list[tuple[Array, Element]] = []
+        self._at_once = 2 if is_pure else 1
+        self._pairs: list[tuple[int, Element]] = []
 
     def _next_keyed(self, cx: Context) -> tuple[int, Element] | None:
         if not self._pairs:
             elements, keys = self._next_pair(cx, self._at_once)
             if not elements:
                 return None
-            self._pairs = list(zip(rows(keys.columns[0]), elements))[::-1]
-        key, element = self._pairs.pop()
-        return scalar(key, "key_func"), list(map(kept, element))
+            if (found := stacked(keys.columns[0])) is None or found.ndim != 1:
+                found = np.array([scalar(key, "key_func") for key in rows(keys.columns[0])])
+            # A view would keep its whole block alive for as long as its window waits.
+            parts = [list(map(kept, rows(column))) for column in elements.columns]
+            self._pairs = list(zip(found.tolist(), zip(*parts)))[::-1]
+            if self._at_once > 1:
+                most = READ_AHEAD_BYTES // (elements.element_bytes() + 1)
+                self._at_once = min(max(most, 2), MAX_BLOCK)
+        return self._pairs.pop()
+
+    def resume(self, cx: Context, state: State) -> None:
+        self._pairs = [(int(key), element) for key, element in self._pairs]
 
 
 class GroupByWindow(_Keyed):
@@ -86,6 +97,7 @@ class GroupByWindow(_Keyed):
         return super().save() | {"current": self._current and self._current.save()}
 
     def resume(self, cx: Context, state: State) -> None:
+        super().resume(cx, state)
         self._current = self._opener.reopen(cx, state["current"])
 
 

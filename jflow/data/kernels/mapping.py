@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from jflow.data import places
-from jflow.data.blocks import END, Block, Element, rows, stacked
+from jflow.data.blocks import END, Block, Element
 from jflow.data.kernels.calls import Call, parallelism, scalar
 from jflow.data.kernels.prefetching import prefetched
 from jflow.data.parallel import ParallelMap
@@ -14,6 +14,7 @@ from jflow.data.vectorize import Outcome
 from jflow.graph import errors
 from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
+from jflow.platform.rows import rows, stacked
 
 
 class Map(Stream):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jflow.data import places
-from jflow.data.blocks import END, Block, Column, boxed, picked, rows
+from jflow.data.blocks import END, Block, Column, boxed, picked
 from jflow.data.kernels.sequences import repeated
 from jflow.data.streams import (
     INFINITE_CARDINALITY,
@@ -24,6 +24,7 @@ from jflow.graph.operation import Operation
 from jflow.graph.registry import kernel
 from jflow.ops.random.sequential import Draws
 from jflow.ops.random.streams import seeded_state
+from jflow.platform.rows import rows
 
 # An iterator remembers its shuffles by path. A `flat_map` can make any number of paths.
 _MOST_PLACES = 1 << 14

@@ -24,6 +24,7 @@ from jflow.ops.queues.buffer import Buffer
 from jflow.ops.queues.kernels import is_queue
 from jflow.ops.queues.orders import Element
 from jflow.ops.queues.readers import reads_one_record
+from jflow.platform.rows import rows
 from jflow.runtime.execution import Execution
 
 _MOST_EXAMPLES = 256
@@ -72,9 +73,10 @@ class BlockFeeder:
 
 
 def _elements(queue: Buffer, block: Block) -> list[Element]:
-    if any(type(column) is list for column in block.columns):
-        return [queue.layout.element(values) for values in block]
-    return queue.layout.elements(block.columns)
+    columns = block.columns
+    if list in map(type, columns):
+        return list(map(queue.layout.element, zip(*map(rows, columns))))
+    return queue.layout.elements(columns)
 
 
 def block_feeder(cx: Execution, enqueue: Any) -> BlockFeeder | None:
@@ -129,7 +131,8 @@ def _is_state(tensor: Tensor) -> bool:
 
 def _has_no_effect(op: Operation) -> bool:
     kernel = registry.OPS.get(op.type)
-    if op._owner is not None or registry.traits(op).read_only:
+    # A sparse tensor that is set aside can only be reached through the queue.
+    if op._owner is not None or registry.traits(op).read_only or op.type == "AddSparseToTensorsMap":
         return True
     if kernel is None or ref_places(op, kernel):
         return False

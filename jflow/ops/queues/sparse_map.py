@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays.stable_order import stable_order
 from jflow.ops.queues.kernels import stateful_kernel
+from jflow.ops.sparse.serialization import stack_sparse
 
 
 def add_sparse_to_tensors_map(
@@ -73,7 +75,12 @@ class _Shelf(dict[int, Any]):
 
 @stateful_kernel("AddSparseToTensorsMap", shape=shape_rules.scalar)
 def _add(cx: Context, *sparse: Array, op: Operation) -> Array:
-    return np.int64(cx.resource(op, _Shelf).add(*map(kept, sparse)))
+    return np.int64(set_aside(cx, op, [sparse])[0])
+
+
+def set_aside(cx: Context, op: Operation, tensors: Iterable[Sequence[Array]]) -> list[int]:
+    add = cx.resource(op, _Shelf).add
+    return [add(kept(indices), kept(values), kept(shape)) for indices, values, shape in tensors]
 
 
 @stateful_kernel("AddManySparseToTensorsMap", shape=lambda *sparse: (None,))
@@ -94,10 +101,4 @@ def _take(cx: Context, handles: Array, *, op: Operation, dtype: DType) -> list[A
     if not keys or not all(key in shelf for key in keys):
         raise errors.invalid("needs one or more handles, none of which has been taken before.")
     indices, values, shapes = zip(*map(shelf.pop, keys))
-    cx.require(len({shape.size for shape in shapes}) == 1, "needs sparse tensors of one rank.")
-    rows = np.repeat(np.arange(len(keys)), [part.size for part in values])
-    return [
-        np.column_stack([rows, np.concatenate(indices)]),
-        np.concatenate(values),
-        np.array([len(keys), *np.max(shapes, axis=0)], np.int64),
-    ]
+    return stack_sparse(cx, indices, values, shapes, [len(keys)])

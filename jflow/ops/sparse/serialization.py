@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from jflow.graph.registry import kernel
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.sparse import coordinates
+
+_INT64 = np.dtype(np.int64)
 
 
 def serialize_sparse(
@@ -103,23 +106,31 @@ def _parse(item: bytes) -> np.ndarray:
         ) from None
 
 
-def _unpack(triple: Array, dtype: DType) -> tuple[Array, Array, Array]:
-    indices, values, shape = [x if isinstance(x, np.ndarray) else _parse(x) for x in triple]
-    if values.dtype != dtype._numpy:
-        raise errors.invalid(f"was asked for {dtype.name}, but the values are {values.dtype}.")
-    if indices.shape != values.shape + shape.shape or not indices.dtype == shape.dtype == np.int64:
-        raise errors.invalid("was given three tensors that do not make a SparseTensor.")
-    return indices, values, shape
-
-
 @kernel("DeserializeSparse", "DeserializeManySparse", shape=_deserialized_shapes, host=True)
 def _deserialize(cx: Context, packed: Array, *, dtype: DType) -> list[Array]:
     cx.require(packed.size, "needs at least one serialized tensor.")
-    if packed.ndim == 1:
-        return list(_unpack(packed, dtype))
-    indices, values, shapes = zip(*(_unpack(triple, dtype) for triple in packed.reshape(-1, 3)))
-    cx.require(len(set(map(len, shapes))) == 1, "needs the serialized tensors to have one rank.")
-    batch = packed.shape[:-1]
-    leading = np.argwhere(np.ones(batch, bool)).repeat([len(part) for part in values], 0)
-    dense_shape = np.array([*batch, *np.max(shapes, 0)], np.int64)
-    return [np.hstack([leading, np.concatenate(indices)]), np.concatenate(values), dense_shape]
+    parts = [x if isinstance(x, np.ndarray) else _parse(x) for x in packed.ravel().tolist()]
+    indices, values, shapes = parts[::3], parts[1::3], parts[2::3]
+    for index, value, shape in zip(indices, values, shapes):
+        if value.dtype != dtype._numpy:
+            raise errors.invalid(f"was asked for {dtype.name}, but the values are {value.dtype}.")
+        if index.shape != value.shape + shape.shape or not index.dtype == shape.dtype == _INT64:
+            raise errors.invalid("was given three tensors that do not make a SparseTensor.")
+    return (
+        parts if packed.ndim == 1 else stack_sparse(cx, indices, values, shapes, packed.shape[:-1])
+    )
+
+
+def stack_sparse(
+    cx: Context,
+    indices: Sequence[Array],
+    values: Sequence[Array],
+    shapes: Sequence[Array],
+    batch: Sequence[int],
+) -> list[Array]:
+    """Stack sparse tensors along new axes of these sizes."""
+    cx.require(len(set(map(len, shapes))) == 1, "needs sparse tensors of one rank.")
+    leading = np.indices(batch).reshape(len(batch), -1).T.repeat(list(map(len, values)), 0)
+    largest = np.concatenate(shapes).reshape(len(shapes), -1).max(0)
+    joined = np.concatenate([leading, np.concatenate(indices)], 1)
+    return [joined, np.concatenate(values), np.array([*batch, *largest], np.int64)]
