@@ -56,7 +56,8 @@ def _slice(site: Site) -> Sequence[Array] | None:
     if attrs["shrink_axis_mask"] or attrs["new_axis_mask"] or attrs["ellipsis_mask"]:
         return None
     x, *settings = site.rows()
-    starts, stops, steps = np.array(settings).reshape(3, site.count).tolist()
+    bounds: Array = np.array(settings).reshape(3, site.count)
+    starts, stops, steps = bounds.tolist()
     ends = [None] * site.count
     starts = ends if attrs["begin_mask"] & 1 else starts
     stops = ends if attrs["end_mask"] & 1 else stops

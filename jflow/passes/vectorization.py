@@ -117,7 +117,7 @@ def _is_shared(op: Op, vary: Sequence[bool]) -> bool:
 def _rule(node: Node, vary: Sequence[bool], is_ragged: bool) -> RaggedRule | None:
     if is_ragged:
         return find_ragged_rule(node, vary)
-    return (rule := find_rule(node, vary)) and rule.apply
+    return None if (rule := find_rule(node, vary)) is None else rule.apply
 
 
 def static_bytes(value: Value) -> int:

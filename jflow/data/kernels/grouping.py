@@ -47,7 +47,8 @@ class _Keyed(Map):
                 found = np.array([scalar(key, "key_func") for key in rows(keys.columns[0])])
             # A view would keep its whole block alive for as long as its window waits.
             parts = [list(map(kept, rows(column))) for column in elements.columns]
-            self._pairs = list(zip(found.tolist(), zip(*parts)))[::-1]
+            self._pairs = list(zip(found.tolist(), zip(*parts)))
+            self._pairs.reverse()
             if self._at_once > 1:
                 most = READ_AHEAD_BYTES // (elements.element_bytes() + 1)
                 self._at_once = min(max(most, 2), MAX_BLOCK)

@@ -91,7 +91,7 @@ class Column:
             raise self._wrong_length(wrong[0], shape)
         if default is None or not default.size:
             problem = "is required but missing.\nCheck the key's spelling, or give a default_value."
-            raise _error(self._key, self._place(is_given.argmin()), problem)
+            raise _error(self._key, self._place(int(is_given.argmin())), problem)
         values = np.empty((count, size), self.values.dtype)
         values[is_given], values[~is_given] = self.values.reshape(-1, size), default.ravel()
         return values.reshape(count, *shape)

@@ -134,7 +134,8 @@ class Records:
         required = set(dense_keys).difference(optional)
         found = self._steps((*sparse_keys, *dense_keys), types, len(sparse_keys), required)
         sparse = list(itertools.starmap(self._sparse_steps, found[: len(sparse_keys)]))
-        dense, lengths = [], []
+        dense: list[Array] = []
+        lengths = []
         for (column, counts), shape in zip(
             found[len(sparse) :], attrs["feature_list_dense_shapes"]
         ):
