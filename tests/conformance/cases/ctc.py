@@ -68,6 +68,18 @@ def case_narrow_beams(tf):
     return evaluate(tf, [scores for _, scores in searches])
 
 
+def case_beams_with_ties(tf):
+    """Which of two equal prefixes survives depends on the order of a heap, or of a sort."""
+    steps = np.random.RandomState(0).randint(2, size=(4, 2, 5)).astype(np.float32)
+    forbidding = np.where(steps * [1, 0, 1, 1, 0], -np.inf, 0).astype(np.float32)
+    searches = [
+        tf.nn.ctc_beam_search_decoder(logits, [4, 3], width, paths, merge)
+        for logits in (0 * steps, steps, forbidding)
+        for width, paths, merge in [(1, 1, True), (3, 2, False), (21, 4, True), (40, 1, False)]
+    ]
+    return evaluate(tf, [[[path.values for path in paths], scores] for paths, scores in searches])
+
+
 def case_label_tools(tf):
     rows = np.int32([[3, 3, 1, 3, 1], [2, 0, 0, 4, 4]])
     return evaluate(tf, [tf.nn.collapse_repeated(rows, [5, 3]), tf.nn.ctc_unique_labels(rows)])
