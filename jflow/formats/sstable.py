@@ -110,7 +110,9 @@ def _parse_block(block: bytes) -> Iterator[Item]:
         raise ValueError("a block is cut short")
     key, position = b"", 0
     while position < end:
-        (shared, unshared, size), start = varint.decode(block, position, 3)
+        shared, unshared, size = block[position : (start := position + 3)]
+        if shared | unshared | size > 0x7F:
+            (shared, unshared, size), start = varint.decode(block, position, 3)
         position = start + unshared + size
         if shared > len(key) or position > end:
             raise ValueError("an entry overruns its block")
@@ -144,8 +146,9 @@ def _write_block(file: BinaryIO, items: list[Item]) -> bytes:
         if count and count % _RESTART_INTERVAL == 0:
             restarts.append(len(body))
             previous = b""
-        shared = len(os.path.commonprefix([previous, key]))  # noqa: RUF071
-        body += b"".join(map(varint.encode, (shared, len(key) - shared, len(value))))
+        shared = _common_length(previous, key)
+        lengths = shared, len(key) - shared, len(value)
+        body += bytes(lengths) if max(lengths) < 0x80 else b"".join(map(varint.encode, lengths))
         body += key[shared:]
         body += value
         previous = key
@@ -155,6 +158,12 @@ def _write_block(file: BinaryIO, items: list[Item]) -> bytes:
     file.write(block)
     file.write(_trailer(block, _PLAIN))
     return handle
+
+
+def _common_length(a: bytes, b: bytes) -> int:
+    size = min(len(a), len(b))
+    differing_bits = (int.from_bytes(a[:size]) ^ int.from_bytes(b[:size])).bit_length()
+    return size - (differing_bits + 7) // 8
 
 
 def _trailer(block: bytes, compression: bytes) -> bytes:

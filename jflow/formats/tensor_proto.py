@@ -42,7 +42,7 @@ def read_shape(proto: Any) -> Any:
     """The inverse of `shape_proto`."""
     if proto.unknown_rank:
         return None
-    return tuple(None if dim.size < 0 else dim.size for dim in proto.dim)
+    return tuple([None if (size := dim.size) < 0 else size for dim in proto.dim[:]])
 
 
 def make_tensor_proto(
@@ -97,10 +97,10 @@ def list_values(proto: Any, array: np.ndarray, dtype: DType) -> None:
 def listed_values(proto: Any, dtype: DType) -> np.ndarray:
     """Read the repeated field that holds `dtype`, as a vector."""
     name, listed_as = _field(dtype)
-    field = getattr(proto, name)
+    field = getattr(proto, name)[:]  # NumPy reads a list many times faster.
     if name in ("int_val", "half_val"):  # Both are int32, whose high bits are dropped.
         return np.array(field, np.int32).astype(listed_as).view(dtype._numpy)
-    return np.array(list(field) if dtype is dtypes.string else field, listed_as).view(dtype._numpy)
+    return np.array(field, listed_as).view(dtype._numpy)
 
 
 def view(tensor: Any) -> np.ndarray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 
 _LONGEST = 10
+_ONE_BYTE = [bytes([number]) for number in range(0x80)]
 
 
 def encode(number: int) -> bytes:
@@ -14,6 +15,12 @@ def encode(number: int) -> bytes:
         number >>= 7
     encoded.append(number)
     return bytes(encoded)
+
+
+def field(key: bytes, content: bytes) -> bytes:
+    """Give a protobuf field that holds text or a message."""
+    size = len(content)
+    return key + (_ONE_BYTE[size] if size < 0x80 else encode(size)) + content
 
 
 def decode(data: bytes, position: int, count: int = 1) -> tuple[list[int], int]:

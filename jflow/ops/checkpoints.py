@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from jflow.formats.checkpoints import pieces, store
-from jflow.graph import errors, raw, shape_rules
+from jflow.formats.checkpoints import bundle, pieces, store
+from jflow.graph import collector, errors, raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
 from jflow.graph.registry import kernel, no_gradient
@@ -52,8 +52,11 @@ def merge_v2_checkpoints(
     )
 
 
+_decoded = functools.lru_cache(1 << 14)(os.fsdecode)
+
+
 def _texts(strings: Array) -> list[str]:
-    return [os.fsdecode(string) for string in np.asarray(strings, object).flat]
+    return list(map(_decoded, np.asarray(strings, object).flat))
 
 
 def _text(string: Array) -> str:
@@ -95,7 +98,7 @@ def _pieces(op: Operation, names: Array, specs: Any, values: list[Array]) -> lis
             raise errors.invalid(f"cannot save a tensor under the name {name!r}.")
         size = np.shape(value)
         shape, box = _reported(pieces.parse_slice, spec) if spec else (size, pieces.whole(size))
-        if size != pieces.lengths(box):
+        if spec and size != pieces.lengths(box):
             raise errors.invalid(f"cannot save {show(size)} as the slice '{spec}' of '{name}'.")
         load = functools.partial(np.asarray, value, dtype._numpy)
         stored.append(pieces.Piece(name, dtype, shape, box, load))
@@ -107,13 +110,15 @@ def _save(
     cx: Context, path: Array, names: Array, specs: Any, values: list[Array], *, op: Operation
 ) -> tuple[()]:
     write = store.save if op.type == "SaveV2" else store.save_v1
-    stored = _pieces(op, names, specs, values)
-    spread = {piece: v for piece, v in zip(stored, values) if isinstance(v, Shards)}
-    if spread:
-        shards = [shard for piece, value in spread.items() for shard in _shards(piece, value)]
-        _reported(store.save_together, _text(path), [p for p in stored if p not in spread], shards)
-    else:
-        _reported(write, _text(path), stored)
+    with collector.paused():
+        stored = _pieces(op, names, specs, values)
+        spread = {piece: v for piece, v in zip(stored, values) if isinstance(v, Shards)}
+        if spread:
+            shards = [shard for piece, value in spread.items() for shard in _shards(piece, value)]
+            whole = [piece for piece in stored if piece not in spread]
+            _reported(store.save_together, _text(path), whole, shards)
+        else:
+            _reported(write, _text(path), stored)
     return ()
 
 
@@ -225,7 +230,7 @@ def _checked_restore(op: Operation, prefix: str, names: Array, specs: Array) -> 
     boxes = [_checked_box(reader, *wanted) for wanted in zip(keys, _texts(specs), op.outputs)]
     loaders = _reported(list, map(reader.loader, keys, boxes))
     checked = _CheckedRestore(request, reader, list(zip(keys, boxes)), loaders)
-    if reader.release:
+    if isinstance(reader, bundle.Reader):
         _LAST_RESTORE[op] = checked
     return checked
 
@@ -253,7 +258,7 @@ def restore(
     try:
         return _reported(list, map(operator.call, loaders))
     finally:
-        if reader.release:
+        if isinstance(reader, bundle.Reader):
             reader.release()
 
 

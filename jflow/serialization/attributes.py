@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,14 @@ _KINDS_BY_CLASS = {
     DType: "type",
     np.ndarray: "tensor",
 }
+
+# Equal values of these have equal bytes, unlike the two zeros of a float.
+_PLAIN_KINDS = frozenset(
+    form.format(kind)
+    for kind in ("string", "int", "bool", "type", "shape")
+    for form in ("{}", "list({})")
+)
+_MOST_CACHED_BYTES = 256
 
 FUNCTION_PARTS = ("parameters", "results", "effects", "captured")
 """A dataset's function is stored among the graph's nodes, and its attribute names these tensors."""
@@ -64,6 +73,8 @@ def kind_of(value: Any) -> str:
     """Tell the kind of an attribute that no signature declares."""
     if isinstance(value, tuple | list):
         return f"list({kind_of(value[0]) if value else 'int'})"
+    if known := _KINDS_BY_CLASS.get(type(value)):
+        return known
     return next((kind for cls, kind in _KINDS_BY_CLASS.items() if isinstance(value, cls)), "func")
 
 
@@ -80,8 +91,54 @@ def write(proto: Any, kind: str, value: Any) -> None:
         setattr(proto, _FIELDS[kind], _WRITERS[kind](value))
 
 
+def is_large(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.nbytes > _MOST_CACHED_BYTES
+
+
+def serialized(name: str, kind: str, value: object) -> bytes:
+    """Give a NodeDef that has only this attribute. Most are the same in many nodes."""
+    if kind in _PLAIN_KINDS:
+        try:
+            return _serialized_plain(name, kind, value)
+        except TypeError:  # It is a list or a message, which cannot be hashed.
+            pass
+    elif isinstance(value, np.ndarray) and not (value.dtype.hasobject or is_large(value)):
+        is_repeated = value.size > 1 and not any(value.strides)
+        return _serialized_array(name, value.dtype, value.shape, value.tobytes(), is_repeated)
+    return _serialized(name, kind, value)
+
+
+def _serialized(name: str, kind: str, value: object) -> bytes:
+    node = protos.NodeDef()
+    write(node.attr[name], kind, value)
+    return node.SerializeToString()
+
+
+_serialized_plain = functools.lru_cache(1 << 14)(_serialized)
+
+
+@functools.lru_cache(4096)
+def _serialized_array(
+    name: str, dtype: np.dtype, shape: tuple[int, ...], content: bytes, is_repeated: bool
+) -> bytes:
+    array = np.frombuffer(content, dtype)
+    value = np.broadcast_to(array[0], shape) if is_repeated else array.reshape(shape)
+    return _serialized(name, "tensor", value)
+
+
 def read(proto: Any, kind: str) -> Any:
     """Give an AttrValue in the form that operations keep, or raise ValueError."""
+    if kind in _PLAIN_KINDS:
+        return _read_serialized(proto.SerializeToString(), kind)
+    return _read(proto, kind)
+
+
+@functools.lru_cache(1 << 14)
+def _read_serialized(content: bytes, kind: str) -> object:
+    return _read(protos.AttrValue.FromString(content), kind)
+
+
+def _read(proto: Any, kind: str) -> Any:
     is_list = kind.startswith("list(")
     found = proto.WhichOneof("value")
     if is_list and found in ("list", None):

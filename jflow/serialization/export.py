@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
-from jflow.formats import protos
-from jflow.graph import regions
+from jflow.formats import protos, varint
+from jflow.graph import collector, regions
 from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
 from jflow.platform import versions
 from jflow.serialization.lowering import Lowering
 from jflow.serialization.nodes import Node
 
+_NODE_KEY = b"\x0a"
 
+
+@collector.paused()
 def graph_def(graph: Graph, from_version: int | None = None, add_shapes: bool = False) -> Any:
     lowering = Lowering(graph.get_operations()[from_version or 0 :])
     return write_nodes(protos.GraphDef(), lowering.nodes, add_shapes)
@@ -24,22 +25,25 @@ def graph_def(graph: Graph, from_version: int | None = None, add_shapes: bool = 
 def write_nodes(proto: Any, nodes: Iterable[Node], add_shapes: bool) -> Any:
     """Fill in an empty GraphDef."""
     nodes = list(nodes)
-    if sum(map(_constant_bytes, nodes)) > protos.MAX_MESSAGE_BYTES:
+    large = {at: node for at, node in enumerate(nodes) if node.has_large_value}
+    if sum(map(_constant_bytes, large.values())) > protos.MAX_MESSAGE_BYTES:
         raise ValueError(
             f"GraphDef cannot be larger than 2GB. Its largest constant is "
-            f"'{max(nodes, key=_constant_bytes).name}': feed such values, or load them into "
-            "variables with Variable.load."
+            f"'{max(large.values(), key=_constant_bytes).name}': feed such values, or load them "
+            "into variables with Variable.load."
         )
-    for node in nodes:
-        node.write(proto.node.add(), add_shapes)
+    fields = [varint.field(_NODE_KEY, node.serialized(add_shapes)) for node in nodes]
+    proto.MergeFromString(b"".join(fields))
+    for at, node in large.items():
+        node.write_large_value(proto.node[at])
     proto.versions.producer = versions.GRAPH_DEF_VERSION
     return proto
 
 
 def _constant_bytes(node: Node) -> int:
     """One value that is repeated is written once."""
-    value = node.attrs.get("value")
-    return value.nbytes if isinstance(value, np.ndarray) and any(value.strides) else 0
+    value = node.attrs["value"]
+    return value.nbytes if any(value.strides) else 0
 
 
 def node_def(op: Operation) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -42,8 +43,10 @@ _extensions: list[Extension] = []
 
 def register(extension: Extension) -> None:
     _extensions.append(extension)
+    find.cache_clear()
 
 
+@functools.lru_cache(4096)
 def find(op_type: str) -> Extension | None:
     for extension in _extensions:
         if extension.defines(op_type):

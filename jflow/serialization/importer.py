@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from jflow.formats import protos
-from jflow.graph import signatures
+from jflow.graph import collector, signatures
 from jflow.graph.conversion import convert
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.scopes import name_scope
@@ -17,6 +17,7 @@ from jflow.serialization.nodes import Node, Port, node_name
 from jflow.serialization.raising import Raising
 
 
+@collector.paused()
 def import_graph_def(
     graph_def: Any,
     input_map: Mapping[Any, Any] | None = None,

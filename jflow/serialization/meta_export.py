@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from jflow.formats import protos
-from jflow.graph import signatures
+from jflow.graph import collector, signatures
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.graph import Graph
 from jflow.graph.keys import GraphKeys
@@ -84,6 +84,7 @@ def _add_contexts(meta_graph: Any, lowering: Lowering, keys: Sequence[str] | Non
             meta_graph.collection_def[key].bytes_list.value.append(context)
 
 
+@collector.paused()
 def create_meta_graph_def(
     meta_info_def: Any = None,
     graph_def: Any = None,

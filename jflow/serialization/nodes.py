@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import re
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from jflow.formats import protos, varint
 from jflow.graph import signatures
 from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor
 from jflow.serialization import attributes, extensions
 
+if TYPE_CHECKING:
+    from google.protobuf.message import Message
+
 _NAME = re.compile(r"[A-Za-z0-9._][A-Za-z0-9_.\->/]*")
 _OP_TYPE = re.compile(r"\w[\w>]*")
+_new_tuple = tuple.__new__  # A NamedTuple's own constructor is a call in Python.
+_NAME_KEY, _INPUT_KEY = b"\x0a", b"\x1a"
 _MOST_TENSORS = 1 << 20
 _HINTS = frozenset(["debug_name", "grad_a", "grad_b", "grad_x", "grad_y", "metadata"])
 
@@ -27,8 +34,10 @@ class Port(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Port:
-        name, colon, index = text.rpartition(":")
-        return cls(name, int(index)) if colon and index.isdecimal() else cls(text)
+        if ":" not in text:
+            return _new_tuple(cls, (text, 0))
+        name, _, index = text.rpartition(":")
+        return cls(name, int(index)) if index.isdecimal() else cls(text)
 
     @classmethod
     def of(cls, tensor: Tensor) -> Port:
@@ -38,9 +47,9 @@ class Port(NamedTuple):
         return f"{self.node}:{self.output}"
 
 
-def read_nodes(protos: Iterable[Any]) -> dict[str, Node]:
+def read_nodes(node_defs: Iterable[Any]) -> dict[str, Node]:
     nodes: dict[str, Node] = {}
-    for node in map(Node.read, protos):
+    for node in map(Node.read, node_defs):
         if nodes.setdefault(node.name, node) is not node:
             raise node.refusal("another node has the same name.")
     return nodes
@@ -51,7 +60,12 @@ def node_name(text: str) -> str:
     return Port.parse(text.removeprefix("^")).node
 
 
-@dataclasses.dataclass(eq=False)
+@functools.lru_cache(4096)
+def _serialized_head(op_type: str, device: str) -> bytes:
+    return protos.NodeDef(op=op_type, device=device).SerializeToString()
+
+
+@dataclasses.dataclass(eq=False, slots=True)
 class Node:
     """`shapes` has the static shape of each output, where those are recorded."""
 
@@ -65,8 +79,9 @@ class Node:
 
     @classmethod
     def of(cls, op: Operation) -> Node:
-        inputs, controls = list(map(Port.of, op.inputs)), [c.name for c in op.control_inputs]
-        shapes = tuple(tensor._shape for tensor in op.outputs)
+        inputs = [_new_tuple(Port, (x.op.name, x.value_index)) for x in op.inputs]
+        controls = [control.name for control in op.control_inputs] if op.control_inputs else []
+        shapes = tuple([tensor._shape for tensor in op.outputs])
         attrs, extension = op._attrs, extensions.find(op.type)
         if extension and extension.stored_attributes:
             attrs = extension.stored_attributes(op)
@@ -90,16 +105,34 @@ class Node:
 
     def write(self, proto: Any, add_shapes: bool = False) -> Any:
         """Fill in an empty NodeDef."""
-        proto.name, proto.op, proto.device = self.name, self.op, self.device
-        proto.input.extend(str(port) if port.output else port.node for port in self.inputs)
-        proto.input.extend(f"^{name}" for name in self.controls)
-        declared = signatures.signature(self.op).attributes
-        for name, value in self.attrs.items():
-            kind = declared[name].kind if name in declared else attributes.kind_of(value)
-            attributes.write(proto.attr[name], kind, value)
-        if add_shapes and self.shapes:
-            attributes.write(proto.attr["_output_shapes"], "list(shape)", self.shapes)
+        proto.MergeFromString(self.serialized(add_shapes))
+        if self.has_large_value:
+            self.write_large_value(proto)
         return proto
+
+    @property
+    def has_large_value(self) -> bool:
+        """`serialized` leaves such a constant out, since it would be copied many times."""
+        return "value" in self.attrs and attributes.is_large(self.attrs["value"])
+
+    def write_large_value(self, proto: Message) -> None:
+        attributes.write(proto.attr["value"], "tensor", self.attrs["value"])
+
+    def serialized(self, add_shapes: bool) -> bytes:
+        """Give a NodeDef. Joining bytes takes a third of the time of filling in a message."""
+        declared = signatures.signature(self.op).attributes
+        parts = [varint.field(_NAME_KEY, self.name.encode()), _serialized_head(self.op, self.device)]
+        for name, output in self.inputs:
+            parts.append(varint.field(_INPUT_KEY, (f"{name}:{output}" if output else name).encode()))
+        for name in self.controls:
+            parts.append(varint.field(_INPUT_KEY, f"^{name}".encode()))
+        for name, value in self.attrs.items():
+            if name != "value" or not attributes.is_large(value):
+                kind = declared[name].kind if name in declared else attributes.kind_of(value)
+                parts.append(attributes.serialized(name, kind, value))
+        if add_shapes and self.shapes:
+            parts.append(attributes.serialized("_output_shapes", "list(shape)", self.shapes))
+        return b"".join(parts)
 
     @classmethod
     def read(cls, proto: Any) -> Node:
@@ -109,11 +142,15 @@ class Node:
             extension.load()
         if not (_NAME.fullmatch(node.name) and _OP_TYPE.fullmatch(node.op)):
             raise node.refusal("its name or op type is empty or has invalid characters.")
-        node.inputs = [Port.parse(text) for text in proto.input if not text.startswith("^")]
-        node.controls = [text[1:] for text in proto.input if text.startswith("^")]
-        declared = signatures.signature(node.op).attributes if signatures.exists(node.op) else {}
-        for name in sorted(proto.attr):
-            value = proto.attr[name]
+        for text in proto.input[:]:
+            if text.startswith("^"):
+                node.controls.append(text[1:])
+            else:
+                node.inputs.append(Port.parse(text))
+        is_known, stored = signatures.exists(node.op), proto.attr
+        declared = signatures.signature(node.op).attributes if is_known else {}
+        for name in sorted(stored):
+            value = stored[name]
             try:
                 if name == "_output_shapes":
                     node.shapes = attributes.read(value, "list(shape)")
@@ -127,7 +164,7 @@ class Node:
             if name not in node.attrs and attribute.default is signatures.REQUIRED:
                 raise node.refusal(f"it lacks the attribute '{name}', which has no default.")
             node.attrs.setdefault(name, attribute.default)
-        if signatures.exists(node.op) and "_input_types" not in declared:
+        if is_known and "_input_types" not in declared:
             node._check_signature()
         return node
 

@@ -21,6 +21,7 @@ from jflow.serialization.nodes import Node, Port
 from jflow.serialization.structure import Context, FramePath, Side, Structure
 
 _PASSING = ("Enter", "LoopCond", "NextIteration", "Switch")
+_AS_IS = contextlib.nullcontext()
 
 Inliner = Callable[[Node, list[Tensor], str], tuple[list[Tensor], list[Operation]]]
 """Builds a call under a name, and gives its results and the ops that it must wait for."""
@@ -95,11 +96,14 @@ class Raising:
 
     def _inputs(self, node: Node) -> list[Any]:
         inputs = [self.tensor(port, node) for port in node.inputs]
-        self._note_use(tensor.op for tensor in inputs if tensor is not None)
+        if self._open:
+            self._note_use(tensor.op for tensor in inputs if tensor is not None)
         return inputs
 
     def _controls(self, node: Node) -> list[Operation]:
         """List the ops that a node waits for, itself or through the inputs that pass on to it."""
+        if not (self._waits or node.controls):
+            return []
         found = [op for name in node.sources for op in self._waits.get(name, ())]
         for name in node.controls:
             if name in self.ops:
@@ -171,7 +175,7 @@ class Raising:
     def _record(self, node: Node, op: Operation) -> None:
         self.ops[node.name], self.outputs[node.name] = op, op.outputs
         for tensor, shape in zip(op.outputs, node.shapes):
-            if shapes.compatible(tensor._shape, shape):
+            if tensor._shape != shape and shapes.compatible(tensor._shape, shape):
                 tensor._shape = shapes.merge(tensor._shape, shape)
 
     # Nodes
@@ -185,7 +189,7 @@ class Raising:
             attrs[foreign.INPUT_TYPES] = tuple(tensor.dtype.base_dtype for tensor in inputs)
         else:
             _check_dtypes(node, inputs)
-        if groups := self._colocation(attrs.pop("_class", ())):
+        if "_class" in attrs and (groups := self._colocation(attrs.pop("_class"))):
             attrs["_class"] = groups
         if op_type == "Switch" and inputs[0].dtype._is_ref_dtype:
             op_type = "RefSwitch"
@@ -196,8 +200,8 @@ class Raising:
             op_type, inputs = "Identity", list(inputs[0].op.inputs)
             attrs = {"T": inputs[0].dtype.base_dtype}
         region = self._region(self._structure.contexts[node.name])
-        device = self._graph.device(node.device) if node.device else contextlib.nullcontext()
-        with self._within(region, controls), device:
+        place = self._within(region, controls) if controls or region is not self._base else _AS_IS
+        with place, self._graph.device(node.device) if node.device else _AS_IS:
             if op_type in self._inliners:
                 return self._call(node, inputs, name)
             try:
@@ -344,7 +348,7 @@ def _has_fixed_size(op: Operation) -> bool:
 
 def _check_dtypes(node: Node, inputs: Sequence[Tensor]) -> None:
     for index, (tensor, wanted) in enumerate(zip(inputs, node.input_dtypes())):
-        if wanted not in (tensor.dtype, tensor.dtype.base_dtype):
+        if wanted is not tensor.dtype and wanted is not tensor.dtype.base_dtype:
             problem = (
                 f"input {index} must be {wanted.name}, but '{tensor.name}' is {tensor.dtype.name}."
             )

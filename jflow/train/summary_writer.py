@@ -7,7 +7,7 @@ import os
 import threading
 import time
 import warnings
-from typing import Any
+from typing import Any, SupportsInt
 
 from jflow.formats import protos
 from jflow.formats.events import EventFile
@@ -55,8 +55,7 @@ class FileWriter:
             self._file.write(event)
 
     def _add(self, step: Any, **content: Any) -> None:
-        step = None if step is None else int(step)
-        self.add_event(protos.Event(wall_time=time.time(), step=step, **content))
+        self.add_event(_event(step, **content))
 
     def add_summary(self, summary: Any, global_step: Any = None) -> None:
         """Add a `Summary` message, or the bytes that running a summary op gives."""
@@ -65,14 +64,16 @@ class FileWriter:
                 f"add_summary needs a tf.Summary or what session.run gives for a summary op, not "
                 f"a {type(summary).__name__}."
             )
-        summary = protos.Summary.FromString(data)
-        for value in summary.value:
-            # TensorBoard reads only the first metadata of each tag.
-            if value.tag in self._described_tags:
-                value.ClearField("metadata")
-            elif value.HasField("metadata"):
+        event = _event(global_step)
+        event.summary.SetInParent()
+        event.summary.MergeFromString(data)
+        for value in event.summary.value[:]:
+            if value.HasField("metadata"):
+                # TensorBoard reads only the first metadata of each tag.
+                if value.tag in self._described_tags:
+                    value.ClearField("metadata")
                 self._described_tags.add(value.tag)
-        self._add(global_step, summary=summary)
+        self.add_event(event)
 
     def add_session_log(self, session_log: Any, global_step: Any = None) -> None:
         self._add(global_step, session_log=session_log)
@@ -117,6 +118,10 @@ class FileWriter:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _event(step: SupportsInt | None, **content: object) -> Any:
+    return protos.Event(wall_time=time.time(), step=None if step is None else int(step), **content)
 
 
 def _serialized(summary: Any) -> Any:

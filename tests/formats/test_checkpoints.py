@@ -25,7 +25,7 @@ from recorded_files import HERE, differences, load_checks
 import jflow as tf
 from jflow.cli.main import main
 from jflow.formats import crc, protos, sstable, varint
-from jflow.formats.checkpoints import pieces, store
+from jflow.formats.checkpoints import files, pieces, plain_zip, store
 
 DATA = "model.data-00000-of-00001"
 FORMATS = ["jflow", "tensorflow", "v1"]
@@ -169,7 +169,8 @@ def test_names_are_never_paths(tmp_path):
 @pytest.mark.parametrize("format_name", FORMATS[:2])
 def test_arrays_of_many_blocks_in_any_order(tmp_path, monkeypatch, format_name):
     monkeypatch.setattr(pieces, "BLOCK_BYTES", 100)
-    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 500)  # As in a file of over 4 GB.
+    monkeypatch.setattr(files, "LEAST_WRITEBACK_BYTES", 1000)
+    monkeypatch.setattr(plain_zip, "ZIP64_LIMIT", 500)  # As in a file of over 4 GB.
     rows = np.arange(330, dtype=np.float32).reshape(110, 3)
     arrays = {"rows": rows, "columns": rows.T, "same": np.broadcast_to(rows[1], (2, 40, 3))}
     stored = [dataclasses.replace(p, load=arrays[p.name].view) for p in tensors(**arrays)]

@@ -8,7 +8,7 @@ import os
 import struct
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ import numpy as np
 from jflow.formats import crc, protos, sstable, varint
 from jflow.formats.checkpoints import files, pieces
 from jflow.formats.checkpoints.pieces import Box, Piece, Sizes
+from jflow.formats.checkpoints.reader import CheckpointReader
 from jflow.formats.tensor_proto import read_shape, shape_proto
 from jflow.graph import dtypes, errors
 from jflow.platform import storage
@@ -48,6 +49,14 @@ class Entry(NamedTuple):
     box: Box
     shard: int
     extent: Extent
+
+    @classmethod
+    def from_json(
+        cls, name: str, dtype: int, shape: Sizes, box: Box, shard: int, extent: Extent
+    ) -> Entry:
+        """Turn lists into tuples again."""
+        pairs = tuple((start, length) for start, length in box)
+        return cls(name, dtype, tuple(shape), pairs, shard, Extent(*extent))
 
 
 def entries(stored: list[Piece], extents: list[Extent], shard: int = 0) -> list[Entry]:
@@ -133,57 +142,95 @@ class _OpenFile:
         return part, checksum
 
 
-class Bundle(NamedTuple):
-    pieces: list[Piece]
-    is_archived: bool
-    release: Callable[[], None]
-    """Closes the data files, which the next load opens again."""
+class _Index:
+    """An index's entries, each of which is parsed when it is asked for."""
+
+    def __init__(self, content: bytes) -> None:
+        self.table = dict(sstable.Table("", content).items())
+        if _HEADER_KEY not in self.table:
+            raise ValueError("it has no header")
+        self.header = protos.BundleHeaderProto.FromString(self.table.pop(_HEADER_KEY))
+        # The other keys are those of slices, which their tensor's entry lists.
+        self.tensors = {k.decode(): self.table[k] for k in sorted(self.table) if k[0]}
+
+    @functools.cached_property
+    def types(self) -> dict[str, tuple[dtypes.DType, Sizes]]:
+        parsed = map(protos.BundleEntryProto.FromString, self.tensors.values())
+        return dict(zip(self.tensors, map(_type_of, parsed)))
 
 
-def read(prefix: str, content: bytes) -> Bundle:
-    """Open the bundle whose index holds `content`."""
-    index = files.index_of(prefix)
-    table = dict(sstable.Table(index, content).items())
-    if _HEADER_KEY not in table:
-        raise ValueError("it has no header")
-    header = protos.BundleHeaderProto.FromString(table.pop(_HEADER_KEY))
-    if header.endianness or header.version.min_consumer > _VERSION:
-        message = f"{index} is big-endian or of a later version. Save it again with TensorFlow 1."
-        raise errors.UnimplementedError(None, None, message)
-    parse, found, offsets = protos.BundleEntryProto.FromString, [], set()
-    data_files: dict[int, _DataFile] = {}
+# Programs open a checkpoint once for each variable that they load or initialize from it.
+_parse_index = functools.lru_cache(2)(_Index)
 
-    def add(name: str, shape: Sizes, box: Box, size: Sizes, entry: Message) -> None:
-        dtype, shard = dtypes.as_dtype(entry.dtype), entry.shard_id
-        if shard not in data_files:
-            data_files[shard] = _DataFile(files.data_of(prefix, shard, header.num_shards))
-        extent = Extent(entry.offset, entry.size, crc.unmask(entry.crc32c))
-        load = functools.partial(data_files[shard].load, name, dtype._numpy, size, extent)
-        found.append(Piece(name, dtype, shape, box, load, None if dtype is dtypes.string else load))
-        if entry.size:
-            offsets.add(entry.offset)
 
-    for key, serialized in table.items():
-        if key.startswith(b"\0"):  # A slice, which its tensor's entry lists.
-            continue
-        name, entry = key.decode(), parse(serialized)
-        shape = read_shape(entry.shape)
-        if not entry.slices:
-            add(name, shape, pieces.whole(shape), shape, entry)
-            continue
-        for extents in entry.slices:
-            part = parse(table[pieces.slice_key(name, extents)])
-            box = pieces.read_box(extents, shape)
-            if (part.dtype, read_shape(part.shape)) != (entry.dtype, pieces.lengths(box)):
-                raise ValueError(f"a slice of '{name}' has the wrong shape or dtype")
-            add(name, shape, box, pieces.lengths(box), part)
+def _type_of(entry: Message) -> tuple[dtypes.DType, Sizes]:
+    return _parse_type(entry.dtype, entry.shape.SerializeToString())
 
-    def release() -> None:
-        for file in data_files.values():
+
+@functools.lru_cache(4096)
+def _parse_type(dtype: int, serialized_shape: bytes) -> tuple[dtypes.DType, Sizes]:
+    shape = read_shape(protos.TensorShapeProto.FromString(serialized_shape))
+    if shape is None or None in shape:
+        raise ValueError("a tensor's shape is not fully known")
+    return dtypes.as_dtype(dtype), shape
+
+
+class Reader(CheckpointReader):
+    """Reads the bundle whose index holds `content`."""
+
+    def __init__(self, prefix: str, content: bytes) -> None:
+        self._index, self._path = _parse_index(content), files.index_of(prefix)
+        header = self._index.header
+        if header.endianness or header.version.min_consumer > _VERSION:
+            problem = "is big-endian or of a later version. Save it again with TensorFlow 1."
+            raise errors.UnimplementedError(None, None, f"{self._path} {problem}")
+        super().__init__(prefix, self._index.tensors)
+        self._data_files: dict[int, _DataFile] = {}
+
+    @property
+    def format_name(self) -> str:
+        with pieces.reading(self._path):
+            parsed = map(protos.BundleEntryProto.FromString, self._index.table.values())
+            # TensorFlow's data starts with a value, and an archive with a header.
+            return "tensorflow" if any(e.size and not e.offset for e in parsed) else "jflow"
+
+    def release(self) -> None:
+        """Close the data files, which the next load opens again."""
+        for file in list(self._data_files.values()):
             file.release()
 
-    # TensorFlow's data starts with a value, and an archive with a header.
-    return Bundle(found, 0 not in offsets, release)
+    def _types(self) -> Mapping[str, tuple[dtypes.DType, Sizes]]:
+        with pieces.reading(self._path):
+            return self._index.types
+
+    def _pieces(self, name: str) -> list[Piece]:
+        try:
+            parse = protos.BundleEntryProto.FromString
+            entry = parse(self._index.tensors[name])
+            dtype, shape = _type_of(entry)
+            if not entry.slices:
+                return [self._piece(name, dtype, shape, pieces.whole(shape), entry)]
+            found = []
+            for extents in entry.slices:
+                part = parse(self._index.table[pieces.slice_key(name, extents)])
+                box = pieces.read_box(extents, shape)
+                if _type_of(part) != (dtype, pieces.lengths(box)):
+                    raise ValueError(f"a slice of '{name}' has the wrong shape or dtype")
+                found.append(self._piece(name, dtype, shape, box, part))
+            return pieces.by_name(found)[name]
+        except Exception:
+            with pieces.reading(self._path):
+                raise
+
+    def _piece(
+        self, name: str, dtype: dtypes.DType, shape: Sizes, box: Box, entry: Message
+    ) -> Piece:
+        if (data := self._data_files.get(shard := entry.shard_id)) is None:
+            path = files.data_of(self.prefix, shard, self._index.header.num_shards)
+            data = self._data_files.setdefault(shard, _DataFile(path))
+        extent = Extent(entry.offset, entry.size, crc.unmask(entry.crc32c))
+        load = functools.partial(data.load, name, dtype._numpy, pieces.lengths(box), extent)
+        return Piece(name, dtype, shape, box, load, None if dtype is dtypes.string else load)
 
 
 # Strings are stored as their lengths, a checksum of the lengths, and then their bytes.
@@ -213,7 +260,7 @@ def _join_strings(values: np.ndarray) -> tuple[np.ndarray, int]:
 
 def is_empty(piece: Piece) -> bool:
     """Say whether a piece takes no bytes. Strings always have the checksum of their lengths."""
-    return piece.dtype is not dtypes.string and not pieces.volume(piece.box)
+    return piece.dtype is not dtypes.string and 0 in pieces.lengths(piece.box)
 
 
 def write_value(piece: Piece, append_array: Callable[[np.ndarray], Extent]) -> Extent:
@@ -223,46 +270,43 @@ def write_value(piece: Piece, append_array: Callable[[np.ndarray], Extent]) -> E
     return append_array(content)._replace(crc32c=checksum)
 
 
-def append(file: BinaryIO, blocks: Iterable[bytes], write: Callable[[bytes], int]) -> Extent:
+def append(file: BinaryIO, value: np.ndarray, write: Callable[[np.ndarray], object]) -> Extent:
     """Add one value to the end of `file`, by way of `write`."""
     offset, size, checksum = file.tell(), 0, 0
-    for block in blocks:
-        checksum = crc.crc32c(block, checksum)
-        write(block)
-        files.start_writeback(file, offset + size, len(block))
-        size += len(block)
+    for block in pieces.blocks(value):
+        content = np.ascontiguousarray(block).reshape(-1).view(np.uint8)
+        checksum = crc.crc32c(content, checksum)
+        write(content)
+        files.start_writeback(file, offset + size, len(content))
+        size += len(content)
     return Extent(offset, size, checksum)
 
 
 def write_plain_data(path: str, stored: list[Piece]) -> list[Extent]:
     """Write the values end to end, as TensorFlow does, and say where each lies."""
-
-    def append_array(value: np.ndarray) -> Extent:
-        return append(file, (block.tobytes() for block in pieces.blocks(value)), file.write)
-
     with files.durable(path) as file:
+        append_array = functools.partial(append, file, write=lambda part: file.write(part.data))
         return [write_value(piece, append_array) for piece in stored]
 
 
-def _messages(listed: list[Entry]) -> Iterator[tuple[bytes, Message]]:
-    sliced: dict[str, Message] = {}
-    for name, dtype, shape, box, shard, (offset, size, checksum) in listed:
-        key, lengths = name.encode(), pieces.lengths(box)
-        if lengths != tuple(shape):
-            if name not in sliced:
-                sliced[name] = protos.BundleEntryProto(dtype=dtype, shape=shape_proto(shape))
-                yield key, sliced[name]
-            extents = pieces.slice_proto(box)
-            sliced[name].slices.append(extents)
-            key = pieces.slice_key(name, extents)
-        place = {"shard_id": shard, "offset": offset, "size": size, "crc32c": crc.mask(checksum)}
-        yield key, protos.BundleEntryProto(dtype=dtype, shape=shape_proto(lengths), **place)
+@functools.lru_cache(4096)
+def _entry_head(dtype: int, shape: Sizes) -> bytes:
+    """Joining serialized messages merges them."""
+    return protos.BundleEntryProto(dtype=dtype, shape=shape_proto(shape)).SerializeToString()
 
 
 def serialized(listed: list[Entry]) -> list[sstable.Item]:
-    return sorted(
-        (key, entry.SerializeToString()) for key, entry in dict(_messages(listed)).items()
-    )
+    table, message = {}, protos.BundleEntryProto
+    for name, dtype, shape, box, shard, (offset, size, checksum) in listed:
+        key, lengths = name.encode(), pieces.lengths(box)
+        if lengths != shape:
+            extents = pieces.slice_proto(box)
+            head = table.get(key) or _entry_head(dtype, shape)
+            table[key] = head + message(slices=[extents]).SerializeToString()
+            key = pieces.slice_key(name, extents)
+        place = message(shard_id=shard, offset=offset, size=size, crc32c=crc.mask(checksum))
+        table[key] = _entry_head(dtype, lengths) + place.SerializeToString()
+    return sorted(table.items())
 
 
 def read_serialized(index: str) -> list[sstable.Item]:

@@ -24,7 +24,8 @@ _DATA = re.compile(
     r"|(\.index)?\.tmp-[0-9a-f]{12}"
 )
 JSON_MAGIC = b"jflow checkpoint "
-_LEAST_WRITEBACK_BYTES = 1 << 20
+LEAST_WRITEBACK_BYTES = 1 << 20
+_BUFFER_BYTES = 256 << 10
 _is_locking = contextvars.ContextVar("is_locking", default=False)
 _remote_locks: dict[tuple[int, str], threading.Lock] = {}
 
@@ -121,7 +122,7 @@ def staged(path: str) -> Iterator[str]:
 
 @contextlib.contextmanager
 def durable(path: str) -> Iterator[BinaryIO]:
-    with open(path, "wb") as file:
+    with open(path, "wb", _BUFFER_BYTES) as file:
         yield file
         file.flush()
         _sync(file.fileno())
@@ -129,7 +130,7 @@ def durable(path: str) -> Iterator[BinaryIO]:
 
 def start_writeback(file: BinaryIO, offset: int, size: int) -> None:
     """Have Linux send these bytes to the disk now, so that `durable` has little to wait for."""
-    if size >= _LEAST_WRITEBACK_BYTES and hasattr(os, "posix_fadvise"):
+    if size >= LEAST_WRITEBACK_BYTES and hasattr(os, "posix_fadvise"):
         os.posix_fadvise(file.fileno(), offset, size, os.POSIX_FADV_DONTNEED)
 
 

@@ -13,9 +13,11 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from jflow.graph import errors
+
+_T = TypeVar("_T")
 
 
 class _Deputy:
@@ -59,6 +61,10 @@ def needs_deputy() -> bool:
 def call(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call a module's function in the deputy."""
     return _deputy.call(function, arguments)
+
+
+def call_where_possible(function: Callable[..., _T], *arguments: object) -> _T:
+    return call(function, *arguments) if needs_deputy() else function(*arguments)
 
 
 def _start() -> Any:

@@ -1,37 +1,34 @@
 """A bundle's data file that is also an orbax checkpoint, as an uncompressed zip archive.
 
 An uncompressed Zarr array of one chunk is its values in C order, which is what a bundle's index
-points at. Orbax runs the save and describes the tree, and its storage engine, TensorStore, encodes
-each array. Their output goes straight into the archive: a directory that was zipped afterwards
-would take twice the time and twice the room.
+points at. Orbax describes the tree, and its storage engine, TensorStore, each array. Both are asked
+once, since a program saves the same variables again and again. The values go straight into the
+archive: a directory that was zipped afterwards would take twice the time and twice the room.
 """
 
 from __future__ import annotations
 
 import asyncio
-import concurrent.futures
 import contextlib
-import dataclasses
 import functools
 import logging
-import os
 import re
+import tempfile
 import urllib.parse
-import zipfile
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
-from jflow.formats.checkpoints import bundle, files, forks, pieces
+from jflow.formats import crc
+from jflow.formats.checkpoints import bundle, files, forks, pieces, plain_zip
 from jflow.formats.checkpoints.bundle import Extent
-from jflow.formats.checkpoints.pieces import Piece
+from jflow.formats.checkpoints.pieces import Box, Piece, Sizes
 from jflow.graph import collector
 
 if TYPE_CHECKING:
     import orbax.checkpoint
-    import tensorstore
-    from orbax.checkpoint.type_handlers import ParamInfo
 
 _PLAIN_KEY = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
 _ORBAX_FILE = re.compile(
@@ -42,25 +39,41 @@ _CHUNK_NAME = re.compile(r"/0(\.0)*(?=/|$)")
 _LONGEST_FILE_NAME = 255
 
 
+_Leaf = tuple[str, Box | None, bool]
+"""A piece's name, its box unless it is whole, and whether it is empty, which no array of orbax is."""
+
+
 def write(path: str, stored: list[Piece]) -> list[Extent]:
     """Write a data file, wait until the disk has it, and say where each piece lies in it."""
-    if forks.needs_deputy():
-        return forks.call(write, os.path.abspath(path), list(map(_picklable, stored)))
-    keyed = dict(zip(_keys(stored), stored))
-    with files.durable(path) as file, zipfile.ZipFile(file, "w") as archive:
-        extents = _save(archive, file, keyed) if keyed else {}
-    return [extents[key] for key in keyed]
+    leaves = [(p.name, None if p.is_whole else p.box, bundle.is_empty(p)) for p in stored]
+    keys, metadata = _tree(tuple(leaves))
+    with files.durable(path) as file:
+        archive = plain_zip.Archive(file)
+        extents = [
+            bundle.write_value(piece, functools.partial(_append_array, archive, file, key))
+            if key
+            else bundle.NO_BYTES
+            for piece, key in zip(stored, keys)
+        ]
+        for name, content in metadata.items():
+            archive.add(name.encode(), content)
+        archive.finish()
+    return extents
 
 
-def _picklable(piece: Piece) -> Piece:
-    return dataclasses.replace(piece, load=functools.partial(np.asarray, piece.load()))
+@functools.lru_cache(8)
+def _tree(leaves: tuple[_Leaf, ...]) -> tuple[list[bytes | None], dict[str, bytes]]:
+    """Give the key of each leaf that has an array, and orbax's files for them."""
+    keys = [None if is_empty else key for key, (*_, is_empty) in zip(_keys(leaves), leaves)]
+    arrays = list(filter(None, keys))
+    metadata = forks.call_where_possible(_describe_tree, arrays) if arrays else {}
+    return [key.encode() if key else None for key in keys], metadata
 
 
-def _keys(stored: list[Piece]) -> Iterator[str]:
+def _keys(leaves: Sequence[_Leaf]) -> Iterator[str]:
     """Name each piece's array. Orbax treats a key as a path, so a name that is none is escaped."""
-    names = {piece.name for piece in stored}
-    for piece in stored:
-        key = piece.name
+    names = {name for name, _, _ in leaves}
+    for key, box, _ in leaves:
         if (
             not _PLAIN_KEY.fullmatch(key)
             or ".." in key  # Some tools will not unpack such a name.
@@ -68,8 +81,8 @@ def _keys(stored: list[Piece]) -> Iterator[str]:
             or any(key[: chunk.start()] in names for chunk in _CHUNK_NAME.finditer(key))
         ):
             key = "=" + urllib.parse.quote(key, safe="").replace("%", "=").replace("..", ".=2E")
-        if not piece.is_whole:
-            key += "@" + ",".join(f"{start}+{length}" for start, length in piece.box)
+        if box is not None:
+            key += "@" + ",".join(f"{start}+{length}" for start, length in box)
         yield re.sub(f"[^/]{{{_LONGEST_FILE_NAME - 1}}}(?=[^/])", r"\g<0>=/", key)
 
 
@@ -99,28 +112,17 @@ def prepare() -> None:
 
 
 @_quiet()
-def _save(archive: zipfile.ZipFile, file: BinaryIO, keyed: dict[str, Piece]) -> dict[str, Extent]:
+def _describe_tree(keys: list[str]) -> dict[str, bytes]:
     prepare()
     import jax
     import orbax.checkpoint as ocp
 
-    # Orbax has no empty arrays.
-    extents = {key: bundle.NO_BYTES for key, piece in keyed.items() if bundle.is_empty(piece)}
-    tree = {key: piece for key, piece in keyed.items() if key not in extents}
+    class Elsewhere(ocp.type_handlers.NumpyHandler):
+        """Leaves an array to be put where the stock handler will look for it."""
 
-    class ArchiveHandler(ocp.type_handlers.NumpyHandler):
-        """Stores a piece where the stock handler will find it once the archive is unpacked."""
-
-        async def serialize(
-            self, values: Sequence[Piece], infos: Sequence[ParamInfo], args: object = None
-        ) -> list[ocp.Future]:
-            for piece, info in zip(values, infos):
-                append = functools.partial(_append_array, archive, file, info.name)
-                extents[info.name] = bundle.write_value(piece, append)
+        async def serialize(self, *_: object, **__: object) -> list[ocp.Future]:
             return []
 
-    if not tree:
-        return extents
     # Unless told that it is alone, a process waits for the others or leaves the work to the first.
     me = jax.process_index()
     handler = ocp.PyTreeCheckpointHandler(
@@ -129,16 +131,12 @@ def _save(archive: zipfile.ZipFile, file: BinaryIO, keyed: dict[str, Piece]) -> 
             primary_host=me, active_processes={me}
         ),
         type_handler_registry=ocp.type_handlers.create_type_handler_registry(
-            (Piece, ArchiveHandler())
+            (np.ndarray, Elsewhere())
         ),
     )
-    with files.staged(file.name) as folder, contextlib.closing(handler):
-        os.mkdir(folder)
-        _run_save(handler, os.path.abspath(folder), ocp.args.PyTreeSave(tree))
-        for name in sorted(os.listdir(folder)):
-            with open(os.path.join(folder, name), "rb") as metadata:
-                archive.writestr(zipfile.ZipInfo(name), metadata.read())
-    return extents
+    with tempfile.TemporaryDirectory(prefix="jflow-") as folder, contextlib.closing(handler):
+        _run_save(handler, folder, ocp.args.PyTreeSave(dict.fromkeys(keys, np.zeros(()))))
+        return {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
 
 
 def _run_save(
@@ -158,52 +156,30 @@ def _run_save(
             commit.result()
 
 
-def _append_array(archive: zipfile.ZipFile, file: BinaryIO, key: str, value: np.ndarray) -> Extent:
-    array = _zarr_in_memory(value)
-    archive.writestr(zipfile.ZipInfo(f"{key}/.zarray"), _file_of(array, ".zarray"))
-    chunk = zipfile.ZipInfo(f"{key}/{_chunk_name(value)}")
-    chunk.file_size = value.nbytes  # It decides whether the header has room for 64-bit sizes.
-    with archive.open(chunk, "w") as member:
-        return bundle.append(file, _encoded(array, value), member.write)
+def _append_array(
+    archive: plain_zip.Archive, file: BinaryIO, key: bytes, value: np.ndarray
+) -> Extent:
+    chunk_name, description = _zarr(value.shape, value.dtype)
+    archive.add(key + b"/.zarray", description)
+    if value.nbytes < files.LEAST_WRITEBACK_BYTES:
+        content = value.tobytes()
+        return Extent(archive.add(key + chunk_name, content), len(content), crc.crc32c(content))
+    with archive.member(key + chunk_name, value.nbytes) as write:
+        return bundle.append(file, value, write)
 
 
-def _encoded(array: tensorstore.TensorStore, value: np.ndarray) -> Iterator[bytes]:
-    """Give the chunk of `array` in parts. All of it at once would be a second copy in memory."""
-    first, *rest = pieces.blocks(value)
-    if not rest:
-        yield _encode(first, array)
-        return
-    # Each part is encoded while the one before it is written.
-    with concurrent.futures.ThreadPoolExecutor(1) as encoder:
-        ahead = encoder.submit(_encode, first)
-        for block in rest:
-            ready, ahead = ahead, encoder.submit(_encode, block)
-            yield ready.result()
-        yield ahead.result()
+@functools.lru_cache(4096)
+def _zarr(shape: Sizes, dtype: np.dtype) -> tuple[bytes, bytes]:
+    """Give the name of an array's one chunk, and the content of its `.zarray` file."""
+    name = "/" + (".".join("0" * len(shape)) or "0")
+    return name.encode(), forks.call_where_possible(_describe_array, shape, dtype)
 
 
-def _encode(block: np.ndarray, array: tensorstore.TensorStore | None = None) -> bytes:
-    array = _zarr_in_memory(block) if array is None else array
-    array.write(block, can_reference_source_data_indefinitely=True).result()
-    return _file_of(array, _chunk_name(block))
-
-
-def _zarr_in_memory(like: np.ndarray) -> tensorstore.TensorStore:
+def _describe_array(shape: Sizes, dtype: np.dtype) -> bytes:
     import tensorstore
 
-    spec = {
-        "driver": "zarr",
-        "kvstore": "memory://",
-        "metadata": {"chunks": like.shape, "compressor": None},
-        "store_data_equal_to_fill_value": True,
-    }
-    return tensorstore.open(spec, create=True, dtype=like.dtype, shape=like.shape).result()
-
-
-def _file_of(array: tensorstore.TensorStore, name: str) -> bytes:
-    assert array.kvstore is not None
-    return array.kvstore[name]
-
-
-def _chunk_name(value: np.ndarray) -> str:
-    return ".".join("0" * value.ndim) or "0"
+    metadata = {"chunks": shape, "compressor": None}
+    spec = {"driver": "zarr", "kvstore": "memory://", "metadata": metadata}
+    store = tensorstore.open(spec, create=True, dtype=dtype, shape=shape).result().kvstore
+    assert store is not None
+    return store[".zarray"]

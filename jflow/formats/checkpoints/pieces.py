@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -28,7 +29,7 @@ BLOCK_BYTES = 4 << 20
 _SIGNS_OF_DAMAGE = (ValueError, TypeError, KeyError, OverflowError, RecursionError)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(eq=False, slots=True)
 class Piece:
     name: str
     dtype: DType
@@ -48,14 +49,17 @@ class Piece:
         return self.box == whole(self.shape)
 
 
+@functools.lru_cache(4096)
 def whole(shape: Sizes) -> Box:
     return tuple((0, size) for size in shape)
 
 
+@functools.lru_cache(4096)
 def lengths(box: Box) -> Sizes:
-    return tuple(length for _, length in box)
+    return tuple([length for _, length in box])
 
 
+@functools.lru_cache(4096)
 def fits(box: Box, shape: Sizes) -> bool:
     return len(box) == len(shape) and all(
         0 <= start <= start + length <= size for (start, length), size in zip(box, shape)

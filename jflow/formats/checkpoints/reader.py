@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import abc
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,44 +18,46 @@ from jflow.graph.dtypes import DType
 from jflow.graph.shapes import show
 
 
-class CheckpointReader:
+class CheckpointReader(abc.ABC):
     """What `tf.train.NewCheckpointReader` returns. Values stay on disk until they are asked for."""
 
-    def __init__(
-        self,
-        prefix: str,
-        format_name: str,
-        tensors: dict[str, list[Piece]],
-        release: Callable[[], None] | None = None,
-    ) -> None:
-        self.release = release
-        """Given for a bundle, whose reader can be used again once this has closed its files."""
-        self.prefix = prefix
-        self.format_name = format_name
-        self._tensors = dict(sorted(tensors.items()))
+    def __init__(self, prefix: str, names: Collection[str]) -> None:
+        """`names` are in sorted order."""
+        self.prefix, self._names = prefix, names
+        self._found: dict[str, list[Piece]] = {}
+
+    @property
+    @abc.abstractmethod
+    def format_name(self) -> str: ...
+
+    @abc.abstractmethod
+    def _types(self) -> Mapping[str, tuple[DType, Sizes]]: ...
+
+    @abc.abstractmethod
+    def _pieces(self, name: str) -> list[Piece]: ...
 
     def has_tensor(self, tensor_str: str | bytes) -> bool:
-        return os.fsdecode(tensor_str) in self._tensors
+        return os.fsdecode(tensor_str) in self._names
 
     def get_tensor(self, tensor_str: str | bytes) -> Any:
         value = self.read(os.fsdecode(tensor_str))
         return value if value.ndim else value[()]
 
     def get_variable_to_shape_map(self) -> dict[str, list[int]]:
-        return {name: list(parts[0].shape) for name, parts in self._tensors.items()}
+        return {name: list(shape) for name, (_, shape) in self._types().items()}
 
     def get_variable_to_dtype_map(self) -> dict[str, DType]:
-        return {name: parts[0].dtype for name, parts in self._tensors.items()}
+        return {name: dtype for name, (dtype, _) in self._types().items()}
 
     def debug_string(self) -> bytes:
         lines = []
-        for name, (first, *_) in self._tensors.items():
-            dtype = protos.DataType.Name(first.dtype.as_datatype_enum)
-            lines.append(f"{name} ({dtype}) [{','.join(map(str, first.shape))}]\n")
+        for name, (dtype, shape) in self._types().items():
+            kind = protos.DataType.Name(dtype.as_datatype_enum)
+            lines.append(f"{name} ({kind}) [{','.join(map(str, shape))}]\n")
         return "".join(lines).encode()
 
     def all_pieces(self) -> list[Piece]:
-        return [piece for name in self._tensors for piece in self._readable(name)]
+        return [piece for name in self._names for piece in self._readable(name)]
 
     def describe(self, name: str) -> tuple[DType, Sizes]:
         first = self._find(name)[0]
@@ -90,7 +93,7 @@ class CheckpointReader:
 
     def require(self, names: list[str]) -> None:
         """Raise NotFoundError, with the names that may have been meant, unless all are here."""
-        if missing := [name for name in dict.fromkeys(names) if name not in self._tensors]:
+        if missing := [name for name in dict.fromkeys(names) if name not in self._names]:
             advice = (
                 "To restore only some, or under other names, give Saver a list or a dictionary."
             )
@@ -100,7 +103,7 @@ class CheckpointReader:
         import difflib
 
         lines = [f"Key {missing[0]} not found in checkpoint {self.prefix}."]
-        if near := difflib.get_close_matches(missing[0], self._tensors, cutoff=0.5):
+        if near := difflib.get_close_matches(missing[0], self._names, cutoff=0.5):
             lines.append(f"Similar names there: {', '.join(near)}.")
         if others := missing[1:]:
             more = f" and {len(others) - 5} more" if len(others) > 5 else ""
@@ -108,9 +111,11 @@ class CheckpointReader:
         return "\n".join([*lines, "tf.train.list_variables shows the variables that it holds."])
 
     def _find(self, name: str) -> list[Piece]:
-        if name not in self._tensors:
-            self.require([name])
-        return self._tensors[name]
+        if name not in self._found:
+            if name not in self._names:
+                self.require([name])
+            self._found[name] = self._pieces(name)
+        return self._found[name]
 
     def _readable(self, name: str) -> list[Piece]:
         parts = self._find(name)
@@ -122,6 +127,25 @@ class CheckpointReader:
                 "of an iterator, which only TensorFlow can read. Leave it out of var_list.",
             )
         return parts
+
+
+class ListedReader(CheckpointReader):
+    """Reads an older format, all of whose pieces are listed when it is opened."""
+
+    def __init__(self, prefix: str, format_name: str, listed: Iterable[Piece]) -> None:
+        self._format_name = format_name
+        self._tensors = dict(sorted(pieces.by_name(listed).items()))
+        super().__init__(prefix, self._tensors)
+
+    @property
+    def format_name(self) -> str:
+        return self._format_name
+
+    def _types(self) -> Mapping[str, tuple[DType, Sizes]]:
+        return {name: (first.dtype, first.shape) for name, (first, *_) in self._tensors.items()}
+
+    def _pieces(self, name: str) -> list[Piece]:
+        return self._tensors[name]
 
 
 def _load_box(part: Piece, box: Box) -> np.ndarray:

@@ -19,7 +19,7 @@ from jflow.formats.checkpoints import (
     v1,
 )
 from jflow.formats.checkpoints.pieces import Piece
-from jflow.formats.checkpoints.reader import CheckpointReader
+from jflow.formats.checkpoints.reader import CheckpointReader, ListedReader
 from jflow.graph import errors
 from jflow.platform import peers, storage
 from jflow.platform.interrupts import Deferral
@@ -32,7 +32,7 @@ SWITCH = "JFLOW_CHECKPOINT_FORMAT"
 
 
 def _write_archive(path: str, stored: list[Piece]) -> list[bundle.Extent]:
-    # Its asyncio and zipfile would add a tenth to the time that importing jflow takes.
+    # Its asyncio would add a tenth to the time that importing jflow takes.
     from jflow.formats.checkpoints import orbax_archive
 
     return orbax_archive.write(path, stored)
@@ -60,11 +60,8 @@ def open_checkpoint(filepattern: Any) -> CheckpointReader:
                     raise errors.UnimplementedError(None, None, message)
                 from jflow.formats.checkpoints import json_index  # Few programs need its imports.
 
-                listed = json_index.read(prefix, content)
-                return CheckpointReader(prefix, "jflow", pieces.by_name(listed))
-            opened = bundle.read(prefix, content)
-            name = "jflow" if opened.is_archived else "tensorflow"
-            return CheckpointReader(prefix, name, pieces.by_name(opened.pieces), opened.release)
+                return ListedReader(prefix, "jflow", json_index.read(prefix, content))
+            return bundle.Reader(prefix, content)
     paths = files.v1_files(prefix)
     _refuse_mistaken_path(prefix, paths)
     found: list[Piece] = []
@@ -72,7 +69,7 @@ def open_checkpoint(filepattern: Any) -> CheckpointReader:
         with pieces.reading(path):
             found += v1.read(path)
     with pieces.reading(prefix):
-        return CheckpointReader(prefix, "tensorflow V1", pieces.by_name(found))
+        return ListedReader(prefix, "tensorflow V1", found)
 
 
 def index_content(prefix: str) -> bytes | None:
@@ -184,7 +181,7 @@ def save_together(prefix: Any, stored: list[Piece], shards: list[Piece]) -> None
     reports = None
     try:
         reports = _together("the end of saving shards", _write_shard, prefix, staged[host], own)
-        listed = [bundle.Entry(*entry) for entries in reports for entry in entries]
+        listed = [bundle.Entry.from_json(*entry) for entries in reports for entry in entries]
         peers.once(_commit_shards)(prefix, staged, count, listed)
     except errors.OpError as error:
         # An upload has its final name, which process 0 may already have put in the index.
