@@ -66,8 +66,8 @@ class EventFile:
         self.flush()
 
     def write(self, event: Any) -> None:
-        record = memoryview(framed(event.SerializeToString()))
-        with self._lock, file_errors(self._file.name):
+        record = framed(event.SerializeToString())
+        with self._lock:
             if self._file.closed:  # By another thread, a moment ago.
                 return
             written = 0
@@ -78,7 +78,8 @@ class EventFile:
                 # TensorBoard would read nothing that came after a part of a record.
                 with contextlib.suppress(OSError):
                     self._file.truncate(self._file.seek(0, os.SEEK_END) - written)
-                raise
+                with file_errors(self._file.name):  # Entering it takes as long as the write.
+                    raise
             if self._flush_secs is not None and self._timer is None:
                 self._timer = threading.Timer(self._flush_secs, self._flush_or_warn)
                 self._timer.daemon = True
@@ -107,9 +108,10 @@ class EventFile:
 
 def summary_iterator(path: Any) -> Iterator[Any]:
     """Yield each `Event` in a file."""
+    parse = protos.Event.FromString
     for index, record in enumerate(tf_record_iterator(path)):
         try:
-            yield protos.Event.FromString(record)
+            yield parse(record)
         except protos.DecodeError:
             message = f"Record {index} of {as_path(path)} is not an event. Is it an event file?"
             raise errors.DataLossError(None, None, message) from None

@@ -29,7 +29,9 @@ _FILTER_UP = 2
 def encode(pixels: np.ndarray, level: int) -> bytes:
     height, width, channels = pixels.shape
     rows = pixels.astype(pixels.dtype.newbyteorder(">"), order="C").reshape(height, -1).view("u1")
-    filtered = np.insert(np.diff(rows, axis=0, prepend=np.uint8(0)), 0, _FILTER_UP, axis=1)
+    filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
+    filtered[:, 0], filtered[:, 1:] = _FILTER_UP, rows
+    filtered[1:, 1:] -= rows[:-1]
     header = _HEADER.pack(width, height, 8 * pixels.itemsize, _COLOUR_TYPES[channels], 0, 0, 0)
     chunks = b"IHDR" + header, b"IDAT" + zlib.compress(filtered.tobytes(), level), b"IEND"
     return SIGNATURE + b"".join(

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import functools
-import io
+import math
 import sys
 from typing import Any
 
 import numpy as np
 
-from jflow.formats import protos, wav
+from jflow.formats import png, protos, varint, wav
 
 _LARGEST = sys.float_info.max
+_LIMITS_KEY, _COUNTS_KEY = b"\x32", b"\x3a"
+_LEAST_THREADED = 8192  # For a longer dot product, BLAS wakes its threads.
+_PNG_LEVEL = 4
 
 
 @functools.cache
@@ -24,45 +27,60 @@ def _bucket_limits() -> np.ndarray:
     return np.concatenate([-positive[::-1], [0.0], positive])
 
 
-def histogram(values: np.ndarray) -> Any:
-    # Sorting, then searching for the few limits, is faster than searching for every value.
-    values, limits = np.sort(values, axis=None).astype(np.float64), _bucket_limits()
-    counts = np.diff(np.searchsorted(values, limits[:-1]), prepend=0, append=values.size)
+def histogram(values: np.ndarray) -> bytes | None:
+    """Give a serialized HistogramProto, or None unless all the values are finite."""
+    values, limits = values.flatten(), _bucket_limits()
+    values.sort()
+    values = values.astype(np.float64, copy=False)
+    least, greatest = (values[0], values[-1]) if values.size else (_LARGEST, -_LARGEST)
+    if not (math.isfinite(least) and math.isfinite(greatest)):
+        return None
+    if values.size < len(limits):
+        counts = np.bincount(limits[:-1].searchsorted(values, "right"), minlength=len(limits))
+    else:
+        counts = values.searchsorted(limits)
+        counts[-1] = values.size
+        counts[1:] -= counts[:-1].copy()
     # A run of empty buckets is stored as its last.
-    kept = (counts > 0) | np.append(counts[1:] > 0, True)
-    return protos.HistogramProto(
-        min=values[0] if values.size else _LARGEST,
-        max=values[-1] if values.size else -_LARGEST,
-        num=values.size,
-        sum=values.sum(),
-        sum_squares=np.einsum("i,i", values, values),
-        bucket_limit=limits[kept].tolist(),
-        bucket=counts[kept].tolist(),
+    kept = counts.astype(bool)
+    kept[:-1] |= kept[1:].copy()
+    kept[-1] = True
+    kept = kept.nonzero()[0]
+    squares = (
+        values.dot(values) if values.size < _LEAST_THREADED else np.einsum("i,i", values, values)
+    )
+    totals = protos.HistogramProto(
+        min=least, max=greatest, num=values.size, sum=values.sum(), sum_squares=squares
+    )
+    return (
+        totals.SerializeToString()
+        + varint.field(_LIMITS_KEY, limits[kept].astype("<f8", copy=False).tobytes())
+        + varint.field(_COUNTS_KEY, counts[kept].astype("<f8").tobytes())
     )
 
 
 def _to_bytes(pixels: np.ndarray, bad_color: np.ndarray) -> np.ndarray:
     """Stretch the largest magnitude to the end of [0, 255]. With negatives, zero becomes grey."""
-    pixels = pixels.astype(np.float32)
-    finite = np.isfinite(pixels).all(axis=-1, keepdims=True)
-    pixels = np.where(finite, pixels, np.float32(0))
-    span, offset = (127, 128) if pixels.min() < 0 else (255, 0)
-    largest = np.abs(pixels).max()
+    pixels = pixels.astype(np.float32, copy=False)
+    least, greatest = pixels.min(), pixels.max()
+    if not (math.isfinite(least) and math.isfinite(greatest)):
+        finite = np.isfinite(pixels).all(axis=-1, keepdims=True)
+        shown = _to_bytes(np.where(finite, pixels, np.float32(0)), bad_color)
+        return np.where(finite, shown, bad_color).astype(np.uint8)
+    span, offset = (127, 128) if least < 0 else (255, 0)
+    largest = max(-least, greatest)
     scale = np.float32(span) / largest if largest >= 1e-6 else np.float32(0)
-    return np.where(finite, (pixels * scale + offset).astype(np.uint8), bad_color).astype(np.uint8)
+    return (pixels * scale + offset).astype(np.uint8)
 
 
 def image(pixels: np.ndarray, bad_color: np.ndarray) -> Any:
     """Encode `[height, width, channels]` as PNG. A pixel that is not finite gets `bad_color`."""
-    from PIL import Image
-
     height, width, channels = pixels.shape
     if pixels.dtype != np.uint8:
         pixels = _to_bytes(pixels, bad_color[:channels])
-    png = io.BytesIO()
-    Image.fromarray(pixels[..., 0] if channels == 1 else pixels).save(png, "PNG")
+    encoded = png.encode(pixels, _PNG_LEVEL)
     return protos.Summary.Image(
-        height=height, width=width, colorspace=channels, encoded_image_string=png.getvalue()
+        height=height, width=width, colorspace=channels, encoded_image_string=encoded
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from jflow.graph import dtypes, literals
 from jflow.graph.dtypes import DType, as_dtype
 from jflow.graph.eager import WithValue
 from jflow.graph.shapes import show, to_shape
+
+if TYPE_CHECKING:
+    from google.protobuf.message import Message
 
 # The repeated field that lists the values of each dtype, and the type of one listed number.
 _FIELDS: dict[str, tuple[str, Any]] = {
@@ -72,8 +75,19 @@ def make_tensor_proto(
         raise TypeError(f"Expected a value of shape {show(sizes)}, got {show(array.shape)}.")
     if array.size > count and not allow_broadcast:
         raise ValueError(f"Too many elements provided: {array.size} for the shape {show(sizes)}.")
-    proto = protos.TensorProto(dtype=dtype.as_datatype_enum, tensor_shape=shape_proto(sizes))
-    if array.size == count > 1 and dtype.name not in _ALWAYS_LISTED:
+    return _filled(protos.TensorProto(), array, dtype, sizes)
+
+
+def array_proto(array: np.ndarray, proto: Message | None = None) -> Message:
+    """Write a tensor's value, which needs no conversion, perhaps into an empty TensorProto."""
+    proto = protos.TensorProto() if proto is None else proto
+    return _filled(proto, array, as_dtype(array.dtype), array.shape)
+
+
+def _filled(proto: Message, array: np.ndarray, dtype: DType, sizes: tuple[int, ...]) -> Message:
+    proto.dtype = dtype.as_datatype_enum
+    proto.tensor_shape.CopyFrom(shape_proto(sizes))
+    if array.size == math.prod(sizes) > 1 and dtype.name not in _ALWAYS_LISTED:
         if array.nbytes > protos.MAX_MESSAGE_BYTES:
             raise ValueError("A TensorProto holds under 2 GB. Feed this value or use a variable.")
         proto.tensor_content = array.tobytes()

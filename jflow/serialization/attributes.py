@@ -85,6 +85,8 @@ def write(proto: Any, kind: str, value: Any) -> None:
         getattr(proto.list, _FIELDS[kind[5:-1]]).extend(map(_WRITERS[kind[5:-1]], value))
     elif isinstance(value, protos.AttrValue):
         proto.CopyFrom(value)
+    elif kind == "tensor" and any(value.strides) and not value.dtype.hasobject:
+        tensor_proto.array_proto(value, proto.tensor)  # Without a copy of the message.
     elif kind in ("shape", "tensor", "func"):
         getattr(proto, kind).CopyFrom(_WRITERS[kind](value))
     else:

@@ -47,9 +47,9 @@ def extract_sub_graph(graph_def: Any, dest_nodes: Sequence[str]) -> Any:
     return with_nodes(graph_def, (node for node in graph_def.node if node.name in needed))
 
 
-def constant_node(name: str, value: Any, dtype: Any) -> Any:
+def constant_node(name: str, value: Any, dtype: Any, proto: Any = None) -> Any:
     attrs = {"dtype": dtype, "value": np.asarray(value, dtype._numpy)}
-    return Node(name, "Const", attrs=attrs).write(protos.NodeDef())
+    return Node(name, "Const", attrs=attrs).write(protos.NodeDef() if proto is None else proto)
 
 
 def _read_value(sess: Any, variable: Any) -> Any:
@@ -88,13 +88,14 @@ def convert_variables_to_constants(
                 return types.get(name)
         return None
 
-    frozen: list[Any] = []
+    frozen = with_nodes(graph_def, ())
     for name, node in nodes.items():
         if name in variables:
-            frozen.append(constant_node(name, values[name], types[name]))
+            constant_node(name, values.pop(name), types[name], frozen.node.add())
         else:
-            frozen += [node] if (dtype := frozen_type(node)) is None else _on_constant(node, dtype)
-    return with_nodes(graph_def, frozen)
+            dtype = frozen_type(node)
+            frozen.node.extend([node] if dtype is None else _on_constant(node, dtype))
+    return frozen
 
 
 def _on_constant(node: Any, dtype: Any) -> list[Any]:

@@ -121,9 +121,14 @@ class Node:
     def serialized(self, add_shapes: bool) -> bytes:
         """Give a NodeDef. Joining bytes takes a third of the time of filling in a message."""
         declared = signatures.signature(self.op).attributes
-        parts = [varint.field(_NAME_KEY, self.name.encode()), _serialized_head(self.op, self.device)]
+        parts = [
+            varint.field(_NAME_KEY, self.name.encode()),
+            _serialized_head(self.op, self.device),
+        ]
         for name, output in self.inputs:
-            parts.append(varint.field(_INPUT_KEY, (f"{name}:{output}" if output else name).encode()))
+            parts.append(
+                varint.field(_INPUT_KEY, (f"{name}:{output}" if output else name).encode())
+            )
         for name in self.controls:
             parts.append(varint.field(_INPUT_KEY, f"^{name}".encode()))
         for name, value in self.attrs.items():

@@ -296,7 +296,8 @@ def _entry_head(dtype: int, shape: Sizes) -> bytes:
 
 
 def serialized(listed: list[Entry]) -> list[sstable.Item]:
-    table, message = {}, protos.BundleEntryProto
+    table: dict[bytes, bytes] = {}
+    message = protos.BundleEntryProto
     for name, dtype, shape, box, shard, (offset, size, checksum) in listed:
         key, lengths = name.encode(), pieces.lengths(box)
         if lengths != shape:

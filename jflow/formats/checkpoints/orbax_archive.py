@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import numpy as np
 
 from jflow.formats import crc
-from jflow.formats.checkpoints import bundle, files, forks, pieces, plain_zip
+from jflow.formats.checkpoints import bundle, files, forks, plain_zip
 from jflow.formats.checkpoints.bundle import Extent
 from jflow.formats.checkpoints.pieces import Box, Piece, Sizes
 from jflow.graph import collector
@@ -40,7 +40,7 @@ _LONGEST_FILE_NAME = 255
 
 
 _Leaf = tuple[str, Box | None, bool]
-"""A piece's name, its box unless it is whole, and whether it is empty, which no array of orbax is."""
+"""A piece's name, its box unless it is whole, and whether it is empty. Orbax has no such arrays."""
 
 
 def write(path: str, stored: list[Piece]) -> list[Extent]:

@@ -6,14 +6,16 @@ they never fetch, so the checks are in the kernels.
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import struct
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from jflow.formats import protos, summary_values
-from jflow.formats.tensor_proto import make_tensor_proto
+from jflow.formats import protos, summary_values, varint
+from jflow.formats.tensor_proto import array_proto
 from jflow.graph import errors
 from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
@@ -22,6 +24,10 @@ from jflow.graph.shape_rules import scalar, show
 
 no_gradient("ScalarSummary", "HistogramSummary", "ImageSummary", "MergeSummary")
 no_gradient("AudioSummary", "AudioSummaryV2", "TensorSummary", "TensorSummaryV2")
+
+_VALUE_KEY, _TAG_KEY, _HISTOGRAM_KEY = b"\x0a", b"\x0a", b"\x2a"
+_FLOAT32 = np.dtype(np.float32)
+_pack_float = struct.Struct("<f").pack
 
 
 def only(value: Array, what: str) -> Any:
@@ -43,6 +49,10 @@ def _tag(tag: Array) -> str:
     return only(tag, "tag").decode(errors="replace")
 
 
+def _array(value: Array) -> np.ndarray:
+    return np.asarray(value, object if isinstance(value, bytes) else None)
+
+
 def _serialize(values: Iterable[Any]) -> Array:
     return np.array(protos.Summary(value=values).SerializeToString(), object)
 
@@ -56,7 +66,8 @@ def _examples(tag: str, batch: Array, limit: int) -> Iterator[tuple[str, Array]]
 def _scalar(cx: Context, tags: Array, values: Array) -> Array:
     tags = np.asarray(tags, object)
     if not (tags.ndim or values.ndim):
-        return np.array(_scalar_head(tags.item()) + values.astype("<f4").tobytes(), object)
+        single = values if values.dtype is _FLOAT32 else values.astype(np.float32)
+        return np.array(_scalar_head(tags.item()) + _pack_float(single), object)
     if np.shape(tags) != np.shape(values):
         raise errors.invalid(
             f"has tags and values not the same shape: {show(np.shape(tags))} != "
@@ -74,12 +85,13 @@ def _scalar_head(tag: bytes) -> bytes:
 
 @kernel("HistogramSummary", shape=scalar, host=True)
 def _histogram(cx: Context, tag: Array, values: Array) -> Array:
-    if not np.isfinite(values).all():
+    if (histogram := summary_values.histogram(np.asarray(values))) is None:
         raise errors.invalid(
             f"found {'Nan' if np.isnan(values).any() else 'Infinity'} in summary histogram for: "
             f"{_tag(tag)}\nIf training has diverged, lower the learning rate or clip the gradients."
         )
-    return _serialize([{"tag": _tag(tag), "histo": summary_values.histogram(np.asarray(values))}])
+    value = varint.field(_TAG_KEY, _tag(tag).encode()) + varint.field(_HISTOGRAM_KEY, histogram)
+    return np.array(varint.field(_VALUE_KEY, value), object)
 
 
 @kernel("ImageSummary", shape=scalar, host=True)
@@ -124,18 +136,33 @@ def _old_audio(
 @kernel("TensorSummaryV2", shape=scalar, host=True)
 def _tensor(cx: Context, tag: Array, tensor: Array, metadata: Array) -> Array:
     parsed = parse(protos.SummaryMetadata, only(metadata, "metadata string"))
-    proto = make_tensor_proto(tensor)
+    proto = array_proto(_array(tensor))
     return _serialize([{"tag": _tag(tag), "tensor": proto, "metadata": parsed}])
 
 
 @kernel("TensorSummary", shape=scalar, host=True)
 def _old_tensor(cx: Context, tensor: Array, *, op: Operation) -> Array:
-    return _serialize([{"node_name": op.name, "tensor": make_tensor_proto(tensor)}])
+    return _serialize([{"node_name": op.name, "tensor": array_proto(_array(tensor))}])
 
 
 @kernel("MergeSummary", shape=scalar, host=True)
 def _merge(cx: Context, inputs: list[Array]) -> Array:
-    parts = [part for summaries in inputs for part in np.asarray(summaries, object).flat]
+    parts: list[bytes] = []
+    for summaries in inputs:
+        if type(summaries) is np.ndarray and not summaries.ndim:
+            parts.append(summaries.item())
+        else:
+            parts.extend(_array(summaries).flat)
+    # Joining serialized messages joins their repeated fields.
+    merged, tags = b"".join(parts), None
+    with contextlib.suppress(protos.DecodeError):
+        tags = [value.tag for value in protos.Summary.FromString(merged).value[:]]
+    if tags is None or len(set(tags)) < len(tags):
+        _check_each(parts)
+    return np.array(merged, object)
+
+
+def _check_each(parts: list[bytes]) -> None:
     tags = set()
     for part in parts:
         for value in parse(protos.Summary, part).value:
@@ -145,5 +172,3 @@ def _merge(cx: Context, inputs: list[Array]) -> Array:
                     "Give each summary a name of its own, and merge it only once."
                 )
             tags.add(value.tag)
-    # Joining serialized messages joins their repeated fields.
-    return np.array(b"".join(parts), object)
