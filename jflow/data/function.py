@@ -18,6 +18,7 @@ from jflow.graph.subgraph import Subgraph
 from jflow.graph.tensor import Tensor
 from jflow.ops.random import seeds
 from jflow.ops.random.streams import has_own_seed
+from jflow.passes.batching_rules import reads_constant_table
 
 
 class Function:
@@ -79,7 +80,7 @@ def _is_pure(op: Operation) -> bool:
     traits = registry.traits(op)
     if traits.makes_dataset or op.type == "ReduceDataset":
         return all(value.pure for value in op._attrs.values() if hasattr(value, "pure"))
-    if op._owner is not None or op.type == "Assert":
+    if op._owner is not None or op.type == "Assert" or reads_constant_table(op):
         return True
     if traits.state is not None or traits.flows:
         # An op with its own seed goes on from pass to pass, so reading ahead would use up draws.

@@ -18,7 +18,7 @@ class ParallelMap:
     """
 
     def __init__(self, threads: int) -> None:
-        self._threads = threads
+        self.threads = threads
         self._is_slow = True
 
     def __call__(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
@@ -41,7 +41,7 @@ class ParallelMap:
             except Exception as error:
                 failures.append(error)
 
-        extra = min(self._threads, len(items)) - 1 if self._is_slow else 0
+        extra = min(self.threads, len(items)) - 1 if self._is_slow else 0
         helpers = [
             threading.Thread(target=work, name="jflow-map", daemon=True) for _ in range(extra)
         ]

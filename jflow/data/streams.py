@@ -188,9 +188,9 @@ class Cursor:
         return block
 
     @property
-    def is_ready(self) -> bool:
-        """Whether the next read gives elements without computing anything."""
-        return bool(self._held) and isinstance(self._held[-1], Block)
+    def ready(self) -> int:
+        """How many elements the next read can give without computing anything."""
+        return self._held[-1].size if self._held and isinstance(self._held[-1], Block) else 0
 
     def _fetch(self, cx: Context, count: int) -> Block:
         if (stream := self._stream) is None:

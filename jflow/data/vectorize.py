@@ -25,7 +25,9 @@ from jflow.passes.vectorization import (
     LARGEST_EXAMPLE_BYTES,
     Shared,
     Unsuitable,
+    draws_seeded,
     find_head,
+    static_bytes,
     vectorize,
 )
 from jflow.platform import subnormals
@@ -37,6 +39,8 @@ _SMALLEST_BLOCK = 4
 
 # Large examples fail in every block, so the head is given up after this many in a row.
 _FAILURES = 3
+
+_PIECE_BYTES = 1 << 20
 
 _evaluate = subnormals.flushed(evaluate)
 
@@ -71,6 +75,10 @@ class BlockFunction:
         self._is_useful = is_useful and pipeline.VECTORIZE not in cx.engine.target.disabled
         used = {value for node in self._head.nodes for value in node.inputs}
         self._is_used = [value in used for value in self._head.parameters[1 : 1 + len(parameters)]]
+        values = (value for node in self._head.nodes for value in node.outputs if value.shape)
+        rows = (value.with_shape(value.shape[1:]) for value in values if value.shape[0] is None)
+        self._largest_bytes = max(map(static_bytes, rows), default=0)
+        self._seeded = [node.op.counters[0] for node in self._head.nodes if draws_seeded(node)]
         self._failures = 0
 
     def over(
@@ -82,10 +90,12 @@ class BlockFunction:
         """
         function = self.whole
         if self._is_useful and block.size >= _SMALLEST_BLOCK and self._failures < _FAILURES:
+            states = [counter.read().copy() for counter in self._seeded]
             try:
-                with np.errstate(all="ignore"):
-                    block = self._run_head(cx, block, shared)
+                block = self._run_head(cx, block, shared, map if self._seeded else each)
             except Exception:
+                for counter, state in zip(self._seeded, states):
+                    counter.write(state)
                 self._failures += 1
             else:
                 self._failures = 0
@@ -114,7 +124,17 @@ class BlockFunction:
             first = Block([rows if array is None else array for rows, array in pairs], first.size)
         return [first, *rest]
 
-    def _run_head(self, cx: Context, block: Block, shared: Sequence[Array]) -> Block:
+    def _run_head(self, cx: Context, block: Block, shared: Sequence[Array], each: Any) -> Block:
+        """Cut a block whose arrays would outgrow the cache into pieces, which threads can share."""
+        size = max(_PIECE_BYTES // (self._largest_bytes + 1), _SMALLEST_BLOCK)
+        if block.size < 2 * size:
+            return self._run_piece(cx, shared, block)
+        size = -(-block.size // (block.size // size))
+        pieces = [block[at : at + size] for at in range(0, block.size, size)]
+        return Block.join(list(each(functools.partial(self._run_piece, cx, shared), pieces)))
+
+    @np.errstate(all="ignore")
+    def _run_piece(self, cx: Context, shared: Sequence[Array], block: Block) -> Block:
         columns = [_small(c) if is_used else c for c, is_used in zip(block.columns, self._is_used)]
         env = dict(zip(self._head.parameters, [np.int64(block.size), *columns, *shared]))
         found = zip(_evaluate(cx, self._head, env), self._varies)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jflow.formats.packed_strings import unpack
 from jflow.platform.loops import loop, subroutine
 
 BYTES, FLOATS, INTEGERS = 0x0A, 0x12, 0x1A
@@ -65,9 +66,9 @@ class Batch:
         # A step takes two bytes or more. The system gives memory only for those that are written.
         spans = np.empty((len(self._data) // 2, 2), np.int64)
         _require(_find_steps(self._bytes, lists, steps, spans))
-        steps = steps.reshape(len(wanted.keys), -1)
-        counts = np.maximum(steps, 0).sum(1)
-        return self._read(spans[: counts.sum()], counts, wanted), steps
+        by_key = steps.reshape(len(wanted.keys), -1)
+        counts = np.maximum(by_key, 0).sum(1)
+        return self._read(spans[: counts.sum()], counts, wanted), by_key
 
     def _entries(self, tag: int, keys: tuple[bytes, ...]) -> np.ndarray:
         spans = np.zeros((len(keys) * len(self._sizes), 2), np.int64)
@@ -89,7 +90,8 @@ class Batch:
         _decode(self._bytes, spans, counts, kinds, slices, floats, integers)
         if len(indices):
             _number(lengths, counts[: wanted.sparse], indices)
-        values = {BYTES: self._strings(slices), FLOATS: floats.view("<f4"), INTEGERS: integers}
+        strings = unpack(self._bytes, *slices.T) if len(slices) else np.empty(0, object)
+        values = {BYTES: strings, FLOATS: floats.view("<f4"), INTEGERS: integers}
         found, row, index = [], 0, 0
         for key, count in enumerate(counts.tolist()):
             start, total = starts[key], totals[key]
@@ -98,11 +100,6 @@ class Batch:
             found.append(Feature(own, lengths[row : row + count], longests[key], places))
             row, index = row + count, index + total
         return found
-
-    def _strings(self, slices: np.ndarray) -> np.ndarray:
-        data = self._data
-        strings = [data[start:end] for start, end in zip(*slices.T.tolist())]
-        return np.fromiter(strings, object, len(strings))
 
 
 def is_worth_compiling(microseconds: int) -> bool:

@@ -7,12 +7,15 @@ import math
 from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from jflow.graph import dtypes
 from jflow.graph.context import Array, Context
+from jflow.graph.operation import Operation
 from jflow.ir.blocks import Node
 from jflow.ir.op import Op
 from jflow.ops.queues.sparse_map import set_aside
+from jflow.ops.random.streams import Runs
 from jflow.platform.rows import cut, rows
 
 
@@ -95,6 +98,24 @@ def _rearrange(site: Site) -> Sequence[Array]:
     return [x.reshape(site.count, size).take(positions, 1) for positions in sources]
 
 
+def _transpose(site: Site) -> Sequence[Array]:
+    x, order = site.inputs
+    return [x.transpose(0, *(order % (x.ndim - 1) + 1))]
+
+
+def _crop(site: Site) -> Sequence[Array] | None:
+    x, begins, _ = site.spread()
+    sizes = site.example[0].shape
+    if (site.inputs[2] < 0).any() or begins.min() < 0:
+        return None
+    windows = sliding_window_view(x, (1, *sizes))
+    return [windows[(np.arange(site.count), *begins.T, 0)]]
+
+
+def _assert(site: Site) -> Sequence[Array] | None:
+    return [] if site.inputs[0].all() else None
+
+
 def _pack(site: Site) -> Sequence[Array]:
     return [np.stack(site.spread(), site.op.attrs["axis"] % site.example[0].ndim + 1)]
 
@@ -114,13 +135,15 @@ def _along_axes(site: Site) -> Sequence[Array]:
 
 
 def _draw(site: Site) -> Sequence[Array]:
-    shape, *bounds = site.inputs
-    return site.op.run(site.cx, [np.insert(shape, 0, site.count), *bounds])
+    """Give each later example what it would have drawn alone."""
+    with (state := site.op.counters[0]).lock:
+        others = site.op.kernel(site.cx, Runs(state, site.count - 1), *site.inputs)
+    return [np.concatenate([site.example[0][None], others])]
 
 
-def _is_unseeded(node: Node) -> bool:
-    """Tell whether values may depend on the number of examples, which a seed rules out."""
-    return not (node.op.attrs["seed"] or node.op.attrs["seed2"])
+def _slice(site: Site) -> Sequence[Array]:
+    x, begin, size = site.inputs
+    return site.call(x, np.append(0, begin), np.append(site.count, size))
 
 
 def _split(site: Site) -> Sequence[Array] | None:
@@ -167,18 +190,22 @@ def _gathers_rows(node: Node) -> bool:
     return not node.op.attrs["batch_dims"] and axis is not None and not axis
 
 
-def _is_constant_table(node: Node) -> bool:
-    return node.op.source.inputs[0].op.type in ("HashTable", "HashTableV2")
+def reads_constant_table(op: Operation) -> bool:
+    is_lookup = op.type in ("LookupTableFindV2", "LookupTableSizeV2")
+    return is_lookup and op.inputs[0].op.type in ("HashTable", "HashTableV2")
 
 
 # These treat each example alike, since they work along the last axis or add one.
 _ALONG_LAST_AXIS = "Bitcast DecodeCSV DecodeRaw HSVToRGB LogSoftmax RGBToHSV Softmax"
-_RANDOM = "RandomStandardNormal RandomUniform RandomUniformInt TruncatedNormal"
 _TABLE = [
     (_ALONG_LAST_AXIS, Rule(_unchanged)),
     ("EnsureShape", Rule(_reshape)),
-    ("GatherV2 MirrorPad ReverseV2 Slice SplitV StridedSlice Tile", Rule(_rearrange)),
-    ("Transpose Unpack", Rule(_rearrange)),
+    ("GatherV2 MirrorPad ReverseV2 SplitV StridedSlice Tile", Rule(_rearrange)),
+    ("Unpack", Rule(_rearrange)),
+    ("Transpose", Rule(_transpose)),
+    ("Slice", Rule(_slice)),
+    ("Slice", Rule(_crop, [0, 1])),
+    ("Assert", Rule(_assert, None)),
     ("All Any ArgMax ArgMin Max Mean Min Prod Sum", Rule(_along_axes)),
     ("Pad PadV2", Rule(_pad)),
     ("Pack", Rule(_pack, None)),
@@ -186,13 +213,14 @@ _TABLE = [
     ("Select", Rule(_select, None)),
     ("GatherV2", Rule(_unchanged, [1], _gathers_rows)),
     ("OneHot", Rule(_unchanged, when=lambda node: node.op.attrs["axis"] == -1)),
-    ("LookupTableFindV2", Rule(_unchanged, [1], _is_constant_table)),
+    ("LookupTableFindV2", Rule(_unchanged, [1], lambda node: reads_constant_table(node.op.source))),
     ("ParseSingleExample ParseSingleSequenceExample", Rule(_unchanged)),
     ("StringSplit StringSplitV2", Rule(_split)),
     ("SparseToDense", Rule(_to_dense, None, takes_ragged=True)),
     ("AddSparseToTensorsMap", Rule(_set_aside, None, takes_ragged=True)),
     ("SerializeSparse", Rule(_box_sparse, None, _is_boxing, takes_ragged=True)),
-    (_RANDOM, Rule(_draw, [], _is_unseeded)),
+    ("RandomStandardNormal RandomUniform RandomUniformInt", Rule(_draw, [])),
+    ("TruncatedNormal", Rule(lambda site: None, [])),
 ]
 
 

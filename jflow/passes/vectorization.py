@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from jflow.ir.blocks import Block, Node, needed_nodes
 from jflow.ir.op import Op
 from jflow.ir.primitives import primitive
 from jflow.ir.values import Value
+from jflow.ops.random.streams import is_seeded
 from jflow.passes.batching_rules import Site, find_rule
 from jflow.passes.ragged_rules import RaggedRule, find_ragged_rule
 from jflow.platform.rows import stacked
@@ -58,7 +59,8 @@ def vectorize(block: Block, varying: int) -> Vectorized:
     """The first `varying` parameters of the block differ from example to example."""
     head_nodes, varies = find_head(block, varying)
     outputs, tail = list(block.results), None
-    if not all(value in varies or value.constant is not None for value in outputs) or block.after:
+    after = block.after
+    if not all(value in varies or value.constant is not None for value in (*outputs, *after)):
         # The tail computes for itself whatever does not vary.
         given = [value for value, each in varies.items() if each]
         nodes = needed_nodes(block.nodes, block.results + block.after, set(given))
@@ -67,24 +69,26 @@ def vectorize(block: Block, varying: int) -> Vectorized:
         )
         outputs = [value for value in given if value in used]
         tail = Block([*outputs, *block.parameters[varying:]], nodes, block.results, block.after)
+        after = ()
 
     batched = {value: _with_rows(value) for value in block.parameters[:varying]}
     count, nodes = Value(np.dtype(np.int64), ()), []
-    for node in needed_nodes(head_nodes, outputs):
+
+    def renamed(values: Iterable[Value]) -> tuple[Value, ...]:
+        return tuple(batched.get(value, value) for value in values)
+
+    for node in needed_nodes(head_nodes, [*outputs, *after]):
         vary = tuple(value in batched for value in node.inputs)
         if any(vary) or any(varies[value] for value in node.outputs):
             rules = functools.cache(functools.partial(_rule, node))
             attrs = {"of": node.op.type, "vary": vary, "each": node.op, "rules": rules}
-            op = Op(BATCHED, node.op.source, attrs, 1 + len(vary), [None] * len(node.outputs))
+            dtypes = [None] * len(node.op.dtypes)
+            op = Op(BATCHED, node.op.source, attrs, 1 + len(vary), dtypes)
             op.counters, op.pure = node.op.counters, node.op.pure
-            batched.update({value: _with_rows(value) for value in node.outputs})
-            inputs, results = (
-                [batched.get(v, v) for v in each] for each in (node.inputs, node.outputs)
-            )
-            node = node._replace(op=op, inputs=(count, *inputs), outputs=tuple(results))
-        nodes.append(node)
-    parameters = [count, *(batched.get(value, value) for value in block.parameters)]
-    head = Block(parameters, nodes, [batched.get(value, value) for value in outputs])
+            batched.update({value: _with_rows(value) for value in node.outputs[: len(dtypes)]})
+            node = node._replace(op=op, inputs=(count, *renamed(node.inputs)))
+        nodes.append(node._replace(outputs=renamed(node.outputs), after=renamed(node.after)))
+    head = Block([count, *renamed(block.parameters)], nodes, renamed(outputs), renamed(after))
     return Vectorized(head, [value in batched for value in outputs], tail)
 
 
@@ -94,24 +98,46 @@ def _with_rows(value: Value) -> Value:
 
 def find_head(block: Block, varying: int) -> tuple[list[Node], dict[Value, bool]]:
     """List the head's nodes, and say which of its values vary even if no shape does."""
+    nodes, varies = _head_among(block.nodes, block, varying)
+    if len(nodes) == len(block.nodes):
+        return nodes, varies
+    # An example that fails in the tail would have drawn numbers that it does not draw alone.
+    return _head_among([node for node in nodes if not draws_seeded(node)], block, varying)
+
+
+def draws_seeded(node: Node) -> bool:
+    return bool(node.op.counters) and is_seeded(node.op.source)
+
+
+def _head_among(
+    candidates: Sequence[Node], block: Block, varying: int
+) -> tuple[list[Node], dict[Value, bool]]:
     varies = {value: place < varying for place, value in enumerate(block.parameters)}
     nodes = []
-    for node in block.nodes:
+    for node in candidates:
         op, vary = node.op, [varies.get(value, False) for value in node.inputs]
-        if not all(value in varies or value.constant is not None for value in node.inputs):
+        if not all(x in varies or x.constant is not None for x in node.inputs + node.after):
             continue
-        if node.after or op.composite or op.reads or len(node.outputs) > len(op.dtypes):
+        if op.composite or op.reads or op.definition.jax_only:
             continue
-        is_shared = _is_shared(op, vary)
-        is_small = all(static_bytes(value) <= LARGEST_EXAMPLE_BYTES for value in node.outputs)
-        if not op.definition.jax_only and (is_shared or (is_small and find_rule(node, vary))):
+        is_shared, results = _is_shared(op, vary), node.outputs[: len(op.dtypes)]
+        is_small = all(static_bytes(value) <= LARGEST_EXAMPLE_BYTES for value in results)
+        if is_shared or (is_small and (find_rule(node, vary) or _is_light(node))):
             nodes.append(node)
-            varies.update(dict.fromkeys(node.outputs, not is_shared))
+            varies.update(
+                dict.fromkeys(node.outputs, False) | dict.fromkeys(results, not is_shared)
+            )
     return nodes, varies
 
 
 def _is_shared(op: Op, vary: Sequence[bool]) -> bool:
-    return op.pure and bool(op.definition.shape_only or not any(vary))
+    return (op.pure or op.type == "Assert") and bool(op.definition.shape_only or not any(vary))
+
+
+def _is_light(node: Node) -> bool:
+    """Say whether a node is quick enough to run on each example, for the sake of those after it."""
+    sizes = map(static_bytes, node.inputs + node.outputs[: len(node.op.dtypes)])
+    return node.op.pure and all(0 < size <= LARGEST_EXAMPLE_BYTES for size in sizes)
 
 
 def _rule(node: Node, vary: Sequence[bool], is_ragged: bool) -> RaggedRule | None:
@@ -144,7 +170,7 @@ def BATCHED(
     if any(one.nbytes > LARGEST_EXAMPLE_BYTES for one in example):
         raise Unsuitable
     site = Site(cx, each, int(count), inputs, vary, example)
-    if (rule := rules(vary, is_ragged)) is not None:
+    if site.count > 1 and (rule := rules(vary, is_ragged)) is not None:
         # If an example is at fault, and not the rule, it fails again below.
         with contextlib.suppress(Exception):
             if (found := rule(site)) is not None:

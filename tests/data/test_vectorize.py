@@ -19,11 +19,14 @@ FUNCTIONS = {
     "padding": lambda x, y: tf.pad(x, [[1, 0], [0, 2]], constant_values=7),
     "reductions": lambda x, y: (tf.reduce_sum(x), tf.reduce_max(x, -1, True), tf.argmax(x, 1)),
     "selection": lambda x, y: (tf.where(y > 0, x, -x), tf.where(x[:, 0] > 0, x, tf.ones([2, 3]))),
+    "crops": lambda x, y: (tf.slice(x, [y % 2, y // 2], [1, 2]), tf.slice(x, [0, y], [-1, 1])),
+    "checks": lambda x, y: tf.image.per_image_standardization(tf.one_hot([[y]], 3)),
+    "one by one": lambda x, y: tf.matmul(x, x, transpose_b=True)[:, y % 2] + 1,
     "lookups": lambda x, y: (tf.one_hot(y, 3), tf.gather([[1, 2], [3, 4], [5, 6]], y), "same"),
 }
 PARTLY = {
     "cond": lambda x, y: tf.cond(y > 0, lambda: x * 2, lambda: tf.abs(x + 1)),
-    "index": lambda x, y: (x + 1)[:, y],
+    "sizes": lambda x, y: tf.reduce_sum(tf.unique(x[0] * tf.to_float(y)).idx),
     "loop": lambda x, y: tf.map_fn(lambda row: row + tf.cast(y, tf.float32), x * 2),
 }
 
@@ -74,6 +77,42 @@ def test_examples_of_different_lengths(function, monkeypatch):
     monkeypatch.setattr(vectorize, "_SMALLEST_BLOCK", 1)
     monkeypatch.setattr(vectorize, "_attempt", lambda *_: pytest.fail("ran an example alone"))
     for found, wanted in zip(elements(), expected, strict=True):
+        np.testing.assert_array_equal(found, wanted, strict=True)
+
+
+@pytest.mark.parametrize("seed", [None, 5], ids=["the graph's seed", "its own"])
+def test_seeded_numbers_do_not_depend_on_blocks(seed, monkeypatch):
+    def augment(x):
+        x = tf.random_crop(x * tf.random_normal([3], seed=seed), [1, 2], seed=seed)
+        noise = (
+            tf.random_uniform([5], dtype=tf.float64, seed=seed),
+            tf.truncated_normal([], seed=seed),
+        )
+        return (
+            tf.gather([1], tf.to_int32(tf.is_nan(x))),
+            x,
+            tf.random_uniform([], 0, 9, tf.int64, seed),
+            *noise,
+        )
+
+    def batches():
+        examples = np.concatenate([EXAMPLES] * 3)
+        examples[11] = np.nan
+        dataset = tf.data.Dataset.from_tensor_slices(examples).map(augment)
+        dataset = dataset.apply(tf.data.experimental.ignore_errors()).batch(8)
+        return dataset.make_one_shot_iterator().get_next()
+
+    def results():
+        with tf.Session() as session:
+            return tf.nest.flatten([session.run(batch) for _ in range(4)])
+
+    tf.set_random_seed(1)
+    batch, alone, attempt = batches(), [], vectorize._attempt
+    monkeypatch.setattr(vectorize, "_attempt", lambda *x: alone.append(x) or attempt(*x))
+    in_blocks = results()
+    assert len(alone) < 20
+    monkeypatch.setattr(vectorize, "_SMALLEST_BLOCK", 1000)
+    for found, wanted in zip(in_blocks, results(), strict=True):
         np.testing.assert_array_equal(found, wanted, strict=True)
 
 

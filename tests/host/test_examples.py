@@ -116,7 +116,7 @@ SINGLE = {
 @pytest.mark.parametrize("function", SINGLE.values(), ids=SINGLE)
 def test_a_map_parses_a_block_at_a_time(function, loop_tier, monkeypatch):
     def elements():
-        element = tf.data.Dataset.from_tensor_slices(records).map(function).prefetch(9)
+        element = tf.data.Dataset.from_tensor_slices(records).map(function)
         element, session = element.make_one_shot_iterator().get_next(), tf.Session()
         return listed([session.run(element) for _ in records])
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from jflow.data import places
 from jflow.data.blocks import END, Block
 from jflow.data.kernels.calls import Call, parallelism, scalar
@@ -42,10 +44,23 @@ class Interleave(Stream):
         # Joining what is ready in memory spares each later stage a call for every short run.
         while blocks[-1] and (count := count - blocks[-1].size):
             nested = self._open[self._turn]
-            if nested is None or not nested.cursor.is_ready:
+            if nested is None or not nested.cursor.ready:
                 break
-            blocks.append(self._read_run(cx, count))
+            blocks.append(self._read_rounds(cx, count) or self._read_run(cx, count))
         return Block.join(blocks)
+
+    def _read_rounds(self, cx: Context, count: int) -> Block:
+        """Go round all the datasets as often as each has a run ready."""
+        if self._taken or count < 2 * self._run * len(self._open) or not all(self._open):
+            return END
+        turns = self._open[self._turn :] + self._open[: self._turn]
+        cursors, run = [nested.cursor for nested in turns if nested], int(self._run)
+        if not (rounds := min(count // len(cursors), *(each.ready for each in cursors)) // run):
+            return END
+        block = Block.join([cursor.read(cx, rounds * run) for cursor in cursors])
+        return block.select(
+            np.arange(block.size).reshape(-1, rounds, run).swapaxes(0, 1).ravel().tolist()
+        )
 
     def _read_run(self, cx: Context, count: int) -> Block:
         while not self._is_exhausted or any(self._open):

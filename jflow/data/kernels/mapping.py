@@ -15,6 +15,9 @@ from jflow.graph import errors
 from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
 from jflow.platform.rows import rows, stacked
+from jflow.platform.threads import count as cores
+
+_CALLS_A_THREAD = 4
 
 
 class Map(Stream):
@@ -24,6 +27,8 @@ class Map(Stream):
         self.input = source.open()
         self._call = call.at(places.current())
         self._each = ParallelMap(threads) if threads > 1 else map
+        # Threads idle at the end of each block, so there are several calls for each.
+        self._least = _CALLS_A_THREAD * min(threads, cores()) if threads > 1 else 1
         self._arguments = END
         self._outcomes: list[Outcome] = []
 
@@ -33,7 +38,7 @@ class Map(Stream):
     def _next_pair(self, cx: Context, count: int) -> tuple[Block, Block]:
         """Return some elements of the input, and the function's results for them."""
         if not self._arguments:
-            self._arguments = self._take(cx, min(count, MAX_BLOCK))
+            self._arguments = self._take(cx, count)
             if not self._arguments:
                 return END, END
         if not self._outcomes:  # After Ctrl-C, the arguments are still here to try again.
@@ -48,8 +53,10 @@ class Map(Stream):
         raise outcome
 
     def _take(self, cx: Context, count: int) -> Block:
+        count = min(count, max(MAX_BLOCK, self._least))
         if self.input.pure and self._call.pure:
-            return self.input.gather(cx, count)  # Results in one block need no joining.
+            # Results in one block need no joining.
+            return self.input.gather(cx, count * -(-self._least // count))
         if self.input.pure or self._each is not map:
             return self.input.read(cx, count)
         # The effects of two impure stages must take turns.

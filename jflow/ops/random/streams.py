@@ -10,7 +10,7 @@ import abc
 import hashlib
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -87,8 +87,7 @@ class HashStream(Stream):
 
     def words(self, start: Any, count: int) -> Array:
         xp = self.cx.xp
-        x = xp.arange(count, dtype=np.uint32)
-        x += self._key[0] + xp.asarray(start).astype(np.uint32)
+        x = xp.arange(count, dtype=np.uint32) + (self._key[0] + xp.asarray(start).astype(np.uint32))
         x *= np.uint32(0x9E3779B1)
         x ^= x >> 16
         x += self._key[1]
@@ -136,6 +135,34 @@ class PhiloxStream(Stream):
         return self.blocks(start // 4 + self.cx.xp.arange(-(-count // 4))).ravel()[:count]
 
 
+class Runs(NamedTuple):
+    """Stands for an op's state, and has its kernel give a row for each of a number of runs."""
+
+    state: Ref
+    number: int
+
+
+class _Successive(Stream):
+    """The streams of consecutive runs of an op that only calls `fill`."""
+
+    def __init__(self, cx: Context, runs: Runs, blocks: int) -> None:
+        super().__init__(cx)
+        self._first, self._runs, self._blocks = runs.state.read().copy(), runs.number, blocks
+        self.exact = advance(cx, runs.state, blocks, runs.number).exact
+
+    def words(self, start: int, count: int) -> Array:
+        stream, runs = from_state(self.cx, self._first), np.arange(self._runs)[:, None]
+        if isinstance(stream, PhiloxStream):
+            offsets = runs * self._blocks + start // 4 + np.arange(-(-count // 4))
+            return stream.blocks(offsets.ravel()).reshape(self._runs, -1)[:, :count].ravel()
+        keys = self._first + runs.astype(np.uint32) * HashStream.KEY_STEP
+        return HashStream(self.cx, keys.T[..., None]).words(start, count).ravel()
+
+    def assemble(self, shape: Any, dtype: Any, elements: Callable[[int, int], Array]) -> Array:
+        rows = elements(0, size := math.prod(shape)).reshape(self._runs, -1)
+        return rows[:, :size].astype(dtype).reshape(self._runs, *shape)
+
+
 def is_seeded(op: Operation) -> bool:
     """Say whether an op draws numbers that a seed decides."""
     draws = registry.traits(op).state is initial_state
@@ -170,18 +197,20 @@ def from_state(cx: Context, words: Array) -> Stream:
     return HashStream(cx, words) if len(words) == 2 else PhiloxStream(cx, words[:2], words[2:])
 
 
-def advance(cx: Context, state: Ref, blocks: int) -> Stream:
+def advance(cx: Context, state: Ref | Runs, blocks: int, runs: int = 1) -> Stream:
     """Take the stream for this run, and move `state` on.
 
     `blocks` is how far TensorFlow's kernel moves its Philox counter, which later runs depend on.
     """
+    if isinstance(state, Runs):
+        return _Successive(cx, state, blocks)
     words = state.read()
     stream = from_state(cx, words)
     if isinstance(stream, PhiloxStream):
-        moved = halves(cx, stream.position + cx.xp.asarray(blocks, np.uint64))
+        moved = halves(cx, stream.position + cx.xp.asarray(blocks * runs, np.uint64))
         state.write(cx.xp.concatenate([words[:2], moved, words[4:]]))
     else:
-        state.write(words + HashStream.KEY_STEP)
+        state.write(words + HashStream.KEY_STEP * np.uint32(runs))
     return stream
 
 
