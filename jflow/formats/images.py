@@ -5,23 +5,20 @@ from __future__ import annotations
 import contextlib
 import io
 import math
-import re
 import struct
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from jflow.formats import png
+from jflow.formats import jpeg, png
 from jflow.formats.png_gray import luma
 from jflow.graph import errors
 
 MAX_DECODED_BYTES = 1 << 29
 """The most that one file may decode to. It is checked from the header, before any allocation."""
 
-SIGNATURES = {"JPEG": b"\xff\xd8\xff", "PNG": png.SIGNATURE, "GIF": b"GIF8", "BMP": b"BM"}
-_START_OF_SCAN, _END_OF_JPEG = b"\xda", b"\xff\xd9"
-_JPEG_SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
+SIGNATURES = {"JPEG": jpeg.SIGNATURE, "PNG": png.SIGNATURE, "GIF": b"GIF8", "BMP": b"BM"}
 
 
 def identify(data: bytes) -> str:
@@ -45,113 +42,53 @@ def _check_size(*sizes: int) -> None:
         )
 
 
+def _damage() -> tuple[type[Exception], ...]:
+    from PIL.Image import DecompressionBombError
+
+    return (
+        OSError,
+        SyntaxError,
+        ValueError,
+        EOFError,
+        IndexError,
+        struct.error,
+        DecompressionBombError,
+    )
+
+
 @contextlib.contextmanager
 def _reading(kind: str, data: bytes) -> Iterator[None]:
-    from PIL import Image
-
-    damage = OSError, SyntaxError, ValueError, EOFError, IndexError, struct.error
     try:
         yield
-    except (*damage, Image.DecompressionBombError) as error:
+    except _damage() as error:
         raise errors.invalid(
             f"cannot decode this {kind} of {len(data):,} bytes: {error}.\n"
             "Replace the file, or skip it with tf.data.experimental.ignore_errors()."
         ) from None
 
 
-def _open_jpeg(data: bytes) -> Any:
-    from PIL.JpegImagePlugin import JpegImageFile
-
-    return JpegImageFile(io.BytesIO(data))
-
-
 def jpeg_shape(data: bytes) -> tuple[int, int, int]:
     with _reading("JPEG", data):
-        header = _open_jpeg(data)
-    return header.height, header.width, header.layers
+        header = jpeg.Header(data)
+    return header.height, header.width, len(header.factors)
 
 
 def decode_jpeg(
     data: bytes,
-    channels: int = 0,
-    ratio: int = 1,
-    smooth: bool = True,
-    accurate: bool = False,
-    recover: bool = False,
+    channels: int,
+    options: jpeg.Options,
+    window: jpeg.Window | None = None,
 ) -> np.ndarray:
-    """Decode at `1 / ratio` of the size; `smooth` interpolates subsampled colour."""
     if channels not in (0, 1, 3):
         raise errors.invalid(f"can decode a JPEG to 1 or 3 channels, not {channels}.")
-    try:
-        return _decode_plain_jpeg(data, channels, ratio, smooth, accurate)
-    except (ValueError, KeyError, ImportError):
-        return _decode_any_jpeg(data, channels, ratio, smooth, accurate, recover)
-
-
-def _decode_plain_jpeg(
-    data: bytes, channels: int, ratio: int, smooth: bool, accurate: bool
-) -> np.ndarray:
-    """Decode straight into an array, without the GIL. This refuses the slightest damage."""
-    import simplejpeg
-
-    height, width, space, _ = simplejpeg.decode_jpeg_header(data)
-    if space in ("CMYK", "YCCK"):
-        raise ValueError("it has inks")
-    channels = channels or (1 if space == "Gray" else 3)
-    _check_size(height, width, channels)
-    mode = "RGB" if channels == 3 else "GRAY"
-    return simplejpeg.decode_jpeg(
-        data, mode, not accurate, not smooth, *_scaled_size(height, width, ratio)
-    )
-
-
-def _scaled_size(height: int, width: int, ratio: int) -> tuple[int, ...]:
-    """Give the arguments by which simplejpeg chooses a scale."""
-    if ratio > 1 and max(height, width) < 8:
-        raise ValueError("it is too small for its size to tell the scale")
-    return (-(-height // ratio), -(-width // ratio)) if ratio > 1 else ()
-
-
-def _without_stray_bytes(data: bytes) -> bytes:
-    """Drop what lies between the segments of the header, where simplejpeg would give up."""
-    parts, position = [data[:2]], 2
-    while (marker := _JPEG_SEGMENT.search(data, position)) and marker[1] != _START_OF_SCAN:
-        position = marker.start() + 2 + int.from_bytes(marker[2])
-        parts.append(data[marker.start() : position])
-    return b"".join(parts) + data[marker.start() if marker else position :]
-
-
-def _decode_any_jpeg(
-    data: bytes, channels: int, ratio: int, smooth: bool, accurate: bool, recover: bool
-) -> np.ndarray:
-    """Let Pillow judge the damage: unlike simplejpeg, it tells a flaw from a missing part.
-
-    Its pixels serve only for the sampling factors that simplejpeg refuses, or without it. It offers
-    the fast DCT, TensorFlow's default, only without smoothing, so they may be a few levels off.
-    """
-    from PIL import Image
-
     with _reading("JPEG", data):
-        header = _open_jpeg(data)
-        channels = channels or min(header.layers, 3)
-        size = -(-header.width // ratio), -(-header.height // ratio)
+        header = jpeg.Header(data)
+        channels = channels or min(len(header.factors), 3)
         _check_size(header.height, header.width, channels)
-        mode = "CMYK" if header.layers == 4 else "RGB" if channels == 3 else "L"
-        subsampled = channels == 3 and len({layer[1:3] for layer in header.layer}) > 1
-        fast = not smooth if subsampled else not accurate
-        stream = data + _END_OF_JPEG if recover else data
-        image = Image.frombytes(mode, size, stream, "jpeg", mode, "", ratio, fast)
-    try:
-        import simplejpeg
-
-        options = not accurate, not smooth, *_scaled_size(header.height, header.width, ratio)
-        space = "GRAY" if mode == "L" else mode
-        pixels = simplejpeg.decode_jpeg(_without_stray_bytes(stream), space, *options, strict=False)
-    except (ValueError, ImportError):
-        pixels = np.asarray(image).reshape(size[1], size[0], -1)
-    if mode != "CMYK":
+        pixels = jpeg.decode(header, channels, options, window)
+    if pixels.shape[2] < 4:
         return pixels
-    inks = (pixels if "adobe" in header.info else ~pixels).astype(np.uint16)
+    inks = (pixels if header.is_adobe else ~pixels).astype(np.uint16)
     return _with_channels((inks[..., :3] * inks[..., 3:] // 255).astype(np.uint8), channels)
 
 

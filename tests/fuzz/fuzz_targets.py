@@ -16,7 +16,7 @@ import numpy as np
 from google.protobuf import text_format
 
 import jflow as tf
-from jflow.formats import images, png, protos, sstable, varint
+from jflow.formats import images, jpeg, png, protos, sstable, varint
 from jflow.formats.checkpoints import json_index
 
 _scratch = tempfile.TemporaryDirectory()
@@ -229,6 +229,24 @@ def png_chunks(data):
     with mock.patch.object(images, "MAX_DECODED_BYTES", 1 << 20):
         for channels in range(5):
             assert images.decode_png(file, channels).shape[2] == channels or not channels
+
+
+def _jpeg(**options):
+    pixels = np.arange(18 * 6 * 3).reshape(18, 6, 3).astype(np.uint8)
+    return images.encode_jpeg(pixels, ("in", 1, 1), b"", optimize=True, **options)
+
+
+@target(_jpeg(), _jpeg(progressive=True), _jpeg(subsampling="4:2:2", restart_marker_blocks=1))
+def jpeg_file(data):
+    """Whatever the first library decodes, Pillow alone must decode too."""
+    with mock.patch.object(images, "MAX_DECODED_BYTES", 1 << 12):
+        for window in jpeg.Window(1, 0, 2, 4), None:
+            shape = images.decode_jpeg(data, 3, jpeg.Options(), window).shape
+            with mock.patch.object(jpeg, "_simplejpeg", lambda: None):
+                try:
+                    assert images.decode_jpeg(data, 3, jpeg.Options(), window).shape == shape
+                except tf.errors.InvalidArgumentError as error:
+                    raise AssertionError from error
 
 
 @op_target(

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import jflow as tf
+from jflow.formats import jpeg
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (9, 7, 3), np.uint8)
 
@@ -73,3 +74,49 @@ def test_pillow_reads_what_encode_png_writes():
     with tf.Session() as session:
         data = session.run(tf.image.encode_png(PIXELS))
     np.testing.assert_array_equal(Image.open(io.BytesIO(data)), PIXELS)
+
+
+def noisy_jpeg(mode="RGB", **options):
+    file, noise = io.BytesIO(), np.random.default_rng(0).integers(0, 256, (13, 21, len(mode)), "u1")
+    Image.frombytes(mode, (21, 13), noise).save(file, "JPEG", **options)
+    return file.getvalue()
+
+
+def with_luma_factors(data, factors):
+    return patched(data, data.index(b"\xff\xc0") + 11, factors)
+
+
+JPEGS = {
+    "4:2:0": noisy_jpeg(),
+    "4:2:2": noisy_jpeg(subsampling="4:2:2"),
+    "4:4:0": with_luma_factors(noisy_jpeg(subsampling="4:2:2"), b"\x12"),
+    "progressive": noisy_jpeg(progressive=True),
+    "inks": noisy_jpeg("CMYK"),
+}
+
+
+@pytest.mark.parametrize("data", JPEGS.values(), ids=JPEGS)
+def test_a_jpeg_has_the_same_pixels_without_simplejpeg(data, loop_tier, monkeypatch):
+    pytest.importorskip("simplejpeg")
+    decoded = [tf.image.decode_jpeg(data, n, ratio) for n in (1, 3) for ratio in (1, 2, 8)]
+    decoded += [tf.image.decode_and_crop_jpeg(data, window) for window in ([1, 2, 5, 9], [2] * 4)]
+    if data is JPEGS["4:2:0"]:
+        rough = {"fancy_upscaling": False, "dct_method": "INTEGER_ACCURATE"}
+        decoded.append(tf.image.decode_jpeg(data, **rough))
+    expected = tf.Session().run(decoded)
+    monkeypatch.setattr(jpeg, "_simplejpeg", lambda: None)
+    np.testing.assert_equal(tf.Session().run(decoded), expected)
+
+
+def test_options_that_no_library_has_are_refused(monkeypatch):
+    monkeypatch.setattr(jpeg, "_simplejpeg", lambda: None)
+    image = tf.image.decode_jpeg(JPEGS["4:2:2"], 3, 1, False, dct_method="INTEGER_ACCURATE")
+    with pytest.raises(tf.errors.UnimplementedError, match="simplejpeg"):
+        tf.Session().run(image)
+
+
+def test_a_flaw_in_a_jpeg_does_not_hide_a_failure_after_it(decode):
+    data = JPEGS["progressive"]
+    scan = data.rindex(b"\xff\xda")
+    with pytest.raises(tf.errors.InvalidArgumentError, match="cannot decode this JPEG"):
+        decode(data[:scan] + b"stray" * 4 + patched(data[scan:], 5, b"\x09"))

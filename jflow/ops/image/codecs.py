@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jflow.formats import images, png
+from jflow.formats import images, jpeg, png
 from jflow.graph import dtypes, errors, raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
@@ -136,16 +136,18 @@ def _decoded_shape(contents: Operand, *window: Operand, op: Operation) -> Shape:
     return (*(None if n is None or n < 0 else n for n in sizes), channels or None)
 
 
-def _decode_jpeg(data: bytes, attrs: dict[str, Any]) -> np.ndarray:
+def _decode_jpeg(
+    data: bytes, attrs: dict[str, Any], window: jpeg.Window | None = None
+) -> np.ndarray:
     ratio, method = attrs.get("ratio", 1), attrs.get("dct_method", "")
     if ratio not in (1, 2, 4, 8):
         raise errors.invalid(f"needs a ratio of 1, 2, 4 or 8, not {ratio}.")
     if method not in ("", "INTEGER_FAST", "INTEGER_ACCURATE"):
         raise errors.invalid(f"needs INTEGER_FAST or INTEGER_ACCURATE as dct_method, not {method}.")
     smooth, recover = attrs.get("fancy_upscaling", True), attrs.get("try_recover_truncated", False)
-    accurate = method == "INTEGER_ACCURATE"
+    options = jpeg.Options(ratio, smooth, method == "INTEGER_ACCURATE", recover)
     try:
-        return images.decode_jpeg(data, attrs.get("channels", 3), ratio, smooth, accurate, recover)
+        return images.decode_jpeg(data, attrs.get("channels", 3), options, window)
     except errors.InvalidArgumentError as error:
         if recover or attrs.get("acceptable_fraction", 1) >= 1:
             raise
@@ -179,6 +181,8 @@ def _decode(cx: Context, contents: Array, *, op: Operation) -> Array:
 
 @kernel("DecodeAndCropJpeg", shape=_decoded_shape, concrete=["crop_window"])
 def _decode_and_crop(cx: Context, contents: Array, window: Array, *, op: Operation) -> Array:
+    if images.identify(contents.item()) == "JPEG":
+        return _decode_jpeg(contents.item(), op._attrs, jpeg.Window(*window.tolist()))
     image = _decode(cx, contents, op=op)
     top, left, height, width = window.tolist()
     crop = image[top : top + height, left : left + width]

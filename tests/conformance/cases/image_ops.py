@@ -1,5 +1,6 @@
 """tf.image and tf.contrib.image, beyond the basics."""
 
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -346,3 +347,24 @@ def case_errors_while_running(tf):
         lambda: tf.image.sample_distorted_bounding_box([4, 4, 3], BOXES[None, :0])[0],
     ]
     return [run_error(tf, build) for build in builders]
+
+
+def sampled_jpegs(tf):
+    """Noise in 4:2:0, in 4:4:4 and progressive, and the first passed off as 4:1:1 and as RGB."""
+    noise = np.random.RandomState(0).randint(0, 256, (19, 37, 3)).astype(np.uint8)
+    options = [{}, {"chroma_downsampling": False}, {"progressive": True}]
+    files = evaluate(tf, [tf.image.encode_jpeg(noise, quality=60, **each) for each in options])
+    frame = b"\0\x13\0\x25\3\1\x22"
+    adobe = b"\xff\xd8\xff\xee\0\x0eAdobe\0d\0\0\0\0\0"
+    return [*files, files[0].replace(frame, b"\0\x13\0\x25\3\1\x41"), adobe + files[0][20:]]
+
+
+def case_jpeg_crops_are_smoothed_only_within_themselves(tf):
+    windows = [2, 16, 5, 6], [0, 3, 16, 9], [15, 17, 4, 20], [7, 16, 2, 2], [3, 0, 3, 1]
+    crops = [
+        tf.image.decode_and_crop_jpeg(file, window, channels, dct_method=method)
+        for file in sampled_jpegs(tf)
+        for window in windows
+        for channels, method in [(3, ""), (3, "INTEGER_ACCURATE"), (1, "")]
+    ]
+    return [zlib.crc32(crop.tobytes()) for crop in evaluate(tf, crops)]
