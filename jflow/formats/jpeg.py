@@ -175,7 +175,7 @@ def _samples(header: Header, height: int, options: Options) -> np.ndarray | None
 def _libjpeg(
     header: Header, height: int, mode: str, options: Options, smooths: bool, converts: bool = True
 ) -> np.ndarray | None:
-    """Give None if no library has these options. `smooths` says that smoothing makes a difference."""
+    """Give None if no library has these options. `smooths` says that the file needs smoothing."""
     stream, ratio = header.stream(height, converts), options.ratio
     # simplejpeg chooses its scale by the size of the result, which in a tiny image does not tell.
     if (decode := _simplejpeg()) and (ratio == 1 or max(height, header.width) >= _BLOCK):

@@ -16,6 +16,7 @@ from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.random import seeds
 from jflow.ops.random.sequential import Draws
+from jflow.platform.loops import loop
 
 no_gradient("DrawBoundingBoxes", "SampleDistortedBoundingBox", "SampleDistortedBoundingBoxV2")
 
@@ -64,15 +65,32 @@ def _draw(cx: Context, images: Array, boxes: Array, colours: Array = ()) -> Arra
     cx.require(palette.shape[1] == channels, f"needs each colour to have {channels} channels.")
     canvas = images.copy()
     corners = (boxes * np.array([height - 1, width - 1] * 2, np.float32)).astype(np.int64)
-    for image, index in np.ndindex(boxes.shape[:2]):
-        top, left, bottom, right = corners[image, index].tolist()
-        if top > bottom or left > right or min(bottom, right) < 0:
-            continue
-        rows, columns = slice(max(top, 0), bottom + 1), slice(max(left, 0), right + 1)
-        colour = palette[index % len(palette)]
-        canvas[image, [y for y in (top, bottom) if 0 <= y < height], columns] = colour
-        canvas[image][rows, [x for x in (left, right) if 0 <= x < width]] = colour
+    bits = f"u{images.itemsize}"  # Numba has no float16.
+    _outline(
+        canvas.view(bits),
+        np.ascontiguousarray(corners),
+        palette.astype(images.dtype, "C").view(bits),
+    )
     return canvas
+
+
+@loop(steps=lambda canvas, corners, _: corners.size * canvas.shape[3] // 2)
+def _outline(canvas: np.ndarray, corners: np.ndarray, palette: np.ndarray) -> None:
+    _, height, width, channels = canvas.shape
+    for image in range(len(corners)):
+        for index in range(corners.shape[1]):
+            box = corners[image, index]
+            top, left, bottom, right = int(box[0]), int(box[1]), int(box[2]), int(box[3])
+            if top > bottom or left > right or min(bottom, right) < 0:
+                continue
+            for n in range(channels):
+                level = palette[index % len(palette), n]
+                for y in top, bottom:
+                    if 0 <= y < height:
+                        canvas[image, y, max(left, 0) : right + 1, n] = level
+                for x in left, right:
+                    if 0 <= x < width:
+                        canvas[image, max(top, 0) : bottom + 1, x, n] = level
 
 
 def sample_distorted_bounding_box(

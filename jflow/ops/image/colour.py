@@ -10,19 +10,15 @@ import numpy as np
 from jflow.graph import dtypes, raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import constant, convert
-from jflow.graph.registry import kernel, no_gradient
+from jflow.graph.registry import kernel
 from jflow.graph.scopes import control_dependencies, name_scope
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Tensor, TensorLike
-from jflow.ops.gradients.vjp import gradient_by_vjp
 from jflow.ops.image import layout
 from jflow.ops.image.depths import convert_image_dtype, in_floats
 from jflow.ops.linalg.products import tensordot
 from jflow.ops.maths.casts import cast
 from jflow.ops.maths.precision import widened
-
-gradient_by_vjp("RGBToHSV")
-no_gradient("HSVToRGB")
 
 # A row for each output channel.
 _GRAY = [[0.2989, 0.587, 0.114]]
@@ -98,72 +94,6 @@ def rgb_to_hsv(images: TensorLike, name: str | None = None) -> Tensor:
 def hsv_to_rgb(images: TensorLike, name: str | None = None) -> Tensor:
     """Turn hue, saturation and value on the last axis, each from 0 to 1, into RGB."""
     return raw.HSVToRGB(images, name=name)
-
-
-def _coloured_shape(images: Operand, *amounts: Operand) -> Shape:
-    for amount in amounts:
-        shape_rules.with_rank(amount, 0)
-    shape = shape_rules.with_rank_at_least(images, 3 if amounts else 1)
-    if shape is not None and shape[-1] not in (3, None):
-        raise ValueError(f"needs three channels, but '{images.name}' is {show(shape)}.")
-    return shape if amounts or shape is None else (*shape[:-1], 3)
-
-
-def _planes(cx: Context, images: Array) -> Array:
-    planes = cx.xp.moveaxis(images, -1, 0)
-    return planes if cx.traced else np.ascontiguousarray(planes)
-
-
-def _ratio(cx: Context, numerator: Array, denominator: Array) -> Array:
-    """Divide, giving zero wherever the denominator is not positive."""
-    return numerator / cx.xp.where(denominator > 0, denominator, np.inf)
-
-
-def _hexagon(cx: Context, images: Array) -> tuple[Array, Array, Array]:
-    """Give the hue in sixths of a turn, from -1 to 5, the chroma and the value."""
-    red, green, blue = planes = _planes(cx, images)
-    value = planes.max(0)
-    chroma = value - planes.min(0)
-    others = cx.xp.where(green == value, blue - red + 2 * chroma, red - green + 4 * chroma)
-    return _ratio(cx, cx.xp.where(red == value, green - blue, others), chroma), chroma, value
-
-
-def _from_hexagon(cx: Context, hue: Array, chroma: Array, value: Array) -> Array:
-    shortfalls = 2 - abs(hue - 3), abs(hue - 2) - 1, abs(hue - 4) - 1
-    return cx.xp.stack([value - chroma * cx.xp.clip(part, 0, 1) for part in shortfalls], -1)
-
-
-@kernel("RGBToHSV", shape=_coloured_shape)
-@widened
-def _rgb_to_hsv(cx: Context, images: Array) -> Array:
-    hue, chroma, value = _hexagon(cx, images)
-    return cx.xp.stack([hue / 6 + (hue < 0), _ratio(cx, chroma, value), value], -1)
-
-
-@kernel("HSVToRGB", shape=_coloured_shape)
-@widened
-def _hsv_to_rgb(cx: Context, images: Array) -> Array:
-    hue, saturation, value = _planes(cx, images)
-    return _from_hexagon(cx, hue * 6, saturation * value, value)
-
-
-@kernel("AdjustHue", shape=_coloured_shape)
-@widened
-def _adjust_hue(cx: Context, images: Array, delta: Array) -> Array:
-    hue, chroma, value = _hexagon(cx, images)
-    turns = hue / 6 + delta
-    return _from_hexagon(cx, (turns - cx.xp.floor(turns)) * 6, chroma, value)
-
-
-@kernel("AdjustSaturation", shape=_coloured_shape)
-@widened
-def _adjust_saturation(cx: Context, images: Array, scale: Array) -> Array:
-    # With hue and value fixed, each channel's distance from the value scales with the chroma.
-    planes = _planes(cx, images)
-    value = planes.max(0)
-    chroma = value - planes.min(0)
-    gain = _ratio(cx, cx.xp.maximum(cx.xp.minimum(chroma * scale, value), 0), chroma)
-    return cx.xp.stack([value - (value - plane) * gain for plane in planes], -1)
 
 
 def _contrast_shape(images: Operand, *scalars: Operand) -> Shape:

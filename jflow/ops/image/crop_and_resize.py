@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,12 +18,11 @@ from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.image import crop_loops
 from jflow.ops.image.layout import output_size
-from jflow.ops.maths import segments
+from jflow.ops.image.pixel_loops import operand, spread, sum_in_order, unrolled
 from jflow.ops.maths.broadcasting import shape_of
-
-_CACHED_ELEMENTS = 1 << 15
-"""NumPy blends as many boxes at a time as have this many elements, which stay in the cache."""
+from jflow.platform.loops import Loop
 
 # XLA may round a position differently, which must not push the edge of a box out of the image.
 _TRACED_SLACK = 2.0**-22
@@ -52,6 +53,11 @@ class _Samples:
     fraction: Array
     inside: Array
 
+    def table(self) -> crop_loops.Table:
+        low = np.where(self.inside, self.low, -1)
+        low, high, way = (x.reshape(len(x), -1) for x in (low, self.high, self.fraction))
+        return low, high, way
+
 
 def _samples(cx: Context, ends: Array, size: int, count: int, axis: int, method: str) -> _Samples:
     xp, start, stop, last = cx.xp, ends[:, :1], ends[:, 1:], size - 1
@@ -60,10 +66,10 @@ def _samples(cx: Context, ends: Array, size: int, count: int, axis: int, method:
         places = start * last + np.arange(count, dtype=np.float32) * step
     else:
         places = 0.5 * (start + stop) * last
-    places = xp.expand_dims(places, (3 - axis, 3))
+    places = places[:, :, None, None] if axis == 1 else places[:, None, :, None]
     slack = _TRACED_SLACK * last * cx.traced
     inside = (places >= -slack) & (places <= last + slack)
-    places = xp.clip(xp.where(inside, places, 0), 0, last)
+    places = xp.where(inside, xp.clip(places, 0, last) if cx.traced else places, 0)
     places = xp.floor(places + 0.5) if method == "nearest" else places
     low, high = xp.floor(places), xp.ceil(places)
     return _Samples(low.astype(np.int32), high.astype(np.int32), places - low, inside)
@@ -71,8 +77,8 @@ def _samples(cx: Context, ends: Array, size: int, count: int, axis: int, method:
 
 def _grid(
     cx: Context, shape: Shape, boxes: Array, owners: Array, counts: Any, method: str
-) -> tuple[_Samples, _Samples, list[Array]]:
-    """Give the rows, the columns and the numbers of the four pixels around each sample."""
+) -> tuple[_Samples, _Samples]:
+    """Give the rows and the columns."""
     if any(size < 1 for size in (*counts, *shape[1:3])):
         raise errors.invalid(f"cannot sample {list(counts)} pixels from {list(shape[1:3])}.")
     cx.require(
@@ -82,8 +88,17 @@ def _grid(
     )
     boxes = boxes.reshape(owners.shape[0], 4)
     y, x = (_samples(cx, boxes[:, n::2], shape[n + 1], counts[n], n + 1, method) for n in (0, 1))
+    return y, x
+
+
+def _corners(shape: Shape, owners: Array, y: _Samples, x: _Samples) -> list[Array]:
+    """Give the numbers of the four pixels around each sample."""
     starts = [(owners[:, None, None, None] * shape[1] + row) * shape[2] for row in (y.low, y.high)]
-    return y, x, [(start + column)[..., 0] for start in starts for column in (x.low, x.high)]
+    return [(start + column)[..., 0] for start in starts for column in (x.low, x.high)]
+
+
+def _is_hot(cx: Context, hot: Loop[..., None], shape: Sequence[int]) -> bool:
+    return not cx.traced and all(shape) and hot.earns(math.prod(shape) // 3)
 
 
 def _pixels(cx: Context, image: Array, corners: list[Array]) -> list[Array]:
@@ -114,67 +129,86 @@ def _crop_and_resize(
     method: str,
     extrapolation_value: float,
 ) -> Array:
-    y, x, corners = _grid(cx, image.shape, boxes, owners, size.tolist(), method)
-    inside, outside = y.inside & x.inside, np.float32(extrapolation_value)
-    if cx.traced:
-        a, b, c, d = _pixels(cx, image, corners)
-        crops = _lerp(_lerp(a, b, x.fraction), _lerp(c, d, x.fraction), y.fraction)
-        return cx.xp.where(inside, crops, outside)
-    crops = np.empty((*corners[0].shape, image.shape[3]), np.float32)
-    # Otherwise NumPy's inner loop would run over the few channels of one pixel.
-    across = x.fraction.repeat(image.shape[3], -1)
-    count = max(_CACHED_ELEMENTS // max(math.prod(crops.shape[1:]), 1), 1)
-    image = np.ascontiguousarray(image)
-    for some in (slice(start, start + count) for start in range(0, len(crops), count)):
-        a, b, c, d = _pixels(cx, image, [corner[some] for corner in corners])
-        top, bottom = _lerp_into(b, a, b, across[some]), _lerp_into(d, c, d, across[some])
-        _lerp_into(crops[some], top, bottom, y.fraction[some])
-    crops[~inside[..., 0]] = outside
-    return crops
+    y, x = _grid(cx, image.shape, boxes, owners, size.tolist(), method)
+    shape, outside = (
+        (boxes.shape[0], *size.tolist(), image.shape[3]),
+        np.float32(extrapolation_value),
+    )
+    if _is_hot(cx, crop_loops.crop, shape):
+        crops = np.empty(shape, np.float32)
+        inputs = operand(image), operand(owners, np.int32), y.table(), x.table(), unrolled(shape[3])
+        spread(functools.partial(crop_loops.crop, crops, *inputs, outside), len(crops), crops.size)
+        return crops
+    a, b, c, d = _pixels(cx, image, _corners(image.shape, owners, y, x))
+    crops = _lerp(_lerp(a, b, x.fraction), _lerp(c, d, x.fraction), y.fraction)
+    return cx.xp.where(y.inside & x.inside, crops, outside)
 
 
-def _lerp_into(out: np.ndarray, a: np.ndarray, b: np.ndarray, fraction: np.ndarray) -> np.ndarray:
-    return np.add(a, np.multiply(np.subtract(b, a, b), fraction, b), out)
+def _check_grad(grad: Operand, boxes: Operand, owners: Operand, image: Shape) -> None:
+    (count,) = shape_rules.with_rank(owners, 1)
+    shape_rules.merge(boxes.shape, (count, 4))
+    channels = shape_rules.merge(image, (None,) * 4)[3]
+    shape_rules.merge(grad.shape, (count, None, None, channels))
+
+
+def _image_shape(grad: Operand, boxes: Operand, owners: Operand, size: Operand) -> Shape:
+    _check_grad(grad, boxes, owners, shape := shape_rules.shape_from(size))
+    return shape
 
 
 @kernel(
     "CropAndResizeGradImage",
-    shape=lambda grad, boxes, owners, size: shape_rules.shape_from(size),
+    shape=_image_shape,
     concrete=["image_size"],
 )
 def _crop_and_resize_grad_image(
     cx: Context, grad: Array, boxes: Array, owners: Array, size: Array, *, method: str, T: DType
 ) -> Array:
     shape = tuple(size.tolist())
-    y, x, corners = _grid(cx, shape, boxes, owners, grad.shape[1:3], method)
-    shares = [p * q for p in (1 - y.fraction, y.fraction) for q in (1 - x.fraction, x.fraction)]
+    y, x = _grid(cx, shape, boxes, owners, grad.shape[1:3], method)
     total = cx.xp.zeros((math.prod(shape[:3]), shape[3]), np.float32)
-    for corner, share in zip(corners, shares):
-        part = grad * (share * (y.inside & x.inside))
+    if _is_hot(cx, crop_loops.scatter, grad.shape):
+        places = operand(owners, np.int32), y.table(), x.table(), unrolled(shape[3])
+        crop_loops.scatter(operand(grad), total.reshape(shape), *places)
+    else:
+        shares = [p * q for p in (1 - y.fraction, y.fraction) for q in (1 - x.fraction, x.fraction)]
+        parts = cx.xp.where(y.inside & x.inside, grad, 0)[..., None, :] * cx.xp.stack(shares, -2)
+        corners = cx.xp.stack(_corners(shape, owners, y, x), -1)
         if cx.traced:
-            total = total.at[corner].add(part)
+            total = total.at[corners].add(parts)
         else:
-            rows = part.reshape(corner.size, shape[3])
-            total += segments.reduce_rows(cx, "Sum", rows, corner.ravel(), len(total))
-    return total.reshape(shape).astype(T._numpy)
+            np.add.at(total, corners, parts)
+    return total.reshape(shape).astype(T._numpy, copy=False)
 
 
 def _boxes_shape(grad: Operand, image: Operand, boxes: Operand, owners: Operand) -> Shape:
-    shape_rules.merge(boxes.shape, (*shape_rules.with_rank(owners, 1), 4))
+    _check_grad(grad, boxes, owners, image.shape)
     return boxes.shape
+
+
+def _pulls(
+    cx: Context, grad: Array, image: Array, owners: Array, y: _Samples, x: _Samples
+) -> list[Array]:
+    """Give the gradient for the place of each row of samples, and of each column, by channel."""
+    if _is_hot(cx, crop_loops.pull, grad.shape):
+        sums = [np.zeros((len(grad), n, grad.shape[3]), np.float32) for n in grad.shape[1:3]]
+        inputs = operand(grad), operand(image), operand(owners, np.int32), y.table(), x.table()
+        spread(functools.partial(crop_loops.pull, *inputs, *sums), len(grad), grad.size)
+        return sums
+    a, b, c, d = _pixels(cx, image, _corners(image.shape, owners, y, x))
+    slopes = _lerp(c - a, d - b, x.fraction), _lerp(b - a, d - c, y.fraction)
+    down, across = (cx.xp.where(y.inside & x.inside, grad * slope, 0) for slope in slopes)
+    return [sum_in_order(cx, down, 2), sum_in_order(cx, across, 1)]
 
 
 @kernel("CropAndResizeGradBoxes", shape=_boxes_shape)
 def _crop_and_resize_grad_boxes(
     cx: Context, grad: Array, image: Array, boxes: Array, owners: Array
 ) -> Array:
-    y, x, corners = _grid(cx, image.shape, boxes, owners, grad.shape[1:3], "bilinear")
-    a, b, c, d = _pixels(cx, image, corners)
-    grad = grad * (y.inside & x.inside)
-    slopes = _lerp(c - a, d - b, x.fraction), _lerp(b - a, d - c, y.fraction)
+    y, x = _grid(cx, image.shape, boxes, owners, grad.shape[1:3], "bilinear")
     ends = []
-    for axis, slope in enumerate(slopes, 1):
-        pulls = (grad * slope).sum((3 - axis, 3)) * (image.shape[axis] - 1)
+    for axis, by_channel in enumerate(_pulls(cx, grad, image, owners, y, x), 1):
+        pulls = by_channel.sum(-1) * (image.shape[axis] - 1)
         count = grad.shape[axis]
         along = np.linspace(0, 1, count, dtype=np.float32) if count > 1 else np.float32(0.5)
         ends.append([(pulls * share).sum(1) for share in (1 - along, along)])

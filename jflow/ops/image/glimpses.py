@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
 from jflow.graph import errors, raw, shape_rules
@@ -68,14 +70,19 @@ def _extract_glimpse(
     attrs, extents = op._attrs, np.array(images.shape[1:3], np.float32)
     centres = offsets * extents if attrs["normalized"] else offsets
     centres = (centres + extents) / 2 if attrs["centered"] else centres
-    random = np.random.default_rng(state.read())
-    state.write(state.read() + np.uint32(1))
+    seed = state.read()
+    random = functools.cache(lambda: np.random.default_rng(seed))
+    state.write(seed + np.uint32(1))
     kind = attrs["noise"] or ("uniform" if attrs["uniform_noise"] else "gaussian")
     glimpses = np.empty((len(images), *size, images.shape[3]), np.float32)
-    for glimpse, image, corner in zip(glimpses, images, (centres - size / 2).astype(int)):
-        start, stop = np.clip([corner, corner + size], 0, image.shape[:2])
-        if (stop - start != size).any():
-            glimpse[...] = _noise(random, kind, image, glimpse.shape)
-        if (stop > start).all():
-            glimpse[*map(slice, start - corner, stop - corner)] = image[*map(slice, start, stop)]
+    corners = (centres - size / 2).astype(int)
+    starts, stops = np.clip([corners, corners + size], 0, images.shape[1:3])
+    overhangs = (stops - starts != size).any(1).tolist()
+    windows = np.hstack([starts, stops, starts - corners]).tolist()
+    for glimpse, image, window, needs_noise in zip(glimpses, images, windows, overhangs):
+        if needs_noise:
+            glimpse[...] = _noise(random(), kind, image, glimpse.shape)
+        top, left, bottom, right, y, x = window
+        if (part := image[top:bottom, left:right]).size:
+            glimpse[y : y + bottom - top, x : x + right - left] = part
     return glimpses

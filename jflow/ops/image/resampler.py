@@ -15,6 +15,10 @@ from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays.combining import combine_at
 from jflow.ops.gradients.vjp import gradient_by_vjp
+from jflow.ops.image.pixel_loops import operand, sum_in_order, unrolled
+from jflow.platform.loops import loop
+
+_1 = np.float32(1)
 
 
 def resampler(data: TensorLike, warp: TensorLike, name: str = "resampler") -> Tensor:
@@ -49,8 +53,59 @@ def _pixels(data: Array) -> Array:
     return data.reshape(math.prod(data.shape[:3]), data.shape[3])
 
 
+@loop(steps=lambda _, warp, *__: 10 * warp.size, checked=False)
+def _visit_corners(
+    data: np.ndarray,
+    warp: np.ndarray,
+    values: np.ndarray,
+    lanes: tuple[int, ...],
+    for_data: np.ndarray | None,
+    for_warp: np.ndarray | None,
+) -> None:
+    """Add the samples to `values`, or else take that as their gradient and add to the other two."""
+    batch, height, width, channels = data.shape
+    channels = len(lanes) or channels
+    for image in range(batch):
+        for point in range(warp.shape[1]):
+            x, y = warp[image, point, 0], warp[image, point, 1]
+            if not (-1 < x < width and -1 < y < height):
+                continue
+            for corner in range(4):
+                across, down = np.float32(corner // 2), np.float32(corner % 2)
+                column, row = np.floor(x) + across, np.floor(y) + down
+                if not (0 <= column < width and 0 <= row < height):
+                    continue
+                sign_x, sign_y = across + across - _1, down + down - _1
+                share_x, share_y = _1 + (x - column) * sign_x, _1 + (y - row) * sign_y
+                i, j, weight = np.uint32(row), np.uint32(column), share_x * share_y
+                if for_data is None:
+                    for n in range(channels):
+                        values[image, point, n] += data[image, i, j, n] * weight
+                if for_data is not None and for_warp is not None:
+                    product = np.float32(0)
+                    for n in range(channels):
+                        for_data[image, i, j, n] += values[image, point, n] * weight
+                        product += data[image, i, j, n] * values[image, point, n]
+                    for_warp[image, point, 0] += product * (share_y * sign_x)
+                    for_warp[image, point, 1] += product * (share_x * sign_y)
+
+
+def _as_loop_inputs(cx: Context, data: Array, warp: Array) -> tuple[Array, Array] | None:
+    if cx.traced or data.dtype != np.float32 or not (data.size and warp.size):
+        return None
+    if not _visit_corners.earns(warp.size):
+        return None
+    return operand(data), operand(warp).reshape(len(data), -1, 2)
+
+
 @kernel("Resampler", shape=_shape)
 def _resample(cx: Context, data: Array, warp: Array) -> Array:
+    if inputs := _as_loop_inputs(cx, data, warp):
+        result = np.zeros((*warp.shape[:-1], channels := data.shape[3]), np.float32)
+        _visit_corners(
+            *inputs, result.reshape(len(data), -1, channels), unrolled(channels), None, None
+        )
+        return result
     return sum(_pixels(data)[pixel] * weight for pixel, weight, _ in _corners(cx, data, warp))
 
 
@@ -61,10 +116,20 @@ def _gradient_shapes(data: Operand, warp: Operand, grad: Operand) -> list[Shape]
 
 @kernel("ResamplerGrad", shape=_gradient_shapes)
 def _resample_grad(cx: Context, data: Array, warp: Array, grad: Array) -> list[Array]:
-    for_pixels, for_warp = cx.xp.zeros_like(_pixels(data)), 0
-    for pixel, weight, slope in _corners(cx, data, warp):
-        for_pixels = combine_at(cx, for_pixels, pixel, grad * weight, "add")
-        for_warp += (_pixels(data)[pixel] * grad).sum(-1, keepdims=True) * slope
+    if inputs := _as_loop_inputs(cx, data, warp):
+        values = operand(grad).reshape(len(data), -1, data.shape[3])
+        for_data, for_points = (np.zeros(x.shape, np.float32) for x in inputs)
+        _visit_corners(*inputs, values, unrolled(data.shape[3]), for_data, for_points)
+        return [for_data, for_points.reshape(warp.shape)]
+    pixels, weights, slopes = zip(*_corners(cx, data, warp))
+    parts = grad[..., None, :] * cx.xp.stack(weights, -2)
+    for_pixels = combine_at(
+        cx, cx.xp.zeros_like(_pixels(data)), cx.xp.stack(pixels, -1), parts, "add"
+    )
+    for_warp = sum(
+        sum_in_order(cx, _pixels(data)[pixel] * grad, -1)[..., None] * slope
+        for pixel, slope in zip(pixels, slopes)
+    )
     return [for_pixels.reshape(data.shape), for_warp]
 
 

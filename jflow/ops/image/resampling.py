@@ -6,7 +6,6 @@ asked, and never smooths when it shrinks. So its results differ from those of ot
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -20,35 +19,12 @@ from jflow.graph.registry import gradient, kernel, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Tensor
 from jflow.ops.image.layout import output_size, sizes_of
+from jflow.ops.image.taps import Taps, resample, take
 from jflow.ops.maths.casts import cast
 from jflow.ops.maths.precision import widen
 
 _HALF = np.float32(0.5)
 _CUBIC_STEPS = 1024
-# With more taps than this, a product with the whole matrix is faster than gathering.
-_MOST_GATHERS = 12
-
-
-@dataclasses.dataclass(frozen=True)
-class Taps:
-    """Output `i` is `sum(weights[:, i] * input[sources[:, i]])`, from an input of `size`."""
-
-    sources: np.ndarray
-    weights: np.ndarray
-    size: int
-
-    @functools.cached_property
-    def matrix(self) -> np.ndarray:
-        matrix = np.zeros((self.sources.shape[1], self.size), np.float32)
-        np.add.at(matrix, (np.arange(len(matrix)), self.sources), self.weights)
-        return matrix
-
-    @functools.cached_property
-    def transposed(self) -> Taps:
-        """The taps of the gradient, which thus gathers too, and need not scatter."""
-        used = self.matrix != 0
-        sources = np.argsort(~used, axis=0, kind="stable")[: used.sum(0).max()]
-        return Taps(sources, np.take_along_axis(self.matrix, sources, 0), len(used))
 
 
 def _positions(count: int, scale: Any, half_pixel: bool) -> np.ndarray:
@@ -98,7 +74,7 @@ _METHODS: dict[str, Callable[..., tuple[Any, Any]]] = {
 }
 
 
-@functools.lru_cache(maxsize=128)
+@functools.lru_cache(maxsize=512)
 def _taps(op_type: str, size: int, count: int, corners: bool, half_pixel: bool) -> Taps:
     ends = int(corners and count > 1)
     scale = np.float32(size - ends) / np.float32(count - ends)
@@ -118,37 +94,6 @@ def plan(op: Operation, sizes: Any, counts: Any) -> list[Taps]:
     return [_taps(op_type, size, count, corners, half_pixel) for size, count in zip(sizes, counts)]
 
 
-def _take(cx: Context, x: Array, sources: np.ndarray, axis: int) -> Array:
-    return cx.xp.take(x, sources.astype(np.int32) if cx.traced else sources, axis, mode="clip")
-
-
-def resample(cx: Context, x: Array, taps: Taps, axis: int, dtype: Any, lerp: bool = False) -> Array:
-    if len(taps.sources) > _MOST_GATHERS:
-        exactly = {"precision": "highest"} if cx.traced else {}
-        product = cx.xp.tensordot(taps.matrix.astype(dtype), x.astype(dtype), (1, axis), **exactly)
-        return cx.xp.moveaxis(product, 0, axis)
-    parts = (_take(cx, x, sources, axis).astype(dtype, copy=False) for sources in taps.sources)
-    weights = taps.weights.astype(dtype)[..., None]
-    if axis == 1:
-        weights = weights[..., None]
-    elif not cx.traced:
-        # Otherwise NumPy's inner loop would run over the few channels of one pixel.
-        weights = weights.repeat(x.shape[-1], -1)
-    total = next(parts)
-    if lerp:
-        # This form keeps a flat region exactly flat, which a later cast to integers relies on.
-        step = next(parts)
-        step -= total
-        step *= weights[1]
-        total += step
-        return total
-    total *= weights[0]
-    for part, weight in zip(parts, weights[1:]):
-        part *= weight
-        total += part
-    return total
-
-
 def resized_shape(images: Operand, size: Operand) -> Shape:
     batch, _, _, channels = shape_rules.with_rank(images, 4)
     return (batch, *output_size(size), channels)
@@ -156,18 +101,14 @@ def resized_shape(images: Operand, size: Operand) -> Shape:
 
 @kernel("ResizeBilinear", "ResizeBicubic", shape=resized_shape, concrete=["size"])
 def _resize(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
-    for axis, taps in enumerate(plan(op, x.shape[1:3], size.tolist()), 1):
-        x = resample(cx, x, taps, axis, np.float32, lerp=op.type == "ResizeBilinear")
-    return x
+    return resample(cx, x, plan(op, x.shape[1:3], size.tolist()), lerp=op.type == "ResizeBilinear")
 
 
 @kernel("ResizeArea", shape=resized_shape, concrete=["size"])
 def _resize_area(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
-    if not np.isfinite(x).all():
+    if x.dtype.kind == "f" and not np.isfinite(x).all():
         return _resize_area_masked(cx, x, size, op=op)
-    for axis, taps in enumerate(plan(op, x.shape[1:3], size.tolist()), 1):
-        x = resample(cx, x, taps, axis, np.float32)
-    return x
+    return resample(cx, x, plan(op, x.shape[1:3], size.tolist()))
 
 
 @xla_lowering("ResizeArea")
@@ -175,7 +116,7 @@ def _resize_area_masked(cx: Context, x: Array, size: Array, *, op: Operation) ->
     """Leave out the taps of weight zero, which would carry a NaN into the cells around it."""
     for axis, taps in enumerate(plan(op, x.shape[1:3], size.tolist()), 1):
         weights = taps.weights.reshape(*taps.weights.shape, *[1] * (3 - axis))
-        parts = _take(cx, x, taps.sources, axis).astype(np.float32) * weights
+        parts = take(cx, x, taps.sources, axis).astype(np.float32) * weights
         x = cx.xp.where(weights > 0, parts, np.float32(0)).sum(axis)
     return x
 
@@ -183,15 +124,16 @@ def _resize_area_masked(cx: Context, x: Array, size: Array, *, op: Operation) ->
 @kernel("ResizeNearestNeighbor", shape=resized_shape, concrete=["size"])
 def _resize_nearest(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
     rows, columns = plan(op, x.shape[1:3], size.tolist())
-    return _take(cx, _take(cx, x, rows.sources[0], 1), columns.sources[0], 2)
+    if rows.sources.size > rows.size:  # Whole rows are the cheaper to repeat.
+        return take(cx, take(cx, x, columns.sources[0], 2), rows.sources[0], 1)
+    return take(cx, take(cx, x, rows.sources[0], 1), columns.sources[0], 2)
 
 
 def _resize_back(cx: Context, op: Operation, grad: Array, sizes: Any, dtype: Any) -> Array:
     grad = widen(grad)
     working = grad.dtype if grad.dtype.kind == "f" else np.float64
-    for axis, taps in enumerate(plan(op, sizes, grad.shape[1:3]), 1):
-        grad = resample(cx, grad, taps.transposed, axis, working)
-    return grad.astype(dtype, copy=False)
+    back = [taps.transposed for taps in plan(op, sizes, grad.shape[1:3])]
+    return resample(cx, grad, back, working).astype(dtype, copy=False)
 
 
 def _original_shape(grad: Operand, original: Operand) -> Shape:

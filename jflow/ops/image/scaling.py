@@ -13,7 +13,8 @@ from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor
-from jflow.ops.image.resampling import Taps, resample, resized_shape
+from jflow.ops.image.resampling import resized_shape
+from jflow.ops.image.taps import Taps, resample
 
 _Filter = Callable[[np.ndarray], np.ndarray]
 
@@ -75,9 +76,7 @@ def _scaled_shape(images: Operand, size: Operand, scale: Operand, shift: Operand
 def _scale(
     cx: Context, x: Array, size: Array, scale: Array, shift: Array, *, op: Operation
 ) -> Array:
-    for axis, taps in enumerate(_plan(op, x.shape[1:3], tuple(size.tolist()), scale, shift), 1):
-        x = resample(cx, x, taps, axis, np.float32)
-    return x
+    return resample(cx, x, _plan(op, x.shape[1:3], tuple(size.tolist()), scale, shift))
 
 
 def _original_shape(grad: Operand, original: Operand, scale: Operand, shift: Operand) -> Shape:
@@ -88,9 +87,8 @@ def _original_shape(grad: Operand, original: Operand, scale: Operand, shift: Ope
 def _scale_back(
     cx: Context, grad: Array, original: Array, scale: Array, shift: Array, *, op: Operation
 ) -> Array:
-    for axis, taps in enumerate(_plan(op, original.shape[1:3], grad.shape[1:3], scale, shift), 1):
-        grad = resample(cx, grad, taps.transposed, axis, np.float32)
-    return grad
+    plan = _plan(op, original.shape[1:3], grad.shape[1:3], scale, shift)
+    return resample(cx, grad, [taps.transposed for taps in plan])
 
 
 @gradient("ScaleAndTranslate")

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import heapq
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,13 +13,9 @@ from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.image.greedy_selection import Rules, select
 
 no_gradient("NonMaxSuppression", "NonMaxSuppressionV2", "NonMaxSuppressionWithOverlaps")
-
-Similarity = Callable[[Array, Array], Array]
-"""Compares one box with several others, all given by their indices."""
-
-_BLOCK = 128
 
 
 def non_max_suppression(
@@ -102,91 +96,13 @@ def combined_non_max_suppression(
         )
 
 
-def _intersection_over_union(cx: Context, boxes: Array, threshold: Array) -> Similarity:
-    cx.require(0 <= threshold <= 1, f"needs an iou_threshold from 0 to 1, not {threshold}.")
-    (top, left), (bottom, right) = np.sort(boxes.T.reshape(2, 2, -1), 0)
-    areas = (bottom - top) * (right - left)
-
-    def compare(box: Array, others: Array) -> Array:
-        height = np.minimum(bottom[box], bottom[others]) - np.maximum(top[box], top[others])
-        width = np.minimum(right[box], right[others]) - np.maximum(left[box], left[others])
-        shared = np.maximum(height, 0) * np.maximum(width, 0)
-        return np.where(shared > 0, shared / (areas[box] + areas[others] - shared), 0)
-
-    return compare
+def _check_threshold(cx: Context, threshold: Array) -> None:
+    cx.require(0 <= threshold <= 1, lambda: f"needs an iou_threshold from 0 to 1, not {threshold}.")
 
 
-class _Heap:
-    """Gives boxes with equal scores in the order in which TensorFlow's priority queue does.
-
-    `heapq` moves equal items as that queue does. Only their identities tell them apart.
-    """
-
-    def __init__(self, boxes: Array, scores: Array) -> None:
-        keys = (-scores).tolist()
-        self._boxes = dict(zip(map(id, keys), boxes.tolist()))
-        self._keys: list[float] = []
-        for key in keys:
-            heapq.heappush(self._keys, key)
-
-    def best_of(self, candidates: Array) -> int:
-        """Give the position of the next box among the sorted `candidates`."""
-        while True:
-            key = heapq.heappop(self._keys)
-            box = self._boxes[id(key)]
-            position = candidates.searchsorted(box)
-            if position < len(candidates) and candidates[position] == box:
-                heapq.heappush(self._keys, key)  # TensorFlow puts a chosen box back too.
-                return position
-
-
-def _select_in_order(compare: Similarity, boxes: Array, limit: int, threshold: Array) -> Array:
-    """Go through the boxes a block at a time, so that those after the last kept cost nothing."""
-    kept = boxes[:0]
-    for start in range(0, len(boxes), _BLOCK):
-        if len(kept) == limit:
-            break
-        block = boxes[start : start + _BLOCK]
-        block = block[(compare(kept[:, None], block) < threshold).all(0)]
-        spares = compare(block[:, None], block) < threshold
-        alive = np.ones(len(block), bool)
-        chosen: list[int] = []
-        for position in range(len(block)):
-            if alive[position] and len(kept) + len(chosen) != limit:
-                chosen.append(position)
-                alive &= spares[position]
-        kept = np.concatenate([kept, block[chosen]])
-    return kept
-
-
-def _select(
-    compare: Similarity, scores: Array, limit: Any, threshold: Any, least: Any, sigma: Any = 0
-) -> tuple[Array, Array]:
-    """Give the indices that are kept and their scores, which decay with overlap if `sigma` > 0."""
-    candidates = np.flatnonzero(scores > least)
-    remaining = scores[candidates]
-    if not sigma:
-        best_first = candidates[remaining.argsort()[::-1]]
-        chosen = _select_in_order(compare, best_first, limit, threshold)
-        ordered = scores[best_first]
-        # Only a tie with a box that is kept can change the result.
-        if not np.isin(scores[chosen], ordered[1:][ordered[1:] == ordered[:-1]]).any():
-            return chosen.astype(np.int32), scores[chosen]
-    kept: list[int] = []
-    kept_scores = []
-    heap = None if sigma else _Heap(candidates, remaining)
-    while len(candidates) and len(kept) != limit:  # A negative limit is none.
-        best = heap.best_of(candidates) if heap else remaining.argmax()
-        kept.append(candidates[best])
-        kept_scores.append(remaining[best])
-        overlaps = compare(candidates[best], candidates)
-        alive = overlaps < threshold
-        if sigma > 0:
-            remaining = remaining * np.exp(-0.5 / sigma * overlaps**2)
-            alive &= remaining > least
-        alive[best] = False
-        candidates, remaining = candidates[alive], remaining[alive]
-    return np.array(kept, np.int32), np.array(kept_scores, scores.dtype)
+def _chosen(shapes: Array, scores: Array, rules: Rules, are_overlaps: bool = False) -> list[Array]:
+    indices, values, (count,) = select(shapes[None], scores[None], rules, are_overlaps)
+    return [indices[0, :count], values[0, :count]]
 
 
 def _selected_shape(
@@ -209,8 +125,8 @@ def _suppress_v1(
 def _suppress(
     cx: Context, boxes: Array, scores: Array, limit: Array, threshold: Array, least: Any = -np.inf
 ) -> Array:
-    compare = _intersection_over_union(cx, boxes, threshold)
-    return _select(compare, scores, limit, threshold, least)[0]
+    _check_threshold(cx, threshold)
+    return _chosen(boxes, scores, Rules(limit, threshold, least))[0]
 
 
 def _counted_shapes(*inputs: Operand, pad_to_max_output_size: bool) -> list[Shape]:
@@ -230,10 +146,12 @@ def _suppress_and_count(
 ) -> list[Array]:
     limit, threshold, _, *sigma = limits
     cx.require(min(sigma, default=0) >= 0, "cannot take a negative soft_nms_sigma.")
-    found = _select(_intersection_over_union(cx, boxes, threshold), scores, *limits)
+    _check_threshold(cx, threshold)
+    found = _chosen(boxes, scores, Rules(*limits))[: 1 + len(sigma)]
     count = len(found[0])
-    padding = (0, limit - count if pad_to_max_output_size else 0)
-    return [*(np.pad(part, padding) for part in found[: 1 + len(sigma)]), np.int32(count)]
+    if pad_to_max_output_size:
+        found = [np.concatenate([part, np.zeros(limit - count, part.dtype)]) for part in found]
+    return [*found, np.int32(count)]
 
 
 def _overlaps_shape(overlaps: Operand, scores: Operand, *_: Operand) -> Shape:
@@ -244,7 +162,7 @@ def _overlaps_shape(overlaps: Operand, scores: Operand, *_: Operand) -> Shape:
 
 @kernel("NonMaxSuppressionWithOverlaps", shape=_overlaps_shape, host=True)
 def _suppress_by_overlaps(cx: Context, overlaps: Array, scores: Array, *limits: Array) -> Array:
-    return _select(lambda box, others: overlaps[others, box], scores, *limits)[0]
+    return _chosen(overlaps, scores, Rules(*limits), are_overlaps=True)[0]
 
 
 def _combined_shapes(
@@ -274,21 +192,24 @@ def _suppress_each_class(
     cx: Context, boxes: Array, scores: Array, *limits: Array, pad_per_class: bool, clip_boxes: bool
 ) -> list[Array]:
     each, total, threshold, least = limits
-    batch, _, classes = scores.shape
+    _check_threshold(cx, threshold)
+    batch, count, classes = scores.shape
     total = min(total, each * classes) if pad_per_class else total
-    boxes = np.broadcast_to(boxes, (*scores.shape, 4))
     # Unlike the other ops, this one keeps a box whose overlap is exactly the threshold.
-    too_much = np.nextafter(threshold, np.inf)
+    rules = Rules(each, np.nextafter(threshold, np.inf), least)
+    shapes = boxes.swapaxes(1, 2).reshape(batch * boxes.shape[2], count, 4)
+    indices, values, kept = select(
+        shapes, scores.swapaxes(1, 2).reshape(batch * classes, count), rules
+    )
+    groups, places = np.nonzero(np.arange(indices.shape[1]) < kept[:, None])
+    order = np.lexsort([-values[groups, places], groups // classes])
+    found = kept.reshape(batch, classes).sum(1)
+    ranks = np.arange(len(order)) - (found.cumsum() - found).repeat(found)
+    groups, places, ranks = (part[ranks < total] for part in (groups[order], places[order], ranks))
+    image, kind = np.divmod(groups, classes)
+    chosen = boxes[image, indices[groups, places], kind % boxes.shape[2]]
     # A row holds a box, its score and its class.
-    rows, counts = np.zeros((batch, total, 6), np.float32), np.zeros(batch, np.int32)
-    for image in range(batch):
-        found = []
-        for kind in range(classes):
-            candidates = boxes[image, :, kind]
-            compare = _intersection_over_union(cx, candidates, threshold)
-            kept, values = _select(compare, scores[image, :, kind], each, too_much, least)
-            found += [(*candidates[index], value, kind) for index, value in zip(kept, values)]
-        best = sorted(found, key=lambda row: -row[4])[:total]
-        rows[image, : len(best)], counts[image] = np.reshape(best, (-1, 6)), len(best)
+    rows, counts = np.zeros((batch, total, 6), np.float32), found.clip(0, total).astype(np.int32)
+    rows[image, ranks] = np.column_stack([chosen, values[groups, places], kind])
     corners = rows[..., :4].clip(0, 1) if clip_boxes else rows[..., :4]
     return [corners, rows[..., 4], rows[..., 5], counts]

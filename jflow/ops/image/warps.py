@@ -7,6 +7,7 @@ which takes a point `(x, y, 1)` of the output to the point of the input that it 
 from __future__ import annotations
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,11 @@ from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.image.layout import output_size, sizes_of
+from jflow.ops.image.pixel_loops import operand, spread, unrolled
 from jflow.ops.maths.casts import cast
+from jflow.platform.loops import loop
+
+_0, _HALF, _1 = np.array([0, 0.5, 1], np.float32)
 
 
 def _as_rows(values: TensorLike, rank: int, name: str) -> Tensor:
@@ -154,6 +159,14 @@ def _transform(
         raise errors.invalid(f"needs NEAREST or BILINEAR interpolation, not '{interpolation}'.")
     if min(extents) < 1:
         raise errors.invalid(f"cannot make an image of {list(extents)} pixels.")
+    if not cx.traced and images.size and images.dtype in (np.uint8, np.float32):
+        shape = len(images), *extents, images.shape[3]
+        if _transform_rows.earns(math.prod(shape[:3])):
+            result, blends = np.empty(shape, images.dtype), interpolation == "BILINEAR"
+            inputs = operand(images), operand(transforms), unrolled(shape[3]), blends
+            call = functools.partial(_transform_rows, result, *inputs)
+            spread(call, shape[0] * shape[1], 4 * result.size)
+            return result
     rows, columns = np.indices(extents, np.float32, sparse=True)
     a0, a1, a2, b0, b1, b2, c0, c1 = transforms.T[..., None, None]
     depth = c0 * columns + c1 * rows + 1
@@ -169,6 +182,51 @@ def _transform(
         return (1 - across) * near + across * far
 
     return ((1 - down) * line(top) + down * line(top + 1)).astype(images.dtype)
+
+
+@loop(steps=lambda result, *_: 4 * result.size, checked=False)
+def _transform_rows(
+    result: np.ndarray,
+    images: np.ndarray,
+    transforms: np.ndarray,
+    lanes: tuple[int, ...],
+    blends: bool,
+    first: int,
+    last: int,
+) -> None:
+    _, height, width, channels = images.shape
+    channels = len(lanes) or channels
+    for at in range(first, last):
+        index, row = at // result.shape[1], np.float32(at % result.shape[1])
+        image, out = images[index], result[index, at % result.shape[1]]
+        t = transforms[index % len(transforms)]
+        a0, a1, a2, b0, b1, b2, c0, c1 = t[0], t[1], t[2], t[3], t[4], t[5], t[6], t[7]
+        for place in range(len(out)):
+            column = np.float32(place)
+            depth = c0 * column + c1 * row + _1
+            x, y = (a0 * column + a1 * row + a2) / depth, (b0 * column + b1 * row + b2) / depth
+            if not blends:
+                x, y = x + np.copysign(_HALF, x), y + np.copysign(_HALF, y)
+                is_inside = -1 < x < width and -1 < y < height
+                for n in range(channels):
+                    out[place, n] = (
+                        image[np.uint32(int(y)), np.uint32(int(x)), n] if is_inside else 0
+                    )
+                continue
+            if not (-1 <= x < width and -1 <= y < height):
+                for n in range(channels):
+                    out[place, n] = 0
+                continue
+            down, across = y - np.floor(y), x - np.floor(x)
+            top, left = int(np.floor(y)), int(np.floor(x))
+            has_bottom, has_right = top + 1 < height, left + 1 < width
+            for n in range(channels):
+                a = np.float32(image[top, left, n]) if top >= 0 and left >= 0 else _0
+                b = np.float32(image[top, left + 1, n]) if top >= 0 and has_right else _0
+                c = np.float32(image[top + 1, left, n]) if has_bottom and left >= 0 else _0
+                d = np.float32(image[top + 1, left + 1, n]) if has_bottom and has_right else _0
+                upper, lower = (_1 - across) * a + across * b, (_1 - across) * c + across * d
+                out[place, n] = (_1 - down) * upper + down * lower
 
 
 @gradient("ImageProjectiveTransform", "ImageProjectiveTransformV2")

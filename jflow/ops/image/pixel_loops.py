@@ -1,0 +1,46 @@
+"""Calling a loop over pixels.
+
+An image op that XLA can trace has a body in array operations. NumPy runs that too, until the op's
+loop has earned its compile by a count of pixels. The two give the same bits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from jflow.graph.context import Array, Context
+from jflow.platform import threads
+
+_MOST_UNROLLED_CHANNELS = 4
+_SECONDS_PER_ELEMENT = 0.5e-9
+# A parallel map keeps the cores busy with smaller images than this, one on each.
+_LEAST_SHARED_ELEMENTS = 1 << 20
+
+
+def operand(x: np.ndarray, dtype: np.dtype | type | None = None) -> np.ndarray:
+    """Give `x` in one of few forms, since each is compiled anew. By default, bytes or float32."""
+    dtype = dtype or (np.uint8 if x.dtype == np.uint8 else np.float32)
+    view = np.ascontiguousarray(x, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def unrolled(channels: int) -> tuple[int, ...]:
+    """Give a tuple as long as a few channels, since a loop is compiled for a tuple's length."""
+    return (0,) * channels if channels <= _MOST_UNROLLED_CHANNELS else ()
+
+
+def sum_in_order(cx: Context, x: Array, axis: int) -> Array:
+    """Add as a loop does, where NumPy might add in pairs."""
+    return x.sum(axis) if cx.traced or not x.size else x.cumsum(axis).take(-1, axis)
+
+
+def spread(call: Callable[[int, int], None], length: int, elements: int) -> None:
+    """Call a loop with the start and stop of each piece of a range, on several cores if it pays."""
+    if elements < _LEAST_SHARED_ELEMENTS:
+        call(0, length)
+    else:
+        seconds = elements * _SECONDS_PER_ELEMENT
+        threads.shared(lambda piece: call(piece.start, piece.stop), length, seconds)

@@ -1,0 +1,166 @@
+"""Resampling a batch of images along its height and then its width, by a table for each."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from jflow.graph.context import Array, Context
+from jflow.ops.image.pixel_loops import operand, spread, unrolled
+from jflow.platform.loops import loop
+
+# With more taps than this, XLA multiplies by the whole matrix sooner than it gathers.
+_MOST_GATHERS = 12
+
+
+@dataclasses.dataclass(frozen=True)
+class Taps:
+    """Output `i` is `sum(weights[:, i] * input[sources[:, i]])`, from an input of `size`."""
+
+    sources: np.ndarray
+    weights: np.ndarray
+    size: int
+
+    @functools.cached_property
+    def matrix(self) -> np.ndarray:
+        matrix = np.zeros((self.sources.shape[1], self.size), np.float32)
+        np.add.at(matrix, (np.arange(len(matrix)), self.sources), self.weights)
+        return matrix
+
+    @functools.cached_property
+    def transposed(self) -> Taps:
+        """The taps of the gradient, which thus gathers too, and need not scatter."""
+        count, used = self.sources.shape[1], self.weights != 0
+        pairs, which = np.unique((self.sources * count + np.arange(count))[used], False, True)
+        inputs, outputs = np.divmod(pairs, count)
+        ranks = np.arange(len(pairs)) - inputs.searchsorted(inputs)
+        shape = ranks.max(initial=0) + 1, self.size
+        sources, weights = np.zeros(shape, np.intp), np.zeros(shape, np.float32)
+        sources[ranks, inputs] = outputs
+        weights[ranks, inputs] = np.bincount(which, self.weights[used])
+        return Taps(sources, weights, count)
+
+    @functools.cached_property
+    def by_output(self) -> tuple[np.ndarray, np.ndarray]:
+        """Give a row of sources and of weights for each output. An unsigned index is faster."""
+        return self.sources.T.astype(np.uint32, "C"), self.weights.T.astype(np.float32, "C")
+
+
+def take(cx: Context, x: Array, sources: np.ndarray, axis: int) -> Array:
+    return cx.xp.take(x, sources.astype(np.int32) if cx.traced else sources, axis, mode="clip")
+
+
+def resample(
+    cx: Context, x: Array, plan: Sequence[Taps], dtype: type = np.float32, lerp: bool = False
+) -> Array:
+    """`lerp` is for two taps. It keeps a flat region flat, which a cast to integers relies on."""
+    rows, columns = plan
+    shape = x.shape[0], rows.sources.shape[1], columns.sources.shape[1], x.shape[3]
+    if not cx.traced and dtype == np.float32 and x.size:
+        pixels = shape[0] * max(shape[1] * shape[2], x.shape[1] * x.shape[2])
+        if _resample_rows.earns(pixels * -(-shape[3] // 3)):
+            return _resample_in_loop(x, rows, columns, np.empty(shape, np.float32), lerp)
+    for axis, taps in enumerate(plan, 1):
+        x = _resample_axis(cx, x, taps, axis, dtype, lerp)
+    return x
+
+
+def _resample_axis(cx: Context, x: Array, taps: Taps, axis: int, dtype: type, lerp: bool) -> Array:
+    if cx.traced and len(taps.sources) > _MOST_GATHERS:
+        matrix = taps.matrix.astype(dtype)
+        product = cx.xp.tensordot(matrix, x.astype(dtype), (1, axis), precision="highest")
+        return cx.xp.moveaxis(product, 0, axis)
+    parts = (take(cx, x, sources, axis).astype(dtype, copy=False) for sources in taps.sources)
+    weights: np.ndarray = taps.weights.astype(dtype).reshape(*taps.weights.shape, *[1] * (3 - axis))
+    total = next(parts)
+    if lerp:
+        return total + (next(parts) - total) * weights[1]
+    total *= weights[0]
+    for part, weight in zip(parts, weights[1:]):
+        part *= weight
+        total += part
+    return total
+
+
+def _resample_in_loop(
+    x: np.ndarray, rows: Taps, columns: Taps, result: np.ndarray, lerp: bool
+) -> np.ndarray:
+    sources, weights = columns.by_output
+    if x.strides[2] < 0:  # NumPy is slow to copy a flipped image.
+        x, sources = x[:, :, ::-1], np.uint32(columns.size - 1) - sources
+    images, lines = (y.reshape(*y.shape[:2], -1) for y in (operand(x), result))
+    tables = *rows.by_output, sources * np.uint32(x.shape[3]), weights, unrolled(x.shape[3])
+
+    def call(start: int, stop: int) -> None:
+        line = np.empty(images.shape[2], np.float32)
+        _resample_rows(images, *tables, lerp, start, stop, line, lines)
+
+    spread(call, len(result) * result.shape[1], max(x.size, result.size))
+    return result
+
+
+@loop(steps=lambda *arguments: arguments[-1].size, checked=False)
+def _resample_rows(
+    images: np.ndarray,
+    rows: np.ndarray,
+    row_weights: np.ndarray,
+    starts: np.ndarray,
+    weights: np.ndarray,
+    lanes: tuple[int, ...],
+    lerp: bool,
+    first: int,
+    last: int,
+    line: np.ndarray,
+    result: np.ndarray,
+) -> None:
+    """Blend rows of the input into `line`, and its pixels, which lie at `starts`, into a row."""
+    width, count = starts.shape
+    channels = len(lanes) or result.shape[2] // width
+    for row in range(first, last):
+        image, y = divmod(row, len(rows))
+        near, out = images[image, rows[y, 0]], result[image, y]
+        if lerp:
+            far, weight = images[image, rows[y, 1]], row_weights[y, 1]
+            for at in range(len(line)):
+                line[at] = (
+                    np.float32(near[at]) + (np.float32(far[at]) - np.float32(near[at])) * weight
+                )
+            for x in range(width):
+                left, right, weight = int(starts[x, 0]), int(starts[x, 1]), weights[x, 1]
+                for c in range(channels):
+                    value = line[np.uint64(left + c)]
+                    out[np.uint64(x * channels + c)] = (
+                        value + (line[np.uint64(right + c)] - value) * weight
+                    )
+            continue
+        weight = row_weights[y, 0]
+        for at in range(len(line)):
+            line[at] = np.float32(near[at]) * weight
+        for tap in range(1, rows.shape[1]):
+            far, weight = images[image, rows[y, tap]], row_weights[y, tap]
+            for at in range(len(line)):
+                line[at] += np.float32(far[at]) * weight
+        for x in range(width):
+            left, weight = int(starts[x, 0]), weights[x, 0]
+            if channels == 3:  # These sums stay in registers.
+                red, green, blue = (
+                    line[left] * weight,
+                    line[left + 1] * weight,
+                    line[left + 2] * weight,
+                )
+                for tap in range(1, count):
+                    left, weight = int(starts[x, tap]), weights[x, tap]
+                    red += line[left] * weight
+                    green += line[left + 1] * weight
+                    blue += line[left + 2] * weight
+                out[3 * x], out[3 * x + 1], out[3 * x + 2] = red, green, blue
+                continue
+            for c in range(channels):
+                out[np.uint64(x * channels + c)] = line[np.uint64(left + c)] * weight
+            for tap in range(1, count):
+                left, weight = int(starts[x, tap]), weights[x, tap]
+                for c in range(channels):
+                    out[np.uint64(x * channels + c)] += line[np.uint64(left + c)] * weight
