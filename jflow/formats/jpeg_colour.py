@@ -42,7 +42,8 @@ def mixed(planes: np.ndarray, has_chroma: bool, mode: str) -> np.ndarray:
     """Give pixels of one of Pillow's modes: L, RGB or CMYK."""
     if has_chroma and mode != "L":
         colours = np.empty((*planes.shape[1:], 3), np.uint8)
-        _to_rgb(*planes[:3].reshape(3, -1), colours.reshape(-1))
+        luma, blue, red = planes[:3].reshape(3, -1)
+        _to_rgb(luma, blue, red, colours.reshape(-1))
         return colours if mode == "RGB" else np.dstack([~colours, planes[3]])
     pixels = np.dstack(tuple(planes))
     if mode == "L" and len(planes) > 1:

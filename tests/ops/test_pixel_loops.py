@@ -39,7 +39,7 @@ def warped(x):
 
 
 def suppressed(dtype):
-    boxes, scores = BOXES.astype(dtype), SCORES.astype(dtype)
+    boxes, scores = tf.constant(BOXES, dtype), tf.constant(SCORES, dtype)
     limits = [(0.3, 0, 0), (0.6, 0.2, 0.5)]
     return [
         tf.raw_ops.NonMaxSuppressionV5(

@@ -147,7 +147,7 @@ def _crop_and_resize(
 def _check_grad(grad: Operand, boxes: Operand, owners: Operand, image: Shape) -> None:
     (count,) = shape_rules.with_rank(owners, 1)
     shape_rules.merge(boxes.shape, (count, 4))
-    channels = shape_rules.merge(image, (None,) * 4)[3]
+    *_, channels = shape_rules.merge(image, (None,) * 4) or [None]
     shape_rules.merge(grad.shape, (count, None, None, channels))
 
 
@@ -193,7 +193,7 @@ def _pulls(
     if _is_hot(cx, crop_loops.pull, grad.shape):
         sums = [np.zeros((len(grad), n, grad.shape[3]), np.float32) for n in grad.shape[1:3]]
         inputs = operand(grad), operand(image), operand(owners, np.int32), y.table(), x.table()
-        spread(functools.partial(crop_loops.pull, *inputs, *sums), len(grad), grad.size)
+        spread(functools.partial(crop_loops.pull, *inputs, sums[0], sums[1]), len(grad), grad.size)
         return sums
     a, b, c, d = _pixels(cx, image, _corners(image.shape, owners, y, x))
     slopes = _lerp(c - a, d - b, x.fraction), _lerp(b - a, d - c, y.fraction)

@@ -112,7 +112,7 @@ def _compare(box: np.ndarray, kept: np.ndarray, start: int, count: int, half: bo
 def _steps(
     shapes: np.ndarray, are_overlaps: bool, scores: np.ndarray, least: Float, *rest: np.ndarray
 ) -> int:
-    candidates = np.count_nonzero(scores > least)
+    candidates = int(np.count_nonzero(scores > least))
     pairs = candidates * min(rest[-2].shape[1], candidates // max(len(scores), 1))
     return scores.size // 8 + 4 * candidates + (pairs // 4 if are_overlaps else 2 * pairs)
 

@@ -57,12 +57,11 @@ def _pixels(data: Array) -> Array:
 def _visit_corners(
     data: np.ndarray,
     warp: np.ndarray,
-    values: np.ndarray,
     lanes: tuple[int, ...],
-    for_data: np.ndarray | None,
-    for_warp: np.ndarray | None,
+    grad: np.ndarray | None,
+    results: tuple[np.ndarray, ...],
 ) -> None:
-    """Add the samples to `values`, or else take that as their gradient and add to the other two."""
+    """Add up the samples or, given their gradient, those of `data` and `warp`."""
     batch, height, width, channels = data.shape
     channels = len(lanes) or channels
     for image in range(batch):
@@ -78,16 +77,16 @@ def _visit_corners(
                 sign_x, sign_y = across + across - _1, down + down - _1
                 share_x, share_y = _1 + (x - column) * sign_x, _1 + (y - row) * sign_y
                 i, j, weight = np.uint32(row), np.uint32(column), share_x * share_y
-                if for_data is None:
+                if grad is None:
                     for n in range(channels):
-                        values[image, point, n] += data[image, i, j, n] * weight
-                if for_data is not None and for_warp is not None:
-                    product = np.float32(0)
+                        results[0][image, point, n] += data[image, i, j, n] * weight
+                else:
+                    product, pixel = np.float32(0), int(i) * width + int(j)
                     for n in range(channels):
-                        for_data[image, i, j, n] += values[image, point, n] * weight
-                        product += data[image, i, j, n] * values[image, point, n]
-                    for_warp[image, point, 0] += product * (share_y * sign_x)
-                    for_warp[image, point, 1] += product * (share_x * sign_y)
+                        results[0][image, pixel, n] += grad[image, point, n] * weight
+                        product += data[image, i, j, n] * grad[image, point, n]
+                    results[-1][image, point, 0] += product * (share_y * sign_x)
+                    results[-1][image, point, 1] += product * (share_x * sign_y)
 
 
 def _as_loop_inputs(cx: Context, data: Array, warp: Array) -> tuple[Array, Array] | None:
@@ -101,11 +100,9 @@ def _as_loop_inputs(cx: Context, data: Array, warp: Array) -> tuple[Array, Array
 @kernel("Resampler", shape=_shape)
 def _resample(cx: Context, data: Array, warp: Array) -> Array:
     if inputs := _as_loop_inputs(cx, data, warp):
-        result = np.zeros((*warp.shape[:-1], channels := data.shape[3]), np.float32)
-        _visit_corners(
-            *inputs, result.reshape(len(data), -1, channels), unrolled(channels), None, None
-        )
-        return result
+        result = np.zeros((*inputs[1].shape[:2], data.shape[3]), np.float32)
+        _visit_corners(*inputs, unrolled(data.shape[3]), None, (result,))
+        return result.reshape(*warp.shape[:-1], -1)
     return sum(_pixels(data)[pixel] * weight for pixel, weight, _ in _corners(cx, data, warp))
 
 
@@ -117,9 +114,10 @@ def _gradient_shapes(data: Operand, warp: Operand, grad: Operand) -> list[Shape]
 @kernel("ResamplerGrad", shape=_gradient_shapes)
 def _resample_grad(cx: Context, data: Array, warp: Array, grad: Array) -> list[Array]:
     if inputs := _as_loop_inputs(cx, data, warp):
-        values = operand(grad).reshape(len(data), -1, data.shape[3])
+        shape = len(data), -1, data.shape[3]
         for_data, for_points = (np.zeros(x.shape, np.float32) for x in inputs)
-        _visit_corners(*inputs, values, unrolled(data.shape[3]), for_data, for_points)
+        results = for_data.reshape(shape), for_points
+        _visit_corners(*inputs, unrolled(shape[2]), operand(grad).reshape(shape), results)
         return [for_data, for_points.reshape(warp.shape)]
     pixels, weights, slopes = zip(*_corners(cx, data, warp))
     parts = grad[..., None, :] * cx.xp.stack(weights, -2)

@@ -70,7 +70,7 @@ def resample(
 
 def _resample_axis(cx: Context, x: Array, taps: Taps, axis: int, dtype: type, lerp: bool) -> Array:
     if cx.traced and len(taps.sources) > _MOST_GATHERS:
-        matrix = taps.matrix.astype(dtype)
+        matrix: np.ndarray = taps.matrix.astype(dtype)
         product = cx.xp.tensordot(matrix, x.astype(dtype), (1, axis), precision="highest")
         return cx.xp.moveaxis(product, 0, axis)
     parts = (take(cx, x, sources, axis).astype(dtype, copy=False) for sources in taps.sources)
