@@ -47,8 +47,13 @@ def read_lines(path: Any, compression: Any = None, keep_returns: bool = False) -
 
 def read_ended_lines(path: Any, compression: Any = None) -> Iterator[bytes]:
     """Give the lines of a CSV file, each with the LF, CRLF or CR that ends it."""
-    blocks = _cut_after(b"\r\n", _blocks(path, compression))
+    blocks = read_whole_lines(path, compression)
     return itertools.chain.from_iterable(block.splitlines(keepends=True) for block in blocks)
+
+
+def read_whole_lines(path: Any, compression: Any = None) -> Iterator[bytes]:
+    """Give a CSV file in blocks, each of which stops at the end of a line."""
+    return _cut_after(b"\r\n", _blocks(path, compression))
 
 
 def _blocks(path: Any, compression: Any) -> Iterator[bytes]:

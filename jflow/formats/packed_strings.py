@@ -19,6 +19,9 @@ _FEWEST_SEARCHED, _LONGEST_SEARCHED = 48, 64
 # In version 2 of marshal's format, a list or a string starts with a tag and a size of four bytes.
 _LIST, _STRING, _HEADER = ord("["), ord("s"), 5
 _LARGEST_MARSHALLED = 2**31 - 1
+# For each size up to a word's: its bytes, and the least word whose last byte is not zero.
+_MASKS = np.array([256**size - 1 for size in range(9)], "<u8")
+_LEAST_WORDS = np.array([256**size // 256 for size in range(9)], "<u8")
 
 
 class Packed(NamedTuple):
@@ -56,12 +59,19 @@ def as_array(strings: Sequence[bytes]) -> np.ndarray:
 
 def unpack(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Give a vector of strings. The spans may overlap, and come in any order."""
-    count = len(starts)
-    if count >= _FEWEST_SEARCHED and _marshal.earns(count // 32):
-        size = int(ends.sum() - starts.sum()) + _HEADER * (count + 1)
-        if size <= min(_LARGEST_MARSHALLED, 4 * _LONGEST_SEARCHED * count):
-            stream = np.empty(size, np.uint8)
-            _marshal(data, np.ascontiguousarray(starts), np.ascontiguousarray(ends), stream)
+    if (count := len(starts)) >= _FEWEST_SEARCHED:
+        sizes = ends - starts
+        if sizes.max() <= 8 and starts.max() + 8 <= len(data):
+            words = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))[starts] & _MASKS[sizes]
+            # NumPy would drop zeros from the end of a string.
+            if (words >= _LEAST_WORDS[sizes]).all():
+                return words.view("S8").astype(object)
+        size = int(sizes.sum()) + _HEADER * (count + 1)
+        is_short = size <= min(_LARGEST_MARSHALLED, 4 * _LONGEST_SEARCHED * count)
+        if is_short and _marshal.earns(count // 16):
+            stream, source = np.empty(size, np.uint8), data.view()
+            source.flags.writeable = False  # One compiled form serves every caller.
+            _marshal(source, np.ascontiguousarray(starts), np.ascontiguousarray(ends), stream)
             return as_array(marshal.loads(stream.data))
     text = data.tobytes()
     return as_array([text[start:end] for start, end in zip(starts.tolist(), ends.tolist())])
@@ -78,8 +88,8 @@ def _marshal(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, stream: np.
         start, size = int(starts[index]), int(ends[index] - starts[index])
         stream[at] = _STRING
         for byte in range(4):
-            stream[at + 1 + byte] = (size >> 8 * byte) & 0xFF
+            stream[np.uint64(at + 1 + byte)] = (size >> 8 * byte) & 0xFF
         at += _HEADER
         for offset in range(size):
-            stream[at + offset] = data[start + offset]
+            stream[np.uint64(at + offset)] = data[np.uint64(start + offset)]
         at += size

@@ -25,7 +25,7 @@ from jflow.graph.context import Array, Context
 from jflow.graph.dtypes import DType
 from jflow.graph.operation import Operation
 from jflow.graph.registry import kernel
-from jflow.ops.parsing.csv import split_fields, typed_columns
+from jflow.ops.parsing.csv import Table
 from jflow.ops.queues.sources import fixed_length
 from jflow.ops.strings.elements import strings
 from jflow.platform import file_io
@@ -159,21 +159,20 @@ def _csv(
         raise errors.invalid(f"needs field_delim to be a single byte, not {delimiter!r}.")
     if len(select_cols) not in (0, len(defaults)) or (np.diff(select_cols, prepend=-1) <= 0).any():
         raise errors.invalid("needs select_cols to rise strictly, with one for each default.")
-    kind, chosen = _compression(compression), select_cols.tolist()
+    kind = _compression(compression)
+    table = Table(delimiter, has_quotes, na_value, select_cols.tolist(), output_types, defaults)
 
-    def read(path: str) -> Items:
+    def after_header(path: str) -> Iterator[Items]:
         found = csv_records(path, kind, delimiter, has_quotes)
         if has_header and next(found, None) is None:
             raise errors.invalid(f"cannot read a header from {path}, which is empty.")
-        yield from found
+        yield found
 
     def decode(cx: Context, items: Sequence[Any]) -> Block:
         texts = [text for _, _, text in items]
         try:
             # A blank line is one empty field here, and no field at all to DecodeCSV.
-            fields = [split_fields(text, delimiter, has_quotes) or [b""] for text in texts]
-            columns = typed_columns(fields, texts, defaults, output_types, na_value, chosen)
-            return Block(columns, len(items))
+            return Block(table.columns(texts, blank=[b""]), len(items))
         except errors.InvalidArgumentError as error:
             path, number, _ = items[0]
             place = f"line {number} of {path}"
@@ -182,7 +181,7 @@ def _csv(
                 message += "\nheader=True skips one line: remove any title above the header."
             raise errors.invalid(message if found else f"at {place} {message}") from None
 
-    return _each_file(paths, read, decode)
+    return _each_file(paths, lambda path: itertools.chain.from_iterable(after_header(path)), decode)
 
 
 @dataset_kernel("SqlDataset")

@@ -43,20 +43,14 @@ def _raw_shape(data: Operand, length: Operand | None = None, *, out_type: DType)
 
 @kernel("DecodeRaw", shape=_raw_shape)
 def _decode_raw(cx: Context, data: Array, *, out_type: DType, little_endian: bool) -> Array:
-    items, dtype = data.ravel().tolist(), out_type._numpy
+    items = data.ravel().tolist()
     size = len(items[0]) if items else 0
     if len(items) > 1 and len(sizes := set(map(len, items))) > 1:
         raise errors.invalid(
             f"needs strings of one length, but got from {min(sizes)} to {max(sizes)} bytes.\n"
             "Decode each record before batching."
         )
-    if size % dtype.itemsize:
-        raise errors.invalid(
-            f"cannot read {size} bytes as {out_type.name}, which takes {dtype.itemsize} each.\n"
-            "Give as out_type the dtype that the bytes were written in."
-        )
-    values = np.frombuffer(b"".join(items), dtype).reshape(*data.shape, size // dtype.itemsize)
-    return values if little_endian else values.byteswap()
+    return _as_numbers(b"".join(items), data.shape, size, out_type, little_endian)
 
 
 @kernel("DecodePaddedRaw", shape=_raw_shape)
@@ -64,8 +58,22 @@ def _decode_padded_raw(
     cx: Context, data: Array, length: Array, *, out_type: DType, little_endian: bool
 ) -> Array:
     cx.require(length > 0, f"needs a positive fixed_length, not {length}.")
-    padded = each(lambda item: item[:length].ljust(length, b"\0"), data)
-    return _decode_raw(cx, padded, out_type=out_type, little_endian=little_endian)
+    padded = data.astype(f"S{length}", order="C").tobytes()
+    return _as_numbers(padded, data.shape, int(length), out_type, little_endian)
+
+
+def _as_numbers(
+    data: bytes, shape: tuple[int, ...], size: int, dtype: DType, little_endian: bool
+) -> np.ndarray:
+    """Read strings of `size` bytes each, which have been joined."""
+    width = dtype._numpy.itemsize
+    if size % width:
+        raise errors.invalid(
+            f"cannot read {size} bytes as {dtype.name}, which takes {width} each.\n"
+            "Give as out_type the dtype that the bytes were written in."
+        )
+    values = np.frombuffer(data, dtype._numpy).reshape(*shape, size // width)
+    return values if little_endian else values.byteswap()
 
 
 def decode_compressed(

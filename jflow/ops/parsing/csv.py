@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import dataclasses
 import functools
 import itertools
 import re
@@ -11,7 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from jflow.formats import csv_fields
 from jflow.formats.csv_records import QUOTE
+from jflow.formats.packed_strings import Packed, unpack
 from jflow.graph import dtypes, errors, raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.dtypes import DType
@@ -19,7 +22,7 @@ from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.strings.elements import encoded, quoted, strings
-from jflow.ops.strings.numbers import read_numbers
+from jflow.ops.strings.numbers import read_numbers, read_packed
 
 no_gradient("DecodeCSV")
 
@@ -135,37 +138,86 @@ def _decode_csv(
     na_value: str,
     select_cols: tuple[int, ...],
 ) -> list[Array]:
-    delimiter, absent, lines = encoded(field_delim), encoded(na_value), records.ravel().tolist()
+    delimiter = encoded(field_delim)
     cx.require(len(delimiter) == 1, "needs field_delim to be a single byte.")
-    rows = [split_fields(line, delimiter, use_quote_delim) for line in lines]
-    columns = typed_columns(rows, lines, defaults, OUT_TYPE, absent, select_cols)
-    return [column.reshape(records.shape) for column in columns]
+    table = Table(delimiter, use_quote_delim, encoded(na_value), select_cols, OUT_TYPE, defaults)
+    columns = table.columns(records.ravel().tolist(), blank=[])
+    return columns if records.ndim == 1 else [column.reshape(records.shape) for column in columns]
 
 
-def typed_columns(
-    rows: list[list[bytes]],
-    lines: list[bytes],
-    defaults: list[Array],
-    types: tuple[DType, ...],
-    absent: bytes,
-    select_cols: Sequence[int],
-) -> list[Array]:
-    """Give a vector for each chosen column of `rows`, which are the fields of `lines`."""
-    numbers = select_cols or range(len(defaults))
-    width = numbers[-1] + 1
-    for index, row in enumerate(rows):
-        if len(row) < width or (len(row) > width and not select_cols):
-            raise errors.invalid(
-                f"expects {width} fields but has {len(row)} in record {index}, "
-                f"{quoted(lines[index])}.\nCorrect or filter out that line, or check field_delim "
-                "and that record_defaults has an entry for each column."
+@dataclasses.dataclass
+class Table:
+    """How records are written, and which of their fields become columns of which types."""
+
+    delimiter: bytes
+    has_quotes: bool
+    absent: bytes
+    selected: Sequence[int]
+    types: tuple[DType, ...]
+    defaults: list[Array]
+
+    def columns(self, lines: list[bytes], blank: list[bytes]) -> list[Array]:
+        """Give a vector for each column. A blank line has the fields `blank`."""
+        numbers = self.selected or range(len(self.types))
+        width = numbers[-1] + 1
+        # The loop's tables are as wide as a record should be, which the first must bear out.
+        fits = bool(lines) and width <= len(lines[0]) + 1
+        is_worthwhile = fits and csv_fields.is_worthwhile(len(lines), width)
+        if is_worthwhile and (columns := self._regular_columns(lines)):
+            return columns
+        rows = [split_fields(line, self.delimiter, self.has_quotes) or blank for line in lines]
+        for index, row in enumerate(rows):
+            if len(row) < width or (len(row) > width and not self.selected):
+                raise errors.invalid(
+                    f"expects {width} fields but has {len(row)} in record {index}, "
+                    f"{quoted(lines[index])}.\nCorrect or filter out that line, or check "
+                    "field_delim and that record_defaults has an entry for each column."
+                )
+
+        def place(number: int, index: int) -> str:
+            return f"field {number} of record {index}, {quoted(lines[index])}"
+
+        texts = list(zip(*rows))
+        return [
+            _column(
+                texts[n] if rows else (), default, dtype, self.absent, functools.partial(place, n)
             )
+            for n, default, dtype in zip(numbers, self.defaults, self.types)
+        ]
 
-    def place(number: int, index: int) -> str:
-        return f"field {number} of record {index}, {quoted(lines[index])}"
+    def _regular_columns(self, lines: list[bytes]) -> list[Array] | None:
+        """Read all the columns of each type at once, or give None if any record is odd or bad."""
+        groups, places = _by_type(self.types, tuple(self.selected))
+        dialect = self.delimiter, self.has_quotes, self.absent
+        if not (fields := csv_fields.find_fields(lines, *dialect, places, bool(self.selected))):
+            return None
+        columns: list[Array] = [None] * len(self.types)
+        for dtype, members, rows in groups:
+            starts, ends = fields.starts[rows], fields.ends[rows]
+            texts = Packed(fields.data, starts.ravel(), ends.ravel())
+            values = unpack(*texts) if dtype is dtypes.string else read_packed(texts, dtype, True)
+            if values is None:
+                return None
+            values, is_missing = values.reshape(starts.shape), starts == ends
+            for at in is_missing.any(1).nonzero()[0].tolist():
+                if not (default := self.defaults[members[at]]).size:
+                    return None
+                np.copyto(values[at], default, where=is_missing[at])
+            for member, column in zip(members, values):
+                columns[member] = column
+        return columns
 
-    columns = list(zip(*rows)) or [()] * width
-    return [
-        _column(columns[n], default, dtype, absent, functools.partial(place, n))
-        for n, default, dtype in zip(numbers, defaults, types)
-    ]
+
+@functools.lru_cache(maxsize=64)
+def _by_type(
+    types: tuple[DType, ...], selected: tuple[int, ...]
+) -> tuple[list[tuple[DType, list[int], slice]], np.ndarray]:
+    """Sort the columns by type. Give each type's columns and rows, and the row of each field."""
+    numbers = np.array(selected or range(len(types)))
+    groups, places, count = [], np.full(numbers[-1] + 1, -1), 0
+    for dtype in dict.fromkeys(types):
+        members = [at for at, other in enumerate(types) if other is dtype]
+        groups.append((dtype, members, slice(count, count + len(members))))
+        places[numbers[members]] = range(count, count + len(members))
+        count += len(members)
+    return groups, places

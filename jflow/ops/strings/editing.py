@@ -2,24 +2,34 @@
 
 from __future__ import annotations
 
-import base64
 import re
 from typing import Any
 
 import numpy as np
 
+from jflow.formats import web_base64
+from jflow.formats.packed_strings import PADDING, pack, unpack
 from jflow.graph import errors, raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
 from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape, unchanged
 from jflow.graph.tensor import Tensor, TensorLike
-from jflow.ops.strings.elements import decoded, each, encoded, quoted, strings
+from jflow.ops.strings.elements import (
+    bytewise,
+    decoded,
+    each,
+    encoded,
+    estimated_bytes,
+    quoted,
+    strings,
+)
 
 # UTF-8 is counted and cut by its first bytes, without checking that it is valid.
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
 _CHARACTER = re.compile(b".[%s]*" % _CONTINUATIONS, re.DOTALL)
-_BASE64 = re.compile(rb"(?:[\w-]{4})*(?:[\w-]{2}(?:==)?|[\w-]{3}=?)?")
+# From this many strings on, or these many bytes, NumPy's fixed costs are repaid.
+_MANY, _LONG = 100, 700
 
 no_gradient("StringLength", "StringStrip", "EncodeBase64", "DecodeBase64")
 
@@ -30,9 +40,17 @@ def string_length(input: TensorLike, name: str | None = None, unit: str = "BYTE"
 
 @kernel("StringLength", shape=unchanged, elementwise=True)
 def _length(cx: Context, x: Array, *, unit: str) -> Array:
-    if unit != "BYTE":
-        x = each(lambda item: item.translate(None, _CONTINUATIONS), x)
-    return each(len, x, np.int32)
+    if unit == "BYTE":
+        return each(len, x, np.int32)
+    if x.size < _MANY:
+        return each(lambda item: len(item.translate(None, _CONTINUATIONS)), x, np.int32)
+    data, starts, _ = pack(x)
+    counts = np.add.reduceat(_is_first_byte(data[:-PADDING]), starts, dtype=np.int32)
+    return (counts - 1).reshape(x.shape)  # Each string's count has the zero after it.
+
+
+def _is_first_byte(data: np.ndarray) -> np.ndarray:
+    return data.view(np.int8) >= -0x40
 
 
 def string_strip(input: TensorLike, name: str | None = None) -> Tensor:
@@ -60,7 +78,7 @@ def _change_case(cx: Context, x: Array, *, encoding: str, op: Operation) -> Arra
     if not encoding:
         return each(bytes.lower if lower else bytes.upper, x)
     change = str.lower if lower else str.upper
-    return each(lambda item: encoded(change(decoded(item))), x)
+    return bytewise(lambda text: encoded(change(decoded(text))), x)
 
 
 def substr(
@@ -83,13 +101,35 @@ def _substr(cx: Context, x: Array, starts: Array, lengths: Array, *, unit: str) 
         piece = units[start:] if length < 0 else units[start:][:length]
         return piece if unit == "BYTE" else b"".join(piece)
 
-    if unit == "BYTE" and not starts.ndim and starts >= 0:
-        items, start = x.ravel().tolist(), int(starts)
-        if not start or min(map(len, items), default=start) >= start:
-            span = slice(start, None if lengths < 0 else start + int(lengths))
+    if unit == "BYTE" and not starts.ndim:
+        items, start, length = x.ravel().tolist(), int(starts), int(lengths)
+        if not start or min(map(len, items), default=0) >= abs(start):
+            is_rest = length < 0 or start < 0 <= start + length
+            span = slice(start, None if is_rest else start + length)
             return strings([item[span] for item in items], x.shape)
     together = np.broadcast(x, starts, lengths)
+    is_large = together.size >= _MANY or (unit != "BYTE" and estimated_bytes(x) >= _LONG)
+    if is_large and (pieces := _cut_together(x, starts, lengths, unit == "BYTE")) is not None:
+        return pieces
     return strings([cut(*arguments) for arguments in together], together.shape)
+
+
+def _cut_together(x: Array, positions: Array, lengths: Array, in_bytes: bool) -> Array | None:
+    """Cut pieces from the joined strings, or give None if a position is out of range."""
+    data, starts, ends = pack(x)
+    if not in_bytes:
+        is_first = _is_first_byte(data)
+        is_first[starts] = True
+        characters = is_first.nonzero()[0]
+        starts, ends = characters.searchsorted(starts), characters.searchsorted(ends)
+    starts, ends = starts.reshape(x.shape), ends.reshape(x.shape)
+    if ((positions > ends - starts) | (positions < starts - ends)).any():
+        return None
+    starts = np.where(positions < 0, ends, starts) + positions
+    ends = starts + np.where(lengths < 0, ends - starts, np.minimum(lengths, ends - starts))
+    if not in_bytes:
+        starts, ends = characters[starts], characters[ends]
+    return unpack(data, starts.ravel(), ends.ravel()).reshape(starts.shape)
 
 
 def encode_base64(input: TensorLike, pad: bool = False, name: str | None = None) -> Tensor:
@@ -99,7 +139,7 @@ def encode_base64(input: TensorLike, pad: bool = False, name: str | None = None)
 
 @kernel("EncodeBase64", shape=unchanged, elementwise=True)
 def _encode_base64(cx: Context, x: Array, *, pad: bool) -> Array:
-    return each(lambda item: base64.urlsafe_b64encode(item).rstrip(b"" if pad else b"="), x)
+    return web_base64.encode(x.ravel().tolist(), pad).reshape(x.shape)
 
 
 def decode_base64(input: TensorLike, name: str | None = None) -> Tensor:
@@ -109,12 +149,10 @@ def decode_base64(input: TensorLike, name: str | None = None) -> Tensor:
 
 @kernel("DecodeBase64", shape=unchanged, elementwise=True)
 def _decode_base64(cx: Context, x: Array) -> Array:
-    def decode(item: bytes) -> bytes:
-        if not _BASE64.fullmatch(item):
-            raise errors.invalid(
-                f"cannot read {quoted(item)} as web-safe base64.\n"
-                "Encode with base64.urlsafe_b64encode, which writes - and _ for + and /."
-            )
-        return base64.urlsafe_b64decode(item + b"==")
-
-    return each(decode, x)
+    found = web_base64.decode(items := x.ravel().tolist())
+    if None in (results := found.tolist()):
+        raise errors.invalid(
+            f"cannot read {quoted(items[results.index(None)])} as web-safe base64.\n"
+            "Encode with base64.urlsafe_b64encode, which writes - and _ for + and /."
+        )
+    return found.reshape(x.shape)

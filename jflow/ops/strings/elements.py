@@ -7,17 +7,34 @@ from typing import Any
 
 import numpy as np
 
+from jflow.formats.packed_strings import as_array
 from jflow.graph.context import Array
 
 _LONGEST_SHOWN = 80
+_SAMPLE = 16
 
 
 def each(function: Callable[[Any], Any], x: Array, dtype: Any = object) -> np.ndarray:
     return np.fromiter(map(function, x.ravel().tolist()), dtype, x.size).reshape(x.shape)
 
 
+def bytewise(function: Callable[[bytes], bytes], x: Array) -> np.ndarray:
+    """Call once, on the joined strings, a function that keeps zeros and does not look past them."""
+    if x.size > 1:
+        results = function(b"\0".join(x.ravel().tolist())).split(b"\0")
+        if len(results) == x.size:
+            return strings(results, x.shape)
+    return each(function, x)
+
+
 def strings(items: Sequence[bytes], shape: Any = -1) -> np.ndarray:
-    return np.array(items, object).reshape(shape)
+    return as_array(items).reshape(shape)
+
+
+def estimated_bytes(x: Array) -> int:
+    """Estimate the total length of an array's strings from a few of them."""
+    sample = x.ravel()[:: x.size // _SAMPLE + 1].tolist()
+    return sum(map(len, sample)) * x.size // max(len(sample), 1)
 
 
 def decoded(data: bytes) -> str:

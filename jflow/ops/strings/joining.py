@@ -21,6 +21,7 @@ from jflow.ops.ragged.construction import map_flat_values
 from jflow.ops.ragged.strings import on_last_rows
 from jflow.ops.ragged.tensor import RaggedTensor, Rows, as_rows, ragged
 from jflow.ops.strings.elements import encoded, strings
+from jflow.ops.strings.runs import Runs
 
 no_gradient("StringJoin", "ReduceJoin")
 
@@ -79,8 +80,15 @@ def _reduce_join(cx: Context, x: Array, axes: Array, *, keep_dims: bool, separat
     shape = [x.shape[axis] for axis in left]
     width = math.prod(x.shape[axis] for axis in gone)
     rows = x.transpose(left + gone[::-1]).reshape(math.prod(shape), width)
-    joined = strings(list(map(encoded(separator).join, rows.tolist())), shape)
+    joined = strings(_joined_rows(rows, encoded(separator)), shape)
     return np.expand_dims(joined, tuple(gone)) if keep_dims else joined
+
+
+def _joined_rows(rows: np.ndarray, glue: bytes) -> list[bytes]:
+    if len(rows) <= rows.shape[1] or not rows.size:
+        return list(map(glue.join, rows.tolist()))
+    # `zip` uses one tuple again and again, where a list for each row would wake the collector.
+    return list(map(glue.join, zip(*rows.T.tolist())))
 
 
 def unsorted_segment_join(
@@ -104,9 +112,11 @@ def _segments_shape(x: Operand, ids: Operand, count: Operand) -> Shape:
 def _segment_join(cx: Context, x: Array, ids: Array, count: Array, *, separator: str) -> Array:
     cx.require((ids >= 0) & (ids < count), f"needs every segment id to be in [0, {count}).")
     inner, glue = x.shape[ids.ndim :], encoded(separator)
-    rows = x.reshape(ids.size, math.prod(inner))
-    segments = (rows[ids.ravel() == segment].T.tolist() for segment in range(count))
-    return strings([glue.join(items) for group in segments for items in group], (count, *inner))
+    ids = ids.ravel()
+    columns = x.reshape(ids.size, math.prod(inner))[ids.argsort(kind="stable")].T.tolist()
+    bounds = itertools.pairwise([0, *np.bincount(ids, minlength=int(count)).cumsum().tolist()])
+    joined = [glue.join(column[start:stop]) for start, stop in bounds for column in columns]
+    return strings(joined, (count, *inner))
 
 
 def ngrams(
@@ -169,24 +179,7 @@ def _ngrams(
     pad_width: int,
     preserve_short_sequences: bool,
 ) -> list[Array]:
-    def padded(words: list[bytes], width: int) -> list[bytes]:
-        count = width - 1 if pad_width < 0 else min(pad_width, width - 1)
-        return [encoded(left_pad)] * count + words + [encoded(right_pad)] * count
-
-    glue, bounds = encoded(separator), [0]
-    found: list[bytes] = []
-    for start, stop in itertools.pairwise(splits.tolist()):
-        words = data[start:stop].tolist()
-        for width in ngram_widths:
-            row = padded(words, width)
-            runs = [row[at : at + width] for at in range(len(row) - width + 1)]
-            if not words:  # The two paddings still have a separator each.
-                middle = len(row) // 2
-                runs = [
-                    [*run[: middle - at], b"", *run[middle - at :]] for at, run in enumerate(runs)
-                ]
-            found += map(glue.join, runs)
-        if preserve_short_sequences and words and len(found) == bounds[-1]:
-            found.append(glue.join(padded(words, len(words) + 2 * pad_width)))
-        bounds.append(len(found))
-    return [strings(found), np.array(bounds, splits.dtype)]
+    glue, left, right = map(encoded, (separator, left_pad, right_pad))
+    runs = Runs(glue, left, right, ngram_widths, pad_width, preserve_short_sequences)
+    found, bounds = runs.of(data, splits)
+    return [found, bounds.astype(splits.dtype, copy=False)]

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from jflow.formats import decimals
+from jflow.formats.packed_strings import Packed, pack, unpack
 from jflow.graph import dtypes, errors, raw
 from jflow.graph.arguments import renamed
 from jflow.graph.context import Array, Context
@@ -16,7 +18,7 @@ from jflow.graph.dtypes import DType
 from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import unchanged
 from jflow.graph.tensor import Tensor, TensorLike
-from jflow.ops.strings.elements import each, encoded, quoted
+from jflow.ops.strings.elements import each, encoded, quoted, strings
 
 _HEXADECIMAL = re.compile(rb"\s*[+-]?0x[0-9a-f]+\s*", re.IGNORECASE)
 
@@ -68,7 +70,8 @@ def _as_string(
     if kind == "f" and form.startswith(b"%0"):
         # C pads infinity and NaN with spaces.
         return each(lambda v: (form if np.isfinite(v) else b"%" + form[2:]) % v, x)
-    return each(form.__mod__, x)
+    lines = (form + b"\n") * x.size % tuple(x.ravel().tolist())
+    return strings(lines.split(b"\n")[:-1], x.shape)
 
 
 def string_to_number(
@@ -84,7 +87,26 @@ def string_to_number(
 
 @kernel("StringToNumber", shape=unchanged, elementwise=True)
 def _to_number(cx: Context, x: Array, *, out_type: DType) -> Array:
+    if decimals.is_worthwhile(x.size) and (found := read_packed(pack(x), out_type)) is not None:
+        return found.reshape(x.shape)
     return read_numbers(x.ravel().tolist(), out_type, "element {}".format).reshape(x.shape)
+
+
+def read_packed(texts: Packed, dtype: DType, allows_empty: bool = False) -> np.ndarray | None:
+    """Convert many strings in a loop, or give None if one is bad. An empty one may be 0."""
+    values, is_read = decimals.read_decimals(texts, dtype.is_integer)
+    if allows_empty:
+        is_read |= texts.starts == texts.ends
+    if dtype.is_integer and (values.min() < dtype.min or values.max() > dtype.max):
+        return None
+    values = values.astype(dtype._numpy, copy=False)
+    if len(rest := (~is_read).nonzero()[0]):
+        others = unpack(texts.data, texts.starts[rest], texts.ends[rest]).tolist()
+        try:
+            values[rest] = read_numbers(others, dtype, str)
+        except errors.InvalidArgumentError:
+            return None
+    return values
 
 
 def read_numbers(texts: list[bytes], dtype: DType, place: Callable[[int], str]) -> np.ndarray:
@@ -93,8 +115,7 @@ def read_numbers(texts: list[bytes], dtype: DType, place: Callable[[int], str]) 
     # Python allows underscores between digits, and TensorFlow does not.
     if b"_" not in b"".join(texts):
         with contextlib.suppress(ValueError, OverflowError):
-            numbers = list(map(read, texts))
-            return np.array(numbers, dtype._numpy)
+            return np.fromiter(map(read, texts), dtype._numpy, len(texts))
     values = np.empty(len(texts), dtype._numpy)
     for index, text in enumerate(texts):
         try:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
-from typing import Any
+from collections.abc import Iterable
 
+import numpy as np
+
+from jflow.formats.packed_strings import PADDING, pack
 from jflow.graph import dtypes, raw, shape_rules
 from jflow.graph.arguments import renamed
 from jflow.graph.composite import SparseTensor
@@ -21,6 +23,11 @@ from jflow.ops.sparse import coordinates
 from jflow.ops.strings.elements import strings
 
 no_gradient("StringSplit", "StringSplitV2")
+
+_SPACES = b" \t\n\v\f\r"
+_BYTES = strings([bytes([byte]) for byte in range(256)])
+# From this many strings on, NumPy counts their tokens sooner than Python.
+_MANY = 32
 
 
 def string_split(
@@ -92,26 +99,65 @@ def _token_shapes(source: Operand, separator: Operand) -> list[Shape]:
 def _split_at_any(cx: Context, source: Array, delimiter: Array, *, skip_empty: bool) -> list[Array]:
     marks, items = delimiter.item(), source.tolist()
     if not marks:
-        return _as_sparse([[item[at : at + 1] for at in range(len(item))] for item in items])
-    mark = marks[:1]
-    if len(marks) > 1:
-        table = bytes.maketrans(marks, mark * len(marks))
-        items = [item.translate(table) for item in items]
-    rows: list[list[bytes]] = [item.split(mark) if item else [] for item in items]
-    return _as_sparse([list(filter(None, row)) for row in rows] if skip_empty else rows)
+        tokens = _BYTES.take(np.frombuffer(b"".join(items), np.uint8))
+        return _as_sparse(tokens, list(map(len, items)))
+    if len(items) >= _MANY:
+        return _split_together(items, marks, skip_empty, empty_is_token=False)
+    items = [_with_first_mark(item, marks) for item in items]
+    rows: Iterable[list[bytes]] = (item.split(marks[:1]) if item else [] for item in items)
+    return _gathered(filter(None, row) for row in rows) if skip_empty else _gathered(rows)
 
 
 @kernel("StringSplitV2", shape=_token_shapes)
 def _split(cx: Context, source: Array, separator: Array, *, maxsplit: int) -> list[Array]:
-    mark, items = separator.item() or None, source.tolist()
+    mark, items = separator.item(), source.tolist()
     if maxsplit == 0:
-        return _as_sparse([[item] for item in items])
-    rows = [item.split(mark, maxsplit) for item in items]
-    if mark is None and maxsplit > 0:  # The rest after the last split is a token even if empty.
-        rows = [[*row, b""] if len(row) == maxsplit else row for row in rows]
-    return _as_sparse(rows)
+        return _gathered(zip(items))
+    if maxsplit < 0 and len(mark) <= 1 and len(items) >= _MANY:
+        return _split_together(items, mark or _SPACES, not mark, empty_is_token=True)
+    rows = (item.split(mark or None, maxsplit) for item in items)
+    if not mark and maxsplit > 0:  # The rest after the last split is a token even if empty.
+        rows = ([*row, b""] if len(row) == maxsplit else row for row in rows)
+    return _gathered(rows)
 
 
-def _as_sparse(rows: list[list[Any]]) -> list[Array]:
-    indices, shape = coordinates.left_aligned(list(map(len, rows)))
-    return [indices, strings(list(itertools.chain.from_iterable(rows))), shape]
+def _with_first_mark(text: bytes, marks: bytes) -> bytes:
+    """Turn each of the marks into the first of them."""
+    return text.translate(bytes.maketrans(marks, marks[:1] * len(marks))) if marks[1:] else text
+
+
+def _split_together(
+    items: list[bytes], marks: bytes, skip_empty: bool, empty_is_token: bool
+) -> list[Array]:
+    """Split all the strings as one, and then count each one's tokens."""
+    data, starts, ends = pack(items)
+    data = data[:-PADDING].copy()
+    data[ends] = marks[0]
+    text = _with_first_mark(data.tobytes(), marks)
+    cuts = (np.frombuffer(text, np.uint8) == marks[0]).nonzero()[0]
+    tokens, is_kept = strings(text.split(marks[:1]))[:-1], np.ones(len(cuts), bool)
+    if skip_empty:
+        is_kept[0], is_kept[1:] = cuts[0] > 0, cuts[1:] - cuts[:-1] > 1
+    elif not empty_is_token:
+        is_kept[cuts.searchsorted(ends[starts == ends])] = False
+    if not is_kept.all():
+        tokens, cuts = tokens[is_kept], cuts[is_kept]
+    counts = cuts.searchsorted(ends, "right")
+    counts[1:] -= counts[:-1].copy()
+    return _as_sparse(tokens, counts)
+
+
+def _gathered(rows: Iterable[Iterable[bytes]]) -> list[Array]:
+    """Keep no list for each row, since many lists keep the garbage collector busy."""
+    tokens: list[bytes] = []
+    counts = []
+    for row in rows:
+        before = len(tokens)
+        tokens += row
+        counts.append(len(tokens) - before)
+    return _as_sparse(strings(tokens), counts)
+
+
+def _as_sparse(tokens: np.ndarray, counts: list[int] | np.ndarray) -> list[Array]:
+    indices, shape = coordinates.left_aligned(counts)
+    return [indices, tokens, shape]

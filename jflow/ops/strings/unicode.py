@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import codecs
-import itertools
-import re
+import contextlib
+import functools
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from jflow.formats import code_points
 from jflow.graph import dtypes, raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.errors import invalid
@@ -21,53 +22,78 @@ from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.ragged.construction import map_flat_values
 from jflow.ops.ragged.strings import on_last_rows, pieces_of
 from jflow.ops.ragged.tensor import RaggedTensor, Rows, as_rows, ragged
-from jflow.ops.strings.elements import each, quoted, strings
+from jflow.ops.strings.elements import each, quoted
 from jflow.ops.strings.joining import row_splits
 
 _REPLACEMENT = 0xFFFD
-_CONTROL = re.compile(r"[\x00-\x1f]")
+_FIRST_PRINTED = 0x20
 
 
-def _byte_order(encoding: str, data: bytes) -> tuple[str, int]:
-    """Give a codec, and the length of the byte order mark. Without one, the high byte is first."""
+class _Text(NamedTuple):
+    """The code points of many strings, the bounds of each string's, and the byte of each point."""
+
+    splits: np.ndarray
+    points: np.ndarray
+    starts: np.ndarray | None
+
+
+@functools.cache
+def _codec(encoding: str) -> str:
     try:
-        name = codecs.lookup(encoding).name
+        "".encode(encoding)  # Python has codecs that are not for text.
+        return codecs.lookup(encoding).name
     except LookupError:
         raise invalid(f"does not know the encoding '{encoding}'.") from None
-    if name not in ("utf-16", "utf-32"):
-        return encoding, 0
-    for codec in (f"{name}-le", f"{name}-be"):
-        if data.startswith(mark := "\ufeff".encode(codec)):
-            return codec, len(mark)
-    return codec, 0
 
 
-def _read(data: bytes, op: Operation) -> tuple[str, list[int]]:
-    """Decode as the attributes of `op` say, and give the byte at which each character starts."""
-    attrs, text, starts, policy = op._attrs, "", [], op._attrs["errors"]
-    encoding, mark = _byte_order(attrs["input_encoding"], data)
-    position = mark
-    replacement = "" if policy == "ignore" else chr(attrs["replacement_char"])
-    while position < len(data):
-        rest = data[position:]
-        try:
-            good, bad, used = rest.decode(encoding), "", len(rest)
-        except UnicodeDecodeError as error:
-            if policy == "strict":
-                raise invalid(f"cannot read {quoted(data)} as {encoding}.") from None
-            good, bad, used = rest[: error.start].decode(encoding), replacement, error.end
-        if op.type == "UnicodeDecodeWithOffsets":
-            sizes = (len(character.encode(encoding)) for character in good)
-            starts += list(itertools.accumulate(sizes, initial=position))[: len(good + bad)]
-        text, position = text + good + bad, position + used
-    if starts[:1] == [mark]:
-        starts[0] = 0  # The mark counts as a part of the first character.
-    if attrs["replace_control_characters"] and _CONTROL.search(text):
-        if policy == "strict":
-            raise invalid(f"found a control character in {quoted(data)}.")
-        starts = [at for at, char in zip(starts, text) if replacement or not _CONTROL.match(char)]
-        text = _CONTROL.sub(lambda _: replacement, text)
-    return text, starts
+def _read(x: Array, op: Operation) -> _Text:
+    """Decode as the attributes of `op` say."""
+    attrs, items, starts = op._attrs, x.ravel().tolist(), None
+    codec = _codec(attrs["input_encoding"])
+    points, splits, marks = code_points.decode(items, codec)
+    if op.type == "UnicodeDecodeWithOffsets":
+        offsets, counts = code_points.offsets(points, codec), splits[1:] - splits[:-1]
+        starts = offsets[:-1] - offsets[splits[:-1]].repeat(counts)
+        if marks is not None:  # A mark counts as a part of the first character.
+            starts += marks.repeat(counts) * (starts > 0)
+    is_bad = points | 1 == code_points.STILL_BAD
+    if attrs["replace_control_characters"]:
+        is_bad |= points < _FIRST_PRINTED
+    if not np.count_nonzero(is_bad):
+        return _Text(splits, points, starts)
+    if attrs["errors"] == "strict":
+        first = is_bad.argmax()
+        item = quoted(items[splits.searchsorted(first, "right") - 1])
+        if points[first] < _FIRST_PRINTED:
+            raise invalid(f"found a control character in {item}.")
+        raise invalid(f"cannot read {item} as {attrs['input_encoding']}.")
+    is_dropped = is_bad if attrs["errors"] == "ignore" else points == code_points.STILL_BAD
+    points = np.where(is_bad, np.int32(attrs["replacement_char"]), points)
+    return _without(_Text(splits, points, starts), is_dropped)
+
+
+def _without(text: _Text, is_dropped: np.ndarray) -> _Text:
+    splits = text.splits - is_dropped.nonzero()[0].searchsorted(text.splits)
+    starts = None if text.starts is None else text.starts[~is_dropped]
+    return _Text(splits, text.points[~is_dropped], starts)
+
+
+def _write(text: _Text, encoding: str, errors: str, replacement: int) -> np.ndarray:
+    with contextlib.suppress(UnicodeDecodeError):
+        return code_points.encode(text.points, text.splits, _codec(encoding))
+    is_bad = _is_no_character(text.points)
+    if errors == "strict" or (errors == "replace" and _is_no_character(np.int32(replacement))):
+        point = text.points[is_bad][0] if errors == "strict" else replacement
+        raise invalid(f"cannot encode {point}, which is not a character.")
+    if errors == "ignore":
+        text = _without(text, is_bad)
+    else:
+        text = text._replace(points=np.where(is_bad, replacement, text.points))
+    return code_points.encode(text.points, text.splits, _codec(encoding))
+
+
+def _is_no_character(points: Array) -> Array:
+    return (points < 0) | (points > sys.maxunicode) | (points >> 11 == 0xD800 >> 11)
 
 
 def unicode_transcode(
@@ -90,7 +116,15 @@ def _reading(*values: Any) -> dict[str, Any]:
 
 @kernel("UnicodeTranscode", shape=shape_rules.unchanged, elementwise=True)
 def _transcode(cx: Context, x: Array, *, output_encoding: str, op: Operation) -> Array:
-    return each(lambda item: _read(item, op)[0].encode(output_encoding), x)
+    source, target = _codec(op._attrs["input_encoding"]), _codec(output_encoding)
+    if source not in code_points.UNORDERED and not op._attrs["replace_control_characters"]:
+        with contextlib.suppress(UnicodeError):
+            if source == target == "utf-8":
+                b"\0".join(x.ravel().tolist()).decode()
+                return x.copy()
+            if x.size < code_points.MANY:
+                return each(lambda item: item.decode(source).encode(target), x)
+    return _write(_read(x, op), output_encoding, "replace", _REPLACEMENT).reshape(x.shape)
 
 
 def unicode_decode(
@@ -136,12 +170,8 @@ def _decoded_shapes(x: Operand, *, op: Operation) -> list[Shape]:
 
 @kernel("UnicodeDecode", "UnicodeDecodeWithOffsets", shape=_decoded_shapes)
 def _decode(cx: Context, x: Array, *, Tsplits: Any, op: Operation) -> list[Array]:
-    rows = [_read(item, op) for item in x.flat]
-    return [
-        np.cumsum([0] + [len(text) for text, _ in rows], dtype=Tsplits._numpy),
-        np.array([ord(character) for text, _ in rows for character in text], np.int32),
-        np.array([start for _, starts in rows for start in starts], np.int64),
-    ][: len(op.outputs)]
+    splits, points, starts = _read(x, op)
+    return [splits.astype(Tsplits._numpy, copy=False), points, starts][: len(op.outputs)]
 
 
 def unicode_encode(
@@ -168,7 +198,13 @@ def unicode_encode(
         return raw.Reshape(encode(raw.Reshape(points, [-1]), row_splits(shape)), shape[:-1])
 
 
-@kernel("UnicodeEncode", shape=lambda points, splits: (None,))
+def _encoded_shape(points: Operand, splits: Operand) -> Shape:
+    shape_rules.with_rank(points, 1)
+    shape_rules.with_rank(splits, 1)
+    return (None,)
+
+
+@kernel("UnicodeEncode", shape=_encoded_shape)
 def _encode(
     cx: Context,
     points: Array,
@@ -178,14 +214,14 @@ def _encode(
     output_encoding: str,
     replacement_char: int,
 ) -> Array:
-    def character(point: int) -> str:
-        if 0 <= point <= sys.maxunicode and not 0xD800 <= point <= 0xDFFF:
-            return chr(point)
-        cx.require(errors != "strict", f"cannot encode {point}, which is not a character.")
-        return chr(replacement_char) if errors == "replace" else ""
-
-    rows = (points[start:stop].tolist() for start, stop in itertools.pairwise(splits))
-    return strings(["".join(map(character, row)).encode(output_encoding) for row in rows])
+    if (
+        not len(splits)
+        or splits[0] < 0
+        or splits[-1] > len(points)
+        or np.count_nonzero(splits[1:] < splits[:-1])
+    ):
+        raise invalid(f"needs input_splits to rise from 0 to the number of values, {len(points)}.")
+    return _write(_Text(splits, points, None), output_encoding, errors, replacement_char)
 
 
 def unicode_split(

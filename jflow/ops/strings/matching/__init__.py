@@ -1,0 +1,1 @@
+"""Regular expressions: RE2 for one string, and an automaton that it teaches for a batch."""
