@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sys
 import threading
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 from jflow.graph import errors
 from jflow.graph.context import Array, kept
 from jflow.graph.operation import Operation
+from jflow.ops.arrays.combining import combine_rows, put_rows
 from jflow.ops.control.array_values import ArrayValue, Elements, Terms, Version
 
 # In bytes. A smaller table is copied sooner than XLA is called.
@@ -167,16 +167,16 @@ class Cell:
 
 
 def _scatter(table: np.ndarray, indices: tuple[Array, ...], updates: Array, mode: str) -> None:
-    if mode == "set":
+    if mode == "set" and len(indices) == 1:
+        put_rows(table, indices[0], updates)
+    elif mode == "set":
         table[indices] = updates
     elif len(indices) == 1 and _are_distinct(indices[0]):
-        table[indices] = _UFUNCS[mode](table.take(indices[0], 0), updates)  # Faster than `at`.
+        put_rows(table, indices[0], _UFUNCS[mode](table.take(indices[0], 0), updates))
     elif len(indices) == 1 and table.flags.c_contiguous:
-        # `at` is fast only on a vector, so every element gets an index of its own.
-        row = np.arange(math.prod(table.shape[1:])).reshape(table.shape[1:])
-        places = np.add.outer(np.asarray(indices[0], np.intp) * row.size, row)
-        updates = np.broadcast_to(updates, places.shape)
-        _UFUNCS[mode].at(table.reshape(-1), places.ravel(), updates.ravel())
+        ids = np.asarray(indices[0])
+        updates = np.broadcast_to(updates, ids.shape + table.shape[1:])
+        combine_rows(_UFUNCS[mode], table, ids.ravel(), updates)
     else:
         _UFUNCS[mode].at(table, indices, updates)
 

@@ -82,7 +82,9 @@ class Context:
         values. The interpreter then replays the step, which is when `message` is called: it may
         treat the kernel's inputs as NumPy arrays.
         """
-        if not (condition.all() if isinstance(condition, np.ndarray) else condition):
+        if isinstance(condition, np.ndarray):
+            condition = np.count_nonzero(condition) == condition.size  # Sooner than `all`.
+        if not condition:
             raise error(None, None, message if isinstance(message, str) else message())
 
     def size(self, count: Array, key: Hashable, most: Any = None) -> Any:

@@ -20,9 +20,23 @@ from jflow.ops.arrays import measuring
 
 no_gradient("UnravelIndex")
 
+_UNSIGNED = {size: (np.dtype(f"u{size}"), 1 << 8 * size - 1) for size in (1, 2, 4, 8)}
+
+
+def is_surely_in_range(cx: Context, indices: Array, limit: object) -> bool:
+    """Say, in one pass of NumPy, that integers are all in [0, limit). If not, they yet may be."""
+    if cx.traced or type(limit) is not int or not indices.size:
+        return False
+    unsigned, least_negative = _UNSIGNED[indices.itemsize]
+    viewed = indices.view(unsigned)
+    largest = viewed.item(viewed.argmax())
+    return largest < limit and largest < least_negative
+
 
 def require_in_range(cx: Context, indices: Array, limit: Any, what: str = "indices") -> None:
     """Fail the step unless every index is in [0, limit). `limit` broadcasts against them."""
+    if is_surely_in_range(cx, indices, limit):
+        return
     valid = (indices >= 0) & (indices < limit)
 
     def problem() -> str:
@@ -87,6 +101,8 @@ def _gather_shape(params: Operand, indices: Operand, axis: Operand, *, batch_dim
 
 def take(cx: Context, params: Array, indices: Array, axis: int = 0, batch_dims: int = 0) -> Array:
     """Gather in a kernel, checking the indices. The result never shares memory with `params`."""
+    if not batch_dims and indices.ndim and is_surely_in_range(cx, indices, params.shape[axis]):
+        return params.take(indices, axis)
     axis %= params.ndim
     count = batch_dims + indices.ndim if batch_dims < 0 else batch_dims
     before, size, after = params.shape[:axis], params.shape[axis], params.shape[axis + 1 :]

@@ -15,6 +15,7 @@ from jflow.graph.registry import gradient, kernel, no_gradient, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape, positive_axis
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays import filling, gathering, joining, masking, measuring
+from jflow.ops.arrays.appearances import numbered
 from jflow.ops.arrays.stable_order import traced_sort
 from jflow.ops.maths.segments import row_shape
 
@@ -52,17 +53,14 @@ def _unique_shapes(x: Operand, axis: Operand | None = None, *, op: Operation) ->
 @kernel("UniqueV2", "UniqueWithCountsV2", shape=_unique_shapes, host=True, concrete=["axis"])
 def _unique(cx: Context, x: Array, axis: Array = None, *, op: Operation) -> list[Array]:
     position = axis.item() if axis is not None and axis.size else 0
-    keys = x
-    if x.ndim > 1 or x.dtype == object:
-        seen: dict[Any, int] = {}
+    if x.ndim == 1:
+        firsts, groups = numbered(x)
+    else:
         slices = np.moveaxis(x, position, 0)
-        items = x.tolist() if x.ndim == 1 else (tuple(part.ravel().tolist()) for part in slices)
-        keys = np.array([seen.setdefault(item, len(seen)) for item in items], np.int64)
-    _, firsts, groups, counts = np.unique(keys, True, True, True, equal_nan=False)
-    order = np.argsort(firsts)
-    integers = [np.argsort(order)[groups], counts[order]][: len(op.outputs) - 1]
+        firsts, groups = numbered([tuple(part.ravel().tolist()) for part in slices])
     index_type = op._attrs["out_idx"]._numpy
-    return [x.take(firsts[order], position), *(part.astype(index_type) for part in integers)]
+    found = [x.take(firsts, position), groups.astype(index_type, copy=False)]
+    return found if len(op.outputs) == 2 else [*found, np.bincount(groups).astype(index_type)]
 
 
 @xla_lowering("Unique", "UniqueWithCounts")

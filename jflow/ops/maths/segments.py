@@ -6,7 +6,6 @@ them. The unsorted ones are told it.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +20,8 @@ from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.symbolic import Size, hint
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.arrays.combining import combine_rows
+from jflow.ops.arrays.gathering import is_surely_in_range
 from jflow.ops.maths import casts, extremes, precision
 from jflow.ops.maths.broadcasting import shape_of
 from jflow.ops.maths.elementwise import conjugate, named
@@ -46,17 +47,16 @@ def reduce_rows(cx: Context, kind: str, rows: Array, ids: Array, count: Size) ->
         places = cx.xp.full(shape, empty(rows.dtype), wide.dtype).at[ids]
         result = getattr(places, method)(wide, mode="drop", wrap_negative_indices=False)
         return precision.restore(result, rows.dtype)
-    if ids.size and ids.min() < 0:
+    if ids.size and ids.item(ids.argmin()) < 0:
         wide, ids = wide[ids >= 0], ids[ids >= 0]
-    count, width = hint(count), math.prod(shape[1:])
-    if kind == "Sum" and width > 1 and wide.size >= _SPARSE_PRODUCT_SIZE:
-        result = _sum_by_product(wide.reshape(-1, width), ids, count)
+    if kind == "Sum" and wide.size >= max(_SPARSE_PRODUCT_SIZE, 2 * ids.size):
+        result = _sum_by_product(wide.reshape(ids.size, -1), ids, hint(count)).reshape(shape)
     else:
-        # `ufunc.at` is fast only on a vector, so every element gets an index of its own.
-        result = np.full(count * width, empty(rows.dtype), wide.dtype)
-        cells = ids if width == 1 else ids.astype(np.intp)[:, None] * width + np.arange(width)
-        ufunc.at(result, cells.ravel(), wide.ravel())
-    return precision.restore(result.reshape(shape), rows.dtype)
+        result = np.zeros((hint(count), *shape[1:]), wide.dtype)
+        if kind != "Sum":
+            result.fill(empty(rows.dtype))
+        combine_rows(ufunc, result, ids, wide)
+    return precision.restore(result, rows.dtype)
 
 
 def _sum_by_product(rows: Array, ids: Array, count: int) -> Array:
@@ -68,7 +68,10 @@ def _sum_by_product(rows: Array, ids: Array, count: int) -> Array:
 
 def segment_sizes(cx: Context, ids: Array, count: Size, like: Array) -> Array:
     """Count each segment's rows, as at least one, in a shape that broadcasts against `like`."""
-    sizes = reduce_rows(cx, "Sum", cx.xp.ones(ids.shape, np.int32), ids, count)
+    if cx.traced:
+        sizes = reduce_rows(cx, "Sum", cx.xp.ones(ids.shape, np.int32), ids, count)
+    else:
+        sizes = np.bincount(ids, minlength=hint(count)).astype(np.int32)
     return cx.xp.maximum(sizes, 1).reshape((count,) + (1,) * (like.ndim - 1))
 
 
@@ -90,7 +93,8 @@ def require_sorted(cx: Context, ids: Array) -> None:
 
 def implied_count(cx: Context, ids: Array, op: Operation) -> Size:
     """Count the segments of sorted ids."""
-    return cx.size((ids if cx.traced else ids[-1:]).max(initial=-1) + 1, (op, 0))
+    last = ids.item(-1) if ids.size and not cx.traced else ids.max(initial=-1)
+    return cx.size(last + 1, (op, 0))
 
 
 def given_count(count: Operand) -> int | None:
@@ -184,7 +188,8 @@ def _unsorted_op(kind: str, *, doc: str) -> Callable[..., Tensor]:
     @kernel("UnsortedSegment" + kind, shape=_unsorted_shape, concrete=["num_segments"])
     def compute(cx: Context, data: Array, ids: Array, num_segments: Array) -> Array:
         count = num_segments.item()
-        require_in_range(cx, ids < count, "segment_ids", ids, count)
+        if not is_surely_in_range(cx, ids, count):
+            require_in_range(cx, ids < count, "segment_ids", ids, count)
         rows = data.reshape((ids.size, *data.shape[ids.ndim :]))
         return reduce_rows(cx, kind, rows, ids.reshape(-1), count)
 

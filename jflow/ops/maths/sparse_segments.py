@@ -11,6 +11,7 @@ from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.arrays.gathering import is_surely_in_range
 from jflow.ops.maths import segments
 from jflow.ops.maths.broadcasting import shape_of
 from jflow.ops.maths.elementwise import named
@@ -27,8 +28,9 @@ def _bags_shape(data: Operand, indices: Operand, ids: Operand, count: Any = None
 
 
 def _require_valid(cx: Context, indices: Array, rows: int, ids: Array, count: int) -> None:
-    segments.require_in_range(cx, (indices >= 0) & (indices < rows), "indices", indices, rows)
-    segments.require_in_range(cx, (ids >= 0) & (ids < count), "segment_ids", ids, count)
+    for name, given, limit in ("indices", indices, rows), ("segment_ids", ids, count):
+        if not is_surely_in_range(cx, given, limit):
+            segments.require_in_range(cx, (given >= 0) & (given < limit), name, given, limit)
 
 
 def _scaled(cx: Context, kind: str, totals: Array, ids: Array) -> Array:

@@ -13,9 +13,12 @@ from jflow.graph import errors, registry, shape_rules, signatures
 from jflow.graph.context import Array, Context, Ref
 from jflow.graph.operation import Operation
 from jflow.graph.shape_rules import Operand, Shape, show
+from jflow.ops.arrays.appearances import numbered
 from jflow.ops.arrays.combining import combine_at
-from jflow.ops.arrays.stable_order import stable_order, traced_sort
+from jflow.ops.arrays.gathering import is_surely_in_range
+from jflow.ops.arrays.stable_order import traced_sort
 from jflow.ops.control.kernel_loops import repeat
+from jflow.ops.maths.segments import reduce_rows
 from jflow.platform import threads
 
 SUM_DUPLICATES = "_sum_duplicates"
@@ -59,12 +62,15 @@ class _Update:
         self.is_ref, self.is_sparse = inputs[0].is_ref, "indices" in self.names
         if "is_sparse" in registry.keywords(formula):
             formula = functools.partial(formula, is_sparse=self.is_sparse)
-        self.formula = formula
+        self.formula, self.attributes = formula, registry.keywords(formula)
         self.count = sum(a.is_ref or a.dtype == "resource" for a in inputs)
         self.grad = self.names.index("grad" if "grad" in self.names else "delta")
         # A sparse op's indices follow its gradient.
         self.rest = self.grad + 1 + self.is_sparse
-        self.signs = [(self.names.index(name), sign) for name, sign in signs.items()]
+        self.signs = [
+            (self.names.index(name), _SIGNS[sign], f"needs '{name}' to be {sign}.")
+            for name, sign in signs.items()
+        ]
 
     def register(self) -> None:
         writes = () if self.is_ref else self.names[: self.count]
@@ -90,10 +96,9 @@ class _Update:
 
     def run(self, cx: Context, *inputs: Any, op: Operation) -> Any:
         refs, grad = inputs[: self.count], inputs[self.grad]
-        for index, sign in self.signs:
-            message = f"needs '{self.names[index]}' to be {sign}."
-            cx.require(_SIGNS[sign](inputs[index], 0), message)
-        formula = functools.partial(registry.bind(self.formula, op), cx)
+        for index, holds, message in self.signs:
+            cx.require(holds(inputs[index], 0), message)
+        formula = functools.partial(self.formula, cx, **{n: op._attrs[n] for n in self.attributes})
         if grad.dtype.itemsize == 2:
             formula = functools.partial(_in_float32, formula)
         before, after = inputs[self.count : self.grad], inputs[self.rest :]
@@ -150,15 +155,20 @@ def update_rows(
         return
     # Reading a variable that has no value raises the error that says so.
     size = (refs[0].shape or refs[0].read().shape or (0,))[0]
-    valid = (indices >= 0) & (indices < size)
-    cx.require(
-        valid, lambda: f"was given index {indices[~valid][0]}, but the variable has {size} rows."
-    )
+    if not is_surely_in_range(cx, indices, size):
+        valid = (indices >= 0) & (indices < size)
+        cx.require(
+            valid,
+            lambda: f"was given index {indices[~valid][0]}, but the variable has {size} rows.",
+        )
     if not size:
         return
     rows, groups = (_traced_groups if cx.traced else _host_groups)(indices, size)
-    values = [ref.rows(cx.xp.minimum(rows, size - 1)) for ref in refs]
-    if summed:
+    read = cx.xp.minimum(rows, size - 1) if cx.traced else rows
+    values = [ref.rows(read) for ref in refs]
+    if not cx.traced and len(rows) == len(indices):
+        results = step(values, grad)
+    elif summed:
         results = step(values, _sum_groups(cx, grad, groups, rows.size))
     else:
         results = _apply_in_turn(cx, step, values, grad, groups)
@@ -167,8 +177,9 @@ def update_rows(
 
 
 def _host_groups(indices: Array, size: int) -> tuple[Array, Array]:
-    """List the distinct rows, and the place in that list of each index."""
-    return np.unique(indices, return_inverse=True)
+    """List the distinct rows as they first appear, and the place in that list of each index."""
+    firsts, groups = numbered(indices)
+    return indices.take(firsts), groups
 
 
 def _traced_groups(indices: Array, size: int) -> tuple[Array, Array]:
@@ -186,10 +197,7 @@ def _traced_groups(indices: Array, size: int) -> tuple[Array, Array]:
 def _sum_groups(cx: Context, grad: Array, groups: Array, count: int) -> Array:
     if cx.traced:
         return cx.xp.zeros_like(grad).at[groups].add(grad)
-    order = stable_order(groups)
-    if count == len(groups):
-        return grad[order]
-    return np.add.reduceat(grad[order], groups[order].searchsorted(np.arange(count)))
+    return reduce_rows(cx, "Sum", grad, groups, count)
 
 
 def _apply_in_turn(
