@@ -1,90 +1,107 @@
-"""Reading strings as little-endian words, so that one body of code hashes one string or many.
+"""Hashing strings by one body of code, in whichever of three ways is the quickest.
 
-For one string a word is a Python integer, and for many it is an array of uint64.
+A body takes the little-endian `words` that start at each byte, a string's `start`, `end` and
+`size`, and the `typical` size of a string that takes the same path through it. These are
+
+- Python's integers, for a few strings. They do not wrap, so a body masks whatever it shifts down.
+- arrays, with an element for each string of that path.
+- machine integers, in a loop that is hot. Numba makes a word signed once it meets a signed one.
 """
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
-Word = TypeVar("Word", int, np.ndarray)
+from jflow.formats.packed_strings import Packed, pack
+from jflow.graph.context import Array
+from jflow.platform.loops import Loop
+
+Word: TypeAlias = Array
 
 MASK = 2**64 - 1
-LOW_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)
 # A pass over arrays costs as much as hashing this many strings alone.
 _FEW = 16
 # Arrays of this many words stay in the processor's cache.
 _CHUNK = 8192
+# The loop saves a step for so many bytes, and one for each byte of a string of the average size.
+_BYTES_PER_STEP = 2048
 
 
-class Words(Protocol, Generic[Word]):
-    size: Word
-    typical_size: int
-    """The size of a string that takes the same path through the hash as the others."""
-
-    def read(self, offset: Word | int, width: Word | int = 8) -> Word: ...
+class Words(Protocol):
+    def __getitem__(self, at: Word, /) -> Word: ...
 
 
-class Hash(Protocol):
-    def __call__(self, words: Words[Word], /) -> Word: ...
-
-
-class OneString:
+class _IntegerWords:
     def __init__(self, data: bytes) -> None:
-        self._data, self.size, self.typical_size = data, len(data), len(data)
+        self._data = data
 
-    def read(self, offset: int, width: int = 8) -> int:
-        return int.from_bytes(self._data[offset : offset + width], "little")
-
-
-class _ManyStrings:
-    def __init__(self, words: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> None:
-        self._words, self._starts = words, starts.view(np.uint64)
-        self.size, self.typical_size = sizes.view(np.uint64), int(sizes[0])
-
-    def read(self, offset: np.ndarray | int, width: np.ndarray | int = 8) -> np.ndarray:
-        words = self._words[(self._starts + offset).view(np.int64)]
-        return words if type(width) is int and width == 8 else words & LOW_BYTES[width]
+    def __getitem__(self, at: int) -> int:
+        return int.from_bytes(self._data[at : at + 8], "little")
 
 
-def unaligned(data: bytes, dtype: str) -> np.ndarray:
-    """View `data` as the number that starts at each byte, as far as there is a whole one."""
-    return np.ndarray(len(data) - np.dtype(dtype).itemsize + 1, dtype, data, strides=(1,))
+@dataclasses.dataclass(frozen=True)
+class Hash:
+    """A 64-bit hash.
 
+    Attributes:
+      each: the loop that applies `body` to the spans of a buffer.
+      path_of: gives the same small number for the sizes that take the same path through `body`.
+      key: if there is one, the last argument of both.
+      cost: how many times as long as FarmHash it takes.
+    """
 
-def hash_all(
-    function: Hash, path_of: Callable[[np.ndarray], np.ndarray], strings: Sequence[bytes]
-) -> np.ndarray:
-    """Hash together the strings for whose sizes `path_of` gives the same small number."""
-    if len(strings) < _FEW:
-        return np.array([function(OneString(data)) for data in strings], np.uint64)
-    if len(strings) > _CHUNK:
+    body: Callable[..., Word]
+    each: Loop[..., None]
+    path_of: Callable[[np.ndarray], np.ndarray]
+    key: tuple[int, ...] = ()
+    cost: int = 1
+
+    def of_one(self, data: bytes) -> int:
+        size = len(data)
+        return self.body(_IntegerWords(data), 0, size, size, size, *self._keys(int))
+
+    def of_strings(self, strings: Sequence[bytes]) -> np.ndarray:
+        if len(strings) < _FEW:
+            return np.array([*map(self.of_one, strings)], np.uint64)
+        if len(strings) <= _CHUNK:
+            return self.of_packed(pack(strings))
         chunks = (strings[at : at + _CHUNK] for at in range(0, len(strings), _CHUNK))
-        return np.concatenate([hash_all(function, path_of, chunk) for chunk in chunks])
-    words, starts, sizes = _packed(strings)
-    paths, hashes = path_of(sizes), np.empty(len(strings), np.uint64)
-    if paths.min() == paths.max():
-        return function(_ManyStrings(words, starts, sizes))
-    for path in np.bincount(paths).nonzero()[0]:
-        rows = (paths == path).nonzero()[0]
-        if len(rows) < _FEW:
-            hashes[rows] = [function(OneString(strings[row])) for row in rows.tolist()]
+        return np.concatenate([*map(self.of_strings, chunks)])
+
+    def of_packed(self, strings: Packed) -> np.ndarray:
+        data, starts, ends = strings
+        if len(starts) < _FEW:
+            return self._one_by_one(strings)
+        words = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
+        hashes = np.empty(len(starts), np.uint64)
+        if self.each.earns(self.cost * (len(data) // len(starts) + len(data) // _BYTES_PER_STEP)):
+            self.each(words, starts, ends, hashes, *self._keys(np.uint64))
         else:
-            hashes[rows] = function(_ManyStrings(words, starts[rows], sizes[rows]))
-    return hashes
+            self._by_paths(words, strings, hashes)
+        return hashes
 
+    def _by_paths(self, words: np.ndarray, strings: Packed, hashes: np.ndarray) -> None:
+        sizes = strings.ends - strings.starts
+        shortest, longest = self.path_of(sizes.take([sizes.argmin(), sizes.argmax()])).tolist()
+        groups: list[slice | np.ndarray] = [slice(None)]
+        if shortest != longest:
+            paths = self.path_of(sizes)
+            groups = [(paths == path).nonzero()[0] for path in np.bincount(paths).nonzero()[0]]
+        for rows in groups:
+            starts, ends, size = strings.starts[rows], strings.ends[rows], sizes[rows]
+            if len(size) < _FEW:
+                hashes[rows] = self._one_by_one(Packed(strings.data, starts, ends))
+            else:
+                given = starts, ends, size.view(np.uint64), size.item(0)
+                hashes[rows] = self.body(words, *given, *self._keys(int))
 
-def _packed(strings: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Join the strings, and find where each lies."""
-    data = b"\0".join(strings) + bytes(9)
-    # Finding the separators is much quicker than asking each string for its length.
-    is_zero = np.frombuffer(data, np.uint8)[:-8] == 0
-    if np.count_nonzero(is_zero) == len(strings):
-        ends = is_zero.nonzero()[0]
-    else:
-        ends = (np.fromiter(map(len, strings), np.int64, len(strings)) + 1).cumsum() - 1
-    starts = np.concatenate([[0], ends[:-1] + 1])
-    return unaligned(data, "<u8"), starts, ends - starts
+    def _one_by_one(self, strings: Packed) -> np.ndarray:
+        spans = zip(strings.starts.tolist(), strings.ends.tolist())
+        return self.of_strings([strings.data[start:end].tobytes() for start, end in spans])
+
+    def _keys(self, kind: Callable[[int], Word]) -> list[tuple[Word, ...]]:
+        return [tuple(map(kind, self.key))] if self.key else []

@@ -7,10 +7,12 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+GOLDEN_RATIO = 0x9E3779B97F4A7C15
+"""The high bits of its multiples are a hash that keeps the integers of a range apart."""
+
 # A table is never cleared, so one of this size costs only the slots that are used.
 _FREE_SLOTS = 1 << 16
 _SLOTS_PER_KEY = 8
-_GOLDEN_RATIO = np.array(0x9E3779B97F4A7C15, np.uint64)
 
 
 def numbered(keys: np.ndarray | Sequence[Hashable]) -> tuple[np.ndarray, np.ndarray]:
@@ -22,13 +24,6 @@ def numbered(keys: np.ndarray | Sequence[Hashable]) -> tuple[np.ndarray, np.ndar
         return distinct, places
     places[distinct] = np.arange(len(distinct))
     return distinct, places.take(firsts)
-
-
-def slots_of(keys: np.ndarray, bits: int) -> np.ndarray:
-    """Spread int64 keys over `2**bits` slots by Fibonacci hashing, which keeps a range apart."""
-    products = keys.view(np.uint64) * _GOLDEN_RATIO
-    products >>= 64 - bits
-    return products.view(np.int64)
 
 
 def _first_places(keys: np.ndarray | Sequence[Hashable], places: np.ndarray) -> np.ndarray:
@@ -44,7 +39,8 @@ def _first_places(keys: np.ndarray | Sequence[Hashable], places: np.ndarray) -> 
     if (largest := unsigned.item(unsigned.argmax())) < _FREE_SLOTS + _SLOTS_PER_KEY * len(keys):
         return _first_in_slot(keys, largest + 1, places)
     bits = (_SLOTS_PER_KEY * len(keys)).bit_length() - 1
-    firsts = _first_in_slot(slots_of(keys, bits), 1 << bits, places)
+    slots = (unsigned * GOLDEN_RATIO >> 64 - bits).view(np.int64)
+    firsts = _first_in_slot(slots, 1 << bits, places)
     if len(displaced := (keys.take(firsts) != keys).nonzero()[0]):
         firsts[displaced] = displaced.take(_by_sorting(keys.take(displaced)))
     return firsts

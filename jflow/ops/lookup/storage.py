@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import threading
 from typing import Any
@@ -14,15 +13,20 @@ from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
 from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape, scalar, show
+from jflow.ops.arrays.appearances import numbered
+from jflow.ops.arrays.combining import put_rows
 from jflow.ops.lookup import buckets
-from jflow.ops.lookup.buckets import Key
+from jflow.ops.lookup.indexes import ABSENT, Index, new_index
 from jflow.ops.queues.kernels import handle_shape
+
+_LEAST_COMPACTED = 256
 
 
 class Table:
-    """A dictionary from each key to its row in an array of values.
+    """An index from each key to its row in an array of values, whose last row is spare.
 
-    One that is static is filled exactly once, and cannot be read before.
+    A key that is removed keeps its row, until half of all rows are such. A table that is static is
+    filled exactly once, and cannot be read before.
     """
 
     def __init__(self, op: Operation, reserved: tuple[Array, ...]) -> None:
@@ -30,40 +34,54 @@ class Table:
         self.key_dtype, self.value_dtype = op._attrs["key_dtype"], op._attrs["value_dtype"]
         self._key_shape = reserved[0].shape if reserved else ()
         self._value_shape = op._attrs.get("value_shape", ())
-        self._reserved = {key for marker in reserved for key in self._keys(marker)}
-        self._rows: dict[Key, int] | None = None if self.is_static else {}
-        self._values = np.empty((0, *self._value_shape), self.value_dtype._numpy)
-        self._free: list[int] = []
+        self._key_width = math.prod(self._key_shape)
+        self._reserved = [self._keys(marker).copy() for marker in reserved]
+        self._is_ready = not self.is_static
+        self._adopt(self._new_index(), self._spare_rows(1))
         self._lock = threading.Lock()
+
+    def _new_index(self) -> Index:
+        return new_index(self.key_dtype._numpy, self._key_width)
+
+    def _spare_rows(self, count: int) -> np.ndarray:
+        return np.empty((count, *self._value_shape), self.value_dtype._numpy)
+
+    def _adopt(self, index: Index, values: np.ndarray) -> None:
+        self._index, self._values = index, values
+        self._is_removed, self._removed = np.zeros(len(values), bool), 0
 
     @property
     def size(self) -> int:
-        return len(self._rows or ())
+        with self._lock:
+            return len(self._index) - self._removed
 
-    @property
-    def rows(self) -> dict[Key, int]:
-        if self._rows is None:
+    def _require_ready(self) -> None:
+        if not self._is_ready:
             message = (
                 f"cannot read '{self.name}'. Table not initialized.\n"
                 "Run tf.tables_initializer() first."
             )
             raise errors.FailedPreconditionError(None, None, message)
-        return self._rows
 
-    def _keys(self, keys: Array) -> list[Any]:
+    def _keys(self, keys: Array) -> np.ndarray:
+        """Give a matrix with a row for each key."""
         _check_dtype("keys", keys, self.key_dtype)
-        if not self._key_shape:
-            return keys.ravel().tolist()
-        if keys.shape[-len(self._key_shape) :] != self._key_shape:
+        if self._key_shape and keys.shape[-len(self._key_shape) :] != self._key_shape:
             shapes = f"{show(self._key_shape)}, but was given {show(keys.shape)}"
             raise errors.invalid(f"needs keys that end in the shape of the empty_key, {shapes}.")
-        return list(map(tuple, keys.reshape(-1, math.prod(self._key_shape)).tolist()))
+        return keys.reshape(-1, self._key_width)
 
-    def _usable_keys(self, keys: Array) -> list[Any]:
-        listed = self._keys(keys)
-        if self._reserved and not self._reserved.isdisjoint(listed):
-            raise errors.invalid("cannot use the table's empty_key or deleted_key as a key.")
-        return listed
+    def _are_reserved(self, keys: np.ndarray) -> np.ndarray:
+        empty, *deleted = ((keys == marker).all(1) for marker in self._reserved)
+        return empty | deleted[0] if deleted else empty
+
+    def _rows_of(self, keys: np.ndarray) -> np.ndarray:
+        self._require_ready()
+        rows = self._index.find(keys)
+        if self._reserved and len(absent := (rows == ABSENT).nonzero()[0]):  # noqa: SIM102
+            if np.count_nonzero(self._are_reserved(keys.take(absent, 0))):
+                raise errors.invalid("cannot use the table's empty_key or deleted_key as a key.")
+        return rows
 
     def _shape_for(self, keys: Array) -> Shape:
         return keys.shape[: keys.ndim - len(self._key_shape)] + self._value_shape
@@ -82,80 +100,93 @@ class Table:
         if default.shape != self._value_shape:
             shapes = f"{show(self._value_shape)} like the table's values, not {show(default.shape)}"
             raise errors.invalid(f"needs a default_value of shape {shapes}.")
-        fallback, listed = self._as_rows(default), self._usable_keys(keys)
+        _check_dtype("values", default, self.value_dtype)
+        matrix = self._keys(keys)
         with self._lock:
-            rows = self._rows_of(listed)
-            if not len(self._values):
-                return fallback.repeat(len(rows), 0).reshape(self._shape_for(keys))
-            found = self._values.take(rows, 0)
-        found[rows < 0] = fallback
-        return found.reshape(self._shape_for(keys))
-
-    def _rows_of(self, keys: list[Key]) -> np.ndarray:
-        return np.fromiter(map(self.rows.get, keys, itertools.repeat(-1)), np.intp, len(keys))
+            rows = self._rows_of(matrix)
+            if self._removed:
+                rows[self._is_removed.take(rows)] = ABSENT
+            self._values[ABSENT:] = default
+            return self._values.take(rows, 0).reshape(self._shape_for(keys))
 
     def insert(self, keys: Array, values: Array) -> None:
         if values.shape != self._shape_for(keys):
             raise errors.invalid(
                 f"needs values of shape {show(self._shape_for(keys))}, not {show(values.shape)}."
             )
-        listed, values = self._usable_keys(keys), self._as_rows(values)
+        matrix, values = self._keys(keys), self._as_rows(values)
         with self._lock:
-            rows = self._rows_of(listed)
-            if len(absent := (rows < 0).nonzero()[0]):
-                new = [listed[index] for index in absent.tolist()]
-                self._add(list(dict.fromkeys(new)))
-                rows[absent] = self._rows_of(new)
-            self._values[rows] = values
+            rows = self._rows_of(matrix)
+            if self._removed:
+                self._removed -= self._mark(rows, is_removed=False)
+            if len(absent := (rows == ABSENT).nonzero()[0]):
+                self._make_room(len(self._index) + len(absent))
+                rows[absent] = self._index.add(matrix.take(absent, 0))
+            put_rows(self._values, rows, values)
 
-    def _add(self, keys: list[Key]) -> None:
-        if len(self._free) < len(keys):
-            old, more = len(self._values), max(len(keys), len(self._values) // 2)
-            self._values = np.concatenate(
-                [self._values, np.empty_like(self._values, shape=(more, *self._value_shape))]
-            )
-            self._free += range(old + more - 1, old - 1, -1)
-        self.rows.update(zip(keys, reversed(self._free)))
-        del self._free[-len(keys) :]
+    def _make_room(self, count: int) -> None:
+        if count >= len(self._values):
+            more = count + 1 - len(self._values) // 2
+            self._values = np.concatenate([self._values, self._spare_rows(more)])
+            self._is_removed = np.concatenate([self._is_removed, np.zeros(more, bool)])
+
+    def _mark(self, rows: np.ndarray, is_removed: bool) -> int:
+        """Say of some rows whether they are removed, and count those for which that is news."""
+        changed = rows[(rows != ABSENT) & (self._is_removed.take(rows) != is_removed)]
+        self._is_removed[changed] = is_removed
+        return len(numbered(changed)[0])
 
     def remove(self, keys: Array) -> None:
         with self._lock:
-            rows = (self.rows.pop(key, None) for key in self._usable_keys(keys))
-            self._free += [row for row in rows if row is not None]
+            self._removed += self._mark(self._rows_of(self._keys(keys)), is_removed=True)
+            if self._removed > max(len(self._index) // 2, _LEAST_COMPACTED):
+                self._adopt(*self._indexed(*self._entries(), "its keys"))
 
     def fill(self, keys: Array, values: Array, source: str = "its keys") -> None:
         """Replace the contents. A static table accepts again only what it already has."""
-        listed, values = self._keys(keys), self._as_rows(values).copy()
-        if len(listed) != len(values):
-            raise errors.invalid(f"has {len(listed)} keys but {len(values)} values.")
-        rows = dict(zip(listed, range(len(listed))))
-        if self.is_static and len(rows) < len(listed):
-            for key, value in zip(listed, values.tolist()):
-                if (last := values.item(rows[key])) != value:
-                    message = (
-                        f"found the key {key!r} twice in {source}, with the values {value!r} and "
-                        f"{last!r}.\nList each key once."
-                    )
-                    raise errors.FailedPreconditionError(None, None, message)
-        # A dense table is saved with its unused buckets.
-        for key in self._reserved:
-            rows.pop(key, None)
+        matrix, values = self._keys(keys), self._as_rows(values)
+        if len(matrix) != len(values):
+            raise errors.invalid(f"has {len(matrix)} keys but {len(values)} values.")
+        if self._reserved:  # A dense table is saved with its unused buckets.
+            is_used = ~self._are_reserved(matrix)
+            matrix, values = matrix[is_used], values[is_used]
+        index, stored = self._indexed(matrix, values, source)
         with self._lock:
-            is_filled = self.is_static and self._rows is not None
-            if is_filled and _entries(rows, values) != _entries(self.rows, self._values):
+            if self.is_static and self._is_ready and not self._holds(matrix, values, len(index)):
                 message = f"cannot fill '{self.name}', which was initialized with different data."
                 raise errors.FailedPreconditionError(None, None, message)
-            self._rows, self._values, self._free = rows, values, []
+            self._adopt(index, stored)
+            self._is_ready = True
+
+    def _indexed(
+        self, keys: np.ndarray, values: np.ndarray, source: str
+    ) -> tuple[Index, np.ndarray]:
+        index = self._new_index()
+        rows, stored = index.add(keys), self._spare_rows(len(index) + 1)
+        put_rows(stored, rows, values)
+        if self.is_static and len(index) < len(keys):
+            for at in (stored.take(rows) != values).nonzero()[0][:1]:
+                message = (
+                    f"found the key {keys.item(at)!r} twice in {source}, with the values "
+                    f"{values.item(at)!r} and {stored.item(rows[at])!r}.\nList each key once."
+                )
+                raise errors.FailedPreconditionError(None, None, message)
+        return index, stored
+
+    def _holds(self, keys: np.ndarray, values: np.ndarray, count: int) -> bool:
+        rows = self._index.find(keys)
+        is_alike = count == len(self._index) and ABSENT not in rows
+        return is_alike and np.array_equal(self._values.take(rows), values)
+
+    def _entries(self) -> tuple[np.ndarray, np.ndarray]:
+        rows = (~self._is_removed[: len(self._index)]).nonzero()[0]
+        return self._index.keys().take(rows, 0), self._values.take(rows, 0)
 
     def export(self) -> list[Array]:
         with self._lock:
-            keys = np.array(list(self.rows), self.key_dtype._numpy)
-            values = self._values.take(list(self.rows.values()), 0)
+            self._require_ready()
+            keys, values = self._entries()
         return [keys.reshape(len(values), *self._key_shape), values]
-
-
-def _entries(rows: dict[Key, int], values: np.ndarray) -> dict[Key, object]:
-    return dict(zip(rows, values.take(list(rows.values()), 0).tolist()))
 
 
 class DenseTable(Table):

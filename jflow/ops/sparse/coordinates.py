@@ -14,6 +14,7 @@ from jflow.graph.context import Array, Context
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor
 from jflow.ops.arrays.combining import combine_at
+from jflow.ops.arrays.gathering import is_surely_in_range
 
 
 def as_sparse(value: Any) -> SparseTensor:
@@ -68,6 +69,10 @@ def check_bounds(cx: Context, indices: Array, dense_shape: Array) -> None:
             f"{dense_shape.tolist()}.\nCount indices from 0, and make dense_shape large enough."
         )
 
+    if not cx.traced and all(
+        is_surely_in_range(cx, column, size) for column, size in zip(indices.T, dense_shape.tolist())
+    ):
+        return
     # Viewed as unsigned, a negative index is too large. Whole columns are what NumPy is quick at.
     unsigned = indices.view(f"u{indices.dtype.itemsize}")
     for axis in range(indices.shape[1]):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import functools
-from typing import Any
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,11 +18,13 @@ from jflow.graph.tensor import Tensor
 from jflow.ops.arrays.stable_order import stable_order
 from jflow.ops.maths.casts import cast
 from jflow.ops.sparse import coordinates
-from jflow.ops.strings.hashing import fingerprints
+from jflow.ops.strings.hashing import fingerprints, in_buckets
 
 DEFAULT_HASH_KEY = 0xDECAFCAFFE
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7800)
-_MULTIPLIER = np.uint64(0xC6A4A7935BD1E995)
+# NumPy takes an array of no dimensions sooner than a scalar.
+_MULTIPLIER, _FOLDED_BITS = np.array(0xC6A4A7935BD1E995, np.uint64), np.array(47, np.uint64)
+_SEPARATOR = np.array(b"_X_", object)
 
 
 def sparse_cross(inputs: Any, name: str | None = None) -> SparseTensor:
@@ -99,32 +102,71 @@ def _sparse_cross(
     hash_key: int | None = None,
 ) -> list[Array]:
     columns = [_by_example(cx, *sparse) for sparse in zip(*lists[:3])]
-    columns += [(np.full(len(dense), dense.shape[1]), dense.ravel()) for dense in lists[3]]
-    batches = sorted({len(counts) for counts, _ in columns})
+    columns += [_Column(len(dense), dense.shape[1], dense.ravel()) for dense in lists[3]]
+    batches = sorted({column.batch for column in columns})
     cx.require(len(batches) == 1, f"needs inputs with one batch size, but got {batches}.")
-    totals = np.prod([counts for counts, _ in columns], 0)
-    examples, places = np.arange(len(totals)).repeat(totals), coordinates.places_in_runs(totals)
-    # A combination's place is a number with a digit for each input, the last varying fastest.
-    factors, rest = [], places
-    for counts, values in reversed(columns):
-        rest, digits = np.divmod(rest, counts[examples])
-        encoded = _hashes(values) if hashed_output else _texts(values)
-        factors.append(encoded[(counts.cumsum() - counts)[examples] + digits])
-    if hashed_output:
-        crossed = _combine_hashes(factors[::-1], hash_key, num_buckets)
+    totals = math.prod([column.counts for column in columns])
+    if isinstance(totals, int):
+        indices = np.empty((batches[0], totals, 2), np.int64)
+        indices[..., 0], indices[..., 1] = np.arange(batches[0])[:, None], np.arange(totals)
+        indices, shape = indices.reshape(-1, 2), np.array([batches[0], totals * any(batches)])
     else:
-        crossed = np.array([b"_X_".join(row) for row in zip(*factors[::-1])], object)
-    return [
-        np.stack([examples, places], 1),
-        crossed,
-        np.array([len(totals), totals.max(initial=0)], np.int64),
-    ]
+        indices, shape = coordinates.left_aligned(totals)
+    if not hashed_output:
+        texts = [_texts(column.values) for column in columns]
+        texts[1:] = [_SEPARATOR + each for each in texts[1:]]
+        return [indices, _combined(columns, totals, texts, np.add), shape]
+    factors = [_hashes(column.values) for column in columns]
+    mix = _mix_without_key if hash_key is None else _mix
+    if hash_key is not None:
+        factors = [_fold(factor * _MULTIPLIER) * _MULTIPLIER ^ _MULTIPLIER for factor in factors]
+    start = np.array([DEFAULT_HASH_KEY if hash_key is None else hash_key % 2**64], np.uint64)
+    factors[0] = mix(start, factors[0])
+    hashes = _combined(columns, totals, factors, mix)
+    return [indices, in_buckets(hashes, num_buckets or 2**63 - 1), shape]
 
 
-def _by_example(cx: Context, indices: Array, values: Array, shape: Array) -> tuple[Array, Array]:
+class _Column(NamedTuple):
+    """An input's values in order of example. `counts` is one number if all have as many."""
+
+    batch: int
+    counts: np.ndarray | int
+    values: np.ndarray
+
+
+def _by_example(cx: Context, indices: Array, values: Array, shape: Array) -> _Column:
     coordinates.check_bounds(cx, indices[:, :1], shape[:1])
-    counts = np.bincount(indices[:, 0], minlength=coordinates.known_sizes(shape)[0])
-    return counts, values[stable_order(indices[:, 0])]
+    examples, batch = indices[:, 0], coordinates.known_sizes(shape)[0]
+    if np.count_nonzero(examples[1:] < examples[:-1]):
+        values = values.take(stable_order(examples))
+    counts = np.bincount(examples, minlength=batch)
+    return _Column(batch, 1 if np.count_nonzero(counts) == batch == len(values) else counts, values)
+
+
+def _combined(
+    columns: list[_Column],
+    totals: np.ndarray | int,
+    factors: list[np.ndarray],
+    combine: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> np.ndarray:
+    """Join a factor of each column in every way within an example, the last varying fastest."""
+    if isinstance(totals, int):
+        found, batch = factors[0], columns[0].batch
+        for factor in factors[1:] if batch else ():
+            found = combine(found.reshape(batch, -1, 1), factor.reshape(batch, 1, -1))
+        return found.ravel()
+    found = examples = totals.nonzero()[0]
+    for number, ((batch, counts, _), factor) in enumerate(zip(columns, factors)):
+        picks = examples
+        if isinstance(counts, np.ndarray) or counts != 1:
+            counts = np.full(batch, counts)
+            repeats = counts.take(examples)
+            origins = np.arange(len(examples)).repeat(repeats)
+            picks = (counts.cumsum().take(examples) - repeats.cumsum()).take(origins)
+            picks += np.arange(len(picks))
+            examples, found = examples.take(origins), found.take(origins)
+        found = combine(found, factor.take(picks)) if number else factor.take(picks)
+    return found
 
 
 def _texts(values: np.ndarray) -> np.ndarray:
@@ -132,24 +174,19 @@ def _texts(values: np.ndarray) -> np.ndarray:
 
 
 def _hashes(values: np.ndarray) -> np.ndarray:
-    return fingerprints(values) if values.dtype == object else values.astype(np.uint64)
+    return fingerprints(values) if values.dtype == object else values.view(np.uint64)
 
 
-def _mix(result: np.ndarray, factor: np.ndarray) -> np.ndarray:
-    def fold(x: np.ndarray) -> np.ndarray:
-        return x ^ x >> np.uint64(47)
+def _fold(x: np.ndarray) -> np.ndarray:
+    x ^= x >> _FOLDED_BITS
+    return x
 
-    result = result ^ _MULTIPLIER ^ fold(factor * _MULTIPLIER) * _MULTIPLIER
-    return fold(fold(result * _MULTIPLIER) * _MULTIPLIER)
+
+def _mix(result: np.ndarray, scrambled: np.ndarray) -> np.ndarray:
+    return _fold(_fold((result ^ scrambled) * _MULTIPLIER) * _MULTIPLIER)
 
 
 def _mix_without_key(result: np.ndarray, factor: np.ndarray) -> np.ndarray:
     """The weaker mixing of contrib's first op, whose shift keeps the sign."""
     shifted = (result.view(np.int64) >> 4).view(np.uint64)
-    return result ^ (factor + _GOLDEN_RATIO + (result << np.uint64(10)) + shifted)
-
-
-def _combine_hashes(factors: list[np.ndarray], key: int | None, buckets: int) -> np.ndarray:
-    start = np.full(len(factors[0]), DEFAULT_HASH_KEY if key is None else key % 2**64, np.uint64)
-    result = functools.reduce(_mix_without_key if key is None else _mix, factors, start)
-    return (result % np.uint64(buckets or 2**63 - 1)).astype(np.int64)
+    return result ^ (factor + _GOLDEN_RATIO + (result << 10) + shifted)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
 from typing import Any
 
 import numpy as np
 
-from jflow.formats import fingerprint as farmhash
-from jflow.formats import hashes
+from jflow.formats.fingerprint import FARMHASH
+from jflow.formats.hashes import MURMUR, siphash
+from jflow.formats.packed_strings import PADDING, Packed
+from jflow.formats.words import Hash
 from jflow.graph import raw, shape_rules
 from jflow.graph.arguments import renamed
 from jflow.graph.context import Array, Context
@@ -19,39 +21,64 @@ from jflow.ops.strings.elements import quoted
 
 no_gradient("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong")
 
+_LEAST_DIVIDED = 512
 
-class _Remembered(dict[bytes, int]):
+
+class _Remembered(dict[bytes, bytes]):
     """The hashes of recent short strings, for batches that are too small to be hashed quickly."""
 
-    _LONGEST, _MOST, _LARGEST_BATCH = 128, 1 << 17, 256
+    _LONGEST, _MOST, _LARGEST_BATCH, _MOST_ADDED = 128, 1 << 17, 2048, 64
 
-    def __init__(self, for_many: Callable[[list[bytes]], np.ndarray]) -> None:
-        self._for_many = for_many
+    def __init__(self, function: Hash) -> None:
+        self._hash = function
 
     def of(self, x: Array) -> np.ndarray:
         strings = x.ravel().tolist()
         if len(strings) > self._LARGEST_BATCH:
-            return self._for_many(strings).reshape(x.shape)
+            return self._hash.of_strings(strings).reshape(x.shape)
+        if len(strings) > self._MOST_ADDED and self.keys().isdisjoint(strings[-3:]):
+            return self._learn(strings, len(strings) // 32).reshape(x.shape)
+        known = [*map(self.get, strings)]
         try:
-            return np.array(list(map(self.get, strings)), np.uint64).reshape(x.shape)
+            found = np.frombuffer(bytearray().join(known), np.uint64)  # type: ignore[arg-type]
         except TypeError:  # One of them is new.
-            found = self._for_many(strings)
-        if len(self) >= self._MOST:
-            self.clear()
-        self.update(pair for pair in zip(strings, found.tolist()) if len(pair[0]) <= self._LONGEST)
+            found = self._completed(strings, known)
         return found.reshape(x.shape)
 
+    def _completed(self, strings: list[bytes], known: list[bytes | None]) -> np.ndarray:
+        new = [at for at, each in enumerate(known) if each is None]
+        found = np.frombuffer(bytearray().join([each or bytes(8) for each in known]), np.uint64)
+        found[new] = self._learn([strings[at] for at in new], self._MOST_ADDED)
+        return found
 
-_FINGERPRINTS, _MURMURS = _Remembered(farmhash.fingerprints), _Remembered(hashes.murmurs)
+    def _learn(self, strings: list[bytes], count: int) -> np.ndarray:
+        """Hash the strings, and remember only the first few, since none may come again."""
+        found = self._hash.of_strings(strings)
+        if len(self) >= self._MOST:
+            self.clear()
+        pairs = zip(strings, found[:count].view("V8").tolist())
+        self.update([pair for pair in pairs if len(pair[0]) <= self._LONGEST])
+        return found
+
+
+_FINGERPRINTS, _MURMURS = _Remembered(FARMHASH), _Remembered(MURMUR)
+
+
+@functools.lru_cache(8)
+def _siphashes(key: tuple[int, ...]) -> _Remembered:
+    return _Remembered(siphash(key))
 
 
 def fingerprints(x: Array) -> np.ndarray:
     return _FINGERPRINTS.of(x)
 
 
-def _buckets(found: np.ndarray, count: int) -> Array:
+def in_buckets(hashes: np.ndarray, count: int) -> Array:
+    """Give unsigned hashes modulo `count`, as int64."""
+    if hashes.size < _LEAST_DIVIDED:
+        return np.asarray(hashes % count).view(np.int64)
     # NumPy divides by a constant far faster than it takes a remainder.
-    return np.asarray(found - found // np.uint64(count) * np.uint64(count)).view(np.int64)
+    return (hashes - hashes // count * count).view(np.int64)
 
 
 def string_to_hash_bucket_fast(
@@ -63,7 +90,7 @@ def string_to_hash_bucket_fast(
 
 @kernel("StringToHashBucketFast", shape=unchanged, elementwise=True)
 def _fast_buckets(cx: Context, x: Array, *, num_buckets: int) -> Array:
-    return _buckets(fingerprints(x), num_buckets)
+    return in_buckets(fingerprints(x), num_buckets)
 
 
 def string_to_hash_bucket(
@@ -79,7 +106,7 @@ def string_to_hash_bucket(
 
 @kernel("StringToHashBucket", shape=unchanged, elementwise=True)
 def _legacy_buckets(cx: Context, x: Array, *, num_buckets: int) -> Array:
-    return _buckets(_MURMURS.of(x), num_buckets)
+    return in_buckets(_MURMURS.of(x), num_buckets)
 
 
 def string_to_hash_bucket_strong(
@@ -92,7 +119,7 @@ def string_to_hash_bucket_strong(
 @kernel("StringToHashBucketStrong", shape=unchanged, elementwise=True)
 def _strong_buckets(cx: Context, x: Array, *, num_buckets: int, key: tuple[int, ...]) -> Array:
     cx.require(len(key) == 2, f"needs a key of two integers, not {list(key)}.")
-    return _buckets(hashes.siphashes(x.ravel().tolist(), key).reshape(x.shape), num_buckets)
+    return in_buckets(_siphashes(tuple(key)).of(x), num_buckets)
 
 
 def fingerprint(
@@ -113,5 +140,11 @@ def _fingerprint(cx: Context, data: Array, method: Array) -> Array:
     cx.require(method == b"farmhash64", f"knows only 'farmhash64', not {quoted(method.item())}.")
     rows = fingerprints(data) if data.dtype == object else data
     if data.dtype != object or data.size != len(data):
-        rows = farmhash.fingerprints([row.tobytes() for row in rows])
+        rows = FARMHASH.of_packed(_packed_rows(rows))
     return rows.reshape(-1, 1).view(np.uint8)
+
+
+def _packed_rows(rows: np.ndarray) -> Packed:
+    data = np.frombuffer(rows.tobytes() + bytes(1 + PADDING), np.uint8)
+    bounds = np.arange(len(rows) + 1) * (rows.nbytes // max(len(rows), 1))
+    return Packed(data, bounds[:-1], bounds[1:])
