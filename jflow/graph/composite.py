@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from jflow.graph import defaults, dtypes, raw, shape_rules, static
@@ -87,6 +87,7 @@ class IndexedSlices(ValuesComposite):
     """Some rows of a larger tensor, which is zero elsewhere: the gradient of a gather."""
 
     _value_type = IndexedSlicesValue
+    _unsummed: IndexedSlices | None = None
 
     def __init__(self, values: Any, indices: Any, dense_shape: Any = None) -> None:
         self.values, self.indices, self.dense_shape = values, indices, dense_shape
@@ -99,12 +100,27 @@ class IndexedSlices(ValuesComposite):
     def device(self) -> str:
         return self.values.device
 
+    @property
+    def _terms(self) -> IndexedSlices:
+        """The same tensor in its cheapest form, in which rows may repeat that here do not."""
+        return self._unsummed or self
+
     def __neg__(self) -> IndexedSlices:
         return IndexedSlices(-self.values, self.indices, self.dense_shape)
 
     def __str__(self) -> str:
         shape = "" if self.dense_shape is None else f", dense_shape={self.dense_shape}"
         return f"IndexedSlices(indices={self.indices}, values={self.values}{shape})"
+
+
+def linear_in_slices(
+    function: Callable[[Sequence[IndexedSlices]], IndexedSlices], parts: Sequence[IndexedSlices]
+) -> IndexedSlices:
+    """Apply a function that adds or scales slices, both to them and to their `_terms`."""
+    result = function(parts)
+    if any(part._unsummed for part in parts):
+        result._unsummed = function([part._terms for part in parts])
+    return result
 
 
 class SparseTensor(ValuesComposite):
@@ -150,7 +166,7 @@ def _densify(value: IndexedSlices, dtype: Any = None, name: Any = None, as_ref: 
     if value.dense_shape is None:
         raise ValueError(f"Cannot make a tensor from IndexedSlices without dense_shape: {value}")
     shape = convert(value.dense_shape)
-    dense = raw.UnsortedSegmentSum(value.values, value.indices, shape[0], name=name)
+    dense = raw.UnsortedSegmentSum(value._terms.values, value._terms.indices, shape[0], name=name)
     sizes = static.partial_value(shape)
     if sizes is not None and shape_rules.compatible(dense._shape, tuple(sizes)):
         dense.set_shape(sizes)

@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 from jflow.graph import collector
 from jflow.ir.blocks import Block
 from jflow.ir.verifier import verify
+from jflow.passes.bags import fuse_bags
 from jflow.passes.collectives import fuse_collectives
 from jflow.passes.common_subexpressions import merge_common_subexpressions
 from jflow.passes.constant_folding import fold_constants
@@ -42,6 +43,7 @@ PLAN: dict[str, Pass] = {
     REPLICATE: batch_replicas,
     "hoist": hoist_products,
     "pad": pad_partitions,
+    "bags": fuse_bags,
     "exchange": fuse_collectives,
 }
 """For every plan. A pass that changes results belongs here, so that all runs agree."""

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from jflow.graph import dtypes, nest, raw
-from jflow.graph.composite import IndexedSlices
+from jflow.graph.composite import IndexedSlices, linear_in_slices
 from jflow.graph.conversion import convert
 from jflow.graph.defaults import get_default_graph
 from jflow.graph.dtypes import DType
@@ -25,7 +25,7 @@ from jflow.train.checkpoints.object_graph import Trackable
 
 def all_finite(grads: Iterable[Gradient | None]) -> Tensor:
     """A sparse gradient is judged by its rows, and is never made dense."""
-    given = (g.values if isinstance(g, IndexedSlices) else g for g in grads if g is not None)
+    given = (g._terms.values if isinstance(g, IndexedSlices) else g for g in grads if g is not None)
     verdicts = [reductions.reduce_all(raw.IsFinite(values)) for values in given]
     return reductions.reduce_all(convert(verdicts, dtypes.bool))
 
@@ -33,7 +33,11 @@ def all_finite(grads: Iterable[Gradient | None]) -> Tensor:
 def times(x: Any, factor: Tensor) -> Any:
     """Scale a tensor, or the rows of a sparse gradient."""
     if isinstance(x, IndexedSlices):
-        return IndexedSlices(times(x.values, factor), x.indices, x.dense_shape)
+
+        def scaled(parts: Sequence[IndexedSlices]) -> IndexedSlices:
+            return IndexedSlices(times(parts[0].values, factor), parts[0].indices, x.dense_shape)
+
+        return linear_in_slices(scaled, [x])
     return x * casts.cast(factor, x.dtype.base_dtype)
 
 

@@ -25,6 +25,7 @@ from jflow.graph.scopes import (
 )
 from jflow.graph.tensor import Tensor
 from jflow.ops import basic
+from jflow.ops.arrays.gathering import summed_by_row
 from jflow.ops.gradients import backprop
 from jflow.ops.variables.variable import Variable
 from jflow.train import slots
@@ -285,6 +286,7 @@ class Optimizer(UpdateRule):
         resource = slots.is_resource(var)
         if isinstance(grad, IndexedSlices):
             refuse_constraint(var)
+            grad = grad._terms
             if resource:
                 return self._resource_apply_sparse_duplicate_indices(grad.values, var, grad.indices)
             return self._apply_sparse_duplicate_indices(grad, var)
@@ -316,8 +318,8 @@ def constrained(var: Variable, update: Update) -> Update | Tensor:
 
 
 def _deduplicate_indexed_slices(values: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
-    distinct, places = raw.Unique(indices)
-    return raw.UnsortedSegmentSum(values, places, raw.Size(distinct)), distinct
+    summed = summed_by_row(IndexedSlices(values, indices))
+    return summed.values, summed.indices
 
 
 def _var_key(var: Any) -> tuple[Graph, str | Operation]:

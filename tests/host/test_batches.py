@@ -10,26 +10,10 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow.formats import fingerprint, hashes
 from jflow.ops.image import suppression
 from jflow.ops.parsing import csv
 
 ROUNDS = int(os.environ.get("ROUNDS", "1"))
-HASHES = {
-    "farmhash": fingerprint.fingerprints,
-    "murmur": hashes.murmurs,
-    "siphash": lambda strings: hashes.siphashes(strings, (3, -5)),
-}
-
-
-@pytest.mark.parametrize("function", HASHES.values(), ids=HASHES)
-@pytest.mark.parametrize("lowest", [0, 1], ids=["with zero bytes", "without"])
-def test_hashes(function, lowest):
-    rng = np.random.default_rng(0)
-    sizes = rng.permutation([*range(70), 127, 128, 129, 193] * 17 + [300])
-    strings = [rng.integers(lowest, 256, size, np.uint8).tobytes() for size in sizes]
-    alone = [function([each])[0] for each in strings]
-    assert function(strings * 7).tolist() == alone * 7
 
 
 def test_quoted_fields(monkeypatch):

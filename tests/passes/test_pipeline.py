@@ -32,11 +32,18 @@ def in_a_branch(x):
     return tf.cond(x[0, 0] > 0, lambda: x @ tf.transpose(inverse), lambda: x)
 
 
+BAGS = tf.SparseTensorValue([[2, 0], [0, 0], [0, 1]], [1, -1, 0], [3, 2])
 SHAPE = ["StridedSlice", "Greater"]
 REWRITES = {
     "stabilize": {
         "log of softmax": (lambda x: -tf.log(tf.nn.softmax(x)), ["LogSoftmax", "Neg"]),
         "argmax of a falling function": (lambda x: tf.argmax(-tf.exp(x)) + 1, ["ArgMin", "AddV2"]),
+    },
+    "bags": {
+        "a safe lookup": (
+            lambda x: tf.nn.safe_embedding_lookup_sparse(x, BAGS, combiner="sum", default_id=1),
+            ["Bags", "Unique", "GatherV2", "Size", "SparseSegmentSumWithNumSegments"],
+        ),
     },
     "fold": {
         "large work": (lambda x: x @ tf.matrix_inverse(MATRIX + tf.eye(40)), ["MatMul"]),

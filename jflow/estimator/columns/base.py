@@ -56,11 +56,18 @@ class Ids(NamedTuple):
     """The categories of each example, along the last axis. A negative id stands for none.
 
     They stay dense if the feature was, which keeps every shape in a step fixed, so that it
-    compiles as one program. Only sparse ids have weights.
+    compiles as one program. Weights have the same form as their ids.
     """
 
     ids: Any
-    weights: SparseTensor | None = None
+    weights: Any = None
+
+
+class Factor(NamedTuple):
+    """A matrix of values for a cross, and if any may be missing, which of them are there."""
+
+    values: Tensor
+    is_present: Tensor | None = None
 
 
 class CategoricalColumn(FeatureColumn):
@@ -74,6 +81,10 @@ class CategoricalColumn(FeatureColumn):
     def ids(self, features: Features) -> Ids:
         """Give the ids in whichever form is cheaper."""
         return self.sparse(features)
+
+    def factor(self, features: Features) -> Factor | None:
+        """Give the ids that `sparse` does in a dense form, if they have one."""
+        return None
 
     def sequence(self, features: Features) -> SparseTensor | None:
         return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 
 from jflow.estimator.columns.base import (
     CategoricalColumn,
+    Factor,
     Features,
     Ids,
     as_sparse,
@@ -81,6 +83,12 @@ class _KeyedColumn(CategoricalColumn):
         if isinstance(feature, SparseTensor):
             return self.sparse(features)
         return features.once(self, lambda: Ids(self._dense_ids(feature)))
+
+    def factor(self, features: Features) -> Factor | None:
+        feature = self._feature(features)
+        if isinstance(feature, SparseTensor):
+            return None
+        return Factor(self.ids(features).ids, is_present(feature))
 
     def _dense_ids(self, feature: Tensor) -> Tensor:
         return raw.SelectV2(is_present(feature), self._lookup(feature), -1)
@@ -257,16 +265,36 @@ class WeightedCategoricalColumn(_DerivedColumn):
     def parse_example_spec(self) -> dict[str, Any]:
         return {**super().parse_example_spec, self.weight_feature_key: VarLenFeature(self.dtype)}
 
-    def sparse(self, features: Features) -> Ids:
-        ids, weights = (
-            self.categorical_column.sparse(features).ids,
-            features[self.weight_feature_key],
-        )
+    def _weights(self, features: Features) -> Tensor | SparseTensor:
+        weights = features[self.weight_feature_key]
         if weights.dtype.base_dtype is not self.dtype:
             raise ValueError(f"The weights '{self.weight_feature_key}' must be {self.dtype.name}.")
-        is_sparse = isinstance(weights, SparseTensor)
-        values = weights.values if is_sparse else raw.GatherNd(weights, ids.indices)
+        return weights
+
+    def sparse(self, features: Features) -> Ids:
+        ids, weights = self.categorical_column.sparse(features).ids, self._weights(features)
+        values = (
+            weights.values
+            if isinstance(weights, SparseTensor)
+            else raw.GatherNd(weights, ids.indices)
+        )
         return Ids(ids, SparseTensor(ids.indices, cast(values, dtypes.float32), ids.dense_shape))
+
+    def ids(self, features: Features) -> Ids:
+        weights = self._weights(features)
+        if isinstance(weights, SparseTensor) or not (width := _width(weights)):
+            return self.sparse(features)
+        ids = self.categorical_column.ids(features).ids
+        if isinstance(ids, SparseTensor) or _width(ids) != width:
+            return self.sparse(features)
+        weights = raw.Reshape(cast(weights, dtypes.float32), raw.Shape(ids))
+        return Ids(ids, raw.SelectV2(ids >= 0, weights, 0))
+
+
+def _width(values: Tensor | SparseTensor) -> int | None:
+    """Count the columns of a dense matrix, if the graph knows them."""
+    shape = None if isinstance(values, SparseTensor) else values._shape
+    return shape[1] if shape is not None and len(shape) == 2 else None
 
 
 def weighted_categorical_column(
@@ -308,7 +336,27 @@ class CrossedColumn(CategoricalColumn):
             ]
             return Ids(sparse_cross_hashed(inputs, self.hash_bucket_size, self.hash_key))
 
-        return features.once(self, cross)
+        return features.once((self, "sparse"), cross)
+
+    def ids(self, features: Features) -> Ids:
+        # A cross takes its sparse inputs first, which those of columns would be.
+        leaves = sorted(self._leaves(), key=lambda key: isinstance(key, str))
+        found = [Factor(features[k]) if isinstance(k, str) else k.factor(features) for k in leaves]
+        factors = [factor for factor in found if factor is not None and _width(factor.values)]
+        if len(factors) < len(leaves):
+            return self.sparse(features)
+        return features.once(self, lambda: Ids(self._dense_ids(factors)))
+
+    def _dense_ids(self, factors: list[Factor]) -> Tensor:
+        inputs = [factor.values for factor in factors]
+        widths = [_width(values) or 0 for values in inputs]
+        ids = sparse_cross_hashed(inputs, self.hash_bucket_size, self.hash_key).values
+        ids = raw.Reshape(ids, [-1, *widths])
+        for axis, (_, mask) in enumerate(factors):
+            if mask is not None:
+                along = [size if at == axis else 1 for at, size in enumerate(widths)]
+                ids = raw.SelectV2(raw.Reshape(mask, [-1, *along]), ids, -1)
+        return raw.Reshape(ids, [-1, math.prod(widths)])
 
 
 def crossed_column(keys: Any, hash_bucket_size: int, hash_key: int | None = None) -> CrossedColumn:

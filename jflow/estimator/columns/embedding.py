@@ -19,7 +19,7 @@ from jflow.graph.eager import require_graph
 from jflow.graph.scopes import add_to_collection, get_collection
 from jflow.graph.tensor import Tensor
 from jflow.ops.maths.casts import cast
-from jflow.ops.nn.embeddings import embedding_lookup
+from jflow.ops.nn.embeddings import lookup_of_distinct
 from jflow.ops.sparse.construction import sparse_tensor_to_dense
 from jflow.ops.sparse.embeddings import safe_embedding_lookup_sparse
 from jflow.ops.variables.initializers import TruncatedNormal
@@ -33,16 +33,33 @@ def combined_rows(table: Any, found: Ids, combiner: str, max_norm: float | None 
         raise ValueError(f"combiner must be 'mean', 'sqrtn' or 'sum', not {combiner!r}.")
     if isinstance(found.ids, SparseTensor):
         return safe_embedding_lookup_sparse(table, *found, combiner, max_norm=max_norm)
+    ids, weights = found
+    is_used = ids >= 0
+    if weights is not None and combiner != "sum":
+        is_used &= weights > 0
+    shares = _shares(is_used, weights, "sum" if _is_single(ids) and weights is None else combiner)
+    if _is_single(ids):
+        ids = raw.Maximum(ids, 0) if weights is None else raw.SelectV2(is_used, ids, 0)
+        return lookup_of_distinct(table, raw.Squeeze(ids, squeeze_dims=[-1]), max_norm) * shares
     # Padding repeats one of the example's own ids, since some optimizers change every row that
     # was looked up, even by a gradient of zero.
-    is_used = found.ids >= 0
-    stand_in = raw.Maximum(raw.Max(found.ids, -1, keep_dims=True), 0)
-    ids = raw.SelectV2(is_used, found.ids, stand_in)
-    shares = raw.ExpandDims(cast(is_used, dtypes.float32), -1)
-    if combiner != "sum":
-        counts = raw.Maximum(raw.Sum(shares, -2, keep_dims=True), 1.0)
-        shares /= counts if combiner == "mean" else raw.Sqrt(counts)
-    return raw.Sum(embedding_lookup(table, ids, "div", max_norm=max_norm) * shares, -2)
+    stand_in = raw.Max(raw.SelectV2(is_used, ids, 0), -1, keep_dims=True)
+    rows = lookup_of_distinct(table, raw.SelectV2(is_used, ids, raw.Maximum(stand_in, 0)), max_norm)
+    return raw.Sum(rows * raw.ExpandDims(shares, -1), -2)
+
+
+def _is_single(ids: Tensor) -> bool:
+    return bool(ids._shape) and ids._shape[-1] == 1
+
+
+def _shares(is_used: Tensor, weights: Tensor | None, combiner: str) -> Tensor:
+    shares = cast(is_used, dtypes.float32) if weights is None else raw.SelectV2(is_used, weights, 0)
+    if combiner == "sum":
+        return shares
+    squared = combiner == "sqrtn" and weights is not None
+    totals = raw.Sum(shares * shares if squared else shares, -1, keep_dims=True)
+    totals = raw.Maximum(totals, 1.0) if weights is None else raw.SelectV2(totals > 0, totals, 1)
+    return shares / (totals if combiner == "mean" else raw.Sqrt(totals))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,10 +91,13 @@ class IndicatorColumn(_DenseForm):
         ids, weights = self.categorical_column.ids(features)
         if isinstance(ids, SparseTensor):
             ids = sparse_tensor_to_dense(ids, -1)
-        marks = raw.OneHot(ids, self.categorical_column.num_buckets, 1.0, 0.0)
-        if weights is not None:
-            marks *= raw.ExpandDims(sparse_tensor_to_dense(weights), -1)
-        return raw.Sum(marks, -2)
+            weights = None if weights is None else sparse_tensor_to_dense(weights)
+        size = self.categorical_column.num_buckets
+        if _is_single(ids):
+            marks = raw.OneHot(raw.Squeeze(ids, squeeze_dims=[-1]), size, 1.0, 0.0)
+            return marks if weights is None else marks * weights
+        marks = raw.OneHot(ids, size, 1.0, 0.0)
+        return raw.Sum(marks if weights is None else marks * raw.ExpandDims(weights, -1), -2)
 
 
 def indicator_column(categorical_column: CategoricalColumn) -> IndicatorColumn:

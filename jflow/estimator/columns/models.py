@@ -142,10 +142,10 @@ def joined_sequences(found: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor
 
 
 def _by_example(ids: Any) -> Any:
-    if isinstance(ids, SparseTensor):
-        return sparse_reshape(ids, [ids.dense_shape[0], raw.Prod(ids.dense_shape[1:], 0)])
     if ids is None or ids.shape.rank == 2:
         return ids
+    if isinstance(ids, SparseTensor):
+        return sparse_reshape(ids, [ids.dense_shape[0], raw.Prod(ids.dense_shape[1:], 0)])
     return raw.Reshape(ids, [raw.Shape(ids)[0], -1])
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from jflow.estimator.columns.base import (
     CategoricalColumn,
     DenseColumn,
+    Factor,
     Features,
     Ids,
     MakeVariable,
@@ -160,6 +161,9 @@ class BucketizedColumn(DenseColumn, CategoricalColumn):
         """Number the buckets so that each element of the source has its own."""
         starts = np.arange(0, self.num_buckets, len(self.boundaries) + 1, dtype=np.int32)
         return Ids(raw.Reshape(buckets, [-1, len(starts)]) + starts)
+
+    def factor(self, features: Features) -> Factor:
+        return Factor(self.ids(features).ids)
 
     def sparse(self, features: Features) -> Ids:
         return Ids(as_sparse(self.ids(features).ids))

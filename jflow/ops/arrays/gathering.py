@@ -11,6 +11,7 @@ from jflow.graph import dtypes, raw, shape_rules, static
 from jflow.graph.composite import IndexedSlices
 from jflow.graph.context import Array, Context, is_concrete
 from jflow.graph.conversion import convert
+from jflow.graph.eager import EagerTensor
 from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel, no_gradient
 from jflow.graph.scopes import name_scope
@@ -20,6 +21,7 @@ from jflow.ops.arrays import measuring
 
 no_gradient("UnravelIndex")
 
+_AS_IF_DISTINCT = "_as_if_distinct"
 _UNSIGNED = {size: (np.dtype(f"u{size}"), 1 << 8 * size - 1) for size in (1, 2, 4, 8)}
 
 
@@ -142,10 +144,30 @@ def _gather_rows(cx: Context, params: Array, indices: Array) -> Array:
 def row_gradient(grad: Tensor, indices: Tensor, shape: Tensor) -> IndexedSlices:
     """Give the gradient of gathering rows from a tensor of `shape`."""
     if indices._shape is not None and len(indices._shape) == 1:
-        return IndexedSlices(convert(grad), indices, shape)
-    count = raw.ExpandDims(measuring.size(indices, out_type=shape.dtype), 0)
-    values = raw.Reshape(grad, raw.ConcatV2([count, shape[1:]], 0, name="concat"))
-    return IndexedSlices(values, raw.Reshape(indices, count), shape)
+        rows = IndexedSlices(convert(grad), indices, shape)
+    else:
+        count = raw.ExpandDims(measuring.size(indices, out_type=shape.dtype), 0)
+        values = raw.Reshape(grad, raw.ConcatV2([count, shape[1:]], 0, name="concat"))
+        rows = IndexedSlices(values, raw.Reshape(indices, count), shape)
+    is_marked = not isinstance(indices, EagerTensor) and _AS_IF_DISTINCT in indices.op._attrs
+    return summed_by_row(rows) if is_marked else rows
+
+
+def as_if_distinct(indices: Tensor) -> Tensor:
+    """Mark the indices of a gather in a graph, so that its gradient has each row only once.
+
+    That decides its norm. Unique would do the same, but would also make the shapes of a step vary,
+    whereas an optimizer takes this gradient's `_terms`.
+    """
+    return raw.Identity(indices, **{_AS_IF_DISTINCT: True})
+
+
+def summed_by_row(rows: IndexedSlices) -> IndexedSlices:
+    distinct, places = raw.Unique(rows.indices)
+    totals = raw.UnsortedSegmentSum(rows.values, places, raw.Size(distinct))
+    summed = IndexedSlices(totals, distinct, rows.dense_shape)
+    summed._unsummed = rows
+    return summed
 
 
 def dense_gradient(

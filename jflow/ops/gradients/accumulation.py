@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jflow.graph import raw
-from jflow.graph.composite import IndexedSlices
+from jflow.graph.composite import IndexedSlices, linear_in_slices
 from jflow.graph.conversion import convert
 from jflow.graph.dtypes import DType, int64
 from jflow.graph.tensor import Tensor
@@ -32,6 +32,10 @@ def total(parts: Sequence[Gradient]) -> Gradient:
         return parts[0]
     if not all(isinstance(part, IndexedSlices) for part in parts):
         return raw.AddN([convert(part) for part in parts])
+    return linear_in_slices(_joined, parts)
+
+
+def _joined(parts: Sequence[IndexedSlices]) -> IndexedSlices:
     indices = [convert(part.indices) for part in parts]
     if len({index.dtype.base_dtype for index in indices}) > 1:
         indices = [raw.Cast(index, DstT=int64) for index in indices]

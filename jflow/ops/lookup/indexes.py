@@ -143,4 +143,6 @@ Index = DictionaryIndex | IntegerIndex
 
 
 def new_index(dtype: np.dtype, width: int) -> Index:
-    return IntegerIndex(dtype) if dtype.kind == "i" and width == 1 else DictionaryIndex(dtype, width)
+    return (
+        IntegerIndex(dtype) if dtype.kind == "i" and width == 1 else DictionaryIndex(dtype, width)
+    )

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jflow.graph import dtypes, raw
 from jflow.graph.conversion import convert
+from jflow.graph.eager import executing_eagerly
 from jflow.graph.scopes import colocate_with, name_scope
 from jflow.graph.shapes import dimension_value
 from jflow.graph.tensor import Operators, Tensor, TensorLike
+from jflow.ops.arrays.gathering import as_if_distinct
 from jflow.ops.maths import casts
 
 
@@ -28,13 +30,33 @@ def embedding_lookup(
     Among shards, "mod" deals the rows out in turn and "div" gives each a run of them. An id out of
     range is an error whatever `validate_indices` says, as in TensorFlow.
     """
+    return _lookup(params, ids, partition_strategy, _Reading(max_norm, False), name)
+
+
+def lookup_of_distinct(params: Any, ids: Tensor, max_norm: TensorLike) -> Tensor:
+    """Look up by "div", with a gradient that has each row once, as a sparse lookup's does."""
+    if not executing_eagerly():
+        return _lookup(params, ids, "div", _Reading(max_norm, True), None)
+    distinct, places = raw.Unique(raw.Reshape(ids, [-1]))
+    rows = embedding_lookup(params, distinct, "div", max_norm=max_norm)
+    return raw.GatherV2(rows, raw.Reshape(places, raw.Shape(ids)), 0)
+
+
+class _Reading(NamedTuple):
+    max_norm: TensorLike
+    is_distinct: bool
+
+
+def _lookup(
+    params: Any, ids: TensorLike, strategy: str, reading: _Reading, name: str | None
+) -> Tensor:
     shards = shards_of(params)
     with name_scope(name, "embedding_lookup", [*shards, ids]) as scope:
         shards = [x if isinstance(x, Operators) else convert(x, name="params") for x in shards]
         ids = convert(ids, name="ids")
         if len(shards) > 1:
-            return _from_shards(shards, ids, partition_strategy, max_norm, scope)
-        return raw.Identity(_rows(shards[0], ids, max_norm, scope))
+            return _from_shards(shards, ids, strategy, reading, scope)
+        return raw.Identity(_rows(shards[0], ids, reading, scope))
 
 
 def shards_of(params: Any) -> list[Any]:
@@ -45,13 +67,14 @@ def shards_of(params: Any) -> list[Any]:
     return shards
 
 
-def _rows(table: Any, ids: Tensor, max_norm: TensorLike, name: str | None = None) -> Tensor:
+def _rows(table: Any, ids: Tensor, reading: _Reading, name: str | None = None) -> Tensor:
+    ids = as_if_distinct(ids) if reading.is_distinct else ids
     with colocate_with(table):
         if hasattr(table, "sparse_read"):
             rows = table.sparse_read(ids, name=name)
         else:
             rows = raw.GatherV2(table, ids, 0, name=name)
-        return rows if max_norm is None else _clipped(rows, ids, max_norm)
+        return rows if reading.max_norm is None else _clipped(rows, ids, reading.max_norm)
 
 
 def _clipped(rows: Tensor, ids: Tensor, max_norm: TensorLike) -> Tensor:
@@ -64,14 +87,14 @@ def _clipped(rows: Tensor, ids: Tensor, max_norm: TensorLike) -> Tensor:
 
 
 def _from_shards(
-    shards: list[Any], ids: Tensor, strategy: str, max_norm: TensorLike, name: str
+    shards: list[Any], ids: Tensor, strategy: str, reading: _Reading, name: str
 ) -> Tensor:
     flat, count = raw.Reshape(ids, [-1]), len(shards)
     owners, offsets = _place(flat, shards, strategy)
     owners = casts.cast(owners, dtypes.int32)
     wanted = raw.DynamicPartition(offsets, owners, num_partitions=count)
     places = raw.DynamicPartition(raw.Range(0, raw.Size(flat), 1), owners, num_partitions=count)
-    found = [_rows(shard, part, max_norm) for shard, part in zip(shards, wanted)]
+    found = [_rows(shard, part, reading) for shard, part in zip(shards, wanted)]
     rows = raw.ParallelDynamicStitch(places, found, name=name)
     result = raw.Reshape(rows, raw.ConcatV2([raw.Shape(ids), raw.Shape(rows)[1:]], 0))
     for shard in shards:

@@ -11,7 +11,7 @@ from collections.abc import Collection
 
 from jflow.graph import errors, raw, shape_rules
 from jflow.graph.arguments import unsupported
-from jflow.graph.composite import IndexedSlices
+from jflow.graph.composite import IndexedSlices, linear_in_slices
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.defaults import get_default_graph
@@ -123,13 +123,17 @@ def gradient_outside(tensor: Tensor, grad: Tensor | IndexedSlices) -> Tensor | I
         return grad
     if not isinstance(grad, IndexedSlices):
         return raw.AddN(of_each_replica(grad, replication.replicas))
+    return linear_in_slices(lambda parts: _rows_of_all(parts[0], replication.replicas), [grad])
+
+
+def _rows_of_all(grad: IndexedSlices, replicas: int) -> IndexedSlices:
     values, indices = (
-        raw.ConcatV2(of_each_replica(part, replication.replicas), 0)
-        if replication.replicas > 1
+        raw.ConcatV2(of_each_replica(part, replicas), 0)
+        if replicas > 1
         else of_each_replica(part, 1)[0]
         for part in (grad.values, grad.indices)
     )
     shape = grad.dense_shape
     return IndexedSlices(
-        values, indices, None if shape is None else of_each_replica(shape, replication.replicas)[0]
+        values, indices, None if shape is None else of_each_replica(shape, replicas)[0]
     )

@@ -70,7 +70,8 @@ def check_bounds(cx: Context, indices: Array, dense_shape: Array) -> None:
         )
 
     if not cx.traced and all(
-        is_surely_in_range(cx, column, size) for column, size in zip(indices.T, dense_shape.tolist())
+        is_surely_in_range(cx, column, size)
+        for column, size in zip(indices.T, dense_shape.tolist())
     ):
         return
     # Viewed as unsigned, a negative index is too large. Whole columns are what NumPy is quick at.

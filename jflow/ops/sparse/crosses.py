@@ -107,9 +107,9 @@ def _sparse_cross(
     cx.require(len(batches) == 1, f"needs inputs with one batch size, but got {batches}.")
     totals = math.prod([column.counts for column in columns])
     if isinstance(totals, int):
-        indices = np.empty((batches[0], totals, 2), np.int64)
-        indices[..., 0], indices[..., 1] = np.arange(batches[0])[:, None], np.arange(totals)
-        indices, shape = indices.reshape(-1, 2), np.array([batches[0], totals * any(batches)])
+        grid = np.empty((batches[0], totals, 2), np.int64)
+        grid[..., 0], grid[..., 1] = np.arange(batches[0])[:, None], np.arange(totals)
+        indices, shape = grid.reshape(-1, 2), np.array([batches[0], totals if batches[0] else 0])
     else:
         indices, shape = coordinates.left_aligned(totals)
     if not hashed_output:

@@ -80,8 +80,10 @@ def safe_embedding_lookup_sparse(
     """
     shards, given = shards_of(embedding_weights), as_sparse(sparse_ids)
     with name_scope(name, "embedding_lookup", [*shards, given, sparse_weights]) as scope:
-        batch = given.dense_shape[:-1]
-        ids = reshaping.sparse_reshape(given, [raw.Prod(batch, 0), given.dense_shape[-1]])
+        ids, is_matrix = given, given.shape.rank == 2
+        if not is_matrix:
+            batch = given.dense_shape[:-1]
+            ids = reshaping.sparse_reshape(given, [raw.Prod(batch, 0), given.dense_shape[-1]])
         usable, weights = ids.values >= 0, None
         if sparse_weights is not None:
             weights = SparseTensor(ids.indices, sparse_weights.values, ids.dense_shape)
@@ -95,9 +97,10 @@ def safe_embedding_lookup_sparse(
         )
         if default_id is None:
             rows = raw.Select(empty, raw.ZerosLike(rows), rows, name=scope)
-        result = raw.Reshape(
-            rows, raw.ConcatV2([cast(batch, dtypes.int32), raw.Shape(rows)[1:]], 0)
-        )
+        result = rows
+        if not is_matrix:
+            sizes = raw.ConcatV2([cast(batch, dtypes.int32), raw.Shape(rows)[1:]], 0)
+            result = raw.Reshape(rows, sizes)
         result.set_shape(given.shape[:-1].concatenate(rows.shape[1:]))
         return result
 

@@ -17,7 +17,6 @@ from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays.combining import combine_at
 from jflow.ops.arrays.masking import first_rows
-from jflow.ops.arrays.stable_order import stable_order
 from jflow.ops.sparse import coordinates
 
 
@@ -137,32 +136,64 @@ def _filled_shapes(
 def _fill_empty_rows(
     cx: Context, indices: Array, values: Array, shape: Array, default: Array
 ) -> list[Array]:
-    coordinates.check_bounds(cx, indices[:, :1], shape[:1])
-    empty = np.bincount(indices[:, 0], minlength=coordinates.known_sizes(shape)[0]) == 0
-    added = np.zeros((empty.sum(), len(shape)), np.int64)
-    added[:, 0] = empty.nonzero()[0]
-    all_indices = np.concatenate([indices, added])
-    all_values = np.concatenate([values, np.full(len(added), default, values.dtype)])
-    order = stable_order(all_indices[:, 0])
-    places = combine_at(cx, np.empty_like(order), order, np.arange(len(order)))
-    return [all_indices[order], all_values[order], empty, places[: len(values)]]
+    sources, rows, empty = filling_order(cx, indices[:, 0], shape)
+    if sources is None:
+        return [indices.copy(), values.copy(), empty, np.arange(len(values))]
+    filled = with_default(cx, indices, np.int64(0), sources)
+    filled[:, 0] = rows
+    places = np.empty(len(values) + 1, np.int64)
+    places[sources] = np.arange(len(sources))
+    return [filled, with_default(cx, values, default, sources), empty, places[:-1]]
+
+
+def filling_order(
+    cx: Context, rows: np.ndarray, shape: np.ndarray
+) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]:
+    """Sort elements by their rows, together with a new one for each empty row, in NumPy.
+
+    This gives where each comes from, which for a new one is just past the end, or None if nothing
+    moves. Then come the row of each, and whether each row was empty.
+    """
+    coordinates.check_bounds(cx, rows[:, None], shape[:1])
+    empty = np.ones(coordinates.known_sizes(shape)[0], bool)
+    empty[rows] = False
+    added = empty.nonzero()[0]
+    if not len(added) and not np.count_nonzero(rows[1:] < rows[:-1]):
+        return None, rows, empty
+    all_rows = np.concatenate([rows, added])
+    order = all_rows.argsort(kind="stable")  # As a rule, this only merges two runs.
+    return np.minimum(order, len(rows)), all_rows.take(order), empty
+
+
+def traced_filling_order(
+    cx: Context, rows: Array, shape: Array, is_kept: Array, op: Operation
+) -> tuple[Array, Array, Array]:
+    """The same for the elements that are kept. Each row has a new one, which is last if unused."""
+    xp, count, given = cx.xp, coordinates.known_sizes(shape)[0], rows.shape[0]
+    cx.require(~is_kept | (rows >= 0) & (rows < count), "")
+    rows = xp.where(is_kept, rows, count)
+    empty = xp.ones(count, bool).at[rows].set(False, mode="drop")
+    all_rows = xp.concatenate([rows, xp.where(empty, xp.arange(count), count)])
+    size = cx.size(empty.sum() + is_kept.sum(), (op, 0), given + count)
+    order = first_rows(xp.argsort(all_rows), size)
+    return xp.minimum(order, xp.asarray(given)), xp.take(all_rows, order, mode="clip"), empty
+
+
+def with_default(cx: Context, values: Array, default: Array, sources: Array) -> Array:
+    """Gather rows, of which the one just past the end is filled with `default`."""
+    last = cx.xp.full((1, *values.shape[1:]), default, values.dtype)
+    return cx.xp.concatenate([values, last]).take(sources, 0, mode="clip")
 
 
 @xla_lowering("SparseFillEmptyRows")
 def _traced_fill(
     cx: Context, indices: Array, values: Array, shape: Array, default: Array, *, op: Operation
 ) -> list[Array]:
-    """Sort the elements together with one for each row, which is last unless the row is empty."""
-    xp, rows, given = cx.xp, coordinates.known_sizes(shape)[0], values.shape[0]
-    coordinates.check_bounds(cx, indices[:, :1], shape[:1])
-    empty = xp.ones(rows, bool).at[indices[:, 0]].set(False, mode="drop")
-    added = xp.zeros((rows, len(shape)), np.int64).at[:, 0].set(xp.arange(rows))
-    order = xp.argsort(xp.concatenate([indices[:, 0], xp.where(empty, added[:, 0], rows)]))
-    places = xp.zeros_like(order).at[order].set(xp.arange(given + rows), mode="drop")
-    kept = first_rows(order, cx.size(empty.sum() + given, (op, 0), given + rows))
-    parts = [indices, added], [values, xp.full(rows, default)]
-    filled = [xp.take(xp.concatenate(each), kept, 0, mode="clip") for each in parts]
-    return [*filled, empty, first_rows(places, given)]
+    xp, given = cx.xp, values.shape[0]
+    sources, rows, empty = traced_filling_order(cx, indices[:, 0], shape, xp.ones(given, bool), op)
+    filled = with_default(cx, indices, np.int64(0), sources).at[:, 0].set(rows)
+    places = xp.zeros(given, np.int64).at[sources].set(xp.arange(sources.shape[0]), mode="drop")
+    return [filled, with_default(cx, values, default, sources), empty, places]
 
 
 @gradient("SparseFillEmptyRows")

@@ -98,7 +98,8 @@ class _Update:
         refs, grad = inputs[: self.count], inputs[self.grad]
         for index, holds, message in self.signs:
             cx.require(holds(inputs[index], 0), message)
-        formula = functools.partial(self.formula, cx, **{n: op._attrs[n] for n in self.attributes})
+        attributes = {name: op._attrs[name] for name in self.attributes}
+        formula: Formula = functools.partial(self.formula, cx, **attributes)
         if grad.dtype.itemsize == 2:
             formula = functools.partial(_in_float32, formula)
         before, after = inputs[self.count : self.grad], inputs[self.rest :]

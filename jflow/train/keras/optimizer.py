@@ -147,7 +147,7 @@ class OptimizerV2(KerasOptimizer):
             if isinstance(grad, IndexedSlices):
                 graph_optimizer.refuse_constraint(var)
                 apply = self._resource_apply_sparse_duplicate_indices
-                return apply(grad.values, var, grad.indices, **extra)
+                return apply(grad._terms.values, var, grad._terms.indices, **extra)
             update = self._resource_apply_dense(convert(grad, var.dtype.base_dtype), var, **extra)
             return graph_optimizer.constrained(var, update)
 

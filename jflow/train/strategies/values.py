@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from jflow.eager import arguments
 from jflow.graph import nest, raw
-from jflow.graph.composite import IndexedSlices, ValuesComposite
+from jflow.graph.composite import IndexedSlices, ValuesComposite, linear_in_slices
 from jflow.graph.conversion import convert
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays.joining import concat
@@ -85,7 +85,7 @@ def reduced(
         return value
     parts = value.values if isinstance(value, PerReplica) else [value] * replicas
     if axis is None and any(isinstance(part, IndexedSlices) for part in parts):
-        return _joined_rows(parts, replicas if is_mean else 1)
+        return linear_in_slices(lambda rows: _joined_rows(rows, replicas if is_mean else 1), parts)
     tensors, count = [convert(part) for part in parts], convert(replicas)
     if axis is not None:
         count = raw.AddN([raw.Shape(tensor)[axis] for tensor in tensors])
