@@ -198,6 +198,18 @@ def csv(text):
     return tf.decode_csv(text, [[0], [0.0], ["x"], np.int64([0]), np.float64([0])])
 
 
+@op_target(b'1,-2.5e3,"a ""b""",900000000,.5|YWI=|\xc3\xa9 b')
+def text_batch(text):
+    """So many copies go through the loops, once those are hot."""
+    row, coded, words = (tf.fill([200], tf.strings.split([text], "|").values[n]) for n in range(3))
+    return [
+        tf.decode_csv(row, [[0], [0.0], ["x"], np.int64([0]), np.float64([0])]),
+        tf.decode_base64(coded),
+        tf.regex_replace(words, r"(\pL+)\b|$", r"<\1>"),
+        tf.strings.unicode_decode_with_offsets(words, "UTF-8")[1].values,
+    ]
+
+
 _FORMAT = b"fmt " + struct.pack("<IHHIIHH", 16, 1, 2, 8000, 32000, 4, 16)
 
 

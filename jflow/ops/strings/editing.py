@@ -17,9 +17,7 @@ from jflow.graph.shape_rules import Operand, Shape, unchanged
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.strings.elements import (
     bytewise,
-    decoded,
     each,
-    encoded,
     estimated_bytes,
     quoted,
     strings,
@@ -78,7 +76,7 @@ def _change_case(cx: Context, x: Array, *, encoding: str, op: Operation) -> Arra
     if not encoding:
         return each(bytes.lower if lower else bytes.upper, x)
     change = str.lower if lower else str.upper
-    return bytewise(lambda text: encoded(change(decoded(text))), x)
+    return bytewise(lambda text: change(text.decode("utf-8", "replace")).encode(), x)
 
 
 def substr(

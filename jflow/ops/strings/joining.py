@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -115,7 +116,9 @@ def _segment_join(cx: Context, x: Array, ids: Array, count: Array, *, separator:
     ids = ids.ravel()
     columns = x.reshape(ids.size, math.prod(inner))[ids.argsort(kind="stable")].T.tolist()
     bounds = itertools.pairwise([0, *np.bincount(ids, minlength=int(count)).cumsum().tolist()])
-    joined = [glue.join(column[start:stop]) for start, stop in bounds for column in columns]
+    groups = (column[start:stop] for start, stop in bounds for column in columns)
+    # TensorFlow writes no separator until a segment has some text.
+    joined = [glue.join(itertools.dropwhile(operator.not_, items)) for items in groups]
     return strings(joined, (count, *inner))
 
 

@@ -57,16 +57,13 @@ def _read(x: Array, op: Operation) -> _Text:
         if marks is not None:  # A mark counts as a part of the first character.
             starts += marks.repeat(counts) * (starts > 0)
     is_bad = points | 1 == code_points.STILL_BAD
+    if attrs["errors"] == "strict" and is_bad.any():
+        item = items[splits.searchsorted(is_bad.argmax(), "right") - 1]
+        raise invalid(f"cannot read {quoted(item)} as {attrs['input_encoding']}.")
     if attrs["replace_control_characters"]:
         is_bad |= points < _FIRST_PRINTED
     if not np.count_nonzero(is_bad):
         return _Text(splits, points, starts)
-    if attrs["errors"] == "strict":
-        first = is_bad.argmax()
-        item = quoted(items[splits.searchsorted(first, "right") - 1])
-        if points[first] < _FIRST_PRINTED:
-            raise invalid(f"found a control character in {item}.")
-        raise invalid(f"cannot read {item} as {attrs['input_encoding']}.")
     is_dropped = is_bad if attrs["errors"] == "ignore" else points == code_points.STILL_BAD
     points = np.where(is_bad, np.int32(attrs["replacement_char"]), points)
     return _without(_Text(splits, points, starts), is_dropped)

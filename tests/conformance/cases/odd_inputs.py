@@ -31,6 +31,19 @@ def case_stray_bytes_and_byte_order(tf):
     return evaluate(tf, [*found, tf.strings.substr(stray, 1, 2, unit="UTF8_CHAR")])
 
 
+def case_a_segment_has_no_separator_before_its_first_text(tf):
+    words = ["", "", "a", "", "b", "", ""]
+    return evaluate(tf, tf.strings.unsorted_segment_join(words, [0, 0, 0, 0, 0, 1, 1], 2, "+"))
+
+
+def case_a_change_of_case_replaces_stray_bytes(tf):
+    return evaluate(tf, tf.strings.lower([b"A\xe2\x82", b"\x80\xc3\x89\xed\xa0\x80"], "utf-8"))
+
+
+def case_strict_decoding_still_replaces_control_characters(tf):
+    return evaluate(tf, tf.strings.unicode_decode("a\nb", "UTF-8", "strict", 63, True))
+
+
 def case_resize_area_keeps_a_hole_in_its_own_cell(tf):
     image = sample(1, 7, 26, 1)
     image[0, 3, 13], image[0, 0, 0] = np.nan, np.inf
