@@ -136,9 +136,21 @@ def _along_axes(site: Site) -> Sequence[Array]:
 
 def _draw(site: Site) -> Sequence[Array]:
     """Give each later example what it would have drawn alone."""
+    (shape, *bounds), count = site.inputs, site.count - 1
     with (state := site.op.counters[0]).lock:
-        others = site.op.kernel(site.cx, Runs(state, site.count - 1), *site.inputs)
+        others = site.op.kernel(site.cx, Runs(state, count), np.append(count, shape), *bounds)
     return [np.concatenate([site.example[0][None], others])]
+
+
+def _draw_from_seeds(site: Site) -> Sequence[Array]:
+    shape, *rest = site.inputs
+    return site.call(np.append(site.count, shape), *rest)
+
+
+def _choose_from_seeds(site: Site) -> Sequence[Array]:
+    logits = site.spread(1)[0]
+    (chosen,) = site.call(logits.reshape(-1, logits.shape[-1]), *site.inputs[1:])
+    return [chosen.reshape(site.count, *site.example[0].shape)]
 
 
 def _slice(site: Site) -> Sequence[Array]:
@@ -220,6 +232,10 @@ _TABLE = [
     ("AddSparseToTensorsMap", Rule(_set_aside, None, takes_ragged=True)),
     ("SerializeSparse", Rule(_box_sparse, None, _is_boxing, takes_ragged=True)),
     ("RandomStandardNormal RandomUniform RandomUniformInt", Rule(_draw, [])),
+    ("StatelessRandomNormal StatelessRandomUniform", Rule(_draw_from_seeds, [1])),
+    ("StatelessRandomUniformInt", Rule(_draw_from_seeds, [1])),
+    ("StatelessMultinomial", Rule(_choose_from_seeds, [0, 2])),
+    ("StatelessMultinomial", Rule(_choose_from_seeds, [2])),
     ("TruncatedNormal", Rule(lambda site: None, [])),
 ]
 

@@ -9,9 +9,9 @@ rule as it runs, and takes the examples one by one if it has none for them.
 
 from __future__ import annotations
 
-import contextlib
 import functools
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -172,7 +172,7 @@ def BATCHED(
     site = Site(cx, each, int(count), inputs, vary, example)
     if site.count > 1 and (rule := rules(vary, is_ragged)) is not None:
         # If an example is at fault, and not the rule, it fails again below.
-        with contextlib.suppress(Exception):
+        with suppress(Exception):
             if (found := rule(site)) is not None:
                 return [_like(*pair, site.count) for pair in zip(example, found, strict=True)]
     others = (each.run(cx, list(row)) for row in list(zip(*site.rows()))[1:])

@@ -1,10 +1,13 @@
 """A function gives the same results on a block as on each example alone."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
 import jflow as tf
 from jflow.data import vectorize
+from jflow.passes import vectorization
 
 EXAMPLES = np.random.default_rng(0).standard_normal((9, 2, 3)).astype(np.float32)
 LABELS = np.arange(9, dtype=np.int32) % 3
@@ -20,6 +23,12 @@ FUNCTIONS = {
     "reductions": lambda x, y: (tf.reduce_sum(x), tf.reduce_max(x, -1, True), tf.argmax(x, 1)),
     "selection": lambda x, y: (tf.where(y > 0, x, -x), tf.where(x[:, 0] > 0, x, tf.ones([2, 3]))),
     "crops": lambda x, y: (tf.slice(x, [y % 2, y // 2], [1, 2]), tf.slice(x, [0, y], [-1, 1])),
+    "stateless draws": lambda x, y: (
+        tf.random.stateless_uniform([3], [y, -7]),
+        tf.random.stateless_uniform([], [y, 1], 0, 99, tf.int64),
+        tf.random.stateless_normal([5, 1], [2, y], dtype=tf.float64),
+        tf.random.stateless_categorical(x, 3, [y, y]),
+    ),
     "checks": lambda x, y: tf.image.per_image_standardization(tf.one_hot([[y]], 3)),
     "one by one": lambda x, y: tf.matmul(x, x, transpose_b=True)[:, y % 2] + 1,
     "lookups": lambda x, y: (tf.one_hot(y, 3), tf.gather([[1, 2], [3, 4], [5, 6]], y), "same"),
@@ -29,6 +38,13 @@ PARTLY = {
     "sizes": lambda x, y: tf.reduce_sum(tf.unique(x[0] * tf.to_float(y)).idx),
     "loop": lambda x, y: tf.map_fn(lambda row: row + tf.cast(y, tf.float32), x * 2),
 }
+
+
+@pytest.fixture(autouse=True)
+def rules_raise(monkeypatch, request):
+    """A rule that fails would go unnoticed, since its op then takes each example alone."""
+    if "seeded" not in request.node.name:
+        monkeypatch.setattr(vectorization, "suppress", contextlib.nullcontext)
 
 
 def run(function):

@@ -130,6 +130,11 @@ def rearranged(tf, choices, dataset):
         lambda: dataset.concatenate(dataset.take(count)),
         lambda: Dataset.zip((dataset, dataset.skip(1))).map(lambda a, b: (a[0], a[1] + b[1])),
         lambda: dataset.cache(),
+        lambda: dataset.take(count).flat_map(lambda *e: Dataset.from_tensors(e).repeat(9)),
+        lambda: dataset.interleave(lambda *e: Dataset.from_tensors(e).repeat(30), 2, count % 2 + 1),
+        lambda: tf.data.experimental.sample_from_datasets(
+            [dataset, dataset.skip(count), dataset.take(count)], seed=count
+        ),
         lambda: Dataset.zip((dataset, Dataset.range(99))).map(lambda e, i: (e[0], e[1] + i)),
         lambda: dataset.apply(tf.data.experimental.scan(np.int64(0), running)),
         lambda: dataset.apply(tf.data.experimental.ignore_errors()),

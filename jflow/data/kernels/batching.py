@@ -19,6 +19,8 @@ from jflow.platform.rows import padded, rows, stacked
 
 Join = Callable[[Block], Element]
 
+_SMALL_BATCH = 8
+
 _MAPS = ("MapDataset", "ParallelMapDataset")
 
 
@@ -33,6 +35,18 @@ class Batch(Stream):
         self._is_fused = follows_map and join is _stack
         self.input = source.open()
         self._size, self._drop_remainder, self._join = size, drop_remainder, join
+
+    def read(self, cx: Context, count: int) -> Block:
+        """Make many small batches by one reshape."""
+        size = self._size
+        is_small = count > 1 and size <= _SMALL_BATCH and self.input.pure and self._join is _stack
+        if is_small and (ready := self.input.look_ahead(cx, count * size) // size):
+            block = self.input.read(cx, ready * size)
+            columns = [x for x in map(stacked, block.columns) if x is not None]
+            if len(columns) == len(block.columns):
+                return Block([x.reshape(ready, size, *x.shape[1:]) for x in columns], ready)
+            self.input.put_back(block)
+        return super().read(cx, count)
 
     def next(self, cx: Context) -> Element | None:
         block = END

@@ -23,6 +23,7 @@ from jflow.data.streams import (
 from jflow.graph import errors
 from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
+from jflow.platform.rows import stacked
 
 
 class Interleave(Stream):
@@ -153,6 +154,9 @@ class Directed(Stream):
 
     def read(self, cx: Context, count: int) -> Block:
         total = len(self._inputs)
+        is_pure = self.input.pure and all(each.pure for each in self._inputs)
+        if is_pure and count > total and (block := self._read_many(cx, count)):
+            return block
         while len(self._ended) < total and (choice := self.input.next(cx)) is not None:
             index = scalar(choice[0], "its selector")
             if not 0 <= index < total:
@@ -161,6 +165,25 @@ class Directed(Stream):
                 return block
             self._ended.add(index)
         return END
+
+    def _read_many(self, cx: Context, count: int) -> Block:
+        """Follow the selector up to the first choice that meets an end or an error."""
+        if not (count := self.input.look_ahead(cx, count)):
+            return END
+        self.input.put_back(selected := self.input.read(cx, count))
+        if (choices := stacked(selected.columns[0])) is None or choices.ndim != 1:
+            return END
+        is_served = np.isin(choices, list(self._ended))
+        places = [np.flatnonzero((choices == at) & ~is_served) for at in range(len(self._inputs))]
+        for cursor, own in zip(self._inputs, places):
+            is_served[own[: cursor.look_ahead(cx, len(own))]] = True
+        stop = len(choices) if is_served.all() else int(is_served.argmin())
+        places = [own[own < stop] for own in places]
+        blocks = [each.read(cx, len(own)) for each, own in zip(self._inputs, places) if len(own)]
+        if not blocks:
+            return END
+        self.input.read(cx, stop)
+        return Block.join(blocks).select(np.concatenate(places).argsort().tolist())
 
     def cursors(self) -> list[Cursor]:
         return [*self._inputs, self.input]

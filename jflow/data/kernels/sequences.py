@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from jflow.data import places
 from jflow.data.blocks import END, Block
+from jflow.data.kernels.sources import InMemory
 from jflow.data.streams import (
     INFINITE_CARDINALITY,
     INTERRUPTIONS,
@@ -58,6 +59,19 @@ class Repeat(Chain):
 
     def __init__(self, source: Source, count: int) -> None:
         super().__init__(count, lambda _: source)
+        self._all = source.stream.block if isinstance(source.stream, InMemory) else END
+
+    def read(self, cx: Context, count: int) -> Block:
+        """Give many passes over a few elements at once, from the end of a pass."""
+        passes = count // (self._all.size or count + 1)
+        if self._count >= 0:
+            passes = min(passes, self._count - self._opened)
+        if passes < 2 or self.input is None:
+            return super().read(cx, count)
+        if block := self.input.read(cx, count):
+            return block
+        self._opened += passes
+        return self._all.select(list(range(self._all.size)) * passes)
 
     def _open(self, index: int) -> Cursor:
         return self._source_at(index).open(self._place.branch(0, index))

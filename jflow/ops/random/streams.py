@@ -108,7 +108,7 @@ class PhiloxStream(Stream):
     def __init__(self, cx: Context, key: Array, counter: Array) -> None:
         """`key` has two words and `counter` four, the least significant first."""
         super().__init__(cx)
-        self._key = key.astype(np.uint64)[:, None]
+        self._key = key.astype(np.uint64).reshape(2, -1)
         words = counter.astype(np.uint64)
         self.position, self._high = words[0] | words[1] << _HALF, words[2] | words[3] << _HALF
 
@@ -136,31 +136,42 @@ class PhiloxStream(Stream):
 
 
 class Runs(NamedTuple):
-    """Stands for an op's state, and has its kernel give a row for each of a number of runs."""
+    """Stands for an op's state, and has its kernel draw each row as a run of its own would."""
 
     state: Ref
     number: int
 
 
-class _Successive(Stream):
-    """The streams of consecutive runs of an op that only calls `fill`."""
+class _Many(Stream):
+    """A stream for each column of `states`. It serves only `fill`, of which each gives a share."""
 
-    def __init__(self, cx: Context, runs: Runs, blocks: int) -> None:
+    def __init__(self, cx: Context, states: np.ndarray) -> None:
         super().__init__(cx)
-        self._first, self._runs, self._blocks = runs.state.read().copy(), runs.number, blocks
-        self.exact = advance(cx, runs.state, blocks, runs.number).exact
+        self._states, self._count, self.exact = states, states.shape[1], len(states) > 2
+
+    @classmethod
+    def of_runs(cls, cx: Context, runs: Runs, blocks: int) -> _Many:
+        states = np.repeat(runs.state.read()[:, None], runs.number, 1)
+        first, steps = advance(cx, runs.state, blocks, runs.number), np.arange(runs.number)
+        if isinstance(first, PhiloxStream):
+            states[2:4] = (
+                halves(cx, first.counter_at(steps * (blocks // runs.number))[0]).reshape(-1, 2).T
+            )
+        else:
+            states += HashStream.KEY_STEP[:, None] * steps.astype(np.uint32)
+        return cls(cx, states)
 
     def words(self, start: int, count: int) -> Array:
-        stream, runs = from_state(self.cx, self._first), np.arange(self._runs)[:, None]
-        if isinstance(stream, PhiloxStream):
-            offsets = runs * self._blocks + start // 4 + np.arange(-(-count // 4))
-            return stream.blocks(offsets.ravel()).reshape(self._runs, -1)[:, :count].ravel()
-        keys = self._first + runs.astype(np.uint32) * HashStream.KEY_STEP
-        return HashStream(self.cx, keys.T[..., None]).words(start, count).ravel()
+        if not self.exact:
+            return HashStream(self.cx, self._states[..., None]).words(start, count).ravel()
+        offsets = start // 4 + np.arange(-(-count // 4))
+        states = self._states.repeat(len(offsets), 1)
+        blocks = PhiloxStream(self.cx, states[:2], states[2:]).blocks(np.tile(offsets, self._count))
+        return blocks.reshape(self._count, -1)[:, :count].ravel()
 
     def assemble(self, shape: Any, dtype: Any, elements: Callable[[int, int], Array]) -> Array:
-        rows = elements(0, size := math.prod(shape)).reshape(self._runs, -1)
-        return rows[:, :size].astype(dtype).reshape(self._runs, *shape)
+        size = math.prod(shape) // self._count
+        return elements(0, size).reshape(self._count, -1)[:, :size].astype(dtype).reshape(shape)
 
 
 def is_seeded(op: Operation) -> bool:
@@ -203,11 +214,11 @@ def advance(cx: Context, state: Ref | Runs, blocks: int, runs: int = 1) -> Strea
     `blocks` is how far TensorFlow's kernel moves its Philox counter, which later runs depend on.
     """
     if isinstance(state, Runs):
-        return _Successive(cx, state, blocks)
+        return _Many.of_runs(cx, state, blocks)
     words = state.read()
     stream = from_state(cx, words)
     if isinstance(stream, PhiloxStream):
-        moved = halves(cx, stream.position + cx.xp.asarray(blocks * runs, np.uint64))
+        moved = halves(cx, stream.position + cx.xp.asarray(blocks, np.uint64))
         state.write(cx.xp.concatenate([words[:2], moved, words[4:]]))
     else:
         state.write(words + HashStream.KEY_STEP * np.uint32(runs))
@@ -215,8 +226,16 @@ def advance(cx: Context, state: Ref | Runs, blocks: int, runs: int = 1) -> Strea
 
 
 def stateless(cx: Context, seed: Array) -> Stream:
-    """Make the stream that a pair of seeds names, by scrambling them under a fixed key."""
+    """Make the stream that a pair of seeds names, by scrambling them under a fixed key.
+
+    The pass `vectorize` may give a row of seeds for each example.
+    """
     key = np.array([0x3EC8F720, 0x02461E29], np.uint32)
+    if seed.ndim > 1:
+        counters = halves(cx, seed.astype(np.uint64)).reshape(-1, 4).T
+        states = np.zeros((6, len(seed)), np.uint32)
+        states[[0, 1, 4, 5]] = PhiloxStream(cx, key, counters).blocks(np.zeros(len(seed))).T
+        return _Many(cx, states)
     mixed = PhiloxStream(cx, key, halves(cx, seed.astype(np.uint64))).words(0, 4)
     return PhiloxStream(cx, mixed[:2], mixed * np.array([0, 0, 1, 1], np.uint32))
 
