@@ -297,6 +297,8 @@ def _describe(arg: object, key: list[Hashable], flat: list[object]) -> bool:
         key.append(("variable", arg.dtype))
     elif type(arg) is Tensor and arg._variable is not None:
         key.append((Tensor, arg._variable._attrs["dtype"]))
+    elif type(arg) in (str, bytes) and len(arg) <= _LONGEST_LITERAL:  # type: ignore[arg-type]
+        key.append((type(arg), arg))
     elif not isinstance(arg, list | tuple):
         return False
     elif (kinds := {*map(type, arg)}) == {EagerTensor}:
@@ -305,10 +307,16 @@ def _describe(arg: object, key: list[Hashable], flat: list[object]) -> bool:
         return True
     elif len(arg) <= _LONGEST_LITERAL and kinds <= {int}:
         key.append((tuple, *arg))
+    elif len(arg) <= _LONGEST_LITERAL and kinds <= {list, tuple} and all(map(_is_pair, arg)):
+        key.append((tuple, *map(tuple, arg)))
     else:
         return False
     flat.append(arg)
     return True
+
+
+def _is_pair(items: Sequence[object]) -> bool:
+    return len(items) == 2 and type(items[0]) is type(items[1]) is int
 
 
 def _converter(given: object, tensor: Tensor) -> Converter:
@@ -316,7 +324,7 @@ def _converter(given: object, tensor: Tensor) -> Converter:
     dtype = tensor.dtype
     if isinstance(given, EagerVariable):
         return EagerVariable.value
-    if isinstance(given, list | tuple):
+    if isinstance(given, list | tuple | str | bytes):
         value = tensor._value
         return lambda _: EagerTensor(value, dtype)
     if isinstance(given, int) and dtype in (int32, int64) and abs(given) < 2**31:
