@@ -7,6 +7,7 @@ same bits: CONTRIBUTING.md says how to write a loop so that they do.
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import functools
 import logging
@@ -34,15 +35,33 @@ _STEPS_TO_START_NUMBA = 200_000
 _CONTIGUOUS_ALIGNED_WRITABLE = 0x503
 _OPTIONS = {"error_model": "numpy"}
 
-_lock = threading.RLock()
 _unregistered: list[Callable[..., object]] = []
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire,
-        after_in_parent=_lock.release,
-        after_in_child=_lock._at_fork_reinit,  # type: ignore[attr-defined]
-    )
+
+class _Compiler:
+    """Lets one thread compile at a time, and none across a fork or the end of the process."""
+
+    def __init__(self) -> None:
+        self.lock, self.is_lost = threading.RLock(), False
+        # LLVM would crash in a daemon thread while the process frees its libraries.
+        atexit.register(self.lock.acquire)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(before=self._wait, after_in_child=self._in_child)
+
+    def _wait(self) -> None:
+        """Holding the lock could deadlock: a fork also waits for steps, which may compile."""
+        with self.lock:
+            pass
+
+    def _in_child(self) -> None:
+        if self.lock.acquire(blocking=False):
+            self.lock.release()
+        else:
+            atexit.unregister(self.lock.acquire)
+            self.lock, self.is_lost = threading.RLock(), True
+
+
+_compiler = _Compiler()
 
 
 class Loop(Generic[Arguments, Result]):
@@ -70,7 +89,9 @@ class Loop(Generic[Arguments, Result]):
             return self._interpreted(*arguments, **names)
         key = tuple(map(_kind, arguments))
         if key not in self._compiled:
-            with _lock, interrupts.Deferral():
+            if _compiler.is_lost:
+                return self._interpreted(*arguments, **names)
+            with _compiler.lock, interrupts.Deferral():
                 if key not in self._compiled:
                     self._compiled[key] = _compile(self._function, arguments, self._checked)
         return self._compiled[key](*arguments, **names)
@@ -111,10 +132,9 @@ def _numba() -> types.ModuleType:
 
 def _compile(function: Function, arguments: Sequence[object], checked: bool) -> Function:
     numba = _numba()
+    register = numba.extending.register_jitable(boundscheck=True, forceinline=True, **_OPTIONS)
     while _unregistered:
-        numba.extending.register_jitable(boundscheck=True, forceinline=True, **_OPTIONS)(
-            _unregistered.pop()
-        )
+        register(_unregistered.pop())
     signature = tuple(map(numba.typeof, arguments))
     # Processes that add two signatures to one function's cache at once can mix them up.
     named = types.FunctionType(function.__code__, function.__globals__)

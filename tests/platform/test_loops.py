@@ -64,3 +64,27 @@ SCRIPT = """
 
 def test_only_much_work_starts_numba_which_needs_no_cache(python):
     assert python("-c", textwrap.dedent(SCRIPT)).stdout.split() == ["False", "True", "7.0"]
+
+
+FORKING = """
+    import os, threading, numpy as np
+    from jflow.platform import loops
+    fill, x = loops.loop(steps=len)(lambda x: x.fill(7)), np.zeros(10**5)
+    taken = threading.Event()
+    def compile_for_ever():
+        loops._compiler.lock.acquire()
+        taken.set()
+    # A hook that is registered first runs last, after the fork has waited for the compiler.
+    START.append(lambda: (threading.Thread(target=compile_for_ever).start(), taken.wait()))
+    if not os.fork():
+        fill(x)
+        print(x[-1])
+    else:
+        os.wait()
+        os._exit(0)
+"""
+
+
+def test_a_child_forked_during_a_compile_interprets(python):
+    hook = "import os; START = []; os.register_at_fork(before=lambda: START[0]())"
+    assert python("-c", hook + textwrap.dedent(FORKING)).stdout.split() == ["7.0"]
