@@ -4,29 +4,31 @@ from __future__ import annotations
 
 import ast
 import importlib.util
-import os
-import re
 import warnings
 from types import CodeType
 
-from jflow_2019 import generated_protos
+from jflow_2019 import generated_protos, origins
 from jflow_2019.python2 import deep_recursion
 from jflow_2019.rewriting import Rewriter
 
-_MENTIONS_NUMPY = re.compile(r"numpy|tensorflow|keras|np\.|tf\.")
-# Numba reads bytecode, and would not know what it calls.
-_IMPORTS_NUMBA = re.compile(r"^\s*(import|from) numba\b", re.M)
 
-
-def compile_source(data: bytes, path: str, is_python2: bool, prologue: str = "") -> CodeType:
-    """Compile a file, with the statements of `prologue` before its own."""
+def compile_text(
+    text: str,
+    path: str,
+    is_python2: bool = False,
+    prologue: str = "",
+    mode: str = "exec",
+    flags: int = 0,
+) -> CodeType:
+    """Compile old code, with the statements of `prologue` before its own."""
     # Python 3.7 had no warnings about `is 1` or an unknown escape.
     with deep_recursion(), warnings.catch_warnings(action="ignore", category=SyntaxWarning):
-        tree = parse(decode(data, path), path, is_python2)
-        futures = [node for node in tree.body if getattr(node, "module", None) == "__future__"]
-        first = len(futures) + (ast.get_docstring(tree) is not None)
-        tree.body[first:first] = ast.parse(prologue).body
-        return compile(tree, path, "exec", dont_inherit=True)
+        tree = parse(text, path, is_python2, mode)
+        if prologue:
+            futures = [node for node in tree.body if getattr(node, "module", None) == "__future__"]
+            first = len(futures) + (ast.get_docstring(tree) is not None)
+            tree.body[first:first] = ast.parse(prologue).body
+        return compile(tree, path, mode, flags, dont_inherit=True)
 
 
 def decode(data: bytes, path: str) -> str:
@@ -41,13 +43,11 @@ def decode(data: bytes, path: str) -> str:
         raise SyntaxError(fault, (path, line, None, None)) from None
 
 
-def parse(text: str, path: str, is_python2: bool = False) -> ast.Module:
+def parse(text: str, path: str, is_python2: bool = False, mode: str = "exec") -> ast.Module:
     if is_python2:
         return _parse_python2(text, path)
-    try:
-        return rewrite(ast.parse(text, path), text, path)
-    except RecursionError:
-        return ast.parse(text, path)
+    with deep_recursion():
+        return rewrite(ast.parse(text, path, mode), text, path)  # type: ignore[arg-type]
 
 
 def _parse_python2(text: str, path: str) -> ast.Module:
@@ -57,14 +57,10 @@ def _parse_python2(text: str, path: str) -> ast.Module:
         tree = syntax.translate(text, path).tree
         if path.endswith("_pb2.py"):
             tree = generated_protos.modernized(tree)
-        return rewriting.Python2Rewriter(bool(_MENTIONS_NUMPY.search(text))).visit(tree)
+        return rewriting.Python2Rewriter().visit(tree)
 
 
 def rewrite(tree: ast.Module, text: str, path: str) -> ast.Module:
     if path.endswith("_pb2.py"):
         return generated_protos.modernized(tree)
-    if "numba" in text and _IMPORTS_NUMBA.search(text):
-        return tree
-    # A notebook's cell is in no file, and other cells have its imports.
-    has_numpy = bool(_MENTIONS_NUMPY.search(text)) or not os.path.exists(path)
-    return Rewriter(has_numpy).visit(tree)
+    return Rewriter(origins.may_meet_numpy(text, path)).visit(tree)

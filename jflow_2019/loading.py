@@ -8,6 +8,7 @@ import importlib.util
 import marshal
 import os
 import sys
+from builtins import compile as _compile
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
@@ -23,7 +24,7 @@ class RewritingLoader(SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType | None:
         source = self.get_data(self.path)
-        if not (self.is_python2 or may_change(source)):
+        if not self.may_change(source):
             return super().get_code(fullname)
         key = importlib.util.source_hash(b"\0".join([version(), os.fsencode(self.path), source]))
         tag = "jflowpython2" if self.is_python2 else "jflow"
@@ -36,44 +37,38 @@ class RewritingLoader(SourceFileLoader):
             self.set_data(kept, key + marshal.dumps(code))
         return code
 
-    def source_to_code(self, data: bytes, path: str = "", *name: str, **options: int) -> CodeType:  # type: ignore[override]
+    def source_to_code(
+        self, data: str | bytes, path: str = "", *name: str, **options: int
+    ) -> CodeType:  # type: ignore[override]
         try:
-            if not (self.is_python2 or may_change(data)):
-                return compile(data, path, "exec", dont_inherit=True)
+            if not self.may_change(data):
+                return _compile(data, path, "exec", dont_inherit=True)
             return self.compiled(data, path)
         except SyntaxError as error:
             hints.add_to(error)
             raise error.with_traceback(None) from None
 
-    def compiled(self, data: bytes, path: str, prologue: str = "") -> CodeType:
+    def compiled(self, data: str | bytes, path: str, prologue: str = "") -> CodeType:
         from jflow_2019 import compiling
 
-        return compiling.compile_source(data, path, self.is_python2, prologue)
+        text = data if isinstance(data, str) else compiling.decode(data, path)
+        return compiling.compile_text(text, path, self.is_python2, prologue)
 
-
-def may_change(source: bytes) -> bool:
-    return any(word in source for word in _words())
+    def may_change(self, source: str | bytes) -> bool:
+        text = source if isinstance(source, str) else source.decode("latin1")
+        if self.is_python2 or origins.may_meet_numpy(text, self.path):
+            return True
+        return any(word in text for word in _words())
 
 
 @functools.cache
-def _words() -> list[bytes]:
-    """List words of which any file that needs rewriting has one."""
+def _words() -> list[str]:
+    """List words of which any other file that needs rewriting has one."""
     libraries = (
         f"{module.rpartition('.')[2]}{end}" for module in table.CHANGED for end in (".", " ")
     )
     members = (f".{name}" for name in table.by_name(table.MEMBERS))
-    others = (
-        "np.",
-        "tf.",
-        "tensorflow",
-        "keras",
-        "protobuf",
-        "rU",
-        "scipy",
-        "StopIteration",
-        "next(",
-    )
-    return [word.encode() for word in (*others, *libraries, *members)]
+    return ["protobuf", "rU", "scipy", "StopIteration", "next(", *libraries, *members]
 
 
 @functools.cache

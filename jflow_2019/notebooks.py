@@ -8,16 +8,26 @@ import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    import ast
-
     from IPython.core.interactiveshell import InteractiveShell
 
 SHELL = "IPython.core.interactiveshell"
 
 
-class _CellRewriter:
-    def visit(self, cell: ast.Module) -> ast.Module:
-        return importlib.import_module("jflow_2019.rewriting").Rewriter().visit(cell)
+def _rewrite_statements() -> None:
+    """IPython compiles a statement just before it runs, so this reaches the rest of a cell too."""
+    import ast
+
+    from jflow_2019.rewriting import Rewriter
+
+    kind, rewriter = sys.modules["IPython.core.compilerop"].CachingCompiler, Rewriter()
+    compile = kind.__call__
+
+    def rewrite(compiler: object, source: object, *arguments: str, **options: object) -> object:
+        if isinstance(source, ast.AST):
+            source = rewriter.visit(ast.fix_missing_locations(source))
+        return compile(compiler, source, *arguments, **options)
+
+    kind.__call__ = rewrite
 
 
 def tensorflow_version(line: str) -> None:
@@ -28,22 +38,18 @@ def tensorflow_version(line: str) -> None:
     print("TensorFlow 1.x selected.")
 
 
-def _prepare(shell: InteractiveShell) -> None:
-    shell.ast_transformers.append(_CellRewriter())  # type: ignore[arg-type]
-    shell.register_magic_function(tensorflow_version)
-
-
 def prepare_shells() -> None:
     """Prepare the shell that is running, or else the one that is about to be made."""
+    _rewrite_statements()
     kind = sys.modules[SHELL].InteractiveShell
     if kind.initialized():
-        _prepare(kind.instance())
+        kind.instance().register_magic_function(tensorflow_version)
         return
     init_magics = kind.init_magics
 
     @functools.wraps(init_magics)
     def then_prepare(shell: InteractiveShell) -> None:
         init_magics(shell)
-        _prepare(shell)
+        shell.register_magic_function(tensorflow_version)
 
     kind.init_magics = then_prepare

@@ -14,6 +14,35 @@ import sys
 _STANDARD = os.path.dirname(os.__file__) + os.sep
 _OWN = "jflow", "jflow_2019", "sitecustomize"
 _LOWEST_PYTHON = re.compile(rb"^Requires-Python:.*?(?:>|>=|~=|==) *3\.(\d+)", re.M)
+_NEEDS_NUMPY = re.compile(
+    rb"^(Name|Requires-Dist): *(numpy|tensorflow|keras)(?!.*extra)", re.M | re.I
+)
+_MENTIONS_NUMPY = "numpy", "tensorflow", "keras", "np.", "tf."
+_PARENT = os.path.dirname(os.path.dirname(__file__))
+
+
+def module_at(path: str) -> str:
+    """Name the module in a file, as far as that matters to whether it is old code."""
+    installed = re.split(r"(?:site|dist)-packages[/\\]", path)
+    own = [_PARENT for package in _OWN if path.startswith(os.path.join(_PARENT, package, ""))]
+    if installed[1:] or own or path.startswith(_STANDARD):
+        inner = (
+            installed[-1] if installed[1:] else path[len(_PARENT + os.sep if own else _STANDARD) :]
+        )
+        return inner.removesuffix(".py").removesuffix(os.sep + "__init__").replace(os.sep, ".")
+    return "__main__"
+
+
+def may_meet_numpy(text: str, path: str) -> bool:
+    """Rule out only a file that never mentions NumPy, in a package that does not need it."""
+    if any(word in text for word in _MENTIONS_NUMPY) or (name := module_at(path)) == "__main__":
+        return True
+    return _needs_numpy(distribution_of(name, path))
+
+
+@functools.cache
+def _needs_numpy(folder: str | None) -> bool:
+    return bool(folder and _NEEDS_NUMPY.search(_read(os.path.join(folder, "METADATA"))))
 
 
 def is_old(name: str, path: str) -> bool:

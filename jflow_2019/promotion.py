@@ -13,7 +13,7 @@ from typing import cast
 
 import numpy as np
 
-from jflow_2019 import runtime
+from jflow_2019 import runtime, vectors
 
 Number = int | float | complex | np.number | np.bool_
 
@@ -83,3 +83,4 @@ def register() -> None:
     wider = {scalar: np.result_type(scalar, np.int64).type for scalar in _SCALARS}
     runtime.WIDER.update({scalar: wide for scalar, wide in wider.items() if wide is not scalar})
     runtime.NUMPY.update(_SCALARS, _ARRAYS)
+    vectors.ARRAYS.update(_ARRAYS)

@@ -1,21 +1,23 @@
 """What rewritten code calls, under the built-in name `__jflow__`.
 
-Each helper gives back the thing to call, or the values to call it on. So the call itself has the
-program's frame above it, as warnings and tracebacks should. The bytecode of a saved Keras `Lambda`
-may use these names, so they never change.
+Where a warning may follow, a helper gives back the thing to call, or the values to call it on. So
+the call itself has the program's frame above it. The bytecode of a saved Keras `Lambda` may use
+these names, so they never change.
 """
 
+# ruff: noqa: F401
 from __future__ import annotations
 
 import builtins
-import functools
-import importlib
+import operator
 import sys
 from collections.abc import Callable
-from operator import add, and_, floordiv, lshift, mod, mul, or_, pow, sub, truediv  # noqa: F401
+from operator import add, and_, floordiv, lshift, mod, mul, or_, pow, rshift, sub, truediv, xor
 
-from jflow_2019 import table
+from jflow_2019 import table, vectors
+from jflow_2019.changes import callee, member, passed, real
 
+Operator = Callable[[object, object], object]
 Rule = Callable[[object, object], tuple[object, object]]
 
 NUMPY: set[type] = set()
@@ -26,17 +28,6 @@ RULES: dict[tuple[type, type], Rule] = {}
 
 WIDER: dict[type, Callable[[object], object]] = {}
 """What each narrow scalar type became beside a Python number."""
-
-_CHANGED, _MEMBERS = table.by_name(table.CHANGED), table.by_name(table.MEMBERS)
-_old_value = functools.cache(table.Row.old_value)
-_originals: dict[table.Row, object] = {}
-
-
-def note_originals(module: str) -> None:
-    """Remember the functions of a module just imported, to tell them from a program's patches."""
-    names = vars(sys.modules[module])
-    rows = table.rows({module: table.CHANGED[module]})
-    _originals.update({row: names[row.name] for row in rows if row.name in names})
 
 
 class Keeper:
@@ -65,18 +56,63 @@ def widen(value: object) -> object:
 
 
 def update(total: object, value: object) -> object:
-    """Do as `operands` does for `total += value`, in which only the value can be cast."""
-    rule = RULES.get((type(total), type(value)))
-    if rule is None:
-        return value
-    left, right = rule(total, value)
-    if left is not total and type(total) in (int, float, complex):
-        return right.astype(sys.modules["numpy"].result_type(left, right))  # type: ignore[attr-defined]
-    return right
+    """Do as `operands` does for `total += value`, in which only the value can be replaced."""
+    if type(total) in NUMPY or type(value) in NUMPY:
+        rule = RULES.get((type(total), type(value)))
+        if rule is not None:
+            left, right = rule(total, value)
+            # An array has to change in place.
+            return right if left is total or hasattr(total, "__iadd__") else Operand(value)
+    return value
+
+
+def _casting(operate: Operator) -> Operator:
+    def cast(left: object, right: object) -> object:
+        if type(left) in NUMPY or type(right) in NUMPY:
+            left, right = operands(left, right)
+        return operate(left, right)
+
+    return cast
+
+
+lt, le, gt, ge = map(_casting, (operator.lt, operator.le, operator.gt, operator.ge))
+eq, ne = map(_casting, (operator.eq, operator.ne))
+
+
+def _forward(compare: Operator) -> Callable[[Operand, object], object]:
+    return lambda self, other: compare(self.value, unlinked(other))
+
+
+def _reflected(operate: Operator) -> Callable[[Operand, object], object]:
+    return lambda self, other: operate(*operands(other, self.value))
+
+
+class Operand:
+    """Stands for a value in an operator whose other operand cannot be reached in any other way."""
+
+    __array_ufunc__ = None
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+    __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = map(_forward, (lt, le, gt, ge, eq, ne))  # type: ignore[assignment]
+    __radd__, __rsub__, __rmul__, __rtruediv__ = map(_reflected, (add, sub, mul, truediv))
+    __rfloordiv__, __rmod__, __rpow__ = map(_reflected, (floordiv, mod, pow))
+    __rlshift__, __rrshift__ = map(_reflected, (lshift, rshift))
+    __rand__, __ror__, __rxor__ = map(_reflected, (and_, or_, xor))
+
+
+def link(value: object) -> object:
+    """Prepare an operand of a chain of comparisons. Python's numbers defer to an `Operand`."""
+    return value if type(value) is int or type(value) is float else Operand(value)
+
+
+def unlinked(value: object) -> object:
+    return value.value if type(value) is Operand else value
 
 
 def update_item(totals: object, key: object, value: object) -> object:
-    """The same for `totals[key] += value`, where it is harmless to read the item twice."""
+    """Serve `totals[key] += value` in bytecode that an earlier release saved."""
     if type(totals) in NUMPY:
         return update(totals, value)
     if isinstance(totals, dict):
@@ -86,13 +122,13 @@ def update_item(totals: object, key: object, value: object) -> object:
 
 def formatted(values: object) -> object:
     """Let `"%f" % values` take vectors of one element."""
-    return importlib.import_module("jflow_2019.vectors").as_numbers(values) if NUMPY else values
+    return vectors.as_numbers(values)
 
 
 def stored(array: object, value: object) -> object:
     """Let `array[index] = value` put a vector of one element in a single place."""
     if type(value) in NUMPY and type(array) in NUMPY:
-        return importlib.import_module("jflow_2019.vectors").as_element(array, value)
+        return vectors.as_element(array, value)
     return value
 
 
@@ -100,14 +136,6 @@ def index(key: object) -> object:
     """NumPy 1 took a list that has a slice for a tuple."""
     has_slice = type(key) is list and any(isinstance(item, slice) for item in key)
     return tuple(key) if has_slice else key  # type: ignore[arg-type]
-
-
-def callee(function: object, name: str) -> object:
-    """Give the old form of `function`, if it is one of those called `name` that have changed."""
-    for row in _CHANGED.get(name, ()):
-        if _originals.get(row, function) is function is _imported(row.module, row.name):
-            return None if function is None else _old_value(row)
-    return function
 
 
 def with_image(find: Callable[..., tuple[object, ...]]) -> Callable[..., tuple[object, ...]]:
@@ -129,28 +157,3 @@ def import_removed(module: str, *imported: str) -> None:
         is_bound = names.get(row.name) is getattr(sys.modules.get(row.module), row.name, 0)
         if is_bound and row.name not in imported:
             del names[row.name]
-
-
-def member(value: object, name: str) -> object:
-    old = _old_member(type(value), name)  # type: ignore[arg-type]
-    return getattr(value, name) if old is None else old.__get__(value)  # type: ignore[attr-defined]
-
-
-@functools.lru_cache(4096)
-def _old_member(kind: type, name: str) -> object:
-    for row in _MEMBERS.get(name, ()):
-        owner = _imported(row.module, row.owner)
-        is_heir = isinstance(owner, type) and issubclass(kind, owner)
-        # A subclass may have a member of its own by this name.
-        if is_heir and getattr(kind, name, None) is getattr(owner, name, None):
-            return _old_value(row)
-    return None
-
-
-def _imported(module: str, path: str) -> object:
-    """Give nothing for a library that is not imported, is half imported, or has no such name."""
-    try:
-        owner = sys.modules[module]
-        return table.attribute(owner, path) if "." in path else getattr(owner, path)
-    except (KeyError, AttributeError):
-        return None

@@ -6,15 +6,29 @@ inside. The hook here says that it is.
 
 from __future__ import annotations
 
+import importlib
 import os
 import sys
 from importlib.machinery import ModuleSpec
-from types import CodeType, ModuleType, TracebackType
+from types import CodeType, FrameType, ModuleType, TracebackType
 
-from jflow_2019.loading import RewritingLoader, may_change
+from jflow_2019.loading import RewritingLoader
 
 # A script has no spec, and `multiprocessing` goes by that to run it again in a child.
 _PROLOGUE = "__spec__ = __package__ = __cached__ = None"
+
+
+def follow_command() -> None:
+    """Under `python -c`, wait for the command to start."""
+
+    def profile(frame: FrameType, event: str, argument: object) -> None:
+        if frame.f_globals.get("__name__") == "__main__" and event == "call":
+            sys.setprofile(None)
+            importlib.import_module("jflow_2019.takeover").run_rest(frame, is_starting=True)
+
+    is_before = _bottom().f_globals.get("__name__") != "__main__"
+    if sys.argv[:1] == ["-c"] and is_before and not sys.getprofile():
+        sys.setprofile(profile)
 
 
 class Script(RewritingLoader):
@@ -30,7 +44,7 @@ class Script(RewritingLoader):
         self._code: CodeType | SyntaxError
         try:
             source = self.get_data(path)
-            if not (self.is_python2 or may_change(source)):
+            if not self.may_change(source):
                 raise ImportError("nothing to rewrite")
             self._code = self.compiled(source, path, _PROLOGUE)
         except (OSError, SyntaxError, ValueError, RecursionError) as error:
@@ -45,7 +59,7 @@ class Script(RewritingLoader):
         if sys.path[0] == self.path and _is_starting():
             folder = os.path.dirname(os.path.realpath(self.path))
             sys.path[:1] = [] if sys.flags.safe_path else [folder]
-            _hide_runpy()
+            start_tracebacks_at(self._code)
         spec = ModuleSpec(name, self, origin=self.path)
         spec.has_location = True
         return spec
@@ -61,21 +75,30 @@ def _is_command(path: str) -> bool:
     return os.path.dirname(os.path.abspath(path)) == os.path.dirname(sys.executable)
 
 
-def _is_starting() -> bool:
+def _bottom() -> FrameType:
     frame = sys._getframe()
     while frame.f_back:
         frame = frame.f_back
+    return frame
+
+
+def _is_starting() -> bool:
+    frame = _bottom()
     return frame.f_code.co_name == "_run_module_as_main" and not frame.f_locals.get("code")
 
 
-def _hide_runpy() -> None:
+def start_tracebacks_at(code: CodeType | SyntaxError) -> None:
+    """Hide the frames that lie below the program's own."""
     report = sys.excepthook
 
     def excepthook(
         kind: type[BaseException], error: BaseException, frames: TracebackType | None
     ) -> None:
-        while frames and frames.tb_frame.f_globals.get("__name__") in ("runpy", __name__):
-            frames = frames.tb_next
+        first = frames
+        while first and first.tb_frame.f_code is not code:
+            first = first.tb_next
+        if first or error is code:
+            frames = first
         report(kind, error.with_traceback(frames), frames)
 
     sys.excepthook = excepthook

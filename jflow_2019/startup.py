@@ -12,7 +12,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from jflow_2019 import loading, notebooks, python2, runtime, scripts, table
+from jflow_2019 import changes, evaluation, loading, notebooks, python2, runtime, scripts, table
 from jflow_2019.import_hooks import Watcher
 from jflow_2019.python2 import hints
 from jflow_2019.removed import RemovedNames
@@ -33,14 +33,16 @@ ALIASES = {
 def restore() -> None:
     """Give the code that is compiled from now on the libraries of 2019."""
     runtime.Keeper()
+    evaluation.follow_tools()
     modules = table.CHANGED.keys() - {"jflow"}
-    Watcher({name: functools.partial(runtime.note_originals, name) for name in modules}).start()
+    Watcher({name: functools.partial(changes.note_originals, name) for name in modules}).start()
     if python2.is_on():
         importlib.import_module("jflow_2019.python2.runtime").start()
     loading.OldCodeFinder().start()
     RemovedNames().start()
     actions = {"_pytest.assertion.rewrite": _rewrite_tests}
     actions[notebooks.SHELL] = notebooks.prepare_shells
+    actions["numba.core.bytecode"] = _follow_numba
     if sys.platform == "linux" and sys.version_info >= (3, 14):
         actions["multiprocessing.context"] = _fork_by_default
     if table.restores_numpy():
@@ -55,6 +57,7 @@ def start() -> None:
     sys.path_hooks.append(scripts.Script)  # type: ignore[arg-type]
     sys.meta_path.insert(0, _AliasFinder())
     hints.start()
+    scripts.follow_command()
     hide_from_libraries()
 
 
@@ -95,6 +98,10 @@ def _restore_numpy() -> None:
     # Programs write lists of scalars to files, and could not read `np.float32(1.5)` back.
     sys.modules["numpy"].set_printoptions(legacy="1.25")
     warnings.filterwarnings("ignore", "Conversion of an array with ndim > 0", DeprecationWarning)
+
+
+def _follow_numba() -> None:
+    importlib.import_module("jflow_2019.numba_bytecode").follow_numba()
 
 
 def _fork_by_default() -> None:

@@ -157,7 +157,12 @@ UNEXPORTED = {"numpy": "abs bool long max min pow round"}
 """Names that a star import did not bring, and which would hide Python's own."""
 
 CHANGED = {
-    "builtins": "open sum",
+    "builtins": """
+        open sum divmod pow round
+        compile=jflow_2019.evaluation:compile eval=jflow_2019.evaluation:eval
+        exec=jflow_2019.evaluation:exec
+    """,
+    "importlib.machinery": "SourceFileLoader=jflow_2019.loading:RewritingLoader",
     "imp": "load_source",
     "importlib.util": "spec_from_file_location",
     "json": "load loads",

@@ -7,14 +7,16 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from jflow_2019 import runtime
-
 if TYPE_CHECKING:
     import numpy as np
 
 
+ARRAYS: set[type] = set()
+"""NumPy's array types, once it is imported."""
+
+
 def _is_vector_of_one(value: object) -> bool:
-    return type(value) in runtime.NUMPY and getattr(value, "size", None) == 1
+    return type(value) in ARRAYS and getattr(value, "size", None) == 1
 
 
 def _taking_vectors(function: Callable[..., object]) -> Callable[..., object]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 
@@ -12,6 +13,7 @@ from jflow.autograph.overloads import OVERLOADS, Overload
 from jflow.autograph.state import is_staged
 from jflow.graph import raw
 from jflow.ops.control.tensor_array import TensorArray
+from jflow_2019 import runtime
 
 _COMPARISONS: dict[str, Callable[..., object]] = {
     "Eq": operator.eq,
@@ -56,6 +58,10 @@ class Operators:
             return function
         if overload := OVERLOADS.get(id(function)):
             return overload
+        if function is runtime.eq or function is runtime.ne:  # Old code's `==` and `!=`.
+            return functools.partial(
+                self._compare, "Eq" if function is runtime.eq else "NotEq", function
+            )
         if options.uses(Feature.LISTS) and getattr(function, "__name__", None) == "stack":
             return lambda *args, **kwargs: (
                 args[0].stack()
@@ -67,11 +73,16 @@ class Operators:
     def compare(self, left: object, step: tuple[str, Block], *rest: tuple[str, Block]) -> object:
         """Evaluate a chain such as `a < b <= c`."""
         kind, right = step[0], step[1]()
-        compare = _COMPARISONS[kind]
-        if self._options.uses(Feature.EQUALITY_OPERATORS) and any(map(is_staged, (left, right))):
-            compare = {"Eq": raw.Equal, "NotEq": raw.NotEqual}.get(kind, compare)
-        holds = compare(left, right)
+        holds = self._compare(kind, _COMPARISONS[kind], left, right)
         return self.and_(holds, lambda: self.compare(right, *rest)) if rest else holds
+
+    def _compare(self, kind: str, compare: Overload, *operands: object) -> object:
+        staged = {"Eq": raw.Equal, "NotEq": raw.NotEqual}.get(kind)
+        if staged and self._options.uses(Feature.EQUALITY_OPERATORS):
+            values = list(map(runtime.unlinked, operands))
+            if any(map(is_staged, values)):
+                return staged(*values)
+        return compare(*operands)
 
     @staticmethod
     def assert_statement(condition: object, message: Block) -> None:

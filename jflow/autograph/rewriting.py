@@ -40,7 +40,10 @@ def rewrite(function: Definition, options: ConversionOptions, class_name: str) -
             case ast.Yield() | ast.YieldFrom():
                 raise ConversionError("it is a generator")
             case ast.Call(ast.Name("locals" | "vars" as name), []) | ast.Call(
-                ast.Name("eval" | "exec" as name), [_]
+                # The second is how old code calls them.
+                ast.Name("eval" | "exec" as name)
+                | ast.Call(_, [ast.Name("eval" | "exec" as name), _]),
+                [_],
             ):
                 raise ConversionError(f"it calls {name}(), which would see other variables")
     if isinstance(function, ast.Lambda):

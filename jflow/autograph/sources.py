@@ -10,11 +10,11 @@ import inspect
 import linecache
 import warnings
 from collections.abc import Iterator
-from types import CodeType, FunctionType
+from types import FunctionType
 
 from jflow.autograph.options import ConversionError
 from jflow_2019 import compiling
-from jflow_2019.rewriting import RUNTIME
+from jflow_2019.evaluation import is_rewritten
 
 Definition = ast.FunctionDef | ast.Lambda
 
@@ -28,7 +28,7 @@ def definition_of(function: FunctionType) -> Definition:
         with contextlib.suppress(OSError):
             lines = inspect.findsource(function)[0]
     is_python2 = getattr(function.__globals__.get("__loader__"), "is_python2", False)
-    path = code.co_filename if is_python2 or _is_rewritten(code) else None
+    path = code.co_filename if is_python2 or is_rewritten(code) else None
     definitions = _definitions("".join(lines), path, is_python2)
     found = definitions.get((code.co_firstlineno, code.co_name), [])
     if len(found) > 1:
@@ -36,11 +36,6 @@ def definition_of(function: FunctionType) -> Definition:
     if not found:
         raise ConversionError("its source code cannot be found")
     return copy.deepcopy(found[0])
-
-
-def _is_rewritten(code: CodeType) -> bool:
-    inner = (value for value in code.co_consts if isinstance(value, CodeType))
-    return RUNTIME in code.co_names or any(map(_is_rewritten, inner))
 
 
 @functools.lru_cache(maxsize=16)

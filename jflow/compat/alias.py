@@ -15,7 +15,8 @@ def install() -> None:
     """Make `tensorflow` and `horovod` give jflow here and in children, even if they are installed.
 
     This also restores names that TensorFlow 1 programs use, such as `np.float`, and gives the
-    modules and notebook cells that run after it the behaviour of NumPy 1.
+    code that runs after it the behaviour of NumPy 1. To do that for a main script, it runs the rest
+    of the script itself.
     """
     take_names()
     startup.restore()
@@ -25,6 +26,7 @@ def install() -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, dict.fromkeys([SITE, *paths])))
     if table.restores_numpy():
         importlib.import_module("jflow_2019.libraries.numpy").restore_in_compiled_code()
+    importlib.import_module("jflow_2019.takeover").run_rest(sys._getframe(1))
 
 
 @functools.cache

@@ -11,6 +11,7 @@ import inspect
 import itertools
 import json
 import math
+import numbers
 import os
 import random
 import sys
@@ -18,7 +19,7 @@ from collections.abc import Callable, Iterable, Mapping, MutableSequence, Sequen
 from types import ModuleType
 from typing import IO, TYPE_CHECKING
 
-from jflow_2019 import loading, runtime
+from jflow_2019 import loading, python2, runtime
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -97,15 +98,36 @@ def open(file: str, mode: str = "r", *more: object, **options: object) -> IO[str
 
 
 def sum(iterable: Iterable[object], /, start: object = 0) -> object:
-    """Once NumPy 1 had widened the total, the later terms were promoted as they still are."""
     terms, count = iter(iterable), 1
-    while type(start) in (int, float) and (some := list(itertools.islice(terms, count))):
-        if runtime.NUMPY.isdisjoint(map(type, some)):
-            start, count = builtins.sum(some, start), 256  # type: ignore[call-overload]
+    # Arrays are taken one at a time, since a generator may give one buffer again and again.
+    while some := list(itertools.islice(terms, count)):
+        kinds = {type(start), *map(type, some)}
+        # From 3.12 on, Python's own sum makes up for the rounding of floats.
+        if kinds <= {int, bool}:
+            start = builtins.sum(some, start)  # type: ignore[call-overload]
+        elif runtime.RULES.keys().isdisjoint(itertools.product(kinds, kinds)):
+            start = functools.reduce(runtime.add, some, start)
         else:
             for term in some:
                 start = runtime.add(*runtime.operands(start, term))
-    return builtins.sum(terms, start)  # type: ignore[call-overload]
+        count = 256 if isinstance(start, numbers.Number) else 1
+    return start
+
+
+def divmod(x: object, y: object, /) -> object:
+    return builtins.divmod(*runtime.operands(x, y))  # type: ignore[call-overload]
+
+
+def pow(base: object, exp: object, mod: object = None) -> object:
+    return builtins.pow(*runtime.operands(base, exp), mod)  # type: ignore[call-overload]
+
+
+def round(number: object, ndigits: int | None = None) -> object:
+    """NumPy's scalars kept their dtype, even with no `ndigits`."""
+    if ndigits is None and type(number) in runtime.NUMPY:
+        # A package that claims Python 3.7 may count on the `int` that NumPy 1.19 gave.
+        ndigits = 0 if python2.may_apply(sys._getframe(1).f_code.co_filename) else None
+    return builtins.round(number, ndigits)  # type: ignore[call-overload]
 
 
 def _without_encoding(read: Callable[..., object]) -> Callable[..., object]:

@@ -10,11 +10,10 @@ import re
 import sys
 from types import CodeType, FrameType
 
+from jflow_2019.evaluation import Namespace, scopes
 from jflow_2019.python2 import deep_recursion
 from jflow_2019.python2.files import raw_input
 from jflow_2019.python2.strings import text
-
-Namespace = dict[str, object] | None
 
 # Programs read whole data sets with `eval`, a line at a time.
 _IS_LITERAL = re.compile(r"""(?:[-\d\s.,:()\[\]{}]|'[^'\\\n]*'|"[^"\\\n]*"|\bu(?=['"]))*+""")
@@ -44,11 +43,9 @@ def _run(
     source: str | bytes | CodeType, mode: str, path: str, globals: Namespace, locals: Namespace
 ) -> object:
     caller = sys._getframe(2)
-    if globals is None:
-        globals, locals = caller.f_globals, caller.f_locals if locals is None else locals
     if not isinstance(source, CodeType):
         source = _compiled(text(source), path, mode, caller)
-    return builtins.eval(source, globals, locals)
+    return builtins.eval(source, *scopes(caller, globals, locals))
 
 
 def eval(

@@ -97,7 +97,7 @@ def _ordering(compare: Operator) -> Operator:
     return ordered
 
 
-lt, le, gt, ge = (_ordering(getattr(operator, name)) for name in ("lt", "le", "gt", "ge"))
+lt, le, gt, ge = map(_ordering, (runtime.lt, runtime.le, runtime.gt, runtime.ge))
 
 
 def _by_cmp(compare: Operator) -> Operator:

@@ -14,15 +14,18 @@ from __future__ import annotations
 
 import ast
 import copy
+import functools
 import itertools
 from typing import NamedTuple
 
+from jflow_2019.arithmetic import ORDERINGS
+from jflow_2019.nodes import LOAD, STORE, Node, at, call, helper, together, variable
 from jflow_2019.python2 import RUNTIME, scopes, table
 from jflow_2019.python2.syntax import TUPLE_PARAMETER
-from jflow_2019.rewriting import Node, Rewriter, at, end_at_stop_iteration
+from jflow_2019.rewriting import Rewriter, end_at_stop_iteration
 
-_ORDERINGS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
-_LOAD, _STORE = ast.Load(), ast.Store()
+_helper = functools.partial(helper, runtime=RUNTIME)
+_call = functools.partial(call, runtime=RUNTIME)
 
 
 class _Scope(NamedTuple):
@@ -30,30 +33,11 @@ class _Scope(NamedTuple):
     names: set[str]
 
 
-def _name(origin: ast.AST, name: str, context: ast.expr_context = _LOAD) -> ast.Name:
-    return at(origin, ast.Name(name, context))
-
-
-def _helper(origin: ast.AST, name: str) -> ast.expr:
-    return at(origin, ast.Attribute(_name(origin, RUNTIME), name, _LOAD))
-
-
-def _call(origin: ast.AST, name: str, *arguments: ast.expr | str) -> ast.Call:
-    nodes = [at(origin, ast.Constant(x)) if isinstance(x, str) else x for x in arguments]
-    return at(origin, ast.Call(_helper(origin, name), nodes, []))
-
-
 def _statement(origin: ast.AST, text: str) -> ast.stmt:
     (statement,) = ast.parse(text).body
     for node in ast.walk(statement):
         at(origin, node)
     return statement
-
-
-def _together(origin: ast.AST, statements: list[ast.stmt]) -> ast.stmt:
-    if len(statements) == 1:
-        return statements[0]
-    return at(origin, ast.If(at(origin, ast.Constant(True)), statements, []))
 
 
 def _unless_plain(call: ast.Call, plain: ast.expr, types: str) -> ast.expr:
@@ -175,18 +159,18 @@ class Python2Rewriter(Rewriter):
     def _is_builtin(self, name: str) -> bool:
         return not (self._is_local(name) or {name, "*"} & self._scopes[0].names)
 
-    def visit_Name(self, node: ast.Name) -> ast.expr:  # type: ignore[override]
+    def visit_Name(self, node: ast.Name) -> ast.expr:
         old = table.BUILTINS.get(node.id)
         if node in self._callees:
             old = table.CONSTRUCTORS.get(node.id, old)
         if not old or not isinstance(node.ctx, ast.Load) or self._is_local(node.id):
-            return node
+            return super().visit_Name(node)
         if self._is_builtin(node.id):
             return _helper(node, old)
         lookup = _statement(node, f"globals().get({node.id!r}, {RUNTIME}.{old})")
         return vars(lookup)["value"]
 
-    def visit_Constant(self, node: ast.Constant) -> ast.expr:  # type: ignore[override]
+    def visit_Constant(self, node: ast.Constant) -> ast.expr:
         return _call(node, "byte_string", node) if isinstance(node.value, bytes) else node
 
     def visit_For(self, node: ast.For) -> ast.stmt:
@@ -194,12 +178,12 @@ class Python2Rewriter(Rewriter):
             case ast.Call(ast.Name("range" | "xrange" as name)):
                 # Nothing else can see this list, so it need not be made.
                 if self._is_builtin(name) and self._is_builtin("range"):
-                    node.iter.func = at(node.iter, _KeptName("range", _LOAD))
+                    node.iter.func = at(node.iter, _KeptName("range", LOAD))
                     return super().visit_For(node)
         return self.visit_fields(node)
 
     def visit__KeptName(self, node: ast.Name) -> ast.expr:
-        return _name(node, node.id)
+        return variable(node, node.id)
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         has_literals = all(
@@ -226,8 +210,10 @@ class Python2Rewriter(Rewriter):
     def _is_classic(self, node: ast.AST) -> bool:
         return isinstance(getattr(node, "op", None), ast.Div) and "division" not in self._futures
 
-    def _plain_names(self, node: ast.expr) -> list[str] | None:
-        return None if self._is_classic(node) else super()._plain_names(node)
+    def _names_in(self, node: ast.expr) -> list[str] | None:
+        name = node.id if isinstance(node, ast.Name) else ""
+        is_builtin = name in table.BUILTINS and not self._is_local(name)
+        return None if is_builtin or self._is_classic(node) else super()._names_in(node)
 
     def operation(self, node: ast.BinOp, left: ast.expr, right: ast.expr) -> ast.expr:
         if self._is_classic(node):
@@ -235,28 +221,20 @@ class Python2Rewriter(Rewriter):
             return _unless_plain(_call(node, "divide", left, right), floor, "INTEGERS")
         return super().operation(node, left, right)
 
-    def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
+    def _casts_update(self, node: ast.AugAssign) -> bool:
+        return self._is_classic(node) or super()._casts_update(node)
+
+    def update(self, node: ast.AugAssign, name: str) -> ast.stmt:
         if not self._is_classic(node):
-            return super().visit_AugAssign(node)
-        target = copy.deepcopy(node.target)
-        vars(node.target)["ctx"] = _LOAD
-        self._call_once(node.target, target)
-        quotient = _call(node, "divide_in_place", self.visit(node.target), self.visit(node.value))
-        return at(node, ast.Assign([self.visit(target)], quotient))
+            return super().update(node, name)
+        quotient = _call(node, "divide_in_place", variable(node, name), self.visit(node.value))
+        return at(node, ast.Assign([variable(node, name, STORE)], quotient))
 
-    def _call_once(self, read: ast.expr, written: ast.expr) -> None:
-        """Have the written copy of a target use the results of the calls in the other."""
-        for field, part in ast.iter_fields(read):
-            if isinstance(part, ast.AST) and any(isinstance(x, ast.Call) for x in ast.walk(part)):
-                name = next(self._temporaries)
-                setattr(read, field, at(part, ast.NamedExpr(_name(part, name, _STORE), part)))  # type: ignore[arg-type]
-                setattr(written, field, _name(part, name))
-
-    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+    def comparison(self, node: ast.Compare) -> ast.expr:
+        if not (name := ORDERINGS.get(type(node.ops[0]))):
+            return super().comparison(node)
         self.visit_fields(node)
-        if len(node.ops) == 1 and (name := _ORDERINGS.get(type(node.ops[0]))):
-            return _unless_plain(_call(node, name, node.left, *node.comparators), node, "NUMBERS")
-        return node
+        return _unless_plain(_call(node, name, node.left, *node.comparators), node, "NUMBERS")
 
     # Imports
 
@@ -273,7 +251,7 @@ class Python2Rewriter(Rewriter):
                 f"if {RUNTIME}.is_redirected({package}, {top!r}): {alias.asname or top} = {bound}"
             )
             statements.append(_statement(node, f"{choice}\nelse: import {ast.unparse(alias)}"))
-        return _together(node, statements)
+        return together(node, statements)
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.stmt:  # type: ignore[override]
         if node.module == "__future__":

@@ -142,7 +142,7 @@ def test_an_old_generated_module_has_its_messages_enums_and_stubs():
 UNTOUCHED = {
     "annotations and patterns": "def f(x: int | None) -> a.attrs:\n match x:\n  case a.attrs: pass",
     "text and counters": "for i in range(3): print('%d' % x, i * 2 + 1, len(x) - 1, [0] * n)",
-    "Numba's functions": "import numba\ndef f(x): return np.array(x) + 1",
+    "exact comparisons": "x[0] < 0.5 or x.y == -1 or x[1] is y[1] or x[2] != 'a' or x[3] in y",
 }
 
 
@@ -154,6 +154,7 @@ def test_what_needs_no_rewriting_gets_none(source):
 def test_vectors_of_one_serve_as_numbers_where_numpy_refuses_them(monkeypatch):
     monkeypatch.setattr(table, "REFUSES_VECTORS_OF_ONE", True)
     monkeypatch.setattr(runtime, "NUMPY", {np.ndarray})
+    monkeypatch.setattr(vectors, "ARRAYS", {np.ndarray})
     source = """
         import numpy as np
         x, row, rows = np.ones(1), np.zeros(2), np.empty(1, object)
@@ -168,8 +169,8 @@ def test_vectors_of_one_serve_as_numbers_where_numpy_refuses_them(monkeypatch):
 
 
 def test_a_very_long_sum_still_compiles():
-    source = b"import numpy\nx = " + b" + ".join([b"abs(1)"] * 900)
-    exec(compiling.compile_source(source, "cell", False), names := {"__jflow__": runtime})
+    source = "import numpy\nx = " + " + ".join(["abs(1)"] * 900)
+    exec(compiling.compile_text(source, "cell"), names := {"__jflow__": runtime})
     assert names["x"] == 900
 
 
