@@ -6,6 +6,7 @@
     a < f(x) < b       __jflow__.link(a) < __jflow__.link(f(x)) < __jflow__.link(b)
     total += loss      total += __jflow__.update(total, loss)
     f(x).n += 1        a = f(x); b = a.n; b += 1; a.n = b; del a, b
+    x[i] = y           try: x[i] = y / except __jflow__.REFUSALS: x[i] = __jflow__.fitted(x, y)
 
 An operator on plain names first checks whether any of them is NumPy's, since loops over Python's
 own numbers must stay fast.
@@ -18,14 +19,16 @@ import copy
 import itertools
 import struct
 
-from jflow_2019 import table
-from jflow_2019.nodes import LOAD, STORE, Transformer, at, call, helper, root, together, variable
+from jflow_2019 import python_numbers, table
+from jflow_2019.nodes import LOAD, STORE, Transformer, at, call, helper, together, variable
 
 _OPERATORS: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Pow: "pow"},
     **{ast.FloorDiv: "floordiv", ast.Mod: "mod", ast.LShift: "lshift", ast.RShift: "rshift"},
     **{ast.BitAnd: "and_", ast.BitOr: "or_", ast.BitXor: "xor"},
 }
+_RULES = {kind: "SIGNED_RULES" for kind in _OPERATORS if kind not in (ast.Add, ast.Sub, ast.Mult)}
+_RULES[ast.Div] = "QUOTIENT_RULES"
 ORDERINGS: dict[type, str] = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
 _COMPARISONS = ORDERINGS | {ast.Eq: "eq", ast.NotEq: "ne"}
 _COLLECTIONS = ast.List, ast.Tuple, ast.Dict, ast.Set, ast.ListComp, ast.JoinedStr
@@ -35,20 +38,41 @@ class ArithmeticRewriter(Transformer):
     def __init__(self, has_numpy: bool) -> None:
         super().__init__()
         self._promotes = has_numpy and table.restores_numpy()
-        self._counters: frozenset[str] = frozenset()
-        """The variables of the loops over a `range` that are being visited."""
+        self._numbers: frozenset[str] = frozenset()
+        """The variables that hold only Python's numbers, in the part that is being visited."""
+        self._is_global_loop = self._is_function = False
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.stmt:
+        outer = self._numbers, self._is_global_loop, self._is_function
+        self._is_global_loop, self._is_function = False, True
+        if self._promotes:
+            # Defaults and decorators belong to the scope outside.
+            outside = (x for part in [node.args, *node.decorator_list] for x in ast.walk(part))
+            numbers = python_numbers.of_function(node)
+            self._numbers |= numbers and numbers - {getattr(x, "id", "") for x in outside}
+        self.visit_function(node)
+        self._numbers, self._is_global_loop, self._is_function = outer
+        return node
+
+    def visit_function(self, node: ast.FunctionDef) -> None:
+        self.visit_fields(node)
 
     def visit_For(self, node: ast.For) -> ast.stmt:
-        outer = self._counters
-        match node:
-            case ast.For(ast.Name(name), ast.Call(ast.Name("range" | "xrange"))) if self._promotes:
-                if not _binds(node.body, name):
-                    node.iter, self._counters = self.visit(node.iter), outer | {name}
-                    node.body = list(map(self.visit, node.body))
-                    self._counters = outer
-                    node.orelse = list(map(self.visit, node.orelse))
-                    return node
-        return self.visit_fields(node)
+        counter = python_numbers.of_loop(node, self._numbers) if self._promotes else set()
+        node.target, node.iter = self.visit(node.target), self.visit(node.iter)
+        return self._visit_loop(node, counter)
+
+    def visit_While(self, node: ast.While) -> ast.stmt:
+        node.test = self.visit(node.test)
+        return self._visit_loop(node, set())
+
+    def _visit_loop(self, node: ast.For | ast.While, counter: set[str]) -> ast.stmt:
+        outer = self._numbers, self._is_global_loop
+        self._numbers, self._is_global_loop = self._numbers | counter, not self._is_function
+        node.body = list(map(self.visit, node.body))
+        self._numbers, self._is_global_loop = outer
+        node.orelse = list(map(self.visit, node.orelse))
+        return node
 
     # Arithmetic
 
@@ -64,17 +88,19 @@ class ArithmeticRewriter(Transformer):
             right = call(node, "formatted", right)
         if not (self._promotes and name) or _is_collection(left) or _is_collection(right):
             return at(node, ast.BinOp(left, node.op, right))
-        if _gives_python_number(left) and _gives_python_number(right):
+        if self._are_numbers(left, right):
             pass
         elif _is_small(right):
             left = call(node, "widen", left)
         elif _is_small(left):
             right = call(node, "widen", right)
         else:
-            return call(
-                node, name, at(node, ast.Starred(call(node, "operands", left, right), LOAD))
-            )
+            operands = call(node, "operands", left, right, *_rules(node))
+            return call(node, name, at(node, ast.Starred(operands, LOAD)))
         return at(node, ast.BinOp(left, node.op, right))
+
+    def _are_numbers(self, *nodes: ast.expr) -> bool:
+        return all(python_numbers.is_python_number(node, self._numbers) for node in nodes)
 
     def _plain_names(self, *nodes: ast.expr) -> list[str] | None:
         """List the names that may be NumPy's, in arithmetic that has nothing else to rewrite."""
@@ -88,7 +114,7 @@ class ArithmeticRewriter(Transformer):
     def _names_in(self, node: ast.expr) -> list[str] | None:
         match node:
             case ast.Name(name):
-                return [] if name in self._counters else [name]
+                return [] if name in self._numbers else [name]
             case ast.Constant(int() | float()) | ast.Call(ast.Name("len"), [ast.Name()], []):
                 return []
             case ast.UnaryOp(_, operand) if not isinstance(operand, ast.BinOp):
@@ -141,7 +167,7 @@ class ArithmeticRewriter(Transformer):
     def _casts(self, op: ast.cmpop, *operands: ast.expr) -> bool:
         if not self._promotes or type(op) not in _COMPARISONS:
             return False
-        is_plain = all(map(_gives_python_number, operands))
+        is_plain = self._are_numbers(*operands)
         return not (is_plain or any(_is_exact(x) or _is_collection(x) for x in operands))
 
     # Assignments
@@ -151,19 +177,32 @@ class ArithmeticRewriter(Transformer):
             return self.visit_fields(node)
         if isinstance(node.target, ast.Name):
             return self.update(node, node.target.id)
-        written = self.visit(node.target)
-        # Anything but arithmetic might give the target's names other values.
-        parts = _Temporaries(keeps_names=self._plain_names(node.value) is not None)
+        # A call might give the target's names other values.
+        is_plain = self._plain_names(node.value) is not None and not _has_call(node.target)
+        written, parts = self.visit(node.target), _Temporaries(keeps_names=is_plain)
         target = parts.place(written)
         read = copy.copy(target)
         read.ctx = LOAD
         total = parts.bind(read)
-        store = at(node, ast.Assign([target], self._stored(target, total)))
         # AutoGraph finds what a branch or a loop changes by looking for its target.
-        unreached = at(node, ast.Assign([written], total))
+        unreached = at(node, ast.Assign([written], at(node, ast.Constant(None))))
         declared = at(node, ast.If(at(node, ast.Constant(False)), [unreached], []))
-        steps = [*parts.bindings, self.update(node, total.id), store, parts.deletion(node)]
+        steps = [*parts.bindings, self.update(node, total.id), self._store(node, target, total)]
+        steps.append(parts.release(node, self._is_global_loop))
         return together(node, [declared, *steps] if parts.bindings[1:] else steps)
+
+    def visit_Assign(self, node: ast.Assign) -> ast.stmt:
+        target, value = node.targets[0], node.value
+        if not (self._promotes and isinstance(target, ast.Subscript)) or node.targets[1:]:
+            return self.visit_fields(node)
+        if _is_text(target.slice) or _is_small(value) or _is_collection(value):
+            return self.visit_fields(node)
+        has_call = _has_call(target)
+        parts = _Temporaries(keeps_names=not has_call)
+        value = parts.part(self.visit(value))
+        target = parts.place(self.visit(target)) if has_call else self.visit(target)
+        release = [parts.release(node, self._is_global_loop)] if parts.bindings else []
+        return together(node, [*parts.bindings, self._store(node, target, value), *release])
 
     def _casts_update(self, node: ast.AugAssign) -> bool:
         return self._promotes and type(node.op) in _OPERATORS and not _is_collection(node.value)
@@ -172,19 +211,22 @@ class ArithmeticRewriter(Transformer):
         """Rewrite an augmented assignment as one to the variable `name`."""
         value, total, names = node.value, variable(node, name), self._plain_names(node.value)
         if names is None:
-            value = call(node, "update", total, self.visit(value))
+            value = call(node, "update", total, self.visit(value), *_rules(node))
         else:
-            cast = call(node, "update", total, self._unguarded(value))
-            value = self._guarded(node, [name, *names], value, cast)
+            cast = call(node, "update", total, self._unguarded(value), *_rules(node))
+            value = self._guarded(
+                node, names if name in self._numbers else [name, *names], value, cast
+            )
         return at(node, ast.AugAssign(variable(node, name, STORE), node.op, value))
 
-    def _stored(self, target: ast.expr, value: ast.expr) -> ast.expr:
-        if not (self._promotes and table.REFUSES_VECTORS_OF_ONE):
-            return value
-        array = target
-        while isinstance(array, ast.Subscript):
-            array = array.value
-        return call(value, "stored", array, value) if array is not target and root(array) else value
+    def _store(self, node: ast.stmt, target: ast.expr, value: ast.expr) -> ast.stmt:
+        """Store a variable or a constant, and only if an array refuses it ask what NumPy 1 did."""
+        store = at(node, ast.Assign([target], value))
+        if not (self._promotes and isinstance(target, ast.Subscript)):
+            return store
+        again = at(node, ast.Assign([target], call(node, "fitted", target.value, value)))
+        refusal = at(node, ast.ExceptHandler(helper(node, "REFUSALS"), None, [again]))
+        return at(node, ast.Try([store], [refusal], [], []))
 
 
 class _Temporaries:
@@ -202,38 +244,34 @@ class _Temporaries:
 
     def place(self, target: ast.Attribute | ast.Subscript) -> ast.Attribute | ast.Subscript:
         if isinstance(target, ast.Attribute):
-            return at(target, ast.Attribute(self._part(target.value), target.attr, STORE))
-        self._keeps_names &= not any(isinstance(x, ast.Call) for x in ast.walk(target))
-        return at(target, ast.Subscript(self._part(target.value), self._part(target.slice), STORE))
+            return at(target, ast.Attribute(self.part(target.value), target.attr, STORE))
+        return at(target, ast.Subscript(self.part(target.value), self.part(target.slice), STORE))
 
-    def _part(self, node: ast.expr) -> ast.expr:
+    def part(self, node: ast.expr) -> ast.expr:
         match node:
             case ast.Slice(lower, upper, step):
-                return at(node, ast.Slice(*(x and self._part(x) for x in (lower, upper, step))))
+                return at(node, ast.Slice(*(x and self.part(x) for x in (lower, upper, step))))
             case ast.Tuple(items) if any(isinstance(item, ast.Slice) for item in items):
-                return at(node, ast.Tuple(list(map(self._part, items)), LOAD))
+                return at(node, ast.Tuple(list(map(self.part, items)), LOAD))
             case ast.Starred(items):
-                return at(node, ast.Starred(self._part(items), LOAD))
+                return at(node, ast.Starred(self.part(items), LOAD))
         is_kept = self._keeps_names and isinstance(node, ast.Name)
         return node if is_kept or isinstance(node, ast.Constant) else self.bind(node)
 
-    def deletion(self, origin: ast.AST) -> ast.stmt:
+    def release(self, origin: ast.AST, is_global_loop: bool) -> ast.stmt:
+        # Adding a global on each trip would slow every function of the module.
+        if is_global_loop:
+            targets: list[ast.expr] = [variable(origin, name, STORE) for name in self._names]
+            return at(origin, ast.Assign(targets, at(origin, ast.Constant(None))))
         return at(origin, ast.Delete([variable(origin, name, ast.Del()) for name in self._names]))
 
 
-def _binds(body: list[ast.stmt], name: str) -> bool:
-    waiting: list[object] = list(body)
-    for node in waiting:
-        if isinstance(node, ast.Name):
-            if node.id == name and not isinstance(node.ctx, ast.Load):
-                return True
-        elif isinstance(node, ast.AST):
-            if isinstance(node, ast.arg) and node.arg == name:
-                return True
-            waiting += node.__dict__.values()
-        elif type(node) is list:
-            waiting += node
-    return False
+def _has_call(node: ast.expr) -> bool:
+    return any(isinstance(part, ast.Call) for part in ast.walk(node))
+
+
+def _rules(node: ast.BinOp | ast.AugAssign) -> list[ast.expr]:
+    return [helper(node, _RULES[type(node.op)])] if type(node.op) in _RULES else []
 
 
 def _is_number(node: ast.expr) -> bool:
@@ -257,14 +295,6 @@ def _is_exact(node: ast.expr) -> bool:
         case ast.Constant(int(number) | float(number)):
             return number < 65000 and struct.unpack("e", struct.pack("e", number)) == (number,)
     return isinstance(node, ast.Constant) and node.value is None
-
-
-def _gives_python_number(node: ast.expr) -> bool:
-    if isinstance(node, ast.BinOp):
-        return _gives_python_number(node.right) and _gives_python_number(node.left)
-    if isinstance(node, ast.Call):
-        return isinstance(node.func, ast.Name) and node.func.id in ("len", "int", "float", "ord")
-    return isinstance(node, ast.Constant)
 
 
 def _is_collection(node: ast.expr) -> bool:

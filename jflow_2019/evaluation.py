@@ -8,11 +8,11 @@ import functools
 import os
 import sys
 import weakref
-from builtins import compile as _compile
 from collections.abc import Iterator, Mapping
 from types import CodeType, FrameType
 
-from jflow_2019 import loading, origins, python2, runtime
+from jflow_2019 import origins, python2, runtime
+from jflow_2019.loading import RewritingLoader, plain_compile
 
 Namespace = dict[str, object] | None
 
@@ -40,7 +40,7 @@ def is_rewritten(code: CodeType) -> bool:
 
 @functools.lru_cache(256)
 def compiled(source: str | bytes, path: str, mode: str, flags: int = 0) -> CodeType:
-    code = _compile(source, path, mode, flags, True)
+    code = plain_compile(source, path, mode, flags, True)
     # Programs read whole data sets with `eval`, a line at a time.
     if not code.co_names and CodeType not in map(type, code.co_consts):
         return code
@@ -62,12 +62,28 @@ def scopes(caller: FrameType, globals: Namespace, locals: Namespace) -> tuple[Na
     return globals, locals
 
 
+class _Snapshot(dict[str, object]):
+    """A function's variables before Python 3.13: `exec` could add to them, but change none."""
+
+    def __init__(self, frame: FrameType) -> None:
+        super().__init__(frame.f_locals)
+        self._frame = frame
+
+    def __setitem__(self, name: str, value: object) -> None:
+        super().__setitem__(name, value)
+        code = self._frame.f_code
+        if name not in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+            self._frame.f_locals[name] = value
+
+
 def _run(source: object, mode: str, globals: Namespace, locals: Namespace) -> object:
     caller = sys._getframe(2)
     if isinstance(source, str | bytes):
         if mode == "eval":
             source = source.lstrip()
         source = compiled(source, "<string>", mode, futures(caller))
+    if globals is None and locals is None and not isinstance(caller.f_locals, dict):
+        locals = _Snapshot(caller)
     return getattr(builtins, mode)(source, *scopes(caller, globals, locals))
 
 
@@ -83,7 +99,7 @@ class _Compile:
     """Stands for `compile`. It rewrites an old file, and for old code any other text too."""
 
     def __init__(self, is_for_old_code: bool) -> None:
-        functools.update_wrapper(self, _compile)
+        functools.update_wrapper(self, plain_compile)
         self._is_for_old_code = is_for_old_code
 
     def __reduce__(self) -> str:
@@ -108,10 +124,10 @@ class _Compile:
         if isinstance(source, str | bytes) and is_usual and not is_import:
             path = os.fsdecode(filename)
             if mode == "exec" and (name := _old_module(path)):
-                return loading.RewritingLoader(name, path).source_to_code(source, path)
+                return RewritingLoader(name, path).source_to_code(source, path)
             if self._is_for_old_code:
                 return compiled(source, path, mode, flags)
-        return _compile(source, filename, mode, flags, True, optimize, **options)  # type: ignore[call-overload]
+        return plain_compile(source, filename, mode, flags, True, optimize, **options)  # type: ignore[call-overload]
 
 
 def _old_module(path: str) -> str | None:

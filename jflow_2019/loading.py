@@ -8,13 +8,15 @@ import importlib.util
 import marshal
 import os
 import sys
-from builtins import compile as _compile
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
 
 from jflow_2019 import origins, python2, table
 from jflow_2019.python2 import hints
+
+plain_compile = compile
+"""Python's own, which `evaluation.py` replaces among the built-in names."""
 
 
 class RewritingLoader(SourceFileLoader):
@@ -37,12 +39,12 @@ class RewritingLoader(SourceFileLoader):
             self.set_data(kept, key + marshal.dumps(code))
         return code
 
-    def source_to_code(
+    def source_to_code(  # type: ignore[override]
         self, data: str | bytes, path: str = "", *name: str, **options: int
-    ) -> CodeType:  # type: ignore[override]
+    ) -> CodeType:
         try:
             if not self.may_change(data):
-                return _compile(data, path, "exec", dont_inherit=True)
+                return plain_compile(data, path, "exec", dont_inherit=True)
             return self.compiled(data, path)
         except SyntaxError as error:
             hints.add_to(error)

@@ -53,8 +53,8 @@ def root(node: ast.expr) -> str | None:
 
 
 @functools.cache
-def _fields(kind: type[ast.AST]) -> list[str]:
-    return [field for field in kind._fields if field not in _UNVISITED]
+def _fields(fields: tuple[str, ...]) -> list[str]:
+    return [field for field in fields if field not in _UNVISITED]
 
 
 class Transformer:
@@ -73,7 +73,7 @@ class Transformer:
 
     def visit_fields(self, node: Node) -> Node:
         values = node.__dict__
-        for field in _fields(type(node)):
+        for field in _fields(node._fields):
             value = values.get(field)
             if type(value) is list:
                 for place, item in enumerate(value):

@@ -57,6 +57,43 @@ def beside_array(array: np.ndarray, scalar: Number) -> object:
     return result.type(scalar) if result.kind in _CATEGORIES else scalar
 
 
+def together(*values: object) -> list[object]:
+    """Cast the scalars among any number of operands."""
+    numbers: list[np.ndarray] = [x for x in values if type(x) in runtime.NUMPY]  # type: ignore[misc]
+    if not numbers or any(x.dtype.kind not in _CATEGORIES for x in numbers):
+        return list(values)
+    arrays = [x for x in numbers if x.ndim]
+    kinds = [np.dtype(type(x)).kind for x in values if type(x) in _WIDE]
+    highest = max(_CATEGORIES[kind] for kind in [*kinds, *(x.dtype.kind for x in numbers)])
+    if not any(_CATEGORIES[x.dtype.kind] == highest for x in arrays):
+        return [_widened(x) if type(x) in _WIDE else x for x in values]  # type: ignore[arg-type]
+    sample = np.empty(1, np.result_type(*arrays))
+    scalars = (runtime.operands(sample, x)[1] for x in values)
+    return [sample.dtype.type(x) if type(x) in _WIDE else x for x in scalars]
+
+
+def _preferring_signed(rule: runtime.Rule) -> runtime.Rule:
+    """These operators took the first dtype that would do, and the signed one came first."""
+
+    def signed(scalar: object, array: object) -> object:
+        if isinstance(scalar, np.unsignedinteger) and isinstance(array, np.ndarray) and array.ndim:
+            dtype = np.dtype(scalar.dtype.char.lower())
+            is_wider = array.dtype.kind == "u" and scalar.itemsize > array.itemsize
+            if is_wider and int(scalar) <= np.iinfo(dtype).max:
+                return dtype.type(scalar)
+        return scalar
+
+    def cast_both(left: object, right: object) -> tuple[object, object]:
+        left, right = rule(left, right)
+        return signed(left, right), signed(right, left)
+
+    return cast_both
+
+
+def _in_single(left: object, right: object) -> tuple[object, object]:
+    return np.float32(left), np.float32(right)  # type: ignore[arg-type]
+
+
 def _of_arrays(left: np.ndarray, right: np.ndarray) -> tuple[object, object]:
     if left.ndim and not right.ndim and right.dtype.kind in _CATEGORIES:
         return left, beside_array(left, cast(Number, right[()]))
@@ -79,6 +116,14 @@ def register() -> None:
         rules[array, scalar] = lambda left, right: (left, beside_array(left, right))
         rules[scalar, array] = lambda left, right: (beside_array(right, left), right)
     rules.update(dict.fromkeys(itertools.product(_ARRAYS, repeat=2), _of_arrays))
+    runtime.SIGNED_RULES.update(rules)
+    for pair in rules:
+        if not set(pair).isdisjoint(_ARRAYS) and set(pair).isdisjoint([float, complex]):
+            runtime.SIGNED_RULES[pair] = _preferring_signed(rules[pair])
+    runtime.QUOTIENT_RULES.update(rules)
+    for left, right in itertools.product([np.int8, np.uint8, np.int16, np.uint16], repeat=2):
+        if np.can_cast(right, left):
+            runtime.QUOTIENT_RULES[left, right] = _in_single
     runtime.WIDER[np.ndarray] = _widened_if_scalar  # type: ignore[assignment]
     wider = {scalar: np.result_type(scalar, np.int64).type for scalar in _SCALARS}
     runtime.WIDER.update({scalar: wide for scalar, wide in wider.items() if wide is not scalar})

@@ -77,8 +77,12 @@ class Rewriter(ArithmeticRewriter):
         """Give the name of the changed function that this may be."""
         if isinstance(node, ast.Name):
             return self._functions.get(node.id)
-        is_listed = isinstance(node, ast.Attribute) and node.attr in self._changed
-        return node.attr if is_listed and root(node) in self._modules else None  # type: ignore[attr-defined]
+        if not (isinstance(node, ast.Attribute) and node.attr in self._changed):
+            return None
+        # `tf.reshape` and its like are most of a model, and are not NumPy's.
+        if (module := root(node)) in ("tf", "K"):
+            return node.attr if node.attr in _names("jflow") else None
+        return node.attr if module in self._modules else None
 
     def _uncalled(self, node: ast.expr) -> ast.expr:
         """Visit an expression that is not passed on, and so may stay the real function."""
@@ -123,7 +127,8 @@ class Rewriter(ArithmeticRewriter):
     def comparison(self, node: ast.Compare) -> ast.expr:
         operands = node.left, *node.comparators
         if isinstance(node.ops[0], ast.Is | ast.IsNot) and any(map(self._function, operands)):
-            node.left, *node.comparators = (call(x, "real", self._uncalled(x)) for x in operands)
+            left, right = (call(x, "real", self._uncalled(x)) for x in operands)
+            node.left, node.comparators = left, [right]
             return node
         return super().comparison(node)
 
@@ -133,12 +138,11 @@ class Rewriter(ArithmeticRewriter):
 
     visit_YieldFrom = visit_Yield
 
-    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.stmt:
+    def visit_function(self, node: ast.FunctionDef) -> None:
         before = self._yields
         self.visit_fields(node)
         if self._yields > before:
             end_at_stop_iteration(node)
-        return node
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         key = self.visit_fields(node).slice
@@ -151,14 +155,12 @@ class Rewriter(ArithmeticRewriter):
         if self._promotes and _has_slices(node.value):
             targets = (x.value if isinstance(x, ast.Subscript) else x for x in node.targets)
             self._slice_lists.update(x.id for x in targets if isinstance(x, ast.Name))
-        match self.visit_fields(node):
+        match node:
             case ast.Assign(
                 [ast.Tuple([_, _, _])], ast.Call(ast.Attribute(attr="findContours")) as finding
             ):
                 finding.func = call(node, "with_image", finding.func)
-        if len(node.targets) == 1:
-            node.value = self._stored(node.targets[0], node.value)
-        return node
+        return super().visit_Assign(node)
 
 
 def _has_slices(node: ast.expr) -> bool:

@@ -19,12 +19,22 @@ from jflow_2019.changes import callee, member, passed, real
 
 Operator = Callable[[object, object], object]
 Rule = Callable[[object, object], tuple[object, object]]
+Rules = dict[tuple[type, type], Rule]
 
 NUMPY: set[type] = set()
 """NumPy's array and numeric scalar types, once it is imported."""
 
-RULES: dict[tuple[type, type], Rule] = {}
+RULES: Rules = {}
 """For each pair of types that NumPy 1 promoted otherwise, what casts the two operands."""
+
+QUOTIENT_RULES: Rules = {}
+"""The same for `/`, which gave float32 between narrow integer scalars."""
+
+SIGNED_RULES: Rules = {}
+"""The same for `//`, `%`, `**` and bitwise operators, which widened unsigned arrays to signed."""
+
+REFUSALS = (OverflowError, ValueError, TypeError) if table.REFUSES_VECTORS_OF_ONE else OverflowError
+"""What an array raises for a value that NumPy 1 stored."""
 
 WIDER: dict[type, Callable[[object], object]] = {}
 """What each narrow scalar type became beside a Python number."""
@@ -41,10 +51,10 @@ class Keeper:
         self._builtins["__jflow__"] = self._runtime
 
 
-def operands(left: object, right: object) -> tuple[object, object]:
+def operands(left: object, right: object, rules: Rules = RULES) -> tuple[object, object]:
     """Cast two operands so that this NumPy gives their result the dtype that NumPy 1 did."""
     if type(left) in NUMPY or type(right) in NUMPY:
-        rule = RULES.get((type(left), type(right)))
+        rule = rules.get((type(left), type(right)))
         if rule is not None:
             return rule(left, right)
     return left, right
@@ -55,14 +65,15 @@ def widen(value: object) -> object:
     return WIDER[type(value)](value) if type(value) in WIDER else value
 
 
-def update(total: object, value: object) -> object:
+def update(total: object, value: object, rules: Rules = RULES) -> object:
     """Do as `operands` does for `total += value`, in which only the value can be replaced."""
     if type(total) in NUMPY or type(value) in NUMPY:
-        rule = RULES.get((type(total), type(value)))
+        rule = rules.get((type(total), type(value)))
         if rule is not None:
+            if hasattr(total, "__iadd__"):  # An array, which has to change in place.
+                return RULES[type(total), type(value)](total, value)[1]
             left, right = rule(total, value)
-            # An array has to change in place.
-            return right if left is total or hasattr(total, "__iadd__") else Operand(value)
+            return right if left is total else Operand(value, rules)
     return value
 
 
@@ -75,7 +86,7 @@ def _casting(operate: Operator) -> Operator:
     return cast
 
 
-lt, le, gt, ge = map(_casting, (operator.lt, operator.le, operator.gt, operator.ge))
+lt, le, gt, ge = map(_casting, (operator.lt, operator.le, operator.gt, operator.ge))  # type: ignore[arg-type]
 eq, ne = map(_casting, (operator.eq, operator.ne))
 
 
@@ -84,7 +95,7 @@ def _forward(compare: Operator) -> Callable[[Operand, object], object]:
 
 
 def _reflected(operate: Operator) -> Callable[[Operand, object], object]:
-    return lambda self, other: operate(*operands(other, self.value))
+    return lambda self, other: operate(*operands(other, self.value, self.rules))
 
 
 class Operand:
@@ -92,8 +103,8 @@ class Operand:
 
     __array_ufunc__ = None
 
-    def __init__(self, value: object) -> None:
-        self.value = value
+    def __init__(self, value: object, rules: Rules = RULES) -> None:
+        self.value, self.rules = value, rules
 
     __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = map(_forward, (lt, le, gt, ge, eq, ne))  # type: ignore[assignment]
     __radd__, __rsub__, __rmul__, __rtruediv__ = map(_reflected, (add, sub, mul, truediv))
@@ -125,10 +136,21 @@ def formatted(values: object) -> object:
     return vectors.as_numbers(values)
 
 
+def fitted(array: object, value: object) -> object:
+    """After `array[index] = value` has failed, give what NumPy 1 stored, or else fail again."""
+    if type(array) in NUMPY:
+        if isinstance(sys.exception(), OverflowError):
+            if (wide := sys.modules["numpy"].asarray(value)).dtype.kind in "iuf":
+                return wide.astype(array.dtype)  # type: ignore[attr-defined]
+        elif (element := stored(array, value)) is not value:
+            return element
+    raise
+
+
 def stored(array: object, value: object) -> object:
     """Let `array[index] = value` put a vector of one element in a single place."""
     if type(value) in NUMPY and type(array) in NUMPY:
-        return vectors.as_element(array, value)
+        return vectors.as_element(array, value)  # type: ignore[arg-type]
     return value
 
 

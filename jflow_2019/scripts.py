@@ -9,10 +9,11 @@ from __future__ import annotations
 import importlib
 import os
 import sys
+import warnings
 from importlib.machinery import ModuleSpec
 from types import CodeType, FrameType, ModuleType, TracebackType
 
-from jflow_2019.loading import RewritingLoader
+from jflow_2019.loading import RewritingLoader, plain_compile
 
 # A script has no spec, and `multiprocessing` goes by that to run it again in a child.
 _PROLOGUE = "__spec__ = __package__ = __cached__ = None"
@@ -41,14 +42,18 @@ class Script(RewritingLoader):
         self.is_python2 &= not _is_command(path)
         if not path.endswith(".py") and _is_command(path):
             raise ImportError("not a script")
-        self._code: CodeType | SyntaxError
+        self._code: CodeType | Exception
         try:
             source = self.get_data(path)
-            if not self.may_change(source):
-                raise ImportError("nothing to rewrite")
+        except OSError:
+            raise ImportError("Python reports this best itself") from None
+        if not self.may_change(source):
+            raise ImportError("nothing to rewrite")
+        try:
             self._code = self.compiled(source, path, _PROLOGUE)
-        except (OSError, SyntaxError, ValueError, RecursionError) as error:
-            if not (self.is_python2 and isinstance(error, SyntaxError)):
+        except (SyntaxError, ValueError, RecursionError) as error:
+            # Python would run unchanged a script that only the rewriter had failed on.
+            if not (self.is_python2 or _compiles(source, path)):
                 raise ImportError("Python reports this best itself") from None
             self._code = error
 
@@ -65,9 +70,17 @@ class Script(RewritingLoader):
         return spec
 
     def get_code(self, fullname: str) -> CodeType:
-        if isinstance(self._code, SyntaxError):
+        if isinstance(self._code, Exception):
             raise self._code.with_traceback(None)
         return self._code
+
+
+def _compiles(source: bytes, path: str) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return bool(plain_compile(source, path, "exec", dont_inherit=True))
+    except (SyntaxError, ValueError, RecursionError):
+        return False
 
 
 def _is_command(path: str) -> bool:
@@ -87,7 +100,7 @@ def _is_starting() -> bool:
     return frame.f_code.co_name == "_run_module_as_main" and not frame.f_locals.get("code")
 
 
-def start_tracebacks_at(code: CodeType | SyntaxError) -> None:
+def start_tracebacks_at(code: CodeType | Exception) -> None:
     """Hide the frames that lie below the program's own."""
     report = sys.excepthook
 

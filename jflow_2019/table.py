@@ -47,6 +47,16 @@ _PLOTS = f"""
 _STATISTICS = "mean median std var corr cov quantile"
 _TABLES = "drop() dropna() any() sort_values() sort_index() reset_index() drop_duplicates()"
 
+UFUNCS = """
+    add subtract multiply divide true_divide maximum minimum fmax fmin hypot arctan2 logaddexp
+    copysign nextafter equal not_equal less less_equal greater greater_equal
+"""
+SIGNED_UFUNCS = """
+    power floor_divide mod remainder fmod divmod
+    left_shift right_shift bitwise_and bitwise_or bitwise_xor
+"""
+"""NumPy's functions of two operands, by the rules in `runtime.py` that cast those."""
+
 REMOVED = {
     "base64": "encodestring=encodebytes decodestring=decodebytes",
     "collections": " ".join(f"{name}=collections.abc:{name}" for name in _ABSTRACT.split()),
@@ -167,12 +177,13 @@ CHANGED = {
     "importlib.util": "spec_from_file_location",
     "json": "load loads",
     "random": "randint randrange sample seed shuffle",
-    "numpy": """
+    "numpy": f"""
         array asarray asanyarray fromstring load linspace shape save savez savez_compressed
         stack hstack vstack concatenate append delete transpose reshape squeeze expand_dims copy
         array_split size set_printoptions histogram(normed>density)
         meshgrid broadcast_arrays gradient
-        add subtract multiply divide true_divide power maximum minimum clip
+        mean sum average full full_like floor ceil trunc fix clip where result_type
+        int8 int16 int32 uint8 uint16 uint32 uint64 {UFUNCS} {SIGNED_UFUNCS}
     """,
     "numpy.random": "choice permutation",
     "cv2": "rectangle line arrowedLine circle putText",
@@ -244,8 +255,8 @@ WIDENED = {
 MEMBERS = {
     "array:array": "tostring=tobytes fromstring=frombytes",
     "xml.etree.ElementTree:Element": "getchildren getiterator=iter",
-    "numpy:ndarray": "tostring=tobytes itemset ptp newbyteorder",
-    "numpy:generic": "tostring=tobytes",
+    "numpy:ndarray": "tostring=tobytes itemset ptp newbyteorder clip",
+    "numpy:generic": "tostring=tobytes clip",
     "matplotlib.axes:Axes": f"""
         {_PLOTS} set_xscale{_LOG_X} set_yscale{_LOG_Y} set_adjustable
         tick_params=:axes_tick_params

@@ -12,10 +12,10 @@ import sys
 import textwrap
 import tokenize
 import warnings
-from builtins import compile as _compile
 from types import CodeType, FrameType
 
 from jflow_2019 import compiling, evaluation, scripts
+from jflow_2019.loading import plain_compile
 
 
 def run_rest(frame: FrameType, is_starting: bool = False) -> None:
@@ -29,7 +29,7 @@ def run_rest(frame: FrameType, is_starting: bool = False) -> None:
         if rest is None:
             return
         tree.body = [ast.Pass(lineno=frame.f_lineno, col_offset=0), *rest]
-    code = _compile(tree, path, "exec", evaluation.futures(frame), True)
+    code = plain_compile(tree, path, "exec", evaluation.futures(frame), True)
     if evaluation.is_rewritten(code):
         evaluation.TEXTS.update(dict.fromkeys(evaluation.inner_code(code), text))
         scripts.start_tracebacks_at(code)
@@ -54,7 +54,7 @@ def _text(code: CodeType) -> str | None:
             with tokenize.open(code.co_filename) as file:
                 text = file.read()
         with warnings.catch_warnings(action="ignore"):
-            return text if _compile(text, code.co_filename, "exec", 0, True) == code else None
+            return text if plain_compile(text, code.co_filename, "exec", 0, True) == code else None
     except (OSError, SyntaxError, ValueError, IndexError):
         return None
 
@@ -66,7 +66,7 @@ def _column(frame: FrameType) -> int:
 def _after(block: list[ast.stmt], line: int, column: int) -> list[ast.stmt] | None:
     """List the statements that follow the call at this position, if it is a whole statement."""
     begun = [node for node in block if (node.lineno, node.col_offset) <= (line, column)]
-    rest = None
+    rest: list[ast.stmt] | None = None
     match begun[-1:]:
         case [ast.Expr(ast.Call(args=[], keywords=[]))]:
             rest = []

@@ -13,7 +13,7 @@ from typing import IO, SupportsInt
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from jflow_2019 import promotion, runtime
+from jflow_2019 import promotion, runtime, table
 from jflow_2019.libraries import array_files
 
 NINF = -np.inf
@@ -99,6 +99,7 @@ append = _ragged(np.append, 2)
 delete, transpose, reshape = _ragged(np.delete), _ragged(np.transpose), _ragged(np.reshape)
 squeeze, expand_dims, copy = _ragged(np.squeeze), _ragged(np.expand_dims), _ragged(np.copy)
 array_split, size = _ragged(np.array_split), _ragged(np.size)
+mean, sum, average = _ragged(np.mean), _ragged(np.sum), _ragged(np.average)
 choice, permutation = _ragged(np.random.choice), _ragged(np.random.permutation)
 
 
@@ -131,29 +132,75 @@ def set_printoptions(*arguments: object, **options: object) -> None:
     np.set_printoptions(*arguments, **options)  # type: ignore[arg-type]
 
 
-def _promoting(function: Callable[..., object]) -> Callable[..., object]:
+def _promoting(function: Callable[..., object], rules: runtime.Rules) -> Callable[..., object]:
+    function = _ragged(function, 2)
+
     def old(*arguments: object, **options: object) -> object:
         if len(arguments) > 1:
-            arguments = *runtime.operands(*arguments[:2]), *arguments[2:]
+            arguments = *runtime.operands(arguments[0], arguments[1], rules), *arguments[2:]
         return function(*arguments, **options)
 
     return old
 
 
-add, subtract, multiply, divide = map(_promoting, (np.add, np.subtract, np.multiply, np.divide))
-power, maximum, minimum = map(_promoting, (np.power, np.maximum, np.minimum))
-true_divide = divide
+globals().update(
+    (name, _promoting(getattr(np, name), rules))
+    for names, rules in [(table.UFUNCS, runtime.RULES), (table.SIGNED_UFUNCS, runtime.SIGNED_RULES)]
+    for name in names.split()
+)
 
 
 def clip(*arguments: object, **options: object) -> object:
-    if arguments and type(a := arguments[0]) is np.ndarray and a.ndim:
+    keys = options.keys() & {"a", "a_min", "a_max", "min", "max"}
+    given = len(arguments[:3])
+    cast = promotion.together(*arguments[:3], *(options[key] for key in keys))
+    options.update(zip(keys, cast[given:]))
+    # The method could leave out a bound.
+    missing = [None] * (given == 2 and not keys)
+    return np.clip(*cast[:given], *missing, *arguments[3:], **options)  # type: ignore[call-overload]
 
-        def cast(bound: object) -> object:
-            return promotion.beside_array(a, bound) if np.isscalar(bound) else bound  # type: ignore[arg-type]
 
-        arguments = a, *map(cast, arguments[1:])
-        options |= {key: cast(options[key]) for key in options.keys() & {"a_min", "a_max"}}
-    return np.clip(*arguments, **options)  # type: ignore[call-overload]
+def where(condition: ArrayLike, *choices: object) -> object:
+    return np.where(condition, *promotion.together(*choices))  # type: ignore[call-overload]
+
+
+def result_type(*arrays_and_dtypes: object) -> np.dtype:
+    return np.result_type(*promotion.together(*arrays_and_dtypes))  # type: ignore[arg-type]
+
+
+def _giving_floats(function: Callable[..., object]) -> Callable[..., object]:
+    def old(x: object, *arguments: object, **options: object) -> object:
+        result = function(x, *arguments, **options)
+        is_whole = getattr(getattr(result, "dtype", None), "kind", "f") in "biu"
+        return result.astype(np.result_type(result, np.float16)) if is_whole else result  # type: ignore[attr-defined,arg-type]
+
+    return old
+
+
+floor, ceil, trunc, fix = map(_giving_floats, (np.floor, np.ceil, np.trunc, np.trunc))
+
+
+def _wrapping(function: Callable[..., object], place: int) -> Callable[..., object]:
+    """Have the argument at `place` wrap to fit a narrow dtype."""
+
+    def old(*arguments: object, **options: object) -> object:
+        try:
+            return function(*arguments, **options)
+        except OverflowError:
+            given = list(arguments)
+            holder, key = (given, place) if given[place:] else (options, "fill_value")
+            if (wide := np.asarray(holder[key])).dtype.kind not in "iuf":  # type: ignore[index]
+                raise
+        holder[key] = wide  # type: ignore[index]
+        return function(*given, **options)
+
+    return old
+
+
+full, full_like = _wrapping(np.full, 1), _wrapping(np.full_like, 1)
+int8, int16, int32, uint8, uint16, uint32, uint64 = (
+    _wrapping(np.dtype(code).type, 0) for code in ("i1", "i2", "i4", "u1", "u2", "u4", "u8")
+)
 
 
 def linspace(

@@ -97,29 +97,39 @@ def open(file: str, mode: str = "r", *more: object, **options: object) -> IO[str
     return builtins.open(file, mode.replace("U", "") or "r", *more, **options)  # type: ignore[call-overload]
 
 
+# From 3.12 on, Python's own sum makes up for the rounding of floats.
+_SUMMED_ALIKE = {int, bool} if sys.version_info >= (3, 12) else {int, bool, float}
+
+
 def sum(iterable: Iterable[object], /, start: object = 0) -> object:
-    terms, count = iter(iterable), 1
+    if type(iterable) in (list, tuple, range):
+        return _sum_of_sequence(iterable, start)  # type: ignore[arg-type]
     # Arrays are taken one at a time, since a generator may give one buffer again and again.
+    terms, count = iter(iterable), 1
     while some := list(itertools.islice(terms, count)):
-        kinds = {type(start), *map(type, some)}
-        # From 3.12 on, Python's own sum makes up for the rounding of floats.
-        if kinds <= {int, bool}:
-            start = builtins.sum(some, start)  # type: ignore[call-overload]
-        elif runtime.RULES.keys().isdisjoint(itertools.product(kinds, kinds)):
-            start = functools.reduce(runtime.add, some, start)
-        else:
-            for term in some:
-                start = runtime.add(*runtime.operands(start, term))
-        count = 256 if isinstance(start, numbers.Number) else 1
+        start = _sum_of_sequence(some, start)
+        count = 256 if type(start) in (int, float) or isinstance(start, numbers.Number) else 1
     return start
 
 
+def _sum_of_sequence(terms: Sequence[object], total: object) -> object:
+    if type(total) in _SUMMED_ALIKE and _SUMMED_ALIKE.issuperset(map(type, terms)):
+        return builtins.sum(terms, total)  # type: ignore[call-overload]
+    if type(total) not in runtime.NUMPY and runtime.NUMPY.isdisjoint(map(type, terms)):
+        return functools.reduce(runtime.add, terms, total)
+    for term in terms:
+        total, term = runtime.operands(total, term)
+        total = total + term  # type: ignore[operator]
+    return total
+
+
 def divmod(x: object, y: object, /) -> object:
-    return builtins.divmod(*runtime.operands(x, y))  # type: ignore[call-overload]
+    x, y = runtime.operands(x, y, runtime.SIGNED_RULES)
+    return builtins.divmod(x, y)  # type: ignore[call-overload]
 
 
 def pow(base: object, exp: object, mod: object = None) -> object:
-    return builtins.pow(*runtime.operands(base, exp), mod)  # type: ignore[call-overload]
+    return builtins.pow(*runtime.operands(base, exp, runtime.SIGNED_RULES), mod)  # type: ignore[call-overload]
 
 
 def round(number: object, ndigits: int | None = None) -> object:

@@ -84,6 +84,10 @@ class Python2Rewriter(Rewriter):
                 unpacking = f"{ast.unparse(parameter.annotation)} = {parameter.arg}"
                 node.body.insert(first, _statement(parameter, unpacking))
                 parameter.annotation = None
+        return super().visit_FunctionDef(node)
+
+    def visit_function(self, node: ast.FunctionDef) -> None:
+        first = int(ast.get_docstring(node) is not None)
         inside = list(scopes.own_nodes(node))
         # A name could be used above its `global`.
         declared = [name for x in inside if isinstance(x, ast.Global) for name in x.names]
@@ -91,7 +95,6 @@ class Python2Rewriter(Rewriter):
         end_at_stop_iteration(node)
         if declared:
             node.body.insert(first, at(node, ast.Global(declared)))
-        return node
 
     def visit_arguments(self, node: ast.arguments) -> ast.arguments:
         """Defaults, such as that of `def f(cmp=cmp)`, belong to the scope outside."""
@@ -179,8 +182,7 @@ class Python2Rewriter(Rewriter):
                 # Nothing else can see this list, so it need not be made.
                 if self._is_builtin(name) and self._is_builtin("range"):
                     node.iter.func = at(node.iter, _KeptName("range", LOAD))
-                    return super().visit_For(node)
-        return self.visit_fields(node)
+        return super().visit_For(node)
 
     def visit__KeptName(self, node: ast.Name) -> ast.expr:
         return variable(node, node.id)

@@ -4,6 +4,7 @@
 PyYAML 5.1 on the PYTHONPATH.
 """
 
+import argparse
 import array
 import base64
 import collections
@@ -15,11 +16,14 @@ import itertools
 import json
 import math
 import os
+import pickle
 import random
+import runpy
 import tempfile
 import threading
 import warnings
 from html.parser import HTMLParser
+from importlib.machinery import SourceFileLoader
 from xml.etree import ElementTree
 
 import h5py
@@ -219,3 +223,95 @@ def halved(x):
 
 
 show("AutoGraph", tf.Session().run(halved(tf.ones(1))))
+
+
+class Logged(collections.UserDict):
+    def __getitem__(self, key):
+        trail.append("get")
+        return super().__getitem__(key)
+
+    def __setitem__(self, key, value):
+        trail.append("set")
+        super().__setitem__(key, value)
+
+
+def noted(name, value):
+    trail.append(name)
+    return value
+
+
+def updated():
+    global key
+    counts = Logged(a=np.uint8(255))
+    noted("owner", counts)[noted("key", "a")] += noted("value", 1)
+    counts[key] += globals().update(key="b") or 1
+    return counts.data, sorted(locals())
+
+
+trail, key, tenth = [], "a", np.float32(0.1)
+show("an update's order", updated(), trail)
+trail = []
+chains = (
+    noted(1, 0.1) < noted(2, tenth) < noted(3, 1),
+    noted(4, 0.1) == noted(5, tenth) < noted(6, 1),
+)
+show("a chain's order", *chains, trail, 0.1 < tenth <= np.float64(0.1))
+
+
+def counted(pixel):
+    total, other, step = 0, 0, 100
+    for _ in range(2):
+        total, other = other + step, pixel
+    return [total] + [step + 100 for step in [pixel]]
+
+
+show("a counter that turns NumPy's", *counted(np.uint8(200)))
+ragged, convert, real = [[1], []], np.array, np.load
+show(
+    "passed on", *map(np.shape, [ragged]), convert(ragged), convert is np.array, *map(sum, [pixels])
+)
+add = pickle.loads(pickle.dumps(np.add))
+show(
+    "a passed ufunc", add(tenth, 1), add.reduce([1, 2]), {np.add: 1}[add], isinstance(add, np.ufunc)
+)
+np.load = lambda *arguments: real(*arguments, allow_pickle=True)
+rows, np.load = np.load("ragged.npy"), real
+show("a patch that calls the real one", rows, np.load("ragged.npy", allow_pickle=True))
+layers = [[np.ones(2), np.ones(1)], [np.zeros(2), np.ones(1)]]
+show("ragged averages", *np.mean(layers, 0), *np.sum(layers, 0), *np.subtract(*layers))
+show("sum rounds at each step", sum([0.1] * 10), sum(0.1 for _ in range(10)))
+
+
+def executed(x=0):
+    exec("x = y = 1")
+    return x, eval("y")
+
+
+show("exec in a function", executed())
+scope = {}
+exec("def made(x): return x + 100", scope)
+show(
+    "text",
+    scope["made"](pixels[0]),
+    (lambda x: eval(" x + 100"))(pixels[0]),
+    eval("x + 100", {"__builtins__": None}, {"x": pixels[0]}),
+    eval(compile("pixels[0] + 100", "<text>", "eval")),
+    *map(eval, ["tenth * 2"]),
+)
+show(
+    "by path",
+    runpy.run_path("settings.py")["rows"],
+    SourceFileLoader("a", "settings.py").load_module().rows,
+)
+
+
+@tf.function(experimental_autograph_options=tf.autograph.experimental.Feature.EQUALITY_OPERATORS)
+def tallied(x):
+    box = argparse.Namespace(counts=argparse.Namespace(ones=0))
+    for i in tf.range(3):
+        if x[i] == x[0]:
+            box.counts.ones += 1
+    return box.counts.ones
+
+
+show("AutoGraph's updates", tf.Session().run(tallied(tf.constant([1, 2, 1]))))

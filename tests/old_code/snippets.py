@@ -1,11 +1,12 @@
 """Generated arithmetic, comparisons and assignments. Each line of output is one, with its result.
 
-`$TF1 snippets.py > snippets.txt` records what NumPy 1.18 gave. To search further, give a count and a
-seed, and compare the output of `$TF1` with that of `jflow run`.
+`$TF1 snippets.py > snippets.txt` records what NumPy 1.18 gave. To search further, give a count and
+a seed, and compare the output of `$TF1` with that of `jflow run`.
 """
 
 import collections
 import random
+import re
 import sys
 import types
 import warnings
@@ -24,20 +25,23 @@ FUNCTIONS = """
     np.left_shift({},{}) np.where(True,{},{}) np.where([True,False],{},{}) np.clip({},{},{})
     np.asarray({}).clip({},{}) np.dot({},{}) np.result_type({},{}) np.isclose({},{})
     list(map(np.subtract,[{}],[{}])) np.array([{},{}]) np.append({},{}) np.floor({}) np.ceil({})
-    np.full(1,{},np.asarray({}).dtype) np.sqrt({}) np.mean([{},{}]) np.round({},1) np.square({})
+    np.full(1,{},np.asarray({}).dtype) np.sqrt({}) np.round({},1) np.square({})
+    np.uint8({}) np.int16({}) np.full(1,{},np.uint8) np.fix({})
 """.split()
-PLACES = "x box.x rows[0] rows[-1:][0] queue[0] table['x'] same(box).x same(table)[same('x')]".split()
+PLACES = """
+    x box.x rows[0] rows[-1:][0] queue[0] table['x'] same(box).x same(table)[same('x')]
+""".split()
 
 
 def value(draw):
     form = draw.choice(["", "", "np.{}({})", "np.{}({})", "np.array({1},np.{0})", "array", "array"])
     if not form:
-        return "({})".format(draw.choice(NUMBERS))
+        return f"({draw.choice(NUMBERS)})"
     dtype = draw.choice(draw.choice([INTEGERS, FLOATS, FLOATS + ["bool_"]]))
     numbers = ["0.7", "0.7", "-0.7", "3", "1e-08", "200"] if "float" in dtype else ["1", "3", "127"]
     numbers += ["255"] * (dtype == "uint8")
     if form == "array":
-        return "np.{}([{},{}])".format(dtype, draw.choice(numbers), draw.choice(numbers))
+        return f"np.{dtype}([{draw.choice(numbers)},{draw.choice(numbers)}])"
     return form.format(dtype, draw.choice(numbers))
 
 
@@ -78,8 +82,10 @@ def described(x):
         return " ".join(map(described, x))
     if isinstance(x, (np.ndarray, np.generic)):
         return f"{x.dtype.str[1:]}:{described(x.tolist())}"
-    # The last bit of a power depends on the processor.
-    return f"{x:.6g}f" if isinstance(x, float) else str(x)
+    if isinstance(x, float):
+        # The last bit of a power depends on the processor.
+        return f"{x:.5e}" if np.isfinite(x) else "overflow"
+    return str(x)
 
 
 def result(text):
@@ -97,7 +103,10 @@ def main(count=600, seed=0):
     draw = random.Random(seed)
     for _ in range(count):
         text = snippet(draw)
-        print(text, "gives", result(text))
+        is_endless = re.search(r"\*\*|<<|pow", text) and re.search("70000|16777217", text)
+        if not is_endless:
+            print(text, "gives", result(text))
 
 
-main(*map(int, sys.argv[1:]))
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

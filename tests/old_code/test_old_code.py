@@ -18,9 +18,10 @@ HERE = Path(__file__).parent
 RAGGED = "import numpy as np\nrows = lambda: np.array([[1], []]).shape\n"
 
 
-def test_the_habits_of_2019_give_what_they_gave_then(python):
-    done = python("-m", "jflow", "run", HERE / "old_habits.py")
-    assert done.stdout.splitlines() == (HERE / "old_habits.txt").read_text().splitlines()
+@pytest.mark.parametrize("name", ["old_habits", "snippets"])
+def test_the_habits_of_2019_give_what_they_gave_then(python, name):
+    done = python("-m", "jflow", "run", HERE / f"{name}.py")
+    assert done.stdout.splitlines() == (HERE / f"{name}.txt").read_text().splitlines()
 
 
 def install(folder, name, module, requires):
@@ -102,14 +103,19 @@ def test_pytest_and_notebook_cells_get_the_old_behaviour(python):
         import sys, pytest
         from IPython.core.interactiveshell import InteractiveShell
         shell = InteractiveShell.instance()
-        shell.run_cell("%load_ext jflow")
-        shell.run_cell({RAGGED!r})
+        shell.run_cell("%load_ext jflow\\n" + {RAGGED!r})
         shell.run_cell("print(rows(), np.uint8(200) + len('a' * 100))")
+        with open("script.py", "w") as file:
+            file.write({RAGGED!r} + "ran = rows()")
+        shell.run_cell("%run script.py\\nprint(ran)\\n%time print(np.uint8(200) + 100)")
         with open("test_it.py", "w") as file:
             file.write({RAGGED!r} + "def test(): assert rows() == (np.uint8(200) + 100 - 298,)")
+            file.write("\\ndef test_message(x=np.float32(0.7)): assert 0 < abs(x) == 0.7")
         sys.exit(pytest.main(["-qq", "--disable-plugin-autoload", "test_it.py"]))
     """
-    assert python("program.py", source=source).stdout.startswith("(2,) 300\n")
+    printed = python("program.py", source=source, status=1).stdout
+    assert printed.startswith("(2,) 300\n(2,)\n300\n") and printed.count("FAILED") == 1
+    assert "assert 0.7 == 0.7" in printed and "where 0.7 = abs(0.7)" in printed
 
 
 def run(source, path):
@@ -154,6 +160,7 @@ def test_what_needs_no_rewriting_gets_none(source):
 def test_vectors_of_one_serve_as_numbers_where_numpy_refuses_them(monkeypatch):
     monkeypatch.setattr(table, "REFUSES_VECTORS_OF_ONE", True)
     monkeypatch.setattr(runtime, "NUMPY", {np.ndarray})
+    monkeypatch.setattr(runtime, "REFUSALS", ValueError)
     monkeypatch.setattr(vectors, "ARRAYS", {np.ndarray})
     source = """
         import numpy as np
