@@ -125,7 +125,7 @@ def _sum_of_sequence(terms: Sequence[object], total: object) -> object:
 
 def divmod(x: object, y: object, /) -> object:
     x, y = runtime.operands(x, y, runtime.SIGNED_RULES)
-    return builtins.divmod(x, y)  # type: ignore[call-overload]
+    return builtins.divmod(x, y)  # type: ignore[operator]
 
 
 def pow(base: object, exp: object, mod: object = None) -> object:
