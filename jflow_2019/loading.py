@@ -1,4 +1,4 @@
-"""Importing old code through the rewriter. No file changes: the result is kept in `__pycache__`."""
+"""Importing old code through the rewriter. No file changes: the result is kept as bytecode."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import importlib.util
 import marshal
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
 
@@ -28,15 +28,42 @@ class RewritingLoader(SourceFileLoader):
         source = self.get_data(self.path)
         if not self.may_change(source):
             return super().get_code(fullname)
-        key = importlib.util.source_hash(b"\0".join([version(), os.fsencode(self.path), source]))
-        tag = "jflowpython2" if self.is_python2 else "jflow"
-        kept = importlib.util.cache_from_source(self.path, optimization=tag)
-        with contextlib.suppress(OSError, EOFError, ValueError):
-            if (data := self.get_data(kept)).startswith(key):
-                return marshal.loads(data[len(key) :])
+        for kept in self._places():
+            with contextlib.suppress(OSError, EOFError, ValueError):
+                if (data := self.get_data(kept)).startswith(key := self._key(source)):
+                    return marshal.loads(data[len(key) :])
+        return self._keep(source, self._places(skips_pycache=sys.dont_write_bytecode))
+
+    def precompile(self) -> None:
+        """Do as pip does for a file that it installs, whatever PYTHONDONTWRITEBYTECODE says."""
+        with contextlib.suppress(OSError, SyntaxError, ValueError):
+            if self.may_change(source := self.get_data(self.path)):
+                self._keep(source, self._places())
+
+    def _key(self, source: bytes) -> bytes:
+        parts = version(self.is_python2), os.fsencode(self.path), source
+        return importlib.util.source_hash(b"\0".join(parts))
+
+    def _places(self, skips_pycache: bool = False) -> Iterator[str]:
+        if not skips_pycache:
+            tag = "jflowpython2" if self.is_python2 else "jflow"
+            yield importlib.util.cache_from_source(self.path, optimization=tag)
+        # Python itself would have had pip's bytecode, even where it can write none.
+        base = os.environ.get("XDG_CACHE_HOME", "")
+        base = base if os.path.isabs(base) else os.path.expanduser("~/.cache")
+        if os.path.isabs(base) and not python2.may_apply(self.path):
+            name = importlib.util.source_hash(os.fsencode(self.path)).hex()
+            # Whoever can write an entry can run code as this user.
+            with contextlib.suppress(OSError):
+                os.makedirs(folder := os.path.join(base, "jflow", "bytecode"), 0o700, exist_ok=True)
+                yield os.path.join(folder, name)
+
+    def _keep(self, source: bytes, places: Iterator[str]) -> CodeType:
         code = self.source_to_code(source, self.path)
-        if not sys.dont_write_bytecode:
-            self.set_data(kept, key + marshal.dumps(code))
+        for kept in places:
+            self.set_data(kept, self._key(source) + marshal.dumps(code))
+            if os.access(os.path.dirname(kept), os.W_OK):
+                break
         return code
 
     def source_to_code(  # type: ignore[override]
@@ -74,10 +101,10 @@ def _words() -> list[str]:
 
 
 @functools.cache
-def version() -> bytes:
+def version(is_python2: bool = False) -> bytes:
     """Give what changes whenever the same source would be compiled otherwise."""
     times: list[int] = []
-    for file in (__file__, python2.__file__) if python2.is_on() else (__file__,):
+    for file in (__file__, python2.__file__) if is_python2 else (__file__,):
         with os.scandir(os.path.dirname(file)) as entries:
             times += sorted(entry.stat().st_mtime_ns for entry in entries if entry.is_file())
     settings = table.restores_numpy(), sys.flags.optimize, importlib.util.MAGIC_NUMBER

@@ -53,7 +53,7 @@ def root(node: ast.expr) -> str | None:
 
 
 @functools.cache
-def _fields(fields: tuple[str, ...]) -> list[str]:
+def visited(fields: tuple[str, ...]) -> list[str]:
     return [field for field in fields if field not in _UNVISITED]
 
 
@@ -73,7 +73,7 @@ class Transformer:
 
     def visit_fields(self, node: Node) -> Node:
         values = node.__dict__
-        for field in _fields(node._fields):
+        for field in visited(node._fields):
             value = values.get(field)
             if type(value) is list:
                 for place, item in enumerate(value):

@@ -9,7 +9,6 @@ from __future__ import annotations
 import functools
 import os
 import re
-import sys
 
 _STANDARD = os.path.dirname(os.__file__) + os.sep
 _OWN = "jflow", "jflow_2019", "sitecustomize"
@@ -53,11 +52,10 @@ def is_old(name: str, path: str) -> bool:
 def distribution_of(name: str, path: str) -> str | None:
     """Give a module's `.dist-info` folder: "" for Python's and jflow's, None for the user's."""
     package = name.partition(".")[0]
-    if package in _OWN or (package in sys.stdlib_module_names and path.startswith(_STANDARD)):
+    is_standard = path.startswith(_STANDARD) and "-packages" + os.sep not in path
+    if package in _OWN or is_standard:
         return ""
-    folder = path.removesuffix(os.sep + "__init__.py")
-    for _ in name.split("."):
-        folder = os.path.dirname(folder)
+    folder = path.removesuffix(os.sep + "__init__.py").rsplit(os.sep, name.count(".") + 1)[0]
     # Several distributions may share a namespace, such as `google`.
     is_namespace = "." in name and not _is_package(folder, package)
     return _owner(folder, "/".join(name.split(".")[: 1 + is_namespace]))

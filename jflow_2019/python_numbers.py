@@ -5,9 +5,15 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence, Set
 
+from jflow_2019.nodes import visited
 from jflow_2019.python2 import scopes
 
-_SCOPES = (*scopes.Function.__args__, *scopes.Comprehension.__args__, ast.ClassDef)
+_SCOPES = {*scopes.Function.__args__, *scopes.Comprehension.__args__, ast.ClassDef}
+_ASSIGNMENTS = {ast.Assign, ast.AugAssign, ast.For}
+_DECLARATIONS = {
+    *(ast.arg, ast.alias, ast.Global, ast.Nonlocal, ast.ExceptHandler, ast.match_case),
+    *(ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef),
+}
 _BLOCKS = "body", "orelse", "handlers"
 _NUMBER = ast.Constant(0)
 
@@ -64,24 +70,30 @@ def _bindings(nodes: Sequence[ast.AST]) -> Iterator[tuple[str, ast.expr | None]]
     inner: list[object] = []
     for queue in waiting, inner:
         for node in queue:
-            if type(node) is ast.Name:
-                if type(node.ctx) is ast.Store:
-                    yield node.id, values.get(node)
-            elif type(node) is list:
-                queue += node
-            elif isinstance(node, ast.AST) and type(node) is not ast.Constant:
-                (inner if isinstance(node, _SCOPES) else queue).extend(node.__dict__.values())
-                if not isinstance(node, ast.expr):
-                    yield from dict.fromkeys(_declared(node)).items()
+            kind = type(node)
+            if kind is ast.Name:
+                if type(node.ctx) is ast.Store:  # type: ignore[attr-defined]
+                    yield node.id, values.get(node)  # type: ignore[attr-defined,call-overload]
+            elif kind is list:
+                queue += node  # type: ignore[arg-type]
+            elif kind is not ast.Constant and isinstance(node, ast.AST):
+                parts = map(node.__dict__.get, visited(node._fields))
+                (inner if kind in _SCOPES else queue).extend(parts)
+                if kind in _ASSIGNMENTS:
                     values |= _assigned(node) if queue is waiting else {}
+                elif kind in _DECLARATIONS:
+                    yield from dict.fromkeys(_declared(node)).items()
 
 
 def _declared(node: ast.AST) -> Sequence[str]:
     match node:
         case ast.Global(names) | ast.Nonlocal(names):
             return names
-        case ast.arg(name) | ast.MatchMapping(rest=str(name)) | ast.alias(asname=str(name)):
+        case ast.arg(name) | ast.alias(asname=str(name)):
             return [name]
+        case ast.match_case(pattern):
+            parts = (vars(part) for part in ast.walk(pattern))
+            return [part.get("name") or part.get("rest") or "" for part in parts]
     return [name] if (name := getattr(node, "name", "")) else []
 
 

@@ -120,5 +120,5 @@ def _rewrite_tests() -> None:
         text = importlib.util.decode_source(source)
         importlib.import_module("jflow_2019.compiling").rewrite(tree, text, path)
 
-    version = importlib.util.source_hash(loading.version()).hex()
+    version = importlib.util.source_hash(loading.version(python2.is_on())).hex()
     pytest.update(rewrite_asserts=rewrite, PYC_TAIL=f".jflow{version}{pytest['PYC_TAIL']}")

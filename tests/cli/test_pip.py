@@ -145,7 +145,9 @@ def write_wheel(folder, name, version, *fields):
         wheel.writestr(f"{info}/METADATA", "\n".join(lines))
         wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         wheel.writestr(f"{info}/RECORD", f"{name}.py,,\n")
-        wheel.writestr(f"{name}.py", f"version = {version!r}")
+        wheel.writestr(
+            f"{name}.py", f"version = {version!r}" + " # numpy" * (name in ("old", "new"))
+        )
 
 
 def test_after_installing_every_python_of_the_environment_has_tensorflow(tmp_path):
@@ -179,6 +181,7 @@ def test_after_installing_every_python_of_the_environment_has_tensorflow(tmp_pat
         "tensorflow<1.13 (old 1): jflow stands in for it",
         "tensorflow-gpu==1.14.0 (requirements.txt:3): jflow stands in for it",
     ]
+    assert list(site.glob("__pycache__/old.*jflow.pyc")) and not list(site.glob("*/new.*jflow.pyc"))
     assert python("program.py") == ["1.15.5 1.15.5 3 (2,)", "TensorFlow 1.x selected.", "jflow"]
     assert (site / "networkx.py").read_text() == "version = '2.3'"
 

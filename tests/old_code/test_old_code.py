@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from google.protobuf import descriptor_pb2
 
-from jflow_2019 import compiling, origins, runtime, table, vectors
+from jflow_2019 import compiling, evaluation, loading, origins, runtime, table, vectors
 from jflow_2019.libraries import array_files
 
 HERE = Path(__file__).parent
@@ -148,6 +148,7 @@ def test_an_old_generated_module_has_its_messages_enums_and_stubs():
 UNTOUCHED = {
     "annotations and patterns": "def f(x: int | None) -> a.attrs:\n match x:\n  case a.attrs: pass",
     "text and counters": "for i in range(3): print('%d' % x, i * 2 + 1, len(x) - 1, [0] * n)",
+    "Python's own numbers": "def f(x):\n i, n = 0, len(x)\n while i * 2 < n: i += 3",
     "exact comparisons": "x[0] < 0.5 or x.y == -1 or x[1] is y[1] or x[2] != 'a' or x[3] in y",
 }
 
@@ -242,3 +243,17 @@ def test_code_for_opencv_3_unpacks_the_image_with_its_contours():
     """
     names = run(source, "cell")
     assert (names["a"], names["b"], len(names["two"])) == ("image", "contours", 2)
+
+
+def test_an_installed_package_is_rewritten_once_where_no_bytecode_may_be_written(
+    tmp_path, monkeypatch
+):
+    install(site := tmp_path / "site-packages", "old", "old.py", "Requires-Dist: numpy")
+    (site / "old.py").write_text("def twice(x): return x * 2")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    loader = loading.RewritingLoader("old", str(site / "old.py"))
+    code = loader.get_code("old")
+    monkeypatch.delattr(compiling, "compile_text")
+    assert evaluation.is_rewritten(code) and loader.get_code("old") == code
+    assert not (site / "__pycache__").exists()

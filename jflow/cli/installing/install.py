@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import importlib.metadata
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from jflow.cli.installing import releases, requests, stand_ins
 from jflow.cli.installing.plan import Plan, installed_version, is_followed, own_versions
 from jflow.cli.installing.wheels import InstallError, Pip
 from jflow.platform import versions
+from jflow_2019 import loading, origins
 
 
 def install(arguments: argparse.Namespace) -> int:
@@ -31,6 +33,7 @@ def install(arguments: argparse.Namespace) -> int:
         print(f"jflow pip: {error}", file=sys.stderr)
         return 1
     importlib.invalidate_caches()
+    _precompile(plan)
     print(*_changes(plan), "`import tensorflow` now gives jflow in this environment.", sep="\n")
     return 0
 
@@ -89,6 +92,18 @@ def _install_current(plan: Plan, chosen: dict[str, str]) -> None:
         plan.pip.install(*options, *map("==".join, chosen.items()))
     except InstallError:  # Those releases do not go together.
         plan.pip.install(*options, *chosen)
+
+
+def _precompile(plan: Plan) -> None:
+    """Rewrite the old packages now, since pip's bytecode does not serve them."""
+    for wheel in plan.wheels.values():
+        for distribution in (
+            importlib.metadata.distributions(name=wheel.name) if wheel.is_old else ()
+        ):
+            for file in distribution.files or ():
+                if file.suffix == ".py" and ".." not in file.parts:
+                    path = str(file.locate())
+                    loading.RewritingLoader(origins.module_at(path), path).precompile()
 
 
 def _changes(plan: Plan) -> Iterator[str]:

@@ -27,7 +27,7 @@ WORKING = _ranges("""
     pandas>=2.2.2,<3  matplotlib>=3.8.4  scikit-learn>=1.4.2  scikit-image>=0.23.2
     opencv-python>=4.10.0.84,<5  opencv-python-headless>=4.10.0.84,<5
     opencv-contrib-python>=4.10.0.84,<5  opencv-contrib-python-headless>=4.10.0.84,<5
-    numba>=0.60  llvmlite>=0.43  numexpr>=2.10.1  bottleneck>=1.4  tables>=3.10  pyarrow>=16
+    numexpr>=2.10.1  bottleneck>=1.4  tables>=3.10  pyarrow>=16
     pywavelets>=1.6  statsmodels>=0.14.2  shapely>=2.0.4  gensim>=4.4  pycocotools>=2.0.8
     contourpy>=1.2.1  onnx>=1.17  spacy>=3.8  cython>=0.29.37  torch>=2.3  torchvision>=0.18
 
