@@ -34,6 +34,16 @@ class RewritingLoader(SourceFileLoader):
                     return marshal.loads(data[len(key) :])
         return self._keep(source, self._places(skips_pycache=sys.dont_write_bytecode))
 
+    def load_module(self, name: str | None = None) -> ModuleType:
+        """Python 3.15 no longer has this."""
+        spec = importlib.util.spec_from_file_location(self.name, self.path, loader=self)
+        assert spec is not None
+        module = sys.modules.get(self.name) or importlib.util.module_from_spec(spec)
+        vars(module).update(__spec__=spec, __loader__=self, __file__=spec.origin)
+        sys.modules[self.name] = module
+        self.exec_module(module)
+        return module
+
     def precompile(self) -> None:
         """Do as pip does for a file that it installs, whatever PYTHONDONTWRITEBYTECODE says."""
         with contextlib.suppress(OSError, SyntaxError, ValueError):

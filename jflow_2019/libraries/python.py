@@ -70,12 +70,7 @@ def spec_from_file_location(
 
 
 def load_source(name: str, pathname: str, file: object = None) -> ModuleType:
-    loader = loading.RewritingLoader(name, os.fspath(pathname))
-    spec = importlib.util.spec_from_file_location(name, pathname, loader=loader)
-    assert spec is not None
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    loader.exec_module(module)
-    return module
+    return loading.RewritingLoader(name, os.fspath(pathname)).load_module()
 
 
 def find_module(
