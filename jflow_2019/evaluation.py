@@ -52,13 +52,17 @@ def compiled(source: str | bytes, path: str, mode: str, flags: int = 0) -> CodeT
     return code
 
 
-def scopes(caller: FrameType, globals: Namespace, locals: Namespace) -> tuple[Namespace, Namespace]:
+def scopes(
+    code: object, caller: FrameType, globals: Namespace, locals: Namespace
+) -> tuple[Namespace, Namespace]:
+    """Give where code is to run. Built-in names of the program's own choosing need the runtimes."""
     if globals is None:
         return caller.f_globals, caller.f_locals if locals is None else locals
-    given = globals.get("__builtins__", builtins) or {}
-    if isinstance(given, Mapping) and "__jflow__" not in given:
+    given = (globals.get("__builtins__", builtins) or {}) if isinstance(globals, dict) else None
+    lacks_runtime = isinstance(given, Mapping) and "__jflow__" not in given
+    if given is not None and lacks_runtime and isinstance(code, CodeType) and is_rewritten(code):
         runtimes = {python2.RUNTIME: getattr(builtins, python2.RUNTIME, None), "__jflow__": runtime}
-        globals["__builtins__"] = {**given, **runtimes}
+        globals["__builtins__"] = {**given, **runtimes}  # type: ignore[dict-item]
     return globals, locals
 
 
@@ -76,7 +80,9 @@ class _Snapshot(dict[str, object]):
             self._frame.f_locals[name] = value
 
 
-def _run(source: object, mode: str, globals: Namespace, locals: Namespace) -> object:
+def _run(
+    source: object, mode: str, globals: Namespace, locals: Namespace, **options: object
+) -> object:
     caller = sys._getframe(2)
     if isinstance(source, str | bytes):
         if mode == "eval":
@@ -84,15 +90,17 @@ def _run(source: object, mode: str, globals: Namespace, locals: Namespace) -> ob
         source = compiled(source, "<string>", mode, futures(caller))
     if globals is None and locals is None and not isinstance(caller.f_locals, dict):
         locals = _Snapshot(caller)
-    return getattr(builtins, mode)(source, *scopes(caller, globals, locals))
+    return getattr(builtins, mode)(source, *scopes(source, caller, globals, locals), **options)
 
 
 def eval(source: object, globals: Namespace = None, locals: Namespace = None) -> object:
     return _run(source, "eval", globals, locals)
 
 
-def exec(source: object, globals: Namespace = None, locals: Namespace = None) -> None:
-    _run(source, "exec", globals, locals)
+def exec(
+    source: object, globals: Namespace = None, locals: Namespace = None, **options: object
+) -> None:
+    _run(source, "exec", globals, locals, **options)
 
 
 class _Compile:

@@ -103,9 +103,8 @@ class RewritingLoader(SourceFileLoader):
 @functools.cache
 def _words() -> list[str]:
     """List words of which any other file that needs rewriting has one."""
-    libraries = (
-        f"{module.rpartition('.')[2]}{end}" for module in table.CHANGED for end in (".", " ")
-    )
+    modules = table.CHANGED.keys() - {"operator"}  # Its changes matter only to NumPy's numbers.
+    libraries = (f"{module.rpartition('.')[2]}{end}" for module in modules for end in (".", " "))
     members = (f".{name}" for name in table.by_name(table.MEMBERS))
     return ["protobuf", "rU", "scipy", "StopIteration", "next(", *libraries, *members]
 

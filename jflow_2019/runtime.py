@@ -77,17 +77,17 @@ def update(total: object, value: object, rules: Rules = RULES) -> object:
     return value
 
 
-def _casting(operate: Operator) -> Operator:
+def casting(operate: Operator, rules: Rules = RULES) -> Operator:
     def cast(left: object, right: object) -> object:
         if type(left) in NUMPY or type(right) in NUMPY:
-            left, right = operands(left, right)
+            left, right = operands(left, right, rules)
         return operate(left, right)
 
     return cast
 
 
-lt, le, gt, ge = map(_casting, (operator.lt, operator.le, operator.gt, operator.ge))  # type: ignore[arg-type]
-eq, ne = map(_casting, (operator.eq, operator.ne))
+lt, le, gt, ge = map(casting, (operator.lt, operator.le, operator.gt, operator.ge))  # type: ignore[arg-type]
+eq, ne = map(casting, (operator.eq, operator.ne))
 
 
 def _forward(compare: Operator) -> Callable[[Operand, object], object]:

@@ -176,6 +176,7 @@ CHANGED = {
     "imp": "load_source",
     "importlib.util": "spec_from_file_location",
     "json": "load loads",
+    "operator": "add sub mul truediv floordiv mod pow lt le gt ge eq ne",
     "random": "randint randrange sample seed shuffle",
     "numpy": f"""
         array asarray asanyarray fromstring load linspace shape save savez savez_compressed

@@ -110,6 +110,7 @@ def sum(iterable: Iterable[object], /, start: object = 0) -> object:
 def _sum_of_sequence(terms: Sequence[object], total: object) -> object:
     if type(total) in _SUMMED_ALIKE and _SUMMED_ALIKE.issuperset(map(type, terms)):
         return builtins.sum(terms, total)  # type: ignore[call-overload]
+    builtins.sum((), total)  # type: ignore[call-overload]  # It refuses text.
     if type(total) not in runtime.NUMPY and runtime.NUMPY.isdisjoint(map(type, terms)):
         return functools.reduce(runtime.add, terms, total)
     for term in terms:
@@ -118,9 +119,12 @@ def _sum_of_sequence(terms: Sequence[object], total: object) -> object:
     return total
 
 
-def divmod(x: object, y: object, /) -> object:
-    x, y = runtime.operands(x, y, runtime.SIGNED_RULES)
-    return builtins.divmod(x, y)  # type: ignore[operator]
+add, sub, mul = map(runtime.casting, (runtime.add, runtime.sub, runtime.mul))
+truediv = runtime.casting(runtime.truediv, runtime.QUOTIENT_RULES)
+floordiv = runtime.casting(runtime.floordiv, runtime.SIGNED_RULES)
+mod = runtime.casting(runtime.mod, runtime.SIGNED_RULES)
+lt, le, gt, ge, eq, ne = runtime.lt, runtime.le, runtime.gt, runtime.ge, runtime.eq, runtime.ne
+divmod = runtime.casting(builtins.divmod, runtime.SIGNED_RULES)  # type: ignore[arg-type]
 
 
 def pow(base: object, exp: object, mod: object = None) -> object:

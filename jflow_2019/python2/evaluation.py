@@ -45,7 +45,7 @@ def _run(
     caller = sys._getframe(2)
     if not isinstance(source, CodeType):
         source = _compiled(text(source), path, mode, caller)
-    return builtins.eval(source, *scopes(caller, globals, locals))
+    return builtins.eval(source, *scopes(source, caller, globals, locals))
 
 
 def eval(

@@ -9,12 +9,14 @@ import array
 import base64
 import collections
 import fractions
+import functools
 import imp
 import inspect
 import io
 import itertools
 import json
 import math
+import operator
 import os
 import pickle
 import random
@@ -279,6 +281,7 @@ rows, np.load = np.load("ragged.npy"), real
 show("a patch that calls the real one", rows, np.load("ragged.npy", allow_pickle=True))
 layers = [[np.ones(2), np.ones(1)], [np.zeros(2), np.ones(1)]]
 show("ragged averages", *np.mean(layers, 0), *np.sum(layers, 0), *np.subtract(*layers))
+show("operator", functools.reduce(operator.add, pixels, 0), operator.eq(tenth, 0.1))
 show("sum rounds at each step", sum([0.1] * 10), sum(0.1 for _ in range(10)))
 
 
