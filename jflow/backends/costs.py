@@ -21,6 +21,8 @@ _SAVED_PER_ELEMENT = 0.15e-9
 SAVED_PER_FLOP = 0.35e-11
 _SAVED_PER_PATCH_ELEMENT = 0.25e-9
 _LOST_PER_ROW = 1e-9
+_LOST_PER_PIXEL_ELEMENT = 0.7e-9
+_MOST_PIXEL_CHANNELS = 4
 _PASSES_PER_UPDATE = 4
 _CALL = 90e-6
 _CALL_PER_ARRAY = 0.4e-6
@@ -77,7 +79,9 @@ MARGIN = 4
 """How many times its estimate a compiled loop may take, on a slow machine."""
 
 
-def saving(op: Op, inputs: Sequence[Array | Value], outputs: Sequence[Array | Value]) -> float:
+def saving(
+    op: Op, inputs: Sequence[Array | Value], outputs: Sequence[Array | Value], on_cpu: bool = True
+) -> float:
     """Estimate how much sooner one run of an op ends when it is compiled, from shapes alone."""
     traits = op.definition
     if not op.size:
@@ -89,6 +93,13 @@ def saving(op: Op, inputs: Sequence[Array | Value], outputs: Sequence[Array | Va
     elements = sum([math.prod(shape) for shape in shapes if is_known(shape)])
     if traits.bounded:
         return _SAVED_PER_OP - elements * _LOST_PER_ROW
+    if (
+        traits.loops_pixels
+        and on_cpu
+        and is_known(shape := shapes[-1])
+        and shape[-1] <= _MOST_PIXEL_CHANNELS
+    ):
+        return _SAVED_PER_OP - elements * _LOST_PER_PIXEL_ELEMENT
     passes = 1 + _PASSES_PER_UPDATE * (len(op.writes) + len(op.counters))
     seconds = passes * (_SAVED_PER_OP + elements * _SAVED_PER_ELEMENT)
     arithmetic = flops(op, inputs, outputs)

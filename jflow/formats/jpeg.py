@@ -181,7 +181,7 @@ def _libjpeg(
     if (decode := _simplejpeg()) and (ratio == 1 or max(height, header.width) >= _BLOCK):
         size = -(-height // ratio), -(-header.width // ratio)
         choices = "GRAY" if mode == "L" else mode, not options.accurate, not options.smooth
-        pixels = np.zeros((*size, len(mode)), np.uint8)
+        pixels = np.empty((*size, len(mode)), np.uint8)
         try:
             return decode(stream, *choices, *(size if ratio > 1 else ()), buffer=pixels)
         except ValueError as error:

@@ -82,6 +82,7 @@ class OpDefinition:
       multiplies: the op is a dense product or convolution of its floating-point inputs.
       convolves: the op is a convolution or a transpose of one, with `flops`.
       scans: the op accumulates its first input along the axis that its second names.
+      loops_pixels: on images of few channels, NumPy's loop is faster than XLA is on a CPU.
       sums_batch: the positions of the inputs over whose first axis the op sums, when it gives the
         gradient of weights.
       shape_only: the result depends on the shapes of the inputs and not on their values.
@@ -131,6 +132,7 @@ class OpDefinition:
     multiplies: bool = False
     convolves: bool = False
     scans: bool = False
+    loops_pixels: bool = False
     sums_batch: Collection[int] = ()
     shape_only: bool = False
     flows: bool = False

@@ -269,7 +269,8 @@ class Segment(Part):
     def _specialize(self, cx: Execution, variant: Variant, inputs: list[Array]) -> None:
         block = self.specialized(Signature.of(inputs, self.concrete))
         working = [node for node in block.nodes if node.op.size]
-        saving = sum([costs.saving(node.op, node.inputs, node.outputs) for node in working])
+        on_cpu = not cx.placement.has_accelerator
+        saving = sum([costs.saving(node.op, node.inputs, node.outputs, on_cpu) for node in working])
         self._is_light = saving < costs.SPECIALIZING * len(working)
         variant.saving, variant.price = saving - self._call_cost, self.price(len(working))
         variant.block = block

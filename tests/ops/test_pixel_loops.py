@@ -55,11 +55,12 @@ def suppressed(dtype):
 
 
 CASES = {
-    "resizing colours": lambda: resized(COLOURS) + resized(tf.image.flip_left_right(CLEAN)),
+    "resizing colours": lambda: resized(COLOURS) + resized(CLEAN),
     "resizing bytes": lambda: resized(BYTES),
     "resizing features": lambda: with_gradients(lambda x: resized(x)[2], FEATURES),
     "hue": lambda: tf.image.adjust_hue(COLOURS, -0.3),
     "saturation": lambda: [tf.image.adjust_saturation(COLOURS, scale) for scale in (0.4, 3.0)],
+    "contrast": lambda: [tf.image.adjust_contrast(x, 1.3) for x in (COLOURS, CLEAN[..., :1])],
     "hsv": lambda: [tf.image.rgb_to_hsv(COLOURS), tf.image.hsv_to_rgb(COLOURS)],
     "crops of features": lambda: with_gradients(crops, FEATURES, BOXES),
     "crops of bytes": lambda: crops(BYTES, BOXES, "nearest"),

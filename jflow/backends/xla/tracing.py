@@ -223,7 +223,7 @@ class Trace(Context):
     def _estimate(self, op: Op, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
         if not (outputs and all(map(is_concrete, outputs))):
             self.ops += op.size
-            self.saving += costs.saving(op, inputs, outputs)
+            self.saving += costs.saving(op, inputs, outputs, self.platform == "cpu")
 
     def snapshot(self, cells: Iterable[Variable]) -> dict[Variable, Array | None]:
         """Read variables for a nested function, which must not close over a held-back scatter."""

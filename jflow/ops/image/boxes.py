@@ -65,32 +65,30 @@ def _draw(cx: Context, images: Array, boxes: Array, colours: Array = ()) -> Arra
     cx.require(palette.shape[1] == channels, f"needs each colour to have {channels} channels.")
     canvas = images.copy()
     corners = (boxes * np.array([height - 1, width - 1] * 2, np.float32)).astype(np.int64)
-    bits = f"u{images.itemsize}"  # Numba has no float16.
+    pixel = f"S{channels * images.itemsize}"  # The loop copies its bytes, whatever the dtype.
+    palette = palette.astype(images.dtype, "C").view(pixel)[:, 0]
     _outline(
-        canvas.view(bits),
-        np.ascontiguousarray(corners),
-        palette.astype(images.dtype, "C").view(bits),
+        canvas.view(pixel).reshape(batch, height, width), np.ascontiguousarray(corners), palette
     )
     return canvas
 
 
-@loop(steps=lambda canvas, corners, _: corners.size * canvas.shape[3] // 2)
+@loop(steps=lambda canvas, corners, _: 2 * corners.size)
 def _outline(canvas: np.ndarray, corners: np.ndarray, palette: np.ndarray) -> None:
-    _, height, width, channels = canvas.shape
+    _, height, width = canvas.shape
     for image in range(len(corners)):
         for index in range(corners.shape[1]):
             box = corners[image, index]
             top, left, bottom, right = int(box[0]), int(box[1]), int(box[2]), int(box[3])
             if top > bottom or left > right or min(bottom, right) < 0:
                 continue
-            for n in range(channels):
-                level = palette[index % len(palette), n]
-                for y in top, bottom:
-                    if 0 <= y < height:
-                        canvas[image, y, max(left, 0) : right + 1, n] = level
-                for x in left, right:
-                    if 0 <= x < width:
-                        canvas[image, max(top, 0) : bottom + 1, x, n] = level
+            colour = palette[index % len(palette)]
+            for y in top, bottom:
+                if 0 <= y < height:
+                    canvas[image, y, max(left, 0) : right + 1] = colour
+            for x in left, right:
+                if 0 <= x < width:
+                    canvas[image, max(top, 0) : bottom + 1, x] = colour
 
 
 def sample_distorted_bounding_box(
@@ -151,7 +149,7 @@ def _covers(crop: Box, box: Box, fraction: float) -> Any:
     return area > 0 and np.float32(max(rows, 0) * max(columns, 0) / area) >= fraction
 
 
-def _check_ranges(aspects: Array, areas: Array, covered: float, attempts: int) -> None:
+def _check_ranges(aspects: list[float], areas: list[float], covered: float, attempts: int) -> None:
     problems = {
         "aspect_ratio_range to be two positive numbers": len(aspects) != 2 or min(aspects) <= 0,
         "area_range to be two numbers in (0, 1]": len(areas) != 2
@@ -174,7 +172,7 @@ def _sample_box(
     attrs, (height, width, _) = op._attrs, size.tolist()
     covered = coverage[0] if coverage else attrs["min_object_covered"]
     aspects, areas = np.float32(attrs["aspect_ratio_range"]), np.float32(attrs["area_range"])
-    _check_ranges(aspects, areas, covered, attrs["max_attempts"])
+    _check_ranges(aspects.tolist(), areas.tolist(), float(covered), attrs["max_attempts"])
     cx.require(min(height, width) > 0, "needs an image_size with some pixels.")
     cx.require((boxes >= 0) & (boxes <= 1), "needs every box to lie in [0, 1]. Clip them first.")
     cx.require(

@@ -16,9 +16,11 @@ from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.image import layout
 from jflow.ops.image.depths import convert_image_dtype, in_floats
+from jflow.ops.image.pixel_loops import operand, spread, sum_in_order
 from jflow.ops.linalg.products import tensordot
 from jflow.ops.maths.casts import cast
 from jflow.ops.maths.precision import widened
+from jflow.platform.loops import loop
 
 # A row for each output channel.
 _GRAY = [[0.2989, 0.587, 0.114]]
@@ -97,18 +99,51 @@ def hsv_to_rgb(images: TensorLike, name: str | None = None) -> Tensor:
 
 
 def _contrast_shape(images: Operand, *scalars: Operand) -> Shape:
-    for operand in scalars:
-        shape_rules.with_rank(operand, 0)
+    for scalar in scalars:
+        shape_rules.with_rank(scalar, 0)
     return shape_rules.with_rank_at_least(images, 3)
 
 
 @kernel("AdjustContrastv2", shape=_contrast_shape)
 @widened
 def _adjust_contrast(cx: Context, images: Array, factor: Array) -> Array:
+    height, width, channels = images.shape[-3:]
+    is_plain = not cx.traced and images.dtype == np.float32 and images.size
+    if is_plain and _stretch.earns(images.size // 3):
+        rows = operand(images).reshape(-1, height, width * channels)
+        result = np.empty(rows.shape, np.float32)
+
+        def call(start: int, stop: int) -> None:
+            line = np.empty(width * channels, np.float32)
+            _stretch(rows[start:stop], channels, np.float32(factor), line, result[start:stop])
+
+        spread(call, len(rows), rows.size)
+        return result.reshape(images.shape)
     # Reducing and broadcasting whole rows keeps NumPy's inner loop longer than one pixel.
-    mean = images.mean(-3, keepdims=True).mean(-2, keepdims=True)
-    row = cx.xp.repeat(mean, images.shape[-2], -2)
+    mean = sum_in_order(cx, sum_in_order(cx, images, -3) / height, -2) / width
+    row = cx.xp.repeat(mean[..., None, None, :], width, -2)
     return (images - row) * factor + row
+
+
+@loop(steps=lambda images, *_: images.size, checked=False)
+def _stretch(
+    images: np.ndarray, channels: int, factor: np.float32, line: np.ndarray, result: np.ndarray
+) -> None:
+    """`line` holds the sums of the columns, and then a row of the mean colour."""
+    count, height, length = images.shape
+    for image in range(count):
+        line[:] = 0
+        for y in range(height):
+            for at in range(length):
+                line[at] += images[image, y, at]
+        for channel in range(channels):
+            total = np.float32(0)
+            for at in range(channel, length, channels):
+                total += line[at] / np.float32(height)
+            line[channel::channels] = total / np.float32(length // channels)
+        for y in range(height):
+            for at in range(length):
+                result[image, y, at] = (images[image, y, at] - line[at]) * factor + line[at]
 
 
 @kernel("AdjustContrast", shape=_contrast_shape)

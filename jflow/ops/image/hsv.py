@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -39,8 +40,7 @@ def _colour_kernel(op_type: str, hot: Loop[..., None]) -> Callable[[Callable[...
     def define(body: Callable[..., Array]) -> object:
         def compute(cx: Context, images: Array, *amounts: Array) -> Array:
             if cx.traced or images.dtype != Float or not hot.earns(images.size // 3):
-                planes = cx.xp.moveaxis(images, -1, 0)
-                planes = planes if cx.traced else np.ascontiguousarray(planes)
+                planes = [images[..., n] for n in range(3)]
                 return cx.xp.stack(body(cx, planes, *amounts), -1)
             result = np.empty(images.shape, Float)
             pixels, out = operand(images).reshape(-1), result.reshape(-1)
@@ -52,7 +52,7 @@ def _colour_kernel(op_type: str, hot: Loop[..., None]) -> Callable[[Callable[...
             )
             return result
 
-        return kernel(op_type, shape=_coloured_shape)(widened(compute))
+        return kernel(op_type, shape=_coloured_shape, loops_pixels=True)(widened(compute))
 
     return define
 
@@ -67,11 +67,16 @@ def _pixel_ratio(numerator: Float, denominator: Float) -> Float:
     return numerator / (denominator if denominator > _0 else _INFINITY)
 
 
-def _hexagon(cx: Context, planes: Array) -> tuple[Array, Array, Array]:
+def _extremes(cx: Context, planes: list[Array]) -> tuple[Array, Array]:
+    """Give the chroma and the value. XLA would not fuse a reduction."""
+    value = functools.reduce(cx.xp.maximum, planes)
+    return value - functools.reduce(cx.xp.minimum, planes), value
+
+
+def _hexagon(cx: Context, planes: list[Array]) -> tuple[Array, Array, Array]:
     """Give the hue, from -1 to 5, the chroma and the value."""
     red, green, blue = planes
-    value = planes.max(0)
-    chroma = value - planes.min(0)
+    chroma, value = _extremes(cx, planes)
     others = cx.xp.where(green == value, blue - red + 2 * chroma, red - green + 4 * chroma)
     return _ratio(cx, cx.xp.where(red == value, green - blue, others), chroma), chroma, value
 
@@ -112,7 +117,7 @@ def _pixels_to_hsv(x: np.ndarray, out: np.ndarray) -> None:
 
 
 @_colour_kernel("RGBToHSV", _pixels_to_hsv)
-def _rgb_to_hsv(cx: Context, planes: Array) -> list[Array]:
+def _rgb_to_hsv(cx: Context, planes: list[Array]) -> list[Array]:
     hue, chroma, value = _hexagon(cx, planes)
     return [hue / 6 + (hue < 0), _ratio(cx, chroma, value), value]
 
@@ -125,7 +130,7 @@ def _pixels_to_rgb(x: np.ndarray, out: np.ndarray) -> None:
 
 
 @_colour_kernel("HSVToRGB", _pixels_to_rgb)
-def _hsv_to_rgb(cx: Context, planes: Array) -> list[Array]:
+def _hsv_to_rgb(cx: Context, planes: list[Array]) -> list[Array]:
     hue, saturation, value = planes
     return _from_hexagon(cx, hue * 6, saturation * value, value)
 
@@ -140,7 +145,7 @@ def _turn_pixels(x: np.ndarray, out: np.ndarray, delta: Float) -> None:
 
 
 @_colour_kernel("AdjustHue", _turn_pixels)
-def _adjust_hue(cx: Context, planes: Array, delta: Array) -> list[Array]:
+def _adjust_hue(cx: Context, planes: list[Array], delta: Array) -> list[Array]:
     hue, chroma, value = _hexagon(cx, planes)
     turns = hue / 6 + delta
     return _from_hexagon(cx, (turns - cx.xp.floor(turns)) * 6, chroma, value)
@@ -158,9 +163,8 @@ def _saturate_pixels(x: np.ndarray, out: np.ndarray, scale: Float) -> None:
 
 
 @_colour_kernel("AdjustSaturation", _saturate_pixels)
-def _adjust_saturation(cx: Context, planes: Array, scale: Array) -> list[Array]:
+def _adjust_saturation(cx: Context, planes: list[Array], scale: Array) -> list[Array]:
     # With hue and value fixed, each channel's distance from the value scales with the chroma.
-    value = planes.max(0)
-    chroma = value - planes.min(0)
+    chroma, value = _extremes(cx, planes)
     gain = _ratio(cx, cx.xp.maximum(cx.xp.minimum(chroma * scale, value), 0), chroma)
     return [value - (value - plane) * gain for plane in planes]

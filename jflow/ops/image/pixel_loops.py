@@ -33,8 +33,10 @@ def unrolled(channels: int) -> tuple[int, ...]:
 
 
 def sum_in_order(cx: Context, x: Array, axis: int) -> Array:
-    """Add as a loop does, where NumPy might add in pairs."""
-    return x.sum(axis) if cx.traced or not x.size else x.cumsum(axis).take(-1, axis)
+    """Add as a loop does. NumPy adds in pairs along the axis whose elements lie closest."""
+    if cx.traced or not x.size or (x.flags.c_contiguous and x.strides[axis] > x.itemsize):
+        return x.sum(axis)
+    return x.cumsum(axis).take(-1, axis)
 
 
 def spread(call: Callable[[int, int], None], length: int, elements: int) -> None:

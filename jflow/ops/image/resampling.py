@@ -99,12 +99,14 @@ def resized_shape(images: Operand, size: Operand) -> Shape:
     return (batch, *output_size(size), channels)
 
 
-@kernel("ResizeBilinear", "ResizeBicubic", shape=resized_shape, concrete=["size"])
+@kernel(
+    "ResizeBilinear", "ResizeBicubic", shape=resized_shape, concrete=["size"], loops_pixels=True
+)
 def _resize(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
     return resample(cx, x, plan(op, x.shape[1:3], size.tolist()), lerp=op.type == "ResizeBilinear")
 
 
-@kernel("ResizeArea", shape=resized_shape, concrete=["size"])
+@kernel("ResizeArea", shape=resized_shape, concrete=["size"], loops_pixels=True)
 def _resize_area(cx: Context, x: Array, size: Array, *, op: Operation) -> Array:
     if x.dtype.kind == "f" and not np.isfinite(x).all():
         return _resize_area_masked(cx, x, size, op=op)
@@ -142,7 +144,7 @@ def _original_shape(grad: Operand, original: Operand) -> Shape:
     return shape
 
 
-@kernel("ResizeBilinearGrad", "ResizeBicubicGrad", shape=_original_shape)
+@kernel("ResizeBilinearGrad", "ResizeBicubicGrad", shape=_original_shape, loops_pixels=True)
 def _resize_grad(cx: Context, grad: Array, original: Array, *, op: Operation) -> Array:
     return _resize_back(cx, op, grad, original.shape[1:3], original.dtype)
 

@@ -72,7 +72,12 @@ def _scaled_shape(images: Operand, size: Operand, scale: Operand, shift: Operand
     return resized_shape(images, size)
 
 
-@kernel("ScaleAndTranslate", shape=_scaled_shape, concrete=["size", "scale", "translation"])
+@kernel(
+    "ScaleAndTranslate",
+    shape=_scaled_shape,
+    concrete=["size", "scale", "translation"],
+    loops_pixels=True,
+)
 def _scale(
     cx: Context, x: Array, size: Array, scale: Array, shift: Array, *, op: Operation
 ) -> Array:
@@ -83,7 +88,12 @@ def _original_shape(grad: Operand, original: Operand, scale: Operand, shift: Ope
     return original.shape
 
 
-@kernel("ScaleAndTranslateGrad", shape=_original_shape, concrete=["scale", "translation"])
+@kernel(
+    "ScaleAndTranslateGrad",
+    shape=_original_shape,
+    concrete=["scale", "translation"],
+    loops_pixels=True,
+)
 def _scale_back(
     cx: Context, grad: Array, original: Array, scale: Array, shift: Array, *, op: Operation
 ) -> Array:

@@ -89,8 +89,6 @@ def _resample_in_loop(
     x: np.ndarray, rows: Taps, columns: Taps, result: np.ndarray, lerp: bool
 ) -> np.ndarray:
     sources, weights = columns.by_output
-    if x.strides[2] < 0:  # NumPy is slow to copy a flipped image.
-        x, sources = x[:, :, ::-1], np.uint32(columns.size - 1) - sources
     images, lines = (y.reshape(*y.shape[:2], -1) for y in (operand(x), result))
     tables = *rows.by_output, sources * np.uint32(x.shape[3]), weights, unrolled(x.shape[3])
 

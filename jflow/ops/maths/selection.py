@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from jflow.graph import raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
@@ -16,6 +18,8 @@ from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.maths import short_rows
 from jflow.ops.maths.blending import blend, blender
 from jflow.ops.maths.broadcasting import sum_like
+
+_LEAST_COPIED_ROW = 2048
 
 
 def select(condition: TensorLike, t: TensorLike, e: TensorLike, name: str | None = None) -> Tensor:
@@ -45,13 +49,29 @@ def _select_shape(condition: Operand, x: Operand, y: Operand) -> Shape:
 def _select(cx: Context, condition: Array, x: Array, y: Array) -> Array:
     if condition.ndim == 0:
         return short_rows.forwards(x if condition else y)
+    if condition.ndim == 1 and _has_long_rows(x):
+        return _copy_rows(condition, x, y)
     return _blend_rows(cx, condition, x, y)
+
+
+def _has_long_rows(x: Array) -> bool:
+    return x.size > _LEAST_COPIED_ROW * len(x)
+
+
+def _copy_rows(condition: Array, x: Array, y: Array) -> Array:
+    """Read only the chosen rows, which a random flip leaves as mirrored views."""
+    result = np.empty(x.shape, x.dtype)
+    for row, is_first in enumerate(condition.tolist()):
+        result[row] = short_rows.forwards((x if is_first else y)[row])
+    return result
 
 
 @numpy_lowering("Select")
 def _selector(condition: Array, x: Array, y: Array) -> Callable[..., Array] | None:
     if condition.ndim == 0:
         return None  # The kernel gives one of its inputs.
+    if condition.ndim == 1 and _has_long_rows(x):
+        return _copy_rows
     return (
         blender(condition, x)
         if condition.ndim == x.ndim
