@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import jflow as tf
-from jflow.formats import jpeg
+from jflow.formats import jpeg, png
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (9, 7, 3), np.uint8)
 
@@ -74,6 +74,27 @@ def test_pillow_reads_what_encode_png_writes():
     with tf.Session() as session:
         data = session.run(tf.image.encode_png(PIXELS))
     np.testing.assert_array_equal(Image.open(io.BytesIO(data)), PIXELS)
+
+
+def png_of_filtered(rows, width, bits, kind):
+    header = struct.pack(">IIBBBBB", width, len(rows), bits, kind, 0, 0, 0)
+    return png.SIGNATURE + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in (b"IHDR" + header, b"IDAT" + zlib.compress(rows.tobytes()), b"IEND")
+    )
+
+
+@pytest.mark.parametrize("levels", [4, 256])
+def test_each_png_filter_is_undone_as_pillow_undoes_it(decode, loop_tier, levels):
+    rows = np.random.default_rng(0).integers(0, levels, (40, 1 + 90), np.uint8)
+    rows[:, 0] = [4, 3, 4, 2, 4, 1, 4, 0] * 5
+    for layout in (30, 8, 2), (90, 8, 0), (15, 16, 2):
+        data = png_of_filtered(rows, *layout)
+        np.testing.assert_array_equal(decode(data).squeeze(), Image.open(io.BytesIO(data)))
+    rows[7, 0] = 5
+    for data in png_of_filtered(rows, 30, 8, 2), png_of_filtered(rows[:2], 99, 8, 2):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="cannot decode this PNG"):
+            decode(data)
 
 
 def noisy_jpeg(mode="RGB", **options):

@@ -30,8 +30,8 @@ def resized(x):
     return [tf.image.resize_images(x, size, method) for method in (0, 2, 3) for size in sizes]
 
 
-def crops(images, boxes, method="bilinear"):
-    return tf.image.crop_and_resize(images, boxes, np.arange(40) % 2, [3, 9], method, 7)
+def crops(images, boxes, method="bilinear", size=(3, 9)):
+    return tf.image.crop_and_resize(images, boxes, np.arange(40) % 2, size, method, 7)
 
 
 def warped(x):
@@ -63,7 +63,7 @@ CASES = {
     "contrast": lambda: [tf.image.adjust_contrast(x, 1.3) for x in (COLOURS, CLEAN[..., :1])],
     "hsv": lambda: [tf.image.rgb_to_hsv(COLOURS), tf.image.hsv_to_rgb(COLOURS)],
     "crops of features": lambda: with_gradients(crops, FEATURES, BOXES),
-    "crops of bytes": lambda: crops(BYTES, BOXES, "nearest"),
+    "crops of bytes": lambda: [crops(BYTES, BOXES, "nearest"), crops(BYTES, BOXES, size=(1, 2))],
     "warps of colours": lambda: warped(COLOURS),
     "warps of bytes": lambda: warped(BYTES),
     "resampler": lambda: with_gradients(tf.contrib.resampler.resampler, FEATURES, POINTS),
@@ -73,7 +73,7 @@ CASES = {
 }
 
 
-@pytest.mark.sampled(4)
+@pytest.mark.sampled(6)
 @pytest.mark.parametrize("build", CASES.values(), ids=CASES)
 def test_a_compiled_loop_keeps_every_bit(build, monkeypatch):
     monkeypatch.setattr(loops.Loop, "_is_hot", property(lambda _: False, lambda *_: None), False)

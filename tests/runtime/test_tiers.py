@@ -70,6 +70,17 @@ def test_heavy_work_compiles_once_it_is_hot_and_light_work_never(auto, compiles)
     assert len(compiles) == 1
 
 
+def test_image_ops_whose_loops_beat_xla_stay_interpreted(auto):
+    x = tf.placeholder(tf.float32, [4, 224, 224, 3])
+    bright = tf.clip_by_value(tf.sqrt(x) * 1.2 + 0.1, 0, 1)
+    fetches = bright, tf.image.adjust_hue(bright, 0.1)
+    feeds = {x: np.ones(x.shape, np.float32)}
+    for fetch in fetches * 3:
+        auto.run(fetch, feeds)
+    plain, turned = (str(tf.explain(auto, fetch, feeds)) for fetch in fetches)
+    assert "1. compiled" in plain and "1. interpreted" in turned
+
+
 def test_a_compile_begins_when_explain_says_that_it_will(auto, compiles):
     x = tf.placeholder(tf.float32, [None, 512])
     w = tf.Variable(tf.zeros([512, 512]))

@@ -171,7 +171,9 @@ def _sample_box(
 ) -> list[Array]:
     attrs, (height, width, _) = op._attrs, size.tolist()
     covered = coverage[0] if coverage else attrs["min_object_covered"]
-    aspects, areas = np.float32(attrs["aspect_ratio_range"]), np.float32(attrs["area_range"])
+    aspects, areas = (
+        np.array(attrs[key], np.float32) for key in ("aspect_ratio_range", "area_range")
+    )
     _check_ranges(aspects.tolist(), areas.tolist(), float(covered), attrs["max_attempts"])
     cx.require(min(height, width) > 0, "needs an image_size with some pixels.")
     cx.require((boxes >= 0) & (boxes <= 1), "needs every box to lie in [0, 1]. Clip them first.")

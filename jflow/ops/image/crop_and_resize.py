@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -53,11 +52,6 @@ class _Samples:
     fraction: Array
     inside: Array
 
-    def table(self) -> crop_loops.Table:
-        low = np.where(self.inside, self.low, -1)
-        low, high, way = (x.reshape(len(x), -1) for x in (low, self.high, self.fraction))
-        return low, high, way
-
 
 def _samples(cx: Context, ends: Array, size: int, count: int, axis: int, method: str) -> _Samples:
     xp, start, stop, last = cx.xp, ends[:, :1], ends[:, 1:], size - 1
@@ -75,10 +69,7 @@ def _samples(cx: Context, ends: Array, size: int, count: int, axis: int, method:
     return _Samples(low.astype(np.int32), high.astype(np.int32), places - low, inside)
 
 
-def _grid(
-    cx: Context, shape: Shape, boxes: Array, owners: Array, counts: Any, method: str
-) -> tuple[_Samples, _Samples]:
-    """Give the rows and the columns."""
+def _check(cx: Context, shape: Shape, owners: Array, counts: Sequence[int]) -> None:
     if any(size < 1 for size in (*counts, *shape[1:3])):
         raise errors.invalid(f"cannot sample {list(counts)} pixels from {list(shape[1:3])}.")
     cx.require(
@@ -86,6 +77,12 @@ def _grid(
         lambda: f"needs each box_ind in [0, {shape[0]}), but got {owners.min()} to {owners.max()}.",
         errors.OutOfRangeError,
     )
+
+
+def _grid(
+    cx: Context, shape: Shape, boxes: Array, owners: Array, counts: Sequence[int], method: str
+) -> tuple[_Samples, _Samples]:
+    """Give the rows and the columns."""
     boxes = boxes.reshape(owners.shape[0], 4)
     y, x = (_samples(cx, boxes[:, n::2], shape[n + 1], counts[n], n + 1, method) for n in (0, 1))
     return y, x
@@ -129,16 +126,23 @@ def _crop_and_resize(
     method: str,
     extrapolation_value: float,
 ) -> Array:
-    y, x = _grid(cx, image.shape, boxes, owners, size.tolist(), method)
+    _check(cx, image.shape, owners, size.tolist())
     shape, outside = (
         (boxes.shape[0], *size.tolist(), image.shape[3]),
         np.float32(extrapolation_value),
     )
     if _is_hot(cx, crop_loops.crop, shape):
         crops = np.empty(shape, np.float32)
-        inputs = operand(image), operand(owners, np.int32), y.table(), x.table(), unrolled(shape[3])
-        spread(functools.partial(crop_loops.crop, crops, *inputs, outside), len(crops), crops.size)
+        image, boxes, owners = operand(image), operand(boxes), operand(owners, np.int32)
+        options = method == "nearest", outside, unrolled(shape[3])
+
+        def call(start: int, stop: int) -> None:
+            some, tables = slice(start, stop), crop_loops.tables(shape[1:3])
+            crop_loops.crop(crops[some], image, boxes[some], owners[some], *options, *tables)
+
+        spread(call, len(crops), crops.size)
         return crops
+    y, x = _grid(cx, image.shape, boxes, owners, size.tolist(), method)
     a, b, c, d = _pixels(cx, image, _corners(image.shape, owners, y, x))
     crops = _lerp(_lerp(a, b, x.fraction), _lerp(c, d, x.fraction), y.fraction)
     return cx.xp.where(y.inside & x.inside, crops, outside)
@@ -165,12 +169,14 @@ def _crop_and_resize_grad_image(
     cx: Context, grad: Array, boxes: Array, owners: Array, size: Array, *, method: str, T: DType
 ) -> Array:
     shape = tuple(size.tolist())
-    y, x = _grid(cx, shape, boxes, owners, grad.shape[1:3], method)
+    _check(cx, shape, owners, grad.shape[1:3])
     total = cx.xp.zeros((math.prod(shape[:3]), shape[3]), np.float32)
     if _is_hot(cx, crop_loops.scatter, grad.shape):
-        places = operand(owners, np.int32), y.table(), x.table(), unrolled(shape[3])
-        crop_loops.scatter(operand(grad), total.reshape(shape), *places)
+        places = operand(boxes), operand(owners, np.int32), method == "nearest", unrolled(shape[3])
+        tables = crop_loops.tables(grad.shape[1:3])
+        crop_loops.scatter(operand(grad), total.reshape(shape), *places, *tables)
     else:
+        y, x = _grid(cx, shape, boxes, owners, grad.shape[1:3], method)
         shares = [p * q for p in (1 - y.fraction, y.fraction) for q in (1 - x.fraction, x.fraction)]
         parts = cx.xp.where(y.inside & x.inside, grad, 0)[..., None, :] * cx.xp.stack(shares, -2)
         corners = cx.xp.stack(_corners(shape, owners, y, x), -1)
@@ -186,15 +192,20 @@ def _boxes_shape(grad: Operand, image: Operand, boxes: Operand, owners: Operand)
     return boxes.shape
 
 
-def _pulls(
-    cx: Context, grad: Array, image: Array, owners: Array, y: _Samples, x: _Samples
-) -> list[Array]:
+def _pulls(cx: Context, grad: Array, image: Array, boxes: Array, owners: Array) -> list[Array]:
     """Give the gradient for the place of each row of samples, and of each column, by channel."""
     if _is_hot(cx, crop_loops.pull, grad.shape):
         sums = [np.zeros((len(grad), n, grad.shape[3]), np.float32) for n in grad.shape[1:3]]
-        inputs = operand(grad), operand(image), operand(owners, np.int32), y.table(), x.table()
-        spread(functools.partial(crop_loops.pull, *inputs, sums[0], sums[1]), len(grad), grad.size)
+        grad, image, boxes, owners = *map(operand, (grad, image, boxes)), operand(owners, np.int32)
+
+        def call(start: int, stop: int) -> None:
+            some, tables = slice(start, stop), crop_loops.tables(grad.shape[1:3])
+            results = sums[0][some], sums[1][some]
+            crop_loops.pull(grad[some], image, boxes[some], owners[some], *results, *tables)
+
+        spread(call, len(grad), grad.size)
         return sums
+    y, x = _grid(cx, image.shape, boxes, owners, grad.shape[1:3], "bilinear")
     a, b, c, d = _pixels(cx, image, _corners(image.shape, owners, y, x))
     slopes = _lerp(c - a, d - b, x.fraction), _lerp(b - a, d - c, y.fraction)
     down, across = (cx.xp.where(y.inside & x.inside, grad * slope, 0) for slope in slopes)
@@ -205,9 +216,9 @@ def _pulls(
 def _crop_and_resize_grad_boxes(
     cx: Context, grad: Array, image: Array, boxes: Array, owners: Array
 ) -> Array:
-    y, x = _grid(cx, image.shape, boxes, owners, grad.shape[1:3], "bilinear")
+    _check(cx, image.shape, owners, grad.shape[1:3])
     ends = []
-    for axis, by_channel in enumerate(_pulls(cx, grad, image, owners, y, x), 1):
+    for axis, by_channel in enumerate(_pulls(cx, grad, image, boxes, owners), 1):
         pulls = by_channel.sum(-1) * (image.shape[axis] - 1)
         count = grad.shape[axis]
         along = np.linspace(0, 1, count, dtype=np.float32) if count > 1 else np.float32(0.5)

@@ -1,51 +1,69 @@
-"""The loops of `crop_and_resize.py`. Each takes a table of rows and one of columns."""
+"""The loops of `crop_and_resize.py`. Each fills a table for a box's rows, and one for columns."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from jflow.platform.loops import loop
+from jflow.platform.loops import loop, subroutine
 
 Table = tuple[np.ndarray, np.ndarray, np.ndarray]
 """The pixel before each sample, or -1 outside the image, the one after, and the way between."""
 
-_1 = np.float32(1)
+Float = np.float32
+_HALF, _1 = Float(0.5), Float(1)
 
 _box_loop = loop(steps=lambda crops, *_: 2 * crops.size, checked=False)
+
+
+def tables(counts: Sequence[int]) -> list[Table]:
+    return [(np.empty(n, np.int32), np.empty(n, np.int32), np.empty(n, Float)) for n in counts]
+
+
+@subroutine
+def _locate(start: Float, stop: Float, size: int, nearest: bool, table: Table) -> None:
+    lows, highs, ways = table
+    last = Float(size - 1)
+    step = (stop - start) * last / Float(len(lows) - 1)
+    for at in range(len(lows)):
+        place = start * last + Float(at) * step if len(lows) > 1 else _HALF * (start + stop) * last
+        lows[at], highs[at] = -1, 0
+        if 0 <= place <= last:
+            place = np.floor(place + _HALF) if nearest else place
+            lows[at], highs[at] = min(int(place), size - 1), min(int(np.ceil(place)), size - 1)
+            ways[at] = place - np.floor(place)
 
 
 @_box_loop
 def crop(
     crops: np.ndarray,
     images: np.ndarray,
+    boxes: np.ndarray,
     owners: np.ndarray,
+    nearest: bool,
+    outside: Float,
+    lanes: tuple[int, ...],
     rows: Table,
     columns: Table,
-    lanes: tuple[int, ...],
-    outside: np.float32,
-    first: int,
-    last: int,
 ) -> None:
     channels = len(lanes) or crops.shape[3]
-    for box in range(first, last):
-        image, lefts, rights, across = (
-            images[owners[box]],
-            columns[0][box],
-            columns[1][box],
-            columns[2][box],
-        )
-        for y in range(crops.shape[1]):
-            top, out, down = rows[0][box, y], crops[box, y], rows[2][box, y]
-            upper, lower = image[top], image[rows[1][box, y]]
-            for x in range(crops.shape[2]):
+    (tops, bottoms, downs), (lefts, rights, ways) = rows, columns
+    for box in range(len(crops)):
+        _locate(boxes[box, 0], boxes[box, 2], images.shape[1], nearest, rows)
+        _locate(boxes[box, 1], boxes[box, 3], images.shape[2], nearest, columns)
+        for y in range(len(tops)):
+            top, out, down = tops[y], crops[box, y], downs[y]
+            upper, lower = images[owners[box], top], images[owners[box], bottoms[y]]
+            for x in range(len(lefts)):
                 if top < 0 or lefts[x] < 0:
                     for n in range(channels):
                         out[x, n] = outside
                     continue
-                left, right, way = np.uint32(lefts[x]), np.uint32(rights[x]), across[x]
+                left, right, way = np.uint32(lefts[x]), np.uint32(rights[x]), ways[x]
                 for n in range(channels):
-                    a, b = np.float32(upper[left, n]), np.float32(upper[right, n])
-                    c, d = np.float32(lower[left, n]), np.float32(lower[right, n])
+                    a, b = Float(upper[left, n]), Float(upper[right, n])
+                    c, d = Float(lower[left, n]), Float(lower[right, n])
                     above, below = a + (b - a) * way, c + (d - c) * way
                     out[x, n] = above + (below - above) * down
 
@@ -54,22 +72,27 @@ def crop(
 def scatter(
     grad: np.ndarray,
     total: np.ndarray,
+    boxes: np.ndarray,
     owners: np.ndarray,
+    nearest: bool,
+    lanes: tuple[int, ...],
     rows: Table,
     columns: Table,
-    lanes: tuple[int, ...],
 ) -> None:
     channels = len(lanes) or grad.shape[3]
+    (tops, bottoms, downs), (lefts, rights, ways) = rows, columns
     for box in range(len(grad)):
+        _locate(boxes[box, 0], boxes[box, 2], total.shape[1], nearest, rows)
+        _locate(boxes[box, 1], boxes[box, 3], total.shape[2], nearest, columns)
         image = total[owners[box]]
-        for y in range(grad.shape[1]):
-            for x in range(grad.shape[2]):
-                if rows[0][box, y] < 0 or columns[0][box, x] < 0:
+        for y in range(len(tops)):
+            for x in range(len(lefts)):
+                if tops[y] < 0 or lefts[x] < 0:
                     continue
-                down, way = rows[2][box, y], columns[2][box, x]
+                down, way = downs[y], ways[x]
                 for corner in range(4):
-                    row = np.uint32(rows[1][box, y] if corner > 1 else rows[0][box, y])
-                    column = np.uint32(columns[1][box, x] if corner % 2 else columns[0][box, x])
+                    row = np.uint32(bottoms[y] if corner > 1 else tops[y])
+                    column = np.uint32(rights[x] if corner % 2 else lefts[x])
                     share = (down if corner > 1 else _1 - down) * (way if corner % 2 else _1 - way)
                     for n in range(channels):
                         image[row, column, n] += grad[box, y, x, n] * share
@@ -79,26 +102,27 @@ def scatter(
 def pull(
     grad: np.ndarray,
     images: np.ndarray,
+    boxes: np.ndarray,
     owners: np.ndarray,
-    rows: Table,
-    columns: Table,
     on_rows: np.ndarray,
     on_columns: np.ndarray,
-    first: int,
-    last: int,
+    rows: Table,
+    columns: Table,
 ) -> None:
     """Add up the gradient for the place of each row and column of samples, channel by channel."""
-    for box in range(first, last):
-        image = images[owners[box]]
-        for y in range(grad.shape[1]):
-            top, bottom, down = rows[0][box, y], rows[1][box, y], rows[2][box, y]
-            for x in range(grad.shape[2]):
-                left, right, way = columns[0][box, x], columns[1][box, x], columns[2][box, x]
-                if top < 0 or left < 0:
+    (tops, bottoms, downs), (lefts, rights, ways) = rows, columns
+    for box in range(len(grad)):
+        _locate(boxes[box, 0], boxes[box, 2], images.shape[1], False, rows)
+        _locate(boxes[box, 1], boxes[box, 3], images.shape[2], False, columns)
+        for y in range(len(tops)):
+            upper, lower = images[owners[box], tops[y]], images[owners[box], bottoms[y]]
+            for x in range(len(lefts)):
+                left, right, way, down = lefts[x], rights[x], ways[x], downs[y]
+                if tops[y] < 0 or left < 0:
                     continue
                 for n in range(grad.shape[3]):
-                    a, b = np.float32(image[top, left, n]), np.float32(image[top, right, n])
-                    c, d = np.float32(image[bottom, left, n]), np.float32(image[bottom, right, n])
+                    a, b = Float(upper[left, n]), Float(upper[right, n])
+                    c, d = Float(lower[left, n]), Float(lower[right, n])
                     weight = grad[box, y, x, n]
                     on_rows[box, y, n] += weight * (c - a + (d - b - (c - a)) * way)
                     on_columns[box, x, n] += weight * (b - a + (d - c - (b - a)) * down)

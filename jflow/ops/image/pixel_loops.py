@@ -13,7 +13,7 @@ import numpy as np
 from jflow.graph.context import Array, Context
 from jflow.platform import threads
 
-_MOST_UNROLLED_CHANNELS = 4
+_MOST_UNROLLED = 4
 _SECONDS_PER_ELEMENT = 0.5e-9
 # A parallel map keeps the cores busy with smaller images than this, one on each.
 _LEAST_SHARED_ELEMENTS = 1 << 20
@@ -27,9 +27,9 @@ def operand(x: np.ndarray, dtype: np.dtype | type | None = None) -> np.ndarray:
     return view
 
 
-def unrolled(channels: int) -> tuple[int, ...]:
-    """Give a tuple as long as a few channels, since a loop is compiled for a tuple's length."""
-    return (0,) * channels if channels <= _MOST_UNROLLED_CHANNELS else ()
+def unrolled(count: int) -> tuple[int, ...]:
+    """Give a tuple of a small length, or an empty one. A loop is compiled for a tuple's length."""
+    return (0,) * count if count <= _MOST_UNROLLED else ()
 
 
 def sum_in_order(cx: Context, x: Array, axis: int) -> Array:

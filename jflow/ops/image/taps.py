@@ -10,7 +10,7 @@ import numpy as np
 
 from jflow.graph.context import Array, Context
 from jflow.ops.image.pixel_loops import operand, spread, unrolled
-from jflow.platform.loops import loop
+from jflow.platform.loops import Loop, loop
 
 # With more taps than this, XLA multiplies by the whole matrix sooner than it gathers.
 _MOST_GATHERS = 12
@@ -61,8 +61,9 @@ def resample(
     shape = x.shape[0], rows.sources.shape[1], columns.sources.shape[1], x.shape[3]
     if not cx.traced and dtype == np.float32 and x.size:
         pixels = shape[0] * max(shape[1] * shape[2], x.shape[1] * x.shape[2])
-        if _resample_rows.earns(pixels * -(-shape[3] // 3)):
-            return _resample_in_loop(x, rows, columns, np.empty(shape, np.float32), lerp)
+        hot = _lerp_rows if lerp else _weigh_rows
+        if hot.earns(pixels * -(-shape[3] // 3)):
+            return _resample_in_loop(hot, x, rows, columns, np.empty(shape, np.float32))
     for axis, taps in enumerate(plan, 1):
         x = _resample_axis(cx, x, taps, axis, dtype, lerp)
     return x
@@ -86,79 +87,91 @@ def _resample_axis(cx: Context, x: Array, taps: Taps, axis: int, dtype: type, le
 
 
 def _resample_in_loop(
-    x: np.ndarray, rows: Taps, columns: Taps, result: np.ndarray, lerp: bool
+    hot: Loop[..., None], x: np.ndarray, rows: Taps, columns: Taps, result: np.ndarray
 ) -> np.ndarray:
     sources, weights = columns.by_output
     images, lines = (y.reshape(*y.shape[:2], -1) for y in (operand(x), result))
-    tables = *rows.by_output, sources * np.uint32(x.shape[3]), weights, unrolled(x.shape[3])
+    tables = *rows.by_output, sources * np.uint32(x.shape[3]), weights
+    lengths = [x.shape[3]] if hot is _lerp_rows else [x.shape[3], sources.shape[1]]
 
     def call(start: int, stop: int) -> None:
         line = np.empty(images.shape[2], np.float32)
-        _resample_rows(images, *tables, lerp, start, stop, line, lines)
+        hot(images, *tables, *map(unrolled, lengths), start, stop, line, lines)
 
     spread(call, len(result) * result.shape[1], max(x.size, result.size))
     return result
 
 
-@loop(steps=lambda *arguments: arguments[-1].size, checked=False)
-def _resample_rows(
+_row_loop = loop(steps=lambda *arguments: arguments[-1].size, checked=False)
+
+
+@_row_loop
+def _lerp_rows(
     images: np.ndarray,
     rows: np.ndarray,
     row_weights: np.ndarray,
     starts: np.ndarray,
     weights: np.ndarray,
     lanes: tuple[int, ...],
-    lerp: bool,
     first: int,
     last: int,
     line: np.ndarray,
     result: np.ndarray,
 ) -> None:
     """Blend rows of the input into `line`, and its pixels, which lie at `starts`, into a row."""
-    width, count = starts.shape
-    channels = len(lanes) or result.shape[2] // width
+    channels = len(lanes) or result.shape[2] // len(starts)
     for row in range(first, last):
         image, y = divmod(row, len(rows))
-        near, out = images[image, rows[y, 0]], result[image, y]
-        if lerp:
-            far, weight = images[image, rows[y, 1]], row_weights[y, 1]
-            for at in range(len(line)):
-                line[at] = (
-                    np.float32(near[at]) + (np.float32(far[at]) - np.float32(near[at])) * weight
-                )
-            for x in range(width):
-                left, right, weight = int(starts[x, 0]), int(starts[x, 1]), weights[x, 1]
-                for c in range(channels):
-                    value = line[np.uint64(left + c)]
-                    out[np.uint64(x * channels + c)] = (
-                        value + (line[np.uint64(right + c)] - value) * weight
-                    )
-            continue
-        weight = row_weights[y, 0]
+        near, far, weight = images[image, rows[y, 0]], images[image, rows[y, 1]], row_weights[y, 1]
         for at in range(len(line)):
-            line[at] = np.float32(near[at]) * weight
-        for tap in range(1, rows.shape[1]):
-            far, weight = images[image, rows[y, tap]], row_weights[y, tap]
+            line[at] = np.float32(near[at]) + (np.float32(far[at]) - np.float32(near[at])) * weight
+        out = result[image, y]
+        for x in range(len(starts)):
+            left, right, weight = int(starts[x, 0]), int(starts[x, 1]), weights[x, 1]
+            for n in range(channels):
+                a, b = line[np.uint64(left + n)], line[np.uint64(right + n)]
+                out[np.uint64(x * channels + n)] = a + (b - a) * weight
+
+
+@_row_loop
+def _weigh_rows(
+    images: np.ndarray,
+    rows: np.ndarray,
+    row_weights: np.ndarray,
+    starts: np.ndarray,
+    weights: np.ndarray,
+    lanes: tuple[int, ...],
+    taps: tuple[int, ...],
+    first: int,
+    last: int,
+    line: np.ndarray,
+    result: np.ndarray,
+) -> None:
+    """Do as `_lerp_rows` does, with any number of taps."""
+    width, count = len(starts), len(taps) or starts.shape[1]
+    channels, zero = len(lanes) or result.shape[2] // width, np.float32(-0.0)  # It keeps a sign.
+    for row in range(first, last):
+        image, y = divmod(row, len(rows))
+        line[:] = zero
+        for tap in range(rows.shape[1]):
+            source, weight = images[image, rows[y, tap]], row_weights[y, tap]
             for at in range(len(line)):
-                line[at] += np.float32(far[at]) * weight
-        for x in range(width):
-            left, weight = int(starts[x, 0]), weights[x, 0]
-            if channels == 3:  # These sums stay in registers.
-                red, green, blue = (
-                    line[left] * weight,
-                    line[left + 1] * weight,
-                    line[left + 2] * weight,
-                )
-                for tap in range(1, count):
-                    left, weight = int(starts[x, tap]), weights[x, tap]
-                    red += line[left] * weight
-                    green += line[left + 1] * weight
-                    blue += line[left + 2] * weight
+                line[at] += np.float32(source[at]) * weight
+        out = result[image, y]
+        if channels == 3:  # These sums stay in registers.
+            reds, greens, blues = line, line[1:], line[2:]
+            for x in range(width):
+                red = green = blue = zero
+                for tap in range(count):
+                    at, weight = starts[x, tap], weights[x, tap]
+                    red += reds[at] * weight
+                    green += greens[at] * weight
+                    blue += blues[at] * weight
                 out[3 * x], out[3 * x + 1], out[3 * x + 2] = red, green, blue
-                continue
-            for c in range(channels):
-                out[np.uint64(x * channels + c)] = line[np.uint64(left + c)] * weight
-            for tap in range(1, count):
-                left, weight = int(starts[x, tap]), weights[x, tap]
-                for c in range(channels):
-                    out[np.uint64(x * channels + c)] += line[np.uint64(left + c)] * weight
+            continue
+        out[:] = zero
+        for x in range(width):
+            for tap in range(count):
+                start, weight = int(starts[x, tap]), weights[x, tap]
+                for n in range(channels):
+                    out[np.uint64(x * channels + n)] += line[np.uint64(start + n)] * weight
