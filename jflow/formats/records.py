@@ -176,13 +176,17 @@ def tf_record_iterator(path: Any, options: Any = None) -> Iterator[bytes]:
             raise errors.DataLossError(None, None, message) from None
 
 
-def framed(data: bytes) -> bytes:
-    if len(data) > MAX_RECORD_BYTES:
+@functools.lru_cache(1 << 12)
+def _header(length: int) -> bytes:
+    if length > MAX_RECORD_BYTES:
         raise errors.invalid(
-            f"A record holds at most {MAX_RECORD_BYTES} bytes, not {len(data)}. Split the data."
+            f"A record holds at most {MAX_RECORD_BYTES} bytes, not {length}. Split the data."
         )
-    header = _HEADER.pack(len(data), masked_crc32c(len(data).to_bytes(8, "little")))
-    return b"".join([header, data, _CHECKSUM.pack(masked_crc32c(data))])
+    return _HEADER.pack(length, masked_crc32c(length.to_bytes(8, "little")))
+
+
+def framed(data: bytes) -> bytes:
+    return b"".join([_header(len(data)), data, _CHECKSUM.pack(mask(extender()(0, data)))])
 
 
 def _compressor(options: TFRecordOptions) -> Any:
@@ -213,21 +217,22 @@ class TFRecordWriter:
     def __init__(self, path: Any, options: Any = None) -> None:
         self._path = as_path(path)
         self._compressor = _compressor(_as_options(options))
-        with file_errors(path):
+        self._errors = file_errors(path)
+        with self._errors:
             self._file = storage.open_file(self._path, "wb")
         self._finish = weakref.finalize(self, _finish, self._file, self._compressor)
 
     def write(self, record: Any) -> None:
         self._check_open()
         parts = [framed(as_bytes(record))]
-        with file_errors(self._path):
+        with self._errors:
             # No bytecode runs between compressing and writing, so Ctrl-C cannot drop the output.
             compressor = self._compressor
             self._file.writelines(map(compressor.compress, parts) if compressor else parts)
 
     def flush(self) -> None:
         self._check_open()
-        with file_errors(self._path):
+        with self._errors:
             if self._compressor:
                 self._file.writelines(map(self._compressor.flush, [zlib.Z_SYNC_FLUSH]))
             self._file.flush()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import numbers
 import operator
 from array import array as PythonArray
@@ -134,8 +135,11 @@ def to_strings(value: Any) -> np.ndarray:
     """Make an object array of bytes, encoding any text as UTF-8."""
     array = np.array(value, dtype=object, order="C")
     flat = array.reshape(-1)
-    if operator.countOf(map(type, flat.tolist()), bytes) == len(flat):
+    items = flat.tolist()
+    if operator.countOf(map(type, items), bytes) == len(items):
         return array
+    with contextlib.suppress(TypeError):  # Not all are text.
+        return np.fromiter(map(str.encode, items), object, len(items)).reshape(array.shape)
     for index, item in enumerate(flat):
         if type(item) is not bytes:
             if isinstance(item, list | tuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from typing import IO, Any, Literal
 
@@ -30,11 +31,15 @@ class GFile:
         if self._access not in _MODES:
             raise errors.invalid(f"A file's mode is one of {', '.join(_MODES)}, not '{mode}'.")
 
+    @functools.cached_property
+    def _errors(self) -> file_errors:
+        return file_errors(self.name)
+
     def _open(self, mode: Literal["rb", "wb", "ab"], allowed: bool, purpose: str) -> IO[bytes]:
         if not allowed:
             message = f"'{self.name}' is not open for {purpose}: its mode is '{self.mode}'."
             raise errors.PermissionDeniedError(None, None, message)
-        with file_errors(self.name) as path:
+        with self._errors as path:
             return storage.open_file(path, mode)
 
     def _reading(self) -> IO[bytes]:
@@ -64,18 +69,18 @@ class GFile:
 
     def size(self) -> int:
         self.flush()
-        with file_errors(self.name) as path:
+        with self._errors as path:
             return storage.stat(path).length
 
     def read(self, n: int = -1) -> Any:
-        with file_errors(self.name):
+        with self._errors:
             return self._present(self._reading().read(n))
 
     def readline(self) -> Any:
         try:
             line = self._reading().readline()
         except OSError:
-            with file_errors(self.name):  # Entering it takes longer than reading a line.
+            with self._errors:  # Entering it takes longer than reading a line.
                 raise
         return self._present(line.replace(b"\r", b""))
 
@@ -84,7 +89,7 @@ class GFile:
 
     def write(self, file_content: Any) -> None:
         data = text.as_bytes(file_content) if isinstance(file_content, str) else file_content
-        with file_errors(self.name):
+        with self._errors:
             self._writing().write(data)
 
     def seek(self, offset: Any = None, whence: int = 0, position: Any = None) -> None:
@@ -92,7 +97,7 @@ class GFile:
         offset = arguments.renamed("offset", offset, "position", position)
         if whence not in (os.SEEK_SET, os.SEEK_CUR, os.SEEK_END):
             raise errors.invalid(f"whence must be 0, 1 or 2, not {whence}.")
-        with file_errors(self.name):
+        with self._errors:
             self._reading().seek(offset, whence)
 
     def tell(self) -> int:
@@ -100,14 +105,14 @@ class GFile:
 
     def flush(self) -> None:
         if self._writer is not None:
-            with file_errors(self.name):
+            with self._errors:
                 self._writer.flush()
 
     def close(self) -> None:
         handles = self._reader, self._writer
         self._reader = self._writer = None
         for handle in filter(None, handles):
-            with file_errors(self.name):
+            with self._errors:
                 handle.close()
 
     def __enter__(self) -> GFile:

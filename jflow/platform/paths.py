@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import os
 import posixpath
 import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from jflow.graph import errors
@@ -70,8 +68,7 @@ def temporary_suffix() -> str:
     return f".tmp-{os.urandom(6).hex()}"
 
 
-@contextlib.contextmanager
-def file_errors(path: Any) -> Iterator[str]:
+class file_errors:
     """Give `as_path(path)`, and raise any OSError in the block as one of `tf.errors`.
 
     >>> with file_errors("no/such/file") as path:
@@ -79,10 +76,17 @@ def file_errors(path: Any) -> Iterator[str]:
     Traceback (most recent call last):
     jflow.graph.errors.NotFoundError: no/such/file; No such file or directory
     """
-    given = as_path(path)
-    try:
-        yield given
-    except OSError as error:
-        kind = _ERRORS.get(errno.errorcode.get(error.errno or 0, ""), errors.UnknownError)
-        named = " -> ".join(str(name) for name in (error.filename, error.filename2) if name)
-        raise kind(None, None, f"{named or given}; {error.strerror or error}") from None
+
+    __slots__ = ("_given",)
+
+    def __init__(self, path: Any) -> None:
+        self._given = as_path(path)
+
+    def __enter__(self) -> str:
+        return self._given
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, OSError):
+            kind = _ERRORS.get(errno.errorcode.get(error.errno or 0, ""), errors.UnknownError)
+            named = " -> ".join(str(name) for name in (error.filename, error.filename2) if name)
+            raise kind(None, None, f"{named or self._given}; {error.strerror or error}") from None

@@ -16,7 +16,9 @@ bytes_or_text_types = (bytes, str)
 
 def as_bytes(bytes_or_text: Any, encoding: str = "utf-8") -> bytes:
     """Encode text, by default as UTF-8, and pass bytes through; other types are an error."""
-    if isinstance(bytes_or_text, bytes | bytearray):
+    if type(bytes_or_text) is bytes:
+        return bytes_or_text
+    if isinstance(bytes_or_text, (bytes, bytearray)):
         return bytes(bytes_or_text)
     return as_text(bytes_or_text).encode(encoding)
 
