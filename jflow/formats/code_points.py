@@ -85,7 +85,7 @@ def offsets(points: np.ndarray, codec: str) -> np.ndarray:
 def encode(points: np.ndarray, splits: np.ndarray, codec: str) -> np.ndarray:
     """Give a string for each row. A number that is no character raises UnicodeDecodeError."""
     text = str(points.astype("<i4", order="C", copy=False).data, "utf-32-le")
-    if len(splits) < MANY:
+    if len(splits) < 4 * MANY:
         bounds = itertools.pairwise(splits.tolist())
         return as_array([text[start:stop].encode(codec) for start, stop in bounds])
     data = np.frombuffer(text.encode(codec) + bytes(PADDING), np.uint8)

@@ -168,6 +168,14 @@ def _split(site: Site) -> Sequence[Array] | None:
     return [cut(indices * [0, 1], counts), cut(tokens, counts), shapes]
 
 
+def _decode_characters(site: Site) -> Sequence[Array] | None:
+    if site.inputs[0].size != site.count:
+        return None
+    splits, *results = site.call(*site.inputs)
+    counts = np.diff(splits)
+    return [np.stack([np.zeros_like(counts), counts], 1), *(cut(x, counts) for x in results)]
+
+
 def _to_dense(site: Site) -> Sequence[Array] | None:
     """Lay vectors end to end, and fill them all at once."""
     indices, shapes, values, _ = site.rows()
@@ -228,6 +236,8 @@ _TABLE = [
     ("LookupTableFindV2", Rule(_unchanged, [1], lambda node: reads_constant_table(node.op.source))),
     ("ParseSingleExample ParseSingleSequenceExample", Rule(_unchanged)),
     ("StringSplit StringSplitV2", Rule(_split)),
+    ("Substr", Rule(_broadcast, None)),
+    ("UnicodeDecode UnicodeDecodeWithOffsets", Rule(_decode_characters)),
     ("SparseToDense", Rule(_to_dense, None, takes_ragged=True)),
     ("AddSparseToTensorsMap", Rule(_set_aside, None, takes_ragged=True)),
     ("SerializeSparse", Rule(_box_sparse, None, _is_boxing, takes_ragged=True)),

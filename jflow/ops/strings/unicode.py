@@ -228,7 +228,18 @@ def unicode_split(
     replacement_char: int = _REPLACEMENT,
     name: str | None = None,
 ) -> Rows:
-    return unicode_split_with_offsets(input, input_encoding, errors, replacement_char, name)[0]
+    options = input_encoding, errors, replacement_char
+    with name_scope(name, "UnicodeSplit", [input]):
+        return _characters(unicode_decode(input, *options), *options)
+
+
+def _characters(points: Rows, encoding: str, errors: str, replacement_char: int) -> Rows:
+    def encode(values: Tensor) -> Tensor:
+        splits = raw.Range(0, raw.Size(values, out_type=dtypes.int64) + 1, 1)
+        options = {"errors": errors, "replacement_char": replacement_char}
+        return raw.UnicodeEncode(values, splits, output_encoding=encoding, **options)
+
+    return map_flat_values(encode, points)
 
 
 def unicode_split_with_offsets(
@@ -241,4 +252,4 @@ def unicode_split_with_offsets(
     options = input_encoding, errors, replacement_char
     with name_scope(name, "UnicodeSplit", [input]):
         points, starts = unicode_decode_with_offsets(input, *options)
-        return map_flat_values(lambda x: unicode_encode(x[:, None], *options), points), starts
+        return _characters(points, *options), starts
