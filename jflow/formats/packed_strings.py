@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import marshal
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-
-from jflow.platform.loops import loop
 
 PADDING = 8
 """A packed buffer has this many zeros after its last string's own, so a word can be read there."""
@@ -16,12 +13,11 @@ PADDING = 8
 _END = bytes(1 + PADDING)
 # Between these bounds, finding the separators is quicker than asking each string for its length.
 _FEWEST_SEARCHED, _LONGEST_SEARCHED = 48, 64
-# In version 2 of marshal's format, a list or a string starts with a tag and a size of four bytes.
-_LIST, _STRING, _HEADER = ord("["), ord("s"), 5
-_LARGEST_MARSHALLED = 2**31 - 1
-# For each size up to a word's: its bytes, and the least word whose last byte is not zero.
-_MASKS = np.array([256**size - 1 for size in range(9)], "<u8")
-_LEAST_WORDS = np.array([256**size // 256 for size in range(9)], "<u8")
+# Bytes are quicker to slice than a view, which repays copying this many for each string.
+_LONGEST_COPIED = 1000
+# NumPy makes strings of up to this size sooner than slicing does. Row `n` keeps `n` bytes.
+_WIDEST = 48
+_MASKS = np.tri(_WIDEST + 1, _WIDEST, -1, np.uint8) * np.uint8(0xFF)
 
 
 class Packed(NamedTuple):
@@ -59,37 +55,29 @@ def as_array(strings: Sequence[bytes]) -> np.ndarray:
 
 def unpack(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Give a vector of strings. The spans may overlap, and come in any order."""
-    if (count := len(starts)) >= _FEWEST_SEARCHED:
-        sizes = ends - starts
-        if sizes.max() <= 8 and starts.max() + 8 <= len(data):
-            words = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))[starts] & _MASKS[sizes]
-            # NumPy would drop zeros from the end of a string.
-            if (words >= _LEAST_WORDS[sizes]).all():
-                return words.view("S8").astype(object)
-        size = int(sizes.sum()) + _HEADER * (count + 1)
-        is_short = size <= min(_LARGEST_MARSHALLED, 4 * _LONGEST_SEARCHED * count)
-        if is_short and _marshal.earns(count // 16):
-            stream, source = np.empty(size, np.uint8), data.view()
-            source.flags.writeable = False  # One compiled form serves every caller.
-            _marshal(source, np.ascontiguousarray(starts), np.ascontiguousarray(ends), stream)
-            return as_array(marshal.loads(stream.data))
+    if len(starts) < 4 * _FEWEST_SEARCHED or len(data) < _WIDEST:
+        return _sliced(data, starts, ends)
+    sizes = ends - starts
+    # Leave a few long strings to be sliced, so that they do not widen all the others.
+    usual = min(int(sizes.max()), 2 * int(sizes.sum()) // len(sizes) + 4)
+    if (width := max(usual + 7 & -8, 8)) > _WIDEST:
+        return _sliced(data, starts, ends)
+    last = len(data) - width
+    windows = np.ndarray(last + 1, f"V{width}", data, strides=(1,))
+    rows = windows[np.minimum(starts, last)].view(np.uint8).reshape(-1, width)
+    rows &= _MASKS[:, :width].take(sizes, 0, mode="clip")
+    found = rows.view(f"S{width}").ravel().astype(object)
+    # NumPy drops the zeros from the end of a string.
+    is_cut = (sizes > width) | (starts > last) | ((data.take(ends - 1) == 0) & (sizes > 0))
+    if len(rest := is_cut.nonzero()[0]):
+        found[rest] = _sliced(data, starts[rest], ends[rest])
+    return found
+
+
+def _sliced(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    spans = zip(starts.tolist(), ends.tolist())
+    if len(data) > _LONGEST_COPIED * len(starts):
+        view = data.data
+        return as_array([view[start:end].tobytes() for start, end in spans])
     text = data.tobytes()
-    return as_array([text[start:end] for start, end in zip(starts.tolist(), ends.tolist())])
-
-
-@loop(steps=lambda data, starts, ends, stream: len(stream) // 8)
-def _marshal(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, stream: np.ndarray) -> None:
-    """Write the spans as a marshalled list, from which one call of C makes every object."""
-    stream[0] = _LIST
-    for byte in range(4):
-        stream[1 + byte] = (len(starts) >> 8 * byte) & 0xFF
-    at = _HEADER
-    for index in range(len(starts)):
-        start, size = int(starts[index]), int(ends[index] - starts[index])
-        stream[at] = _STRING
-        for byte in range(4):
-            stream[np.uint64(at + 1 + byte)] = (size >> 8 * byte) & 0xFF
-        at += _HEADER
-        for offset in range(size):
-            stream[np.uint64(at + offset)] = data[np.uint64(start + offset)]
-        at += size
+    return as_array([text[start:end] for start, end in spans])

@@ -200,7 +200,7 @@ def csv(text):
 
 @op_target(b'1,-2.5e3,"a ""b""",900000000,.5|YWI=|\xc3\xa9 b')
 def text_batch(text):
-    """So many copies go through the loops, once those are hot."""
+    """So many copies go through the code for whole batches."""
     row, coded, words = (tf.fill([200], tf.strings.split([text], "|").values[n]) for n in range(3))
     return [
         tf.decode_csv(row, [[0], [0.0], ["x"], np.int64([0]), np.float64([0])]),

@@ -69,7 +69,7 @@ EDITS = {
 @pytest.mark.parametrize("strays", [STRAYS[1:], STRAYS], ids=["without zeros", "with"])
 @pytest.mark.parametrize("build", EDITS.values(), ids=EDITS)
 def test_edits(build, strays):
-    together, alone = together_and_alone(build, random_texts(random.Random(0), 120, strays))
+    together, alone = together_and_alone(build, random_texts(random.Random(0), 260, strays))
     assert together == alone
 
 
@@ -125,10 +125,18 @@ def test_re2_gets_what_no_automaton_can_do(pattern, loop_tier, monkeypatch):
     assert together == alone
 
 
-def test_decimals_have_pythons_bits(loop_tier):
+@pytest.mark.parametrize("strays", [[], *([stray] for stray in STRAYS)])
+def test_one_class_or_a_plain_text_is_replaced_as_re2_does(strays):
+    texts, session = random_texts(random.Random(0), 30, strays), tf.Session()
+    for pattern in r"\s+", "[,.]", "[^a]", r"\W+", "[^é]", r"[\pL]+", r"[^\351]", "a b", "é":
+        expected = [engine.compiled(pattern).replace([b"<>"], True, text) for text in texts]
+        assert session.run(S.regex_replace(texts, pattern, "<>")).tolist() == expected
+
+
+def test_decimals_have_pythons_bits():
     rng, count = random.Random(0), 300 * ROUNDS
     values = [rng.gauss(0, 10.0 ** rng.randint(-30, 30)) for _ in range(count)]
-    usual = [form % value for value in values for form in (b"%r", b"%.3f", b"%.18e", b" %G")]
+    usual = [form % value for value in values for form in (b"%r", b"%.3g", b"%.18e", b" %G")]
     odd = [bytes(rng.choices(b"0019.e-+ ", k=rng.randrange(7))) for _ in range(4 * count)]
     ties = [b"%d%s" % (2**53 + n, rest) for n in range(4) for rest in (b"", b".000001", b"0e-1")]
     texts = np.array([*usual, *odd, *ties, b"9" * 18, b"9" * 19], object)
@@ -138,16 +146,16 @@ def test_decimals_have_pythons_bits(loop_tier):
     assert is_read[: len(usual)].mean() > 0.95
 
 
-def test_numbers_that_the_loop_leaves(loop_tier):
-    found = tf.Session().run(S.to_number(["1.5"] * 200 + ["0x1F", "-inf", "2 "]))
+def test_numbers_that_are_left_to_python():
+    found = tf.Session().run(S.to_number(["1.5"] * 1500 + ["0x1F", "-inf", "2 "]))
     assert found[-4:].tolist() == [1.5, 31, -np.inf, 2]
     for bad in "", "1_0", "3000000000":
-        with pytest.raises(tf.errors.InvalidArgumentError, match="element 200"):
-            tf.Session().run(S.to_number(["1"] * 200 + [bad], tf.int32))
+        with pytest.raises(tf.errors.InvalidArgumentError, match="element 1500"):
+            tf.Session().run(S.to_number(["1"] * 1500 + [bad], tf.int32))
 
 
 @pytest.mark.parametrize("chosen", [None, [0, 2]])
-def test_csv(chosen, loop_tier):
+def test_csv(chosen):
     defaults = [[7], ["x"], [0.5], tf.constant([], tf.string)]
     x, session = tf.placeholder(tf.string, [None]), tf.Session()
     columns = tf.decode_csv(
@@ -168,7 +176,7 @@ def test_csv(chosen, loop_tier):
             rng.choice([b"", b'"', b",", b"\r", b"\xef\xbb\xbf"]),
         )
         record = record[:at] + stray + record[at + rng.randrange(2) :]
-        assert last([*good * 14, record]) == last([record])
+        assert last([*good * 45, record]) == last([record])
 
 
 def test_records_do_not_depend_on_where_blocks_end(tmp_path, monkeypatch):

@@ -27,6 +27,8 @@ from jflow.ops.strings.numbers import read_numbers, read_packed
 no_gradient("DecodeCSV")
 
 _CR, _LF = b"\r\n"
+# From this many fields on, NumPy's fixed costs are repaid. Python has a cost for each column too.
+_MANY_FIELDS, _ROWS_PER_COLUMN = 1000, 10
 
 
 def decode_csv(
@@ -160,10 +162,8 @@ class Table:
         """Give a vector for each column. A blank line has the fields `blank`."""
         numbers = self.selected or range(len(self.types))
         width = numbers[-1] + 1
-        # The loop's tables are as wide as a record should be, which the first must bear out.
-        fits = bool(lines) and width <= len(lines[0]) + 1
-        is_worthwhile = fits and csv_fields.is_worthwhile(len(lines), width)
-        if is_worthwhile and (columns := self._regular_columns(lines)):
+        is_large = len(lines) > 1 and (len(lines) + _ROWS_PER_COLUMN) * (width + 4) >= _MANY_FIELDS
+        if is_large and (columns := self._regular_columns(lines, width)):
             return columns
         rows = [split_fields(line, self.delimiter, self.has_quotes) or blank for line in lines]
         for index, row in enumerate(rows):
@@ -185,15 +185,15 @@ class Table:
             for n, default, dtype in zip(numbers, self.defaults, self.types)
         ]
 
-    def _regular_columns(self, lines: list[bytes]) -> list[Array] | None:
+    def _regular_columns(self, lines: list[bytes], width: int) -> list[Array] | None:
         """Read all the columns of each type at once, or give None if any record is odd or bad."""
-        groups, places = _by_type(self.types, tuple(self.selected))
-        dialect = self.delimiter, self.has_quotes, self.absent
-        if not (fields := csv_fields.find_fields(lines, *dialect, places, bool(self.selected))):
+        fields = csv_fields.find_fields(lines, self.delimiter, self.has_quotes, self.absent)
+        found = fields.ends.shape[1] if fields else 0
+        if not fields or found < width or (found > width and not self.selected):
             return None
         columns: list[Array] = [None] * len(self.types)
-        for dtype, members, rows in groups:
-            starts, ends = fields.starts[rows], fields.ends[rows]
+        for dtype, members, numbers in _by_type(self.types, tuple(self.selected)):
+            starts, ends = fields.starts.T[numbers], fields.ends.T[numbers]
             texts = Packed(fields.data, starts.ravel(), ends.ravel())
             values = unpack(*texts) if dtype is dtypes.string else read_packed(texts, dtype, True)
             if values is None:
@@ -211,13 +211,8 @@ class Table:
 @functools.lru_cache(maxsize=64)
 def _by_type(
     types: tuple[DType, ...], selected: tuple[int, ...]
-) -> tuple[list[tuple[DType, list[int], slice]], np.ndarray]:
-    """Sort the columns by type. Give each type's columns and rows, and the row of each field."""
+) -> list[tuple[DType, list[int], np.ndarray]]:
+    """Give the columns of each type, and the numbers of their fields."""
     numbers = np.array(selected or range(len(types)))
-    groups, places, count = [], np.full(numbers[-1] + 1, -1), 0
-    for dtype in dict.fromkeys(types):
-        members = [at for at, other in enumerate(types) if other is dtype]
-        groups.append((dtype, members, slice(count, count + len(members))))
-        places[numbers[members]] = range(count, count + len(members))
-        count += len(members)
-    return groups, places
+    groups = {dtype: [at for at, t in enumerate(types) if t is dtype] for dtype in set(types)}
+    return [(dtype, members, numbers[members]) for dtype, members in groups.items()]

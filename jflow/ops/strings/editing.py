@@ -16,16 +16,16 @@ from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape, unchanged
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.strings.elements import (
-    bytewise,
+    CONTINUATIONS,
     each,
     estimated_bytes,
+    on_joined,
     quoted,
     strings,
 )
 
 # UTF-8 is counted and cut by its first bytes, without checking that it is valid.
-_CONTINUATIONS = bytes(range(0x80, 0xC0))
-_CHARACTER = re.compile(b".[%s]*" % _CONTINUATIONS, re.DOTALL)
+_CHARACTER = re.compile(b".[%s]*" % CONTINUATIONS, re.DOTALL)
 # From this many strings on, or these many bytes, NumPy's fixed costs are repaid.
 _MANY, _LONG = 100, 700
 
@@ -41,7 +41,7 @@ def _length(cx: Context, x: Array, *, unit: str) -> Array:
     if unit == "BYTE":
         return each(len, x, np.int32)
     if x.size < _MANY:
-        return each(lambda item: len(item.translate(None, _CONTINUATIONS)), x, np.int32)
+        return each(lambda item: len(item.translate(None, CONTINUATIONS)), x, np.int32)
     data, starts, _ = pack(x)
     counts = np.add.reduceat(_is_first_byte(data[:-PADDING]), starts, dtype=np.int32)
     return (counts - 1).reshape(x.shape)  # Each string's count has the zero after it.
@@ -75,8 +75,12 @@ def _change_case(cx: Context, x: Array, *, encoding: str, op: Operation) -> Arra
     lower = op.type == "StringLower"
     if not encoding:
         return each(bytes.lower if lower else bytes.upper, x)
-    change = str.lower if lower else str.upper
-    return bytewise(lambda text: change(text.decode("utf-8", "replace")).encode(), x)
+
+    def change(item: bytes) -> bytes:
+        text = item.decode("utf-8", "replace")
+        return (text.lower() if lower else text.upper()).encode()
+
+    return each(change, x) if (results := on_joined(change, x)) is None else results
 
 
 def substr(
@@ -99,7 +103,9 @@ def _substr(cx: Context, x: Array, starts: Array, lengths: Array, *, unit: str) 
         piece = units[start:] if length < 0 else units[start:][:length]
         return piece if unit == "BYTE" else b"".join(piece)
 
-    if unit == "BYTE" and not starts.ndim:
+    # Slicing is quicker than joining, unless the strings are very many and short.
+    are_words = x.size >= 20 * _MANY and estimated_bytes(x) <= 16 * x.size
+    if unit == "BYTE" and not starts.ndim and not are_words:
         items, start, length = x.ravel().tolist(), int(starts), int(lengths)
         if not start or min(map(len, items), default=0) >= abs(start):
             is_rest = length < 0 or start < 0 <= start + length

@@ -21,6 +21,8 @@ from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.strings.elements import each, encoded, quoted, strings
 
 _HEXADECIMAL = re.compile(rb"\s*[+-]?0x[0-9a-f]+\s*", re.IGNORECASE)
+# From this many strings on, NumPy's fixed costs are repaid.
+_MANY_FLOATS, _MANY_INTEGERS = 700, 1500
 
 no_gradient("AsString", "StringToNumber")
 
@@ -87,19 +89,20 @@ def string_to_number(
 
 @kernel("StringToNumber", shape=unchanged, elementwise=True)
 def _to_number(cx: Context, x: Array, *, out_type: DType) -> Array:
-    if decimals.is_worthwhile(x.size) and (found := read_packed(pack(x), out_type)) is not None:
+    is_large = x.size >= (_MANY_INTEGERS if out_type.is_integer else _MANY_FLOATS)
+    if is_large and (found := read_packed(pack(x), out_type)) is not None:
         return found.reshape(x.shape)
     return read_numbers(x.ravel().tolist(), out_type, "element {}".format).reshape(x.shape)
 
 
 def read_packed(texts: Packed, dtype: DType, allows_empty: bool = False) -> np.ndarray | None:
-    """Convert many strings in a loop, or give None if one is bad. An empty one may be 0."""
+    """Convert many strings at once, or give None if one is bad. An empty one has no set value."""
     values, is_read = decimals.read_decimals(texts, dtype.is_integer)
+    wide, values = values, values.astype(dtype._numpy, copy=False)
+    if dtype.is_integer:
+        is_read &= values == wide
     if allows_empty:
         is_read |= texts.starts == texts.ends
-    if dtype.is_integer and (values.min() < dtype.min or values.max() > dtype.max):
-        return None
-    values = values.astype(dtype._numpy, copy=False)
     if len(rest := (~is_read).nonzero()[0]):
         others = unpack(texts.data, texts.starts[rest], texts.ends[rest]).tolist()
         try:

@@ -3,45 +3,64 @@
 from __future__ import annotations
 
 import functools
+import operator
 import re
 from collections.abc import Callable
-from typing import NamedTuple
 
 from jflow.graph import raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
-from jflow.ops.strings.elements import decoded, each, encoded, estimated_bytes
+from jflow.ops.strings.elements import (
+    CONTINUATIONS,
+    decoded,
+    each,
+    encoded,
+    estimated_bytes,
+    is_utf8,
+    on_joined,
+)
 from jflow.ops.strings.matching import batches, engine, programs
 
 no_gradient("RegexReplace", "StaticRegexReplace", "RegexFullMatch", "StaticRegexFullMatch")
 
 _ONE_CLASS = re.compile(rf"(?:{programs.CLASS}|\\[dswDSW]|[\w ,])(\+?)")
-_LITERAL = re.compile(r"[^\\.^$*+?()[\]{}|]+")
+_LITERAL = re.compile(r"[^\0\\.^$*+?()[\]{}|]+")
+# A class without any of these has either all the characters beyond ASCII, or none.
+_BEYOND_ASCII = re.compile(r"[^\0-\x7f]|\\[pPx0-7]")
+# UTF-8 has no such byte.
+_MARK, _MARKS = b"\xff", re.compile(b"\xff\xff+")
 # A guess at how far apart matches lie, since each takes a call of RE2.
 _BYTES_PER_MATCH = 24
 
-
-class _Replacer(NamedTuple):
-    """`function` rewrites one string, in about `cost` of the time that RE2 would take."""
-
-    function: Callable[[bytes], bytes]
-    cost: float
-    rewrite: engine.Rewrite
+Shortcut = Callable[[bytes], bytes | None]
+"""Rewrites strings that zeros join without calling RE2, or gives None where it cannot."""
 
 
-def _ascii_class(pattern: str) -> re.Pattern[bytes] | None:
-    r"""For one class of characters, such as `\s+`, list the ASCII ones that RE2 finds in it.
+def _class_shortcut(pattern: str, new: bytes) -> Shortcut | None:
+    r"""For one class of characters, such as `\s+`, give a function that replaces its members.
 
-    Such a pattern matches often, and each call of RE2 costs as much as ten matches of that list,
-    which cannot backtrack.
+    That turns each of them into a mark, and each mark into `new`. It leaves zeros alone.
     """
     if not (shape := _ONE_CLASS.fullmatch(pattern)) or "-[:" in pattern:
         return None
-    matches = engine.compiled(pattern).matches
-    members = bytes(code for code in range(128) if matches(bytes([code])))
-    return re.compile(b"[%s]%s" % (re.escape(members), shape[1].encode())) if members else None
+    matches, is_uniform = engine.compiled(pattern).matches, not _BEYOND_ASCII.search(pattern)
+    members = bytes(code for code in range(1, 128) if matches(bytes([code])))
+    has_the_rest = matches("é".encode())
+    members += bytes(range(0xC0, 0x100)) * has_the_rest
+    table = bytes.maketrans(members, _MARK * len(members))
+
+    def replace(text: bytes) -> bytes | None:
+        if text.isascii():
+            marked = text.translate(table)
+        elif is_uniform and (is_utf8(text) if has_the_rest else _MARK not in text):
+            marked = text.translate(table, CONTINUATIONS * has_the_rest)
+        else:
+            return None
+        return (_MARKS.sub(_MARK, marked) if shape[1] else marked).replace(_MARK, new)
+
+    return replace
 
 
 def _matched_shape(x: Operand, *arguments: Operand) -> Shape:
@@ -85,32 +104,30 @@ def regex_replace(
 
 
 @functools.lru_cache(maxsize=128)
-def _replacer(pattern: str, rewrite: str, every: bool) -> _Replacer:
+def _prepared(
+    pattern: str, rewrite: str, every: bool
+) -> tuple[engine.Pattern, engine.Rewrite, Shortcut | None]:
     compiled = engine.compiled(pattern, bool(re.search(r"\\[1-9]", rewrite)))
     parts, is_valid = engine.parse_rewrite(encoded(rewrite), compiled.groups)
     # RE2 cuts a bad rewrite short when it replaces every match, and otherwise replaces nothing.
     if not (is_valid or every):
-        return _Replacer(bytes, 0, parts)
-    replace = functools.partial(compiled.replace, parts, every)
-    if len(parts) == 1 and isinstance(new := parts[0], bytes):
-        if _LITERAL.fullmatch(pattern):
-            old, most = encoded(pattern), -1 if every else 1
-            return _Replacer(lambda text: text.replace(old, new, most), 0, parts)
-        if listed := _ascii_class(pattern):
-            # `new` holds no backslash, so it is its own template.
-            sub, count = listed.sub, 0 if every else 1
-            return _Replacer(
-                lambda s: sub(new, s, count) if s.isascii() else replace(s), 0.4, parts
-            )
-    return _Replacer(replace, 1, parts)
+        return compiled, [0], None
+    if not every or len(parts) > 1 or not isinstance(new := parts[0], bytes) or b"\0" in new:
+        return compiled, parts, None
+    if _LITERAL.fullmatch(pattern):
+        return compiled, parts, operator.methodcaller("replace", encoded(pattern), new)
+    return compiled, parts, _class_shortcut(pattern, new)
 
 
 @kernel("StaticRegexReplace", shape=_matched_shape, elementwise=True)
 def _static_replace(
     cx: Context, x: Array, *, pattern: str, rewrite: str, replace_global: bool
 ) -> Array:
-    replace, cost, parts = _replacer(pattern, rewrite, replace_global)
-    if not batches.is_worthwhile(int(cost * (x.size + estimated_bytes(x) / _BYTES_PER_MATCH))):
+    compiled, parts, shortcut = _prepared(pattern, rewrite, replace_global)
+    if shortcut and (results := on_joined(shortcut, x)) is not None:
+        return results
+    replace = functools.partial(compiled.replace, parts, replace_global)
+    if not batches.is_worthwhile(x.size + estimated_bytes(x) // _BYTES_PER_MATCH):
         return each(replace, x)
     results, left = batches.replaced(pattern, x.ravel(), parts, replace_global)
     results[left] = each(replace, x.ravel()[left])

@@ -10,7 +10,7 @@ import numpy as np
 from jflow.formats.packed_strings import as_array, unpack
 
 # From this many tokens on, NumPy's fixed costs are repaid.
-_MANY = 150
+_MANY = 250
 
 
 class Runs(NamedTuple):
@@ -27,7 +27,7 @@ class Runs(NamedTuple):
     def of(self, tokens: np.ndarray, splits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give the n-grams of each row of tokens, and the bounds of each row's."""
         if len(tokens) >= _MANY and self.widths and len(splits) > 1:
-            lengths = np.diff(splits).astype(np.int64)
+            lengths = np.subtract(splits[1:], splits[:-1], dtype=np.int64)
             if splits[0] == 0 and splits[-1] == len(tokens) and lengths.min() >= 0:
                 return self._as_spans(tokens, lengths)
         found, bounds = list[bytes](), [0]
@@ -40,16 +40,15 @@ class Runs(NamedTuple):
         return width - 1 if self.pad_width < 0 else min(self.pad_width, width - 1)
 
     def _of_row(self, words: list[bytes]) -> list[bytes]:
-        def padded(count: int) -> list[bytes]:
-            return [self.left] * count + (words or [b""]) + [self.right] * count
-
         found: list[bytes] = []
+        held, left, right = words or [b""], [self.left], [self.right]
         for width in self.widths:
-            row, size = padded(self._pads(width)), width + (not words)
+            pads, size = self._pads(width), width + (not words)
+            row = left * pads + held + right * pads
             if (count := len(row) - size + 1) > 0:
                 found += map(self.glue.join, zip(*[row[at : at + count] for at in range(size)]))
         if self.keeps_short and words and not found:
-            return [self.glue.join(padded(self.pad_width))]
+            return [self.glue.join(left * self.pad_width + words + right * self.pad_width)]
         return found
 
     def _as_spans(self, tokens: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -57,8 +56,9 @@ class Runs(NamedTuple):
         pads = [self._pads(width) for width in self.widths]
         most, held = max(pads), np.maximum(lengths, 1)
         firsts = (held + 2 * most).cumsum() - held - most
-        repeats = np.stack(np.broadcast_arrays(most, held, most), 1).ravel()
-        stream = np.tile(as_array([self.left, b"", self.right]), len(held)).repeat(repeats)
+        fillers, repeats = np.empty((len(held), 3), object), np.full((len(held), 3), most)
+        fillers[:], repeats[:, 1] = as_array([self.left, b"", self.right]), held
+        stream = fillers.repeat(repeats.ravel())
         stream[_ranges(firsts, lengths)] = tokens
         items = stream.tolist()
         offsets = np.zeros(len(items) + 1, np.int64)

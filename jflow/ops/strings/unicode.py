@@ -22,7 +22,7 @@ from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.ragged.construction import map_flat_values
 from jflow.ops.ragged.strings import on_last_rows, pieces_of
 from jflow.ops.ragged.tensor import RaggedTensor, Rows, as_rows, ragged
-from jflow.ops.strings.elements import each, quoted
+from jflow.ops.strings.elements import each, is_utf8, quoted
 from jflow.ops.strings.joining import row_splits
 
 _REPLACEMENT = 0xFFFD
@@ -115,11 +115,10 @@ def _reading(*values: Any) -> dict[str, Any]:
 def _transcode(cx: Context, x: Array, *, output_encoding: str, op: Operation) -> Array:
     source, target = _codec(op._attrs["input_encoding"]), _codec(output_encoding)
     if source not in code_points.UNORDERED and not op._attrs["replace_control_characters"]:
-        with contextlib.suppress(UnicodeError):
-            if source == target == "utf-8":
-                b"\0".join(x.ravel().tolist()).decode()
-                return x.copy()
-            if x.size < code_points.MANY:
+        if source == target == "utf-8" and is_utf8(b"\0".join(x.ravel().tolist())):
+            return x.copy()
+        if x.size < code_points.MANY:
+            with contextlib.suppress(UnicodeError):
                 return each(lambda item: item.decode(source).encode(target), x)
     return _write(_read(x, op), output_encoding, "replace", _REPLACEMENT).reshape(x.shape)
 
