@@ -17,6 +17,8 @@ from types import CodeType, FrameType
 from jflow_2019 import compiling, evaluation, scripts
 from jflow_2019.loading import plain_compile
 
+_SPARE_AN_EXIT = ("ImportError", "ModuleNotFoundError", "Exception")
+
 
 def run_rest(frame: FrameType, is_starting: bool = False) -> None:
     """If `frame` is the main program's, run its later statements rewritten, and do not return."""
@@ -33,7 +35,12 @@ def run_rest(frame: FrameType, is_starting: bool = False) -> None:
     if evaluation.is_rewritten(code):
         evaluation.TEXTS.update(dict.fromkeys(evaluation.inner_code(code), text))
         scripts.start_tracebacks_at(code)
-        sys.call_tracing(exec, (code, frame.f_globals))
+        try:
+            sys.call_tracing(exec, (code, frame.f_globals))
+        except Exception as error:
+            # A `try` around the call must not see it, or the rest would run again.
+            sys.excepthook(type(error), error, error.__traceback__)
+            raise SystemExit(1) from None
         raise SystemExit
 
 
@@ -73,7 +80,9 @@ def _after(block: list[ast.stmt], line: int, column: int) -> list[ast.stmt] | No
         case [ast.If(_, body, orelse)]:
             is_else = orelse and (orelse[0].lineno, orelse[0].col_offset) <= (line, column)
             rest = _after(orelse if is_else else body, line, column)
-        case [ast.Try(body, _, orelse, []) as guarded] if line <= (body[-1].end_lineno or 0):
+        case [ast.Try(body, handlers, orelse, []) as guarded] if line <= (body[-1].end_lineno or 0):
+            if not all(getattr(each.type, "id", None) in _SPARE_AN_EXIT for each in handlers):
+                return None
             if rest := _after(body, line, column):
                 guarded.body, rest = rest, [guarded]
             elif rest is not None:

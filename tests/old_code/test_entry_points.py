@@ -70,6 +70,22 @@ def test_the_rest_of_a_script_that_calls_install_is_rewritten_and_runs_once(pyth
     assert done.stderr.count("File") == 1 and "line 14" in done.stderr
 
 
+@pytest.mark.parametrize("caught", ["", "ImportError", "Exception", "(SystemExit, OSError)"])
+def test_a_try_around_install_does_not_run_the_rest_again(python, caught):
+    source = f"""
+        try:
+            import jflow
+            jflow.install()
+        except {caught}:
+            pass
+        import numpy as np
+        print("ran", np.ones(1) / len([1]) > np.ones(1))
+        import nothing_of_this_name
+    """
+    done = python("program.py", source=source, status=1)
+    assert done.stdout == "ran [False]\n" and done.stderr.count("Traceback") == 1
+
+
 def test_numba_compiles_what_was_written_and_the_rest_of_its_file_is_old(started, tmp_path):
     source = (
         "import numba, numpy as np\n"
