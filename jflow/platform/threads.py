@@ -10,6 +10,7 @@ from __future__ import annotations
 import functools
 import itertools
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -48,10 +49,10 @@ def count() -> int:
 
 def _available() -> int:
     """Follow BLAS, which knows of OMP_NUM_THREADS and of the cores that this process may use."""
-    if (blas := _openblas()) is None:
+    if not (found := _openblases()):
         return os.cpu_count() or 1
     with _pinning.lock:
-        return _pinning.threads if _pinning.calls else blas.get_num_threads()
+        return _pinning.threads[0] if _pinning.threads else found[0].get_num_threads()
 
 
 class _OpenBlas(NamedTuple):
@@ -59,19 +60,25 @@ class _OpenBlas(NamedTuple):
     set_num_threads: Callable[[int], object]
 
 
+def _openblases() -> list[_OpenBlas]:
+    """Give NumPy's OpenBLAS, if it uses one, and then the other that SciPy may have brought."""
+    return _loaded_openblases("scipy.linalg._flapack" in sys.modules)
+
+
 @functools.cache
-def _openblas() -> _OpenBlas | None:
-    """Find the OpenBLAS that NumPy uses, if it uses one. SciPy brings another."""
+def _loaded_openblases(with_scipy: bool) -> list[_OpenBlas]:
     import threadpoolctl
 
-    found = threadpoolctl.ThreadpoolController().select(internal_api="openblas").lib_controllers
+    loaded = threadpoolctl.ThreadpoolController().select(internal_api="openblas").lib_controllers
+    found = []
     # Its own functions, since threadpoolctl's obey only the first thread that calls them.
-    for library in sorted(found, key=lambda library: "numpy" not in library.filepath):
+    for library in sorted(loaded, key=lambda library: "numpy" not in library.filepath):
         for prefix, suffix in itertools.product(["", "scipy_"], ["", "64_"]):
             names = [f"{prefix}openblas_{name}{suffix}" for name in _OpenBlas._fields]
             if hasattr(library.dynlib, names[0]):
-                return _OpenBlas(*(getattr(library.dynlib, name) for name in names))
-    return None
+                found.append(_OpenBlas(*(getattr(library.dynlib, name) for name in names)))
+                break
+    return found if with_scipy else found[:1]
 
 
 @functools.cache
@@ -85,20 +92,23 @@ class _Pinning:
     """Keeps BLAS to one thread from when the first call enters until the last has left."""
 
     def __init__(self) -> None:
-        self.lock, self.calls, self.threads = threading.RLock(), 0, 1
+        self.lock, self.calls = threading.RLock(), 0
+        self.threads: list[int] = []
 
     def __enter__(self) -> None:
         with self.lock:
-            if not self.calls and (blas := _openblas()):
-                self.threads = blas.get_num_threads()
+            for blas in _openblases()[len(self.threads) :]:
+                self.threads.append(blas.get_num_threads())
                 blas.set_num_threads(1)
             self.calls += 1
 
     def __exit__(self, *_: object) -> None:
         with self.lock:
             self.calls = max(self.calls - 1, 0)
-            if not self.calls and (blas := _openblas()):
-                blas.set_num_threads(self.threads)
+            if not self.calls:
+                for blas, count in zip(_openblases(), self.threads):
+                    blas.set_num_threads(count)
+                self.threads = []
 
     def after_fork(self) -> None:
         _pool.cache_clear()

@@ -1,6 +1,7 @@
 """NumPy kernels share their work among threads, and leave BLAS as they found it."""
 
 import concurrent.futures
+import importlib
 import threading
 
 import numpy as np
@@ -45,6 +46,14 @@ def test_blas_has_one_thread_meanwhile_and_gets_its_own_back_after_an_error():
     with pytest.raises(ZeroDivisionError):
         threads.shared(lambda part: 1 // (part.start - 3), 4, LONG)
     assert blas_threads() == before
+
+
+def test_the_blas_of_scipy_has_one_thread_too():
+    importlib.import_module("scipy.linalg")
+    before = threadpoolctl.threadpool_info()
+    pools = threads.on_one_thread(threadpoolctl.threadpool_info)
+    assert {pool["num_threads"] for pool in pools if pool["internal_api"] == "openblas"} <= {1}
+    assert threadpoolctl.threadpool_info() == before
 
 
 def test_blas_stays_on_one_thread_until_the_last_caller_has_left():

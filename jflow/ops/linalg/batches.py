@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 
 import numpy as np
 
 from jflow.graph import shape_rules
-from jflow.graph.context import Array
+from jflow.graph.context import Array, Context
 from jflow.graph.shape_rules import Operand, Shape
+from jflow.ops.linalg import lapack
+from jflow.ops.linalg.lapack import Factors
+from jflow.ops.maths.precision import widen
 
 
 def matrix_sizes(x: Operand) -> tuple[Shape, int | None, int | None]:
@@ -53,9 +57,14 @@ def diagonal(x: Array) -> Array:
 def each_matrix(function: Callable[..., Array], *batches: Array) -> Array:
     """Map a SciPy function that takes single matrices. Its result is like its last argument."""
     result = np.empty_like(batches[-1])
-    for index in np.ndindex(result.shape[:-2]) if result.size else ():
-        result[index] = function(*(batch[index] for batch in batches))
+    for index in itertools.product(*map(range, result.shape[:-2])) if result.size else ():
+        result[index] = lapack.call(function, *(batch[index] for batch in batches))
     return result
+
+
+def decomposed(cx: Context, function: Callable[[Array], Factors], x: Array) -> Factors:
+    """Apply a function that both NumPy and JAX have, in 32 bits or more."""
+    return function(widen(x)) if cx.traced else lapack.on_batch(function, widen(x))
 
 
 def cubic_flops(x: Array, *_: object) -> int:

@@ -11,10 +11,10 @@ from jflow.graph.registry import gradient, kernel
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
-from jflow.ops.linalg.batches import cubic_flops, square_sizes
+from jflow.ops.linalg.batches import cubic_flops, decomposed, square_sizes
 from jflow.ops.maths import complex_numbers
 from jflow.ops.maths.elementwise import conjugate
-from jflow.ops.maths.precision import widen
+from jflow.ops.maths.extremes import has_nan
 
 
 def matrix_determinant(input: TensorLike, name: str | None = None) -> Tensor:
@@ -40,16 +40,18 @@ def _batch_shape(x: Operand) -> Shape:
 
 @kernel("MatrixDeterminant", "BatchMatrixDeterminant", shape=_batch_shape, flops=cubic_flops)
 def _determinant(cx: Context, x: Array) -> Array:
-    return _spoilt_by_nan(cx, cx.xp.linalg.det(widen(x)), x)
+    return _spoilt_by_nan(cx, decomposed(cx, lambda x: [cx.xp.linalg.det(x)], x)[0], x)
 
 
 @kernel("LogMatrixDeterminant", shape=_batch_shape, flops=cubic_flops)
 def _log_determinant(cx: Context, x: Array) -> list[Array]:
-    return [_spoilt_by_nan(cx, part, x) for part in cx.xp.linalg.slogdet(widen(x))]
+    return [_spoilt_by_nan(cx, part, x) for part in decomposed(cx, cx.xp.linalg.slogdet, x)]
 
 
 def _spoilt_by_nan(cx: Context, result: Array, x: Array) -> Array:
     """A factorization may stop at a zero pivot, or not, before it comes to a NaN."""
+    if not (cx.traced or x.dtype.kind == "c" or has_nan(x)):
+        return result.astype(x.dtype)
     return cx.xp.where(cx.xp.isnan(x).any((-2, -1)), cx.xp.nan, result).astype(x.dtype)
 
 

@@ -13,11 +13,12 @@ from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
-from jflow.ops.linalg import batches
+from jflow.ops.linalg import batches, lapack
 from jflow.ops.linalg.batches import batched, cubic_flops
 from jflow.ops.linalg.matrices import adjoint, halved_triangle
 from jflow.ops.linalg.products import matmul
 from jflow.ops.linalg.solvers import SINGULAR, matrix_triangular_solve
+from jflow.ops.maths.extremes import has_nan
 from jflow.ops.maths.precision import widen
 
 _INDEFINITE = (
@@ -33,7 +34,9 @@ def cholesky(input: TensorLike, name: str | None = None) -> Tensor:
 
 @kernel("Cholesky", "BatchCholesky", shape=batches.square_shape, flops=cubic_flops)
 def _cholesky(cx: Context, x: Array) -> Array:
-    return _checked_factor(cx, x, _host_cholesky(widen(x)))
+    factor = _host_cholesky(widen(x))
+    is_suspect = has_nan(batches.diagonal(factor).real)
+    return _checked_factor(cx, x, factor) if is_suspect else factor.astype(x.dtype, copy=False)
 
 
 @xla_lowering("Cholesky", "BatchCholesky")
@@ -45,15 +48,15 @@ def _traced_cholesky(cx: Context, x: Array) -> Array:
 
 def _checked_factor(cx: Context, x: Array, factor: Array) -> Array:
     # A NaN that was there already passes through, as in TensorFlow.
-    had_nan, has_nan = (cx.xp.isnan(m).any((-2, -1)) for m in (cx.xp.tril(x), factor))
-    cx.require(had_nan | ~has_nan, _INDEFINITE)
+    had_nan, gave_nan = (cx.xp.isnan(m).any((-2, -1)) for m in (cx.xp.tril(x), factor))
+    cx.require(had_nan | ~gave_nan, _INDEFINITE)
     return factor.astype(x.dtype)
 
 
 def _host_cholesky(x: Array) -> Array:
     """Give NaN for each matrix that has no factor, as XLA does."""
     try:
-        return np.linalg.cholesky(x)
+        return lapack.cholesky(x)
     except np.linalg.LinAlgError:
         if x.ndim > 2:
             return batches.each_matrix(_host_cholesky, x)
@@ -82,7 +85,8 @@ def _qr_shape(x: Operand, *, full_matrices: bool) -> list[Shape]:
 
 @kernel("Qr", shape=_qr_shape, flops=cubic_flops)
 def _qr(cx: Context, x: Array, *, full_matrices: bool) -> list[Array]:
-    factors = cx.xp.linalg.qr(widen(x), "complete" if full_matrices else "reduced")
+    mode = "complete" if full_matrices else "reduced"
+    factors = batches.decomposed(cx, lambda x: cx.xp.linalg.qr(x, mode), x)
     return [factor.astype(x.dtype) for factor in factors]
 
 
@@ -111,10 +115,8 @@ def _lu_shape(x: Operand) -> list[Shape]:
 def _lu(cx: Context, x: Array, *, output_idx_type: DType) -> list[Array]:
     if not x.size:
         return [x, np.zeros(x.shape[:-1], output_idx_type._numpy)]
-    from scipy import linalg
-
-    places, lower, upper = linalg.lu(widen(x), p_indices=True, check_finite=False)
-    return _checked_lu(cx, x, np.tril(lower, -1) + upper, places.argsort(), output_idx_type)
+    packed, order = lapack.lu(widen(x))
+    return _checked_lu(cx, x, packed, order, output_idx_type)
 
 
 @xla_lowering("Lu")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.control.conditionals import smart_cond
-from jflow.ops.linalg import batches
+from jflow.ops.linalg import batches, lapack
 from jflow.ops.linalg.axes import larger, length_of
 from jflow.ops.linalg.batches import hermitian
 from jflow.ops.linalg.factorizations import cholesky
@@ -47,12 +48,17 @@ def _fit_shape(matrix: Operand, rhs: Operand, l2: Operand) -> Shape:
 
 @kernel("MatrixSolveLs", "BatchMatrixSolveLs", shape=_fit_shape, flops=batches.cubic_flops)
 def _fit(cx: Context, matrix: Array, rhs: Array, l2: Array, *, fast: bool) -> Array:
-    a, b = widen(matrix), widen(rhs)
     cx.require(l2 >= 0, "needs l2_regularizer to be positive or zero.")
+    fit = functools.partial(_fitted, cx, l2, fast)
+    a, b = widen(matrix), widen(rhs)
+    return (fit(a, b) if cx.traced else lapack.call(fit, a, b)).astype(rhs.dtype)
+
+
+def _fitted(cx: Context, l2: Array, fast: bool, a: Array, b: Array) -> Array:
     if not fast:
         cx.require(cx.xp.isfinite(a), "cannot decompose a matrix with NaN or infinity.")
         cutoff = min(a.shape[-2:]) * np.finfo(a.dtype).eps
-        return (cx.xp.linalg.pinv(a, cutoff) @ b).astype(rhs.dtype)
+        return cx.xp.linalg.pinv(a, cutoff) @ b
 
     def solve(gram: Array, right: Array) -> Array:
         ridge = l2.astype(a.dtype) * cx.xp.eye(gram.shape[-1], dtype=a.dtype)
@@ -61,8 +67,8 @@ def _fit(cx: Context, matrix: Array, rhs: Array, l2: Array, *, fast: bool) -> Ar
         return inline(cx, "MatrixTriangularSolve", factor, half, lower=True, adjoint=True)
 
     if a.shape[-2] >= a.shape[-1]:
-        return solve(hermitian(a) @ a, hermitian(a) @ b).astype(rhs.dtype)
-    return (hermitian(a) @ solve(a @ hermitian(a), b)).astype(rhs.dtype)
+        return solve(hermitian(a) @ a, hermitian(a) @ b)
+    return hermitian(a) @ solve(a @ hermitian(a), b)
 
 
 @gradient("MatrixSolveLs")

@@ -14,7 +14,7 @@ from jflow.graph.registry import gradient, inline, kernel, xla_lowering
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
-from jflow.ops.linalg import batches
+from jflow.ops.linalg import batches, lapack
 from jflow.ops.linalg.batches import cubic_flops, hermitian
 from jflow.ops.linalg.matrices import triangle
 from jflow.ops.linalg.products import matmul
@@ -33,7 +33,8 @@ def matrix_inverse(input: TensorLike, adjoint: bool = False, name: str | None = 
 
 @kernel("MatrixInverse", "BatchMatrixInverse", shape=batches.square_shape, flops=cubic_flops)
 def _inverse(cx: Context, x: Array, *, adjoint: bool) -> Array:
-    identity = cx.xp.broadcast_to(cx.xp.eye(x.shape[-1], dtype=x.dtype), x.shape)
+    identity = cx.xp.eye(x.shape[-1], dtype=x.dtype)
+    identity = cx.xp.broadcast_to(identity, x.shape) if x.ndim > 2 else identity
     return inline(cx, "MatrixSolve", x, identity, adjoint=adjoint)
 
 
@@ -65,7 +66,7 @@ def _solve(cx: Context, matrix: Array, rhs: Array, *, adjoint: bool) -> Array:
     matrix = widen(hermitian(matrix) if adjoint else matrix)
     cx.require(~np.isnan(matrix), SINGULAR)
     try:
-        return np.linalg.solve(matrix, widen(rhs)).astype(rhs.dtype, copy=False)
+        return lapack.solve(matrix, widen(rhs)).astype(rhs.dtype, copy=False)
     except np.linalg.LinAlgError:
         raise errors.invalid(SINGULAR) from None
 
@@ -138,9 +139,7 @@ def _substitute(matrix: Array, rhs: Array, lower: bool) -> Array:
     """Loop in Python over the matrices or over their rows, whichever are fewer."""
     size = matrix.shape[-1]
     if matrix[..., 0, 0].size <= size:
-        from scipy import linalg
-
-        solve = functools.partial(linalg.solve_triangular, lower=lower, check_finite=False)
+        solve = functools.partial(lapack.solve_triangle, lower=lower)
         return batches.each_matrix(solve, matrix, rhs)
     result = np.empty_like(rhs)
     for row in range(size) if lower else reversed(range(size)):

@@ -6,7 +6,6 @@ choice here and can differ from TensorFlow's.
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,10 @@ import numpy as np
 from jflow.graph import raw
 from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel, xla_lowering
+from jflow.graph.registry import gradient, kernel
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
-from jflow.ops.linalg import batches
+from jflow.ops.linalg import batches, lapack
 from jflow.ops.linalg.axes import length_of
 from jflow.ops.linalg.batches import batched, cubic_flops
 from jflow.ops.linalg.matrices import adjoint, halved_triangle
@@ -43,17 +42,17 @@ def _eig_shape(x: Operand, *, compute_v: bool) -> list[Shape]:
 
 
 @kernel("SelfAdjointEigV2", "BatchSelfAdjointEigV2", shape=_eig_shape, flops=cubic_flops)
-def _eig(cx: Context, x: Array, *, compute_v: bool, **options: bool) -> list[Array]:
-    cx.require(cx.xp.isfinite(cx.xp.tril(x)), "cannot decompose a matrix with NaN or infinity.")
-    if compute_v:
-        return [part.astype(x.dtype) for part in cx.xp.linalg.eigh(widen(x), **options)]
-    return [cx.xp.linalg.eigvalsh(widen(x), **options).astype(x.dtype), np.zeros(0, x.dtype)]
-
-
-@xla_lowering("SelfAdjointEigV2", "BatchSelfAdjointEigV2")
-def _traced_eig(cx: Context, x: Array, *, compute_v: bool) -> list[Array]:
+def _eig(cx: Context, x: Array, *, compute_v: bool) -> list[Array]:
+    xp = cx.xp
+    if cx.traced or not np.isfinite(x).all():
+        cx.require(xp.isfinite(xp.tril(x)), "cannot decompose a matrix with NaN or infinity.")
     # NumPy and TensorFlow read only the lower triangle. JAX would average it with the upper.
-    return _eig(cx, x, compute_v=compute_v, symmetrize_input=False)
+    options = {"symmetrize_input": False} if cx.traced else {}
+    if compute_v:
+        parts = xp.linalg.eigh(widen(x), **options) if cx.traced else lapack.eigh(widen(x))
+        return [part.astype(x.dtype) for part in parts]
+    (values,) = batches.decomposed(cx, lambda x: [xp.linalg.eigvalsh(x, **options)], x)
+    return [values.astype(x.dtype), np.zeros(0, x.dtype)]
 
 
 @gradient("SelfAdjointEigV2")
@@ -100,12 +99,13 @@ def _svd(cx: Context, x: Array, *, compute_uv: bool, full_matrices: bool) -> lis
     xp = cx.xp
     # LAPACK raises on NaN and can hang on infinity. TensorFlow gives NaN singular values.
     finite = xp.isfinite(x).all((-2, -1))[..., None]
-    decompose = functools.partial(xp.linalg.svd, widen(xp.where(finite[..., None], x, 0)))
+    numbers = widen(xp.where(finite[..., None], x, 0))
+    decompose = xp.linalg.svd if cx.traced else lapack.svd
     if compute_uv:
-        u, s, v = decompose(full_matrices=full_matrices)
+        u, s, v = decompose(numbers, full_matrices, compute_uv)
         v = batches.hermitian(v)
     else:
-        s, u, v = decompose(compute_uv=False), np.zeros(0), np.zeros(0)
+        s, u, v = decompose(numbers, False, compute_uv), np.zeros(0), np.zeros(0)
     return [part.astype(x.dtype) for part in (xp.where(finite, s, np.nan), u, v)]
 
 

@@ -97,7 +97,14 @@ def _product(cx: Context, upper: Array, main: Array, lower: Array, rhs: Array) -
     ignores=["partial_pivoting"],
 )
 def _solve(cx: Context, diagonals: Array, rhs: Array) -> Array:
-    return batches.each_matrix(_solve_one, diagonals, rhs) if rhs.size else rhs
+    if not rhs.size:
+        return rhs
+    # The systems of a batch are the blocks of one long system.
+    bands = np.moveaxis(diagonals, -2, 0).copy()
+    bands[0, ..., -1] = bands[2, ..., 0] = 0
+    result = _solve_one(bands.reshape(3, -1), rhs.reshape(-1, rhs.shape[-1])).reshape(rhs.shape)
+    # A NaN would have spread from one block to the others.
+    return result if np.isfinite(result).all() else batches.each_matrix(_solve_one, diagonals, rhs)
 
 
 @xla_lowering("TridiagonalSolve")
@@ -120,7 +127,8 @@ def _solve_one(diagonals: Array, rhs: Array) -> Array:
     from scipy import linalg
 
     upper, main, lower = diagonals
-    by_column = np.stack([np.roll(upper, 1), main, np.roll(lower, -1)])
+    by_column = np.zeros_like(diagonals)
+    by_column[0, 1:], by_column[1], by_column[2, :-1] = upper[:-1], main, lower[1:]
     try:
         return linalg.solve_banded((1, 1), by_column, rhs, check_finite=False)
     except np.linalg.LinAlgError:
