@@ -432,6 +432,8 @@ def sorting(tf):
         "in_top_k": Op(lambda x, y: tf.nn.in_top_k(x, y, 5), wide, fewer(integers(1000), 32)),
         "searchsorted": Op(tf.searchsorted, changed(floats(), np.sort), floats()),
         "searchsorted_rows": Op(tf.searchsorted, changed(ROWS, np.sort), floats(2)),
+        "sort_doubles": Op(tf.argsort, changed(floats(), np.float64)),
+        "sort_integers": Op(tf.argsort, IDS),
         "unique": Op(tf.unique, more(IDS, 4)),
         "unique_with_counts": Op(tf.unique_with_counts, more(positions(), 4)),
         "unique_strings": Op(tf.unique, words),
@@ -466,6 +468,7 @@ def gathering(tf):
         "scatter_add": update(tf.scatter_add),
         "scatter_max": update(tf.scatter_max),
         "partition_and_stitch": Op(stitched, ROWS, integers(4)),
+        "many_partitions": Op(lambda *x: tf.dynamic_partition(*x, 100), ROWS, integers(100)),
         "one_hot": Mapped(lambda x: tf.one_hot(x, 32), integers(32)),
     }
 
@@ -507,6 +510,9 @@ def random(tf):
         "integers": Op(shaped(lambda s: tf.random_uniform(s, 0, 100, tf.int32)), x),
         "normal": Op(shaped(tf.random_normal), x),
         "truncated_normal": Op(shaped(tf.truncated_normal), x),
+        "seeded_uniform": Op(shaped(lambda s: tf.random_uniform(s, seed=1)), x),
+        "seeded_truncated": Op(shaped(lambda s: tf.truncated_normal(s, seed=1), 4), x),
+        "seeded_shuffle": Op(lambda x: tf.random_shuffle(x, 1), x),
         "gamma": Op(shaped(lambda s: tf.random_gamma(s, 2.5), 1), x),
         "poisson": Op(lambda x: tf.random_poisson(20 * x, []), fractions()),
         "stateless": Op(shaped(lambda s: tf.random.stateless_normal(s, [1, 2])), x),
@@ -588,7 +594,7 @@ def linalg(tf):
 
 @family
 def elementwise(tf):
-    unary = ["exp", "log", "tanh", "sigmoid", "rsqrt", "sin", "erf", "round", "softplus"]
+    unary = ["exp", "log", "tanh", "sigmoid", "rsqrt", "sin", "erf", "round", "softplus", "log1p"]
     x, few, whole = fractions(32), fractions(4), integers(1000, 16)
     return {
         **{name: Op(getattr(tf.math, name), x) for name in unary},

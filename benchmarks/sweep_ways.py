@@ -1,6 +1,7 @@
 """The ways in which the sweep calls a case. Each gives a function that does the work once."""
 
 import collections
+import functools
 import tempfile
 
 import numpy as np
@@ -26,17 +27,21 @@ class Op:
         """A large input is timed in a session only, since the kernel then takes all the time."""
         return [("session", "large"), *((way, "small") for way in self.ways)]
 
-    def prepare(self, tf, size):
-        """Give the arrays, and a function from a tensor for each to a flat list of results."""
+    def inputs(self, size):
+        """Give the inputs' arrays, and a function from a tensor for each to the arguments."""
         np.random.seed(0)
         inputs = [make(size) for make in self.makers]
-        arrays = [array for each in inputs for array in _arrays(each)]
 
-        def function(*tensors):
+        def arguments(tf, tensors):
             rest = iter(tensors)
-            return _dense(tf, self.function(*[_rebuilt(tf, each, rest) for each in inputs]))
+            return [_rebuilt(tf, each, rest) for each in inputs]
 
-        return list(map(_aligned, arrays)), function
+        return [_aligned(array) for each in inputs for array in _arrays(each)], arguments
+
+    def prepare(self, tf, size):
+        """Give the arrays, and a function from a tensor for each to a flat tuple of results."""
+        arrays, arguments = self.inputs(size)
+        return arrays, lambda *tensors: _dense(tf, self.function(*arguments(tf, tensors)))
 
     def dataset(self, tf, size, stack):
         arrays, function = self.prepare(tf, size)
@@ -50,9 +55,8 @@ class Op:
         return tf.train.batch(list(results), BATCH, capacity=BATCH, shapes=shapes)
 
     def eager(self, tf, size, stack):
-        arrays, function = self.prepare(tf, size)
-        tensors = list(map(tf.constant, arrays))
-        return lambda: function(*tensors)
+        arrays, arguments = self.inputs(size)
+        return functools.partial(self.function, *arguments(tf, map(tf.constant, arrays)))
 
 
 class Stateful(Op):
