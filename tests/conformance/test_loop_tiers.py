@@ -5,7 +5,7 @@ from observations import fault, load_cases, load_expected
 
 import jflow as tf
 
-CASES = ["ctc.beams_with_ties", "ctc.narrow_beams"]
+CASES = ["ctc.beams_with_ties", "large_inputs.segments", "large_inputs.seeded_draws"]
 
 
 @pytest.mark.parametrize("case", CASES)

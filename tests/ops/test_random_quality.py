@@ -69,6 +69,23 @@ def test_samples_follow_their_distribution(session, build, law):
     assert stats.kstest(session.run(build([50000])), law.cdf).pvalue > UNLIKELY
 
 
+@pytest.mark.parametrize("rate", [0.3, 9.0, 25.0])
+def test_counts_follow_poissons_law(monkeypatch, rate):
+    monkeypatch.setenv("JFLOW_TIER", "interpret")
+    tf.set_random_seed(1)
+    counts = tf.Session().run(tf.random_poisson([rate, 12.0], [50000]))[:, 0]
+    found = (counts[:, None] <= np.arange(50)).mean(0)
+    np.testing.assert_allclose(found, stats.poisson(rate).cdf(np.arange(50)), atol=0.01)
+
+
+def test_a_learned_sampler_draws_the_latest_classes_too():
+    tf.set_random_seed(1)
+    sampled = tf.nn.learned_unigram_candidate_sampler([[7]] * 10, 1, 20000, False, 100)[0]
+    with tf.Session() as session:
+        shares = [(session.run(sampled) == 7).mean() for _ in range(4)]
+    np.testing.assert_allclose(shares, [1 / 100, 11 / 110, 21 / 120, 31 / 130], atol=0.01)
+
+
 def test_every_shuffle_is_as_likely(monkeypatch):
     monkeypatch.setenv("JFLOW_TIER", "interpret")
     tf.set_random_seed(1)
@@ -84,9 +101,10 @@ def test_both_tiers_draw_the_same_values(monkeypatch):
     tf.set_random_seed(1)
     sampled = tf.nn.log_uniform_candidate_sampler([[0]], 1, 20, True, 30).sampled_candidates
     fetches = [tf.random_uniform([5]), tf.truncated_normal([5]), tf.random_shuffle(sampled)]
+    fetches += [tf.random_poisson([3.0, 30.0], [200]), tf.random_gamma([400], 0.7)]
     runs = []
     for tier in "interpret", "compile":
         monkeypatch.setenv("JFLOW_TIER", tier)
         with tf.Session() as session:
-            runs.append(np.concatenate(session.run(fetches) + session.run(fetches)))
+            runs.append(np.concatenate(session.run(fetches) + session.run(fetches), None))
     np.testing.assert_allclose(*runs, rtol=1e-5)

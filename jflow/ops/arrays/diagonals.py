@@ -143,9 +143,13 @@ def _matrix_diag_part(
 def _overlay(cx: Context, base: Array, diagonals: Array, k: Array, shape: Shape) -> Array:
     """Give matrices of `shape` with `diagonals` in the band and `base` elsewhere."""
     low, high = _band(k)
-    rows, columns = cx.xp.arange(shape[-2])[:, None], cx.xp.arange(shape[-1])
     if 0 in shape:
         return cx.xp.zeros(shape, diagonals.dtype)
+    if low == high and not cx.traced:
+        result, along = np.full(shape, base, diagonals.dtype), np.arange(diagonals.shape[-1])
+        result[..., along + max(-low, 0), along + max(low, 0)] = diagonals
+        return result
+    rows, columns = cx.xp.arange(shape[-2])[:, None], cx.xp.arange(shape[-1])
     offsets = columns - rows
     if low == high:
         # One diagonal needs only broadcasting, along whichever axis numbers it from zero.

@@ -109,8 +109,13 @@ def _quantized_shape(x: Operand, *limits: Operand, op: Operation) -> Shape:
 @kernel(_VARS, _PER_CHANNEL, shape=_quantized_shape)
 def _fake_quant(cx: Context, x: Array, *limits: Array, op: Operation) -> Array:
     low, high, step, is_empty = _grid(cx, op, limits)
-    levels = cx.xp.floor((cx.xp.clip(x, low, high) - low) / step + np.float32(0.5))
-    return cx.xp.where(is_empty, np.float32(0), levels * step + low)
+    levels = cx.xp.clip(x, low, high) - low
+    levels *= 1 / step
+    levels += np.float32(0.5)
+    levels = cx.xp.floor(levels)
+    levels *= step
+    levels += low
+    return cx.xp.where(is_empty, np.float32(0), levels) if cx.traced or is_empty.any() else levels
 
 
 def _gradient_shapes(grad: Operand, x: Operand, *limits: Operand, op: Operation) -> list[Shape]:

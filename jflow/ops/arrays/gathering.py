@@ -249,6 +249,8 @@ def take_nd(cx: Context, params: Array, indices: Array) -> Array:
         return cx.xp.zeros(shape, params.dtype)
     if not key:
         return cx.xp.broadcast_to(params, shape).copy()
+    if len(key) == 1 and not cx.traced:
+        return params.take(key[0], 0).reshape(shape)
     return pick(cx, params, key).reshape(shape)
 
 

@@ -16,13 +16,14 @@ from jflow.graph.shape_rules import Operand, Shape, positive_axis
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays import filling, gathering, joining, masking, measuring
 from jflow.ops.arrays.appearances import numbered
-from jflow.ops.arrays.stable_order import traced_sort
+from jflow.ops.arrays.stable_order import stable_order, traced_sort
 from jflow.ops.maths.segments import row_shape
 
 no_gradient("ListDiff")
 
 # Each is a pass over all the rows, and a size of its own for the ops that follow.
 _MOST_PADDED_PARTS = 32
+_MOST_MASKED_PARTS = 4
 
 
 def unique(x: TensorLike, out_idx: Any = dtypes.int32, name: str | None = None) -> Any:
@@ -121,7 +122,12 @@ def _dynamic_partition(
     cx: Context, data: Array, partitions: Array, *, num_partitions: int
 ) -> list[Array]:
     gathering.require_in_range(cx, partitions, num_partitions, "partitions")
-    return [data[partitions == index] for index in range(num_partitions)]
+    rows, owners = data.reshape(partitions.size, *data.shape[partitions.ndim :]), partitions.ravel()
+    if num_partitions <= _MOST_MASKED_PARTS:
+        return [rows.compress(owners == part, 0) for part in range(num_partitions)]
+    ordered = rows.take(stable_order(owners), 0)
+    ends = np.bincount(owners, minlength=num_partitions).cumsum().tolist()
+    return [ordered[start:end] for start, end in zip([0, *ends], ends)]
 
 
 @xla_lowering("DynamicPartition")

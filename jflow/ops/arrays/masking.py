@@ -20,6 +20,8 @@ from jflow.ops.arrays import measuring
 
 no_gradient("Where")
 
+_LEAST_UNRAVELLED = 2048
+
 
 def where(
     condition: TensorLike, x: TensorLike = None, y: TensorLike = None, name: str | None = None
@@ -51,7 +53,17 @@ def _where(select: str, condition: Any, x: Any, y: Any, name: str | None) -> Ten
 def _coordinates(cx: Context, x: Array) -> Array:
     if x.ndim == 1:
         return x.nonzero()[0].astype(np.int64, copy=False)[:, None]
-    return np.argwhere(x).astype(np.int64, copy=False)
+    if x.size < _LEAST_UNRAVELLED:
+        return np.argwhere(x).astype(np.int64, copy=False)
+    # NumPy searches a vector of booleans several times as quickly as anything else.
+    places = np.flatnonzero(x.astype(bool, copy=False))
+    result = np.empty((len(places), x.ndim), np.int64)
+    for axis in range(x.ndim - 1, 0, -1):
+        before = places // x.shape[axis]
+        places -= before * x.shape[axis]
+        result[:, axis], places = places, before
+    result[:, 0] = places
+    return result
 
 
 def true_places(cx: Context, mask: Array, key: Hashable) -> Array:

@@ -19,6 +19,7 @@ from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape, positive_axis, show
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays import measuring
+from jflow.ops.arrays.combining import combine_at
 
 no_gradient("InvertPermutation")
 
@@ -205,9 +206,8 @@ def invert_permutation(x: TensorLike, name: str | None = None) -> Tensor:
 
 @kernel("InvertPermutation", shape=lambda x: shape_rules.with_rank(x, 1))
 def _invert_permutation(cx: Context, x: Array) -> Array:
-    inverse = cx.xp.argsort(x)
-    cx.require(
-        cx.xp.asarray(x)[inverse] == cx.xp.arange(x.size),
-        lambda: f"needs each number in [0, {len(x)}) once, but got {x}.",
-    )
-    return inverse.astype(x.dtype)
+    xp, problem = cx.xp, "needs each number in [0, {}) once, but got {}."
+    cx.require((x >= 0) & (x < x.size), lambda: problem.format(len(x), x))
+    inverse = combine_at(cx, xp.full(x.size, -1, x.dtype), x, xp.arange(x.size, dtype=x.dtype))
+    cx.require(inverse >= 0, lambda: problem.format(len(x), x))
+    return inverse

@@ -54,7 +54,7 @@ def _scatter(cx: Context, x: Array, key: tuple[Array, ...], updates: Array, mode
     if mode != "set" and x.dtype.kind == "f" and updates.ndim > 1:
         # `ufunc.at` is slow on slices.
         sizes = x.shape[: len(key)]
-        places = np.ravel_multi_index(key, sizes)
+        places = np.ravel_multi_index(key, sizes) if len(key) > 1 else key[0]
         totals = segments.reduce_rows(cx, "Sum", updates, places, math.prod(sizes))
         return getattr(np, mode)(x, totals.reshape(x.shape))
     result = np.array(x)

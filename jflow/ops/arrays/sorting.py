@@ -24,6 +24,9 @@ no_gradient("InTopK", "InTopKV2", "LowerBound", "UpperBound")
 # A pass for each of the top elements beats a partition if they are so few, and the rows so long.
 _MOST_PICKED = 16
 _LEAST_PICKED_FROM = 32
+_LEAST_PACKED = 512
+# Rows that are so many, with so few values each, are searched all at once.
+_LEAST_ROWS, _MOST_VALUES = 64, 64
 
 
 def top_k(input: TensorLike, k: Any = 1, sorted: bool = True, name: str | None = None) -> Any:
@@ -53,7 +56,7 @@ def _top_k(cx: Context, x: Array, count: Array = None, *, k: int = 0) -> tuple[A
     if k == 0 or x.size == 0:
         return x[..., :k], np.zeros((*x.shape[:-1], k), np.int32)
     indices = _top_indices(_sortable(extremes.without_nan(cx, x, precision.lowest(x.dtype))), k)
-    return np.take_along_axis(x, indices, -1), indices.astype(np.int32)
+    return _taken(x, indices), indices.astype(np.int32)
 
 
 @xla_lowering("TopK", "TopKV2")
@@ -69,6 +72,12 @@ def _traced_top_k(cx: Context, x: Array, count: Array = None, *, k: int = 0) -> 
     # XLA would put -0 below 0.
     indices = lax.top_k(cx.xp.where(keys == 0, 0, keys), k)[1]
     return cx.xp.take_along_axis(x, indices, -1, mode="promise_in_bounds"), indices
+
+
+def _taken(x: Array, indices: Array) -> Array:
+    """Do `take_along_axis` for the last axis, in a third of the time."""
+    starts = np.arange(0, x.size, x.shape[-1]).reshape(*x.shape[:-1], 1)
+    return x.take(starts + indices)
 
 
 def _sortable(x: Array) -> Array:
@@ -97,9 +106,25 @@ def _top_indices(x: Array, k: int) -> Array:
         chosen = x >= np.partition(x, size - k)[..., size - k, None]
         if (chosen.sum(-1) == k).all():
             candidates = np.flatnonzero(chosen).reshape(*x.shape[:-1], k) % size
-            order = _top_indices(np.take_along_axis(x, candidates, -1), k)
-            return np.take_along_axis(candidates, order, -1)
+            order = _top_indices(_taken(x, candidates), k)
+            return _taken(candidates, order)
+    if x.dtype == np.int64 and x.size >= _LEAST_PACKED and ((low := x.astype(np.int32)) == x).all():
+        x = low
+    if x.size >= _LEAST_PACKED and x.dtype in (np.float32, np.int32):
+        return _packed_order(x)[..., :k] & 0xFFFFFFFF
     return size - 1 - np.argsort(x[..., ::-1], kind="stable")[..., : -k - 1 : -1]
+
+
+def _packed_order(x: Array) -> Array:
+    """Sort 32-bit numbers downwards, each joined to its index, as one vectorized sort can."""
+    if x.dtype.kind == "f":
+        bits = x.view(np.int32)
+        signs = bits >> 31
+        x = ((bits & 0x7FFFFFFF) ^ signs) - signs
+    packed = np.left_shift(~x, 32, dtype=np.int64, order="C")
+    packed |= np.arange(x.shape[-1])
+    packed.sort()
+    return packed
 
 
 @gradient("TopK", "TopKV2")
@@ -132,10 +157,10 @@ def _in_top_k(
     rows, classes = scores.shape
     if classes == 0:
         return np.zeros(rows, bool)
-    clipped = cx.xp.clip(targets, 0, classes - 1)
+    clipped = cx.xp.minimum(cx.xp.maximum(targets, 0), classes - 1)
     better = scores > gathering.pick(cx, scores, (cx.xp.arange(rows), clipped))[:, None]
     is_valid = (clipped == targets) & cx.xp.isfinite(scores).all(1)
-    return is_valid & (better.sum(1) < (k if count is None else count))
+    return is_valid & (better.sum(1, np.int32) < (k if count is None else count))
 
 
 def nth_element(
@@ -272,4 +297,18 @@ def search_rows(cx: Context, sequences: Array, values: Array, side: str) -> Arra
         import jax
 
         return jax.vmap(search)(sequences, values)
+    if len(values) >= _LEAST_ROWS and values.shape[1] <= _MOST_VALUES and sequences.size:
+        return _bisected(sequences, values, np.less if side == "left" else np.less_equal)
     return np.array(list(map(search, sequences, values)), np.intp).reshape(values.shape)
+
+
+def _bisected(sequences: Array, values: Array, precedes: np.ufunc) -> Array:
+    flat, length = sequences.ravel(), sequences.shape[1]
+    starts = np.arange(0, flat.size, length)[:, None]
+    places = starts.repeat(values.shape[1], 1)
+    while length > 1:
+        half = length // 2
+        places += precedes(flat[half - 1 :].take(places), values) * half
+        length -= half
+    places += precedes(flat.take(places), values)
+    return np.where(values != values, sequences.shape[1], places - starts)

@@ -25,7 +25,7 @@ from jflow.graph.registry import (
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Operators, Tensor, TensorLike
-from jflow.ops.maths import casts, complex_arithmetic, extremes, precision
+from jflow.ops.maths import blockwise, casts, complex_arithmetic, extremes, precision
 from jflow.ops.maths.broadcasting import unbroadcast
 from jflow.ops.maths.elementwise import Builder, binary_op, register_binary
 from jflow.ops.maths.selection import route
@@ -315,7 +315,7 @@ def _host_power(x: Array, y: Array) -> Array:
     if y.size == 1 and y.item() == 0.5:
         # For a lone exponent NumPy would take the root, which differs at -0 and -inf.
         x = np.where(x == -np.inf, -x, x + x.dtype.type(0))
-    return np.power(x, y)
+    return blockwise.lowered(np.power, 5, x)(x, y)
 
 
 @xla_lowering("Pow")

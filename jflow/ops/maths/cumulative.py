@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +19,8 @@ from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.maths import precision
 from jflow.ops.maths.elementwise import conjugate, named
+
+_LEAST_RUN, _LEAST_SLICE = 8, 256
 
 
 def _scan_shape(x: Operand, axis: Operand) -> Shape:
@@ -38,7 +42,13 @@ def _scan(
     """Register a scan and return its builder. An exclusive one starts with `first(dtype)`."""
 
     def in_numpy(x: Array, axis: int) -> Array:
-        return ufunc.accumulate(x, axis, x.dtype)
+        if math.prod(x.shape[axis + 1 :]) < _LEAST_RUN or x.size < _LEAST_SLICE * x.shape[axis]:
+            return ufunc.accumulate(x, axis, x.dtype)
+        # `accumulate` would run along the axis for each element of a slice in turn.
+        result = np.array(x, order="C")
+        for before, each in itertools.pairwise(np.moveaxis(result, axis, 0)):
+            ufunc(before, each, out=each)
+        return result
 
     def in_xla(x: Array, axis: int) -> Array:
         from jax import lax

@@ -21,7 +21,7 @@ from jflow.graph.conversion import convert
 from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel, numpy_lowering
 from jflow.graph.tensor import Tensor, TensorLike
-from jflow.ops.maths import broadcasting
+from jflow.ops.maths import blockwise, broadcasting
 
 Body = str | Callable[..., Array]
 Builder = Callable[..., Tensor]
@@ -37,6 +37,13 @@ _OPERATORS = {
     "<=": operator.le,
     ">": operator.gt,
     ">=": operator.ge,
+}
+
+# About the nanoseconds that NumPy takes for an element, where that is worth sharing out.
+_COSTS = {
+    **dict.fromkeys(["exp", "log", "sin", "cos", "tanh"], 1.5),
+    **dict.fromkeys(["expm1", "tan", "sinh", "cosh", "arcsin", "arccos", "arctan"], 10),
+    **dict.fromkeys(["arcsinh", "arccosh", "arctanh", "arctan2"], 10),
 }
 
 
@@ -110,6 +117,11 @@ def _register(op_type: str, body: Body, shape: Callable[..., Any], **traits: int
     define = kernel(op_type, shape=shape, elementwise=True, **traits)
     if not isinstance(body, str):
         define(body)
+        return
+    if body in _COSTS:
+        cost, ufunc = _COSTS[body], getattr(np, body)
+        define(blockwise.costing(cost)(lambda cx, *inputs: getattr(cx.xp, body)(*inputs)))
+        numpy_lowering(op_type)(lambda x, *_: blockwise.lowered(ufunc, cost, x))
         return
     # On scalars, such as a loop's counters, an operator is ten times as quick as a ufunc.
     function = _OPERATORS.get(body)

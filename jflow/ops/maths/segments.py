@@ -136,12 +136,13 @@ def _sorted_op(kind: str, *, doc: str) -> Callable[..., Tensor]:
             places = cx.xp.full((count, *data.shape[1:]), worst).at[ids]
             lone = reduce_rows(cx, "Sum", data, ids, count)
             return cx.xp.where(sizes > 1, getattr(places, kind.lower())(numbers, mode="drop"), lone)
-        result = np.zeros((hint(count), *data.shape[1:]), data.dtype)
-        starts = np.flatnonzero(np.diff(ids, prepend=-1))
-        result[ids[starts]] = _REDUCTIONS[kind][0].reduceat(numbers, starts)
-        # A segment of one row keeps its NaN.
-        lone = starts[np.diff(starts, append=len(ids)) == 1]
-        result[ids[lone]] = data[lone]
+        result = np.full((hint(count), *data.shape[1:]), worst)
+        combine_rows(_REDUCTIONS[kind][0], result, ids, numbers)
+        sizes = np.bincount(ids)
+        result[sizes == 0] = 0
+        if numbers is not data:  # A segment of one row keeps its NaN.
+            is_lone = sizes[ids] == 1
+            result[ids[is_lone]] = data[is_lone]
         return result
 
     def build(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:

@@ -18,7 +18,7 @@ from jflow.graph.registry import gradient, kernel
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
-from jflow.ops.maths import precision
+from jflow.ops.maths import blockwise, precision
 from jflow.ops.maths.broadcasting import sum_like
 from jflow.ops.maths.elementwise import Builder, register_binary, unary_op
 from jflow.ops.maths.reductions import reduce_sum
@@ -33,6 +33,7 @@ def special_functions(cx: Context) -> ModuleType:
 def _scipy(name: str) -> Callable[..., Array]:
     """Make a kernel of a function that SciPy and JAX both have."""
 
+    @blockwise.costing(10)
     @precision.widened
     def compute(cx: Context, *inputs: Array) -> Array:
         return getattr(special_functions(cx), name)(*inputs)

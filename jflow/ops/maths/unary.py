@@ -24,10 +24,11 @@ from jflow.graph.registry import (
 from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
-from jflow.ops.maths import precision
+from jflow.ops.maths import blockwise, precision
 from jflow.ops.maths.elementwise import Builder, conjugate, unary_op
 
 DIVISION_BY_ZERO = "failed: Integer division by zero. Cast to a float type first."
+_LEAST_VECTORIZED = 2048
 
 
 def _sign(cx: Context, x: Array) -> Array:
@@ -36,6 +37,18 @@ def _sign(cx: Context, x: Array) -> Array:
         return signs
     # TensorFlow gives NaN and -0 the sign 0.
     return cx.xp.where(cx.xp.isnan(x) | (x == 0), x.dtype.type(0), signs)
+
+
+def _log1p(cx: Context, x: Array) -> Array:
+    if cx.traced or x.size < _LEAST_VECTORIZED or x.dtype != np.float32:
+        return cx.xp.log1p(x)
+    # NumPy vectorizes only `log`. This corrects for what rounding has taken from `1 + x`.
+    rounded = x + 1
+    correction = x - (rounded - 1)
+    correction /= rounded
+    result = np.log(rounded)
+    result += np.fmax(correction, -1, out=correction)  # At -1 and infinity it was NaN.
+    return np.copysign(result, x, out=result)
 
 
 def _round(cx: Context, x: Array) -> Array:
@@ -114,7 +127,7 @@ log = unary_op(
 log1p = unary_op(
     "log1p",
     "Log1p",
-    "log1p",
+    blockwise.costing(3)(_log1p),
     lambda x, y: reciprocal(1 + x),
     monotonic=1,
     doc="Give `log(1 + x)`, without losing precision near zero.",
@@ -287,6 +300,7 @@ def _traced_rsqrt(cx: Context, x: Array) -> Array:
     return lax.rsqrt(x)
 
 
+@blockwise.costing(2)
 @precision.widened
 def _sigmoid(cx: Context, x: Array) -> Array:
     return _logistic(x, cx.xp)
@@ -334,9 +348,11 @@ sigmoid = unary_op(
     monotonic=1,
     doc="Give `1 / (1 + exp(-x))`, which lies between 0 and 1.",
 )
-numpy_lowering("Sigmoid")(lambda x: None if precision.is_narrow(x.dtype) else _logistic)
+numpy_lowering("Sigmoid")(
+    lambda x: None if precision.is_narrow(x.dtype) else blockwise.lowered(_logistic, 2, x)
+)
 numpy_lowering("Reciprocal", "Inv")(lambda x: np.reciprocal if x.dtype.kind == "f" else None)
-kernel_as_lowering("Rsqrt")
+kernel_as_lowering("Rsqrt", "Log1p")
 
 _singular = functools.partial(_backward_op, singular=True)
 _singular("Reciprocal Inv", lambda y, dy: -dy * y * y, lambda y, dy: -2 * dy * y)

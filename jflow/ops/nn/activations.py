@@ -11,9 +11,17 @@ from jflow.graph import dtypes, raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.conversion import convert
 from jflow.graph.operation import Operation
-from jflow.graph.registry import gradient, kernel, kernel_as_lowering, numpy_lowering, xla_lowering
+from jflow.graph.registry import (
+    gradient,
+    inline,
+    kernel,
+    kernel_as_lowering,
+    numpy_lowering,
+    xla_lowering,
+)
 from jflow.graph.scopes import name_scope
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.maths import blockwise
 from jflow.ops.maths.blending import blend
 from jflow.ops.maths.extremes import at_least, larger, smaller
 
@@ -95,8 +103,14 @@ def elu(features: TensorLike, name: str | None = None) -> Tensor:
 
 
 @_forward("Elu", monotonic=1)
+@blockwise.costing(2)
 def _elu(cx: Context, x: Array) -> Array:
-    return blend(cx, x < 0, cx.xp.expm1(x), x)
+    return blend(cx, x < 0, _exp_less_one(cx, x), x)
+
+
+def _exp_less_one(cx: Context, x: Array) -> Array:
+    """TensorFlow too subtracts, which NumPy does seven times as quickly as `expm1`."""
+    return cx.xp.exp(x) - 1 if x.dtype == np.float32 else cx.xp.expm1(x)
 
 
 @_backward("EluGrad")
@@ -110,9 +124,10 @@ def selu(features: TensorLike, name: str | None = None) -> Tensor:
 
 
 @_forward("Selu", monotonic=1)
+@blockwise.costing(2)
 def _selu(cx: Context, x: Array) -> Array:
     number = x.dtype.type
-    return blend(cx, x < 0, cx.xp.expm1(x) * number(_SELU_FLOOR), x * number(_SELU_SCALE))
+    return blend(cx, x < 0, _exp_less_one(cx, x) * number(_SELU_FLOOR), x * number(_SELU_SCALE))
 
 
 @_backward("SeluGrad")
@@ -127,8 +142,9 @@ def softplus(features: TensorLike, name: str | None = None) -> Tensor:
 
 
 @_forward("Softplus", monotonic=1)
+@blockwise.costing(5)
 def _softplus(cx: Context, x: Array) -> Array:
-    return _relu(cx, x) + cx.xp.log1p(cx.xp.exp(-abs(x)))
+    return _relu(cx, x) + inline(cx, "Log1p", cx.xp.exp(-abs(x)))
 
 
 @_backward("SoftplusGrad")

@@ -1,4 +1,4 @@
-"""Making dense axes ragged."""
+"""Making dense axes ragged, and ragged ones dense."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from jflow.graph import raw
 from jflow.graph.conversion import convert
 from jflow.graph.dtypes import DType
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.arrays.filling import zeros
 from jflow.ops.arrays.measuring import as_type
 from jflow.ops.ragged import partitions
 from jflow.ops.ragged.partitions import length_of, up_to
@@ -72,3 +73,22 @@ def _cut(x: Tensor, lengths: TensorLike, dtype: DType) -> RaggedTensor:
     starts = up_to(length_of(x, dtype)) * width
     values = raw.GatherV2(_merged(x), partitions.ranges(starts, lengths), 0)
     return RaggedTensor.from_row_lengths(values, lengths, validate=False)
+
+
+def to_tensor(x: RaggedTensor, default_value: TensorLike) -> Tensor:
+    values, dtype = x.values, x.row_splits.dtype
+    if isinstance(values, RaggedTensor):
+        values = values.to_tensor(default_value)
+    row = raw.Shape(values)[1:]
+    if default_value is None:
+        padding = zeros(row, x.dtype)
+    else:
+        padding = convert(default_value, x.dtype, "default_value")
+        if x.flat_values.shape.ndims is not None:
+            padding.shape.with_rank_at_most(x.flat_values.shape.ndims - 1)
+        padding = raw.BroadcastTo(padding, row)
+    padding.set_shape(values.shape[1:])
+    columns = up_to(partitions.largest(x.row_lengths()))  # type: ignore[arg-type]
+    places = x.row_starts()[:, None] + columns
+    places = raw.SelectV2(places < x.row_limits()[:, None], places, length_of(values, dtype))
+    return raw.GatherV2(raw.ConcatV2([values, padding[None]], 0), places, 0)

@@ -32,6 +32,13 @@ def _splits_of(lengths: Array) -> Array:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
+def _runs(starts: Array, lengths: Array, splits: Array) -> Array:
+    """Count up from each start, for its length."""
+    values = (starts - splits[:-1]).astype(starts.dtype, copy=False).repeat(lengths)
+    values += np.arange(len(values), dtype=starts.dtype)
+    return values
+
+
 def _check_splits(cx: Context, nested_splits: Sequence[Array], values: Array) -> None:
     cx.require(values.ndim > 0, "needs values of rank 1 or more.")
     counts = [*(len(splits) - 1 for splits in nested_splits[1:]), len(values)]
@@ -56,8 +63,11 @@ def _range(cx: Context, *bounds: Array) -> list[Array]:
     steps = np.ceil((limits - starts) / deltas)
     cx.require(np.isfinite(steps), "needs finite starts and limits.")
     lengths = np.maximum(steps, 0).astype(np.int64)
+    splits = _splits_of(lengths)
+    if starts.dtype.kind == "i" and (deltas == 1).all():
+        return [splits, _runs(starts, lengths, splits)]
     places = places_in_runs(lengths).astype(starts.dtype)
-    return [_splits_of(lengths), starts.repeat(lengths) + places * deltas.repeat(lengths)]
+    return [splits, starts.repeat(lengths) + places * deltas.repeat(lengths)]
 
 
 def _rows_at(parts: Parts, rows: Array) -> Parts:
@@ -66,8 +76,8 @@ def _rows_at(parts: Parts, rows: Array) -> Parts:
         starts = splits[rows]
         lengths = splits[rows + 1] - starts
         found.append(_splits_of(lengths))
-        rows = starts.repeat(lengths) + places_in_runs(lengths)
-    return found, parts[1][rows]
+        rows = _runs(starts, lengths, found[-1])
+    return found, parts[1].take(rows, 0)
 
 
 def _uniform(shape: Sequence[int]) -> list[Array]:
@@ -103,12 +113,14 @@ def _gather_gradient(op: Operation, *grads: Tensor) -> list[IndexedSlices | None
     return [*[None] * len(nested_splits), found, None]
 
 
-def _coordinates(nested_splits: Sequence[Array]) -> tuple[Array, list[int]]:
-    """Give the place of each flat value on the outer axes, and the bounding sizes of those."""
+def _coordinates(nested_splits: Sequence[Array]) -> tuple[list[Array], list[int]]:
+    """Give the places of the flat values on each outer axis, and the bounding sizes of those."""
     sizes = [len(nested_splits[0]) - 1]
-    places = np.arange(sizes[0])[:, None]
-    for lengths in map(np.diff, nested_splits):
-        places = np.column_stack([places.repeat(lengths, 0), places_in_runs(lengths)])
+    places = [np.arange(sizes[0])]
+    for splits in nested_splits:
+        lengths = splits[1:] - splits[:-1]
+        along = _runs(np.zeros(len(lengths), np.int64), lengths, splits)
+        places = [*(column.repeat(lengths) for column in places), along]
         sizes.append(lengths.max(initial=0))
     return places, sizes
 
@@ -123,8 +135,12 @@ def _sparse_shapes(splits: list[Operand], values: Operand) -> list[Shape]:
 def _to_sparse(cx: Context, splits: list[Array], values: Array) -> list[Array]:
     _check_splits(cx, splits, values)
     outer, sizes = _coordinates(splits)
-    inner = np.argwhere(np.ones(values.shape, bool))
-    indices = np.column_stack([outer[inner[:, 0]], inner[:, 1:]])
+    indices = np.empty((*values.shape, len(outer) + values.ndim - 1), np.int64)
+    inner = np.indices(values.shape[1:], sparse=True)
+    columns = [*(column.reshape(-1, *[1] * len(inner)) for column in outer), *inner]
+    for axis, column in enumerate(columns):
+        indices[..., axis] = column
+    indices = indices.reshape(values.size, len(columns))
     return [indices, values.flatten(), np.array([*sizes, *values.shape[1:]])]
 
 
@@ -176,8 +192,10 @@ def _to_tensor(
     cx.require(fits, f"needs its shape and default value to fit values of shape {values.shape}.")
     dense = np.empty(wanted, values.dtype)
     dense[...] = default
-    is_kept = (places < wanted[: len(sizes)]).all(1)
-    dense[tuple(places[is_kept].T)] = values[is_kept]
+    if (wanted < bounds).any():
+        is_kept = np.all([column < size for column, size in zip(places, wanted)], 0)
+        places, values = [column[is_kept] for column in places], values[is_kept]
+    dense[tuple(places)] = values
     return dense
 
 

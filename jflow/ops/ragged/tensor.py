@@ -19,7 +19,6 @@ from jflow.graph.shapes import TensorShape
 from jflow.graph.specs import TypeSpec
 from jflow.graph.static import constant_value
 from jflow.graph.tensor import Tensor, TensorLike
-from jflow.ops.arrays.filling import zeros
 from jflow.ops.arrays.measuring import as_type
 from jflow.ops.host.assertions import assert_equal, assert_less, assert_non_negative
 from jflow.ops.ragged import partitions
@@ -331,25 +330,10 @@ class RaggedTensor(ValuesComposite):
 
     def to_tensor(self, default_value: TensorLike = None, name: str | None = None) -> Tensor:
         """Pad every row to the length of the longest, with `default_value` or zeros."""
+        from jflow.ops.ragged import dense
+
         with name_scope(name, "RaggedToTensor", [self.row_splits]):
-            values, dtype = self.values, self.row_splits.dtype
-            if isinstance(values, RaggedTensor):
-                values = values.to_tensor(default_value)
-            row = raw.Shape(values)[1:]
-            if default_value is None:
-                padding = zeros(row, self.dtype)
-            else:
-                padding = convert(default_value, self.dtype, "default_value")
-                if self.flat_values.shape.ndims is not None:
-                    padding.shape.with_rank_at_most(self.flat_values.shape.ndims - 1)
-                padding = raw.BroadcastTo(padding, row)
-            padding.set_shape(values.shape[1:])
-            columns = up_to(partitions.largest(self.row_lengths()))  # type: ignore[arg-type]
-            places = self.row_starts()[:, None] + columns
-            places = raw.SelectV2(
-                places < self.row_limits()[:, None], places, length_of(values, dtype)
-            )
-            return raw.GatherV2(raw.ConcatV2([values, padding[None]], 0), places, 0)
+            return dense.to_tensor(self, default_value)
 
     @classmethod
     def from_sparse(

@@ -20,6 +20,7 @@ from jflow.graph.operation import Operation
 from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import TensorLike
+from jflow.ops.arrays.stable_order import stable_order
 from jflow.ops.control.kernel_loops import repeat
 from jflow.ops.random import deviates, seeds, streams
 from jflow.ops.random.seeds import random_kernel
@@ -161,7 +162,8 @@ def _distinct(stream: Stream, draw: Callable[[Array], Array], count: int) -> tup
     def extend(rounds: int, found: Array, last: Array) -> tuple[Any, ...]:
         # An empty place in `found` holds -1, and so does the pool's end.
         pool = xp.concatenate([found, draw(stream.attempt(rounds, 2 * batch)), np.array([-1])])
-        order = xp.argsort(pool, stable=True).astype(np.int32)
+        order = xp.argsort(pool, stable=True) if stream.cx.traced else stable_order(pool + 1)
+        order = order.astype(np.int32)
         ranked = pool[order]
         firsts = xp.sort(xp.where(ranked[1:] != ranked[:-1], order[1:], end))[:count]
         return rounds + 1, pool[firsts], firsts[-1]
@@ -252,6 +254,27 @@ class _Tally:
     def __init__(self, size: int) -> None:
         self.counts = np.ones(size)
         self.lock = threading.Lock()
+        # Running totals take a pass over every class, so the latest classes wait in a list.
+        self._totals, self._latest = self.counts.cumsum(), np.zeros(0, np.int64)
+
+    def add(self, classes: np.ndarray) -> None:
+        np.add.at(self.counts, classes, 1.0)
+        self._latest = np.append(self._latest, classes)
+        if len(self._latest) > len(self.counts) // 8:
+            self._totals, self._latest = self.counts.cumsum(), self._latest[:0]
+
+    def draw(self, words: Array) -> Array:
+        targets = deviates.unit_interval(words, np.float64) * self._total()
+        classes = self._totals.searchsorted(targets, "right").astype(np.int64)
+        is_late = classes == len(self.counts)
+        classes[is_late] = self._latest[(targets[is_late] - self._totals[-1]).astype(np.int64)]
+        return classes
+
+    def probability(self, classes: Array) -> Array:
+        return self.counts[classes] / self._total()
+
+    def _total(self) -> float:
+        return self._totals[-1] + len(self._latest)
 
 
 _LEARNED = "LearnedUnigramCandidateSampler", "ThreadUnsafeUnigramCandidateSampler"
@@ -264,9 +287,8 @@ def _learned_unigram(cx: Context, state: Ref, true_classes: Array, *, op: Operat
     cx.require(inside, lambda: f"got class {true_classes[~inside][0]}, outside [0, {size}).")
     tally = cx.resource(op, functools.partial(_Tally, size))
     with tally.lock:
-        distribution = _tabulated(cx, tally.counts, tally.counts.cumsum())
-        results = _sample(cx, state, true_classes, op, distribution)
-        np.add.at(tally.counts, true_classes, 1)
+        results = _sample(cx, state, true_classes, op, (tally.draw, tally.probability))
+        tally.add(true_classes.ravel())
     return results
 
 

@@ -10,18 +10,21 @@ from jflow.graph import dtypes, errors, raw, shape_rules
 from jflow.graph.context import Array, Context, Ref
 from jflow.graph.conversion import convert
 from jflow.graph.dtypes import DType
-from jflow.graph.registry import kernel, no_gradient
+from jflow.graph.registry import inline, kernel, no_gradient
 from jflow.graph.scopes import control_dependencies, name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays import measuring, sorting
+from jflow.ops.arrays.stable_order import stable_order
 from jflow.ops.control.kernel_loops import repeat
 from jflow.ops.random import deviates, distributions, seeds, streams
 from jflow.ops.random.seeds import random_kernel
 from jflow.ops.random.streams import Stream
+from jflow.platform.loops import loop
 
 # Up to this many samples a row, comparing each with every class beats a binary search.
 _FEW_SAMPLES = 16
+_MOST_TRANSPOSED, _LEAST_TRANSPOSED_ROWS = 32, 256
 
 no_gradient("Multinomial", "StatelessMultinomial")
 
@@ -103,10 +106,20 @@ def _pick(stream: Stream, logits: Array, count: int) -> Array:
     xp, (rows, classes) = stream.cx.xp, logits.shape
     if not classes:
         raise errors.invalid("needs at least one class, but the logits have no columns.")
-    logits = logits.astype(np.float64)
+    # NumPy would start a loop for each of many short rows.
+    axis = int(stream.cx.traced or classes > _MOST_TRANSPOSED or rows < _LEAST_TRANSPOSED_ROWS)
+    logits = logits.astype(np.float64) if axis else logits.T.astype(np.float64, order="C")
     finite = xp.isfinite(logits)
-    top = xp.where(finite, logits, -np.inf).max(1, keepdims=True)
-    cdf = xp.where(finite, xp.exp(logits - top), 0).cumsum(1)
+    if stream.cx.traced or not finite.all():
+        top = xp.where(finite, logits, -np.inf).max(axis, keepdims=True)
+        masses = xp.where(finite, xp.exp(logits - top), 0)
+    else:
+        logits -= logits.max(axis, keepdims=True)
+        masses = np.exp(logits, out=logits)
+    if axis:
+        cdf = masses.cumsum(1)
+    else:
+        cdf = inline(stream.cx, "Cumsum", masses, np.int32(0), exclusive=False, reverse=False).T
     targets = deviates.uniform(stream, (rows, count), np.float64) * cdf[:, -1:]
     if count <= _FEW_SAMPLES or not rows:
         return (cdf[:, None, :] <= targets[:, :, None]).sum(2)
@@ -128,8 +141,9 @@ def _shuffle(cx: Context, state: Ref, value: Array) -> Array:
         order = _fisher_yates(cx, stream.words(0, count - 1))
     else:
         # The hash is a bijection, so no two keys tie.
-        order = cx.xp.argsort(stream.words(0, count))
-    return cx.xp.asarray(value)[order]
+        keys = stream.words(0, count)
+        order = cx.xp.argsort(keys) if cx.traced else stable_order(keys)
+    return cx.xp.take(value, order, 0, mode="clip")
 
 
 def _fisher_yates(cx: Context, words: Array) -> Array:
@@ -143,10 +157,15 @@ def _fisher_yates(cx: Context, words: Array) -> Array:
             return i + 1, order.at[pair].set(order[pair[::-1]])
 
         return repeat(cx, lambda i, _: i < count - 1, swap, 0, cx.xp.arange(count))[1]
-    order = list(range(count))
-    for i, j in enumerate(partners.tolist()):
-        order[i], order[j] = order[j], order[i]
+    order = np.arange(count)
+    _swap_in_turn(order, partners)
     return order
+
+
+@loop(steps=lambda order, partners: len(order) // 4)
+def _swap_in_turn(order: np.ndarray, partners: np.ndarray) -> None:
+    for at, partner in enumerate(partners):
+        order[at], order[partner] = order[partner], order[at]
 
 
 def random_crop(

@@ -29,6 +29,10 @@ from jflow.ops.random.seeds import random_kernel
 _LARGE_RATE = 10
 # Below that rate, a larger count has a probability under 1e-18.
 _COUNTS = np.arange(50.0)
+# From so many samples, NumPy leaves out those that are done.
+_LEAST_THINNED = 256
+
+_Proposal = Callable[..., tuple[Array, Array]]
 
 
 def _samples_shape(shape: Operand, parameter: Operand) -> Shape:
@@ -38,19 +42,31 @@ def _samples_shape(shape: Operand, parameter: Operand) -> Shape:
 
 
 def _until_accepted(
-    cx: Context, state: Ref, shape: tuple[int, ...], uniforms: int, propose: Callable[..., Any]
+    cx: Context, state: Ref, shape: Array, parameter: Array, uniforms: int, propose: _Proposal
 ) -> Array:
-    """Call `propose` on arrays of fresh uniform numbers, keeping each element's first success."""
-    xp, size = cx.xp, math.prod(shape)
+    """Call `propose` on the parameter and fresh uniform numbers, and keep each first success."""
+    xp, sizes = cx.xp, (*shape.tolist(), *parameter.shape)
+    size = math.prod(sizes)
     stream = streams.advance(cx, state, distributions.BLOCKS_EACH * size)
 
-    def attempt(number: int, pending: Array, values: Array) -> tuple[Any, ...]:
+    def attempt(number: int, pending: Array, values: Array) -> tuple[int, Array, Array]:
         u = deviates.unit_interval(stream.attempt(number, 2 * uniforms * size), np.float64)
-        candidates, accepted = propose(*u.reshape(uniforms, *shape))
+        candidates, accepted = propose(parameter, *u.reshape(uniforms, *sizes))
         return number + 1, pending & ~accepted, xp.where(pending, candidates, values)
 
-    start = 0, xp.ones(shape, bool), xp.zeros(shape, np.float64)
-    return repeat(cx, lambda _, pending, __: pending.any(), attempt, *start)[2]
+    start = 0, xp.ones(sizes, bool), xp.zeros(sizes, np.float64)
+    if cx.traced or size < _LEAST_THINNED:
+        return repeat(cx, lambda _, pending, __: pending.any(), attempt, *start)[2]
+    number, pending, values = attempt(*start)
+    places, parameters = np.flatnonzero(pending), np.broadcast_to(parameter, sizes).flat
+    while places.size:
+        pairs = 2 * np.add.outer(np.arange(uniforms) * size, places)
+        wanted = np.stack([pairs, pairs + 1], -1).ravel()
+        words = stream.attempt(number, 2 * uniforms * size, wanted)
+        u = deviates.unit_interval(words, np.float64).reshape(pairs.shape)
+        values.flat[places], accepted = propose(parameters[places], *u)
+        number, places = number + 1, places[~accepted]
+    return values
 
 
 def random_gamma(
@@ -72,18 +88,23 @@ def random_gamma(
 @random_kernel("RandomGamma", shape=_samples_shape, concrete=["shape"])
 def _gamma(cx: Context, state: Ref, shape: Array, alpha: Array) -> Array:
     """Marsaglia and Tsang, "A Simple Method for Generating Gamma Variables" (2000)."""
-    xp, a = cx.xp, alpha.astype(np.float64)
-    d = xp.where(a < 1, a + 1, a) - 1 / 3
+    xp = cx.xp
 
-    def propose(radius: Array, angle: Array, test: Array, boost: Array) -> tuple[Array, Array]:
+    def propose(
+        a: Array, radius: Array, angle: Array, test: Array, boost: Array
+    ) -> tuple[Array, Array]:
+        d = xp.where(a < 1, a + 1, a) - 1 / 3
         x = xp.sqrt(-2 * xp.log1p(-radius)) * xp.cos(2 * math.pi * angle)
-        v = (1 + x / xp.sqrt(9 * d)) ** 3
+        root = 1 + x / xp.sqrt(9 * d)
+        v = root * root * root
         # A NaN, which a bad alpha gives, fails both comparisons and so ends the loop.
         rejected = (v <= 0) | (xp.log(test) >= x * x / 2 + d * (1 - v + xp.log(v)))
-        return d * v * xp.where(a < 1, boost ** (1 / a), 1), ~rejected
+        if cx.traced or (a < 1).any():
+            return d * v * xp.where(a < 1, boost ** (1 / a), 1), ~rejected
+        return d * v, ~rejected
 
-    sizes = (*shape.tolist(), *alpha.shape)
-    return _until_accepted(cx, state, sizes, 4, propose).astype(alpha.dtype)
+    samples = _until_accepted(cx, state, shape, alpha.astype(np.float64), 4, propose)
+    return samples.astype(alpha.dtype)
 
 
 @gradient("RandomGamma")
@@ -133,21 +154,39 @@ no_gradient("RandomPoisson", "RandomPoissonV2")
 @random_kernel("RandomPoisson", "RandomPoissonV2", shape=_samples_shape, concrete=["shape"])
 def _poisson(cx: Context, state: Ref, shape: Array, rate: Array, *, dtype: DType) -> Array:
     """Small rates invert the CDF. Large ones use the transformed rejection of Hörmann (1993)."""
-    xp, gammaln = cx.xp, special_functions(cx).gammaln
-    rate = xp.maximum(rate.astype(np.float64), 0)
-    log_rate, small = xp.log(xp.maximum(rate, 1e-300)), rate < _LARGE_RATE
-    cdf = xp.exp(_COUNTS * log_rate[..., None] - rate[..., None] - gammaln(_COUNTS + 1)).cumsum(-1)
-    b = 0.931 + 2.53 * xp.sqrt(rate)
-    a = 0.02483 * b - 0.059
-    height = 1.1239 + 1.1328 / (b - 3.4)
+    xp = cx.xp
 
-    def propose(u: Array, v: Array) -> tuple[Array, Array]:
-        margin = 0.5 - abs(u - 0.5)
+    def propose(rate: Array, u: Array, v: Array) -> tuple[Array, Array]:
+        small = rate < _LARGE_RATE
+        has_small = cx.traced or small.any()
+        counts = _poisson_quantile(cx, rate, xp.where(small, u, -1)) if has_small else 0
+        if not cx.traced and small.all():
+            return counts, xp.ones(u.shape, bool)
+        b = 0.931 + 2.53 * xp.sqrt(rate)
+        a, margin = 0.02483 * b - 0.059, 0.5 - abs(u - 0.5)
         k = xp.floor((2 * a / margin + b) * (u - 0.5) + rate + 0.43)
-        hat = xp.log(v * height / (a / (margin * margin) + b))
+        hat = xp.log(v * (1.1239 + 1.1328 / (b - 3.4)) / (a / (margin * margin) + b))
         squeezed = (margin >= 0.07) & (v <= 0.9277 - 3.6224 / (b - 2))
-        rejected = ~squeezed & ((k < 0) | (hat > k * log_rate - rate - gammaln(k + 1)))
-        return xp.where(small, (cdf <= u[..., None]).sum(-1), k), small | ~rejected
+        log_mass = k * xp.log(rate) - rate - special_functions(cx).gammaln(k + 1)
+        rejected = ~squeezed & ((k < 0) | (hat > log_mass))
+        return xp.where(small, counts, k), small | ~rejected
 
-    sizes = (*shape.tolist(), *rate.shape)
-    return _until_accepted(cx, state, sizes, 2, propose).astype(dtype._numpy)
+    rate = xp.maximum(rate.astype(np.float64), 0)
+    return _until_accepted(cx, state, shape, rate, 2, propose).astype(dtype._numpy)
+
+
+def _poisson_quantile(cx: Context, rate: Array, u: Array) -> Array:
+    """Count the values at which the CDF is at most `u`."""
+    xp = cx.xp
+    if cx.traced or u.size < _LEAST_THINNED:
+        ratios = xp.where(_COUNTS > 0, rate[..., None] / _COUNTS, xp.exp(-rate)[..., None])
+        return (ratios.cumprod(-1).cumsum(-1) <= u[..., None]).sum(-1)
+    counts, mass = np.zeros(u.shape, np.int8), np.exp(-rate)
+    cdf = mass.copy()
+    for k in _COUNTS[1:]:
+        if not (is_past := cdf <= u).any():
+            break
+        counts += is_past
+        mass *= rate / k
+        cdf += mass
+    return counts

@@ -28,6 +28,8 @@ _HALF = np.uint64(32)
 
 # NumPy makes a pass over memory for each step of a formula; this many words stay in the cache.
 _BLOCK_WORDS = 1 << 15
+_MOST_PACKED = 128
+_ROUNDS = 10
 
 
 class Stream(abc.ABC):
@@ -43,9 +45,15 @@ class Stream(abc.ABC):
     def words(self, start: Any, count: int) -> Array:
         """Return a new uint32 vector. `start` is a multiple of 4, and may be traced."""
 
-    def attempt(self, number: Any, count: int) -> Array:
-        """Return the words for one round of a loop that needs `count` in each."""
-        return self.words(number * (count + -count % 4), count)
+    def words_at(self, positions: np.ndarray) -> np.ndarray:
+        """Return the words at a vector of positions, which is not empty."""
+        start = positions.min() // 4 * 4
+        return self.words(start, positions.max() + 1 - start)[positions - start]
+
+    def attempt(self, number: Any, count: int, wanted: np.ndarray | None = None) -> Array:
+        """Return the words, or those `wanted`, for one round of a loop with `count` in each."""
+        start = number * (count + -count % 4)
+        return self.words(start, count) if wanted is None else self.words_at(start + wanted)
 
     def fill(
         self, shape: Any, dtype: Any, words_each: int, transform: Callable[[Array], Array]
@@ -88,6 +96,12 @@ class HashStream(Stream):
     def words(self, start: Any, count: int) -> Array:
         xp = self.cx.xp
         x = xp.arange(count, dtype=np.uint32) + (self._key[0] + xp.asarray(start).astype(np.uint32))
+        return self._hashed(x)
+
+    def words_at(self, positions: np.ndarray) -> np.ndarray:
+        return self._hashed(positions.astype(np.uint32) + self._key[0])
+
+    def _hashed(self, x: Array) -> Array:
         x *= np.uint32(0x9E3779B1)
         x ^= x >> 16
         x += self._key[1]
@@ -102,13 +116,11 @@ class PhiloxStream(Stream):
     """Philox-4x32-10, from Salmon et al., "Parallel Random Numbers: As Easy as 1, 2, 3" (2011)."""
 
     exact = True
-    _MULTIPLIERS = np.array([[0xD2511F53], [0xCD9E8D57]], np.uint64)
-    _KEY_STEP = np.array([[0x9E3779B9], [0xBB67AE85]], np.uint64)
 
     def __init__(self, cx: Context, key: Array, counter: Array) -> None:
         """`key` has two words and `counter` four, the least significant first."""
         super().__init__(cx)
-        self._key = key.astype(np.uint64).reshape(2, -1)
+        self._key = key.astype(np.uint64)
         words = counter.astype(np.uint64)
         self.position, self._high = words[0] | words[1] << _HALF, words[2] | words[3] << _HALF
 
@@ -119,20 +131,41 @@ class PhiloxStream(Stream):
 
     def blocks(self, offsets: Array) -> Array:
         """Return a row of four words for each offset from the counter."""
-        xp = self.cx.xp
-        counters = xp.stack(self.counter_at(offsets))
-        even, odd = counters & _LOW, counters >> _HALF
+        cx, counters = self.cx, self.counter_at(offsets)
+        if not cx.traced and len(offsets) <= _MOST_PACKED and self._key.ndim == 1:
+            return self._packed_blocks(*counters)
+        lanes = [lane for half in counters for lane in (half & _LOW, half >> _HALF)]
 
-        def scramble(rounds: int, even: Array, odd: Array, key: Array) -> tuple[Any, ...]:
-            product = (even * self._MULTIPLIERS)[::-1]
-            even = (product >> _HALF) ^ odd ^ key
-            return rounds + 1, even, product & _LOW, (key + self._KEY_STEP) & _LOW
+        def scramble(rounds: int, *state: Array) -> tuple[Array, ...]:
+            return rounds + 1, *_philox_round(*state, 0xFFFFFFFF, 1)
 
-        _, even, odd, _ = repeat(self.cx, lambda n, *_: n < 10, scramble, 0, even, odd, self._key)
-        return xp.stack([even[0], odd[0], even[1], odd[1]], 1).astype(np.uint32)
+        _, *lanes, _, _ = repeat(cx, lambda n, *_: n < _ROUNDS, scramble, 0, *lanes, *self._key)
+        return cx.xp.stack([lane.astype(np.uint32) for lane in lanes], 1)
+
+    def _packed_blocks(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """Hold each lane in one Python integer, with 64 bits a block, to spare NumPy's calls."""
+        count = len(low)
+        ones = int.from_bytes(b"\1\0\0\0\0\0\0\0" * count, "little")
+        mask = ones * 0xFFFFFFFF
+        packed = [int.from_bytes(half.tobytes(), "little") for half in (low, high)]
+        lanes = [half >> shift & mask for half in packed for shift in (0, 32)]
+        state = *lanes, *(word * ones for word in self._key.tolist())
+        for _ in range(_ROUNDS):
+            state = _philox_round(*state, mask, ones)
+        joined = b"".join(lane.to_bytes(8 * count, "little") for lane in state[:4])
+        return np.frombuffer(joined, "<u8").reshape(4, count).T.astype(np.uint32, order="C")
 
     def words(self, start: Any, count: int) -> Array:
         return self.blocks(start // 4 + self.cx.xp.arange(-(-count // 4))).ravel()[:count]
+
+
+def _philox_round(*state: Array) -> tuple[Array, ...]:
+    """Step four lanes and two words of the key. After them come a lane's mask and its unit."""
+    a, b, c, d, key, other_key, mask, one = state
+    left, right = a * 0xD2511F53, c * 0xCD9E8D57
+    lanes = (right >> 32 ^ b ^ key) & mask, right & mask, (left >> 32 ^ d ^ other_key) & mask
+    keys = (key + 0x9E3779B9 * one) & mask, (other_key + 0xBB67AE85 * one) & mask
+    return *lanes, left & mask, *keys
 
 
 class Runs(NamedTuple):
@@ -242,4 +275,6 @@ def stateless(cx: Context, seed: Array) -> Stream:
 
 def halves(cx: Context, wide: Array) -> Array:
     """Split 64-bit integers into words, the less significant first."""
+    if not cx.traced:
+        return np.array(wide, "<u8").reshape(-1).view("<u4")
     return cx.xp.stack([wide & _LOW, wide >> _HALF], -1).astype(np.uint32).ravel()

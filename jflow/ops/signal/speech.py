@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
 from jflow.graph import errors, raw, shape_rules
@@ -9,6 +11,7 @@ from jflow.graph.context import Array, Context
 from jflow.graph.registry import kernel
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.maths import blas
 from jflow.ops.signal.mel import MEL_CORNER, MEL_FACTOR
 
 _QUIETEST = 1e-12
@@ -49,12 +52,19 @@ def _spectrogram(
 ) -> Array:
     if window_size < 2 or stride < 1:
         raise errors.invalid("needs a window_size of 2 or more and a positive stride.")
-    offsets = np.arange(window_size)
     starts = np.arange(0, len(audio) - window_size + 1, stride)
-    window = (0.5 - 0.5 * np.cos(2 * np.pi * offsets / window_size)).astype(np.float32)
-    frames = audio.T[:, starts[:, None] + offsets] * window
+    if cx.traced or not starts.size:
+        frames = audio.T[:, starts[:, None] + np.arange(window_size)]
+    else:
+        frames = np.lib.stride_tricks.sliding_window_view(audio.T, window_size, 1)[:, ::stride]
+    frames = frames * _hann(window_size)
     magnitudes = abs(cx.xp.fft.rfft(frames, _fft_length(window_size))).astype(np.float32)
     return magnitudes * magnitudes if magnitude_squared else magnitudes
+
+
+@functools.lru_cache(16)
+def _hann(size: int) -> np.ndarray:
+    return (0.5 - 0.5 * np.cos(2 * np.pi * np.arange(size) / size)).astype(np.float32)
 
 
 def mfcc(
@@ -99,11 +109,18 @@ def _mfcc(
         raise errors.invalid(f"needs a dct_coefficient_count from 1 to its {count} filters.")
     band = lower_frequency_limit, upper_frequency_limit
     filters = _filterbank(spectrogram.shape[-1], int(sample_rate), *band, count)
-    energies = cx.xp.maximum(cx.xp.sqrt(spectrogram) @ filters, _QUIETEST)
-    angles = np.outer(np.arange(count) + 0.5, np.arange(dct_coefficient_count)) * np.pi / count
-    return cx.xp.log(energies) @ (np.sqrt(2 / count) * np.cos(angles)).astype(np.float32)
+    product = cx.xp.matmul if cx.traced else blas.product
+    energies = cx.xp.maximum(product(cx.xp.sqrt(spectrogram), filters), _QUIETEST)
+    return product(cx.xp.log(energies), _cosines(count, dct_coefficient_count))
 
 
+@functools.lru_cache(16)
+def _cosines(filters: int, coefficients: int) -> np.ndarray:
+    angles = np.outer(np.arange(filters) + 0.5, np.arange(coefficients)) * np.pi / filters
+    return (np.sqrt(2 / filters) * np.cos(angles)).astype(np.float32)
+
+
+@functools.lru_cache(16)
 def _filterbank(bins: int, rate: int, lower: float, upper: float, count: int) -> Array:
     if bins < 2 or rate <= 0 or not 0 <= lower < upper:
         raise errors.invalid(

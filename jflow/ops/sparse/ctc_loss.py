@@ -8,6 +8,7 @@ So the loss compiles without knowing the longest example, and spends nothing on 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,8 @@ from jflow.ops.sparse import coordinates
 _NEVER = -1e30
 # With dense labels TensorFlow lets a path start anywhere at this cost, so the loss is never inf.
 _LATE_START = math.log(5e-308)
+# For so few states, NumPy's time is that of its calls.
+_MOST_GATHERED = 384
 
 signatures.declare(
     "DenseCTCLoss | inputs: T, labels: int32, label_length: int32, sequence_length: int32, "
@@ -251,30 +254,42 @@ def _loss_and_gradient(
     stay, step = only(~is_label | merge), only(places >= 1)
     skip = only(is_label & (places >= 2) & ((symbols != xp.roll(symbols, 2)) | (not merge)))
 
-    def forward(alpha: Array, emission: Array, live: Array) -> tuple[Array, Array]:
-        sources = alpha + stay, _shift(cx, alpha, 1) + step, _shift(cx, alpha, 2) + skip
-        alpha = xp.where(live, _log_sum(cx, *sources) + emission, alpha)
-        return alpha, alpha
+    # Going backward is going forward through the mirrored chains, so one loop does both.
+    def both(forward: Array, backward: Array) -> Array:
+        return xp.concatenate([forward, xp.flip(backward)], -1)
 
-    def backward(beta: Array, emission: Array, live: Array) -> tuple[Array, Array]:
-        later = beta + emission
-        targets = later + stay, _shift(cx, later + step, -1), _shift(cx, later + skip, -2)
-        return xp.where(live, _log_sum(cx, *targets), beta), beta
+    costs = both(stay, stay), both(step, _shift(cx, step, -1)), both(skip, _shift(cx, skip, -2))
+    add_sources = _sources_adder(cx, costs)
 
-    live = xp.arange(frames)[:, None] < xp.asarray(lengths)[owners]
-    ending = only((remaining == 0) | (remaining == 1))
-    final, alphas = scan(cx, forward, only(places == 0, late_start), emissions, live)
-    _, betas = scan(cx, backward, ending, emissions[::-1], live[::-1])
+    def advance(paths: Array, emission: Array, live: Array) -> tuple[Array, Array]:
+        arriving = add_sources(paths)
+        return xp.where(live, arriving + emission, paths), arriving
+
+    size, live = len(owners), xp.arange(frames)[:, None] < xp.asarray(lengths)[owners]
+    start = both(only(places == 0, late_start), only(remaining == 0))
+    final, arrivals = scan(cx, advance, start, both(emissions, emissions), both(live, live))
+    passing = arrivals[:, :size] + emissions + xp.flip(arrivals[:, size:])
+    final = final[:size]
     likelihood = _log_sum(cx, final[last], (_shift(cx, final, 1) + step)[last])
     possible = likelihood > _NEVER / 2
-    shares = xp.exp(alphas + betas[::-1] - xp.where(possible, likelihood, 0)[owners]) * live
+    shares = xp.exp(xp.where(live, passing - xp.where(possible, likelihood, 0)[owners], _NEVER))
     cells = xp.arange(frames)[:, None] * (batch * classes) + columns
     expected = coordinates.sum_into(cx, logits.shape, cells.ravel(), shares.ravel())
     slopes = xp.exp(log_p) - expected
     return [x.astype(logits.dtype) for x in (xp.where(possible, -likelihood, np.inf), slopes)]
 
 
+def _sources_adder(cx: Context, costs: Sequence[Array]) -> Callable[[Array], Array]:
+    """Give a function that adds the paths into each state: from itself, and from the two before."""
+    if cx.traced or costs[0].size > _MOST_GATHERED:
+        return lambda x: _log_sum(cx, *(_shift(cx, x, n) + cost for n, cost in enumerate(costs)))
+    sources, stacked = np.arange(costs[0].size) - np.arange(3)[:, None], np.stack(costs)
+    return lambda x: np.logaddexp.reduce(x.take(sources, mode="clip") + stacked)
+
+
 def _shift(cx: Context, x: Array, count: int) -> Array:
+    if not count:
+        return x
     padding = np.full(abs(count), _NEVER, x.dtype)
     if count > 0:
         return cx.xp.concatenate([padding, x])[:-count]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from jflow.graph.context import Array, Context
 from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor
+from jflow.ops.arrays.appearances import numbered
 from jflow.ops.sparse import coordinates
 
 no_gradient("EditDistance")
@@ -54,7 +56,7 @@ def _codes(values: np.ndarray) -> np.ndarray:
     """Give equal values the same small number."""
     if values.dtype.kind in "iu" and values.min(initial=0) >= 0 and values.max(initial=0) < 2**32:
         return values
-    return np.unique(values, return_inverse=True)[1]
+    return numbered(values)[1]
 
 
 def _sequences(
@@ -64,8 +66,12 @@ def _sequences(
     owners = coordinates.flat_positions(cx, indices[:, :-1], batch)
     lengths = np.bincount(owners, minlength=math.prod(coordinates.known_sizes(batch)))
     ordered, ends = codes[np.argsort(owners, kind="stable")], lengths.cumsum().tolist()
-    # RapidFuzz reads bytes as they lie, and has to convert each element of a list.
-    joined = (
-        ordered.astype(np.uint8).tobytes() if ordered.max(initial=0) < 256 else ordered.tolist()
-    )
+    # RapidFuzz reads bytes and text as they lie, and has to convert each element of a list.
+    largest = ordered.max(initial=0)
+    if largest < 256:
+        joined = ordered.astype(np.uint8).tobytes()
+    elif largest <= sys.maxunicode:
+        joined = ordered.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    else:
+        joined = ordered.tolist()
     return [joined[start:end] for start, end in zip([0, *ends], ends)], lengths

@@ -15,11 +15,12 @@ from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor
 from jflow.ops.sparse import coordinates
 
+# Which members each operation keeps: those of neither set, of only a, of only b, and of both.
 _MEMBERSHIP = {
-    "a-b": lambda a, b: a & ~b,
-    "b-a": lambda a, b: b & ~a,
-    "intersection": lambda a, b: a & b,
-    "union": lambda a, b: a | b,
+    "a-b": np.array([False, True, False, False]),
+    "b-a": np.array([False, False, True, False]),
+    "intersection": np.array([False, False, False, True]),
+    "union": np.array([False, True, True, True]),
 }
 _OP_TYPES = "DenseToDenseSetOperation", "DenseToSparseSetOperation", "SparseToSparseSetOperation"
 
@@ -89,11 +90,35 @@ def _members(cx: Context, tensor: Any, validate: bool) -> tuple[list[int], Array
     return batch, coordinates.flat_positions(cx, indices[:, :-1], batch), values
 
 
-def _distinct_members(sets: Array, values: Array) -> tuple[Array, Array, Array]:
-    """Give the sorted (set, value) pairs without repeats, and where each input is among them."""
-    vocabulary, codes = np.unique(values, return_inverse=True)
-    pairs, places = coordinates.distinct_rows(np.stack([sets, codes], 1))
-    return pairs[:, 0], vocabulary[pairs[:, 1]], places
+def _distinct_members(sets: Array, values: Array, first: int = 0) -> tuple[Array, Array, Array]:
+    """Give the sorted (set, value) pairs without repeats, and where each comes from.
+
+    That is 1 if it is among the `first` inputs, 2 if among the rest, and 3 if both.
+    """
+    if not len(sets):
+        return sets, values, sets
+    if (last := int(sets.max())) >= max(len(sets), 1 << 30):
+        numbers, ranks = np.unique(sets, return_inverse=True)
+        ranks, members, sources = _distinct_members(ranks, values, first)
+        return numbers[ranks], members, sources
+    is_integer = values.dtype.kind in "iu"
+    low, high = (int(values.min()), int(values.max())) if is_integer else (0, 1 << 63)
+    bits, vocabulary = (high - low).bit_length(), None
+    if bits + last.bit_length() < 62:
+        codes = values.astype(np.int64) - low
+    else:
+        vocabulary, codes = np.unique(values, return_inverse=True)
+        bits = len(vocabulary).bit_length()
+    keys = (sets << bits | codes) << 1
+    keys[first:] += 1
+    keys.sort()
+    pairs, is_edge = keys >> 1, np.ones(len(keys) + 1, bool)
+    np.not_equal(pairs[1:], pairs[:-1], out=is_edge[1:-1])
+    edges = is_edge.nonzero()[0]
+    firsts, lasts = keys.take(edges[:-1]), keys.take(edges[1:] - 1)
+    codes = firsts >> 1 & (1 << bits) - 1
+    members = (codes + low).astype(values.dtype) if vocabulary is None else vocabulary[codes]
+    return firsts >> bits + 1, members, ~firsts & 1 | (lasts & 1) << 1
 
 
 @kernel(*_OP_TYPES, shape=_result_shapes, host=True)
@@ -105,12 +130,17 @@ def _combine(
         raise errors.invalid(f"needs equal shapes but for the last axis, not {batch} and {other}.")
     if set_operation not in _MEMBERSHIP:
         raise errors.invalid(f"has an unknown set_operation, '{set_operation}'.")
-    sets, values, places = _distinct_members(*map(np.concatenate, zip(a, b)))
-    present = (np.bincount(part, minlength=len(sets)) > 0 for part in np.split(places, [len(a[0])]))
-    kept = _MEMBERSHIP[set_operation](*present)
-    _, sizes = np.unique(sets[kept], return_counts=True)
-    indices = np.stack([*np.unravel_index(sets[kept], batch), coordinates.places_in_runs(sizes)], 1)
-    return [indices, values[kept], np.array([*batch, sizes.max(initial=0)], np.int64)]
+    sets, values = map(np.concatenate, zip(a, b))
+    sets, values, sources = _distinct_members(sets, values, len(a[0]))
+    kept = _MEMBERSHIP[set_operation].take(sources).nonzero()[0]
+    sets = sets.take(kept)
+    places = np.arange(len(sets))
+    is_first = sets != sets.take(places - 1)
+    places -= np.maximum.accumulate(places * is_first)
+    indices = np.empty((len(sets), len(batch) + 1), np.int64)
+    indices.T[:-1] = np.unravel_index(sets, batch) if len(batch) > 1 else sets
+    indices[:, -1] = places
+    return [indices, values[kept], np.array([*batch, places.max(initial=-1) + 1], np.int64)]
 
 
 def _sizes_shape(*sparse: Operand) -> Shape:
