@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time every family of ops and every reader, in each way of calling it, beside TensorFlow 1.15.
+"""Time every family of ops, every reader and the bookkeeping of a program, beside TensorFlow 1.15.
 
     python benchmarks/sweep.py --tf1 TF1_PYTHON [WORD ...]
 
@@ -19,35 +19,35 @@ import time
 import tracemalloc
 
 import numpy as np
+import sweep_bookkeeping
+import sweep_cases
 from peers import measurements
-from sweep_cases import FAMILIES
 from sweep_readers import readers
-from sweep_ways import WAYS
-
-SIZES = {"small": 16, "large": 16384}
+from sweep_ways import SIZES, WAYS
 
 
 def rows(tf, words):
     """Give the name, case, way and size of each row that the words select."""
-    for family in [*FAMILIES, readers]:
-        for name, case in family(tf).items():
+    families = {cases.__name__: cases(tf) for cases in [*sweep_cases.FAMILIES, readers]}
+    for family, cases in {**families, **sweep_bookkeeping.FAMILIES}.items():
+        for name, case in cases.items():
             for way, size in case.rows():
-                parts = [family.__name__, name, way, size]
+                parts = [family, name, way, size]
                 if all(any(fnmatch.filter(parts, one) for one in w.split(",")) for w in words):
                     yield "/".join(parts), case, way, SIZES[size]
 
 
 def seconds(call, clock, least):
-    """Give the time of a call: the median of three rounds, after two to warm up."""
+    """Give the time of a call: the median of three rounds after two, or less if it is slow."""
     call()
     rounds = []
-    for _ in range(5):
+    while len(rounds) < 5 and sum(rounds[1:]) < 5 * least:
         start, calls = clock(), 0
         while not calls or clock() - start < least / 5:
             call()
             calls += 1
         rounds.append((clock() - start) / calls)
-    return float(np.median(rounds[2:]))
+    return float(np.median(rounds[len(rounds) // 2 :]))
 
 
 def peak_bytes(call):
@@ -151,7 +151,7 @@ def main():
 
     if options.growth:
         # tracemalloc cannot see XLA's memory.
-        only = ["--growth", "large", "session,dataset"]
+        only = ["--growth", "large", "session,dataset,program"]
         print_growth(times(sys.executable, "jflow", *only, modes=[[]], JFLOW_TIER="interpret"))
     else:
         theirs = times(options.tf1, "tensorflow", "--keep", options.keep or "")

@@ -7,6 +7,7 @@ import tempfile
 import numpy as np
 
 BATCH = 16
+SIZES = {"small": 16, "large": 16384}
 
 Sparse = collections.namedtuple("Sparse", "indices values dense_shape")
 Ragged = collections.namedtuple("Ragged", "values row_splits")
@@ -106,6 +107,22 @@ class Reader:
         return lambda: next(iterator)
 
 
+class Chore:
+    """Something that a program does around its steps, with a small and a large size of its own."""
+
+    def __init__(self, build, small, large):
+        self._build, self._sizes = build, {"small": small, "large": large}
+
+    def rows(self):
+        return [("program", label) for label, size in self._sizes.items() if size]
+
+    def call(self, tf, size, stack):
+        root = stack.enter_context(tempfile.TemporaryDirectory())
+        factor = size // SIZES["large"]
+        own = factor * self._sizes["large"] if factor else self._sizes["small"]
+        return self._build(tf, lambda: tempfile.mkdtemp(dir=root), own)
+
+
 def _arrays(x):
     return list(x) if isinstance(x, (Sparse, Ragged)) else [x] * isinstance(x, np.ndarray)
 
@@ -180,4 +197,15 @@ def eagerly(tf, case, size, stack):
     return case.eager(tf, size, stack)
 
 
-WAYS = {"session": in_session, "dataset": in_dataset, "queue": in_queue_runner, "eager": eagerly}
+def in_program(tf, case, size, stack):
+    stack.enter_context(tf.Graph().as_default())
+    return case.call(tf, size, stack)
+
+
+WAYS = {
+    "program": in_program,
+    "session": in_session,
+    "dataset": in_dataset,
+    "queue": in_queue_runner,
+    "eager": eagerly,
+}
