@@ -63,6 +63,11 @@ def main():
         "by_row", lambda row: int(session.run(guess, {x: [row]})[0]), None, "BIGINT"
     )
 
+    zeros = pa.table({"guess": np.zeros(2048, int)})
+    database.create_function(
+        "nothing", lambda x: zeros[: len(x)], None, "BIGINT", type="arrow", null_handling="special"
+    )
+
     def query(function, table):
         text = f"SELECT label, {function}(x), count(*) FROM {table} GROUP BY ALL"
         matrix = np.zeros((CLASSES, CLASSES), int)
@@ -76,6 +81,7 @@ def main():
 
     ways = {
         "DuckDB, vectorised": lambda: query("vectorised", "examples"),
+        "DuckDB, a function without work": lambda: query("nothing", "examples"),
         "session.run on the arrays": lambda: confusion(labels, session.run(guess, {x: features})),
         "the export on the arrays": lambda: confusion(labels, np.asarray(model(features))),
         "the export in batches of 2,048": in_batches,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
 from collections.abc import Sequence
@@ -22,6 +23,11 @@ from jflow.platform.paths import as_path
 
 # Rows are padded to one of these counts, so that few shapes are compiled. DuckDB gives up to 2048.
 BATCH_SIZES = (32, 256, 1024, 2048)
+
+_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+# Arrow stores these as NumPy does. Its own conversions take longer than a small model.
+_ARROW_TYPES = {np.dtype(code): pa.from_numpy_dtype(np.dtype(code)) for code in "bBhHiIqQefd"}
+_NUMPY_DTYPES = {kind.id: dtype for dtype, kind in _ARROW_TYPES.items()}
 
 
 def as_exported(model: Any, inputs: Any, outputs: Any, options: dict[str, Any]) -> Any:
@@ -60,11 +66,17 @@ class RowFunction:
                     )
         self._batch_sizes = batch if isinstance(batch[0], int) else BATCH_SIZES
         self._fields = _field_names(exported.out_tree)
-        self._call = jax.jit(self._flat_call)
+        self._programs: dict[int, jax.stages.Compiled] = {}
+        self._takes_64_bits = any(array.dtype.itemsize > 4 for array in self._inputs)
         self.type = self._column([np.zeros((0, *a.shape[1:]), a.dtype) for a in self._outputs]).type
+        self._schema = pa.schema({"result": self.type})
 
     def empty_table(self) -> pa.Table:
-        return pa.table({"result": pa.nulls(0, self.type)})
+        return self._schema.empty_table()
+
+    def table(self, *columns: pa.ChunkedArray) -> pa.Table:
+        """DuckDB would make a table of a column, and more slowly."""
+        return pa.Table.from_arrays([self(*columns)], schema=self._schema)
 
     def _flat_call(self, *arrays: Any) -> list[Any]:
         arguments, keywords = self._exported.in_tree.unflatten(arrays)
@@ -76,15 +88,18 @@ class RowFunction:
                 f"{self._name}() takes {len(self._inputs)} arguments, not {len(columns)}."
             )
         columns = tuple(map(_whole, columns))
-        is_null = np.logical_or.reduce([_has_null(column) for column in columns])
-        if is_null.all():
-            return pa.nulls(len(is_null), self.type)
-        if is_null.any():
-            places = pa.array(np.cumsum(~is_null) - 1, mask=is_null)
-            return self(*(column.filter(~is_null) for column in columns)).take(places)
-        arrays = [self._array(number, column) for number, column in enumerate(columns)]
-        step = self._batch_sizes[-1]
-        batches = [[a[at : at + step] for a in arrays] for at in range(0, len(is_null), step)]
+        count, levels = len(columns[0]), list(map(_levels, columns))
+        if not count or any(level.null_count for each in levels for level in each):
+            is_null = np.logical_or.reduce([_has_null(column) for column in columns])
+            if is_null.all():
+                return pa.nulls(count, self.type)
+            if is_null.any():
+                places = pa.array(np.cumsum(~is_null) - 1, mask=is_null)
+                return self(*(column.filter(~is_null) for column in columns)).take(places)
+        arrays = [self._array(number, each) for number, each in enumerate(levels)]
+        if count <= (step := self._batch_sizes[-1]):
+            return self._column(self._run(arrays))
+        batches = [[a[at : at + step] for a in arrays] for at in range(0, count, step)]
         results = zip(*map(self._run, batches))
         return self._column([np.concatenate(parts) for parts in results])
 
@@ -93,30 +108,34 @@ class RowFunction:
         size = next(size for size in self._batch_sizes if size >= count)
         if size > count:
             arrays = [array.take(np.arange(size), 0, mode="clip") for array in arrays]
-        with x64.enabled():
-            return [np.asarray(result)[:count] for result in self._call(*arrays)]
+        if size not in self._programs:
+            with x64.enabled():
+                self._programs[size] = jax.jit(self._flat_call).lower(*arrays).compile()
+        with x64.enabled() if self._takes_64_bits else contextlib.nullcontext():
+            return [np.asarray(result)[:count] for result in self._programs[size](*arrays)]
 
-    def _array(self, number: int, column: pa.Array) -> np.ndarray:
+    def _array(self, number: int, levels: list[pa.Array]) -> np.ndarray:
         """Read a column whose rows are nested as the input's are, or are flat lists."""
         shape, dtype = self._inputs[number].shape[1:], self._inputs[number].dtype
-        values, found = column, []
-        while _is_list(values.type):
-            found.append(pc.min_max(pc.list_value_length(values)).as_py())
-            values = values.flatten()
-        wanted = f"{self._name}() needs argument {number + 1} to be {_describe(shape, dtype)}"
-        if not _is_number(values.type) or (shape and not found and math.prod(shape) != 1):
-            raise TypeError(f"{wanted}, but it is {column.type}. Cast it, or build a list: [a, b].")
-        lengths = [(sizes["min"], sizes["max"]) for sizes in found]
-        if found and lengths not in ([(n, n) for n in shape], [(math.prod(shape),) * 2]):
+        column, values = levels[0], levels[-1]
+
+        def wanted() -> str:
+            return f"{self._name}() needs argument {number + 1} to be {_describe(shape, dtype)}"
+
+        lengths = list(map(_length_range, levels[:-1]))
+        if not _is_number(values.type) or (shape and not lengths and math.prod(shape) != 1):
+            raise TypeError(
+                f"{wanted()}, but it is {column.type}. Cast it, or build a list: [a, b]."
+            )
+        if lengths and lengths not in ([(n, n) for n in shape], [(math.prod(shape),) * 2]):
             described = " by ".join(f"{m}" if m == n else f"{m} to {n}" for m, n in lengths)
-            raise ValueError(f"{wanted}, but its lists have lengths {described}.")
-        if pa.types.is_decimal(values.type):
-            values = values.cast(pa.float64())
-        numbers = values.to_numpy(zero_copy_only=False)
-        with np.errstate(all="ignore"):
-            array = numbers.astype(dtype, copy=False)
-        if dtype.kind in "biu" and array is not numbers and (array != numbers).any():
-            raise ValueError(f"{wanted}, but it holds {numbers[array != numbers][0]}.")
+            raise ValueError(f"{wanted()}, but its lists have lengths {described}.")
+        array = numbers = _to_numpy(values)
+        if numbers.dtype != dtype:
+            with np.errstate(all="ignore"):
+                array = numbers.astype(dtype)
+            if dtype.kind in "biu" and (array != numbers).any():
+                raise ValueError(f"{wanted()}, but it holds {numbers[array != numbers][0]}.")
         return array.reshape(len(column), *shape)
 
     def _column(self, results: list[np.ndarray]) -> pa.Array:
@@ -140,12 +159,50 @@ def _whole(column: Any) -> pa.Array:
 
 
 def _is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    return isinstance(kind, _LISTS)
+
+
+def _levels(column: pa.Array) -> list[pa.Array]:
+    """List a column, the items of its lists, the items of those, and so on."""
+    levels = [column]
+    while _is_list(kind := column.type):
+        # Arrow's `flatten` is slower, and gives up the GIL to the engine's other threads.
+        is_whole = isinstance(kind, pa.FixedSizeListType) and not column.null_count
+        if is_whole and len(values := column.values) == len(column) * kind.list_size:
+            levels.append(column := values)
+        else:
+            levels.append(column := column.flatten())
+    return levels
+
+
+def _length_range(lists: pa.Array) -> tuple[int | None, int | None]:
+    if not len(lists):
+        return None, None
+    if isinstance(kind := lists.type, pa.FixedSizeListType):
+        return kind.list_size, kind.list_size
+    offsets = _to_numpy(lists.offsets)
+    lengths = offsets[1:] - offsets[:-1]
+    return int(lengths.min()), int(lengths.max())
+
+
+def _to_numpy(values: pa.Array) -> np.ndarray:
+    if (dtype := _NUMPY_DTYPES.get(values.type.id)) is not None and len(values):
+        return np.frombuffer(
+            values.buffers()[1], dtype, len(values), values.offset * dtype.itemsize
+        )
+    if pa.types.is_decimal(values.type):
+        values = values.cast(pa.float64())
+    return values.to_numpy(zero_copy_only=False)
+
+
+def _from_numpy(array: np.ndarray) -> pa.Array:
+    if (kind := _ARROW_TYPES.get(array.dtype)) is None:
+        return pa.array(array)
+    return pa.Array.from_buffers(kind, len(array), [None, pa.py_buffer(array)], 0)
 
 
 def _is_number(kind: pa.DataType) -> bool:
-    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
-    return any(test(kind) for test in tests)
+    return kind.id in _NUMPY_DTYPES or pa.types.is_decimal(kind) or pa.types.is_boolean(kind)
 
 
 def _has_null(column: pa.Array) -> np.ndarray:
@@ -168,8 +225,8 @@ def _nested_lists(array: np.ndarray) -> pa.Array:
         raise TypeError("SQL has no complex numbers. Return tf.real and tf.imag of the output.")
     if array.dtype.kind not in "biu" and array.dtype.itemsize < 4:
         array = array.astype(np.float32)
-    column = pa.array(array.ravel())
+    column = _from_numpy(array.ravel())
     for axis in range(array.ndim - 1, 0, -1):
         offsets = np.arange(math.prod(array.shape[:axis]) + 1, dtype=np.int32) * array.shape[axis]
-        column = pa.ListArray.from_arrays(offsets, column)
+        column = pa.ListArray.from_arrays(_from_numpy(offsets), column)
     return column

@@ -32,7 +32,7 @@ def to_duckdb(
         connection.remove_function(name)
     connection.create_function(
         name,
-        lambda *columns: function(*columns),
+        lambda *columns: function.table(*columns),
         return_type=result_type,
         type="arrow",
         null_handling="special",
