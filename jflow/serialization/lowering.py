@@ -74,7 +74,7 @@ class Lowering:
         self._pairs: dict[Arm, tuple[Arm, Arm]] = {}
         self._counters: dict[Loop, _Counter] = {}
         self._exits: set[Operation] = set()
-        self._rules = {
+        rules = {
             "CondResult": self._merge,
             "LoopVariable": lambda op: self._frame(op._owner),
             "LoopResult": self._exit,
@@ -82,14 +82,14 @@ class Lowering:
             "LoopHistory": self._own_history,
         }
         if not any(op.type == "HistoryWrite" for op in ops):
-            self._rules["LoopHistory"] = lambda op: None
-            self._rules |= {"HistoryRead": self._pop, "HistoryConcat": self._concat}
+            rules["LoopHistory"] = lambda op: None
+            rules |= {"HistoryRead": self._pop, "HistoryConcat": self._concat}
         for op in ops:
-            if op._region is None and op.type not in self._rules:
+            if op._region is None and op.type not in rules:
                 self.nodes.append(Node.of(op))
             else:
                 with self._testing(op):
-                    self._rules.get(op.type, self._plain)(op)
+                    rules.get(op.type, self._plain)(op)
         for loop, frame in list(self._frames.items()):
             self._close(loop, frame)
 

@@ -175,9 +175,11 @@ class Node:
 
     def _check_signature(self) -> None:
         declared = signatures.signature(self.op)
+        total = 0
         for argument in (*declared.inputs, *declared.outputs):
             if argument.count_attr:
-                self.checked_count(self.attrs[argument.count_attr])
+                total += self.checked_count(self.attrs[argument.count_attr])
+                self.checked_count(total)
         for name, attribute in declared.attributes.items():
             choices = attribute.allowed if attribute.kind == "string" else None
             if choices and self.attrs[name] not in choices:

@@ -181,6 +181,13 @@ def test_arrays_of_many_blocks_in_any_order(tmp_path, monkeypatch, format_name):
         assert {k: a.tolist() for k, a in restored_by_orbax(tmp_path / DATA).items()} == expected
 
 
+def test_an_archive_of_more_members_than_16_bits_count(tmp_path, monkeypatch):
+    monkeypatch.setattr(plain_zip, "_MOST_MEMBERS", 3)
+    save(tmp_path / "model", "jflow", filled(1))
+    assert b"PK\6\6" in (tmp_path / DATA).read_bytes()
+    assert restored_by_orbax(tmp_path / DATA)["b"].tolist() == [1, 1]
+
+
 def test_a_reader_outlives_its_checkpoint(tmp_path):
     save(tmp_path / "model", "jflow", filled(1))
     reader = tf.train.NewCheckpointReader(tmp_path / "model")

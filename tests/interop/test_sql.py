@@ -125,3 +125,17 @@ def test_spark(monkeypatch):
         assert sorted(map(tuple, counts.collect())) == [(1, 24998), (2, 2)]
         with pytest.raises(PythonException, match="argument 1 to be a list of 2 float32"):
             spark.sql("SELECT best('a', 0)").collect()
+
+
+@pytest.mark.parametrize("size", [2, -1])
+def test_a_slice_of_a_column_gives_only_its_own_rows(size):
+    import pyarrow as pa
+
+    from jflow.interop import rows
+
+    x = tf.placeholder(tf.float64, [None, 2])
+    function = rows.RowFunction(tf.interop.export(tf.Session(), x, tf.reduce_sum(x, 1)), "total")
+    column = pa.array([[1, 2], [3, None], [5, 2**-40], [7, 8]], pa.list_(pa.float64(), size))
+    totals = [3, None, 5 + 2**-40, 15]
+    for start, stop in [(0, 4), (0, 1), (1, 3), (2, 4), (2, 2)]:
+        assert function(column[start:stop]).to_pylist() == totals[start:stop]
