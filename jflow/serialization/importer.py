@@ -17,7 +17,6 @@ from jflow.serialization.nodes import Node, Port, node_name
 from jflow.serialization.raising import Raising
 
 
-@collector.paused()
 def import_graph_def(
     graph_def: Any,
     input_map: Mapping[Any, Any] | None = None,
@@ -43,14 +42,15 @@ def import_graph_def(
         return_elements = list(return_elements)
         if not all(map(_is_text, return_elements)):
             raise TypeError("return_elements must be a list of names.")
-    library = Library(graph_def)
-    nodes = library.read(_without_new_defaults(graph_def, producer_op_list).node)
-    library.upgrade(nodes)
-    mapping = {_text(key): value for key, value in (input_map or {}).items()}
-    with name_scope(name, "import", list(mapping.values())) as prefix:
-        graph = get_default_graph()
-        start = graph.version
-        built = library.build(nodes, _bind(nodes, mapping), prefix)
+    with collector.paused():
+        library = Library(graph_def)
+        nodes = library.read(_without_new_defaults(graph_def, producer_op_list).node)
+        library.upgrade(nodes)
+        mapping = {_text(key): value for key, value in (input_map or {}).items()}
+        with name_scope(name, "import", list(mapping.values())) as prefix:
+            graph = get_default_graph()
+            start = graph.version
+            built = library.build(nodes, _bind(nodes, mapping), prefix)
     if missing := foreign.missing(graph.get_operations()[start:]):
         logging.warning(
             "jflow has no kernel for these ops of the imported graph: %s. Only a run that needs "

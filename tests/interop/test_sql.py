@@ -129,8 +129,6 @@ def test_spark(monkeypatch):
 
 @pytest.mark.parametrize("size", [2, -1])
 def test_a_slice_of_a_column_gives_only_its_own_rows(size):
-    import pyarrow as pa
-
     from jflow.interop import rows
 
     x = tf.placeholder(tf.float64, [None, 2])
