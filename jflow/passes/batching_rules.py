@@ -176,6 +176,15 @@ def _decode_characters(site: Site) -> Sequence[Array] | None:
     return [np.stack([np.zeros_like(counts), counts], 1), *(cut(x, counts) for x in results)]
 
 
+def _encode_characters(site: Site) -> Sequence[Array] | None:
+    points, splits = site.rows()
+    if any(bounds[0] or bounds[-1] != len(row) for row, bounds in zip(points, splits)):
+        return None
+    lengths = [bounds[1:] - bounds[:-1] for bounds in splits]
+    texts = site.call(np.concatenate(points), np.concatenate([[0], *lengths]).cumsum())
+    return [cut(texts[0], list(map(len, lengths)))]
+
+
 def _to_dense(site: Site) -> Sequence[Array] | None:
     """Lay vectors end to end, and fill them all at once."""
     indices, shapes, values, _ = site.rows()
@@ -226,7 +235,7 @@ _TABLE = [
     ("Slice", Rule(_slice)),
     ("Slice", Rule(_crop, [0, 1])),
     ("Assert", Rule(_assert, None)),
-    ("All Any ArgMax ArgMin Max Mean Min Prod Sum", Rule(_along_axes)),
+    ("All Any ArgMax ArgMin Max Mean Min Prod ReduceJoin Sum", Rule(_along_axes)),
     ("Pad PadV2", Rule(_pad)),
     ("Pack", Rule(_pack, None)),
     ("ConcatV2", Rule(_concat, None, lambda node: node.inputs[-1].constant is not None)),
@@ -238,6 +247,7 @@ _TABLE = [
     ("StringSplit StringSplitV2", Rule(_split)),
     ("Substr", Rule(_broadcast, None)),
     ("UnicodeDecode UnicodeDecodeWithOffsets", Rule(_decode_characters)),
+    ("UnicodeEncode", Rule(_encode_characters, None, takes_ragged=True)),
     ("SparseToDense", Rule(_to_dense, None, takes_ragged=True)),
     ("AddSparseToTensorsMap", Rule(_set_aside, None, takes_ragged=True)),
     ("SerializeSparse", Rule(_box_sparse, None, _is_boxing, takes_ragged=True)),

@@ -73,6 +73,12 @@ RAGGED = {
     "joins": lambda x: (tf.concat([[1], x, [2]], 0), tf.stack([x, x], 1) * [1, 2]),
     "padding": lambda x: tf.pad(x, [[0, 6 - tf.size(x)]]) + 1,
     "lookups": lambda x: (tf.gather(np.eye(10), x), tf.one_hot(x, 10), tf.as_string(x)),
+    "characters": lambda x: (
+        tf.strings.unicode_decode_with_offsets(tf.reduce_join(tf.as_string(x) + "é"), "UTF-8"),
+        tf.strings.unicode_encode(tf.stack([x * 500, x + 97]), "UTF-8"),
+        tf.strings.unicode_split(tf.as_string(x[0] * 99) + "é", "UTF-8"),
+        tf.substr(tf.as_string(x * 1000), tf.size(x) // 2, 2),
+    ),
     "made from sizes": lambda x: (tf.range(tf.size(x)), tf.ones(tf.shape(x)), tf.reduce_max(x)),
     "sparse": lambda x: tf.sparse_to_dense(tf.range(tf.size(x)) * 2, tf.shape(x) * 2, x, -1),
 }

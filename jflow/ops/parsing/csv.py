@@ -162,8 +162,8 @@ class Table:
         """Give a vector for each column. A blank line has the fields `blank`."""
         numbers = self.selected or range(len(self.types))
         width = numbers[-1] + 1
-        is_large = len(lines) > 1 and (len(lines) + _ROWS_PER_COLUMN) * (width + 4) >= _MANY_FIELDS
-        if is_large and (columns := self._regular_columns(lines, width)):
+        is_large = (len(lines) + _ROWS_PER_COLUMN) * (width + 4) >= _MANY_FIELDS
+        if lines and is_large and (columns := self._regular_columns(lines, width)):
             return columns
         rows = [split_fields(line, self.delimiter, self.has_quotes) or blank for line in lines]
         for index, row in enumerate(rows):
