@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ from jflow.ops.arrays.filling import blank
 
 MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 _BOUNDS = ("begin", "end", "strides")
+_mask_values = operator.itemgetter(*MASKS)
 
 
 class _Index(NamedTuple):
@@ -36,9 +37,9 @@ class _Index(NamedTuple):
 _UNKNOWN_RANGE = object()
 
 
-def _subscript(op: Operation, rank: int, begin: Any, end: Any, strides: Any) -> list[Any]:
+def _subscript(masks: Sequence[int], rank: int, begin: Any, end: Any, strides: Any) -> list[Any]:
     """Decode the masks into None for each new axis, and an entry for each axis of the input."""
-    open_begin, open_end, ellipsis, new_axis, shrink = (op._attrs[mask] for mask in MASKS)
+    open_begin, open_end, ellipsis, new_axis, shrink = masks
     if ellipsis & (ellipsis - 1):
         raise ValueError("can take only one ellipsis.")
     entries: list[Any] = []
@@ -83,7 +84,7 @@ def sliced_shape(
     bounds = (elements or [None] * length for elements in known)
     result: list[Any] = []
     axes = iter(enumerate(x.shape))
-    for entry in _subscript(op, x.rank, *bounds):
+    for entry in _subscript(_mask_values(op._attrs), x.rank, *bounds):
         axis, size = (None, 1) if entry is None else next(axes)
         if isinstance(entry, _Index):
             if None not in (size, entry.value) and not -size <= entry.value < size:
@@ -110,7 +111,7 @@ def _out_of_range(index: Any, axis: Any, shape: Shape) -> str:
 
 def concrete_bounds(op: Operation) -> list[str]:
     """Name the bounds that must be concrete, leaving out any that only holds integer indices."""
-    open_begin, open_end, ellipsis, new_axis, shrink = (op._attrs[mask] for mask in MASKS)
+    open_begin, open_end, ellipsis, new_axis, shrink = _mask_values(op._attrs)
     names = ["strides"]
     for name, tensor, is_open in zip(_BOUNDS, op.inputs[1:], (open_begin, open_end)):
         known = static.partial_value(tensor)
@@ -126,6 +127,9 @@ def numpy_key(cx: Context, op: Operation, shape: Shape, *bounds: Array) -> tuple
 
     Its integers are not negative. They are tracers where `concrete_bounds` allowed that.
     """
+    masks = _mask_values(op._attrs)
+    if not cx.traced:
+        return _known_key(masks, shape, *[tuple(bound.tolist()) for bound in bounds])
     lists: list[Any] = [
         bound.tolist() if is_concrete(bound) else static.partial_value(tensor)
         for bound, tensor in zip(bounds, op.inputs[1:])
@@ -133,8 +137,20 @@ def numpy_key(cx: Context, op: Operation, shape: Shape, *bounds: Array) -> tuple
     if not is_concrete(bounds[0]):
         shrink = op._attrs["shrink_axis_mask"]
         lists[0] = [bounds[0][at] if shrink >> at & 1 else n for at, n in enumerate(lists[0])]
+    return _key(cx, masks, shape, *lists)
+
+
+@functools.lru_cache(4096)
+def _known_key(masks: Sequence[int], shape: Shape, *bounds: Sequence[int]) -> tuple[Any, ...]:
+    """A loop takes the same slices on every run."""
+    return _key(Context(), masks, shape, *bounds)
+
+
+def _key(
+    cx: Context, masks: Sequence[int], shape: Shape, *bounds: Sequence[Any]
+) -> tuple[Any, ...]:
     key, axis = [], 0
-    for entry in _subscript(op, len(shape), *lists):
+    for entry in _subscript(masks, len(shape), *bounds):
         key.append(_checked(cx, entry.value, axis, shape) if isinstance(entry, _Index) else entry)
         axis += entry is not None
     return tuple(key)
