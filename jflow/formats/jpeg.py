@@ -33,6 +33,10 @@ _NO_LIBRARY = (
 )
 
 
+Pair = tuple[int, int]
+"""Across and down."""
+
+
 class Window(NamedTuple):
     top: int
     left: int
@@ -49,6 +53,14 @@ class Options(NamedTuple):
     recover: bool = False
 
 
+@functools.lru_cache(maxsize=64)
+def _factors(packed: bytes) -> tuple[Pair, ...]:
+    factors = tuple(divmod(both, 16) for both in packed)
+    if not all(1 <= factor <= 4 for pair in factors for factor in pair):
+        raise ValueError("its sampling factors are not from 1 to 4")
+    return factors
+
+
 class Header:
     """What comes before the first scan. A faulty one raises ValueError or `struct.error`."""
 
@@ -58,10 +70,10 @@ class Header:
         self._frame, self._tables, position = b"", [], 2
         has_jfif, transform = False, None
         while (found := _SEGMENT.search(data, position)) and found[1][0] != _START_OF_SCAN:
-            position = found.end() + max(int.from_bytes(found[2]) - 2, 0)
-            kind, start = found[1][0], found.end()
+            start = found.end()
+            kind, position = data[start - 3], start + max(int.from_bytes(found[2]) - 2, 0)
             if kind in _TABLES:
-                self._tables.append(data[found.start() : position])
+                self._tables.append(data[start - 4 : position])
             elif kind in _FRAMES and not self._frame:
                 self._frame = data[found.start() : position]
             elif kind < _JFIF:
@@ -75,12 +87,10 @@ class Header:
         self._scans = memoryview(data)[found.start() :]
         self.is_whole = data.rfind(_END, found.start()) > 0
         bits, self.height, self.width, count = _FRAME.unpack_from(self._frame, 4)
-        self.factors = [divmod(both, 16) for both in self._frame[11::3]]
+        self.factors = _factors(self._frame[11::3])
         """How many blocks across and down each component has in a unit."""
         if bits != 8 or count != len(self.factors) or not (self.height and self.width and count):
             raise ValueError("it has no pixels of 8 bits")
-        if not all(1 <= factor <= 4 for pair in self.factors for factor in pair):
-            raise ValueError("its sampling factors are not from 1 to 4")
         self.is_adobe = transform is not None
         self.has_chroma = bool(transform) if self.is_adobe else count == 3
         if count == 3 and (has_jfif or not self.is_adobe):
@@ -135,7 +145,8 @@ def decode(header: Header, channels: int, options: Options, window: Window | Non
     return jpeg_colour.mixed(planes, header.has_chroma, mode)[:, left - start : span]
 
 
-def _steps(factors: list[tuple[int, int]], ratio: int) -> list[tuple[int, int]]:
+@functools.lru_cache(maxsize=64)
+def _steps(factors: tuple[Pair, ...], ratio: int) -> tuple[Pair, ...]:
     """Say how many pixels across and down a sample of each component stands for.
 
     In a shrunken image, a subsampled component is shrunk less where that fits both axes.
@@ -149,10 +160,10 @@ def _steps(factors: list[tuple[int, int]], ratio: int) -> list[tuple[int, int]]:
         while spare > 1 and x % 2 == y % 2 == 0:
             x, y, spare = x // 2, y // 2, spare // 2
         steps.append((x, y))
-    return steps
+    return tuple(steps)
 
 
-def _is_smoothed(step: tuple[int, int], ratio: int, width: int, cropped_width: int) -> bool:
+def _is_smoothed(step: Pair, ratio: int, width: int, cropped_width: int) -> bool:
     is_wide = step[0] == 1 or (width > 4 and cropped_width > 2)
     return max(step) == 2 and ratio < _BLOCK and is_wide
 
@@ -161,7 +172,7 @@ def _samples(header: Header, height: int, options: Options) -> np.ndarray | None
     """Give the components as they are stored, with each sample repeated to the full size."""
     mode, rough = "RGB" if len(header.factors) == 3 else "CMYK", options._replace(smooth=False)
     samples = _libjpeg(header, height, mode, rough, smooths=True, converts=False)
-    if samples is not None or header.factors != [(2, 2), (1, 1), (1, 1)]:
+    if samples is not None or header.factors != ((2, 2), (1, 1), (1, 1)):
         return samples
     # At half the size, this chroma has a sample for each pixel, and so nothing to smooth.
     stream = header.stream(height, converts=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -35,6 +36,8 @@ _COLOURS = [
 
 Box = tuple[int, int, int, int]
 """Top, left, bottom and right, in pixels."""
+
+Range = tuple[np.float32, ...]
 
 
 def draw_bounding_boxes(
@@ -123,11 +126,11 @@ def _sampled_shapes(size: Operand, boxes: Operand, *_: Operand) -> list[Shape]:
     return [(3,), (3,), (1, 1, 4)]
 
 
-def _random_crop(draws: Draws, height: int, width: int, aspects: Any, areas: Any) -> Box | None:
+def _random_crop(draws: Draws, height: int, width: int, aspects: Range, areas: Range) -> Box | None:
     """Draw an aspect ratio, a size and a place. Rounding may leave no crop of a fitting area."""
     aspect = draws.float32() * (aspects[1] - aspects[0]) + aspects[0]
-    least, most = areas * width * height
-    rows, tallest = (round(math.sqrt(area / aspect)) for area in (least, most))
+    least, most = areas[0] * width * height, areas[1] * width * height
+    rows, tallest = round(math.sqrt(least / aspect)), round(math.sqrt(most / aspect))
     if round(tallest * aspect) > width:
         tallest = int((width + 0.5) / aspect)
     tallest = min(tallest, height)
@@ -143,24 +146,20 @@ def _random_crop(draws: Draws, height: int, width: int, aspects: Any, areas: Any
     return top, left, top + rows, left + columns
 
 
-def _covers(crop: Box, box: Box, fraction: float) -> Any:
+def _covers(crop: Box, box: Box, fraction: float) -> bool:
+    rows = min(crop[2], box[2]) - max(crop[0], box[0])
+    columns = min(crop[3], box[3]) - max(crop[1], box[1])
     area = max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
-    rows, columns = (min(crop[n + 2], box[n + 2]) - max(crop[n], box[n]) for n in (0, 1))
-    return area > 0 and np.float32(max(rows, 0) * max(columns, 0) / area) >= fraction
+    return area > 0 and float(np.float32(max(rows, 0) * max(columns, 0) / area)) >= fraction
 
 
-def _check_ranges(aspects: list[float], areas: list[float], covered: float, attempts: int) -> None:
-    problems = {
-        "aspect_ratio_range to be two positive numbers": len(aspects) != 2 or min(aspects) <= 0,
-        "area_range to be two numbers in (0, 1]": len(areas) != 2
-        or min(areas) <= 0
-        or max(areas) > 1,
-        "min_object_covered to be 0 or more": covered < 0,
-        "max_attempts to be positive": attempts < 1,
-    }
-    for need, is_broken in problems.items():
-        if is_broken:
-            raise errors.invalid(f"needs {need}.")
+@functools.lru_cache(maxsize=64)
+def _ranges(aspects: tuple[float, ...], areas: tuple[float, ...]) -> tuple[Range, Range]:
+    if len(aspects) != 2 or min(aspects) <= 0:
+        raise errors.invalid("needs aspect_ratio_range to be two positive numbers.")
+    if len(areas) != 2 or np.float32(min(areas)) <= 0 or np.float32(max(areas)) > 1:
+        raise errors.invalid("needs area_range to be two numbers in (0, 1].")
+    return tuple(map(np.float32, aspects)), tuple(map(np.float32, areas))
 
 
 @seeds.random_kernel(
@@ -170,19 +169,19 @@ def _sample_box(
     cx: Context, state: Ref, size: Array, boxes: Array, *coverage: Array, op: Operation
 ) -> list[Array]:
     attrs, (height, width, _) = op._attrs, size.tolist()
-    covered = coverage[0] if coverage else attrs["min_object_covered"]
-    aspects, areas = (
-        np.array(attrs[key], np.float32) for key in ("aspect_ratio_range", "area_range")
-    )
-    _check_ranges(aspects.tolist(), areas.tolist(), float(covered), attrs["max_attempts"])
+    covered = float(coverage[0] if coverage else np.float32(attrs["min_object_covered"]))
+    aspects, areas = _ranges(tuple(attrs["aspect_ratio_range"]), tuple(attrs["area_range"]))
+    cx.require(not covered < 0, "needs min_object_covered to be 0 or more.")
+    cx.require(attrs["max_attempts"] > 0, "needs max_attempts to be positive.")
     cx.require(min(height, width) > 0, "needs an image_size with some pixels.")
-    cx.require((boxes >= 0) & (boxes <= 1), "needs every box to lie in [0, 1]. Clip them first.")
+    are_inside = all(0 <= edge <= 1 for edge in boxes.ravel().tolist())
+    cx.require(are_inside, "needs every box to lie in [0, 1]. Clip them first.")
     cx.require(
         boxes.size or attrs["use_image_if_no_bounding_boxes"],
         "was given no boxes.\nPass use_image_if_no_bounding_boxes=True to crop such an image.",
     )
     scale, whole = np.array([height, width] * 2, np.float32), (0, 0, height, width)
-    objects = (boxes.reshape(-1, 4) * scale).astype(int).tolist() or [whole]
+    objects = (boxes.reshape(-1, 4) * scale).astype(int).tolist() if boxes.size else [whole]
     draws = Draws.of_run(cx, state, 4 * attrs["max_attempts"])
     crops = (
         _random_crop(draws, height, width, aspects, areas) for _ in range(attrs["max_attempts"])

@@ -90,7 +90,7 @@ def _resample_in_loop(
     hot: Loop[..., None], x: np.ndarray, rows: Taps, columns: Taps, result: np.ndarray
 ) -> np.ndarray:
     sources, weights = columns.by_output
-    images, lines = (y.reshape(*y.shape[:2], -1) for y in (operand(x), result))
+    images, lines = operand(x).reshape(*x.shape[:2], -1), result.reshape(*result.shape[:2], -1)
     tables = *rows.by_output, sources * np.uint32(x.shape[3]), weights
     lengths = [x.shape[3]] if hot is _lerp_rows else [x.shape[3], sources.shape[1]]
 
