@@ -81,6 +81,9 @@ def decode_jpeg(
 ) -> np.ndarray:
     if channels not in (0, 1, 3):
         raise errors.invalid(f"can decode a JPEG to 1 or 3 channels, not {channels}.")
+    pixels = None if window else jpeg.decode_flawless(data, channels, options, _check_size)
+    if pixels is not None:
+        return pixels
     with _reading("JPEG", data):
         header = jpeg.Header(data)
         channels = channels or min(len(header.factors), 3)

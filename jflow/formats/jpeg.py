@@ -11,6 +11,7 @@ import functools
 import re
 import struct
 from collections.abc import Callable
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -105,6 +106,24 @@ class Header:
         )
 
 
+def decode_flawless(
+    data: bytes, channels: int, options: Options, check_size: Callable[..., None]
+) -> np.ndarray | None:
+    """Decode a usual file whole, without reading its header in Python, or give None."""
+    if options.ratio > 1 or not (library := _simplejpeg()):
+        return None
+    try:
+        height, width, space, _ = library.decode_jpeg_header(data)
+        if space in ("CMYK", "YCCK"):
+            return None
+        channels = channels or (1 if space == "Gray" else 3)
+        check_size(height, width, channels)
+        mode = "RGB" if channels == 3 else "GRAY"
+        return library.decode_jpeg(data, mode, not options.accurate, not options.smooth)
+    except (ValueError, KeyError):
+        return None
+
+
 def decode(header: Header, channels: int, options: Options, window: Window | None) -> np.ndarray:
     """Give 1 or 3 channels, or the four inks of a file that has them."""
     if not (header.is_whole or options.recover):
@@ -189,12 +208,14 @@ def _libjpeg(
     """Give None if no library has these options. `smooths` says that the file needs smoothing."""
     stream, ratio = header.stream(height, converts), options.ratio
     # simplejpeg chooses its scale by the size of the result, which in a tiny image does not tell.
-    if (decode := _simplejpeg()) and (ratio == 1 or max(height, header.width) >= _BLOCK):
+    if (library := _simplejpeg()) and (ratio == 1 or max(height, header.width) >= _BLOCK):
         size = -(-height // ratio), -(-header.width // ratio)
         choices = "GRAY" if mode == "L" else mode, not options.accurate, not options.smooth
         pixels = np.empty((*size, len(mode)), np.uint8)
         try:
-            return decode(stream, *choices, *(size if ratio > 1 else ()), buffer=pixels)
+            return library.decode_jpeg(
+                stream, *choices, *(size if ratio > 1 else ()), buffer=pixels
+            )
         except ValueError as error:
             # A mere flaw, such as rows left over, is raised when all is done. `strict=False` would
             # also hide a failure that follows it. Unusual sampling factors are left to Pillow.
@@ -206,12 +227,12 @@ def _libjpeg(
 
 
 @functools.cache
-def _simplejpeg() -> Callable[..., np.ndarray] | None:
+def _simplejpeg() -> ModuleType | None:
     try:
         import simplejpeg
     except ImportError:
         return None
-    return simplejpeg.decode_jpeg
+    return simplejpeg
 
 
 def _pillow(stream: bytes, header: Header, height: int, mode: str, options: Options) -> np.ndarray:

@@ -73,9 +73,11 @@ CASES = {
 }
 
 
-@pytest.mark.sampled(6)
+@pytest.mark.parametrize("way", ["python", pytest.param("numba", marks=pytest.mark.sampled(6))])
 @pytest.mark.parametrize("build", CASES.values(), ids=CASES)
-def test_a_compiled_loop_keeps_every_bit(build, monkeypatch):
+def test_a_loop_keeps_every_bit(build, way, monkeypatch):
+    if way == "python":
+        monkeypatch.setattr(loops.Loop, "__call__", lambda self, *given: self._interpreted(*given))
     monkeypatch.setattr(loops.Loop, "_is_hot", property(lambda _: False, lambda *_: None), False)
     monkeypatch.setattr(pixel_loops, "_LEAST_SHARED_ELEMENTS", 0)
     monkeypatch.setattr(pixel_loops, "_SECONDS_PER_ELEMENT", 1)
