@@ -165,7 +165,9 @@ def rot90(image: TensorLike, k: Any = 1, name: str | None = None) -> Tensor:
         k.shape.assert_has_rank(0)
         turns = plain(k) % 4
         if not isinstance(turns, Tensor):
-            for axis in {1: [-2], 2: [-3, -2], 3: [-3]}.get(turns, []):
+            if turns == 1:  # Rows are reversed without a copy, and columns are not.
+                return flip(raw.Transpose(image, _swapped_axes(image)), -3)
+            for axis in {2: [-3, -2], 3: [-3]}.get(turns, []):
                 image = flip(image, axis)
             return raw.Transpose(image, _swapped_axes(image)) if turns % 2 else raw.Identity(image)
         image = raw.Select((turns > 0) & (turns < 3), flip(image, -2), image)
