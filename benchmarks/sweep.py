@@ -38,16 +38,18 @@ def rows(tf, words):
 
 
 def seconds(call, clock, least):
-    """Give the time of a call: the median of three rounds after two, or less if it is slow."""
+    """Give the time of a call: the median of three rounds after two, or if slow the best of two."""
     call()
     rounds = []
-    while len(rounds) < 5 and sum(rounds[1:]) < 5 * least:
+    for _ in range(5):
+        if len(rounds) == 2 and min(rounds) > 2 * least:
+            return min(rounds)
         start, calls = clock(), 0
         while not calls or clock() - start < least / 5:
             call()
             calls += 1
         rounds.append((clock() - start) / calls)
-    return float(np.median(rounds[len(rounds) // 2 :]))
+    return float(np.median(rounds[2:]))
 
 
 def peak_bytes(call):

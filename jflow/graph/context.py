@@ -70,6 +70,11 @@ class Context:
     peeks: dict[Any, Callable[[Context], Sequence[Array] | None]] | None = None
     """How to see the next element of each op that has read an iterator, if the run wants to."""
 
+    def is_whole_on_cpu(self, x: Array) -> bool:
+        """Say whether a value lies on one CPU device with its exact shape: no mesh, no padding."""
+        is_alone = self.platform == "cpu" and getattr(self, "mesh", None) is None
+        return is_alone and all(isinstance(size, int) for size in x.shape)
+
     def require(
         self,
         condition: Array,

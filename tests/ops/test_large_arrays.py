@@ -25,6 +25,18 @@ def test_a_bound_keeps_nan_and_the_sign_of_zero(function, dtype):
         assert session.run(y, {x: EDGES * 1000}).tobytes() == expected.tobytes()
 
 
+def test_compiled_scans_and_sorts_have_the_bits_of_numpy(monkeypatch):
+    x = tf.placeholder(tf.float32, [300, 64])
+    scans = [tf.cumsum(x, 0), tf.cumsum(x, 1, reverse=True), tf.cumprod(x, 1, exclusive=True)]
+    fetches = [*scans, *tf.nn.top_k(x, 40), tf.argsort(tf.cast(x, tf.int32))]
+    values = np.round(np.random.RandomState(0).randn(300, 64), 1)
+    runs = []
+    for tier in "interpret", "compile":
+        monkeypatch.setenv("JFLOW_TIER", tier)
+        runs.append([each.tobytes() for each in tf.Session().run(fetches, {x: values})])
+    assert runs[0] == runs[1]
+
+
 @pytest.mark.parametrize("low, high", [(0, 50), (-50, 50), (2**62, 2**62 + 50)])
 def test_a_stable_order(low, high):
     keys = np.random.RandomState(0).randint(low, high, 3000)

@@ -24,7 +24,7 @@ no_gradient("InTopK", "InTopKV2", "LowerBound", "UpperBound")
 # A pass for each of the top elements beats a partition if they are so few, and the rows so long.
 _MOST_PICKED = 16
 _LEAST_PICKED_FROM = 32
-_LEAST_PACKED = 512
+_LEAST_PACKED, _PACKED_TYPES = 512, (np.float32, np.int32)
 # Rows that are so many, with so few values each, are searched all at once.
 _LEAST_ROWS, _MOST_VALUES = 64, 64
 
@@ -66,11 +66,14 @@ def _traced_top_k(cx: Context, x: Array, count: Array = None, *, k: int = 0) -> 
     k = k if count is None else count.item()
     if k == 0 or x.size == 0:
         return NotImplemented
-    if precision.is_integer(x):
-        return tuple(lax.top_k(x, k))
     keys = extremes.without_nan(cx, x, precision.lowest(x.dtype))
-    # XLA would put -0 below 0.
-    indices = lax.top_k(cx.xp.where(keys == 0, 0, keys), k)[1]
+    is_packable = cx.is_whole_on_cpu(x) and x.dtype in _PACKED_TYPES and isinstance(k, int)
+    if is_packable and k > max(x.shape[-1] // 4, _MOST_PICKED):
+        indices = lax.sort(_packed(cx.xp.asarray(keys)), is_stable=False)[..., :k].astype(np.int32)
+    elif precision.is_integer(x):
+        return tuple(lax.top_k(x, k))
+    else:  # XLA would put -0 below 0.
+        indices = lax.top_k(cx.xp.where(keys == 0, 0, keys), k)[1]
     return cx.xp.take_along_axis(x, indices, -1, mode="promise_in_bounds"), indices
 
 
@@ -110,20 +113,22 @@ def _top_indices(x: Array, k: int) -> Array:
             return _taken(candidates, order)
     if x.dtype == np.int64 and x.size >= _LEAST_PACKED and ((low := x.astype(np.int32)) == x).all():
         x = low
-    if x.size >= _LEAST_PACKED and x.dtype in (np.float32, np.int32):
-        return _packed_order(x)[..., :k] & 0xFFFFFFFF
+    if x.size >= _LEAST_PACKED and x.dtype in _PACKED_TYPES:
+        packed = _packed(x)
+        packed.sort()
+        return packed[..., :k] & 0xFFFFFFFF
     return size - 1 - np.argsort(x[..., ::-1], kind="stable")[..., : -k - 1 : -1]
 
 
-def _packed_order(x: Array) -> Array:
-    """Sort 32-bit numbers downwards, each joined to its index, as one vectorized sort can."""
+def _packed(x: Array) -> Array:
+    """Join 32-bit numbers to their indices, so that an unstable sort puts the largest first."""
     if x.dtype.kind == "f":
         bits = x.view(np.int32)
         signs = bits >> 31
         x = ((bits & 0x7FFFFFFF) ^ signs) - signs
-    packed = np.left_shift(~x, 32, dtype=np.int64, order="C")
+    packed = (~x).astype(np.int64)
+    packed <<= 32
     packed |= np.arange(x.shape[-1])
-    packed.sort()
     return packed
 
 

@@ -17,10 +17,12 @@ from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel, xla_lowering
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.control.kernel_loops import scan
 from jflow.ops.maths import precision
 from jflow.ops.maths.elementwise import conjugate, named
 
 _LEAST_RUN, _LEAST_SLICE = 8, 256
+_LEAST_LOOPED = 1 << 14
 
 
 def _scan_shape(x: Operand, axis: Operand) -> Shape:
@@ -41,7 +43,7 @@ def _scan(
 ) -> Callable[..., Tensor]:
     """Register a scan and return its builder. An exclusive one starts with `first(dtype)`."""
 
-    def in_numpy(x: Array, axis: int) -> Array:
+    def in_numpy(cx: Context, x: Array, axis: int) -> Array:
         if math.prod(x.shape[axis + 1 :]) < _LEAST_RUN or x.size < _LEAST_SLICE * x.shape[axis]:
             return ufunc.accumulate(x, axis, x.dtype)
         # `accumulate` would run along the axis for each element of a slice in turn.
@@ -50,13 +52,23 @@ def _scan(
             ufunc(before, each, out=each)
         return result
 
-    def in_xla(x: Array, axis: int) -> Array:
+    def in_xla(cx: Context, x: Array, axis: int) -> Array:
         from jax import lax
 
-        return getattr(lax, in_lax)(x, axis)
+        if ufunc is np.logaddexp or not cx.is_whole_on_cpu(x) or x.size < _LEAST_LOOPED:
+            return getattr(lax, in_lax)(x, axis)
+
+        # XLA's own scan is made for parallel hardware, and takes several times as long.
+        def step(total: Array, row: Array) -> tuple[Array, Array]:
+            total = getattr(cx.xp, ufunc.__name__)(total, row)
+            return total, total
+
+        rows = cx.xp.moveaxis(x, axis, 0)
+        start = cx.xp.full(rows.shape[1:], -0.0 if ufunc is np.add else 1, x.dtype)
+        return cx.xp.moveaxis(scan(cx, step, start, rows)[1], 0, axis)
 
     def compute(
-        accumulate: Callable[[Array, int], Array],
+        accumulate: Callable[[Context, Array, int], Array],
         cx: Context,
         x: Array,
         axis: Array,
@@ -67,7 +79,7 @@ def _scan(
         if not x.size:
             return x
         xp, axis = cx.xp, int(axis) % x.ndim
-        result = accumulate(precision.widen(xp.flip(x, axis) if reverse else x), axis)
+        result = accumulate(cx, precision.widen(xp.flip(x, axis) if reverse else x), axis)
         if exclusive:
             before = (slice(None),) * axis
             head = xp.full_like(result[(*before, slice(1))], first(x.dtype))

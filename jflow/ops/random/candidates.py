@@ -20,7 +20,7 @@ from jflow.graph.operation import Operation
 from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import TensorLike
-from jflow.ops.arrays.stable_order import stable_order
+from jflow.ops.arrays.stable_order import stable_order, traced_sort
 from jflow.ops.control.kernel_loops import repeat
 from jflow.ops.random import deviates, seeds, streams
 from jflow.ops.random.seeds import random_kernel
@@ -134,7 +134,7 @@ def _sample(
     stream = streams.advance(cx, state, _BLOCKS_EACH * count)
     if op._attrs["unique"]:
         _check_enough(op, op._attrs["range_max"])
-        sampled, tries = _distinct(stream, draw, count)
+        sampled, tries = _distinct(stream, draw, count, op._attrs["range_max"] < 2**31)
     else:
         sampled, tries = draw(stream.words(0, 2 * count)), count
 
@@ -154,7 +154,9 @@ def _check_enough(op: Operation, classes: int) -> None:
         )
 
 
-def _distinct(stream: Stream, draw: Callable[[Array], Array], count: int) -> tuple[Array, Array]:
+def _distinct(
+    stream: Stream, draw: Callable[[Array], Array], count: int, is_narrow: bool
+) -> tuple[Array, Array]:
     """Find the first `count` different classes in a stream, and how many draws that takes."""
     xp, batch = stream.cx.xp, 2 * count
     end = count + batch
@@ -162,7 +164,7 @@ def _distinct(stream: Stream, draw: Callable[[Array], Array], count: int) -> tup
     def extend(rounds: int, found: Array, last: Array) -> tuple[Any, ...]:
         # An empty place in `found` holds -1, and so does the pool's end.
         pool = xp.concatenate([found, draw(stream.attempt(rounds, 2 * batch)), np.array([-1])])
-        order = xp.argsort(pool, stable=True) if stream.cx.traced else stable_order(pool + 1)
+        order = traced_sort(pool, is_narrow)[1] if stream.cx.traced else stable_order(pool + 1)
         order = order.astype(np.int32)
         ranked = pool[order]
         firsts = xp.sort(xp.where(ranked[1:] != ranked[:-1], order[1:], end))[:count]

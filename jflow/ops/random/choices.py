@@ -15,7 +15,7 @@ from jflow.graph.scopes import control_dependencies, name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays import measuring, sorting
-from jflow.ops.arrays.stable_order import stable_order
+from jflow.ops.arrays.stable_order import stable_order, traced_sort
 from jflow.ops.control.kernel_loops import repeat
 from jflow.ops.random import deviates, distributions, seeds, streams
 from jflow.ops.random.seeds import random_kernel
@@ -142,7 +142,10 @@ def _shuffle(cx: Context, state: Ref, value: Array) -> Array:
     else:
         # The hash is a bijection, so no two keys tie.
         keys = stream.words(0, count)
-        order = cx.xp.argsort(keys) if cx.traced else stable_order(keys)
+        if cx.traced:
+            order = traced_sort(keys.astype(np.int64) - (1 << 31), is_narrow=True)[1]
+        else:
+            order = stable_order(keys)
     return cx.xp.take(value, order, 0, mode="clip")
 
 

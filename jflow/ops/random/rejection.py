@@ -51,7 +51,9 @@ def _until_accepted(
 
     def attempt(number: int, pending: Array, values: Array) -> tuple[int, Array, Array]:
         u = deviates.unit_interval(stream.attempt(number, 2 * uniforms * size), np.float64)
-        candidates, accepted = propose(parameter, *u.reshape(uniforms, *sizes))
+        u = u.reshape(uniforms, *sizes)
+        # A quantile of 0 is found at once.
+        candidates, accepted = propose(parameter, *(u * pending if cx.traced else u))
         return number + 1, pending & ~accepted, xp.where(pending, candidates, values)
 
     start = 0, xp.ones(sizes, bool), xp.zeros(sizes, np.float64)
@@ -177,16 +179,16 @@ def _poisson(cx: Context, state: Ref, shape: Array, rate: Array, *, dtype: DType
 
 def _poisson_quantile(cx: Context, rate: Array, u: Array) -> Array:
     """Count the values at which the CDF is at most `u`."""
-    xp = cx.xp
-    if cx.traced or u.size < _LEAST_THINNED:
-        ratios = xp.where(_COUNTS > 0, rate[..., None] / _COUNTS, xp.exp(-rate)[..., None])
+    if not cx.traced and u.size < _LEAST_THINNED:
+        ratios = np.where(_COUNTS > 0, rate[..., None] / _COUNTS, np.exp(-rate)[..., None])
         return (ratios.cumprod(-1).cumsum(-1) <= u[..., None]).sum(-1)
-    counts, mass = np.zeros(u.shape, np.int8), np.exp(-rate)
-    cdf = mass.copy()
-    for k in _COUNTS[1:]:
-        if not (is_past := cdf <= u).any():
-            break
-        counts += is_past
-        mass *= rate / k
-        cdf += mass
-    return counts
+
+    def unfinished(k: int, mass: Array, cdf: Array, counts: Array) -> Array:
+        return (k < len(_COUNTS)) & (cdf <= u).any()
+
+    def step(k: int, mass: Array, cdf: Array, counts: Array) -> tuple[int, Array, Array, Array]:
+        mass = mass * (rate / (k + 1))
+        return k + 1, mass, cdf + mass, counts + (cdf <= u)
+
+    first = cx.xp.exp(-rate)
+    return repeat(cx, unfinished, step, 0, first, first, cx.xp.zeros(u.shape, np.int8))[3]

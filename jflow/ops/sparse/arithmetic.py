@@ -67,6 +67,8 @@ def _aligned(cx: Context, *inputs: Array) -> tuple[Array, Array, Array, Array]:
 def _add(cx: Context, *inputs: Array) -> list[Array]:
     rows, a, b, shared = _aligned(cx, *inputs[:6])
     total = a + b
+    if not inputs[6] > 0:
+        return [rows, total, inputs[2]]
     kept = ~(shared & (abs(total) < inputs[6]))
     return [rows.compress(kept, axis=0), total[kept], inputs[2]]
 

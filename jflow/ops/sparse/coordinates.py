@@ -129,10 +129,13 @@ def group_numbers(cx: Context, indices: Array) -> Array:
 
 def distinct_rows(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give the distinct rows in row-major order, and where each row is among them."""
-    groups = group_numbers(Context(), indices)
-    rows = np.empty((groups.max(initial=-1) + 1, indices.shape[1]), indices.dtype)
-    for target, column in zip(rows.T, indices.T):
-        target[groups] = column
+    if not indices.size or (keys := _sort_keys(indices)) is None:
+        keys = group_numbers(Context(), indices)
+    order = keys.argsort(kind="stable")
+    keys, is_new, groups = keys.take(order), np.ones(len(order), bool), np.empty_like(order)
+    np.not_equal(keys[1:], keys[:-1], out=is_new[1:])
+    groups[order] = is_new.cumsum() - 1
+    rows = indices.take(order.compress(is_new), 0)
     return rows, groups
 
 
