@@ -27,7 +27,7 @@ MASK = 2**64 - 1
 _FEW = 16
 # Arrays of this many words stay in the processor's cache.
 _CHUNK = 8192
-# The loop saves a step for so many bytes, and one for each byte of a string of the average size.
+# The loop saves two steps for each byte of the average string, and one for so many of all bytes.
 _BYTES_PER_STEP = 2048
 
 
@@ -78,7 +78,9 @@ class Hash:
             return self._one_by_one(strings)
         words = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
         hashes = np.empty(len(starts), np.uint64)
-        if self.each.earns(self.cost * (len(data) // len(starts) + len(data) // _BYTES_PER_STEP)):
+        if self.each.earns(
+            self.cost * (2 * len(data) // len(starts) + len(data) // _BYTES_PER_STEP)
+        ):
             self.each(words, starts, ends, hashes, *self._keys(np.uint64))
         else:
             self._by_paths(words, strings, hashes)

@@ -1,27 +1,32 @@
-"""Making one op of those that prepare each example's bag of ids for a safe embedding lookup.
+"""Doing a sparse embedding lookup, which pools a bag of ids for each example, in fewer ops.
 
-The graph drops the unusable ids, gives each empty example a default, and reads the example of each
-id. Every one of those sizes depends on values, so the interpreter would cut the step at each. The
-sum over a bag needs no cut either, since every example is then known to have one.
+The graph drops the unusable ids, gives each empty example a default, finds the distinct ids, and
+pools their rows. Each of those sizes depends on values, so the interpreter would cut the step at
+each. The first two become one op, after which the number of examples is known. Unique goes if the
+gradient only reaches an op that adds up repeated rows anyway, which it does in the same order.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Container, Sequence
 
 import numpy as np
 
-from jflow.graph import dtypes, shape_rules
+from jflow.graph import shape_rules
 from jflow.graph.context import Array, Context, Untraceable
 from jflow.graph.operation import Operation
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.ir.blocks import Block, Node
 from jflow.ir.op import Op
 from jflow.ir.primitives import primitive
-from jflow.ir.rewriting import Builder, Constant, Pattern, new_node, rewrite
-from jflow.ir.values import Kind, Origin, Value
+from jflow.ir.rewriting import Builder, Constant, Pattern, rewrite
+from jflow.ir.values import Kind, Value
 from jflow.ops.arrays.gathering import take
+from jflow.ops.maths import segments, sparse_segments
 from jflow.ops.sparse import coordinates, selection
+from jflow.ops.updates.forms import SUM_DUPLICATES
+from jflow.passes.dead_code import remove_dead_code
 from jflow.passes.target import Target
 
 _INT32 = np.dtype(np.int32)
@@ -38,11 +43,8 @@ _FIRST_COLUMN = {
     "new_axis_mask": 0,
     "shrink_axis_mask": 2,
 }
-_COUNTED = {
-    "SparseSegmentSum": "SparseSegmentSumWithNumSegments",
-    "SparseSegmentMean": "SparseSegmentMeanWithNumSegments",
-    "SparseSegmentSqrtN": "SparseSegmentSqrtNWithNumSegments",
-}
+_POOLS = {f"SparseSegment{kind}": kind for kind in ("Sum", "Mean", "SqrtN")}
+_POOL_GRADIENTS = {f"SparseSegment{kind}Grad": kind for kind in ("Mean", "SqrtN")}
 
 
 def _bags_shapes(indices: Operand, values: Operand, shape: Operand, *rest: Operand) -> list[Shape]:
@@ -87,30 +89,159 @@ def BAGS(
     return [rows.astype(_INT32), selection.with_default(cx, values, default, sources), empty]
 
 
-def fuse_bags(block: Block, target: Target) -> Block:
-    if not {"SparseFillEmptyRows", "Where", "Unique"} <= block.op_types:
-        return block
-    # The fused node, by the indices that its rows are a column of, and by those rows.
-    by_indices: dict[Value | None, Node] = {}
-    by_rows: dict[Value, Node] = {}
+def _pooled_shape(rows: Operand, ids: Operand, empty: Operand | None = None) -> Shape:
+    shape = shape_rules.with_rank_at_least(rows, 1) or (None,)
+    shape_rules.merge_sizes(shape[0], *shape_rules.with_rank(ids, 1), what="numbers of ids")
+    count = None if empty is None or empty.shape is None else empty.shape[0]
+    return rows.shape and (count, *shape[1:])
 
-    def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
-        if node.op.type == "SparseFillEmptyRows" and (fused := _fused(builder, node)):
-            by_indices[node.outputs[0]] = by_rows[fused.outputs[0]] = fused
-            # The old node stays for as long as anything needs its other results.
-            indices, values, empty, places = node.outputs
-            unused = values.with_shape(None), empty.with_shape(None)
-            builder.add(node._replace(outputs=(indices, *unused, places)))
-            return [indices, *builder.add(fused)[1:], places]
-        if node.op.type == "Cast" and node.outputs[0].dtype == _INT32:
-            fused = by_indices.get(_of_first_column(builder, node))
+
+@primitive("Pool", shape=_pooled_shape, host=True, bounded=True)
+def POOL(cx: Context, rows: Array, ids: Array, *, kind: str, op: Operation) -> Array:
+    segments.require_sorted(cx, ids)
+    return sparse_segments.pooled(cx, kind, rows, ids, segments.implied_count(cx, ids, op))
+
+
+@primitive("PoolBags", shape=_pooled_shape)
+def POOL_BAGS(cx: Context, rows: Array, ids: Array, empty: Array, *, kind: str) -> Array:
+    """The same for the results of `BAGS`, which need no check."""
+    return sparse_segments.pooled(cx, kind, rows, ids, empty.shape[0])
+
+
+def _shares_shape(grad: Operand, ids: Operand) -> Shape:
+    shape = shape_rules.with_rank_at_least(grad, 1)
+    return shape and (*shape_rules.with_rank(ids, 1), *shape[1:])
+
+
+@primitive("Shares", shape=_shares_shape)
+def SHARES(cx: Context, grad: Array, ids: Array, *, kind: str) -> Array:
+    return sparse_segments.shares(cx, kind, grad, ids)
+
+
+def fuse_bags(block: Block, target: Target) -> Block:
+    if "Unique" not in block.op_types or block.op_types.isdisjoint([*_POOLS, "SegmentSum"]):
+        return block
+    fused = rewrite(block, rule := _Fusion(()))
+    # To go round a Unique that something else needs would only gather twice.
+    left = {node.op for each in remove_dead_code(fused).walk() for node in each.nodes}
+    return rewrite(block, _Fusion(left)) if left & rule.bypassed else fused
+
+
+class _Fusion:
+    def __init__(self, needed: Container[Op]) -> None:
+        self.bypassed: set[Op] = set()
+        self._needed = needed
+        # Each node of `BAGS`, by the indices that its rows are a column of, and by those rows.
+        self._by_indices: dict[Value | None, Node] = {}
+        self._by_rows: dict[Value, Node] = {}
+
+    def __call__(self, builder: Builder, node: Node) -> Sequence[Value] | None:
+        op_type = node.op.type
+        if len(node.inputs) != node.op.arity:
+            return None  # It may be dead.
+        if op_type == "SparseFillEmptyRows":
+            return self._bags(builder, node)
+        if op_type == "Cast" and self._by_indices and node.outputs[0].dtype == _INT32:
+            fused = self._by_indices.get(_of_first_column(builder, node))
             return fused and fused.outputs[:1]
-        if node.op.type in _COUNTED and len(node.outputs) == 1 and node.inputs[2] in by_rows:
-            count = _size(builder, by_rows[node.inputs[2]].outputs[2], node)
-            return [builder.emit(_COUNTED[node.op.type], *node.inputs, count, like=node.outputs[0])]
+        if SUM_DUPLICATES in node.op.attrs or op_type == "UnsortedSegmentSum":
+            return self._of_terms(builder, node)
+        if len(node.outputs) != 1:
+            return None
+        if op_type == "ResourceGather":
+            return _as_pure_gather(builder, node)
+        if op_type in _POOLS:
+            return self._pool_of_gathered(builder, node)
+        if op_type == "SegmentSum" and node.inputs[1] in self._by_rows:
+            return self._pool(builder, node, "Sum", *node.inputs)
+        rows = self._gathered_at_once(builder, *node.inputs[:2]) if _gathers_rows(node) else None
+        return None if rows is None else [rows]
+
+    def _bags(self, builder: Builder, node: Node) -> Sequence[Value] | None:
+        if (fused := _fused(builder, node)) is None:
+            return None
+        self._by_indices[node.outputs[0]] = self._by_rows[fused.outputs[0]] = fused
+        # The old node stays for as long as anything needs its other results.
+        indices, values, empty, places = node.outputs
+        unused = values.with_shape(None), empty.with_shape(None)
+        builder.add(node._replace(outputs=(indices, *unused, places)))
+        return [indices, *builder.add(fused)[1:], places]
+
+    def _pool_of_gathered(self, builder: Builder, node: Node) -> Sequence[Value] | None:
+        data, places, ids = node.inputs
+        rows = self._gathered_at_once(builder, data, places)
+        if rows is None and ids in self._by_rows:
+            rows = builder.emit("Gather", data, places, like=_some_rows(data))
+        return None if rows is None else self._pool(builder, node, _POOLS[node.op.type], rows, ids)
+
+    def _pool(
+        self, builder: Builder, node: Node, kind: str, rows: Value, ids: Value
+    ) -> list[Value]:
+        empty = self._by_rows[ids].outputs[2:] if ids in self._by_rows else ()
+        pool = POOL_BAGS if empty else POOL
+        return [builder.emit(pool, rows, ids, *empty, like=node.outputs[0], kind=kind)]
+
+    def _unique(self, builder: Builder, distinct: Value, places: Value) -> Node | None:
+        node = builder.producer(distinct)
+        if node is None or node.op.type != "Unique" or node.outputs != (distinct, places):
+            return None
+        if node.op in self._needed:
+            return None
+        self.bypassed.add(node.op)
+        return node
+
+    def _gathered_at_once(self, builder: Builder, rows: Value, places: Value) -> Value | None:
+        """Give `rows[places]` as one gather, if those are the rows of the distinct ids."""
+        gather = builder.producer(rows)
+        if gather is None or not _gathers_rows(gather):
+            return None
+        table, distinct, *axis = gather.inputs
+        if _is_remote(builder, table) or not (unique := self._unique(builder, distinct, places)):
+            return None
+        inputs, after = (table, unique.inputs[0], *axis), (*gather.after, *unique.after)
+        return builder.add(Node(gather.op, inputs, (_some_rows(rows),), after))[0]
+
+    def _of_terms(self, builder: Builder, node: Node) -> Sequence[Value] | None:
+        """Give an op that adds up repeated rows their terms, in place of the totals."""
+        for at, (totals, distinct) in enumerate(itertools.pairwise(node.inputs)):
+            adding = builder.producer(totals)
+            if adding is None or adding.op.type not in ("UnsortedSegmentSum", *_POOL_GRADIENTS):
+                continue
+            terms, places, *rest = adding.inputs
+            if len(adding.outputs) == 1 and (unique := self._unique(builder, distinct, places)):
+                if kind := _POOL_GRADIENTS.get(adding.op.type):
+                    terms = builder.emit(SHARES, terms, rest[0], like=_some_rows(terms), kind=kind)
+                inputs = *node.inputs[:at], terms, unique.inputs[0], *node.inputs[at + 2 :]
+                after = tuple(dict.fromkeys(node.after + adding.after + unique.after))
+                return builder.add(node._replace(inputs=inputs, after=after))
         return None
 
-    return rewrite(block, rule)
+
+def _gathers_rows(node: Node) -> bool:
+    if node.op.type not in ("Gather", "GatherV2") or len(node.outputs) != 1:
+        return False
+    return not node.op.attrs.get("batch_dims") and all(_equals(x, 0) for x in node.inputs[2:])
+
+
+def _is_remote(builder: Builder, table: Value) -> bool:
+    """Say whether another task holds a table, which should send each row only once."""
+    read = builder.producer(table)
+    return read is not None and any(variable.is_remote for variable in read.op.reads)
+
+
+def _as_pure_gather(builder: Builder, node: Node) -> list[Value] | None:
+    """A ResourceGather of distinct ids would stay even if nothing used it."""
+    table, ids = node.inputs
+    maker = builder.producer(ids)
+    if not (maker and maker.op.type == "Unique") or node.op.attrs["batch_dims"]:
+        return None
+    if _is_remote(builder, table):
+        return None
+    return [builder.emit("Gather", table, ids, like=node.outputs[0])]
+
+
+def _some_rows(like: Value) -> Value:
+    return Value(like.dtype, like.shape and (None, *like.shape[1:]), like.kind)
 
 
 def _fused(builder: Builder, node: Node) -> Node | None:
@@ -136,18 +267,14 @@ def _match(builder: Builder, value: Value, pattern: Pattern) -> dict[str, Value]
 
 
 def _equals(value: Value, wanted: object) -> bool:
-    return value.constant.tolist() == wanted
+    return value.constant is not None and value.constant.tolist() == wanted
 
 
 def _retained(builder: Builder, value: Value) -> dict[str, Value] | None:
     found, gather = _match(builder, value, _RETAINED), builder.producer(value)
-    if not (found and gather) or gather.op.attrs["batch_dims"]:
+    if not (found and gather and _gathers_rows(gather) and _equals(found["flat"], [-1])):
         return None
-    mask = found["mask"]
-    is_vector = mask.dtype == bool and mask.shape is not None and len(mask.shape) == 1
-    return (
-        found if is_vector and _equals(found["flat"], [-1]) and _equals(found["axis"], 0) else None
-    )
+    return found if found["mask"].dtype == bool and len(found["mask"].shape or ()) == 1 else None
 
 
 def _of_first_column(builder: Builder, cast: Node) -> Value | None:
@@ -158,9 +285,3 @@ def _of_first_column(builder: Builder, cast: Node) -> Value | None:
         return None
     is_first = _equals(found["begin"], [0, 0]) and _equals(found["strides"], [1, 1])
     return found["indices"] if is_first else None
-
-
-def _size(builder: Builder, vector: Value, user: Node) -> Value:
-    count = Value(_INT32, (), origin=Origin.SHAPES)
-    node = new_node("Size", [vector], user.op.source, like=count, out_type=dtypes.int32)
-    return builder.add(node._replace(outputs=(count,)))[0]

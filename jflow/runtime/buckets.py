@@ -53,6 +53,7 @@ class Bucket(Candidate):
         super().__init__(price * costs.PADDED_PRICE, share)
         self.family, self.least, self.most = family, shapes, shapes
         self._offers: tuple[int, list[tuple[Bucket, float]]] = (-1, [])
+        self._padded: tuple[object, list[int], list[int]] = (None, [], [])
 
     def adopt(self, compilation: Compilation) -> None:
         compilation.finish()
@@ -89,19 +90,26 @@ class Bucket(Candidate):
         """List the buckets that could serve this one, best first, each with the share of the
         saving that its padding leaves."""
         if self._offers[0] != self.family.version:
-            found = [(other, self._share_left(other)) for other in self.family.buckets.values()]
+            usual = [
+                max(math.prod([(low + high) / 2 for low, high in zip(least, most)]), 1)
+                for least, most in zip(self.least, self.most)
+            ]
+            most = [size for shape in self.most for size in shape]
+            others = self.family.buckets.values()
+            found = [(other, other._share_left(most, usual)) for other in others]
             found.sort(key=lambda pair: -pair[1])
             self._offers = self.family.version, [pair for pair in found if pair[1] > 0]
         return self._offers[1]
 
-    def _share_left(self, other: Bucket) -> float:
-        ratio = 1.0
-        for least, most, room in zip(self.least, self.most, other.rooms()):
-            if not all(map(operator.le, most, room)):
-                return 0.0
-            usual = math.prod([(low + high) / 2 for low, high in zip(least, most)])
-            ratio = max(ratio, math.prod(room) / max(usual, 1))
-        return 1 - costs.COMPILED_TIME * (ratio - 1)
+    def _share_left(self, most: list[int], usual: list[float]) -> float:
+        """Weigh its padding for a bucket with these sizes, and so many elements in each input."""
+        if self._padded[0] != (made_for := (self.most, self.family.signature.shapes)):
+            rooms = self.rooms()
+            self._padded = made_for, [n for room in rooms for n in room], [*map(math.prod, rooms)]
+        _, bounds, elements = self._padded
+        if not all(map(operator.le, most, bounds)):
+            return 0.0
+        return 1 - costs.COMPILED_TIME * (max([1.0, *map(operator.truediv, elements, usual)]) - 1)
 
     def program_for(self, variant: Variant, inputs: Sequence[Array]) -> Program | None:
         """Give its program if that can serve a run. Another thread may be replacing it."""

@@ -32,6 +32,11 @@ def in_a_branch(x):
     return tf.cond(x[0, 0] > 0, lambda: x @ tf.transpose(inverse), lambda: x)
 
 
+def with_distinct_ids(x):
+    pooled = tf.nn.safe_embedding_lookup_sparse(x, BAGS, default_id=1)
+    return pooled * tf.to_float(tf.reduce_sum(tf.gradients(pooled, x)[0].indices, 0))
+
+
 BAGS = tf.SparseTensorValue([[2, 0], [0, 0], [0, 1]], [1, -1, 0], [3, 2])
 SHAPE = ["StridedSlice", "Greater"]
 REWRITES = {
@@ -42,7 +47,11 @@ REWRITES = {
     "bags": {
         "a safe lookup": (
             lambda x: tf.nn.safe_embedding_lookup_sparse(x, BAGS, combiner="sum", default_id=1),
-            ["Bags", "Unique", "GatherV2", "Size", "SparseSegmentSumWithNumSegments"],
+            ["Bags", "GatherV2", "PoolBags"],
+        ),
+        "distinct ids that are needed": (
+            with_distinct_ids,
+            ["Bags", "Unique", "GatherV2", "Gather", "PoolBags", "Sum", "Cast", "Mul"],
         ),
     },
     "fold": {
@@ -229,3 +238,27 @@ def test_only_a_long_chain_gets_barriers(op_types, x):
         return op_types("fusion", outputs, {x: MATRIX}).count("FusionBarrier")
 
     assert [barriers(steps) for steps in (5, 30)] == [0, 4]
+
+
+@pytest.mark.parametrize("optimizer", [tf.train.FtrlOptimizer, tf.train.AdamOptimizer])
+@pytest.mark.parametrize(
+    "combiner, is_weighted", [("sum", False), ("sqrtn", False), ("mean", True)]
+)
+def test_bags_train_alike_without_unique(op_types, monkeypatch, optimizer, combiner, is_weighted):
+    def trained():
+        session = tf.Session()
+        session.run(tf.global_variables_initializer())
+        for _ in range(3):
+            session.run(step)
+        return session.run(table)
+
+    places = np.argwhere(MATRIX[:9, :9] > 0.6)
+    ids = tf.SparseTensor(places, places.sum(1) % 5 - 1, [10, 9])
+    weights = tf.SparseTensor(places, MATRIX[0, : len(places)], [10, 9]) if is_weighted else None
+    table = tf.Variable(MATRIX, use_resource=is_weighted)
+    pooled = tf.nn.safe_embedding_lookup_sparse(table, ids, weights, combiner)
+    step = optimizer(0.1).minimize(tf.reduce_sum(tf.sin(pooled)))
+    assert "Unique" not in op_types("bags", step)
+    found = trained()
+    monkeypatch.setenv("JFLOW_DISABLE_PASSES", "bags")
+    assert np.array_equal(found, trained())

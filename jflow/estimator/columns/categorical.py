@@ -374,9 +374,12 @@ def crossed_column(keys: Any, hash_bucket_size: int, hash_key: int | None = None
 
 class SequenceCategoricalColumn(_DerivedColumn):
     def sequence(self, features: Features) -> SparseTensor:
-        ids = self.categorical_column.sparse(features).ids
-        shape = ids.dense_shape
-        return sparse_reshape(ids, [shape[0], shape[1], raw.Prod(shape[2:], 0)])
+        def by_step() -> SparseTensor:
+            ids = self.categorical_column.sparse(features).ids
+            shape = ids.dense_shape
+            return sparse_reshape(ids, [shape[0], shape[1], raw.Prod(shape[2:], 0)])
+
+        return features.once((self, "sequence"), by_step)
 
     def sparse(self, features: Features) -> Ids:
         return Ids(self.sequence(features))

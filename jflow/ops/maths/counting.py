@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -103,9 +104,16 @@ def histogram_fixed_width_bins(
 @kernel("Bucketize", shape=shape_rules.unchanged, elementwise=True)
 def _bucketize(cx: Context, x: Array, *, boundaries: Sequence[float]) -> Array:
     """Count the boundaries that each value has reached."""
+    edges = _edges(tuple(boundaries))
+    return cx.xp.asarray(edges).searchsorted(x, side="right").astype(np.int32)
+
+
+@functools.lru_cache(256)
+def _edges(boundaries: tuple[float, ...]) -> np.ndarray:
     edges = np.array(boundaries, np.float32)
-    cx.require(edges[1:] >= edges[:-1], f"needs sorted boundaries, but got {list(boundaries)}.")
-    return cx.xp.searchsorted(edges, x, side="right").astype(np.int32)
+    if not (edges[1:] >= edges[:-1]).all():
+        raise errors.invalid(f"needs sorted boundaries, but got {list(boundaries)}.")
+    return edges
 
 
 no_gradient("Bucketize")

@@ -75,7 +75,7 @@ def segment_sizes(cx: Context, ids: Array, count: Size, like: Array) -> Array:
     return cx.xp.maximum(sizes, 1).reshape((count,) + (1,) * (like.ndim - 1))
 
 
-def require_in_range(cx: Context, valid: Array, name: str, ids: Array, limit: int) -> None:
+def require_in_range(cx: Context, valid: Array, name: str, ids: Array, limit: Size) -> None:
     def message() -> str:
         place = np.argwhere(~valid)[0].tolist()
         return f"failed: {name}{place or ''} = {ids[tuple(place)]} is out of range [0, {limit})."

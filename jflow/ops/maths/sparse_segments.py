@@ -10,6 +10,7 @@ from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel
 from jflow.graph.shape_rules import Operand, Shape
+from jflow.graph.symbolic import Size
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays.gathering import is_surely_in_range
 from jflow.ops.maths import segments
@@ -27,10 +28,9 @@ def _bags_shape(data: Operand, indices: Operand, ids: Operand, count: Any = None
     return None if shape is None else (rows, *shape[1:])
 
 
-def _require_valid(cx: Context, indices: Array, rows: int, ids: Array, count: int) -> None:
-    for name, given, limit in ("indices", indices, rows), ("segment_ids", ids, count):
-        if not is_surely_in_range(cx, given, limit):
-            segments.require_in_range(cx, (given >= 0) & (given < limit), name, given, limit)
+def _require_below(cx: Context, name: str, given: Array, limit: Size) -> None:
+    if not is_surely_in_range(cx, given, limit):
+        segments.require_in_range(cx, (given >= 0) & (given < limit), name, given, limit)
 
 
 def _scaled(cx: Context, kind: str, totals: Array, ids: Array) -> Array:
@@ -38,6 +38,17 @@ def _scaled(cx: Context, kind: str, totals: Array, ids: Array) -> Array:
         return totals
     sizes = segments.segment_sizes(cx, ids, totals.shape[0], totals).astype(totals.dtype)
     return totals / (sizes if kind == "Mean" else cx.xp.sqrt(sizes))
+
+
+def pooled(cx: Context, kind: str, rows: Array, ids: Array, count: Size) -> Array:
+    """Give the Sum, Mean or SqrtN of the rows with each id, which must be below `count`."""
+    return _scaled(cx, kind, segments.reduce_rows(cx, "Sum", rows, ids, count), ids)
+
+
+def shares(cx: Context, kind: str, grad: Array, ids: Array) -> Array:
+    """Give the gradient of the rows that were `pooled`."""
+    _require_below(cx, "segment_ids", ids, grad.shape[0])
+    return cx.xp.take(_scaled(cx, kind, grad, ids), ids, 0)
 
 
 def _row_count(x: Tensor) -> Tensor:
@@ -54,9 +65,9 @@ def _forward_op(name: str, kind: str, *, doc: str) -> Callable[..., Tensor]:
     ) -> Array:
         segments.require_sorted(cx, ids)
         count = segments.implied_count(cx, ids, op) if count is None else count.item()
-        _require_valid(cx, indices, data.shape[0], ids, count)
-        totals = segments.reduce_rows(cx, "Sum", cx.xp.take(data, indices, 0), ids, count)
-        return _scaled(cx, kind, totals, ids)
+        _require_below(cx, "indices", indices, data.shape[0])
+        _require_below(cx, "segment_ids", ids, count)
+        return pooled(cx, kind, cx.xp.take(data, indices, 0), ids, count)
 
     @gradient(op_type, op_type + _COUNTED)
     def differentiate(op: Operation, grad: Any) -> list[Tensor | None]:
@@ -86,9 +97,8 @@ def _backward_op(kind: str) -> None:
 
     @kernel(op_type + "Grad", shape=_bags_shape, concrete=["output_dim0"])
     def compute(cx: Context, grad: Array, indices: Array, ids: Array, rows: Array) -> Array:
-        _require_valid(cx, indices, rows.item(), ids, grad.shape[0])
-        shares = cx.xp.take(_scaled(cx, kind, grad, ids), ids, 0)
-        return segments.reduce_rows(cx, "Sum", shares, indices, rows.item())
+        _require_below(cx, "indices", indices, rows.item())
+        return segments.reduce_rows(cx, "Sum", shares(cx, kind, grad, ids), indices, rows.item())
 
     @gradient(op_type + "Grad")
     def differentiate(op: Operation, grad: Any) -> tuple[Tensor, None, None, None]:

@@ -168,8 +168,10 @@ def left_aligned(lengths: Sequence[int] | np.ndarray) -> tuple[np.ndarray, np.nd
 
 def flat_positions(cx: Context, indices: Array, sizes: Sequence[int] | Array) -> Array:
     """Turn coordinates into row-major positions."""
-    positions = cx.xp.zeros(indices.shape[0], np.int64)
-    for axis in range(indices.shape[1]):
+    if not indices.shape[1]:
+        return cx.xp.zeros(indices.shape[0], np.int64)
+    positions = indices[:, 0].astype(np.int64)
+    for axis in range(1, indices.shape[1]):
         positions = positions * sizes[axis] + indices[:, axis]
     return positions
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -75,17 +76,23 @@ def sparse_reshape(sp_input: Any, shape: TensorLike, name: str | None = None) ->
 
 def _resolve(cx: Context, old: Array, new: Array) -> Array:
     """Replace a -1 in the shape `new` so that it has as many elements as `old`."""
-    unknown = new == -1
-    known = cx.xp.where(unknown, 1, new).prod()
-    sizes = cx.xp.where(unknown, old.prod() // cx.xp.maximum(known, 1), new)
+    # Python's integers are much quicker than NumPy's for so few.
+    wanted, total = (
+        (list(new), old.prod()) if cx.traced else (new.tolist(), math.prod(old.tolist()))
+    )
+    unknown = [size == -1 for size in wanted]
+    known = math.prod([size + 2 * is_open for size, is_open in zip(wanted, unknown)])
+    missing = total // (known + (known == 0))
+    sizes = [size + is_open * (missing + 1) for size, is_open in zip(wanted, unknown)]
+    holds = (sum(unknown) <= 1) & (math.prod(sizes) == total) & (sum(n < 0 for n in sizes) == 0)
     cx.require(
-        (unknown.sum() <= 1) & (sizes >= 0).all() & (sizes.prod() == old.prod()),
+        holds,
         lambda: (
             f"cannot reshape {old.tolist()} to {new.tolist()}.\n"
             "Keep the number of dense elements, and use at most one -1."
         ),
     )
-    return sizes
+    return cx.xp.array(sizes, np.int64)
 
 
 def _reshaped_shapes(indices: Operand, old: Operand, new: Operand) -> list[Shape]:
@@ -98,8 +105,16 @@ def _reshaped_shapes(indices: Operand, old: Operand, new: Operand) -> list[Shape
 def _reshape(cx: Context, indices: Array, old: Array, new: Array) -> list[Array]:
     sizes = _resolve(cx, old, new)
     positions = coordinates.flat_positions(cx, indices, old)
-    strides = cx.xp.append(sizes[:0:-1].cumprod()[::-1], 1)[: len(sizes)]
-    return [positions[:, None] // cx.xp.maximum(strides, 1) % cx.xp.maximum(sizes, 1), sizes]
+    if cx.traced:
+        strides = cx.xp.append(sizes[:0:-1].cumprod()[::-1], 1)[: len(sizes)]
+        return [positions[:, None] // cx.xp.maximum(strides, 1) % cx.xp.maximum(sizes, 1), sizes]
+    # NumPy divides by one number many times faster than by an array, or than it takes a remainder.
+    found = np.zeros((len(indices), len(sizes)), np.int64)
+    for column, size in zip(found.T[::-1], reversed(sizes.tolist())):
+        if size > 1:
+            rest = positions // size
+            column[:], positions = positions - rest * size, rest
+    return [found, sizes]
 
 
 def sparse_expand_dims(sp_input: Any, axis: Any = None, name: str | None = None) -> SparseTensor:

@@ -97,7 +97,7 @@ class _Update:
     def run(self, cx: Context, *inputs: Any, op: Operation) -> Any:
         refs, grad = inputs[: self.count], inputs[self.grad]
         for index, holds, message in self.signs:
-            cx.require(holds(inputs[index], 0), message)
+            cx.require(holds(inputs[index] if cx.traced else inputs[index].item(), 0), message)
         attributes = {name: op._attrs[name] for name in self.attributes}
         formula: Formula = functools.partial(self.formula, cx, **attributes)
         if grad.dtype.itemsize == 2:

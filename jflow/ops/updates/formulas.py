@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from jflow.graph.context import Array, Context
+from jflow.graph.context import Array, Context, is_concrete
 from jflow.ops.maths.extremes import larger
 from jflow.ops.updates.forms import update
 
@@ -159,9 +159,12 @@ def _ftrl_v2(
     cx, var, accum, linear, grad, lr, l1, l2, l2_shrinkage, lr_power, *, is_sparse
 ) -> Values:
     new_accum = accum + grad * grad
-    scale = new_accum**-lr_power
+    if is_concrete(lr_power) and lr_power.item() == -0.5:
+        scale, old_scale = cx.xp.sqrt(new_accum), cx.xp.sqrt(accum)
+    else:
+        scale, old_scale = new_accum**-lr_power, accum**-lr_power
     shrunk = grad if l2_shrinkage is None else grad + 2 * l2_shrinkage * var
-    linear = linear + (shrunk - (scale - accum**-lr_power) / lr * var)
+    linear = linear + (shrunk - (scale - old_scale) / lr * var)
     var = (l1 * cx.xp.sign(linear) - linear) / (scale / lr + 2 * l2)
     # A NaN reaches the variable only in the sparse form.
     is_free = ~(abs(linear) <= l1) if is_sparse else abs(linear) > l1
