@@ -5,8 +5,9 @@ from jflow.estimator.columns.categorical import (
     categorical_column_with_identity as categorical_column_with_identity,
     categorical_column_with_vocabulary_file as categorical_column_with_vocabulary_file,
     categorical_column_with_vocabulary_list as categorical_column_with_vocabulary_list,
-    crossed_column as crossed_column, weighted_categorical_column as weighted_categorical_column
+    weighted_categorical_column as weighted_categorical_column
 )
+from jflow.estimator.columns.crossed import crossed_column as crossed_column
 from jflow.estimator.columns.embedding import (
     embedding_column as embedding_column, indicator_column as indicator_column,
     shared_embedding_columns as shared_embedding_columns

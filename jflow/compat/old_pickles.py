@@ -29,6 +29,8 @@ _MOVED = {
     "data.specs": "graph.specs",
     "estimator.canned.heads.classifier_parse_example_spec": "estimator.canned.parsing",
     "estimator.canned.heads.regressor_parse_example_spec": "estimator.canned.parsing",
+    "estimator.columns.categorical.CrossedColumn": "estimator.columns.crossed",
+    "estimator.columns.categorical.crossed_column": "estimator.columns.crossed",
     "estimator.columns.models.DenseFeatures": "estimator.columns.layers",
     "estimator.export": "estimator.exporting",
     "estimator.inputs": "estimator.input_functions",

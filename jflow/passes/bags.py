@@ -13,24 +13,16 @@ from collections.abc import Container, Sequence
 
 import numpy as np
 
-from jflow.graph import shape_rules
-from jflow.graph.context import Array, Context, Untraceable
-from jflow.graph.operation import Operation
-from jflow.graph.shape_rules import Operand, Shape
 from jflow.ir.blocks import Block, Node
 from jflow.ir.op import Op
-from jflow.ir.primitives import primitive
 from jflow.ir.rewriting import Builder, Constant, Pattern, rewrite
 from jflow.ir.values import Kind, Value
-from jflow.ops.arrays.gathering import take
-from jflow.ops.maths import segments, sparse_segments
-from jflow.ops.sparse import coordinates, selection
 from jflow.ops.updates.forms import SUM_DUPLICATES
+from jflow.passes.bag_ops import BAGS, DENSE_SHAPE, POOL, POOL_BAGS, SHARES
 from jflow.passes.dead_code import remove_dead_code
 from jflow.passes.target import Target
 
 _INT32 = np.dtype(np.int32)
-_DENSE_SHAPE = 2
 
 _PLACES = Pattern("Reshape", Pattern("Where", "mask"), Constant("flat"))
 _RETAINED = Pattern("GatherV2", "given", _PLACES, Constant("axis"))
@@ -45,77 +37,6 @@ _FIRST_COLUMN = {
 }
 _POOLS = {f"SparseSegment{kind}": kind for kind in ("Sum", "Mean", "SqrtN")}
 _POOL_GRADIENTS = {f"SparseSegment{kind}Grad": kind for kind in ("Mean", "SqrtN")}
-
-
-def _bags_shapes(indices: Operand, values: Operand, shape: Operand, *rest: Operand) -> list[Shape]:
-    if coordinates.count_and_rank(indices, None, shape)[1] == 0:
-        raise ValueError("needs a tensor that has rows, not a scalar.")
-    for operand, rank in zip((values, *rest), (1, 0, 1)):
-        shape_rules.with_rank(operand, rank)
-    return [(None,), (None,), (coordinates.static_sizes(shape) or (None,))[:1]]
-
-
-def _traced_bags(
-    cx: Context,
-    indices: Array,
-    values: Array,
-    shape: Array,
-    default: Array,
-    mask: Array = None,
-    *,
-    op: Operation,
-) -> list[Array]:
-    mask = values >= 0 if mask is None else mask
-    if not indices.shape[0] == values.shape[0] == mask.shape[0]:
-        raise Untraceable("has indices and values that differ in number")
-    sources, rows, empty = selection.traced_filling_order(cx, indices[:, 0], shape, mask, op)
-    return [rows.astype(_INT32), selection.with_default(cx, values, default, sources), empty]
-
-
-@primitive("Bags", shape=_bags_shapes, host=True, bounded=True, lowerings={"xla": _traced_bags})
-def BAGS(
-    cx: Context, indices: Array, values: Array, shape: Array, default: Array, mask: Array = None
-) -> list[Array]:
-    """Keep the values of a mask, or those that are not negative, and fill the empty rows.
-
-    The results are the row of each value, the values, and whether each row was empty.
-    """
-    rows, kept = indices[:, 0], (values >= 0 if mask is None else mask).nonzero()[0]
-    if not len(kept) == len(rows) == len(values) or (mask is not None and len(mask) != len(kept)):
-        rows, values = take(cx, rows, kept), take(cx, values, kept)
-    sources, rows, empty = selection.filling_order(cx, rows, shape)
-    if sources is None:
-        return [rows.astype(_INT32), values.copy(), empty]
-    return [rows.astype(_INT32), selection.with_default(cx, values, default, sources), empty]
-
-
-def _pooled_shape(rows: Operand, ids: Operand, empty: Operand | None = None) -> Shape:
-    shape = shape_rules.with_rank_at_least(rows, 1) or (None,)
-    shape_rules.merge_sizes(shape[0], *shape_rules.with_rank(ids, 1), what="numbers of ids")
-    count = None if empty is None or empty.shape is None else empty.shape[0]
-    return rows.shape and (count, *shape[1:])
-
-
-@primitive("Pool", shape=_pooled_shape, host=True, bounded=True)
-def POOL(cx: Context, rows: Array, ids: Array, *, kind: str, op: Operation) -> Array:
-    segments.require_sorted(cx, ids)
-    return sparse_segments.pooled(cx, kind, rows, ids, segments.implied_count(cx, ids, op))
-
-
-@primitive("PoolBags", shape=_pooled_shape)
-def POOL_BAGS(cx: Context, rows: Array, ids: Array, empty: Array, *, kind: str) -> Array:
-    """The same for the results of `BAGS`, which need no check."""
-    return sparse_segments.pooled(cx, kind, rows, ids, empty.shape[0])
-
-
-def _shares_shape(grad: Operand, ids: Operand) -> Shape:
-    shape = shape_rules.with_rank_at_least(grad, 1)
-    return shape and (*shape_rules.with_rank(ids, 1), *shape[1:])
-
-
-@primitive("Shares", shape=_shares_shape)
-def SHARES(cx: Context, grad: Array, ids: Array, *, kind: str) -> Array:
-    return sparse_segments.shares(cx, kind, grad, ids)
 
 
 def fuse_bags(block: Block, target: Target) -> Block:
@@ -185,7 +106,7 @@ class _Fusion:
         node = builder.producer(distinct)
         if node is None or node.op.type != "Unique" or node.outputs != (distinct, places):
             return None
-        if node.op in self._needed:
+        if node.op in self._needed or distinct not in builder.original.producers:
             return None
         self.bypassed.add(node.op)
         return node
@@ -258,7 +179,7 @@ def _fused(builder: Builder, node: Node) -> Node | None:
     old = node.outputs[1:3]
     outputs = Value(_INT32, (None,)), *(value.with_shape(value.shape) for value in old)
     op = Op(BAGS, node.op.source, {}, len(inputs), [value.dtype for value in outputs])
-    op.concrete = [_DENSE_SHAPE]
+    op.concrete = [DENSE_SHAPE]
     return Node(op, tuple(inputs), outputs, node.after)
 
 

@@ -2,13 +2,16 @@
 from . import feature_column as feature_column, summaries as summaries
 from jflow.estimator.columns.contrib import (
     bucketized_column as bucketized_column, crossed_column as crossed_column,
-    embedding_column as embedding_column, one_hot_column as one_hot_column,
-    real_valued_column as real_valued_column, shared_embedding_columns as shared_embedding_columns,
+    real_valued_column as real_valued_column,
     sparse_column_with_hash_bucket as sparse_column_with_hash_bucket,
     sparse_column_with_integerized_feature as sparse_column_with_integerized_feature,
     sparse_column_with_keys as sparse_column_with_keys,
     sparse_column_with_vocabulary_file as sparse_column_with_vocabulary_file,
     weighted_sparse_column as weighted_sparse_column
+)
+from jflow.estimator.columns.contrib_embeddings import (
+    embedding_column as embedding_column, one_hot_column as one_hot_column,
+    shared_embedding_columns as shared_embedding_columns
 )
 from jflow.estimator.columns.contrib_models import (
     check_feature_columns as check_feature_columns,

@@ -22,11 +22,12 @@ NAMES = {
         _COLUMNS: "bucketized_column numeric_column",
         _SEQUENCES: "sequence_numeric_column",
     },
+    "estimator.columns.crossed": {_COLUMNS: "crossed_column"},
     "estimator.columns.categorical": {
         _COLUMNS: """
             categorical_column_with_hash_bucket categorical_column_with_identity
             categorical_column_with_vocabulary_file categorical_column_with_vocabulary_list
-            crossed_column weighted_categorical_column
+            weighted_categorical_column
         """,
         _SEQUENCES: """
             sequence_categorical_column_with_hash_bucket=sequence_with_hash_bucket

@@ -104,11 +104,13 @@ NAMES = {
     },
     "estimator.columns.contrib": {
         _COLUMNS: """
-            bucketized_column crossed_column embedding_column one_hot_column real_valued_column
-            shared_embedding_columns sparse_column_with_hash_bucket
+            bucketized_column crossed_column real_valued_column sparse_column_with_hash_bucket
             sparse_column_with_integerized_feature sparse_column_with_keys
             sparse_column_with_vocabulary_file weighted_sparse_column
         """,
+    },
+    "estimator.columns.contrib_embeddings": {
+        _COLUMNS: "embedding_column one_hot_column shared_embedding_columns"
     },
     "estimator.columns.scattered": {
         _COLUMNS: "scattered_embedding_column=ScatteredEmbeddingColumn"

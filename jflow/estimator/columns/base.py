@@ -157,6 +157,12 @@ def as_sparse(feature: Any) -> SparseTensor:
     return SparseTensor(indices, raw.GatherNd(feature, indices), shape)
 
 
+def width_of(values: Tensor | SparseTensor) -> int | None:
+    """Count the columns of a dense matrix, if the graph knows them."""
+    shape = None if isinstance(values, SparseTensor) else values._shape
+    return shape[1] if shape is not None and len(shape) == 2 else None
+
+
 def sorted_columns(columns: Any) -> list[Any]:
     """Check the columns of a model, and put them in order of name."""
     if isinstance(columns, Mapping):

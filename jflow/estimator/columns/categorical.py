@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import abc
 import functools
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +17,7 @@ from jflow.estimator.columns.base import (
     Ids,
     as_sparse,
     is_present,
-    make_parse_example_spec,
+    width_of,
 )
 from jflow.graph import dtypes, raw
 from jflow.graph.composite import SparseTensor
@@ -30,7 +29,6 @@ from jflow.ops.lookup.initializers import read_vocabulary
 from jflow.ops.lookup.tables import on_values
 from jflow.ops.maths.casts import cast
 from jflow.ops.parsing.features import VarLenFeature
-from jflow.ops.sparse.crosses import sparse_cross_hashed
 from jflow.ops.sparse.reshaping import sparse_reshape
 from jflow.platform import file_io
 
@@ -282,19 +280,13 @@ class WeightedCategoricalColumn(_DerivedColumn):
 
     def ids(self, features: Features) -> Ids:
         weights = self._weights(features)
-        if isinstance(weights, SparseTensor) or not (width := _width(weights)):
+        if isinstance(weights, SparseTensor) or not (width := width_of(weights)):
             return self.sparse(features)
         ids = self.categorical_column.ids(features).ids
-        if isinstance(ids, SparseTensor) or _width(ids) != width:
+        if isinstance(ids, SparseTensor) or width_of(ids) != width:
             return self.sparse(features)
         weights = raw.Reshape(cast(weights, dtypes.float32), raw.Shape(ids))
         return Ids(ids, raw.SelectV2(ids >= 0, weights, 0))
-
-
-def _width(values: Tensor | SparseTensor) -> int | None:
-    """Count the columns of a dense matrix, if the graph knows them."""
-    shape = None if isinstance(values, SparseTensor) else values._shape
-    return shape[1] if shape is not None and len(shape) == 2 else None
 
 
 def weighted_categorical_column(
@@ -303,73 +295,6 @@ def weighted_categorical_column(
     if dtype is None or not (dtype.is_integer or dtype.is_floating):
         raise ValueError(f"The weights '{weight_feature_key}' need a numeric dtype, not {dtype}.")
     return WeightedCategoricalColumn(categorical_column, weight_feature_key, dtype)
-
-
-@dataclass(frozen=True)
-class CrossedColumn(CategoricalColumn):
-    keys: tuple[Any, ...]
-    hash_bucket_size: int
-    hash_key: int | None
-
-    def _leaves(self) -> list[Any]:
-        nested = (key._leaves() if isinstance(key, CrossedColumn) else [key] for key in self.keys)
-        return [leaf for leaves in nested for leaf in leaves]
-
-    @property
-    def name(self) -> str:
-        return "_X_".join(sorted(getattr(key, "name", key) for key in self._leaves()))
-
-    @property
-    def parse_example_spec(self) -> dict[str, Any]:
-        plain = {key: VarLenFeature(dtypes.string) for key in self.keys if isinstance(key, str)}
-        return plain | make_parse_example_spec(key for key in self.keys if key not in plain)
-
-    @property
-    def num_buckets(self) -> int:
-        return self.hash_bucket_size
-
-    def sparse(self, features: Features) -> Ids:
-        def cross() -> Ids:
-            inputs = [
-                features[key] if isinstance(key, str) else key.sparse(features).ids
-                for key in self._leaves()
-            ]
-            return Ids(sparse_cross_hashed(inputs, self.hash_bucket_size, self.hash_key))
-
-        return features.once((self, "sparse"), cross)
-
-    def ids(self, features: Features) -> Ids:
-        # A cross takes its sparse inputs first, which those of columns would be.
-        leaves = sorted(self._leaves(), key=lambda key: isinstance(key, str))
-        found = [Factor(features[k]) if isinstance(k, str) else k.factor(features) for k in leaves]
-        factors = [factor for factor in found if factor is not None and _width(factor.values)]
-        if len(factors) < len(leaves):
-            return self.sparse(features)
-        return features.once(self, lambda: Ids(self._dense_ids(factors)))
-
-    def _dense_ids(self, factors: list[Factor]) -> Tensor:
-        inputs = [factor.values for factor in factors]
-        widths = [_width(values) or 0 for values in inputs]
-        ids = sparse_cross_hashed(inputs, self.hash_bucket_size, self.hash_key).values
-        ids = raw.Reshape(ids, [-1, *widths])
-        for axis, (_, mask) in enumerate(factors):
-            if mask is not None:
-                along = [size if at == axis else 1 for at, size in enumerate(widths)]
-                ids = raw.SelectV2(raw.Reshape(mask, [-1, *along]), ids, -1)
-        return raw.Reshape(ids, [-1, math.prod(widths)])
-
-
-def crossed_column(keys: Any, hash_bucket_size: int, hash_key: int | None = None) -> CrossedColumn:
-    if not hash_bucket_size or hash_bucket_size < 1 or len(keys or ()) < 2:
-        raise ValueError("A crossed column needs two or more keys and a positive hash_bucket_size.")
-    for key in keys:
-        is_refused = isinstance(key, HashedCategoricalColumn | WeightedCategoricalColumn)
-        if is_refused or not isinstance(key, str | CategoricalColumn):
-            raise ValueError(
-                f"Cannot cross {key}. Give a feature's name, or a categorical column that is "
-                "neither hashed nor weighted."
-            )
-    return CrossedColumn(tuple(keys), hash_bucket_size, hash_key)
 
 
 class SequenceCategoricalColumn(_DerivedColumn):

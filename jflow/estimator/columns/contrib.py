@@ -8,10 +8,9 @@ from __future__ import annotations
 
 import abc
 import dataclasses
-import math
 from collections.abc import Callable, Iterable, Sequence
 
-from jflow.estimator.columns import categorical, embedding, numeric
+from jflow.estimator.columns import categorical, numeric
 from jflow.estimator.columns.base import (
     CategoricalColumn,
     DenseColumn,
@@ -30,7 +29,6 @@ from jflow.ops.lookup.tables import on_values
 from jflow.ops.parsing.features import FixedLenFeature, VarLenFeature
 from jflow.ops.sparse.crosses import sparse_feature_cross
 from jflow.ops.sparse.reshaping import sparse_concat
-from jflow.ops.variables.initializers import TruncatedNormal
 
 Initializer = Callable[..., Tensor]
 Transformed = Tensor | SparseTensor | tuple[SparseTensor, SparseTensor]
@@ -56,7 +54,7 @@ class Column(FeatureColumn):
 
 
 @dataclasses.dataclass(frozen=True)
-class _Adapter(Column):
+class Adapter(Column):
     core: FeatureColumn
 
     @property
@@ -69,10 +67,10 @@ class _Adapter(Column):
 
 
 @dataclasses.dataclass(frozen=True)
-class RealValuedColumn(_Adapter, DenseColumn):
+class RealValuedColumn(Adapter, DenseColumn):
     core: numeric.NumericColumn
 
-    column_name = _Adapter.name
+    column_name = Adapter.name
 
     @property
     def key(self) -> str:
@@ -127,7 +125,7 @@ class IdColumn(Column, CategoricalColumn):
 
 
 @dataclasses.dataclass(frozen=True)
-class _IdAdapter(_Adapter, IdColumn):
+class _IdAdapter(Adapter, IdColumn):
     core: CategoricalColumn
     combiner: str
 
@@ -147,7 +145,7 @@ class _IdAdapter(_Adapter, IdColumn):
 class SparseColumn(_IdAdapter):
     kind: str
 
-    column_name = _Adapter.name
+    column_name = Adapter.name
 
     @property
     def key(self) -> str:
@@ -240,10 +238,10 @@ class WeightedSparseColumn(_IdAdapter):
 
     @property
     def key(self) -> str:
-        return f"_WeightedSparseColumn({_key_of(self.core.categorical_column)}, {self.name!r}"
+        return f"_WeightedSparseColumn({key_of(self.core.categorical_column)}, {self.name!r}"
 
 
-def _key_of(column: FeatureColumn) -> str:
+def key_of(column: FeatureColumn) -> str:
     return column.key if isinstance(column, Column) else repr(column)
 
 
@@ -366,113 +364,3 @@ def crossed_column(
     by_name = tuple(sorted(columns, key=lambda column: column.name))
     source = ckpt_to_load_from, tensor_name_in_ckpt
     return CrossedColumn(by_name, hash_bucket_size, hash_key, combiner, *source)
-
-
-class _DenseAdapter(_Adapter, DenseColumn):
-    core: embedding.IndicatorColumn | embedding.EmbeddingColumn
-
-    @property
-    def sparse_id_column(self) -> CategoricalColumn:
-        return self.core.categorical_column
-
-    @property
-    def variable_shape(self) -> tuple[int, ...]:
-        return self.core.variable_shape
-
-    def transformed(self, features: Features, state_manager: object = None) -> Transformed:
-        return features.get(self.sparse_id_column)
-
-    def dense(self, features: Features, make_variable: MakeVariable) -> Tensor:
-        if features.has(self):
-            features = Features({self.sparse_id_column: features.get(self)})
-        return self.core.dense(features, make_variable)
-
-
-class OneHotColumn(_DenseAdapter):
-    @property
-    def name(self) -> str:
-        return f"{self.sparse_id_column.name}_one_hot"
-
-    @property
-    def key(self) -> str:
-        return f"_OneHotColumn({_key_of(self.sparse_id_column)}"
-
-    @property
-    def length(self) -> int:
-        return self.variable_shape[0]
-
-
-def one_hot_column(sparse_id_column: IdColumn) -> OneHotColumn:
-    """Count how often each example has each id."""
-    return OneHotColumn(embedding.indicator_column(sparse_id_column))
-
-
-@dataclasses.dataclass(frozen=True)
-class EmbeddingColumn(_DenseAdapter):
-    core: embedding.EmbeddingColumn
-    variable_name: str
-
-    @property
-    def key(self) -> str:
-        return f"_EmbeddingColumn({_key_of(self.sparse_id_column)}, {self.dimension}, {self.name}"
-
-    @property
-    def dimension(self) -> int:
-        return self.core.dimension
-
-    def dense(self, features: Features, make_variable: MakeVariable) -> Tensor:
-        def renamed(_: str, *description: object) -> object:
-            return make_variable(self.variable_name, *description)  # type: ignore[arg-type]
-
-        return super().dense(features, renamed)  # type: ignore[arg-type]
-
-
-def _by_vocabulary(column: IdColumn) -> Initializer:
-    return TruncatedNormal(0.0, 1 / math.sqrt(column.length))
-
-
-def embedding_column(
-    sparse_id_column: IdColumn,
-    dimension: int,
-    combiner: str = "mean",
-    initializer: Initializer | None = None,
-    ckpt_to_load_from: str | None = None,
-    tensor_name_in_ckpt: str | None = None,
-    max_norm: float | None = None,
-    trainable: bool = True,
-) -> EmbeddingColumn:
-    """Learn a vector for each id, and combine those of each example."""
-    start = _by_vocabulary(sparse_id_column) if initializer is None else initializer
-    options = ckpt_to_load_from, tensor_name_in_ckpt, max_norm, trainable
-    core = embedding.EmbeddingColumn(sparse_id_column, dimension, combiner, start, *options)
-    return EmbeddingColumn(core, "weights")
-
-
-def shared_embedding_columns(
-    sparse_id_columns: Sequence[IdColumn],
-    dimension: int,
-    combiner: str = "mean",
-    shared_embedding_name: str | None = None,
-    initializer: Initializer | None = None,
-    ckpt_to_load_from: str | None = None,
-    tensor_name_in_ckpt: str | None = None,
-    max_norm: float | None = None,
-    trainable: bool = True,
-) -> tuple[EmbeddingColumn, ...]:
-    """Make an embedding column for each of several columns, all with one table."""
-    if not isinstance(sparse_id_columns, Sequence) or isinstance(sparse_id_columns, str):
-        raise TypeError(f"sparse_id_columns must be a list, not {sparse_id_columns!r}.")
-    if not sparse_id_columns:
-        raise ValueError("sparse_id_columns must not be empty.")
-    names = sorted(column.name for column in sparse_id_columns)
-    others = [f"plus_{len(names) - 3}_others"] if names[3:] else []
-    name = shared_embedding_name or "_".join([*names[:3], *others, "shared_embedding"])
-    start = _by_vocabulary(sparse_id_columns[0]) if initializer is None else initializer
-    options = ckpt_to_load_from, tensor_name_in_ckpt, max_norm, trainable
-    if len(names) == 1 and not shared_embedding_name:
-        return (embedding_column(sparse_id_columns[0], dimension, combiner, start, *options),)
-    group = f"SHARED_EMBEDDING_COLLECTION_{name.upper()}"
-    cores = embedding.shared_embedding_columns(
-        sparse_id_columns, dimension, combiner, start, group, *options
-    )
-    return tuple(EmbeddingColumn(core, name) for core in cores)

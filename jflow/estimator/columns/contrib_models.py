@@ -15,6 +15,7 @@ from jflow.estimator.columns.base import (
     make_parse_example_spec,
 )
 from jflow.estimator.columns.contrib import Column, IdColumn, RealValuedColumn, Spec, Transformed
+from jflow.estimator.columns.contrib_embeddings import EmbeddingColumn, OneHotColumn
 from jflow.estimator.columns.embedding import combined_rows
 from jflow.estimator.columns.models import Weights, flattened, side_by_side
 from jflow.graph import dtypes, raw
@@ -133,7 +134,7 @@ def sequence_input_from_feature_columns(
     scope: ScopeName = None,
 ) -> Tensor:
     """Put the columns side by side for each step, as [batch, time, width]."""
-    kinds = contrib.OneHotColumn, contrib.EmbeddingColumn, RealValuedColumn
+    kinds = OneHotColumn, EmbeddingColumn, RealValuedColumn
     if others := [column.name for column in feature_columns if not isinstance(column, kinds)]:
         raise ValueError(f"A sequence takes one-hot, embedding and real columns, unlike {others}.")
     with variable_scope(scope, "sequence_input_from_feature_columns"):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 
-from jflow.estimator.columns import categorical, embedding, numeric
+from jflow.estimator.columns import categorical, crossed, embedding, numeric
 from jflow.estimator.columns.base import FeatureColumn
 from jflow.graph import dtypes
 from jflow.layers import identifiers
@@ -12,7 +12,7 @@ from jflow.layers.keras.objects import Config, deserialize_keras_object
 
 _KINDS = {
     name: kind
-    for module in (categorical, embedding, numeric)
+    for module in (categorical, crossed, embedding, numeric)
     for name, kind in vars(module).items()
     if dataclasses.is_dataclass(kind) and isinstance(kind, type)
 }
