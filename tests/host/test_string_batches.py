@@ -103,6 +103,8 @@ def test_automata_match_as_re2_does(loop_tier):
     rng, done = random.Random(0), []
     for _ in range(60 * ROUNDS):
         pattern, every = random_pattern(rng, 3), rng.random() < 0.8
+        if not batches._pool(pattern, False).program:
+            continue
         re2, texts = engine.compiled(pattern, True), np.array(random_texts(rng, 12), object)
         rewrite, _ = engine.parse_rewrite(rb"<\0|\1|\2>", re2.groups)
         replaced, left = batches.replaced(pattern, texts, rewrite, every)
@@ -111,13 +113,14 @@ def test_automata_match_as_re2_does(loop_tier):
         done.append(len(expected) / len(texts))
         matches, left = batches.full_matches(pattern, texts)
         assert np.delete(matches, left).tolist() == list(map(re2.matches, np.delete(texts, left)))
-    assert np.mean(done) > 0.5
+    assert sum(done) > 30 * ROUNDS
 
 
 @pytest.mark.parametrize("pattern", [r"(a|b).{3}\b", r"(a*)*\B"], ids=["too many states", "rare"])
 def test_re2_gets_what_no_automaton_can_do(pattern, loop_tier, monkeypatch):
     monkeypatch.setattr(automata, "_MOST_STATES", 12)
-    batches._automaton.cache_clear()
+    monkeypatch.setattr(batches, "_CALLS_TO_BUILD", 0)
+    batches._pool.cache_clear()
     together, alone = together_and_alone(
         lambda x: [S.regex_replace(x, pattern, r"<\1>"), S.regex_full_match(x, pattern)],
         random_texts(random.Random(0), 100),

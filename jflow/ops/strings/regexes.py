@@ -58,7 +58,7 @@ def _class_shortcut(pattern: str, new: bytes) -> Shortcut | None:
             marked = text.translate(table, CONTINUATIONS * has_the_rest)
         else:
             return None
-        return (_MARKS.sub(_MARK, marked) if shape[1] else marked).replace(_MARK, new)
+        return (_MARKS.sub(_MARK, marked) if shape[1] and new else marked).replace(_MARK, new)
 
     return replace
 
@@ -78,7 +78,7 @@ def regex_full_match(input: TensorLike, pattern: TensorLike, name: str | None = 
 @kernel("StaticRegexFullMatch", shape=_matched_shape, elementwise=True)
 def _static_full_match(cx: Context, x: Array, *, pattern: str) -> Array:
     matches = engine.compiled(pattern).matches
-    if not batches.is_worthwhile(x.size):
+    if not batches.is_worthwhile(pattern, True, x.size):
         return each(matches, x, bool)
     found, left = batches.full_matches(pattern, x.ravel())
     found[left] = each(matches, x.ravel()[left], bool)
@@ -127,7 +127,7 @@ def _static_replace(
     if shortcut and (results := on_joined(shortcut, x)) is not None:
         return results
     replace = functools.partial(compiled.replace, parts, replace_global)
-    if not batches.is_worthwhile(x.size + estimated_bytes(x) // _BYTES_PER_MATCH):
+    if not batches.is_worthwhile(pattern, False, x.size + estimated_bytes(x) // _BYTES_PER_MATCH):
         return each(replace, x)
     results, left = batches.replaced(pattern, x.ravel(), parts, replace_global)
     results[left] = each(replace, x.ravel()[left])

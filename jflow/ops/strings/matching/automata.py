@@ -26,9 +26,9 @@ KIND_OF_BYTE = np.array(
 )
 KIND_OF_BYTE[ord("\n")] = NEWLINE
 
-_MOST_STATES, _MOST_NODES = 4096, 2048
+_MOST_STATES, _MOST_NODES = 2048, 1024
 # Learning stops after it has visited this many instructions, which takes under a second.
-_MOST_VISITS = 1 << 19
+_MOST_VISITS = 1 << 18
 
 
 class Tables(NamedTuple):
@@ -78,11 +78,11 @@ class Automaton:
         for state in _State((), OTHER), *(_State((0,), kind) for kind in KINDS):
             self._first_cell(state)
         for byte in range(128):
-            self._classify(bytes([byte]))
+            self.classify(bytes([byte]))
 
     def learn(self, state: int, character: bytes) -> bool:
         """Fill in a state's cell for a character, which is empty at the end, if there is room."""
-        symbol = self._classify(character) if character else END_SYMBOL
+        symbol = self.classify(character) if character else END_SYMBOL
         cell = state * SYMBOLS + symbol
         if self.tables.targets[cell]:
             return True
@@ -106,7 +106,7 @@ class Automaton:
             self._numbers[state] = cell // SYMBOLS
         return self._numbers[state] * SYMBOLS
 
-    def _classify(self, character: bytes) -> int:
+    def classify(self, character: bytes) -> int:
         """Give a character's symbol, or 0 if there is no room for it."""
         trie, entry = self.tables.trie, character[0]
         for byte in character[1:]:

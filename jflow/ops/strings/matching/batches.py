@@ -6,14 +6,18 @@ cells, and the loop runs again. RE2 gets whatever is left, such as invalid UTF-8
 
 from __future__ import annotations
 
+import contextlib
 import functools
-import threading
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
 from jflow.formats.packed_strings import pack, unpack
+from jflow.ops.strings.elements import decoded
 from jflow.ops.strings.matching import programs
 from jflow.ops.strings.matching.automata import (
+    EDGE,
     END_SYMBOL,
     FIRST_START,
     KIND_OF_BYTE,
@@ -26,20 +30,54 @@ from jflow.platform.loops import loop
 
 # What became of a string. Any other outcome is the state in which it was dropped.
 _NO_MATCH, _MATCH, _NO_ROOM = -1, -2, -3
-_ROUNDS, _LESSONS_PER_ROUND = 32, 256
+_ROUNDS, _LESSONS_PER_ROUND, _BYTES_READ_AHEAD = 32, 256, 1 << 16
 # One call of the loop takes as long as this many calls of RE2, which take a microsecond each.
 _FEWEST_CALLS = 100
+_CALLS_TO_BUILD = 2000
 
 
-def is_worthwhile(calls: int) -> bool:
+class _Pool:
+    """A pattern's automata that no thread is using, and the calls of RE2 that it has needed."""
+
+    def __init__(self, pattern: str, is_full: bool) -> None:
+        self._source, self._idle, self.calls = (pattern, is_full), list[Automaton](), 0
+
+    @functools.cached_property
+    def program(self) -> list[programs.Instruction]:
+        """This is empty for a pattern that only RE2 can run."""
+        try:
+            return programs.program(*self._source)
+        except programs.Unsupported:
+            return []
+
+    @contextlib.contextmanager
+    def lent(self) -> Iterator[Automaton]:
+        """An automaton whose learning was interrupted is not used again."""
+        try:
+            automaton = self._idle.pop()
+        except IndexError:
+            automaton = Automaton(self.program)
+        yield automaton
+        self._idle.append(automaton)
+
+
+_pool = functools.lru_cache(maxsize=128)(_Pool)
+
+
+def is_worthwhile(pattern: str, is_full: bool, calls: int) -> bool:
     """Count about so many calls of RE2, and say whether to use an automaton in their place."""
-    return calls >= _FEWEST_CALLS and _search.earns(calls)
+    if calls < _FEWEST_CALLS:
+        return False
+    pool = _pool(pattern, is_full)
+    pool.calls += calls
+    return pool.calls >= _CALLS_TO_BUILD and bool(pool.program) and _search.earns(calls)
 
 
 def full_matches(pattern: str, texts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Say which strings of a vector match, and give the rows that are left for RE2."""
     matches = np.zeros(len(texts), bool)
-    return matches, _run(pattern, texts, None, False, matches)
+    with _pool(pattern, True).lent() as automaton:
+        return matches, _run(automaton, texts, None, False, matches)
 
 
 def replaced(
@@ -47,23 +85,18 @@ def replaced(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rewrite the strings of a vector, and give the rows that are left for RE2."""
     results = texts.copy()
-    return results, _run(pattern, texts, rewrite, every, results)
-
-
-@functools.lru_cache(maxsize=64)
-def _automaton(pattern: str, is_full: bool, thread: int) -> Automaton | None:
-    try:
-        return Automaton(programs.program(pattern, is_full))
-    except programs.Unsupported:
-        return None
+    with _pool(pattern, False).lent() as automaton:
+        return results, _run(automaton, texts, rewrite, every, results)
 
 
 def _run(
-    pattern: str, texts: np.ndarray, rewrite: Rewrite | None, every: bool, results: np.ndarray
+    automaton: Automaton,
+    texts: np.ndarray,
+    rewrite: Rewrite | None,
+    every: bool,
+    results: np.ndarray,
 ) -> np.ndarray:
     rows, is_full = np.arange(len(texts)), rewrite is None
-    if not (automaton := _automaton(pattern, is_full, threading.get_ident())):
-        return rows
     codes = [code for p in rewrite or () for code in (p if isinstance(p, bytes) else [~p])]
     data, starts, ends = pack(texts)
     trail = np.empty(int((ends - starts).max(initial=0)) + 1, np.uint32)
@@ -92,12 +125,22 @@ def _teach(
     automaton: Automaton, data: np.ndarray, states: np.ndarray, stops: np.ndarray, ends: np.ndarray
 ) -> bool:
     """Learn from some of the dropped strings, and say whether any of them can now go further."""
-    lessons, step = set(), len(states) // _LESSONS_PER_ROUND + 1
+    lessons, characters = set(), set[str]()
+    step = len(states) // _LESSONS_PER_ROUND + 1
+    ahead = _BYTES_READ_AHEAD * step // len(states)
     for state, stop, end in zip(*(x[::step].tolist() for x in (states, stops, ends))):
-        text = data[stop : min(stop + 4, end)].tobytes().decode("utf-8", "surrogateescape")[:1]
-        if state >= 0 and not "\udc80" <= text <= "\udcff":
-            lessons.add((state, text.encode()))
+        text = decoded(data[stop : min(stop + ahead, end)].tobytes())
+        if state >= 0 and not _is_stray(text[:1]):
+            lessons.add((state, text[:1].encode()))
+            characters.update(() if text[:1].isascii() else text)
+    # A text in Chinese would otherwise stop at each of thousands of characters.
+    for character in itertools.filterfalse(_is_stray, characters):
+        automaton.classify(character.encode())
     return sum(automaton.learn(*lesson) for lesson in lessons) > 0
+
+
+def _is_stray(character: str) -> bool:
+    return "\udc80" <= character <= "\udcff"
 
 
 @loop(steps=lambda data, *_: len(data))
@@ -131,9 +174,8 @@ def _search(
         first, last = int(starts[row]), int(ends[row])
         outcome, position, copied, last_end = _NO_MATCH, first, first, -1
         while position <= last:
-            state = (
-                FIRST_START + (int(kinds[data[position - 1]]) if position > first else 0)
-            ) * SYMBOLS
+            before = int(kinds[data[position - 1]]) if position > first else EDGE
+            state = (FIRST_START + before) * SYMBOLS
             at, end, node = position, -1, 0
             while True:
                 if at < last:
