@@ -27,7 +27,8 @@ MASK = 2**64 - 1
 _FEW = 16
 # Arrays of this many words stay in the processor's cache.
 _CHUNK = 8192
-# The loop saves two steps for each byte of the average string, and one for so many of all bytes.
+# A call earns the loop a step for each byte of its average string, and one for so many of all its
+# bytes. That is a third of what the loop saves, so Numba starts once arrays have lost its price.
 _BYTES_PER_STEP = 2048
 
 
@@ -64,7 +65,7 @@ class Hash:
         size = len(data)
         return self.body(_IntegerWords(data), 0, size, size, size, *self._keys(int))
 
-    def of_strings(self, strings: Sequence[bytes]) -> np.ndarray:
+    def of_strings(self, strings: Sequence[bytes] | np.ndarray) -> np.ndarray:
         if len(strings) < _FEW:
             return np.array([*map(self.of_one, strings)], np.uint64)
         if len(strings) <= _CHUNK:
@@ -78,9 +79,7 @@ class Hash:
             return self._one_by_one(strings)
         words = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
         hashes = np.empty(len(starts), np.uint64)
-        if self.each.earns(
-            self.cost * (2 * len(data) // len(starts) + len(data) // _BYTES_PER_STEP)
-        ):
+        if self.each.earns(self.cost * (len(data) // len(starts) + len(data) // _BYTES_PER_STEP)):
             self.each(words, starts, ends, hashes, *self._keys(np.uint64))
         else:
             self._by_paths(words, strings, hashes)

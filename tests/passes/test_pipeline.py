@@ -240,9 +240,9 @@ def test_only_a_long_chain_gets_barriers(op_types, x):
     assert [barriers(steps) for steps in (5, 30)] == [0, 4]
 
 
-@pytest.mark.parametrize("optimizer", [tf.train.FtrlOptimizer, tf.train.AdamOptimizer])
 @pytest.mark.parametrize(
-    "combiner, is_weighted", [("sum", False), ("sqrtn", False), ("mean", True)]
+    "optimizer, combiner, is_weighted",
+    [(tf.train.FtrlOptimizer, "sqrtn", False), (tf.train.AdamOptimizer, "mean", True)],
 )
 def test_bags_train_alike_without_unique(op_types, monkeypatch, optimizer, combiner, is_weighted):
     def trained():

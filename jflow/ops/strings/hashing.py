@@ -33,9 +33,9 @@ class _Remembered(dict[bytes, bytes]):
         self._hash = function
 
     def of(self, x: Array) -> np.ndarray:
+        if x.size > self._LARGEST_BATCH:
+            return self._hash.of_strings(x.ravel()).reshape(x.shape)
         strings = x.ravel().tolist()
-        if len(strings) > self._LARGEST_BATCH:
-            return self._hash.of_strings(strings).reshape(x.shape)
         if len(strings) > self._MOST_ADDED and self.keys().isdisjoint(strings[-3:]):
             return self._learn(strings, len(strings) // 32).reshape(x.shape)
         known = [*map(self.get, strings)]
