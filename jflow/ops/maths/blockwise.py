@@ -1,20 +1,16 @@
-"""Costly elementwise functions of large NumPy arrays, in blocks that threads share.
-
-A formula of several steps then keeps its temporaries in the cache.
-"""
+"""Costly functions of large NumPy arrays, of which each thread takes a block."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from jflow.graph.context import Array, Context
 from jflow.platform import threads
 
-_BLOCK = 1 << 15
-_LEAST_SECONDS = 3e-4
+_LEAST_SECONDS = 5e-4
 
 
 def _is_worthwhile(x: Array, nanoseconds: float) -> bool:
@@ -26,19 +22,34 @@ def _apply(function: Callable[..., Array], nanoseconds: float, *inputs: Array) -
     x = inputs[0]
     if not all(each.flags.c_contiguous and each.shape in (x.shape, ()) for each in inputs):
         return function(*inputs)
-    result, vectors = np.empty(x.size, x.dtype), [each.reshape(-1) for each in inputs]
+    return _in_blocks(function, nanoseconds, (x.size,), inputs)
+
+
+def by_rows(function: Callable[[Array], Array], nanoseconds: float, x: Array) -> Array:
+    """Apply a function that keeps the shape, and takes each row of the last axis alone."""
+    return _in_blocks(function, nanoseconds, (x.size // x.shape[-1], x.shape[-1]), [x])
+
+
+def _in_blocks(
+    function: Callable[..., Array],
+    nanoseconds: float,
+    shape: tuple[int, ...],
+    inputs: Sequence[Array],
+) -> Array:
+    x, seconds = inputs[0], inputs[0].size * nanoseconds * 1e-9
+    if len(threads.divided(shape[0], seconds)) < 2:
+        return function(*inputs)
+    result = np.empty(x.shape, x.dtype)
 
     def compute(part: slice) -> None:
-        for start in range(part.start, part.stop, _BLOCK):
-            block = slice(start, min(start + _BLOCK, part.stop))
-            pieces = [flat[block] if each.ndim else each for flat, each in zip(vectors, inputs)]
-            if isinstance(function, np.ufunc):
-                function(*pieces, out=result[block])
-            else:
-                result[block] = function(*pieces)
+        target, *blocks = (a.reshape(shape)[part] if a.ndim else a for a in (result, *inputs))
+        if isinstance(function, np.ufunc):
+            function(*blocks, out=target)
+        else:
+            target[...] = function(*blocks)
 
-    threads.shared(compute, x.size, x.size * nanoseconds * 1e-9)
-    return result.reshape(x.shape)
+    threads.shared(compute, shape[0], seconds)
+    return result
 
 
 def lowered(function: Callable[..., Array], nanoseconds: float, x: Array) -> Callable[..., Array]:

@@ -15,9 +15,11 @@ from jflow.graph.operation import Operation
 from jflow.graph.registry import gradient, kernel, numpy_lowering
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
-from jflow.ops.maths import host_reductions, precision
+from jflow.ops.maths import blockwise, host_reductions, precision
 
 Exponentials = tuple[Array, Array, Array]
+
+_LEAST_BLOCKED, _NANOSECONDS = 1 << 18, 3
 
 
 def softmax(
@@ -100,14 +102,21 @@ def _normalizing(op_type: str) -> Callable[[Callable[..., Array]], None]:
     def register(finish: Callable[..., Array]) -> None:
         @kernel(op_type, shape=_logits_shape)
         def compute(cx: Context, logits: Array) -> Array:
+            if not cx.traced and logits.size >= _LEAST_BLOCKED and (function := on_host(logits)):
+                return function(logits)
             return finish(cx.xp, *exponentiate(cx, logits)).astype(logits.dtype, copy=False)
 
         @numpy_lowering(op_type)
         def on_host(logits: Array) -> Callable[[Array], Array] | None:
             if not logits.size or precision.is_narrow(logits.dtype):
                 return None
+            if logits.size >= _LEAST_BLOCKED:
+                return functools.partial(blockwise.by_rows, of_rows, _NANOSECONDS)
             exponentials = _exponentiator(logits.shape, logits.dtype)
             return lambda logits: finish(np, *exponentials(logits))
+
+        def of_rows(logits: Array) -> Array:
+            return finish(np, *_exponentiator(logits.shape, logits.dtype)(logits))
 
     return register
 

@@ -160,12 +160,21 @@ class PhiloxStream(Stream):
 
 
 def _philox_round(*state: Array) -> tuple[Array, ...]:
-    """Step four lanes and two words of the key. After them come a lane's mask and its unit."""
+    """Step four lanes and two words of the key. After them come a lane's mask and its unit.
+
+    Only the low 32 bits of the second and fourth lanes count.
+    """
     a, b, c, d, key, other_key, mask, one = state
     left, right = a * 0xD2511F53, c * 0xCD9E8D57
-    lanes = (right >> 32 ^ b ^ key) & mask, right & mask, (left >> 32 ^ d ^ other_key) & mask
+    a, c = right >> 32, left >> 32
+    a ^= b
+    a ^= key
+    a &= mask
+    c ^= d
+    c ^= other_key
+    c &= mask
     keys = (key + 0x9E3779B9 * one) & mask, (other_key + 0xBB67AE85 * one) & mask
-    return *lanes, left & mask, *keys
+    return a, right, c, left, *keys
 
 
 class Runs(NamedTuple):

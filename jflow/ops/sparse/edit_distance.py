@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,8 @@ from jflow.ops.arrays.appearances import numbered
 from jflow.ops.sparse import coordinates
 
 no_gradient("EditDistance")
+
+_CHARACTERS = sys.maxunicode + 1
 
 
 def edit_distance(
@@ -38,40 +39,39 @@ def _distances_shape(*operands: Operand) -> Shape:
 
 @kernel("EditDistance", shape=_distances_shape, host=True)
 def _edit_distance(cx: Context, *inputs: Array, normalize: bool) -> Array:
-    from rapidfuzz.distance import Levenshtein
-    from rapidfuzz.process import cpdist
+    import rapidfuzz
 
     cx.require(len(inputs[2]) >= 2, "needs rank 2 or more. Add an axis for the batch.")
     batch = np.maximum(inputs[2], inputs[5])[:-1]
-    codes = _codes(np.concatenate(inputs[1::3]))
-    guesses, _ = _sequences(cx, inputs[0], codes[: len(inputs[0])], batch)
-    truths, lengths = _sequences(cx, inputs[3], codes[len(inputs[0]) :], batch)
-    distances = cpdist(guesses, truths, scorer=Levenshtein.distance, dtype=np.int64)
+    count = math.prod(coordinates.known_sizes(batch))
+    owners = np.concatenate([_owners(cx, inputs[0], batch), _owners(cx, inputs[3], batch) + count])
+    lengths = np.bincount(owners, minlength=2 * count)
+    symbols = _symbols(np.concatenate(inputs[1::3]).take(owners.argsort(kind="stable")))
+    ends = lengths.cumsum().tolist()
+    sequences = [symbols[start:end] for start, end in zip([0, *ends], ends)]
+    measured = map(rapidfuzz.distance.Levenshtein.distance, sequences[:count], sequences[count:])
+    distances = np.fromiter(measured, np.float32, count)
     if normalize:
-        distances = np.where(distances, distances / lengths, 0)
-    return distances.astype(np.float32).reshape(batch)
+        np.divide(distances, lengths[count:], out=distances, where=distances > 0)
+    return distances.reshape(batch)
 
 
-def _codes(values: np.ndarray) -> np.ndarray:
-    """Give equal values the same small number."""
-    if values.dtype.kind in "iu" and values.min(initial=0) >= 0 and values.max(initial=0) < 2**32:
-        return values
-    return numbered(values)[1]
-
-
-def _sequences(
-    cx: Context, indices: Array, codes: Array, batch: Array
-) -> tuple[list[Sequence[int]], Array]:
+def _owners(cx: Context, indices: Array, batch: Array) -> Array:
+    """Number the sequence that each element is in."""
     coordinates.check_bounds(cx, indices[:, :-1], batch)
-    owners = coordinates.flat_positions(cx, indices[:, :-1], batch)
-    lengths = np.bincount(owners, minlength=math.prod(coordinates.known_sizes(batch)))
-    ordered, ends = codes[np.argsort(owners, kind="stable")], lengths.cumsum().tolist()
-    # RapidFuzz reads bytes and text as they lie, and has to convert each element of a list.
-    largest = ordered.max(initial=0)
+    if len(batch) == 1:
+        return indices[:, 0]
+    return coordinates.flat_positions(cx, indices[:, :-1], batch)
+
+
+def _symbols(values: np.ndarray) -> bytes | str | list[int]:
+    """Give equal values the same symbol. RapidFuzz reads bytes and text without converting them."""
+    is_integer = values.dtype.kind in "iu" and values.size
+    if not (is_integer and values[values.argmin()] >= 0 and values[values.argmax()] < _CHARACTERS):
+        values = numbered(values)[1]
+    largest = values[values.argmax()] if values.size else 0
     if largest < 256:
-        joined = ordered.astype(np.uint8).tobytes()
-    elif largest <= sys.maxunicode:
-        joined = ordered.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
-    else:
-        joined = ordered.tolist()
-    return [joined[start:end] for start, end in zip([0, *ends], ends)], lengths
+        return values.astype(np.uint8).tobytes()
+    if largest < _CHARACTERS:
+        return values.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    return values.tolist()

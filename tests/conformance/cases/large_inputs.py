@@ -37,7 +37,11 @@ def case_costly_functions(tf):
         unary = [tf.tanh, tf.sigmoid, tf.erf, tf.nn.elu, tf.nn.selu, tf.nn.softplus]
         return [f(x) for f in unary], tf.atan2(x, y), y**x, y**1.5, tf.log1p(y), tf.exp(x[::-1])
 
-    return digests(tf, functions, sample(201, 1001), abs(sample(201, 1001, seed=1)) + 0.5)
+    return digests(tf, functions, sample(335, 1001), abs(sample(335, 1001, seed=1)) + 0.5)
+
+
+def case_softmax(tf):
+    return digests(tf, lambda x: [tf.nn.softmax(x), tf.nn.log_softmax(x, 1)], sample(5, 5301, 10))
 
 
 def case_log1p_at_its_edges(tf):
