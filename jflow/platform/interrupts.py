@@ -84,8 +84,9 @@ def deliver_overdue(is_waiting: bool = False) -> None:
 def _deliver(gates: list[_Gate]) -> None:
     with contextlib.ExitStack() as handlers:  # Each runs, even if one before it raises.
         for gate in reversed(gates):
-            _waiting.remove(gate)
-            handlers.callback(gate.handle)
+            with contextlib.suppress(ValueError):  # The signal came again, and has been handled.
+                _waiting.remove(gate)
+                handlers.callback(gate.handle)
 
 
 class _Gate:

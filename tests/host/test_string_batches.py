@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow.formats import csv_records, lines
-from jflow.formats.decimals import read_decimals
+from jflow.formats import arrow_strings, csv_records, lines
 from jflow.formats.packed_strings import pack
-from jflow.ops.strings.matching import automata, batches, engine
+from jflow.ops.strings import patterns
+from jflow.ops.strings.numbers import read_numbers
 
 ROUNDS = int(os.environ.get("ROUNDS", "1"))
 S = tf.strings
@@ -99,31 +99,27 @@ def random_pattern(rng, depth):
     return pattern + rng.choice(REPEATS.split()) * (rng.random() < 0.4 and "(?" not in pattern[-4:])
 
 
-def test_automata_match_as_re2_does(loop_tier):
-    rng, done = random.Random(0), []
+def test_a_batch_matches_as_each_string_does():
+    rng = random.Random(0)
     for _ in range(60 * ROUNDS):
-        pattern, every = random_pattern(rng, 3), rng.random() < 0.8
-        if not batches._pool(pattern, False).program:
+        pattern, texts = random_pattern(rng, 3), random_texts(rng, 12)
+        try:
+            re2 = patterns.compiled(pattern, True)
+        except tf.errors.InvalidArgumentError:
             continue
-        re2, texts = engine.compiled(pattern, True), np.array(random_texts(rng, 12), object)
-        rewrite, _ = engine.parse_rewrite(rb"<\0|\1|\2>", re2.groups)
-        replaced, left = batches.replaced(pattern, texts, rewrite, every)
-        expected = [re2.replace(rewrite, every, text) for text in np.delete(texts, left)]
-        assert np.delete(replaced, left).tolist() == expected, pattern
-        done.append(len(expected) / len(texts))
-        matches, left = batches.full_matches(pattern, texts)
-        assert np.delete(matches, left).tolist() == list(map(re2.matches, np.delete(texts, left)))
-    assert sum(done) > 30 * ROUNDS
+        rewrite, _ = patterns.parse_rewrite(rb"<\0|\1\\|\2>", re2.groups)
+        replaced = arrow_strings.replaced(pack(texts), pattern, patterns.written(rewrite))
+        assert replaced.tolist() == [re2.replace(rewrite, True, text) for text in texts], pattern
+        matches = arrow_strings.full_matches(pack(texts), pattern)
+        assert matches.tolist() == list(map(re2.matches, texts)), pattern
 
 
-@pytest.mark.parametrize("pattern", [r"(a|b).{3}\b", r"(a*)*\B"], ids=["too many states", "rare"])
-def test_re2_gets_what_no_automaton_can_do(pattern, loop_tier, monkeypatch):
-    monkeypatch.setattr(automata, "_MOST_STATES", 12)
-    monkeypatch.setattr(batches, "_CALLS_TO_BUILD", 0)
-    batches._pool.cache_clear()
+@pytest.mark.parametrize("pattern", [r"(a|b).{3}\b", r"a\Q.", "(?s).*"])
+@pytest.mark.parametrize("rewrite", [r"<\1\9>", "", b"\xff\\"])
+def test_large_batches_of_regexes(pattern, rewrite):
     together, alone = together_and_alone(
-        lambda x: [S.regex_replace(x, pattern, r"<\1>"), S.regex_full_match(x, pattern)],
-        random_texts(random.Random(0), 100),
+        lambda x: [S.regex_replace(x, pattern, rewrite), S.regex_full_match(x, pattern)],
+        random_texts(random.Random(0), 200),
     )
     assert together == alone
 
@@ -132,21 +128,30 @@ def test_re2_gets_what_no_automaton_can_do(pattern, loop_tier, monkeypatch):
 def test_one_class_or_a_plain_text_is_replaced_as_re2_does(strays):
     texts, session = random_texts(random.Random(0), 30, strays), tf.Session()
     for pattern in r"\s+", "[,.]", "[^a]", r"\W+", "[^é]", r"[\pL]+", r"[^\351]", "a b", "é":
-        expected = [engine.compiled(pattern).replace([b"<>"], True, text) for text in texts]
+        expected = [patterns.compiled(pattern).replace([b"<>"], True, text) for text in texts]
         assert session.run(S.regex_replace(texts, pattern, "<>")).tolist() == expected
 
 
-def test_decimals_have_pythons_bits():
-    rng, count = random.Random(0), 300 * ROUNDS
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("dtype", [tf.float32, tf.float64, tf.int32, tf.int64])
+def test_a_batch_of_numbers_has_the_bits_of_each(dtype):
+    rng, count = random.Random(0), 100 * ROUNDS
     values = [rng.gauss(0, 10.0 ** rng.randint(-30, 30)) for _ in range(count)]
-    usual = [form % value for value in values for form in (b"%r", b"%.3g", b"%.18e", b" %G")]
-    odd = [bytes(rng.choices(b"0019.e-+ ", k=rng.randrange(7))) for _ in range(4 * count)]
-    ties = [b"%d%s" % (2**53 + n, rest) for n in range(4) for rest in (b"", b".000001", b"0e-1")]
-    texts = np.array([*usual, *odd, *ties, b"9" * 18, b"9" * 19], object)
-    for read in int, float:
-        found, is_read = read_decimals(pack(texts), read is int)
-        assert found[is_read].tobytes() == np.array(list(map(read, texts[is_read]))).tobytes()
-    assert is_read[: len(usual)].mean() > 0.95
+    usual = [form % value for value in values for form in (b"%r", b"%.3g", b"%d", b" %G")]
+    odd = [bytes(rng.choices(b"0019.e-+ xX", k=rng.randrange(7))) for _ in range(4 * count)]
+    ties = [
+        b"%d%s" % (n, rest) for n in (2**24 + 1, -(2**24) - 3) for rest in (b"", b".000000000001")
+    ]
+    read = 0
+    for text in [*usual, *odd, *ties, b"9" * 19, b"nan(1)", b"-inf"]:
+        if (found := arrow_strings.numbers(pack([text]), dtype._numpy, False)) is not None:
+            assert found.tobytes() == read_numbers([text], dtype, str).tobytes(), text
+            read += 1
+    assert read > count / 2
+
+
+def test_a_float32_is_rounded_once():
+    assert tf.Session().run(S.to_number("16777217.000000000001")) == 16777218
 
 
 def test_numbers_that_are_left_to_python():

@@ -177,12 +177,12 @@ import jflow as tf
 tf.gfile.GFile("f", "w").write("x")
 print(tf.gfile.Glob("*"), "fsspec" in sys.modules)
 sys.modules.update(dict.fromkeys(["s3fs", "gcsfs", "pyarrow", "pyarrow.fs"]))
-for scheme in ("s3", "gs", "hdfs"):
+for scheme in ("s3", "gs"):
     try:
         tf.gfile.Exists(scheme + "://bucket/file")
     except tf.errors.UnimplementedError as error:
         print(error.message.partition("pip install ")[2])
 """
     output = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
-    extras = [f"'jflow[{extra}]'`." for extra in ("s3", "gs", "hdfs")]
+    extras = [f"'jflow[{extra}]'`." for extra in ("s3", "gs")]
     assert output.splitlines() == ["['./f'] False", *extras]

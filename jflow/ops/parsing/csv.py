@@ -193,12 +193,12 @@ class Table:
             return None
         columns: list[Array] = [None] * len(self.types)
         for dtype, members, numbers in _by_type(self.types, tuple(self.selected)):
-            starts, ends = fields.starts.T[numbers], fields.ends.T[numbers]
+            starts, ends = fields.starts.take(numbers, 1), fields.ends.take(numbers, 1)
             texts = Packed(fields.data, starts.ravel(), ends.ravel())
-            values = unpack(*texts) if dtype is dtypes.string else read_packed(texts, dtype, True)
+            values = unpack(*texts) if dtype is dtypes.string else read_packed(texts, dtype)
             if values is None:
                 return None
-            values, is_missing = values.reshape(starts.shape), starts == ends
+            values, is_missing = values.reshape(starts.shape).T.copy(), (starts == ends).T
             for at in is_missing.any(1).nonzero()[0].tolist():
                 if not (default := self.defaults[members[at]]).size:
                     return None

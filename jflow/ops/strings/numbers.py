@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from jflow.formats import decimals
+from jflow.formats import arrow_strings
 from jflow.formats.packed_strings import Packed, pack, unpack
 from jflow.graph import dtypes, errors, raw
 from jflow.graph.arguments import renamed
@@ -21,8 +22,10 @@ from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.strings.elements import each, encoded, quoted, strings
 
 _HEXADECIMAL = re.compile(rb"\s*[+-]?0x[0-9a-f]+\s*", re.IGNORECASE)
-# From this many strings on, NumPy's fixed costs are repaid.
-_MANY_FLOATS, _MANY_INTEGERS = 700, 1500
+# From this many strings on, Arrow's fixed costs are repaid.
+_MANY = 500
+# The bits of a float64 that a float32 lacks, and what they are half way between two float32s.
+_EXTRA_BITS, _HALF_WAY = 2**29 - 1, 2**28
 
 no_gradient("AsString", "StringToNumber")
 
@@ -89,37 +92,45 @@ def string_to_number(
 
 @kernel("StringToNumber", shape=unchanged, elementwise=True)
 def _to_number(cx: Context, x: Array, *, out_type: DType) -> Array:
-    is_large = x.size >= (_MANY_INTEGERS if out_type.is_integer else _MANY_FLOATS)
-    if is_large and (found := read_packed(pack(x), out_type)) is not None:
-        return found.reshape(x.shape)
-    return read_numbers(x.ravel().tolist(), out_type, "element {}".format).reshape(x.shape)
+    found = arrow_strings.numbers(pack(x), out_type._numpy, False) if x.size >= _MANY else None
+    if found is None:
+        found = read_numbers(x.ravel().tolist(), out_type, "element {}".format)
+    return found.reshape(x.shape)
 
 
-def read_packed(texts: Packed, dtype: DType, allows_empty: bool = False) -> np.ndarray | None:
-    """Convert many strings at once, or give None if one is bad. An empty one has no set value."""
-    values, is_read = decimals.read_decimals(texts, dtype.is_integer)
-    wide, values = values, values.astype(dtype._numpy, copy=False)
-    if dtype.is_integer:
-        is_read &= values == wide
-    if allows_empty:
-        is_read |= texts.starts == texts.ends
-    if len(rest := (~is_read).nonzero()[0]):
-        others = unpack(texts.data, texts.starts[rest], texts.ends[rest]).tolist()
-        try:
-            values[rest] = read_numbers(others, dtype, str)
-        except errors.InvalidArgumentError:
-            return None
+def read_packed(texts: Packed, dtype: DType) -> np.ndarray | None:
+    """Convert spans that are in order, or give None if one is bad. Empty ones have no set value."""
+    if (values := arrow_strings.numbers(texts, dtype._numpy, True)) is not None:
+        return values
+    values, is_given = np.empty(len(texts.starts), dtype._numpy), texts.starts < texts.ends
+    given = unpack(texts.data, texts.starts[is_given], texts.ends[is_given]).tolist()
+    try:
+        values[is_given] = read_numbers(given, dtype, str)
+    except errors.InvalidArgumentError:
+        return None
     return values
 
 
 def read_numbers(texts: list[bytes], dtype: DType, place: Callable[[int], str]) -> np.ndarray:
     """Convert `texts`, or raise an error in which `place(index)` says where the bad one is."""
-    read = int if dtype.is_integer else float
+    values = _read(texts, dtype, place)
+    if dtype is not dtypes.float32:
+        return values
+    # Rounding twice goes wrong only where the first rounding ends half way.
+    for at in (values.view(np.int64) & _EXTRA_BITS == _HALF_WAY).nonzero()[0].tolist():
+        if not _HEXADECIMAL.fullmatch(texts[at]):
+            side = Decimal(texts[at].decode()).compare(Decimal(values[at]))
+            values[at] += int(side) * abs(np.spacing(values[at]))
+    return values.astype(np.float32)
+
+
+def _read(texts: list[bytes], dtype: DType, place: Callable[[int], str]) -> np.ndarray:
+    read, wide = (int, dtype._numpy) if dtype.is_integer else (float, np.dtype(np.float64))
     # Python allows underscores between digits, and TensorFlow does not.
     if b"_" not in b"".join(texts):
         with contextlib.suppress(ValueError, OverflowError):
-            return np.fromiter(map(read, texts), dtype._numpy, len(texts))
-    values = np.empty(len(texts), dtype._numpy)
+            return np.fromiter(map(read, texts), wide, len(texts))
+    values = np.empty(len(texts), wide)
     for index, text in enumerate(texts):
         try:
             is_hexadecimal = read is float and _HEXADECIMAL.fullmatch(text)

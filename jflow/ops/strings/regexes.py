@@ -7,11 +7,14 @@ import operator
 import re
 from collections.abc import Callable
 
+from jflow.formats import arrow_strings
+from jflow.formats.packed_strings import pack
 from jflow.graph import raw, shape_rules
 from jflow.graph.context import Array, Context
 from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
+from jflow.ops.strings import patterns
 from jflow.ops.strings.elements import (
     CONTINUATIONS,
     decoded,
@@ -21,11 +24,11 @@ from jflow.ops.strings.elements import (
     is_utf8,
     on_joined,
 )
-from jflow.ops.strings.matching import batches, engine, programs
 
 no_gradient("RegexReplace", "StaticRegexReplace", "RegexFullMatch", "StaticRegexFullMatch")
 
-_ONE_CLASS = re.compile(rf"(?:{programs.CLASS}|\\[dswDSW]|[\w ,])(\+?)")
+_CLASS = r"\[\^?+\]?+(?:\[:\^?\w+:\]|\\.|[^]\\])*+\]"
+_ONE_CLASS = re.compile(rf"(?:{_CLASS}|\\[dswDSW]|[\w ,])(\+?)")
 _LITERAL = re.compile(r"[^\0\\.^$*+?()[\]{}|]+")
 # A class without any of these has either all the characters beyond ASCII, or none.
 _BEYOND_ASCII = re.compile(r"[^\0-\x7f]|\\[pPx0-7]")
@@ -33,6 +36,8 @@ _BEYOND_ASCII = re.compile(r"[^\0-\x7f]|\\[pPx0-7]")
 _MARK, _MARKS = b"\xff", re.compile(b"\xff\xff+")
 # A guess at how far apart matches lie, since each takes a call of RE2.
 _BYTES_PER_MATCH = 24
+# Arrow compiles the pattern for each batch, which takes about as long as this many calls.
+_MANY_CALLS = 200
 
 Shortcut = Callable[[bytes], bytes | None]
 """Rewrites strings that zeros join without calling RE2, or gives None where it cannot."""
@@ -45,7 +50,7 @@ def _class_shortcut(pattern: str, new: bytes) -> Shortcut | None:
     """
     if not (shape := _ONE_CLASS.fullmatch(pattern)) or "-[:" in pattern:
         return None
-    matches, is_uniform = engine.compiled(pattern).matches, not _BEYOND_ASCII.search(pattern)
+    matches, is_uniform = patterns.compiled(pattern).matches, not _BEYOND_ASCII.search(pattern)
     members = bytes(code for code in range(1, 128) if matches(bytes([code])))
     has_the_rest = matches("é".encode())
     members += bytes(range(0xC0, 0x100)) * has_the_rest
@@ -77,12 +82,9 @@ def regex_full_match(input: TensorLike, pattern: TensorLike, name: str | None = 
 
 @kernel("StaticRegexFullMatch", shape=_matched_shape, elementwise=True)
 def _static_full_match(cx: Context, x: Array, *, pattern: str) -> Array:
-    matches = engine.compiled(pattern).matches
-    if not batches.is_worthwhile(pattern, True, x.size):
-        return each(matches, x, bool)
-    found, left = batches.full_matches(pattern, x.ravel())
-    found[left] = each(matches, x.ravel()[left], bool)
-    return found.reshape(x.shape)
+    matches = patterns.compiled(pattern).matches
+    found = arrow_strings.full_matches(pack(x), pattern) if x.size >= _MANY_CALLS else None
+    return each(matches, x, bool) if found is None else found.reshape(x.shape)
 
 
 @kernel("RegexFullMatch", shape=_matched_shape)
@@ -106,9 +108,9 @@ def regex_replace(
 @functools.lru_cache(maxsize=128)
 def _prepared(
     pattern: str, rewrite: str, every: bool
-) -> tuple[engine.Pattern, engine.Rewrite, Shortcut | None]:
-    compiled = engine.compiled(pattern, bool(re.search(r"\\[1-9]", rewrite)))
-    parts, is_valid = engine.parse_rewrite(encoded(rewrite), compiled.groups)
+) -> tuple[patterns.Pattern, patterns.Rewrite, Shortcut | None]:
+    compiled = patterns.compiled(pattern, bool(re.search(r"\\[1-9]", rewrite)))
+    parts, is_valid = patterns.parse_rewrite(encoded(rewrite), compiled.groups)
     # RE2 cuts a bad rewrite short when it replaces every match, and otherwise replaces nothing.
     if not (is_valid or every):
         return compiled, [0], None
@@ -126,12 +128,11 @@ def _static_replace(
     compiled, parts, shortcut = _prepared(pattern, rewrite, replace_global)
     if shortcut and (results := on_joined(shortcut, x)) is not None:
         return results
-    replace = functools.partial(compiled.replace, parts, replace_global)
-    if not batches.is_worthwhile(pattern, False, x.size + estimated_bytes(x) // _BYTES_PER_MATCH):
-        return each(replace, x)
-    results, left = batches.replaced(pattern, x.ravel(), parts, replace_global)
-    results[left] = each(replace, x.ravel()[left])
-    return results.reshape(x.shape)
+    if replace_global and x.size + estimated_bytes(x) // _BYTES_PER_MATCH >= _MANY_CALLS:
+        results = arrow_strings.replaced(pack(x), pattern, patterns.written(parts))
+        if results is not None:
+            return results.reshape(x.shape)
+    return each(functools.partial(compiled.replace, parts, replace_global), x)
 
 
 @kernel("RegexReplace", shape=_matched_shape)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from fsspec import AbstractFileSystem
 
 _S3, _GCS = ("s3", "s3a"), ("gs", "gcs")
-_EXTRAS = {**dict.fromkeys(_S3, "s3"), **dict.fromkeys(_GCS, "gs"), "hdfs": "hdfs"}
+_EXTRAS = {**dict.fromkeys(_S3, "s3"), **dict.fromkeys(_GCS, "gs")}
 _S3_PART_BYTES, _S3_MOST_PARTS = 8 << 20, 10_000
 _CODES: dict[type[Exception], int] = {
     FileNotFoundError: errno.ENOENT,

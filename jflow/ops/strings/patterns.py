@@ -88,3 +88,10 @@ def parse_rewrite(rewrite: bytes, groups: int) -> tuple[Rewrite, bool]:
             parts.append(int(mark))
         parts.append(text)
     return parts, True
+
+
+def written(rewrite: Rewrite) -> bytes:
+    """Give a rewrite in RE2's syntax."""
+    return b"".join(
+        rb"\%d" % x if isinstance(x, int) else x.replace(b"\\", rb"\\") for x in rewrite
+    )

@@ -1,1 +1,0 @@
-"""Regular expressions: RE2 for one string, and an automaton that it teaches for a batch."""
