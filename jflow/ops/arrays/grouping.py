@@ -24,6 +24,7 @@ no_gradient("ListDiff")
 # Each is a pass over all the rows, and a size of its own for the ops that follow.
 _MOST_PADDED_PARTS = 32
 _MOST_MASKED_PARTS = 4
+_MOST_COMPARED = 4096
 
 
 def unique(x: TensorLike, out_idx: Any = dtypes.int32, name: str | None = None) -> Any:
@@ -101,7 +102,8 @@ def _difference_shape(*vectors: Operand) -> Shape:
 
 @kernel("ListDiff", shape=_difference_shape, host=True)
 def _list_diff(cx: Context, x: Array, y: Array, *, out_idx: DType) -> tuple[Array, Array]:
-    kept = np.flatnonzero(np.isin(x, y, invert=True))
+    is_small = x.size * y.size <= _MOST_COMPARED
+    kept = ((x[:, None] != y).all(1) if is_small else np.isin(x, y, invert=True)).nonzero()[0]
     return x[kept], kept.astype(out_idx._numpy)
 
 

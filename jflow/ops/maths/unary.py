@@ -300,7 +300,6 @@ def _traced_rsqrt(cx: Context, x: Array) -> Array:
     return lax.rsqrt(x)
 
 
-@blockwise.costing(2)
 @precision.widened
 def _sigmoid(cx: Context, x: Array) -> Array:
     return _logistic(x, cx.xp)
@@ -348,9 +347,7 @@ sigmoid = unary_op(
     monotonic=1,
     doc="Give `1 / (1 + exp(-x))`, which lies between 0 and 1.",
 )
-numpy_lowering("Sigmoid")(
-    lambda x: None if precision.is_narrow(x.dtype) else blockwise.lowered(_logistic, 2, x)
-)
+numpy_lowering("Sigmoid")(lambda x: None if precision.is_narrow(x.dtype) else _logistic)
 numpy_lowering("Reciprocal", "Inv")(lambda x: np.reciprocal if x.dtype.kind == "f" else None)
 kernel_as_lowering("Rsqrt", "Log1p")
 

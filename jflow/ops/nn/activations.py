@@ -103,7 +103,6 @@ def elu(features: TensorLike, name: str | None = None) -> Tensor:
 
 
 @_forward("Elu", monotonic=1)
-@blockwise.costing(2)
 def _elu(cx: Context, x: Array) -> Array:
     return blend(cx, x < 0, _exp_less_one(cx, x), x)
 
@@ -124,7 +123,6 @@ def selu(features: TensorLike, name: str | None = None) -> Tensor:
 
 
 @_forward("Selu", monotonic=1)
-@blockwise.costing(2)
 def _selu(cx: Context, x: Array) -> Array:
     number = x.dtype.type
     return blend(cx, x < 0, _exp_less_one(cx, x) * number(_SELU_FLOOR), x * number(_SELU_SCALE))

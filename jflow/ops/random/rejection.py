@@ -29,8 +29,7 @@ from jflow.ops.random.seeds import random_kernel
 _LARGE_RATE = 10
 # Below that rate, a larger count has a probability under 1e-18.
 _COUNTS = np.arange(50.0)
-# From so many samples, NumPy leaves out those that are done.
-_LEAST_THINNED = 256
+_FEW_SAMPLES = 256
 
 _Proposal = Callable[..., tuple[Array, Array]]
 
@@ -53,12 +52,13 @@ def _until_accepted(
         u = deviates.unit_interval(stream.attempt(number, 2 * uniforms * size), np.float64)
         u = u.reshape(uniforms, *sizes)
         # A quantile of 0 is found at once.
-        candidates, accepted = propose(parameter, *(u * pending if cx.traced else u))
+        candidates, accepted = propose(parameter, *(u * pending if cx.traced or number else u))
         return number + 1, pending & ~accepted, xp.where(pending, candidates, values)
 
     start = 0, xp.ones(sizes, bool), xp.zeros(sizes, np.float64)
-    if cx.traced or size < _LEAST_THINNED:
+    if cx.traced or size <= _FEW_SAMPLES:
         return repeat(cx, lambda _, pending, __: pending.any(), attempt, *start)[2]
+    # NumPy can leave out the samples that are done.
     number, pending, values = attempt(*start)
     places, parameters = np.flatnonzero(pending), np.broadcast_to(parameter, sizes).flat
     while places.size:
@@ -160,10 +160,12 @@ def _poisson(cx: Context, state: Ref, shape: Array, rate: Array, *, dtype: DType
 
     def propose(rate: Array, u: Array, v: Array) -> tuple[Array, Array]:
         small = rate < _LARGE_RATE
-        has_small = cx.traced or small.any()
-        counts = _poisson_quantile(cx, rate, xp.where(small, u, -1)) if has_small else 0
         if not cx.traced and small.all():
-            return counts, xp.ones(u.shape, bool)
+            return _poisson_quantile(cx, rate, u), xp.ones(u.shape, bool)
+        wanted = xp.where(small, u, -1)
+        counts = (
+            _poisson_quantile(cx, rate, wanted) if cx.traced or np.count_nonzero(wanted > 0) else 0
+        )
         b = 0.931 + 2.53 * xp.sqrt(rate)
         a, margin = 0.02483 * b - 0.059, 0.5 - abs(u - 0.5)
         k = xp.floor((2 * a / margin + b) * (u - 0.5) + rate + 0.43)
@@ -179,7 +181,7 @@ def _poisson(cx: Context, state: Ref, shape: Array, rate: Array, *, dtype: DType
 
 def _poisson_quantile(cx: Context, rate: Array, u: Array) -> Array:
     """Count the values at which the CDF is at most `u`."""
-    if not cx.traced and u.size < _LEAST_THINNED:
+    if not cx.traced and u.size <= _FEW_SAMPLES:
         ratios = np.where(_COUNTS > 0, rate[..., None] / _COUNTS, np.exp(-rate)[..., None])
         return (ratios.cumprod(-1).cumsum(-1) <= u[..., None]).sum(-1)
 

@@ -35,7 +35,7 @@ def best_paths(logits: np.ndarray, width: int, labels: np.ndarray, scores: np.nd
         np.full((5, nodes), _NEVER, logits.dtype),
         np.full((4, nodes), _NONE),
         np.zeros((3, width + 1), np.int64),
-        np.full(classes, _NONE),
+        np.full((3, classes), _NONE),
         labels,
         scores,
     )
@@ -140,7 +140,7 @@ def _search(
     odds: np.ndarray,
     tree: np.ndarray,
     beams: np.ndarray,
-    children: np.ndarray,
+    by_label: np.ndarray,
     labels: np.ndarray,
     scores: np.ndarray,
 ) -> int:
@@ -149,6 +149,8 @@ def _search(
     total, blank, voiced, old_total, old_blank = odds[0], odds[1], odds[2], odds[3], odds[4]
     parents, symbols, first_child, next_sibling = tree[0], tree[1], tree[2], tree[3]
     beam, old_beam, ends = beams[0], beams[1], beams[2]
+    # Nodes are extended best first, so a label that has failed one is hopeless for that frame.
+    children, hopeful, hopeless_at = by_label[0], by_label[1], by_label[2]
     width, last_class = len(beam) - 1, logits.shape[1] - 1
     total[0] = blank[0] = 0
     size, state, count = 1, _FILLING, 1
@@ -170,7 +172,9 @@ def _search(
             total[node] = _log_add(blank[node], voiced[node], scores)
 
         # A new node that is displaced within its frame joins a list of spares.
-        state, first_new, spare = _FILLING, count, _NONE
+        state, first_new, spare, hopes = _FILLING, count, _NONE, last_class
+        for label in range(hopes):
+            hopeful[label] = label
         for at in range(size):
             node, child = old_beam[at], first_child[old_beam[at]]
             if size == width and state == _FILLING:
@@ -178,8 +182,15 @@ def _search(
             if not old_total[node] > (total[beam[0]] if size == width else _NEVER):
                 continue
             while child != _NONE:
-                children[symbols[child]], child = child, next_sibling[child]
-            for label in range(last_class):
+                if hopeless_at[symbols[child]] != time:
+                    children[symbols[child]] = child
+                elif total[child] == _NEVER:
+                    old_total[child] = old_blank[child] = _NEVER
+                child = next_sibling[child]
+            tried, hopes = hopes, 0
+            for place in range(tried):
+                label = hopeful[place]
+                hopeful[hopes], hopes = label, hopes + 1
                 child, children[label] = children[label], _NONE
                 if child != _NONE and total[child] != _NEVER:
                     continue
@@ -190,6 +201,8 @@ def _search(
                 if not score > (total[beam[0]] if size == width else _NEVER):
                     if child != _NONE:  # If it has just been displaced, it is not extended.
                         old_total[child] = old_blank[child] = _NEVER
+                    if label != symbols[node]:
+                        hopeless_at[label], hopes = time, hopes - 1
                     continue
                 worst = beam[0] if size == width else _NONE
                 if child == _NONE:
@@ -199,6 +212,9 @@ def _search(
                     parents[child], symbols[child] = node, label
                 if worst != _NONE:
                     total[worst] = blank[worst] = voiced[worst] = _NEVER
+                    is_later_child = parents[worst] == node and symbols[worst] > label
+                    if is_later_child and hopeless_at[symbols[worst]] == time:
+                        old_total[worst] = old_blank[worst] = _NEVER
                 if worst >= first_new:
                     next_sibling[worst], spare = spare, worst
                 total[child], voiced[child], blank[child] = score, score, _NEVER
