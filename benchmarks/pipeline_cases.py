@@ -44,7 +44,7 @@ def _photographs(tf, folder):
     """Noise whose spectrum falls as a photograph's does, in JPEGs of about 100 kB."""
     rng, pixels = np.random.RandomState(0), tf.placeholder(tf.uint8, [None, None, 3])
     falling = 1 / np.hypot(np.fft.fftfreq(375)[:, None], np.fft.rfftfreq(500) + 1e-3) ** 1.1
-    encoded, messages = tf.image.encode_jpeg(pixels, quality=96), []
+    encoded, messages = tf.image.encode_jpeg(pixels, quality=92), []
     with tf.Session() as session:
         for label in range(16):
             planes = np.fft.irfft2(np.fft.rfft2(rng.randn(4, 375, 500)) * falling)

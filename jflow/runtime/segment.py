@@ -77,7 +77,7 @@ class Segment(Part):
         self._call_cost = costs.entering(block)
         self._locks = bool(block.writes)
         self._unspecialized = Unspecialized("")
-        self._is_light = False
+        self._is_light = self._stays_unspecialized = False
         self._cell_shapes = (-1, "")
         self.tiering = Tiering(self)
 
@@ -117,6 +117,9 @@ class Segment(Part):
 
     def run(self, cx: Execution, env: Environment) -> None:
         inputs = [*map(env.__getitem__, self.parameters)]
+        if self._stays_unspecialized and HOST_TYPES.issuperset(map(type, inputs)):
+            self._leave(env, self._unspecialized.run(self, cx, inputs, is_repeat=False))
+            return
         key = self.key(inputs)
         variant = self.variants.get(key) or self._add_variant(cx, key, inputs)
         variant.last_use = next(_clock)
@@ -182,6 +185,7 @@ class Segment(Part):
 
     def _add_variant(self, cx: Execution, key: Hashable, inputs: list[Array]) -> Variant:
         if len(self.variants) >= _MAX_VARIANTS:
+            self._stays_unspecialized = self._has_nothing_to_gain(cx)
             by_age = sorted(self.variants.copy().items(), key=lambda item: item[1].last_use)
             self.variants = dict(by_age[_MAX_VARIANTS // 4 :])
         if self.concrete and len(self.variants) == _MANY_VARIANTS:
@@ -195,6 +199,18 @@ class Segment(Part):
         if cx.engine.tier == "auto" and not is_served and cx.placement.is_urgent(self, inputs):
             variant.saved = math.inf
         return self.variants.setdefault(key, variant)
+
+    def _has_nothing_to_gain(self, cx: Execution) -> bool:
+        """Say whether its shapes never repeat and XLA would be no faster, as with random crops."""
+        if not self.is_input_pipeline or self._is_divided or self.block.reads or self._locks:
+            return False
+        variants = list(self.variants.values())
+        is_slower = all(x.bucket and x.bucket.family.saving < 0 for x in variants)
+        return (
+            is_slower
+            and cx.engine.tier == "auto"
+            and sum(x.runs for x in variants) < 2 * len(variants)
+        )
 
     def _find_bucket(self, variant: Variant, inputs: list[Array]) -> None:
         variant.fits = {}
