@@ -23,7 +23,9 @@ _LEAST_THREADED = 1024
 _LEAST_FOR_SCIPY = 128
 # With fewer elements, NumPy's BLAS uses no threads.
 _LEAST_PINNED = 1024
-_SECONDS_PER_MULTIPLICATION, _SECONDS_PER_MATRIX = 1e-10, 5e-7
+_SECONDS_PER_MULTIPLICATION = 1e-10
+# Tiny matrices gain from threads only in the methods that iterate.
+_SECONDS_PER_ITERATED_MATRIX = 2e-6
 
 
 def call(function: Callable[..., Result], *matrices: np.ndarray) -> Result:
@@ -32,13 +34,16 @@ def call(function: Callable[..., Result], *matrices: np.ndarray) -> Result:
     return threads.on_one_thread(function, *matrices)
 
 
-def on_batch(function: Callable[..., Factors], *batches: np.ndarray) -> Factors:
+def on_batch(
+    function: Callable[..., Factors], *batches: np.ndarray, iterates: bool = False
+) -> Factors:
     """Call a function that takes batches of matrices, and gives a sequence of batches."""
     x = batches[0]
     if x.size + batches[-1].size < _LEAST_PINNED:
         return function(*batches)
     batch, count = x.shape[:-2], math.prod(x.shape[:-2])
-    seconds = count * _SECONDS_PER_MATRIX + x.size * x.shape[-1] * _SECONDS_PER_MULTIPLICATION
+    seconds = x.size * x.shape[-1] * _SECONDS_PER_MULTIPLICATION
+    seconds += iterates * count * _SECONDS_PER_ITERATED_MATRIX
     if len(threads.divided(count, seconds)) < 2:
         return call(function, *batches)
     flat = [each.reshape(count, *each.shape[-2:]) for each in batches]
@@ -84,16 +89,16 @@ def solve_triangle(matrix: np.ndarray, rhs: np.ndarray, lower: bool) -> np.ndarr
 def svd(x: np.ndarray, full_matrices: bool, compute_uv: bool) -> Factors | np.ndarray:
     """Give `u`, `s` and the adjoint of `v`, or `s` alone."""
     if not compute_uv:
-        return on_batch(lambda x: [np.linalg.svd(x, compute_uv=False)], x)[0]
+        return on_batch(lambda x: [np.linalg.svd(x, compute_uv=False)], x, iterates=True)[0]
     if _suits_scipy(x):
         return _by_scipy("gesdd", x, full_matrices=full_matrices)
-    return on_batch(lambda x: np.linalg.svd(x, full_matrices), x)
+    return on_batch(lambda x: np.linalg.svd(x, full_matrices), x, iterates=True)
 
 
 def eigh(x: np.ndarray) -> Factors:
     if _suits_scipy(x):
         return _by_scipy("heevd" if x.dtype.kind == "c" else "syevd", x, lower=True)
-    return on_batch(np.linalg.eigh, x)
+    return on_batch(np.linalg.eigh, x, iterates=True)
 
 
 def lu(x: np.ndarray) -> Factors:

@@ -10,11 +10,8 @@ import numpy as np
 from jflow.graph.context import Array, Context
 from jflow.platform import threads
 
-_LEAST_SECONDS = 5e-4
-
-
-def _is_worthwhile(x: Array, nanoseconds: float) -> bool:
-    return x.size * nanoseconds * 1e-9 >= _LEAST_SECONDS
+# A ufunc writes its block in place, where any other function's must be copied.
+_LEAST_FOR_A_UFUNC, _LEAST_SECONDS = 5e-4, 2e-3
 
 
 def _apply(function: Callable[..., Array], nanoseconds: float, *inputs: Array) -> Array:
@@ -54,7 +51,8 @@ def _in_blocks(
 
 def lowered(function: Callable[..., Array], nanoseconds: float, x: Array) -> Callable[..., Array]:
     """Choose how to call a function whose first input is like `x`."""
-    is_large = _is_worthwhile(x, nanoseconds)
+    least = _LEAST_FOR_A_UFUNC if isinstance(function, np.ufunc) else _LEAST_SECONDS
+    is_large = x.size * nanoseconds * 1e-9 >= least
     return functools.partial(_apply, function, nanoseconds) if is_large else function
 
 
@@ -63,7 +61,7 @@ def costing(nanoseconds: float) -> Callable[[Callable[..., Array]], Callable[...
 
     def wrap(body: Callable[..., Array]) -> Callable[..., Array]:
         def compute(cx: Context, *inputs: Array) -> Array:
-            if cx.traced or not _is_worthwhile(inputs[0], nanoseconds):
+            if cx.traced or inputs[0].size * nanoseconds * 1e-9 < _LEAST_SECONDS:
                 return body(cx, *inputs)
             return _apply(lambda *pieces: body(cx, *pieces), nanoseconds, *inputs)
 

@@ -19,7 +19,7 @@ from jflow.ops.maths import blockwise, host_reductions, precision
 
 Exponentials = tuple[Array, Array, Array]
 
-_LEAST_BLOCKED, _NANOSECONDS = 1 << 18, 3
+_LEAST_BLOCKED, _NANOSECONDS = 1 << 20, 3
 
 
 def softmax(

@@ -41,7 +41,7 @@ def case_costly_functions(tf):
 
 
 def case_softmax(tf):
-    return digests(tf, lambda x: [tf.nn.softmax(x), tf.nn.log_softmax(x, 1)], sample(5, 5301, 10))
+    return digests(tf, lambda x: [tf.nn.softmax(x), tf.nn.log_softmax(x)], sample(5, 21001, 10))
 
 
 def case_log1p_at_its_edges(tf):
@@ -52,14 +52,15 @@ def case_log1p_at_its_edges(tf):
 
 
 def case_reductions(tf):
-    def reductions(x, with_nan):
+    def reductions(x, masked):
         sums = [tf.reduce_sum(x, axes) for axes in (1, [1, 2])]
-        extremes = [tf.reduce_max(with_nan, axes) for axes in (0, 1, [0, 1])]
+        extremes = [tf.reduce_max(masked, axes) for axes in (0, 1, [0, 1])]
         return sums, extremes, tf.reduce_min(x, 0), tf.cumsum(x, 1, reverse=True)
 
     x = sample(701, 5, 3)
     scans = digests(tf, lambda x: [tf.cumsum(x, 1, True), tf.cumprod(x, 0)], sample(5, 6, 70))
-    return digests(tf, reductions, x, np.where(x < -3, -np.inf, x)), scans
+    rows = digests(tf, lambda x: [tf.reduce_max(x, 1), tf.reduce_min(x, 1)], sample(40, 50))
+    return digests(tf, reductions, x, np.where(x < -3, -np.inf, x)), scans, rows
 
 
 def case_segments(tf):
