@@ -56,14 +56,14 @@ def combine_rows(ufunc: np.ufunc, base: np.ndarray, ids: np.ndarray, rows: np.nd
 def _combine(kind: int, base: np.ndarray, ids: np.ndarray, rows: np.ndarray) -> None:
     for at in range(min(len(ids), len(rows))):
         if 0 <= ids[at] < len(base):
-            target, row = base[ids[at]], rows[at]
-            for column in range(len(row)):
-                old, new = target[column], row[column]
+            row = np.uint64(ids[at])  # Numba checks a signed index for wrapping around.
+            for column in range(rows.shape[1]):
+                old, new = base[row, column], rows[at, column]
                 if kind == 0:
-                    target[column] = old * new
+                    base[row, column] = old * new
                 else:
                     stays = (old > new if kind == 1 else old < new) | (old != old)
-                    target[column] = old if stays else new
+                    base[row, column] = old if stays else new
 
 
 def put_rows(base: np.ndarray, ids: np.ndarray, rows: np.ndarray) -> None:
