@@ -5,7 +5,10 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
 
 # Quicker calls are mostly Python, so threads would only take turns with the GIL.
 _SLOW_SECONDS = 2e-4
@@ -14,12 +17,14 @@ _SLOW_SECONDS = 2e-4
 class ParallelMap:
     """Maps in order on up to `threads` threads, for as long as calls are slow enough to gain.
 
-    The threads last for one call and are daemons, so there is nothing to close, even at exit.
+    The threads last for one call and are daemons, so there is nothing to close, even at exit. Calls
+    that overlap share the number of threads.
     """
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
-        self._is_slow = True
+        self.is_slow: bool | None = None
+        self._turns = threading.Semaphore(threads)
 
     def __call__(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         results: list[Any] = [None] * len(items)
@@ -34,14 +39,15 @@ class ParallelMap:
 
         def work() -> None:
             try:
-                for index in iter(claim, None):
-                    start = time.perf_counter()
-                    results[index] = function(items[index])
-                    durations.append(time.perf_counter() - start)
+                with self._turns:
+                    for index in iter(claim, None):
+                        start = time.perf_counter()
+                        results[index] = function(items[index])
+                        durations.append(time.perf_counter() - start)
             except Exception as error:
                 failures.append(error)
 
-        extra = min(self.threads, len(items)) - 1 if self._is_slow else 0
+        extra = min(self.threads, len(items)) - 1 if self.is_slow is not False else 0
         helpers = [
             threading.Thread(target=work, name="jflow-map", daemon=True) for _ in range(extra)
         ]
@@ -56,5 +62,19 @@ class ParallelMap:
             helper.join()
         if failures:
             raise failures[0]
-        self._is_slow = sorted(durations)[len(items) // 2] > _SLOW_SECONDS
+        self.is_slow = sorted(durations)[len(items) // 2] > _SLOW_SECONDS
         return results
+
+
+def in_background(function: Callable[[], Result]) -> Future[Result]:
+    """Call a function on a daemon thread. An executor's thread would keep the program alive."""
+    future: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="jflow-map", daemon=True).start()
+    return future

@@ -69,7 +69,7 @@ def _reading(kind: str, data: bytes) -> Iterator[None]:
 
 def jpeg_shape(data: bytes) -> tuple[int, int, int]:
     with _reading("JPEG", data):
-        header = jpeg.Header(data)
+        header = jpeg.header_of(data)
     return header.height, header.width, len(header.factors)
 
 
@@ -85,7 +85,7 @@ def decode_jpeg(
     if pixels is not None:
         return pixels
     with _reading("JPEG", data):
-        header = jpeg.Header(data)
+        header = jpeg.header_of(data)
         channels = channels or min(len(header.factors), 3)
         _check_size(header.height, header.width, channels)
         pixels = jpeg.decode(header, channels, options, window)

@@ -10,6 +10,7 @@ from __future__ import annotations
 import functools
 import re
 import struct
+import threading
 from collections.abc import Callable
 from types import ModuleType
 from typing import NamedTuple
@@ -28,6 +29,7 @@ _START_OF_SCAN, _JFIF, _ADOBE = 0xDA, 0xE0, 0xEE
 _START = b"\xff\xd8\xff\xee\0\x0eAdobe\0d\0\0\0\0"  # The next byte names the colour transform.
 _END = b"\xff\xd9"
 _BLOCK = 8
+_latest = threading.local()
 _NO_LIBRARY = (
     'cannot decode this JPEG with dct_method="INTEGER_ACCURATE" and no fancy_upscaling.\n'
     "Leave one of the two at its default. For the usual sampling factors, simplejpeg can do it."
@@ -104,6 +106,13 @@ class Header:
         return b"".join(
             [_START, bytes([max(transform, 0)]), *self._tables, *frame, self._scans, _END]
         )
+
+
+def header_of(data: bytes) -> Header:
+    """A pipeline asks for a file's shape, and then decodes it."""
+    if getattr(_latest, "data", None) is not data:
+        _latest.header, _latest.data = Header(data), data
+    return _latest.header
 
 
 def decode_flawless(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +40,9 @@ def shape_proto(shape: Any) -> Any:
     if shape is None:
         return protos.TensorShapeProto(unknown_rank=True)
     return protos.TensorShapeProto(dim=[{"size": -1 if size is None else size} for size in shape])
+
+
+_known_shape = functools.lru_cache(256)(shape_proto)
 
 
 def read_shape(proto: Any) -> Any:
@@ -86,7 +90,7 @@ def array_proto(array: np.ndarray, proto: Message | None = None) -> Message:
 
 def _filled(proto: Message, array: np.ndarray, dtype: DType, sizes: tuple[int, ...]) -> Message:
     proto.dtype = dtype.as_datatype_enum
-    proto.tensor_shape.CopyFrom(shape_proto(sizes))
+    proto.tensor_shape.CopyFrom(_known_shape(tuple(sizes)))
     if array.size == math.prod(sizes) > 1 and dtype.name not in _ALWAYS_LISTED:
         if array.nbytes > protos.MAX_MESSAGE_BYTES:
             raise ValueError("A TensorProto holds under 2 GB. Feed this value or use a variable.")

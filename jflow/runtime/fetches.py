@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -16,6 +18,9 @@ from jflow.graph.operation import Operation
 from jflow.graph.tensor import Tensor
 from jflow.ops.control.array_values import ArrayValue
 from jflow.runtime.conversions import converted_fetch
+
+# Copying so much takes less time than finding whether there is any need.
+_SMALL_BYTES = 1 << 14
 
 
 def _items(structure: Any) -> Any:
@@ -70,7 +75,7 @@ class Fetches:
 
     def values(self, arrays: Sequence[Array]) -> list[Any]:
         """Give the user a value of their own for each fetch, from an array for each tensor."""
-        owned = map(_own, self.tensors, arrays)
+        owned = map(_own, self.tensors, itertools.repeat(arrays), itertools.count())
         found = []
         for element in self._elements:
             if isinstance(element, Tensor):
@@ -109,7 +114,25 @@ def _check_fetchable(graph: Graph, op: Operation) -> None:
         )
 
 
-def _own(tensor: Tensor, value: Any) -> Any:
+def _is_private(arrays: Sequence[Array], at: int) -> bool:
+    """Say whether only `arrays` can reach an array's memory. Each count includes the argument."""
+    if sys.getrefcount(arrays[at]) > 2 or not arrays[at].flags.carray:
+        return False
+    if arrays[at].base is None:
+        return arrays[at].flags.owndata
+    if type(arrays[at].base) is not np.ndarray or sys.getrefcount(arrays[at].base) > 2:
+        return False
+    return arrays[at].base.flags.owndata and arrays[at].base.nbytes < 2 * arrays[at].nbytes
+
+
+def _own(tensor: Tensor, arrays: Sequence[Array], at: int) -> Any:
+    if (
+        type(arrays[at]) is np.ndarray
+        and arrays[at].nbytes > _SMALL_BYTES
+        and _is_private(arrays, at)
+    ):
+        return arrays[at]
+    value = arrays[at]
     if type(value) is not np.ndarray:
         if value is DEAD:
             problem = "has no value, since it is on a branch that was not taken."

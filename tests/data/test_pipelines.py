@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 import jflow as tf
-from jflow.data import streams
-from jflow.data.kernels import prefetching
+from jflow.data import parallel, streams
+from jflow.data.kernels import mapping, prefetching
 
 Dataset = tf.data.Dataset
 PATIENCE = 60
@@ -236,3 +236,25 @@ def test_removing_tensorflows_index_clears_a_cache(tmp_path):
     assert cached(tmp_path / "cache", [1, 2]) == cached(tmp_path / "cache", [3, 4]) == [1, 2]
     (tmp_path / "cache.index").unlink()
     assert cached(tmp_path / "cache", [3, 4]) == [3, 4]
+
+
+def test_a_slow_parallel_map_keeps_order_errors_and_position(monkeypatch):
+    started, start = [], mapping.Map._submit
+    monkeypatch.setattr(parallel, "_SLOW_SECONDS", 0)
+    monkeypatch.setattr(prefetching, "_SLOW_SECONDS", 0)
+    monkeypatch.setattr(mapping.Map, "_submit", lambda *x: started.append(1) or start(*x))
+
+    def function(n):
+        return tf.cond(n % 50 > 0, lambda: n, lambda: tf.gather(tf.range(n), n))
+
+    dataset = (
+        tf.data.Dataset.range(1000).map(function, 2).apply(tf.data.experimental.ignore_errors())
+    )
+    iterator, session = dataset.batch(98).make_one_shot_iterator(), tf.Session()
+    batch, resource = iterator.get_next(), iterator._iterator_resource
+    saved = tf.raw_ops.SerializeIterator(resource_handle=resource)
+    restore = tf.raw_ops.DeserializeIterator(resource_handle=resource, serialized=saved)
+    found = [session.run(batch) for _ in range(6)]
+    session.run(restore)
+    found += [session.run(batch) for _ in range(4)]
+    assert started and np.concatenate(found).tolist() == [n for n in range(1000) if n % 50]

@@ -43,6 +43,7 @@ class Call:
             seeded = list(filter(is_seeded, f.ops))
             plans.setdefault(f, SeededFunction(plan, seeded) if seeded else plan(cx))
         self._function = plans[f]
+        self.is_seeded = isinstance(self._function, SeededFunction)
         self._state: list[Array] = []
         self._width = len(f.results)
         self._captured = captured

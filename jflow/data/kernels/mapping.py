@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import functools
+import threading
+from concurrent.futures import Future
+
 import numpy as np
 
 from jflow.data import places
 from jflow.data.blocks import END, Block, Element
 from jflow.data.kernels.calls import Call, parallelism, scalar
 from jflow.data.kernels.prefetching import prefetched
-from jflow.data.parallel import ParallelMap
+from jflow.data.parallel import ParallelMap, in_background
 from jflow.data.streams import MAX_BLOCK, Source, Stream, dataset_kernel
 from jflow.data.vectorize import Outcome
 from jflow.graph import errors
@@ -31,6 +35,7 @@ class Map(Stream):
         self._least = _CALLS_A_THREAD * min(threads, cores()) if threads > 1 else 1
         self._arguments = END
         self._outcomes: list[Outcome] = []
+        self._early: tuple[Block, Future[list[Outcome]]] | None = None
 
     def read(self, cx: Context, count: int) -> Block:
         return self._next_pair(cx, count)[1]
@@ -42,7 +47,7 @@ class Map(Stream):
             if not self._arguments:
                 return END, END
         if not self._outcomes:  # After Ctrl-C, the arguments are still here to try again.
-            self._outcomes = self._call.over(cx, self._arguments, self._each)
+            self._outcomes = self._compute(cx, self._arguments)
         outcome = self._outcomes.pop(0)
         size = outcome.size if isinstance(outcome, Block) else 1
         arguments, self._arguments = self._arguments[:size], self._arguments[size:]
@@ -52,7 +57,32 @@ class Map(Stream):
             return END, END  # This is how a function, such as a dequeue, ends its dataset.
         raise outcome
 
+    def _compute(self, cx: Context, block: Block) -> list[Outcome]:
+        """A slow map starts on its next block too, so that no thread idles between the two.
+
+        That block stays in the input, and so is no part of the position.
+        """
+        early, self._early = self._early, None
+        future = early[1] if early and early[0] is block else None
+        is_free = self.input.pure and self._call.pure and not self._call.is_seeded
+        if is_free and getattr(self._each, "is_slow", False) and threading.current_thread().daemon:
+            future = future or self._submit(cx, block)
+            if size := self.input.look_ahead(cx, block.size):
+                self.input.put_back(following := self.input.read(cx, size))
+                self._early = following, self._submit(cx, following)
+        return self._call.over(cx, block, self._each) if future is None else future.result()
+
+    def _submit(self, cx: Context, block: Block) -> Future[list[Outcome]]:
+        return in_background(functools.partial(self._call.over, cx.detached(), block, self._each))
+
+    def close(self) -> None:
+        if self._early is not None:
+            self._early[1].exception()  # A thread that is inside XLA at exit aborts the process.
+        super().close()
+
     def _take(self, cx: Context, count: int) -> Block:
+        if self._early is not None:
+            return self.input.read(cx, self._early[0].size)
         count = min(count, max(MAX_BLOCK, self._least))
         if self.input.pure and self._call.pure:
             # Results in one block need no joining.

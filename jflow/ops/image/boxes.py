@@ -131,15 +131,19 @@ def _random_crop(draws: Draws, height: int, width: int, aspects: Range, areas: R
     aspect = draws.float32() * (aspects[1] - aspects[0]) + aspects[0]
     least, most = areas[0] * width * height, areas[1] * width * height
     rows, tallest = round(math.sqrt(least / aspect)), round(math.sqrt(most / aspect))
-    if round(tallest * aspect) > width:
+
+    def columns_for(rows: int) -> int:
+        return round(float(rows * aspect))  # NumPy's scalars are ten times slower to round.
+
+    if columns_for(tallest) > width:
         tallest = int((width + 0.5) / aspect)
     tallest = min(tallest, height)
     rows = tallest if rows >= tallest else rows + draws.below(tallest - rows + 1)
-    if rows * round(rows * aspect) < least:
+    if rows * columns_for(rows) < least:
         rows += 1
-    if rows * round(rows * aspect) > most:
+    if rows * columns_for(rows) > most:
         rows -= 1
-    columns = round(rows * aspect)
+    columns = columns_for(rows)
     if not (0 < rows <= height and 0 < columns <= width and least <= rows * columns <= most):
         return None
     top, left = (draws.below(room) if room else 0 for room in (height - rows, width - columns))

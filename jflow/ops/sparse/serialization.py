@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -61,16 +62,16 @@ def _serialized_shape(*sparse: Operand) -> Shape:
 @kernel("SerializeSparse", shape=_serialized_shape, host=True)
 def _serialize(cx: Context, *sparse: Array, out_type: DType) -> Array:
     packed = np.empty(3, object)
-    packed[0], packed[1], packed[2] = map(
-        _as_text if out_type is dtypes.string else np.array, sparse
-    )
+    packed[0], packed[1], packed[2] = map(_writer(out_type), sparse)
     return packed
 
 
-def _as_text(part: Array) -> bytes:
-    from jflow.formats.tensor_proto import make_tensor_proto
+def _writer(out_type: DType) -> Callable[[Array], object]:
+    if out_type is not dtypes.string:
+        return np.array
+    from jflow.formats.tensor_proto import array_proto
 
-    return make_tensor_proto(part).SerializeToString()
+    return lambda part: array_proto(part).SerializeToString()
 
 
 @kernel("SerializeManySparse", shape=lambda *x: (None, *_serialized_shape(*x)), host=True)
@@ -81,9 +82,10 @@ def _serialize_many(
     coordinates.check_bounds(cx, indices, shape)
     coordinates.check_order(cx, indices)
     edges = np.searchsorted(indices[:, 0], np.arange(shape[0] + 1))
-    packed = np.empty((shape[0], 3), object)
+    packed, write = np.empty((shape[0], 3), object), _writer(out_type)
+    packed[:, 2].fill(write(shape[1:]))
     for row, span in enumerate(map(slice, edges, edges[1:])):
-        packed[row] = _serialize(cx, indices[span, 1:], values[span], shape[1:], out_type=out_type)
+        packed[row, 0], packed[row, 1] = write(indices[span, 1:]), write(values[span])
     return packed
 
 
@@ -109,7 +111,9 @@ def _parse(item: bytes) -> np.ndarray:
 @kernel("DeserializeSparse", "DeserializeManySparse", shape=_deserialized_shapes, host=True)
 def _deserialize(cx: Context, packed: Array, *, dtype: DType) -> list[Array]:
     cx.require(packed.size, "needs at least one serialized tensor.")
-    parts = [x if isinstance(x, np.ndarray) else _parse(x) for x in packed.ravel().tolist()]
+    # The rows of a batch tend to have the same shape and indices.
+    parse = functools.cache(_parse) if packed.ndim > 1 else _parse
+    parts = [x if isinstance(x, np.ndarray) else parse(x) for x in packed.ravel().tolist()]
     indices, values, shapes = parts[::3], parts[1::3], parts[2::3]
     for index, value, shape in zip(indices, values, shapes):
         if value.dtype != dtype._numpy:
