@@ -250,7 +250,7 @@ class _DryRun:
         elif placement.is_urgent(segment, inputs):
             section.tier, section.remark = "compiled", " at its first run"
         elif saving <= 0:
-            section.remark = ": so small that NumPy ends sooner than a call to XLA"
+            section.remark = ": the interpreter ends sooner than XLA would"
         else:
             variant = variant or segment.new_variant(section.program.ops)
             runs = max(math.ceil(variant.owed(placement) / saving), 1)

@@ -178,14 +178,14 @@ def tf_record_iterator(path: Any, options: Any = None) -> Iterator[bytes]:
 
 @functools.lru_cache(1 << 12)
 def _header(length: int) -> bytes:
-    if length > MAX_RECORD_BYTES:
-        raise errors.invalid(
-            f"A record holds at most {MAX_RECORD_BYTES} bytes, not {length}. Split the data."
-        )
     return _HEADER.pack(length, masked_crc32c(length.to_bytes(8, "little")))
 
 
 def framed(data: bytes) -> bytes:
+    if len(data) > MAX_RECORD_BYTES:
+        raise errors.invalid(
+            f"A record holds at most {MAX_RECORD_BYTES} bytes, not {len(data)}. Split the data."
+        )
     return b"".join([_header(len(data)), data, _CHECKSUM.pack(mask(extender()(0, data)))])
 
 

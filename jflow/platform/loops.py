@@ -80,7 +80,7 @@ class Loop(Generic[Arguments, Result]):
         """Count work that the caller can also do in another way, and say whether to compile it."""
         if not self._is_hot:
             self._spent += steps
-            enough = _STEPS_OF_A_LARGE_CALL if "numba" in sys.modules else _STEPS_TO_START_NUMBA
+            enough = _STEPS_OF_A_LARGE_CALL if has_started() else _STEPS_TO_START_NUMBA
             self._is_hot = steps >= _STEPS_OF_A_LARGE_CALL or self._spent >= enough
         return self._is_hot
 
@@ -106,6 +106,10 @@ def loop(
     from vectorizing, and is only for a loop whose indices follow from its arrays' shapes.
     """
     return lambda function: Loop(function, steps, checked)
+
+
+def has_started() -> bool:
+    return "numba" in sys.modules
 
 
 def subroutine(function: Function) -> Function:

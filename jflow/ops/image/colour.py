@@ -16,7 +16,7 @@ from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.image import layout
 from jflow.ops.image.depths import convert_image_dtype, in_floats
-from jflow.ops.image.pixel_loops import operand, spread, sum_in_order
+from jflow.ops.image.pixel_loops import is_hot, operand, spread, sum_in_order
 from jflow.ops.linalg.products import tensordot
 from jflow.ops.maths.casts import cast
 from jflow.ops.maths.precision import widened
@@ -109,7 +109,7 @@ def _contrast_shape(images: Operand, *scalars: Operand) -> Shape:
 def _adjust_contrast(cx: Context, images: Array, factor: Array) -> Array:
     height, width, channels = images.shape[-3:]
     is_plain = not cx.traced and images.dtype == np.float32 and images.size
-    if is_plain and _stretch.earns(images.size // 3):
+    if is_plain and is_hot(_stretch, images.size // 3):
         rows = operand(images).reshape(-1, height, width * channels)
         result = np.empty(rows.shape, np.float32)
 

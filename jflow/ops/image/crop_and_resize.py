@@ -19,7 +19,7 @@ from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.image import crop_loops
 from jflow.ops.image.layout import output_size
-from jflow.ops.image.pixel_loops import operand, spread, sum_in_order, unrolled
+from jflow.ops.image.pixel_loops import is_hot, operand, spread, sum_in_order, unrolled
 from jflow.ops.maths.broadcasting import shape_of
 from jflow.platform.loops import Loop
 
@@ -94,8 +94,8 @@ def _corners(shape: Shape, owners: Array, y: _Samples, x: _Samples) -> list[Arra
     return [(start + column)[..., 0] for start in starts for column in (x.low, x.high)]
 
 
-def _is_hot(cx: Context, hot: Loop[..., None], shape: Sequence[int]) -> bool:
-    return not cx.traced and all(shape) and hot.earns(math.prod(shape) // 3)
+def _uses_loop(cx: Context, hot: Loop[..., None], shape: Sequence[int]) -> bool:
+    return not cx.traced and all(shape) and is_hot(hot, math.prod(shape) // 3)
 
 
 def _pixels(cx: Context, image: Array, corners: list[Array]) -> list[Array]:
@@ -131,7 +131,7 @@ def _crop_and_resize(
         (boxes.shape[0], *size.tolist(), image.shape[3]),
         np.float32(extrapolation_value),
     )
-    if _is_hot(cx, crop_loops.crop, shape):
+    if _uses_loop(cx, crop_loops.crop, shape):
         crops = np.empty(shape, np.float32)
         image, boxes, owners = operand(image), operand(boxes), operand(owners, np.int32)
         options = method == "nearest", outside, unrolled(shape[3])
@@ -171,7 +171,7 @@ def _crop_and_resize_grad_image(
     shape = tuple(size.tolist())
     _check(cx, shape, owners, grad.shape[1:3])
     total = cx.xp.zeros((math.prod(shape[:3]), shape[3]), np.float32)
-    if _is_hot(cx, crop_loops.scatter, grad.shape):
+    if _uses_loop(cx, crop_loops.scatter, grad.shape):
         places = operand(boxes), operand(owners, np.int32), method == "nearest", unrolled(shape[3])
         tables = crop_loops.tables(grad.shape[1:3])
         crop_loops.scatter(operand(grad), total.reshape(shape), *places, *tables)
@@ -194,7 +194,7 @@ def _boxes_shape(grad: Operand, image: Operand, boxes: Operand, owners: Operand)
 
 def _pulls(cx: Context, grad: Array, image: Array, boxes: Array, owners: Array) -> list[Array]:
     """Give the gradient for the place of each row of samples, and of each column, by channel."""
-    if _is_hot(cx, crop_loops.pull, grad.shape):
+    if _uses_loop(cx, crop_loops.pull, grad.shape):
         sums = [np.zeros((len(grad), n, grad.shape[3]), np.float32) for n in grad.shape[1:3]]
         grad, image, boxes, owners = *map(operand, (grad, image, boxes)), operand(owners, np.int32)
 

@@ -12,7 +12,7 @@ from jflow.graph.context import Array, Context
 from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape, show
 from jflow.ops.gradients.vjp import gradient_by_vjp
-from jflow.ops.image.pixel_loops import operand, spread
+from jflow.ops.image.pixel_loops import is_hot, operand, spread
 from jflow.ops.maths.precision import widened
 from jflow.platform.loops import Loop, loop, subroutine
 
@@ -39,7 +39,7 @@ def _colour_kernel(op_type: str, hot: Loop[..., None]) -> Callable[[Callable[...
 
     def define(body: Callable[..., Array]) -> object:
         def compute(cx: Context, images: Array, *amounts: Array) -> Array:
-            if cx.traced or images.dtype != Float or not hot.earns(images.size // 3):
+            if cx.traced or images.dtype != Float or not is_hot(hot, images.size // 3):
                 planes = [images[..., n] for n in range(3)]
                 return cx.xp.stack(body(cx, planes, *amounts), -1)
             result = np.empty(images.shape, Float)

@@ -6,17 +6,32 @@ loop has earned its compile by a count of pixels. The two give the same bits.
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Callable
 
 import numpy as np
 
 from jflow.graph.context import Array, Context
-from jflow.platform import threads
+from jflow.platform import loops, threads
+from jflow.platform.loops import Loop
 
+_FEW_CALLS, _FEW_PIXELS = 3, 1 << 21
 _MOST_UNROLLED = 4
 _SECONDS_PER_ELEMENT = 0.5e-9
 # A parallel map keeps the cores busy with smaller images than this, one on each.
 _LEAST_SHARED_ELEMENTS = 1 << 20
+
+
+_first_calls: dict[Loop[..., None], list[int]] = collections.defaultdict(list)
+
+
+def is_hot(loop: Loop[..., None], pixels: int) -> bool:
+    """Count a call. A program that only looks at a picture or two does not start Numba."""
+    if len(calls := _first_calls[loop]) <= _FEW_CALLS and not loops.has_started():
+        calls.append(pixels)
+        if len(calls) <= _FEW_CALLS and sum(calls) < _FEW_PIXELS:
+            return False
+    return loop.earns(pixels)
 
 
 def operand(x: np.ndarray, dtype: np.dtype | type | None = None) -> np.ndarray:

@@ -15,7 +15,7 @@ from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.arrays.combining import combine_at
 from jflow.ops.gradients.vjp import gradient_by_vjp
-from jflow.ops.image.pixel_loops import operand, sum_in_order, unrolled
+from jflow.ops.image.pixel_loops import is_hot, operand, sum_in_order, unrolled
 from jflow.platform.loops import loop
 
 _1 = np.float32(1)
@@ -92,7 +92,7 @@ def _visit_corners(
 def _as_loop_inputs(cx: Context, data: Array, warp: Array) -> tuple[Array, Array] | None:
     if cx.traced or data.dtype != np.float32 or not (data.size and warp.size):
         return None
-    if not _visit_corners.earns(warp.size):
+    if not is_hot(_visit_corners, warp.size):
         return None
     return operand(data), operand(warp).reshape(len(data), -1, 2)
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jflow.graph.context import Array, Context
-from jflow.ops.image.pixel_loops import operand, spread, unrolled
+from jflow.ops.image.pixel_loops import is_hot, operand, spread, unrolled
 from jflow.platform.loops import Loop, loop
 
 # With more taps than this, XLA multiplies by the whole matrix sooner than it gathers.
@@ -62,7 +62,7 @@ def resample(
     if not cx.traced and dtype == np.float32 and x.size:
         pixels = shape[0] * max(shape[1] * shape[2], x.shape[1] * x.shape[2])
         hot = _lerp_rows if lerp else _weigh_rows
-        if hot.earns(pixels * -(-shape[3] // 3)):
+        if is_hot(hot, pixels * -(-shape[3] // 3)):
             return _resample_in_loop(hot, x, rows, columns, np.empty(shape, np.float32))
     for axis, taps in enumerate(plan, 1):
         x = _resample_axis(cx, x, taps, axis, dtype, lerp)

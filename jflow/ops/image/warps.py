@@ -21,7 +21,7 @@ from jflow.graph.scopes import name_scope
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor, TensorLike
 from jflow.ops.image.layout import output_size, sizes_of
-from jflow.ops.image.pixel_loops import operand, spread, unrolled
+from jflow.ops.image.pixel_loops import is_hot, operand, spread, unrolled
 from jflow.ops.maths.casts import cast
 from jflow.platform.loops import loop
 
@@ -161,7 +161,7 @@ def _transform(
         raise errors.invalid(f"cannot make an image of {list(extents)} pixels.")
     if not cx.traced and images.size and images.dtype in (np.uint8, np.float32):
         shape = len(images), *extents, images.shape[3]
-        if _transform_rows.earns(math.prod(shape[:3])):
+        if is_hot(_transform_rows, math.prod(shape[:3])):
             result, blends = np.empty(shape, images.dtype), interpolation == "BILINEAR"
             inputs = operand(images), operand(transforms), unrolled(shape[3]), blends
             call = functools.partial(_transform_rows, result, *inputs)
