@@ -2,68 +2,94 @@
 
 from __future__ import annotations
 
+import collections
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
+from jflow.platform import interrupts
+
 Result = TypeVar("Result")
 
 # Quicker calls are mostly Python, so threads would only take turns with the GIL.
 _SLOW_SECONDS = 2e-4
+_IDLE_SECONDS = 0.1
+
+
+class _Call:
+    """A function's results for a list of items, as they come."""
+
+    def __init__(self, function: Callable[[Any], Any], items: Sequence[Any]) -> None:
+        self._function, self._items = function, items
+        self.results: list[Any] = [None] * len(items)
+        self.durations: list[float] = []
+        self.failures: list[BaseException] = []
+        self.is_done = threading.Event()
+
+    def run(self, index: int) -> None:
+        start = time.perf_counter()
+        try:
+            if not self.failures:
+                self.results[index] = self._function(self._items[index])
+        except BaseException as error:
+            self.failures.append(error)
+        self.durations.append(time.perf_counter() - start)
+        if len(self.durations) == len(self._items):
+            self.is_done.set()
 
 
 class ParallelMap:
     """Maps in order on up to `threads` threads, for as long as calls are slow enough to gain.
 
-    The threads last for one call and are daemons, so there is nothing to close, even at exit. Calls
-    that overlap share the number of threads.
+    The threads are daemons that end once idle, so there is nothing to close, even at exit. They
+    outlast a call because new ones take the system some milliseconds to spread over the cores.
     """
 
     def __init__(self, threads: int) -> None:
-        self.threads = threads
+        self._most = threads
+        self._threads: list[threading.Thread] = []
+        self._jobs: collections.deque[tuple[_Call, int]] = collections.deque()
+        self._changed = threading.Condition(threading.Lock())
         self.is_slow: bool | None = None
-        self._turns = threading.Semaphore(threads)
 
     def __call__(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        results: list[Any] = [None] * len(items)
-        failures: list[Exception] = []
-        durations: list[float] = []
-        pending = list(reversed(range(len(items))))
-        lock = threading.Lock()
-
-        def claim() -> int | None:
-            with lock:
-                return pending.pop() if pending else None
-
-        def work() -> None:
+        call = _Call(function, items)
+        if self.is_slow is False or len(items) == 1:
+            for index in range(len(items)):
+                call.run(index)
+        else:
             try:
-                with self._turns:
-                    for index in iter(claim, None):
-                        start = time.perf_counter()
-                        results[index] = function(items[index])
-                        durations.append(time.perf_counter() - start)
-            except Exception as error:
-                failures.append(error)
+                self._submit(call, len(items))
+                while not call.is_done.wait(_IDLE_SECONDS):
+                    interrupts.deliver_overdue()
+            except BaseException as error:
+                call.failures.append(error)  # The threads skip what is left.
+        if call.failures:
+            raise call.failures[0]
+        self.is_slow = sorted(call.durations)[len(items) // 2] > _SLOW_SECONDS
+        return call.results
 
-        extra = min(self.threads, len(items)) - 1 if self.is_slow is not False else 0
-        helpers = [
-            threading.Thread(target=work, name="jflow-map", daemon=True) for _ in range(extra)
-        ]
-        for helper in helpers:
-            helper.start()
-        try:
-            work()
-        finally:
-            with lock:
-                pending.clear()
-        for helper in helpers:
-            helper.join()
-        if failures:
-            raise failures[0]
-        self.is_slow = sorted(durations)[len(items) // 2] > _SLOW_SECONDS
-        return results
+    def _submit(self, call: _Call, count: int) -> None:
+        with self._changed:
+            self._jobs.extend((call, index) for index in range(count))
+            self._threads = [each for each in self._threads if each.is_alive()]  # After a fork.
+            while len(self._threads) < min(self._most, len(self._jobs)):
+                thread = threading.Thread(target=self._work, name="jflow-map", daemon=True)
+                thread.start()
+                self._threads.append(thread)
+            self._changed.notify_all()
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                if not self._changed.wait_for(lambda: self._jobs, _IDLE_SECONDS):
+                    self._threads.remove(threading.current_thread())
+                    return
+                call, index = self._jobs.popleft()
+            call.run(index)
+            del call
 
 
 def in_background(function: Callable[[], Result]) -> Future[Result]:
