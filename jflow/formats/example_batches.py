@@ -119,6 +119,8 @@ def _steps(data: np.ndarray, *_: object) -> int:
 @subroutine
 def _field(data: np.ndarray, at: int, limit: int) -> tuple[int, int]:
     """Find the contents of the field whose tag is at `at`. It ends `_NOWHERE` if it is damaged."""
+    if at + 1 < limit and data[np.uint64(at + 1)] < 0x80:
+        return at + 2, at + 2 + int(data[np.uint64(at + 1)])
     size = shift = 0
     while at + 1 < limit and shift < 35:
         at += 1
@@ -133,7 +135,7 @@ def _field(data: np.ndarray, at: int, limit: int) -> tuple[int, int]:
 def _hash(data: np.ndarray, start: int, end: int) -> int:
     mixed = 0
     for at in range(start, end):
-        mixed = (mixed + int(data[at])) * 0x2C1B3C6D & 0x7FFFFFFF
+        mixed = (mixed + int(data[np.uint64(at)])) * 0x2C1B3C6D & 0x7FFFFFFF
     return mixed >> 9
 
 
@@ -162,7 +164,7 @@ def _key_number(
         if number == ABSENT:
             return number
         ours, theirs, our_end = int(starts[number]), key, int(starts[number + 1])
-        while ours < our_end and theirs < end and text[ours] == data[theirs]:
+        while ours < our_end and theirs < end and text[np.uint64(ours)] == data[np.uint64(theirs)]:
             ours, theirs = ours + 1, theirs + 1
         if ours == our_end and theirs == end:
             return number
@@ -253,7 +255,7 @@ def _measure(
                     if kind == INTEGERS:
                         length = unfinished = 0
                         for place in range(start, end):
-                            goes_on = int(data[place]) >> 7
+                            goes_on = int(data[np.uint64(place)]) >> 7
                             length, unfinished = length + 1 - goes_on, (unfinished + 1) * goes_on
                             if unfinished == _LONGEST_VARINT:
                                 return False

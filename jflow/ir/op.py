@@ -219,7 +219,9 @@ class Op:
         if len(results) != len(self.dtypes):
             raise errors.InternalError(None, None, f"gave {len(results)} results.")
         for index, (value, dtype) in enumerate(zip(results, self.dtypes)):
-            if dtype is None or value is DEAD or isinstance(value, ArrayValue):
+            if dtype is None or (type(value) is np.ndarray and value.dtype is dtype):
+                continue
+            if value is DEAD or isinstance(value, ArrayValue):
                 continue
             if not hasattr(value, "astype") or value.dtype != dtype:
                 self.converts = True

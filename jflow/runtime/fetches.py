@@ -20,7 +20,7 @@ from jflow.ops.control.array_values import ArrayValue
 from jflow.runtime.conversions import converted_fetch
 
 # Copying so much takes less time than finding whether there is any need.
-_SMALL_BYTES = 1 << 14
+_SMALL_BYTES = 1 << 11
 
 
 def _items(structure: Any) -> Any:

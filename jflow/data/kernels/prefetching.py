@@ -39,7 +39,8 @@ class Prefetch(Stream):
 
     def __init__(self, source: Source, size: int, at_once: int = 1) -> None:
         self.input = source.open()
-        self._size, self._at_once = size, at_once
+        # With room for just one read, the thread would sleep after each until it was taken.
+        self._size, self._at_once = max(size, 2 * at_once) if source.pure else size, at_once
         self._ready: collections.deque[Block | Exception] = collections.deque()
         self._count = self._demand = self._slow_reads = 0
         self._changed = threading.Condition(threading.Lock())
