@@ -21,16 +21,35 @@ def merge_common_subexpressions(block: Block, target: Target) -> Block:
         if op.definition is primitives.READ:
             first = seen.setdefault(node.states, node)
         elif op.pure and op.dtypes and not op.composite and _gives_numbers(node):
-            key = builder.original, op.definition, *map(identity, node.inputs), *attributes(op)
-            try:
-                first = seen.setdefault(key, node)
-            except TypeError:
-                return None  # An attribute is an array.
+            first = _first_like(builder, node, seen)
         else:
             return None
         return None if first is node or len(first.outputs) != len(node.outputs) else first.outputs
 
     return rewrite(block, rule)
+
+
+def merge_hashes(block: Block, target: Target) -> Block:
+    """Hash a feature once, however many columns use it. Work on strings is in no segment."""
+    seen: dict[Hashable, Node] = {}
+
+    def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
+        traits = node.op.definition
+        takes_strings = any(value.kind is Kind.OBJECTS for value in node.inputs)
+        if not (takes_strings and node.op.pure and (traits.reshapes or traits.elementwise)):
+            return None
+        first = _first_like(builder, node, seen)
+        return None if first is node or len(first.outputs) != len(node.outputs) else first.outputs
+
+    return rewrite(block, rule) if "StringToHashBucketFast" in block.op_types else block
+
+
+def _first_like(builder: Builder, node: Node, seen: dict[Hashable, Node]) -> Node:
+    key = builder.original, node.op.definition, *map(identity, node.inputs), *attributes(node.op)
+    try:
+        return seen.setdefault(key, node)
+    except TypeError:
+        return node  # An attribute is an array.
 
 
 def attributes(op: Op) -> list[tuple[str, object]]:
@@ -46,6 +65,8 @@ def _gives_numbers(node: Node) -> bool:
 def identity(value: Value) -> Hashable:
     """Small constants are the same if their bits are."""
     array = value.constant
+    if value.kind is Kind.OBJECTS and array is not None and value.shape == ():
+        return text if type(text := array.item()) is bytes else value
     if (
         array is None
         or value.kind is not Kind.NUMBERS

@@ -14,7 +14,7 @@ from jflow.ir.blocks import Block
 from jflow.ir.verifier import verify
 from jflow.passes.bags import fuse_bags
 from jflow.passes.collectives import fuse_collectives
-from jflow.passes.common_subexpressions import merge_common_subexpressions
+from jflow.passes.common_subexpressions import merge_common_subexpressions, merge_hashes
 from jflow.passes.constant_folding import fold_constants
 from jflow.passes.dead_code import remove_dead_code
 from jflow.passes.fusion import limit_fusion
@@ -41,6 +41,7 @@ PLAN: dict[str, Pass] = {
     "stabilize": stabilize,
     "precision": round_operands,
     REPLICATE: batch_replicas,
+    "hashes": merge_hashes,
     "hoist": hoist_products,
     "pad": pad_partitions,
     "bags": fuse_bags,

@@ -262,3 +262,10 @@ def test_bags_train_alike_without_unique(op_types, monkeypatch, optimizer, combi
     found = trained()
     monkeypatch.setenv("JFLOW_DISABLE_PASSES", "bags")
     assert np.array_equal(found, trained())
+
+
+def test_a_feature_is_hashed_once(op_types):
+    words = tf.placeholder(tf.string, [None])
+    buckets = [tf.string_to_hash_bucket_fast(tf.expand_dims(words, 1), n) for n in (5, 5, 7)]
+    found = op_types("hashes", buckets, {words: ["a"]})
+    assert found == ["ExpandDims", "StringToHashBucketFast", "StringToHashBucketFast"]
