@@ -1,7 +1,7 @@
 """PNG files to and from `[height, width, channels]` arrays, at 8 or 16 bits.
 
-Pillow or `png_filters.py` inflates and unfilters the pixels. The chunks are read here, since Pillow
-neither checks the CRCs of the pixel data nor keeps 16-bit colour.
+Pillow inflates and unfilters the pixels. The chunks are read here, since Pillow neither checks the
+CRCs of the pixel data nor keeps 16-bit colour.
 """
 
 from __future__ import annotations
@@ -14,7 +14,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from jflow.formats.png_filters import unfiltered
 from jflow.formats.png_gray import to_gray
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -25,20 +24,16 @@ _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 _CHANNELS = {kind: channels for channels, kind in _COLOUR_TYPES.items()} | {_PALETTE: 1}
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _FILTER_UP = 2
-_USUAL_LEVEL = 6
 
 
 def encode(pixels: np.ndarray, level: int) -> bytes:
-    import deflate
-
     height, width, channels = pixels.shape
     rows = pixels.astype(pixels.dtype.newbyteorder(">"), order="C").reshape(height, -1).view("u1")
     filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
     filtered[:, 0], filtered[:, 1:] = _FILTER_UP, rows
     filtered[1:, 1:] -= rows[:-1]
     header = _HEADER.pack(width, height, 8 * pixels.itemsize, _COLOUR_TYPES[channels], 0, 0, 0)
-    stream = deflate.zlib_compress(filtered.tobytes(), _USUAL_LEVEL if level < 0 else level)
-    chunks = b"IHDR" + header, b"IDAT" + stream, b"IEND"
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(filtered.tobytes(), level), b"IEND"
     return SIGNATURE + b"".join(
         struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
         for chunk in chunks
@@ -108,10 +103,6 @@ def _joined(chunks: list[tuple[bytes, memoryview]]) -> dict[bytes, bytes]:
 def _samples(
     stream: bytes, size: tuple[int, int], channels: int, bits: int, interlaced: int
 ) -> np.ndarray:
-    if bits >= 8 and not interlaced:
-        found = unfiltered(stream, size[1], size[0], channels * bits // 8)
-        if found is not None:
-            return found if bits == 8 else found.view(">u2").astype(np.uint16)
     from PIL import Image
 
     def read(mode: str, packing: str) -> np.ndarray:
