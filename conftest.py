@@ -46,7 +46,7 @@ def tier(request, monkeypatch):
 def loop_tier(request, monkeypatch):
     """Run every scalar loop in one way."""
     monkeypatch.setattr(loops, "has_started", lambda: True)
-    monkeypatch.setattr(loops.Loop, "earns", lambda *_: request.param == "numba")
+    monkeypatch.setattr(loops.Loop, "earns", lambda *_, **__: request.param == "numba")
     monkeypatch.setattr(loops.Loop, "_is_hot", property(lambda _: False, lambda *_: None), False)
     return request.param
 

@@ -104,7 +104,7 @@ class Batch:
 
 def is_worth_compiling(microseconds: int) -> bool:
     """Say whether to read a batch here, over which protobuf would take so long."""
-    return _find_entries.earns(microseconds)
+    return _find_entries.earns(microseconds, loops=4)
 
 
 def _require(is_plain: bool) -> None:

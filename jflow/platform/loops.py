@@ -76,12 +76,15 @@ class Loop(Generic[Arguments, Result]):
         self._compiled: dict[object, Callable[Arguments, Result]] = {}
         self._spent, self._is_hot = 0, False
 
-    def earns(self, steps: int) -> bool:
-        """Count work that the caller can also do in another way, and say whether to compile it."""
+    def earns(self, steps: int, loops: int = 1) -> bool:
+        """Count work that the caller can also do in another way, and say whether to compile it.
+
+        `loops` is how many must be compiled to do that work, for which small calls wait longer.
+        """
         if not self._is_hot:
             self._spent += steps
             enough = _STEPS_OF_A_LARGE_CALL if has_started() else _STEPS_TO_START_NUMBA
-            self._is_hot = steps >= _STEPS_OF_A_LARGE_CALL or self._spent >= enough
+            self._is_hot = steps >= _STEPS_OF_A_LARGE_CALL or self._spent >= enough * loops
         return self._is_hot
 
     def __call__(self, *arguments: Arguments.args, **names: Arguments.kwargs) -> Result:

@@ -85,7 +85,7 @@ def png_of_filtered(rows, width, bits, kind):
 
 
 @pytest.mark.parametrize("levels", [4, 256])
-def test_each_png_filter_is_undone_as_pillow_undoes_it(decode, loop_tier, levels):
+def test_each_png_filter_is_undone_as_pillow_undoes_it(decode, levels):
     rows = np.random.default_rng(0).integers(0, levels, (40, 1 + 90), np.uint8)
     rows[:, 0] = [4, 3, 4, 2, 4, 1, 4, 0] * 5
     for layout in (30, 8, 2), (90, 8, 0), (15, 16, 2):
