@@ -103,6 +103,9 @@ def create_meta_graph_def(
     given = {"meta_info_def": meta_info_def, "graph_def": graph_def, "saver_def": saver_def}
     meta_graph = protos.MetaGraphDef(**given)
     graph, stored = graph or get_default_graph(), meta_graph.graph_def
+    # Collections come first, or one could name a variable that another thread builds meanwhile.
+    keys = graph.get_all_collection_keys() if collection_list is None else collection_list
+    collections = {key: graph.get_collection(key) for key in keys}
     if graph_def is None:
         lowering = Lowering(graph.get_operations() if ops is None else ops)
         export.write_nodes(stored, lowering.nodes, add_shapes=True)
@@ -119,8 +122,7 @@ def create_meta_graph_def(
         unbound = _keep_nodes(stored, keeps, prefix)
         if unbound and unbound_inputs_col_name:
             collection_defs.add(meta_graph, unbound_inputs_col_name, unbound, None, keeps)
-    for key in graph.get_all_collection_keys() if collection_list is None else collection_list:
-        items = graph.get_collection(key)
+    for key, items in collections.items():
         if clear_extraneous_savers and key == GraphKeys.SAVERS:
             items = [saver for saver in items if saver.saver_def == saver_def]
         if items:

@@ -43,6 +43,7 @@ def test_padded_and_exact_runs_agree():
     assert whole_runs > 4 * COUNT
 
 
+@pytest.mark.sampled(11)
 def test_a_mesh_agrees():
     # JAX fixes its count of devices at start-up, so this takes a process of its own.
     command = [sys.executable, Path(__file__).with_name("search.py"), "0", "4"]

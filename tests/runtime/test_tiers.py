@@ -291,6 +291,7 @@ def test_trip_counts_that_vary_share_a_program(eager, compiles):
     assert eager.run(slope, {x: 2.0**-31}) == 2.0**51
 
 
+@pytest.mark.sampled(11)
 def test_a_slice_that_moves_on_each_run_does_not_keep_the_rest_from_compiling(auto, compiles):
     start, data = tf.placeholder(tf.int32, []), np.random.RandomState(0).rand(2600, 512)
     batch = tf.constant(data)[start : start + 512]
