@@ -4,6 +4,7 @@
     f(x) + 1           __jflow__.widen(f(x)) + 1
     f(x) < y           __jflow__.lt(f(x), y)
     a < f(x) < b       __jflow__.link(a) < __jflow__.link(f(x)) < __jflow__.link(b)
+    x in f(y)          x in __jflow__.searched(f(y))
     total += loss      total += __jflow__.update(total, loss)
     f(x).n += 1        a = f(x); b = a.n; b += 1; a.n = b; del a, b
     x[i] = y           try: x[i] = y / except __jflow__.REFUSALS: x[i] = __jflow__.fitted(x, y)
@@ -133,10 +134,7 @@ class ArithmeticRewriter(Transformer):
     ) -> ast.expr:
         if not (self._promotes and names):
             return plain
-        tests: list[ast.expr] = []
-        for name in dict.fromkeys(names):
-            kind = at(node, ast.Attribute(variable(node, name), "__class__", LOAD))
-            tests.append(at(node, ast.Compare(kind, [ast.In()], [helper(node, "NUMPY")])))
+        tests = [_is_among(node, name, "CAST") for name in dict.fromkeys(names)]
         test = at(node, ast.BoolOp(ast.Or(), tests)) if len(tests) > 1 else tests[0]
         return at(node, ast.IfExp(test, cast, plain))
 
@@ -157,12 +155,21 @@ class ArithmeticRewriter(Transformer):
     def comparison(self, node: ast.Compare) -> ast.expr:
         """Rewrite a comparison of two operands."""
         (op,), operands = node.ops, [node.left, *node.comparators]
+        if isinstance(op, ast.In | ast.NotIn) and self._promotes and _may_round(*operands):
+            return self._search(self.visit_fields(node))
         if not self._casts(op, *operands):
             return self.visit_fields(node)
         name, names = _COMPARISONS[type(op)], self._plain_names(*operands)
         if names is None:
             return call(node, name, *map(self.visit, operands))
         return self._guarded(node, names, node, call(node, name, *map(self._unguarded, operands)))
+
+    def _search(self, node: ast.Compare) -> ast.expr:
+        (values,) = node.comparators
+        searched: ast.expr = call(values, "searched", values)
+        if isinstance(values, ast.Name):
+            searched = at(node, ast.IfExp(_is_among(node, values.id, "SEARCHED"), searched, values))
+        return at(node, ast.Compare(node.left, node.ops, [searched]))
 
     def _casts(self, op: ast.cmpop, *operands: ast.expr) -> bool:
         if not self._promotes or type(op) not in _COMPARISONS:
@@ -264,6 +271,19 @@ class _Temporaries:
             targets: list[ast.expr] = [variable(origin, name, STORE) for name in self._names]
             return at(origin, ast.Assign(targets, at(origin, ast.Constant(None))))
         return at(origin, ast.Delete([variable(origin, name, ast.Del()) for name in self._names]))
+
+
+def _is_among(origin: ast.AST, name: str, types: str) -> ast.expr:
+    kind = at(origin, ast.Attribute(variable(origin, name), "__class__", LOAD))
+    return at(origin, ast.Compare(kind, [ast.In()], [helper(origin, types)]))
+
+
+def _may_round(item: ast.expr, values: ast.expr) -> bool:
+    """Say whether `item in values` may compare a number with one of NumPy's."""
+    written = values.elts if isinstance(values, ast.List | ast.Tuple) else [values]
+    is_hashed = isinstance(values, ast.Set | ast.Dict)
+    is_plain = (all(_is_exact(x) or _is_text(x) for x in side) for side in ([item], written))
+    return not (is_hashed or any(is_plain))
 
 
 def _has_call(node: ast.expr) -> bool:

@@ -13,7 +13,7 @@ from typing import cast
 
 import numpy as np
 
-from jflow_2019 import runtime, vectors
+from jflow_2019 import comparisons, runtime, vectors
 
 Number = int | float | complex | np.number | np.bool_
 
@@ -106,6 +106,29 @@ def _widened_if_scalar(array: np.ndarray) -> object:
     return array if array.ndim or array.dtype.kind not in _CATEGORIES else runtime.widen(array[()])
 
 
+def _beside_holder(holder: np.ndarray, scalar: Number | np.ndarray) -> tuple[object, object]:
+    """A masked array takes any scalar for an array, and pandas takes any for a Python number."""
+    if isinstance(scalar, np.ndarray):
+        is_number = not scalar.ndim and scalar.dtype.kind in _CATEGORIES
+        return _beside_holder(holder, scalar[()]) if is_number else (holder, scalar)
+    dtypes = set(holder.dtypes) if hasattr(type(holder), "columns") else {holder.dtype}  # type: ignore[attr-defined]
+    dtype = dtypes.pop() if holder.ndim and len(dtypes) == 1 else None
+    if not (isinstance(dtype, np.dtype) and dtype.kind in _CATEGORIES):
+        return holder, scalar
+    result = np.result_type(dtype, beside_array(np.empty(0, dtype), scalar))  # type: ignore[arg-type]
+    return holder if result == dtype else holder.astype(result), result.type(scalar)
+
+
+def register_holders(*holders: type) -> None:
+    """Have types that hold an array follow its rules."""
+    for rules in runtime.RULES, runtime.SIGNED_RULES, runtime.QUOTIENT_RULES:
+        for holder, scalar in itertools.product(holders, (*_SCALARS, *_WIDE, np.ndarray)):
+            rules[holder, scalar] = _beside_holder  # type: ignore[assignment]
+            rules[scalar, holder] = lambda left, right: _beside_holder(right, left)[::-1]  # type: ignore[arg-type]
+    runtime.WIDER.update(dict.fromkeys(holders, runtime.Operand))
+    runtime.CAST.update(holders)
+
+
 def register() -> None:
     rules: dict = runtime.RULES
     for scalar, number in itertools.product(_SCALARS, _WIDE):
@@ -128,4 +151,6 @@ def register() -> None:
     wider = {scalar: np.result_type(scalar, np.int64).type for scalar in _SCALARS}
     runtime.WIDER.update({scalar: wide for scalar, wide in wider.items() if wide is not scalar})
     runtime.NUMPY.update(_SCALARS, _ARRAYS)
+    runtime.CAST.update(runtime.NUMPY)
+    comparisons.register([x for x in _SCALARS if issubclass(x, np.floating)], _ARRAYS)
     vectors.ARRAYS.update(_ARRAYS)

@@ -18,7 +18,7 @@ from jflow_2019.arithmetic import ArithmeticRewriter
 from jflow_2019.nodes import at, call, root, together, variable
 from jflow_2019.python2 import scopes
 
-_OPERATORS_BY_NAME = "divmod", "pow", "round"
+_OPERATORS_BY_NAME = "divmod", "pow", "round", "max", "min"
 
 
 @functools.cache
@@ -112,7 +112,8 @@ class Rewriter(ArithmeticRewriter):
         if isinstance(function, ast.Name) and function.id in self._changed:
             name = name or function.id
         node.func = self._uncalled(function)
-        if name in _OPERATORS_BY_NAME and not node.keywords:  # noqa: SIM102
+        takes_numbers = name == "round" or (name in _OPERATORS_BY_NAME and node.args[1:])
+        if name and takes_numbers and not node.keywords:  # noqa: SIM102
             if (names := self._plain_names(*node.args)) is not None:
                 old = call(function, "callee", node.func, name)
                 cast = at(node, ast.Call(old, list(map(self._unguarded, node.args)), []))

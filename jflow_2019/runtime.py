@@ -24,6 +24,12 @@ Rules = dict[tuple[type, type], Rule]
 NUMPY: set[type] = set()
 """NumPy's array and numeric scalar types, once it is imported."""
 
+CAST: set[type] = set()
+"""Those, and the types of other modules that hold an array and follow its rules."""
+
+SEARCHED: dict[type, Callable[..., object]] = {}
+"""For each type in which `in` compares and does not hash, what stands for it there."""
+
 RULES: Rules = {}
 """For each pair of types that NumPy 1 promoted otherwise, what casts the two operands."""
 
@@ -53,7 +59,7 @@ class Keeper:
 
 def operands(left: object, right: object, rules: Rules = RULES) -> tuple[object, object]:
     """Cast two operands so that this NumPy gives their result the dtype that NumPy 1 did."""
-    if type(left) in NUMPY or type(right) in NUMPY:
+    if type(left) in CAST or type(right) in CAST:
         rule = rules.get((type(left), type(right)))
         if rule is not None:
             return rule(left, right)
@@ -67,7 +73,7 @@ def widen(value: object) -> object:
 
 def update(total: object, value: object, rules: Rules = RULES) -> object:
     """Do as `operands` does for `total += value`, in which only the value can be replaced."""
-    if type(total) in NUMPY or type(value) in NUMPY:
+    if type(total) in CAST or type(value) in CAST:
         rule = rules.get((type(total), type(value)))
         if rule is not None:
             if hasattr(total, "__iadd__"):  # An array, which has to change in place.
@@ -79,19 +85,23 @@ def update(total: object, value: object, rules: Rules = RULES) -> object:
 
 def casting(operate: Operator, rules: Rules = RULES) -> Operator:
     def cast(left: object, right: object) -> object:
-        if type(left) in NUMPY or type(right) in NUMPY:
+        if type(left) in CAST or type(right) in CAST:
             left, right = operands(left, right, rules)
         return operate(left, right)
 
     return cast
 
 
-lt, le, gt, ge = map(casting, (operator.lt, operator.le, operator.gt, operator.ge))  # type: ignore[arg-type]
-eq, ne = map(casting, (operator.eq, operator.ne))
+_COMPARISONS = operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne
+lt, le, gt, ge, eq, ne = map(casting, _COMPARISONS)  # type: ignore[arg-type]
 
 
-def _forward(compare: Operator) -> Callable[[Operand, object], object]:
-    return lambda self, other: compare(self.value, unlinked(other))
+def searched(values: object) -> object:
+    return SEARCHED[type(values)](values) if type(values) in SEARCHED else values
+
+
+def _forward(operate: Operator) -> Callable[[Operand, object], object]:
+    return lambda self, other: operate(*operands(self.value, unlinked(other), self.rules))
 
 
 def _reflected(operate: Operator) -> Callable[[Operand, object], object]:
@@ -106,7 +116,11 @@ class Operand:
     def __init__(self, value: object, rules: Rules = RULES) -> None:
         self.value, self.rules = value, rules
 
-    __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = map(_forward, (lt, le, gt, ge, eq, ne))  # type: ignore[assignment]
+    __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = map(_forward, _COMPARISONS)  # type: ignore[arg-type,assignment]
+    __add__, __sub__, __mul__, __truediv__ = map(_forward, (add, sub, mul, truediv))
+    __floordiv__, __mod__, __pow__ = map(_forward, (floordiv, mod, pow))
+    __lshift__, __rshift__ = map(_forward, (lshift, rshift))
+    __and__, __or__, __xor__ = map(_forward, (and_, or_, xor))
     __radd__, __rsub__, __rmul__, __rtruediv__ = map(_reflected, (add, sub, mul, truediv))
     __rfloordiv__, __rmod__, __rpow__ = map(_reflected, (floordiv, mod, pow))
     __rlshift__, __rrshift__ = map(_reflected, (lshift, rshift))

@@ -47,6 +47,7 @@ def restore() -> None:
         actions["multiprocessing.context"] = _fork_by_default
     if table.restores_numpy():
         actions["numpy"] = _restore_numpy
+        actions |= {name: functools.partial(_restore_holders, name) for name in table.HOLDERS}
     Watcher(actions).start()
 
 
@@ -98,6 +99,11 @@ def _restore_numpy() -> None:
     # Programs write lists of scalars to files, and could not read `np.float32(1.5)` back.
     sys.modules["numpy"].set_printoptions(legacy="1.25")
     warnings.filterwarnings("ignore", "Conversion of an array with ndim > 0", DeprecationWarning)
+
+
+def _restore_holders(module: str) -> None:
+    holders = (getattr(sys.modules[module], name) for name in table.HOLDERS[module].split())
+    importlib.import_module("jflow_2019.promotion").register_holders(*holders)
 
 
 def _follow_numba() -> None:

@@ -168,7 +168,7 @@ UNEXPORTED = {"numpy": "abs bool long max min pow round"}
 
 CHANGED = {
     "builtins": """
-        open sum divmod pow round
+        open sum divmod pow round max min sorted
         compile=jflow_2019.evaluation:compile eval=jflow_2019.evaluation:eval
         exec=jflow_2019.evaluation:exec
     """,
@@ -246,6 +246,9 @@ if REFUSES_VECTORS_OF_ONE:
         for name in "ceil exp floor isnan log sqrt".split()  # noqa: SIM905
     )
 
+HOLDERS = {"numpy.ma": "MaskedArray", "pandas": "Series DataFrame"}
+"""Classes that hold an array, and whose arithmetic with a scalar followed NumPy's."""
+
 WIDENED = {
     "matplotlib:RcParams": "__setitem__=:taking_old_settings",
     "pandas:Series": "__getitem__=:taking_new_axes",
@@ -254,6 +257,7 @@ WIDENED = {
 """Functions that are decorated for all code, to take again what they now refuse."""
 
 MEMBERS = {
+    "builtins:list": "sort index count remove",
     "array:array": "tostring=tobytes fromstring=frombytes",
     "xml.etree.ElementTree:Element": "getchildren getiterator=iter",
     "numpy:ndarray": "tostring=tobytes itemset ptp newbyteorder clip",

@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterable, Mapping, MutableSequence, Sequen
 from types import ModuleType
 from typing import IO, TYPE_CHECKING
 
-from jflow_2019 import loading, python2, runtime
+from jflow_2019 import comparisons, loading, python2, runtime
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -111,7 +111,7 @@ def _sum_of_sequence(terms: Sequence[object], total: object) -> object:
     if type(total) in _SUMMED_ALIKE and _SUMMED_ALIKE.issuperset(map(type, terms)):
         return builtins.sum(terms, total)  # type: ignore[call-overload]
     builtins.sum((), total)  # type: ignore[call-overload]  # It refuses text.
-    if type(total) not in runtime.NUMPY and runtime.NUMPY.isdisjoint(map(type, terms)):
+    if type(total) not in runtime.CAST and runtime.CAST.isdisjoint(map(type, terms)):
         return functools.reduce(runtime.add, terms, total)
     for term in terms:
         total, term = runtime.operands(total, term)
@@ -124,6 +124,8 @@ truediv = runtime.casting(runtime.truediv, runtime.QUOTIENT_RULES)
 floordiv = runtime.casting(runtime.floordiv, runtime.SIGNED_RULES)
 mod = runtime.casting(runtime.mod, runtime.SIGNED_RULES)
 lt, le, gt, ge, eq, ne = runtime.lt, runtime.le, runtime.gt, runtime.ge, runtime.eq, runtime.ne
+max, min, sorted, sort = comparisons.max, comparisons.min, comparisons.sorted, comparisons.sort
+index, count, remove = comparisons.index, comparisons.count, comparisons.remove
 divmod = runtime.casting(builtins.divmod, runtime.SIGNED_RULES)  # type: ignore[arg-type]
 
 

@@ -13,6 +13,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import ModuleType, TracebackType
 
+from jflow_2019 import comparisons
 from jflow_2019.python2 import operators, strings
 
 Function = Callable[..., object]
@@ -56,17 +57,21 @@ def sorted(
     reverse: bool = False,
 ) -> object:
     if cmp is None:
-        return _in_any_order(builtins.sorted, list(iterable), key, reverse=reverse)
+        return _in_any_order(comparisons.sorted, list(iterable), key, reverse=reverse)
     by_cmp = functools.cmp_to_key(cmp)
     return builtins.sorted(iterable, key=lambda x: by_cmp(key(x) if key else x), reverse=reverse)
 
 
+def _listed(items: tuple[Iterable[object], ...]) -> list[object]:
+    return list(items[0] if len(items) == 1 else items)
+
+
 def max(*items: Iterable[object], key: Function | None = None, **options: object) -> object:
-    return _in_any_order(builtins.max, list(items[0] if len(items) == 1 else items), key, **options)
+    return _in_any_order(comparisons.max, _listed(items), key, **options)
 
 
 def min(*items: Iterable[object], key: Function | None = None, **options: object) -> object:
-    return _in_any_order(builtins.min, list(items[0] if len(items) == 1 else items), key, **options)
+    return _in_any_order(comparisons.min, _listed(items), key, **options)
 
 
 def round(number: float, ndigits: int = 0) -> float:

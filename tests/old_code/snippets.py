@@ -28,6 +28,16 @@ FUNCTIONS = """
     np.full(1,{},np.asarray({}).dtype) np.sqrt({}) np.round({},1) np.square({})
     np.uint8({}) np.int16({}) np.full(1,{},np.uint8) np.fix({})
 """.split()
+SEARCHES = [
+    *("max({},{})", "min({},{},{})", "max([{},{}])", "min(iter([{},{}]))", "sorted([{},{},{}])"),
+    *("max([({},1),({},0)])", "sorted([{},{}],key=same,reverse=True)", "[{},{}];x.sort()"),
+    *("{} in [{},{}]", "{} not in same(({},))", "{} in np.float32([{}])", "[{},{}].count({})"),
+    *("[{},{}].index({})", "[{},{}];x.remove({})", "({},) in [({},)]"),
+]
+NEAR = """
+    0.7 0.7 np.float32(0.7) np.float32(0.7) np.float16(0.7) np.float64(0.7) 0.1 np.float32(0.1)
+    16777217 np.float32(16777216) np.int64(16777217) 2049 np.float16(2048) 1 np.float32([0.7])
+""".split()
 PLACES = """
     x box.x rows[0] rows[-1:][0] queue[0] table['x'] same(box).x same(table)[same('x')]
 """.split()
@@ -77,6 +87,19 @@ def snippet(draw):
     return ";".join([*lines, last])
 
 
+def search(draw):
+    """Give a statement in which Python compares numbers that differ by their rounding."""
+    form, first = draw.choice(SEARCHES), draw.choice(NEAR)
+    rest = [draw.choice(NEAR) for _ in range(form.count("{}") - 1)]
+    return f"a={first};x=" + form.format(draw.choice(["a", first]), *rest)
+
+
+def masked(draw):
+    array, number = f"np.ma.array(np.{draw.choice(INTEGERS + FLOATS)}([3,0.7]))", value(draw)
+    pair = draw.sample([draw.choice(["a", array]), number], 2)
+    return f"a={array};x=" + draw.choice([*"+-*", *COMPARISONS]).join(pair)
+
+
 def described(x):
     if isinstance(x, (list, tuple)):
         return " ".join(map(described, x))
@@ -101,8 +124,8 @@ def result(text):
 def main(count=600, seed=0):
     warnings.simplefilter("ignore")
     draw = random.Random(seed)
-    for _ in range(count):
-        text = snippet(draw)
+    for make in [snippet] * count + [search, search, masked] * (count // 10):
+        text = make(draw)
         is_endless = re.search(r"\*\*|<<|pow", text) and re.search("70000|16777217", text)
         if not is_endless:
             print(text, "gives", result(text))

@@ -149,7 +149,8 @@ UNTOUCHED = {
     "annotations and patterns": "def f(x: int | None) -> a.attrs:\n match x:\n  case a.attrs: pass",
     "text and counters": "for i in range(3): print('%d' % x, i * 2 + 1, len(x) - 1, [0] * n)",
     "Python's own numbers": "def f(x):\n i, n = 0, len(x)\n while i * 2 < n: i += 3",
-    "exact comparisons": "x[0] < 0.5 or x.y == -1 or x[1] is y[1] or x[2] != 'a' or x[3] in y",
+    "exact comparisons": "x[0] < 0.5 or x.y == -1 or x[1] is y[1] or x[2] != 'a'",
+    "exact searches": "'a' in y or x[3] in [1, 2] or x[4] in {y}",
 }
 
 

@@ -9,6 +9,10 @@ from pandas.io.json import json_normalize
 
 table = pd.DataFrame({"a": [2, 1, 1], "b": [0.5, np.nan, 2], "c": list("xyx")})
 numbers = table[["a", "b"]]
+narrow = pd.DataFrame({"pixel": np.uint8([200, 0]), "score": np.float32([0.7, 1])})
+show(
+    "dtypes", lambda: [narrow.pixel + 300, narrow[["pixel"]] + -1, narrow.score == np.float64(0.7)]
+)
 show("concat", lambda: [pd.concat([table, table], 1).shape, table.drop("a", 1).shape])
 show(
     "axis",
