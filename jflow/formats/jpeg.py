@@ -31,8 +31,8 @@ _END = b"\xff\xd9"
 _BLOCK = 8
 _latest = threading.local()
 _NO_LIBRARY = (
-    'cannot decode this JPEG with dct_method="INTEGER_ACCURATE" and no fancy_upscaling.\n'
-    "Leave one of the two at its default. For the usual sampling factors, simplejpeg can do it."
+    'cannot crop this JPEG, or decode it without fancy_upscaling, by "INTEGER_ACCURATE".\n'
+    "Leave dct_method at its default. For the usual sampling factors, simplejpeg can do it."
 )
 
 
@@ -153,14 +153,11 @@ def decode(header: Header, channels: int, options: Options, window: Window | Non
     steps = _steps(header.factors, ratio)[: 1 if mode == "L" and header.has_chroma else count]
     smooths = any(_is_smoothed(step, ratio, width, width) for step in steps)
     is_cut = 0 < left == start or (right < width and (right % 2 == 0 or right - start <= 2))
-    samples = None
-    if is_cut and options.smooth and smooths and any(across == 2 for across, _ in steps):
-        samples = _samples(header, needed, options)
-    if samples is None:
-        if (whole := _libjpeg(header, needed, mode, options, smooths)) is not None:
-            return whole[top:bottom, left:right]
-        if (samples := _samples(header, needed, options)) is None:
-            raise errors.UnimplementedError(None, None, _NO_LIBRARY)
+    is_cut &= options.smooth and smooths and any(across == 2 for across, _ in steps)
+    if not is_cut and (whole := _libjpeg(header, needed, mode, options, smooths)) is not None:
+        return whole[top:bottom, left:right]
+    if (samples := _samples(header, needed, options)) is None:
+        raise errors.UnimplementedError(None, None, _NO_LIBRARY)
     span = right - start
     planes = np.zeros((len(steps), rows, span + span % 2), np.uint8)
     for index, (plane, step) in enumerate(zip(planes, steps)):

@@ -131,9 +131,11 @@ def test_a_jpeg_has_the_same_pixels_without_simplejpeg(data, loop_tier, monkeypa
 
 def test_options_that_no_library_has_are_refused(monkeypatch):
     monkeypatch.setattr(jpeg, "_simplejpeg", lambda: None)
-    image = tf.image.decode_jpeg(JPEGS["4:2:2"], 3, 1, False, dct_method="INTEGER_ACCURATE")
-    with pytest.raises(tf.errors.UnimplementedError, match="simplejpeg"):
-        tf.Session().run(image)
+    data, method = JPEGS["4:2:2"], "INTEGER_ACCURATE"
+    rough = tf.image.decode_jpeg(data, 3, 1, False, dct_method=method)
+    for image in rough, tf.image.decode_and_crop_jpeg(data, [0, 16, 4, 4], dct_method=method):
+        with pytest.raises(tf.errors.UnimplementedError, match="simplejpeg"):
+            tf.Session().run(image)
 
 
 def test_a_flaw_in_a_jpeg_does_not_hide_a_failure_after_it(decode):

@@ -58,6 +58,7 @@ CASES = {
     "resizing colours": lambda: resized(COLOURS) + resized(CLEAN),
     "resizing bytes": lambda: resized(BYTES),
     "resizing features": lambda: with_gradients(lambda x: resized(x)[2], FEATURES),
+    "mirroring": lambda: tf.image.flip_left_right(np.tile(COLOURS, (1, 5, 2, 1))[:, 1:, 2:]),
     "hue": lambda: tf.image.adjust_hue(COLOURS, -0.3),
     "saturation": lambda: [tf.image.adjust_saturation(COLOURS, scale) for scale in (0.4, 3.0)],
     "contrast": lambda: [tf.image.adjust_contrast(x, 1.3) for x in (COLOURS, CLEAN[..., :1])],
