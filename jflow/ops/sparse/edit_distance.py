@@ -14,6 +14,7 @@ from jflow.graph.registry import kernel, no_gradient
 from jflow.graph.shape_rules import Operand, Shape
 from jflow.graph.tensor import Tensor
 from jflow.ops.arrays.appearances import numbered
+from jflow.ops.arrays.gathering import is_surely_in_range
 from jflow.ops.sparse import coordinates
 
 no_gradient("EditDistance")
@@ -49,8 +50,8 @@ def _edit_distance(cx: Context, *inputs: Array, normalize: bool) -> Array:
     symbols = _symbols(np.concatenate(inputs[1::3]).take(owners.argsort(kind="stable")))
     ends = lengths.cumsum().tolist()
     sequences = [symbols[start:end] for start, end in zip([0, *ends], ends)]
-    measured = map(rapidfuzz.distance.Levenshtein.distance, sequences[:count], sequences[count:])
-    distances = np.fromiter(measured, np.float32, count)
+    pairs, scorer = (sequences[:count], sequences[count:]), rapidfuzz.distance.Levenshtein.distance
+    distances = rapidfuzz.process.cpdist(*pairs, scorer=scorer, dtype=np.float32).ravel()
     if normalize:
         np.divide(distances, lengths[count:], out=distances, where=distances > 0)
     return distances.reshape(batch)
@@ -58,9 +59,9 @@ def _edit_distance(cx: Context, *inputs: Array, normalize: bool) -> Array:
 
 def _owners(cx: Context, indices: Array, batch: Array) -> Array:
     """Number the sequence that each element is in."""
+    if len(batch) == 1 and is_surely_in_range(cx, owners := indices[:, 0], batch.item()):
+        return owners
     coordinates.check_bounds(cx, indices[:, :-1], batch)
-    if len(batch) == 1:
-        return indices[:, 0]
     return coordinates.flat_positions(cx, indices[:, :-1], batch)
 
 
