@@ -240,16 +240,16 @@ class Cursor:
             self.put_back(error)
         return Block.join(blocks) if blocks else END
 
-    def look_ahead(self, cx: Context, count: int) -> int:
-        """Have up to `count` elements of a pure stream ready in one block, and say how many."""
+    def look_ahead(self, cx: Context, count: int) -> Block:
+        """Give up to `count` elements of a pure stream, and leave them for the next read."""
         try:
             self.put_back(block := self.gather(cx, count))
         except INTERRUPTIONS:
             raise
         except errors.OpError as error:
             self.put_back(error)
-            return 0
-        return block.size
+            return END
+        return block
 
     def blocks(self, cx: Context, count: int = MAX_BLOCK) -> Iterator[Block]:
         while block := self.read(cx, count):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from jflow.ir import primitives
 from jflow.ir.blocks import Block, Node
@@ -14,37 +14,40 @@ from jflow.passes.target import Target
 
 def merge_common_subexpressions(block: Block, target: Target) -> Block:
     """Merge pure nodes with equal inputs and attributes, and reads of one state of a variable."""
+    return _merged(block, _is_numeric)
+
+
+def merge_hashes(block: Block, target: Target) -> Block:
+    """Hash a feature once, however many columns use it. Work on strings is in no segment."""
+    return _merged(block, _maps_strings) if "StringToHashBucketFast" in block.op_types else block
+
+
+def _is_numeric(node: Node) -> bool:
+    if (op := node.op).definition is primitives.READ:
+        return True
+    gives_numbers = all(value.kind is not Kind.OBJECTS for value in node.outputs)
+    return op.pure and bool(op.dtypes) and not op.composite and gives_numbers
+
+
+def _maps_strings(node: Node) -> bool:
+    traits = node.op.definition
+    takes_strings = any(value.kind is Kind.OBJECTS for value in node.inputs)
+    return takes_strings and node.op.pure and (traits.reshapes or traits.elementwise)
+
+
+def _merged(block: Block, may_merge: Callable[[Node], bool]) -> Block:
     seen: dict[Hashable, Node] = {}
 
     def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
-        op = node.op
-        if op.definition is primitives.READ:
-            first = seen.setdefault(node.states, node)
-        elif op.pure and op.dtypes and not op.composite and _gives_numbers(node):
-            first = _first_like(builder, node, seen)
-        else:
-            return None
+        first = _first_like(builder, node, seen) if may_merge(node) else node
         return None if first is node or len(first.outputs) != len(node.outputs) else first.outputs
 
     return rewrite(block, rule)
 
 
-def merge_hashes(block: Block, target: Target) -> Block:
-    """Hash a feature once, however many columns use it. Work on strings is in no segment."""
-    seen: dict[Hashable, Node] = {}
-
-    def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
-        traits = node.op.definition
-        takes_strings = any(value.kind is Kind.OBJECTS for value in node.inputs)
-        if not (takes_strings and node.op.pure and (traits.reshapes or traits.elementwise)):
-            return None
-        first = _first_like(builder, node, seen)
-        return None if first is node or len(first.outputs) != len(node.outputs) else first.outputs
-
-    return rewrite(block, rule) if "StringToHashBucketFast" in block.op_types else block
-
-
 def _first_like(builder: Builder, node: Node, seen: dict[Hashable, Node]) -> Node:
+    if node.op.definition is primitives.READ:
+        return seen.setdefault(node.states, node)
     key = builder.original, node.op.definition, *map(identity, node.inputs), *attributes(node.op)
     try:
         return seen.setdefault(key, node)
@@ -56,10 +59,6 @@ def attributes(op: Op) -> list[tuple[str, object]]:
     """List those that can change the results, in a form that tells -0 from 0."""
     named = ((name, value) for name, value in op.attrs.items() if not name.startswith("_"))
     return [(name, value.hex() if type(value) is float else value) for name, value in named]
-
-
-def _gives_numbers(node: Node) -> bool:
-    return all(value.kind is not Kind.OBJECTS for value in node.outputs)
 
 
 def identity(value: Value) -> Hashable:

@@ -40,7 +40,7 @@ class Batch(Stream):
         """Make many small batches by one reshape."""
         size = self._size
         is_small = count > 1 and size <= _SMALL_BATCH and self.input.pure and self._join is _stack
-        if is_small and (ready := self.input.look_ahead(cx, count * size) // size):
+        if is_small and (ready := self.input.look_ahead(cx, count * size).size // size):
             block = self.input.read(cx, ready * size)
             columns = [x for x in map(stacked, block.columns) if x is not None]
             if len(columns) == len(block.columns):

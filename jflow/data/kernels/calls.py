@@ -19,6 +19,7 @@ from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
 from jflow.ops.random.streams import is_seeded
 from jflow.platform import threads
+from jflow.platform.rows import rows, stacked
 
 
 class Call:
@@ -98,3 +99,9 @@ def scalar(value: Array, what: str) -> Any:
     if np.ndim(value):
         raise errors.invalid(f"needs {what} to return a scalar, not shape {list(value.shape)}.")
     return value.item()
+
+
+def scalars(results: Block, what: str) -> np.ndarray:
+    if (found := stacked(results.columns[0])) is None or found.ndim != 1:
+        return np.array([scalar(row, what) for row in rows(results.columns[0])])
+    return found

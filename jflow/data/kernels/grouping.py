@@ -8,7 +8,7 @@ import numpy as np
 
 from jflow.data import places
 from jflow.data.blocks import END, Block, Element, boxed
-from jflow.data.kernels.calls import Call, scalar
+from jflow.data.kernels.calls import Call, scalar, scalars
 from jflow.data.kernels.mapping import Map
 from jflow.data.kernels.nesting import Nested, Opener
 from jflow.data.kernels.sources import in_memory
@@ -24,7 +24,7 @@ from jflow.data.streams import (
 )
 from jflow.graph.context import Context, kept
 from jflow.graph.operation import Operation
-from jflow.platform.rows import rows, stacked
+from jflow.platform.rows import rows
 
 
 class _Keyed(Map):
@@ -43,11 +43,9 @@ class _Keyed(Map):
             elements, keys = self._next_pair(cx, self._at_once)
             if not elements:
                 return None
-            if (found := stacked(keys.columns[0])) is None or found.ndim != 1:
-                found = np.array([scalar(key, "key_func") for key in rows(keys.columns[0])])
             # A view would keep its whole block alive for as long as its window waits.
             parts = [list(map(kept, rows(column))) for column in elements.columns]
-            self._pairs = list(zip(found.tolist(), zip(*parts)))
+            self._pairs = list(zip(scalars(keys, "key_func").tolist(), zip(*parts)))
             self._pairs.reverse()
             if self._at_once > 1:
                 most = READ_AHEAD_BYTES // (elements.element_bytes() + 1)

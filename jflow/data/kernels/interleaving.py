@@ -168,15 +168,14 @@ class Directed(Stream):
 
     def _read_many(self, cx: Context, count: int) -> Block:
         """Follow the selector up to the first choice that meets an end or an error."""
-        if not (count := self.input.look_ahead(cx, count)):
+        if not (selected := self.input.look_ahead(cx, count)):
             return END
-        self.input.put_back(selected := self.input.read(cx, count))
         if (choices := stacked(selected.columns[0])) is None or choices.ndim != 1:
             return END
         is_served = np.isin(choices, list(self._ended))
         places = [np.flatnonzero((choices == at) & ~is_served) for at in range(len(self._inputs))]
         for cursor, own in zip(self._inputs, places):
-            is_served[own[: cursor.look_ahead(cx, len(own))]] = True
+            is_served[own[: cursor.look_ahead(cx, len(own)).size]] = True
         stop = len(choices) if is_served.all() else int(is_served.argmin())
         places = [own[own < stop] for own in places]
         blocks = [each.read(cx, len(own)) for each, own in zip(self._inputs, places) if len(own)]

@@ -10,7 +10,7 @@ import numpy as np
 
 from jflow.data import places
 from jflow.data.blocks import END, Block, Element
-from jflow.data.kernels.calls import Call, parallelism, scalar
+from jflow.data.kernels.calls import Call, parallelism, scalars
 from jflow.data.kernels.prefetching import prefetched
 from jflow.data.parallel import ParallelMap, in_background
 from jflow.data.streams import MAX_BLOCK, Source, Stream, dataset_kernel
@@ -18,7 +18,6 @@ from jflow.data.vectorize import Outcome
 from jflow.graph import errors
 from jflow.graph.context import Array, Context
 from jflow.graph.operation import Operation
-from jflow.platform.rows import rows, stacked
 from jflow.platform.threads import count as cores
 
 _CALLS_A_THREAD = 4
@@ -67,8 +66,7 @@ class Map(Stream):
         is_free = self.input.pure and self._call.pure and not self._call.is_seeded
         if is_free and getattr(self._each, "is_slow", False) and threading.current_thread().daemon:
             future = future or self._submit(cx, block)
-            if size := self.input.look_ahead(cx, block.size):
-                self.input.put_back(following := self.input.read(cx, size))
+            if following := self.input.look_ahead(cx, block.size):
                 self._early = following, self._submit(cx, following)
         return self._call.over(cx, block, self._each) if future is None else future.result()
 
@@ -116,20 +114,13 @@ def _parallel_map(
     return prefetched(mapped, 2 * threads - 1, at_once=threads)
 
 
-def _verdicts(results: Block) -> np.ndarray:
-    verdicts = stacked(results.columns[0])
-    if verdicts is None or verdicts.ndim != 1:
-        return np.array([scalar(row, "its predicate") for row in rows(results.columns[0])])
-    return verdicts
-
-
 class Filter(Map):
     def read(self, cx: Context, count: int) -> Block:
         while True:
             elements, results = self._next_pair(cx, count)
             if not elements:
                 return END
-            if chosen := np.flatnonzero(_verdicts(results)).tolist():
+            if chosen := np.flatnonzero(scalars(results, "its predicate")).tolist():
                 return elements.select(chosen)
 
 
@@ -147,7 +138,7 @@ class TakeWhile(Map):
         if self._stopped:
             return END
         elements, results = self._next_pair(cx, count if self.input.pure and self._call.pure else 1)
-        if not elements or (verdicts := _verdicts(results)).all():
+        if not elements or (verdicts := scalars(results, "its predicate")).all():
             return elements
         self._stopped = True
         return elements[: int(verdicts.argmin())]
