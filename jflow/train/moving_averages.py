@@ -61,7 +61,10 @@ def _assign_debiased(variable: Any, value: TensorLike, rate: Tensor) -> Tensor:
 
 
 def _unused_name(name: str) -> str:
+    """Give the name itself in a scope that reuses variables, since that shares the average."""
     current = scope.get_variable_scope()
+    if current.reuse:
+        return name
     taken = {variable.op.name for variable in current.global_variables()}
     candidates = (f"{name}_{count}" if count else name for count in range(len(taken) + 1))
     return next(found for found in candidates if f"{current.name}/{found}" not in taken)
