@@ -151,6 +151,10 @@ def raw_input(prompt: object = "") -> str:
 
 
 @atexit.register
-def _end_line() -> None:
+def _end_output() -> None:
     if getattr(sys.stdout, "softspace", False) and not getattr(sys.stdout, "closed", False):
         Printer().newline()
+    # A stream needed only `write`. Python 3 exits with an error if it cannot flush one.
+    for name in "stdout", "stderr":
+        if not hasattr(getattr(sys, name), "flush"):
+            setattr(sys, name, getattr(sys, f"__{name}__"))

@@ -37,6 +37,15 @@ def test_the_habits_of_python_2_give_what_they_gave_then(run, name):
     assert done.stdout.splitlines() == (RECORDED / f"{name}.txt").read_text().splitlines()
 
 
+def test_a_standard_stream_needs_only_write(run, tmp_path):
+    (tmp_path / "program.py").write_text(
+        "import sys\nclass Loud:\n  def write(self, text): sys.__stdout__.write(text.upper())\n"
+        "sys.stdout = sys.stderr = Loud()\nprint 'a',"
+    )
+    done = run("program.py")
+    assert (done.stdout, done.stderr) == ("A\n", "")
+
+
 PROJECT = {
     "model/__init__.py": "from layers import layers\nimport inner.deep, random",
     "model/layers.py": "import json\nlayers = 7 / 2, json.dumps(1)",
