@@ -19,6 +19,7 @@ PREFERRED = _ranges("""
     tensorflow-metadata<0.23  tensorflow-gan<2.1  dm-sonnet<2  gpflow<2  tensorlayer<2
     keras-layer-normalization<0.15  keras-self-attention<0.47  deepxde<0.12
     gym<0.18  networkx<2.4  pydoe<0.4  moviepy<2  nltk<3.8.2  transformers<3  sentry-sdk<2
+    overrides<4
 """)
 """What a project gets unless it asks for more. Later releases have another interface."""
 
