@@ -14,7 +14,7 @@ from packaging.requirements import Requirement
 
 import jflow
 from jflow.cli.installing import install, plan, requests, stand_ins
-from jflow.cli.installing.wheels import InstallError, Wheel, needed
+from jflow.cli.installing.wheels import InstallError, Pip, Wheel, needed
 from jflow.cli.main import main
 
 
@@ -148,6 +148,27 @@ def write_wheel(folder, name, version, *fields):
         wheel.writestr(
             f"{name}.py", f"version = {version!r}" + " # numpy" * (name in ("old", "new"))
         )
+
+
+BACKEND = """
+import shutil, cython, numpy
+def build_wheel(folder, *more, **options):
+    return shutil.copy("built-1-py3-none-any.whl", folder).rpartition("/")[2]
+"""
+
+
+def test_a_build_may_import_numpy_and_cython_without_declaring_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    for name in "setuptools", "wheel", "cython":
+        write_wheel(tmp_path, name, "70")
+    (project := tmp_path / "project").mkdir()
+    write_wheel(project, "built", "1")
+    (project / "backend.py").write_text(BACKEND)
+    (project / "pyproject.toml").write_text(
+        '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
+    )
+    pip = Pip(["--no-index", "--no-cache-dir", f"--find-links={tmp_path}"], tmp_path)
+    assert pip.wheel(str(project), may_build=True).name == "built"
 
 
 def test_after_installing_every_python_of_the_environment_has_tensorflow(tmp_path):

@@ -55,16 +55,18 @@ def _plan(arguments: argparse.Namespace, folder: Path) -> Plan:
 def _install(plan: Plan) -> None:
     names = (name for name in plan.asked if name in stand_ins.NAMES)
     old = [str(stand_ins.write_wheel(name, plan.pip.folder)) for name in names]
-    current = {}
+    editable, current = [], {}
     for request, wheel in plan.wheels.items():
         if request.is_editable:
-            old += ["--editable", str(request.source)]
+            editable.append(str(request.source))
         elif is_followed(request, wheel):
             old.append(str(wheel.path))
         else:
             current[f"{wheel.name}[{','.join(plan.extras_for(request))}]"] = wheel.version
     print(f"Installing {len(plan.wheels)} packages...", file=sys.stderr)
     plan.pip.install("--no-deps", *old)
+    for source in editable:
+        plan.pip.install_editable(source)
     if current:
         _install_current(plan, current)
         _put_back_preferred(plan)

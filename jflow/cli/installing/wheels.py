@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import email
+import os
 import subprocess
 import sys
 import tempfile
+import threading
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -14,10 +16,17 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from jflow.cli.installing import releases
 from jflow_2019 import origins
+
+_BUILD_TOOLS = "setuptools", "wheel", "cython"
 
 
 class InstallError(Exception):
+    pass
+
+
+class _MissingModuleError(InstallError):
     pass
 
 
@@ -62,24 +71,49 @@ _BOUNDS = str.maketrans("(<>=!~", " " * 6)
 class Pip:
     def __init__(self, options: Sequence[str], folder: Path) -> None:
         self._options, self.folder = options, folder
+        self._tools_lock = threading.Lock()
 
     def _command(self, verb: str, arguments: Iterable[str]) -> list[str]:
         quiet = "--quiet", "--disable-pip-version-check"
         return [sys.executable, "-m", "pip", verb, *quiet, *self._options, *arguments]
 
-    def _run(self, verb: str, *arguments: str) -> None:
-        command = self._command(verb, arguments)
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    def _run(self, verb: str, *arguments: str, **variables: str) -> None:
+        command, settings = self._command(verb, arguments), os.environ | variables
+        done = subprocess.run(
+            command, env=settings, capture_output=True, text=True, errors="replace"
+        )
         if done.returncode:
             lines = [line for line in done.stderr.splitlines() if not line.startswith("WARNING")]
-            raise InstallError("\n".join(line[:300] for line in lines[-25:]))
+            kind = _MissingModuleError if "No module named" in done.stderr else InstallError
+            raise kind("\n".join(line[:300] for line in lines[-25:]))
+
+    def _build(self, verb: str, *arguments: str) -> None:
+        """An old `setup.py` imports NumPy or Cython undeclared, since pip did not isolate it."""
+        try:
+            self._run(verb, "--no-deps", *arguments)
+        except _MissingModuleError:
+            path = os.pathsep.join(filter(None, [self._tools(), os.environ.get("PYTHONPATH")]))
+            options = "--no-deps", "--no-build-isolation", "--use-pep517"
+            self._run(verb, *options, *arguments, PYTHONPATH=path)
+
+    def _tools(self) -> str:
+        """Give a folder with the tools of a build, and leave the environment as it is."""
+        folder = self.folder / "tools"
+        with self._tools_lock:
+            if not folder.exists():
+                wanted = (f"{name}{releases.WORKING[name]}" for name in _BUILD_TOOLS)
+                self.install("--target", str(folder), *wanted)
+        return str(folder)
 
     def wheel(self, wanted: str, may_build: bool, takes_newest: bool = False) -> Wheel:
         """An older release with a wheel wins over newer source, unless it `takes_newest`."""
         folder = tempfile.mkdtemp(dir=self.folder)
         only = ["--prefer-binary"] * (not takes_newest) if may_build else ["--only-binary", ":all:"]
-        self._run("wheel", "--no-deps", "--wheel-dir", folder, *only, "--", wanted)
+        self._build("wheel", "--wheel-dir", folder, *only, "--", wanted)
         return Wheel.read(next(Path(folder).glob("*.whl")))
 
     def install(self, *arguments: str) -> None:
         self._run("install", "--no-warn-conflicts", "--prefer-binary", *arguments)
+
+    def install_editable(self, source: str) -> None:
+        self._build("install", "--editable", source)
