@@ -60,7 +60,7 @@ class RemovedNames:
                 module.__path__ = module.__path__ or row.old_value()  # type: ignore[assignment]
             elif not row.owner:
                 lazy[row.name] = row
-            elif not hasattr(owner := row.find_owner(), row.name):
+            elif row.name not in dir(owner := row.find_owner()):
                 setattr(owner, row.name, row.old_value())
         if lazy:
             _add_lazily(module, lazy)

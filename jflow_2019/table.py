@@ -38,6 +38,11 @@ _SKLEARN = """
     linear_model.base linear_model.logistic manifold.t_sne metrics.classification metrics.ranking
     metrics.regression metrics.scorer neighbors.kde preprocessing.data preprocessing.label
 """
+_KERAS_ALIASES = """
+    Convolution2DTranspose=Conv2DTranspose Deconv2D=Conv2DTranspose Deconv3D=Conv3DTranspose
+    SeparableConvolution1D=SeparableConv1D SeparableConvolution2D=SeparableConv2D
+    AtrousConv1D=AtrousConvolution1D AtrousConv2D=AtrousConvolution2D
+"""
 _SAVEFIG = "savefig(papertype>,frameon>,additional_artists>)"
 _LOG_X, _LOG_Y = (f"(base{x}>base,subs{x}>subs,nonpos{x}>nonpositive)" for x in "xy")
 _PLOTS = f"""
@@ -111,10 +116,23 @@ REMOVED = {
     "matplotlib.axis:Tick": "label",
     "matplotlib.backend_bases:FigureCanvasBase": "set_window_title",
     "matplotlib.backends.backend_agg:FigureCanvasAgg": "tostring_rgb",
+    "matplotlib.cbook": "iterable=numpy:iterable is_numlike is_string_like is_scalar",
     "matplotlib.cm": "get_cmap=matplotlib.pyplot:get_cmap spectral=nipy_spectral",
+    "matplotlib.figure:_AxesStack": "__call__=current",
     "matplotlib.mlab": "normpdf",
-    "matplotlib.pyplot": "hold",
+    "matplotlib.pyplot": "hold ishold",
     "mpl_toolkits.mplot3d:Axes3D": "w_xaxis w_yaxis w_zaxis",
+    "keras.applications.imagenet_utils": """
+        _obtain_input_shape=keras_applications.imagenet_utils:_obtain_input_shape
+    """,
+    "keras.applications.mobilenet": """
+        relu6=jflow:nn.relu6 DepthwiseConv2D=keras.layers:DepthwiseConv2D
+    """,
+    "keras.backend": "image_dim_ordering set_image_dim_ordering get_variable_shape=int_shape",
+    "keras.backend.tensorflow_backend": "image_dim_ordering set_image_dim_ordering",
+    "keras.engine.topology": "Container=Network *=keras.engine.saving:",
+    "keras.layers": f"{_KERAS_ALIASES} Wrapper=wrappers.Wrapper",
+    "keras.utils.conv_utils": "normalize_data_format=keras.backend:normalize_data_format",
     "librosa.display": "waveplot=waveshow",
     "librosa.feature": "rmse",
     "librosa": "output=librosa.output:",

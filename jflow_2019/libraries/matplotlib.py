@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import numbers
 import operator
 from collections.abc import Callable, Sequence
 from types import ModuleType
@@ -51,6 +52,22 @@ def taking_old_settings(setitem: Callable[..., None]) -> Callable[..., None]:
 def hold(*arguments: object) -> None:
     if arguments and not arguments[-1]:
         raise ValueError("Matplotlib no longer has hold(False). Call cla() before each plot.")
+
+
+def ishold() -> bool:
+    return True
+
+
+def is_numlike(obj: object) -> bool:
+    return isinstance(obj, numbers.Number)
+
+
+def is_string_like(obj: object) -> bool:
+    return isinstance(obj, str)
+
+
+def is_scalar(obj: object) -> bool:
+    return not np.iterable(obj)
 
 
 def normpdf(x: np.ndarray, mu: float, sigma: float) -> np.ndarray:

@@ -8,6 +8,10 @@ import numpy as np
 import tensorflow as tf
 from keras import backend as K
 from keras import layers
+from keras.applications.imagenet_utils import _obtain_input_shape
+from keras.applications.mobilenet import DepthwiseConv2D, relu6
+from keras.engine.topology import Container, load_weights_from_hdf5_group_by_name
+from keras.utils.conv_utils import normalize_data_format
 
 os.chdir(tempfile.mkdtemp())
 np.random.seed(0)
@@ -69,3 +73,16 @@ again = keras.models.load_model("model.h5")
 assert accuracy > 0.85 and conv[-1] < conv[0] and text[-1] < text[0]
 assert os.listdir("tb") and os.path.exists("best.h5")
 assert np.allclose(again.predict(x), before, atol=1e-5)
+
+# What Keras 2.1 had.
+assert K.image_dim_ordering() == K.tensorflow_backend.image_dim_ordering() == "tf"
+K.set_image_dim_ordering("th")
+assert K.image_data_format() == normalize_data_format(None) == "channels_first"
+assert K.eval(relu6(K.constant([-1, 7]))).tolist() == [0, 6]
+assert K.get_variable_shape(K.zeros([2])) == (2,)
+assert _obtain_input_shape(None, 224, 32, "channels_last", True) == (224, 224, 3)
+assert issubclass(keras.Model, Container) and callable(load_weights_from_hdf5_group_by_name)
+assert (
+    issubclass(layers.Bidirectional, layers.Wrapper) and layers.Deconv2D is layers.Conv2DTranspose
+)
+assert DepthwiseConv2D(3).kernel_size == (3, 3)

@@ -7,7 +7,7 @@ matplotlib.use("Agg", warn=False)
 import matplotlib.pyplot as plt
 import numpy as np
 from habit import show
-from matplotlib import cm, mlab
+from matplotlib import cbook, cm, mlab
 from mpl_toolkits.mplot3d import Axes3D
 
 figure, axes = plt.subplots(figsize=(1, 1), dpi=20)
@@ -50,3 +50,9 @@ show("subplot", lambda: [plt.subplot("211").name, plt.figure().add_subplot("111"
 show("others", lambda: [mlab.normpdf(np.ones(1), 0, 2), cm.get_cmap("jet", 3)(1)])
 matplotlib.rcParams.update({"pgf.preamble": ["a", "b"], "text.latex.unicode": True})
 show("preamble", lambda: "".join(matplotlib.rcParams["pgf.preamble"]).replace("\n", ""))
+for test in "iterable", "is_numlike", "is_string_like", "is_scalar":
+    values = 1, np.float32(1), "r", ["r"], np.ones(2), None
+    show(test, lambda: list(map(getattr(cbook, test), values)))  # noqa: B023
+show("ishold", lambda: plt.ishold())
+# networkx draws with this.
+show("axes stack", lambda: [plt.figure()._axstack() is None, plt.gca() is plt.gcf()._axstack()])
