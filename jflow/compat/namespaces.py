@@ -16,6 +16,9 @@ path is a stand-in from `refusals.py`, and is not listed.
 
 `tf.compat.v2` also offers each name of version 1 that `version_2/borrowed.txt` lists for it,
 because TensorFlow has one object for both. An optional `SHARED` adds more, by their namespace.
+
+A public name can also be imported from the inner module that defines it in TensorFlow, as
+`inner_modules.txt` records. Those paths are not listed either.
 """
 
 from __future__ import annotations
@@ -33,7 +36,7 @@ import types
 from importlib.machinery import PathFinder
 from typing import Any
 
-from jflow.compat import names, refusals
+from jflow.compat import borrowing, names, refusals
 
 _SOURCE = "jflow."
 _members: dict[str, dict[str, tuple[str, str]]] = collections.defaultdict(dict)
@@ -95,13 +98,10 @@ def _canonical(path: str) -> str:
 
 
 @functools.cache
-def _borrowed_table() -> dict[str, dict[str, tuple[str, str]]]:
-    table: dict[str, dict[str, tuple[str, str]]] = collections.defaultdict(dict)
-    text = pkgutil.get_data("jflow.compat.version_2", "borrowed.txt") or b""
-    for path, home, *listed in map(str.split, [*text.decode().split("\n\n"), *_shared]):
+def _borrowed_table() -> borrowing.Table:
+    table = borrowing.read("version_2/borrowed.txt", _shared)
+    for path in table:
         _declare(path)
-        pairs = (entry.partition("=") for entry in listed)
-        table[path] |= {name: (home, old or name) for name, _, old in pairs}
     return table
 
 
@@ -142,6 +142,15 @@ def is_namespace(path: str) -> bool:
     return not parent or any(child in _children.get(source, ()) for source in _sources(parent))
 
 
+def _defined_in(path: str) -> dict[str, tuple[str, str]] | None:
+    is_inner = path.startswith(("tf.python.", "tf.contrib."))
+    return borrowing.inner_modules().get(path) if is_inner else None
+
+
+def _is_module(path: str) -> bool:
+    return is_namespace(path) or _defined_in(path) is not None
+
+
 def listing(path: str) -> list[str]:
     """List the names in a namespace, with its submodules."""
     path = _canonical(path)
@@ -165,10 +174,12 @@ def resolve(path: str, name: str) -> Any:
             return computed[name]
     if name in _borrowed(path):
         return resolve(*_borrowed(path)[name])
-    if is_namespace(f"{path}.{name}"):
+    if _is_module(f"{path}.{name}"):
         return importlib.import_module(f"jflow{path[2:]}.{name}")
+    if name in (defined := _defined_in(path) or {}):
+        return resolve(*defined[name])
     if name == "__all__":
-        return [public for public in listing(path) if not public.startswith("_")]
+        return [public for public in (*listing(path), *defined) if not public.startswith("_")]
     is_public = not name.startswith("_") or f"{path}.{name}" in _refused
     if is_public and (reason := _refusal_reason(f"{path}.{name}")):
         return refusals.stand_in(f"{path}.{name}", reason)
@@ -216,7 +227,7 @@ class NamespaceFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         folders = getattr(sys.modules.get(fullname.rpartition(".")[0]), "__path__", None)
         if is_own_name and folders and (spec := PathFinder.find_spec(fullname, folders)):
             return spec
-        if not (is_namespace(wanted) or _refusal_reason(wanted)):
+        if not (_is_module(wanted) or _refusal_reason(wanted)):
             is_question = sys._getframe(2).f_code is importlib.util.find_spec.__code__
             if is_question and not (folders and PathFinder.find_spec(fullname, folders)):
                 return None

@@ -36,6 +36,9 @@ REFUSED = {
     ("programming a TPU's cores", "Write for one device, and run with `jflow run --mesh`."): """
         tf.contrib.tpu.python.ops tf.tpu.experimental tf.estimator.tpu.experimental
     """,
+    ("XLA's own ops", "Write that part in JAX, and run with `jflow run --mesh`."): """
+        tf.compiler
+    """,
     ("infeed and outfeed queues", "Pass tensors in `inputs`, and return the results."): """
         tf.contrib.tpu.InfeedQueue tf.contrib.tpu.python.tpu.tpu_feed tf.python.tpu.tpu_feed
         tf.contrib.tpu.infeed_dequeue tf.contrib.tpu.infeed_dequeue_tuple
