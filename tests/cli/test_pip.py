@@ -27,6 +27,7 @@ class Index:
         "pandas": {"1.5.3": "compiled", "2.3.3": "compiled", "3.0": "compiled"},
         "scikit-learn": {"1.7": "compiled"},
         "regex": {"2017.4": "source", "2025.1": "compiled"},
+        "tensorflow-probability": {"0.5": "python", "0.8": "python", "0.25": "python"},
         "gast": {"0.2": "python"},
         "fire": {"0.1": "source", "0.2": "broken", "0.7": "python"},
     }
@@ -56,6 +57,7 @@ CHOICES = {
     "pandas<1": "2.3.3",
     "sklearn==0.0": "1.7",
     "regex==2017.4": "2025.1",
+    "tensorflow_probability==0.5": "0.8",
     "fire==0.1": "0.1",
     "fire==0.2": "0.7",
     "tensorflow>=1.12,<2": None,
@@ -151,7 +153,8 @@ def write_wheel(folder, name, version, *fields):
 
 
 BACKEND = """
-import shutil, cython, numpy
+import shutil, numpy, Cython.Compiler.Options as options
+assert options.get_directive_defaults() == {"language_level": 2}
 def build_wheel(folder, *more, **options):
     return shutil.copy("built-1-py3-none-any.whl", folder).rpartition("/")[2]
 """
@@ -161,6 +164,9 @@ def test_a_build_may_import_numpy_and_cython_without_declaring_them(tmp_path, mo
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     for name in "setuptools", "wheel", "cython":
         write_wheel(tmp_path, name, "70")
+    with zipfile.ZipFile(tmp_path / "cython-70-py3-none-any.whl", "a") as wheel:
+        source = "def get_directive_defaults(found={}): return found"
+        wheel.writestr("Cython/Compiler/Options.py", source)
     (project := tmp_path / "project").mkdir()
     write_wheel(project, "built", "1")
     (project / "backend.py").write_text(BACKEND)

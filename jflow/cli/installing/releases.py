@@ -40,6 +40,9 @@ WORKING = _ranges("""
     traitlets>=5.9  tornado>=6.2  prompt-toolkit>=3.0.41  jedi>=0.19  parso>=0.8.4  pip>=23
     wheel>=0.40  pyparsing>=3  html5lib>=1.1  beautifulsoup4>=4.9  flask>=3  itsdangerous>=2.1
 
+    # Earlier ones use inner names that TensorFlow 1.15 lacks.
+    tensorflow-probability>=0.7
+
     # Later ones lack pkg_resources.
     setuptools>=65,<81
 """)

@@ -20,6 +20,11 @@ from jflow.cli.installing import releases
 from jflow_2019 import origins
 
 _BUILD_TOOLS = "setuptools", "wheel", "cython"
+# Cython 3, which NumPy 2 needs, no longer takes a file for Python 2 unless it is told to.
+_OLD_CYTHON = """
+from Cython.Compiler import Options
+Options.get_directive_defaults()["language_level"] = 2
+"""
 
 
 class InstallError(Exception):
@@ -103,6 +108,7 @@ class Pip:
             if not folder.exists():
                 wanted = (f"{name}{releases.WORKING[name]}" for name in _BUILD_TOOLS)
                 self.install("--target", str(folder), *wanted)
+                (folder / "sitecustomize.py").write_text(_OLD_CYTHON)
         return str(folder)
 
     def wheel(self, wanted: str, may_build: bool, takes_newest: bool = False) -> Wheel:
