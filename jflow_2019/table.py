@@ -80,7 +80,7 @@ REMOVED = {
         string_=bytes_ unicode_=str_ bool8=bool_ int0=intp uint0=uintp object0=object_
         Inf=inf Infinity=inf infty=inf PINF=inf NINF NaN=nan NAN=nan
         product=prod cumproduct=cumprod alltrue=all sometrue=any round_=round rank=ndim
-        row_stack=vstack trapz=trapezoid mat=asmatrix issubsctype=issubdtype
+        row_stack=vstack trapz=trapezoid mat=asmatrix issubsctype=issubdtype typeDict=sctypeDict
         VisibleDeprecationWarning=exceptions.VisibleDeprecationWarning
         ComplexWarning=exceptions.ComplexWarning RankWarning=exceptions.RankWarning
         AxisError=exceptions.AxisError alen=builtins:len asscalar asfarray in1d cast sctypes msort
@@ -198,12 +198,14 @@ CHANGED = {
     "random": "randint randrange sample seed shuffle",
     "numpy": f"""
         array asarray asanyarray fromstring load linspace shape save savez savez_compressed
-        stack hstack vstack concatenate append delete transpose reshape squeeze expand_dims copy
-        array_split size set_printoptions histogram(normed>density)
-        meshgrid broadcast_arrays gradient
+        stack hstack vstack concatenate append delete insert transpose reshape squeeze expand_dims
+        copy array_split size set_printoptions histogram(normed>density)
+        histogram2d(normed>density) histogramdd(normed>density) unravel_index
+        meshgrid broadcast_arrays gradient nonzero issubdtype unique loadtxt
         mean sum average full full_like floor ceil trunc fix clip where result_type
         int8 int16 int32 uint8 uint16 uint32 uint64 {UFUNCS} {SIGNED_UFUNCS}
     """,
+    "numpy.linalg": "solve",
     "numpy.random": "choice permutation",
     "cv2": "rectangle line arrowedLine circle putText",
     "h5py": "File",

@@ -96,11 +96,29 @@ def _ragged(function: Callable[..., object], arrays: int = 1) -> Callable[..., o
 
 
 append = _ragged(np.append, 2)
-delete, transpose, reshape = _ragged(np.delete), _ragged(np.transpose), _ragged(np.reshape)
+transpose, reshape = _ragged(np.transpose), _ragged(np.reshape)
 squeeze, expand_dims, copy = _ragged(np.squeeze), _ragged(np.expand_dims), _ragged(np.copy)
 array_split, size = _ragged(np.array_split), _ragged(np.size)
 mean, sum, average = _ragged(np.mean), _ragged(np.sum), _ragged(np.average)
 choice, permutation = _ragged(np.random.choice), _ragged(np.random.permutation)
+
+
+def delete(arr: ArrayLike, obj: ArrayLike | slice, axis: int | None = None) -> np.ndarray:
+    """Take an array of indices that are floats, and ignore those that are out of range."""
+    array = asanyarray(arr)
+    if not isinstance(obj, slice) and np.ndim(obj) and (places := np.asarray(obj)).dtype != bool:
+        obj = places.astype(np.intp)
+        obj = obj[obj < np.size(array, axis)]
+    return np.delete(array, obj, axis)  # type: ignore[arg-type]
+
+
+def insert(
+    arr: ArrayLike, obj: ArrayLike | slice, values: ArrayLike, axis: int | None = None
+) -> np.ndarray:
+    """Take an array of indices that are floats."""
+    if not isinstance(obj, slice) and np.ndim(obj) and np.asarray(obj).dtype.kind == "f":
+        obj = np.asarray(obj).astype(np.intp)
+    return np.insert(asanyarray(arr), obj, values, axis)  # type: ignore[arg-type]
 
 
 def _joining(join: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
@@ -160,12 +178,74 @@ def clip(*arguments: object, **options: object) -> object:
     return np.clip(*cast[:given], *missing, *arguments[3:], **options)  # type: ignore[call-overload]
 
 
+def nonzero(a: ArrayLike) -> tuple[np.ndarray, ...]:
+    """Take a scalar for a vector of one."""
+    return np.nonzero(a if np.ndim(a) else np.atleast_1d(a))  # type: ignore[arg-type]
+
+
 def where(condition: ArrayLike, *choices: object) -> object:
+    if not choices:
+        return nonzero(np.asarray(condition))
     return np.where(condition, *promotion.together(*choices))  # type: ignore[call-overload]
 
 
 def result_type(*arrays_and_dtypes: object) -> np.dtype:
     return np.result_type(*promotion.together(*arrays_and_dtypes))  # type: ignore[arg-type]
+
+
+def unravel_index(*arguments: object, **options: object) -> object:
+    if "dims" in options:
+        options["shape"] = options.pop("dims")
+    return np.unravel_index(*arguments, **options)  # type: ignore[call-overload]
+
+
+def issubdtype(arg1: DTypeLike, arg2: DTypeLike) -> bool:
+    """Take Python's `float`, `int` and `complex` for every width of their kind."""
+    kinds = (float, np.floating), (int, np.signedinteger), (complex, np.complexfloating)
+    return np.issubdtype(arg1, next((kind for own, kind in kinds if arg2 is own), arg2))
+
+
+def unique(
+    ar: ArrayLike,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    **options: bool,
+) -> object:
+    """Give the inverse as a vector, whatever the shape of the array."""
+    array = asanyarray(ar)
+    array = array.ravel() if axis is None and return_inverse else array
+    return np.unique(array, return_index, return_inverse, return_counts, axis, **options)  # type: ignore[call-overload]
+
+
+def solve(a: ArrayLike, b: ArrayLike) -> np.ndarray:
+    """Take a batch of vectors for a batch of matrices."""
+    if np.ndim(b) == np.ndim(a) - 1 > 1:
+        return np.linalg.solve(a, np.expand_dims(b, -1))[..., 0]  # type: ignore[arg-type]
+    return np.linalg.solve(a, b)  # type: ignore[arg-type]
+
+
+def loadtxt(
+    fname: object,
+    dtype: DTypeLike = float,
+    comments: str | None = "#",
+    delimiter: str | None = None,
+    converters: object = None,
+    skiprows: int = 0,
+    *arguments: object,
+    **options: object,
+) -> np.ndarray:
+    """Take any delimiter, and numbers with a point for integers of up to 32 bits."""
+    wanted = np.dtype(dtype)
+    is_narrow = wanted.kind in "iu" and wanted.itemsize <= 4
+    options |= dict(zip(("usecols", "unpack", "ndmin", "encoding", "max_rows"), arguments))
+    options |= {"comments": comments, "delimiter": delimiter, "converters": converters}
+    read = functools.partial(np.loadtxt, skiprows=skiprows)
+    if delimiter and (len(delimiter) > 1 or delimiter == "\n"):
+        read = functools.partial(np.genfromtxt, skip_header=skiprows, loose=False)
+    found = read(fname, float if is_narrow else dtype, **options)  # type: ignore[call-overload]
+    return found.astype(wanted) if is_narrow else found
 
 
 def _giving_floats(function: Callable[..., object]) -> Callable[..., object]:

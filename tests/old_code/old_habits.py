@@ -186,6 +186,16 @@ rows = [[1], [2, 3]]
 joined = np.vstack(steps), np.concatenate([rows, rows]), np.append(rows, rows), np.stack(steps, 1)
 moved = np.transpose(steps), np.reshape(steps, -1), np.delete(rows, 0), np.expand_dims(rows, 0)
 show("ragged parts", [x.shape for x in joined + moved], np.size(rows), len(np.array_split(rows, 2)))
+places = np.array([]), np.append([], [0, 1]), [0, 7]
+show("loose indices", [np.delete([4, 5, 6], x) for x in places], np.insert([4, 5], places[1], 9))
+show("where of a scalar", np.where(None), np.where(np.float32(2) > 1), np.nonzero(3))
+show("kinds", [np.issubdtype(x, y) for x in (np.float32, np.int8, np.uint8) for y in (float, int)])
+show("flat inverse", np.unique([[2, 1], [1, 2]], return_inverse=True)[1], np.unique([[1], [1]]))
+show("solved vectors", np.linalg.solve([np.eye(2), 2 * np.eye(2)], [[1, 2], [3, 4]]))
+show("integers with points", np.loadtxt(["1.5 2.0e0"], np.int32), np.loadtxt(["3"], np.uint8))
+show("delimiters", np.loadtxt(["a", "1::2", "3::4"], delimiter="::", skiprows=1, usecols=1))
+show("whole lines", np.loadtxt(["a b", "c"], str, delimiter="\n").tolist())
+show("old keywords", np.unravel_index(3, dims=(2, 3)), np.histogram2d([1], [1], 1, normed=True)[0])
 np.random.seed(1)
 show("ragged draws", np.random.choice(rows), np.random.permutation(rows), np.copy(rows))
 order = [1, 2, 3, 4]
