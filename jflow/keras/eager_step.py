@@ -11,9 +11,10 @@ from jflow.graph.composite import SparseTensor, SparseTensorValue
 from jflow.graph.conversion import convert
 from jflow.graph.tensor import Tensor
 from jflow.keras.callback import PREDICT, TRAIN
-from jflow.keras.examples import Examples, Rows, as_rows, to_feed
+from jflow.keras.examples import Examples, Rows, as_rows
 from jflow.keras.steps import Results, Step
 from jflow.layers.keras import state
+from jflow.layers.keras.values import to_feed
 from jflow.ops.maths.casts import cast
 from jflow.train.keras.legacy import TFOptimizer
 from jflow.train.keras.optimizer import OptimizerV2

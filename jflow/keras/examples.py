@@ -12,6 +12,7 @@ from jflow.graph.composite import SparseTensor, SparseTensorValue
 from jflow.keras.objective import Endpoint
 from jflow.keras.per_output import per_output
 from jflow.layers.keras import losses
+from jflow.layers.keras.values import to_feed
 from jflow.ops.ragged.tensor import RaggedTensor
 
 if TYPE_CHECKING:
@@ -66,16 +67,6 @@ def _take(value: Rows, index: slice | np.ndarray) -> Rows:
     except TypeError as error:
         message = f"A {type(value).__name__} cannot give rows in any order. Pass shuffle='batch'."
         raise TypeError(message) from error
-
-
-def to_feed(value: Rows, tensor: object) -> Rows:
-    """Turn a matrix of SciPy's into what a dense or a sparse placeholder takes."""
-    if not hasattr(value, "tocoo"):
-        return value
-    if not isinstance(tensor, SparseTensor):
-        return value.toarray()
-    matrix = value.tocoo()
-    return SparseTensorValue(np.stack([matrix.row, matrix.col], 1), matrix.data, matrix.shape)
 
 
 def for_prediction(model: Model, x: Data, *unused: Data, batch_size: int | None = None) -> Examples:

@@ -15,9 +15,10 @@ from jflow.graph.operation import Operation
 from jflow.graph.scopes import name_scope
 from jflow.graph.tensor import Tensor
 from jflow.keras.callback import PREDICT, TRAIN
-from jflow.keras.examples import Examples, Form, Rows, to_feed
+from jflow.keras.examples import Examples, Form, Rows
 from jflow.layers.calls import as_tensor
 from jflow.layers.keras import state
+from jflow.layers.keras.values import to_feed
 from jflow.ops.basic import group
 from jflow.ops.variables.assignment import assign
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import abc
 import contextlib
 import itertools
 import re
 from typing import Any
 
 from jflow.graph import defaults, dtypes, regions
-from jflow.graph.composite import TENSOR_LIKE_TYPES, SparseTensor, SparseTensorValue
+from jflow.graph.composite import TENSOR_LIKE_TYPES, IndexedSlices, SparseTensor, SparseTensorValue
 from jflow.graph.conversion import convert
 from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
@@ -96,6 +97,14 @@ def has_default_graph() -> bool:
 
 def default_session(session: Any) -> Any:
     return defaults.pushed(defaults.stacks.sessions, session)
+
+
+class TensorKind(abc.ABC):  # noqa: B024
+    """What Keras takes for a tensor, be it dense or sparse."""
+
+
+for _kind in Operators, SparseTensor, IndexedSlices:
+    TensorKind.register(_kind)
 
 
 def is_dense_tensor_like(t: Any) -> bool:

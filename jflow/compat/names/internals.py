@@ -14,6 +14,7 @@ NAMES = {
             _as_graph_element=as_graph_element _get_graph_from_inputs=graph_from_inputs
             default_session
             has_default_graph is_dense_tensor_like name_from_scope_name prepend_name_scope
+            _TensorLike=TensorKind
             inside_function internal_convert_to_tensor strip_name_scope uid
         """,
         f"{_OPS}.variable_scope": "_pure_variable_scope=pure_variable_scope",
@@ -63,7 +64,6 @@ NAMES = {
     "graph.composite": {f"{_FRAMEWORK}.ops": "SparseTensor SparseTensorValue"},
     "graph.regions": {f"{_OPS}.control_flow_ops": "CondContext=Branch WhileContext=Loop"},
     "graph.static": {"tf.contrib.util": "constant_value"},
-    "graph.tensor": {f"{_FRAMEWORK}.ops": "_TensorLike=Operators"},
     "ops.arrays.measuring": {
         f"{_FRAMEWORK}.common_shapes": "broadcast_shape=broadcast_static_shape",
     },

@@ -10,7 +10,7 @@ import numpy as np
 
 from jflow.graph import conversion, nest, raw
 from jflow.graph.arguments import unsupported
-from jflow.graph.composite import SparseTensor
+from jflow.graph.composite import SparseTensor, SparseTensorValue
 from jflow.graph.dtypes import as_dtype
 from jflow.graph.eager import WithValue, graph_mode
 from jflow.graph.scopes import control_dependencies, init_scope
@@ -182,6 +182,16 @@ def as_updates(updates: Iterable[object]) -> list[object]:
     return [assignment.assign(*each) if isinstance(each, tuple) else each for each in updates]
 
 
+def to_feed(value: object, tensor: object) -> object:
+    """Turn a matrix of SciPy's into what a dense or a sparse placeholder takes."""
+    if not hasattr(value, "tocoo"):
+        return value
+    matrix = value.tocoo()
+    if not isinstance(tensor, SparseTensor):
+        return matrix.toarray()
+    return SparseTensorValue(np.stack([matrix.row, matrix.col], 1), matrix.data, matrix.shape)
+
+
 def function(
     inputs: Any, outputs: Any, updates: Any = None, name: Any = None, **kwargs: Any
 ) -> Any:
@@ -196,7 +206,7 @@ def function(
         values = values if nest.is_sequence(inputs) or isinstance(values, list) else [values]
         # The learning phase is an integer, and needs no feed, once it has been set.
         values = (value.numpy() if isinstance(value, WithValue) else value for value in values)
-        feeds = {x: value for x, value in zip(fed, values) if not isinstance(x, int)}
+        feeds = {x: to_feed(value, x) for x, value in zip(fed, values) if not isinstance(x, int)}
         return get_session([after]).run([outputs, after], feeds)[0]
 
     return run

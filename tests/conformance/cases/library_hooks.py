@@ -13,6 +13,12 @@ def case_argument_specs_equal_those_of_plain_functions(tf):
     return [repr(tuple(spec(function))) for function in functions]
 
 
+def case_what_keras_takes_for_a_tensor(tf):
+    x, kind = tf.ones([1]), internal(tf, "python.framework.ops")._TensorLike
+    values = x, tf.sparse_placeholder(tf.float32), tf.IndexedSlices(x, x), tf.ragged.constant([[1]])
+    return [isinstance(value, kind) for value in (*values, np.ones(1))]
+
+
 def case_finding_a_module_that_is_not_there(tf):
     package = internal(tf, "python").__name__.split(".")[0]
     return importlib.util.find_spec(package + ".nothing")

@@ -5,6 +5,7 @@ import tempfile
 
 import keras
 import numpy as np
+import scipy.sparse
 import tensorflow as tf
 from keras import backend as K
 from keras import layers
@@ -73,6 +74,10 @@ again = keras.models.load_model("model.h5")
 assert accuracy > 0.85 and conv[-1] < conv[0] and text[-1] < text[0]
 assert os.listdir("tb") and os.path.exists("best.h5")
 assert np.allclose(again.predict(x), before, atol=1e-5)
+
+edges = keras.Input((2,), sparse=True)
+spread = keras.Model(edges, layers.Dense(1, kernel_initializer="ones")(edges))
+assert spread.predict(scipy.sparse.csr_matrix([[0, 2], [1, 3]])).tolist() == [[2], [4]]
 
 # What Keras 2.1 had.
 assert K.image_dim_ordering() == K.tensorflow_backend.image_dim_ordering() == "tf"
