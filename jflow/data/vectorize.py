@@ -40,7 +40,7 @@ _SMALLEST_BLOCK = 4
 # Large examples fail in every block, so the head is given up after this many in a row.
 _FAILURES = 3
 
-_PIECE_BYTES = 1 << 20
+_PIECE_BYTES = 1 << 21
 
 _evaluate = subnormals.flushed(evaluate)
 
@@ -127,9 +127,10 @@ class BlockFunction:
     def _run_head(self, cx: Context, block: Block, shared: Sequence[Array], each: Any) -> Block:
         """Cut a block whose arrays would outgrow the cache into pieces, which threads can share."""
         size = max(_PIECE_BYTES // (self._largest_bytes + 1), _SMALLEST_BLOCK)
-        if block.size < 2 * size:
+        # With smaller arrays the time is Python's, and threads would only take turns.
+        if 2 * block.size < size:
             return self._run_piece(cx, shared, block)
-        size = -(-block.size // (block.size // size))
+        size = -(-block.size // max(block.size // size, 1))
         pieces = [block[at : at + size] for at in range(0, block.size, size)]
         return Block.join(list(each(functools.partial(self._run_piece, cx, shared), pieces)))
 

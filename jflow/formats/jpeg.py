@@ -159,14 +159,10 @@ def decode(header: Header, channels: int, options: Options, window: Window | Non
     if (samples := _samples(header, needed, options)) is None:
         raise errors.UnimplementedError(None, None, _NO_LIBRARY)
     span = right - start
-    planes = np.zeros((len(steps), rows, span + span % 2), np.uint8)
-    for index, (plane, step) in enumerate(zip(planes, steps)):
-        if options.smooth and _is_smoothed(step, ratio, width, span):
-            jpeg_colour.smooth(
-                samples[:: step[1], start : right : step[0], index], step, top, plane
-            )
-        else:
-            plane[:, :span] = samples[top:bottom, start:right, index]
+    smoothed = [
+        x if options.smooth and _is_smoothed(x, ratio, width, span) else (1, 1) for x in steps
+    ]
+    planes = jpeg_colour.upsampled(samples, smoothed, range(top, bottom), range(start, right))
     return jpeg_colour.mixed(planes, header.has_chroma, mode)[:, left - start : span]
 
 

@@ -256,9 +256,7 @@ _TABLE = [
     ("StatelessRandomUniformInt", Rule(_draw_from_seeds, [1])),
     ("StatelessMultinomial", Rule(_choose_from_seeds, [0, 2])),
     ("StatelessMultinomial", Rule(_choose_from_seeds, [2])),
-    # These run on each example, for the sake of the ops after them.
     ("TruncatedNormal", Rule(lambda site: None, [])),
-    ("ExtractJpegShape SampleDistortedBoundingBoxV2", Rule(lambda site: None, None)),
 ]
 
 

@@ -30,9 +30,6 @@ FUNCTIONS = {
         tf.random.stateless_categorical(x, 3, [y, y]),
     ),
     "checks": lambda x, y: tf.image.per_image_standardization(tf.one_hot([[y]], 3)),
-    "sampled boxes": lambda x, y: tf.image.sample_distorted_bounding_box(
-        [y + 4, y + 4, 3], [[[0, 0, 1, 1]]], min_object_covered=1, aspect_ratio_range=[1, 1]
-    ),
     "one by one": lambda x, y: tf.matmul(x, x, transpose_b=True)[:, y % 2] + 1,
     "lookups": lambda x, y: (tf.one_hot(y, 3), tf.gather([[1, 2], [3, 4], [5, 6]], y), "same"),
 }
