@@ -60,6 +60,12 @@ class Function:
         return not all(_is_pure(op) or has_own_seed(op) for op in self.ops)
 
     @functools.cached_property
+    def uses_datasets(self) -> bool:
+        """Say whether it may start a pass, whose shuffles depend on the passes before."""
+        inputs = (tensor.op for op in self.ops for tensor in op.inputs)
+        return any(registry.traits(op).makes_dataset for op in inputs)
+
+    @functools.cached_property
     def stateful_op(self) -> str | None:
         """Name a type of op whose state a saved position would lack, here or further in."""
         return next(filter(None, map(stateful_op, self.ops)), None)

@@ -47,16 +47,15 @@ class ParallelMap:
     outlast a call because new ones take the system some milliseconds to spread over the cores.
     """
 
-    def __init__(self, threads: int) -> None:
-        self._most = threads
-        self._threads: list[threading.Thread] = []
+    def __init__(self, threads: int, is_slow: bool = True) -> None:
+        self.threads, self.is_slow = threads, is_slow
+        self._workers: list[threading.Thread] = []
         self._jobs: collections.deque[tuple[_Call, int]] = collections.deque()
         self._changed = threading.Condition(threading.Lock())
-        self.is_slow: bool | None = None
 
     def __call__(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         call = _Call(function, items)
-        if self.is_slow is False or len(items) == 1:
+        if not self.is_slow or len(items) == 1:
             for index in range(len(items)):
                 call.run(index)
         else:
@@ -74,18 +73,18 @@ class ParallelMap:
     def _submit(self, call: _Call, count: int) -> None:
         with self._changed:
             self._jobs.extend((call, index) for index in range(count))
-            self._threads = [each for each in self._threads if each.is_alive()]  # After a fork.
-            while len(self._threads) < min(self._most, len(self._jobs)):
+            self._workers = [each for each in self._workers if each.is_alive()]  # After a fork.
+            while len(self._workers) < min(self.threads, len(self._jobs)):
                 thread = threading.Thread(target=self._work, name="jflow-map", daemon=True)
                 thread.start()
-                self._threads.append(thread)
+                self._workers.append(thread)
             self._changed.notify_all()
 
     def _work(self) -> None:
         while True:
             with self._changed:
                 if not self._changed.wait_for(lambda: self._jobs, _IDLE_SECONDS):
-                    self._threads.remove(threading.current_thread())
+                    self._workers.remove(threading.current_thread())
                     return
                 call, index = self._jobs.popleft()
             call.run(index)

@@ -52,6 +52,21 @@ def test_parallel_calls_are_in_flight_together():
     assert elements(dataset) == [0, 1, 2]
 
 
+@pytest.mark.parametrize("seed, is_shared", [(None, True), (1, False)])
+def test_a_slow_map_takes_threads_unless_its_order_shows(seed, is_shared, monkeypatch):
+    submitted, submit = [], parallel.ParallelMap._submit
+    monkeypatch.setattr(parallel.ParallelMap, "_submit", lambda *x: submitted.append(submit(*x)))
+    monkeypatch.setattr(parallel, "_SLOW_SECONDS", 0)
+    monkeypatch.setattr(mapping, "cores", lambda: 2)
+    tf.set_random_seed(seed)
+
+    def count(n):
+        return tf.size(tf.unique(tf.range(n) + tf.random_uniform([], 0, 9, tf.int64)).y)
+
+    assert elements(Dataset.range(40).map(count)) == list(range(40))
+    assert bool(submitted) == is_shared
+
+
 def test_two_places_draw_the_same_numbers_at_the_same_time(tier):
     barrier = threading.Barrier(2, timeout=PATIENCE)
     meet = in_python(lambda n: barrier.wait() * 0 + n)

@@ -44,12 +44,14 @@ class Call:
             seeded = list(filter(is_seeded, f.ops))
             plans.setdefault(f, SeededFunction(plan, seeded) if seeded else plan(cx))
         self._function = plans[f]
-        self.is_seeded = isinstance(self._function, SeededFunction)
+        is_drawing = isinstance(self._function, SeededFunction)
         self._state: list[Array] = []
         self._width = len(f.results)
         self._captured = captured
         reads_pure = all(source.pure for source in sources_among(captured))
         self.pure, self.has_effects = f.pure and reads_pure, f.has_effects or not reads_pure
+        self.is_reorderable = self.pure and not is_drawing and not f.uses_datasets
+        """Whether nothing shows the order of its calls."""
 
     def at(self, place: Place) -> Call:
         """Give the call for one pass, whose seeded ops draw the numbers that are due there."""

@@ -21,6 +21,7 @@ from jflow.graph.operation import Operation
 from jflow.platform.threads import count as cores
 
 _CALLS_A_THREAD = 4
+_SHARED_BYTES = 1 << 25
 
 
 class Map(Stream):
@@ -29,9 +30,11 @@ class Map(Stream):
     def __init__(self, source: Source, call: Call, threads: int = 1) -> None:
         self.input = source.open()
         self._call = call.at(places.current())
-        self._each = ParallelMap(threads) if threads > 1 else map
-        # Threads idle at the end of each block, so there are several calls for each.
-        self._least = _CALLS_A_THREAD * min(threads, cores()) if threads > 1 else 1
+        self._is_free = source.pure and call.is_reorderable
+        # Such a map takes a second thread unasked, once it proves slow.
+        most = max(threads, min(2, cores())) if self._is_free else threads
+        self._each = ParallelMap(most, is_slow=threads > 1) if most > 1 else map
+        self._least = self._fewest = min(threads, cores())
         self._arguments = END
         self._outcomes: list[Outcome] = []
         self._early: tuple[Block, Future[list[Outcome]]] | None = None
@@ -47,6 +50,7 @@ class Map(Stream):
                 return END, END
         if not self._outcomes:  # After Ctrl-C, the arguments are still here to try again.
             self._outcomes = self._compute(cx, self._arguments)
+            self._size_blocks()
         outcome = self._outcomes.pop(0)
         size = outcome.size if isinstance(outcome, Block) else 1
         arguments, self._arguments = self._arguments[:size], self._arguments[size:]
@@ -56,6 +60,14 @@ class Map(Stream):
             return END, END  # This is how a function, such as a dequeue, ends its dataset.
         raise outcome
 
+    def _size_blocks(self) -> None:
+        """Threads idle at the end of a block, so each gets several calls, if those fit."""
+        if isinstance(self._each, ParallelMap) and self._each.is_slow:
+            blocks = (x for x in (self._arguments, self._outcomes[0]) if isinstance(x, Block))
+            fit = _SHARED_BYTES // (sum(block.element_bytes() for block in blocks) + 1)
+            calls = _CALLS_A_THREAD * min(self._each.threads, cores())
+            self._least = max(min(calls, fit), self._fewest)
+
     def _compute(self, cx: Context, block: Block) -> list[Outcome]:
         """A slow map starts on its next block too, so that no thread idles between the two.
 
@@ -63,8 +75,8 @@ class Map(Stream):
         """
         early, self._early = self._early, None
         future = early[1] if early and early[0] is block else None
-        is_free = self.input.pure and self._call.pure and not self._call.is_seeded
-        if is_free and getattr(self._each, "is_slow", False) and threading.current_thread().daemon:
+        is_slow = self._least > 1 and getattr(self._each, "is_slow", False)
+        if self._is_free and is_slow and threading.current_thread().daemon:
             future = future or self._submit(cx, block)
             if following := self.input.look_ahead(cx, block.size):
                 self._early = following, self._submit(cx, following)
