@@ -157,6 +157,10 @@ class ArithmeticRewriter(Transformer):
         (op,), operands = node.ops, [node.left, *node.comparators]
         if isinstance(op, ast.In | ast.NotIn) and self._promotes and _may_round(*operands):
             return self._search(self.visit_fields(node))
+        if isinstance(op, ast.Eq | ast.NotEq) and self._promotes and _may_be_unlike(*operands):
+            names = self._names_in(node.left)
+            cast = call(node, _COMPARISONS[type(op)], self.visit(node.left), operands[1])
+            return cast if names is None else self._guarded(node, names, node, cast)
         if not self._casts(op, *operands):
             return self.visit_fields(node)
         name, names = _COMPARISONS[type(op)], self._plain_names(*operands)
@@ -276,6 +280,13 @@ class _Temporaries:
 def _is_among(origin: ast.AST, name: str, types: str) -> ast.expr:
     kind = at(origin, ast.Attribute(variable(origin, name), "__class__", LOAD))
     return at(origin, ast.Compare(kind, [ast.In()], [helper(origin, types)]))
+
+
+def _may_be_unlike(left: ast.expr, right: ast.expr) -> bool:
+    """Say whether this is `boxes == []` or `weights == "imagenet"`, which an array may meet."""
+    if isinstance(right, ast.List):
+        return not (right.elts or isinstance(left, ast.BinOp | ast.UnaryOp))
+    return isinstance(left, ast.Name) and _is_text(right)
 
 
 def _may_round(item: ast.expr, values: ast.expr) -> bool:

@@ -154,3 +154,5 @@ def register() -> None:
     runtime.CAST.update(runtime.NUMPY)
     comparisons.register([x for x in _SCALARS if issubclass(x, np.floating)], _ARRAYS)
     vectors.ARRAYS.update(_ARRAYS)
+    for name in "Float32 Float64 Int8 Int16 Int32 Int64 UInt8 UInt16 UInt32".split():  # noqa: SIM905
+        np.sctypeDict[name] = np.sctypeDict[name.lower()]

@@ -92,8 +92,29 @@ def casting(operate: Operator, rules: Rules = RULES) -> Operator:
     return cast
 
 
-_COMPARISONS = operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne
-lt, le, gt, ge, eq, ne = map(casting, _COMPARISONS)  # type: ignore[arg-type]
+def _equating(operate: Operator, if_unlike: bool) -> Operator:
+    """An array was simply unequal to text, and to an array or a list of another shape."""
+
+    def equate(left: object, right: object) -> object:
+        if type(left) not in CAST and type(right) not in CAST:
+            return operate(left, right)
+        if type(left) in vectors.ARRAYS:
+            if type(right) is str and left.dtype.kind in "biufc":  # type: ignore[attr-defined]
+                return if_unlike
+            if type(right) is list and not right and not left.size:  # type: ignore[attr-defined]
+                return False  # The result was an empty array, which counted as false.
+        try:
+            return operate(*operands(left, right))
+        except ValueError as error:
+            if "could not be broadcast" not in str(error):
+                raise
+        return if_unlike
+
+    return equate
+
+
+lt, le, gt, ge = map(casting, (operator.lt, operator.le, operator.gt, operator.ge))  # type: ignore[arg-type]
+eq, ne = _equating(operator.eq, False), _equating(operator.ne, True)
 
 
 def searched(values: object) -> object:
@@ -116,7 +137,7 @@ class Operand:
     def __init__(self, value: object, rules: Rules = RULES) -> None:
         self.value, self.rules = value, rules
 
-    __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = map(_forward, _COMPARISONS)  # type: ignore[arg-type,assignment]
+    __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = map(_forward, (lt, le, gt, ge, eq, ne))  # type: ignore[assignment]
     __add__, __sub__, __mul__, __truediv__ = map(_forward, (add, sub, mul, truediv))
     __floordiv__, __mod__, __pow__ = map(_forward, (floordiv, mod, pow))
     __lshift__, __rshift__ = map(_forward, (lshift, rshift))

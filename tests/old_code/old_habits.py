@@ -311,6 +311,9 @@ show(
     eval(compile("pixels[0] + 100", "<text>", "eval")),
     *map(eval, ["tenth * 2"]),
 )
+boxes, nothing = np.ones((2, 4)), np.array([])
+show("unlike", boxes != [], boxes[0] == [], boxes == "auto", boxes == boxes.T, bool(nothing != []))
+show("Numeric's dtypes", boxes.astype("Float32").dtype.name, np.dtype("UInt8").name)
 show(
     "by path",
     runpy.run_path("settings.py")["rows"],
