@@ -96,7 +96,7 @@ def saving(
     if (
         traits.loops_pixels
         and on_cpu
-        and is_known(shape := shapes[-1])
+        and is_known(shape := outputs[0].shape)
         and shape[-1] <= _MOST_PIXEL_CHANNELS
     ):
         return _SAVED_PER_OP - elements * _LOST_PER_PIXEL_ELEMENT

@@ -364,3 +364,14 @@ def test_a_program_takes_over_at_the_same_step_however_long_it_took(monkeypatch,
         assert events == ["jflow-compile"] + ["ran"] * 10
         histories.append(losses)
     assert histories[0] == histories[1]
+
+
+def test_the_cost_of_an_op_that_may_be_skipped_is_estimated(auto):
+    """Slim's preprocessing chooses among its distortions in this way."""
+    chosen, x = tf.placeholder(tf.int32, []), tf.placeholder(tf.float32, [None, None, None, 3])
+    ways = [tf.raw_ops.Switch(data=x, pred=tf.equal(chosen, k))[1] for k in range(2)]
+    images = [tf.image.adjust_hue(ways[0], 0.1), tf.image.resize_bilinear(ways[1], [2, 2])]
+    total = tf.reduce_sum(tf.raw_ops.Merge(inputs=images)[0])
+    for k, expected in enumerate([192, 12]):
+        feeds = {x: np.ones([1, 8, 8, 3]), chosen: k}
+        assert {auto.run(total, feeds) for _ in range(100)} == {expected}
