@@ -12,6 +12,7 @@ from jflow.estimator.specs import EstimatorSpec
 from jflow.formats import protos
 from jflow.formats.events import summary_iterator
 from jflow.formats.tensor_proto import make_tensor_proto
+from jflow.graph.errors import NotFoundError
 from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
 from jflow.layers.metrics.means import mean
@@ -69,7 +70,11 @@ def _add_serialized(summary: Any, name: str, serialized: bytes) -> None:
 def recorded_metrics(folder: str, pattern: str = "events.out.tfevents.*") -> dict[int, Any]:
     """Read back the scalar results of evaluations, in order of step."""
     found: dict[int, dict[str, float]] = {}
-    for path in file_io.glob(os.path.join(folder, pattern)):
+    try:
+        paths = file_io.glob(os.path.join(folder, pattern))
+    except NotFoundError:  # Nothing has been evaluated yet.
+        paths = []
+    for path in paths:
         for event in summary_iterator(path):
             for value in event.summary.value:
                 if value.HasField("simple_value"):

@@ -46,6 +46,12 @@ def test_training_stops_early_and_only_improvements_are_exported(tmp_path):
     assert steps == [1, 2]
 
 
+def test_early_stopping_waits_for_a_first_evaluation(tmp_path):
+    estimator = tf.estimator.Estimator(_valley, tmp_path)
+    stop = tf.estimator.experimental.stop_if_no_decrease_hook(estimator, "loss", 1)
+    assert estimator.train(_ones, [stop], steps=3).get_variable_value("global_step") == 3
+
+
 def test_a_failed_export_leaves_nothing_behind(tmp_path):
     estimator = tf.estimator.Estimator(_valley, tmp_path).train(_ones, steps=1)
     receiver = tf.estimator.export.build_raw_serving_input_receiver_fn(_ones())
