@@ -1,4 +1,4 @@
-"""`np.load` of arrays of objects, which needed no `allow_pickle` before NumPy 1.16.3.
+"""`np.load` of pickles and arrays of objects, which needed no `allow_pickle` before NumPy 1.16.3.
 
 A pickle can run any code. So without that argument, only arrays and Python's own values are read.
 """
@@ -15,6 +15,7 @@ from numpy.lib import format as npy
 
 _HARMLESS = {
     "numpy": "ndarray dtype",
+    "numpy._core.numeric": "_frombuffer",
     "numpy._core.multiarray": "_reconstruct scalar",
     "builtins": "set frozenset complex range slice bytearray",
     "collections": "OrderedDict",
@@ -34,8 +35,12 @@ class _ArrayUnpickler(pickle.Unpickler):
 
 
 def _read_objects(stream: IO[bytes], encoding: str) -> object:
-    is_first_version = npy.read_magic(stream) == (1, 0)
-    (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(stream)
+    start = stream.tell()
+    has_header = stream.read(len(npy.MAGIC_PREFIX)) == npy.MAGIC_PREFIX
+    stream.seek(start)
+    if has_header:
+        is_first_version = npy.read_magic(stream) == (1, 0)
+        (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(stream)
     return _ArrayUnpickler(stream, encoding=encoding).load()
 
 
@@ -66,7 +71,7 @@ def load(
     try:
         found = np.load(file, mmap_mode, fix_imports=fix_imports, encoding=encoding, **options)  # type: ignore[arg-type]
     except ValueError as error:
-        if allow_pickle is not None or "Object arrays" not in str(error):
+        if allow_pickle is not None or "allow_pickle" not in str(error):
             raise
     else:
         if allow_pickle is None and isinstance(found, np.lib.npyio.NpzFile):

@@ -198,7 +198,13 @@ def test_arrays_of_objects_load_unasked_only_if_they_run_no_code(tmp_path, monke
     assert array_files.load("weights.npy", encoding="latin1").item()["conv"]["scale"] == 2
     with open("rows.npz", "rb") as file, array_files.load(file) as archive:
         assert archive["rows"].tolist() == [[1], []] and archive["plain"] == 1
+    np.eye(2).dump("dumped")
+    assert array_files.load("dumped").tolist() == [[1, 0], [0, 1]]
+    for protocol in 0, 2, 5:
+        Path("labels").write_bytes(pickle.dumps({"y": np.arange(2)}, protocol))
+        assert array_files.load("labels")["y"].tolist() == [0, 1]
     refused = [
+        lambda: array_files.load("dumped", allow_pickle=False),
         lambda: array_files.load("harmful.npy"),
         lambda: array_files.load("harmful.npz")["x"],
         lambda: array_files.load("bare"),
