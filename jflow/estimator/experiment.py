@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from jflow.estimator.config import RunConfig
 from jflow.estimator.estimator import Estimator
 from jflow.estimator.exporters import Exporter
 from jflow.train.checkpoints.loading import load_variable
@@ -32,7 +33,7 @@ class EvalSpec(NamedTuple):
     throttle_secs: float = 600
 
 
-class _Evaluator(CheckpointSaverListener):
+class Evaluator(CheckpointSaverListener):
     """Evaluates and exports new checkpoints: the first, the last, and others if it is time."""
 
     def __init__(self, estimator: Estimator, spec: EvalSpec, max_steps: int | None) -> None:
@@ -43,6 +44,8 @@ class _Evaluator(CheckpointSaverListener):
             raise ValueError("Each exporter needs a name of its own.")
         self._timer = SecondOrStepTimer(every_secs=spec.throttle_secs)
         self._has_trained = False
+        self.checkpoint: str | None = None
+        self.is_final = False
         self.results: tuple[Any, Any] = None, None
 
     def after_save(self, session: Any, global_step_value: int) -> None:
@@ -55,18 +58,20 @@ class _Evaluator(CheckpointSaverListener):
         if global_step_value != self._timer.last_triggered_step():
             self._evaluate(global_step_value)
 
-    def follow_checkpoints(self) -> None:
+    def follow_checkpoints(self, proceeds: Callable[[], bool] = lambda: True) -> None:
         """Evaluate what other processes save, until they have trained for `max_steps`."""
         time.sleep(self._spec.start_delay_secs)
-        latest = None
-        while True:
+        while proceeds():
             due = time.monotonic() + max(self._spec.throttle_secs, 1)
-            if (path := self._estimator.latest_checkpoint()) not in (None, latest):
-                latest, step = path, int(load_variable(path, "global_step"))
-                self._evaluate(step, path)
-                if self._max_steps is not None and step >= self._max_steps:
+            if self._estimator.latest_checkpoint() not in (None, self.checkpoint):
+                self.evaluate_latest()
+                if self.is_final:
                     return
             time.sleep(max(due - time.monotonic(), 0))
+
+    def evaluate_latest(self) -> None:
+        path = self._estimator.latest_checkpoint()
+        self._evaluate(int(load_variable(path, "global_step")), path)
 
     def _evaluate(self, step: int, path: str | None = None) -> None:
         self._timer.update_last_triggered_step(step)
@@ -79,7 +84,13 @@ class _Evaluator(CheckpointSaverListener):
             each.export(estimator, os.path.join(base, each.name), checkpoint, metrics, is_final)
             for each in self._exporters
         ]
-        self.results = metrics, exports
+        self.checkpoint, self.is_final, self.results = checkpoint, is_final, (metrics, exports)
+
+
+def start_server(config: RunConfig) -> Server | None:
+    """Start this task's server, if it is one of several."""
+    is_shared = config.cluster_spec and config.master
+    return Server(config.cluster_spec, config.task_type, config.task_id) if is_shared else None
 
 
 def train_and_evaluate(
@@ -92,15 +103,13 @@ def train_and_evaluate(
         raise TypeError("An input_fn must be a function. Pass it without calling it.")
     if eval_spec.steps is not None and eval_spec.steps <= 0:
         raise ValueError(f"The steps of an EvalSpec must be positive or None: {eval_spec.steps}.")
-    evaluator = _Evaluator(estimator, eval_spec, train_spec.max_steps)
+    evaluator = Evaluator(estimator, eval_spec, train_spec.max_steps)
     config = estimator.config
     if config.task_type == "evaluator":
         evaluator.follow_checkpoints()
         return evaluator.results
-    if config.cluster_spec and config.master:
-        server = Server(config.cluster_spec, config.task_type, config.task_id)
-        if config.task_type == "ps":
-            server.join()
+    if (server := start_server(config)) is not None and config.task_type == "ps":
+        server.join()
     # In a cluster only a "master" both trains and evaluates.
     evaluates = not config.cluster_spec or config.task_type == "master"
     estimator.train(

@@ -165,6 +165,13 @@ NAMES = {
             load_csv_with_header load_csv_without_header
         """,
     },
+    "estimator.schedules": {
+        f"tf.contrib.learn {_LEARN} {_LEARN}.experiment": "Experiment",
+        f"tf.contrib.learn.learn_runner {_LEARN}.learn_runner": "run",
+        f"tf.contrib.learn {_LEARN} {_LEARN}.utils.saved_model_export_utils": """
+            make_export_strategy
+        """,
+    },
     "estimator.preprocessing": {
         # A pickle that TensorFlow wrote names the modules `text` and `categorical_vocabulary`.
         f"{_PREPROCESSING} {_LEARN}.preprocessing.text": "VocabularyProcessor tokenizer",

@@ -322,6 +322,54 @@ def case_misused_estimators(tf):
     return {name: raised(attempt) for name, attempt in attempts.items()}
 
 
+def case_the_schedules_of_an_experiment(tf):
+    learn = tf.contrib.learn
+
+    def model(features, mode, params):
+        w = tf.get_variable("w", initializer=0.0)
+        guess = features["x"] * w
+        loss = tf.reduce_sum(tf.square(guess - 1))
+        step = tf.train.GradientDescentOptimizer(params.rate).minimize(
+            loss, tf.train.get_global_step()
+        )
+        return tf.estimator.EstimatorSpec(mode, guess, loss, step)
+
+    def inputs():
+        return {"x": tf.ones([1])}
+
+    def experiment(config, hparams):
+        receiver = tf.estimator.export.build_raw_serving_input_receiver_fn(inputs())
+        return learn.Experiment(
+            tf.estimator.Estimator(model, config=config, params=hparams),
+            inputs,
+            inputs,
+            train_steps=4,
+            eval_steps=1,
+            eval_delay_secs=0,
+            continuous_eval_throttle_secs=0,
+            export_strategies=learn.make_export_strategy(receiver, exports_to_keep=1),
+            train_steps_per_iteration=3,
+        )
+
+    folder = os.path.join(os.path.dirname(written("marker", b"")), "experiment")
+    given = learn.RunConfig(model_dir=folder), tf.contrib.training.HParams(rate=0.1)
+
+    def run(schedule):
+        return learn.learn_runner.run(experiment, None, schedule, *given)
+
+    metrics, exports = run(None)
+    found = [metrics, len(exports), run("continuous_eval"), run("evaluate"), run("test")]
+    seen = []
+    last, _ = experiment(*given).continuous_train_and_eval(
+        lambda result: seen.append(result and result["global_step"]) or True
+    )
+    folders = sorted(
+        name for name in os.listdir(folder) if name.startswith("e") and "." not in name
+    )
+    kept = len(os.listdir(os.path.join(folder, "export", "Servo")))
+    return found, seen, last, folders, kept, raised(lambda: run("nothing"))
+
+
 def case_contrib_learn(tf):
     learn, texts = tf.contrib.learn, ["It's a well-known HTMLParser, a CamelCase USA", "a b b USA"]
     results = []
