@@ -51,6 +51,8 @@ def ask():
         named = {name: x for name, x in vars(module).items() if name[0] != "_" and callable(x)}
         own = [name for name, x in named.items() if getattr(x, "__module__", "") == module.__name__]
         found += [(path, name, paths[id(named[name])]) for name in own or named]
+        if getattr(vars(module).get("K"), "__name__", "").endswith("keras.backend"):
+            found.append((path, "K", ["tf.keras.backend"]))
     print(json.dumps(found))
 
 
@@ -65,6 +67,8 @@ def main(python):
     rows = collections.defaultdict(set)
     for module, name, paths in json.loads(answer.splitlines()[-1]):
         public = next(filter(is_listed, paths), None)
+        if name == "K" and not (namespaces.is_namespace(module) or module in dict(rows.keys())):
+            continue  # Keras's backend is no reason to offer a module.
         if public and not is_listed(f"{module}.{name}"):
             space, _, shown = public.rpartition(".")
             rows[module, space].add(name if shown == name else f"{name}={shown}")

@@ -24,6 +24,7 @@ def test_the_ways_to_import_from_an_inner_module():
 
     assert LinearOperatorIdentity is tf.linalg.LinearOperatorIdentity
     assert error_ops.ignore_errors is tf.data.experimental.ignore_errors
+    assert module("tf.python.keras.regularizers").K is tf.keras.backend
     assert error_ops.__all__ == ["ignore_errors"]
     with pytest.raises(ModuleNotFoundError, match="jflow lacks"):
         module("tf.python.ops.linalg.nothing")

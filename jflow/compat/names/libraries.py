@@ -58,6 +58,9 @@ NAMES = {
     "graph.nest": {"tf.python.util.nest": "_is_namedtuple=is_namedtuple"},
     "layers.calls": {"tf.python.keras.utils.tf_utils": "register_symbolic_tensor_type"},
     "layers.keras.state": {"tf.python.layers.utils": "normalize_data_format=resolve_data_format"},
+    "layers.metrics.means": {
+        f"{_OPS}.metrics_impl": "_streaming_confusion_matrix=running_confusion"
+    },
     "layers.metrics.ranking": {
         f"{_OPS}.metrics_impl": """
             _streaming_sparse_average_precision_at_top_k=average_precision_at_top_k

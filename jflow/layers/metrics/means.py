@@ -158,6 +158,15 @@ def batch_confusion(labels: Any, predictions: Any, num_classes: int, weights: An
     return counts
 
 
+def running_confusion(
+    labels: TensorLike, predictions: TensorLike, num_classes: int, weights: TensorLike = None
+) -> Metric:
+    """Give the confusion matrix of all batches so far, and its update op."""
+    batch = batch_confusion(labels, predictions, num_classes, weights)
+    [counts], [update] = running_totals({"total_confusion_matrix": batch})
+    return counts, update
+
+
 def iou_of(counts: TensorLike, dtype: DType = dtypes.float32) -> Tensor:
     """Average each class's intersection over union, for the classes in a confusion matrix."""
     overlap = cast(raw.DiagPart(counts), dtype)
@@ -178,8 +187,7 @@ def mean_iou(
     """Average over the classes that have occurred. The update gives the confusion matrix."""
     with variable_scope(name, "mean_iou", [predictions, labels, weights]):
         convert(predictions).shape.assert_is_compatible_with(convert(labels).shape)
-        batch = batch_confusion(labels, predictions, num_classes, weights)
-        [counts], [update] = running_totals({"total_confusion_matrix": batch})
+        counts, update = running_confusion(labels, predictions, num_classes, weights)
         return published(iou_of(counts), update, metrics_collections, updates_collections)
 
 

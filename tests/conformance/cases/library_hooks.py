@@ -234,6 +234,22 @@ def case_the_parts_of_metrics(tf):
     )
 
 
+def case_a_running_confusion_matrix(tf):
+    running = internal(tf, "python.ops.metrics_impl")._streaming_confusion_matrix
+    labels, guesses = tf.constant([[0, 1], [2, 1]]), tf.constant([[0, 2], [2, 1]])
+    total, update = running(labels, guesses, 3, weights=tf.constant([[1.0, 2], [0, 4]]))
+    _, unweighted = running(labels=labels, predictions=guesses, num_classes=3)
+    with tf.Session() as session:
+        session.run(tf.local_variables_initializer())
+        return total.name, [session.run(x) for x in (update, update, total, unweighted)]
+
+
+def case_what_is_known_of_a_size_of_a_cell(tf):
+    known = internal(tf, "python.ops.rnn")._maybe_tensor_shape_from_tensor
+    sizes = 3, tf.TensorShape([2, 3]), tf.constant(4), tf.constant([4, 5])
+    return [tf.TensorShape([None]).concatenate(known(size)).as_list() for size in sizes]
+
+
 def case_registered_resources(tf):
     resources = internal(tf, "python.ops.resources")
     none = resources.report_uninitialized_resources()
