@@ -17,7 +17,7 @@ NAMES = {
         "tf.contrib.rnn": "best_effort_input_batch_size",
         "tf.python.ops.rnn": """
             _best_effort_input_batch_size=best_effort_input_batch_size _concat=batched_shape
-            _maybe_tensor_shape_from_tensor=static_size
+            _maybe_tensor_shape_from_tensor=constant_size
         """,
     },
     "layers.rnn.linear": {

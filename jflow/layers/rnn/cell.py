@@ -134,6 +134,11 @@ def static_size(size: Any) -> TensorShape:
     return TensorShape([static.constant_value(size)])
 
 
+def constant_size(size: Tensor | TensorShape | int) -> TensorShape | int:
+    """Like `static_size`, but a tensor that is only partly known does not even give a rank."""
+    return TensorShape(static.constant_value(size)) if isinstance(size, Tensor) else size
+
+
 def batched_shape(batch_size: Any, size: Any, static: bool = False) -> Any:
     """Put the batch size before a size, giving a tensor or, if `static`, a list."""
     if static:

@@ -250,6 +250,11 @@ def case_what_is_known_of_a_size_of_a_cell(tf):
     return [tf.TensorShape([None]).concatenate(known(size)).as_list() for size in sizes]
 
 
+def case_a_size_of_a_cell_that_is_partly_known(tf):
+    known = internal(tf, "python.ops.rnn")._maybe_tensor_shape_from_tensor
+    return known(tf.shape(tf.placeholder(tf.float32, [None, 2]))).ndims
+
+
 def case_registered_resources(tf):
     resources = internal(tf, "python.ops.resources")
     none = resources.report_uninitialized_resources()
