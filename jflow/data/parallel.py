@@ -48,13 +48,14 @@ class ParallelMap:
     """
 
     def __init__(self, threads: int, is_slow: bool = True) -> None:
-        self.threads, self.is_slow = threads, is_slow
+        self.threads, self.is_slow, self.calls = threads, is_slow, 0
         self._workers: list[threading.Thread] = []
         self._jobs: collections.deque[tuple[_Call, int]] = collections.deque()
         self._changed = threading.Condition(threading.Lock())
 
     def __call__(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         call = _Call(function, items)
+        self.calls += 1
         if not self.is_slow or len(items) == 1:
             for index in range(len(items)):
                 call.run(index)

@@ -67,6 +67,17 @@ def test_a_slow_map_takes_threads_unless_its_order_shows(seed, is_shared, monkey
     assert bool(submitted) == is_shared
 
 
+@pytest.mark.parametrize("calls", [None, 2])
+def test_a_slow_first_call_does_not_keep_blocks_small(calls, monkeypatch):
+    sizes, over = [], mapping.Call.over
+    monkeypatch.setattr(mapping.Call, "over", lambda *x: sizes.append(x[2].size) or over(*x))
+    monkeypatch.setattr(parallel, "_SLOW_SECONDS", 0)
+    monkeypatch.setattr(prefetching, "_SLOW_SECONDS", 0)
+    doubled = Dataset.range(3000).map(lambda n: 2 * n, calls).prefetch(1).shuffle(2).batch(3)
+    assert len(elements(doubled)) == 1000
+    assert max(sizes) == streams.MAX_BLOCK
+
+
 def test_two_places_draw_the_same_numbers_at_the_same_time(tier):
     barrier = threading.Barrier(2, timeout=PATIENCE)
     meet = in_python(lambda n: barrier.wait() * 0 + n)

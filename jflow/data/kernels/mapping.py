@@ -35,6 +35,7 @@ class Map(Stream):
         most = max(threads, min(2, cores())) if self._is_free else threads
         self._each = ParallelMap(most, is_slow=threads > 1) if most > 1 else map
         self._least = self._fewest = min(threads, cores())
+        self._is_slow = False
         self._arguments = END
         self._outcomes: list[Outcome] = []
         self._early: tuple[Block, Future[list[Outcome]]] | None = None
@@ -49,8 +50,7 @@ class Map(Stream):
             if not self._arguments:
                 return END, END
         if not self._outcomes:  # After Ctrl-C, the arguments are still here to try again.
-            self._outcomes = self._compute(cx, self._arguments)
-            self._size_blocks()
+            self._outcomes = self._compute(cx, self._arguments, count)
         outcome = self._outcomes.pop(0)
         size = outcome.size if isinstance(outcome, Block) else 1
         arguments, self._arguments = self._arguments[:size], self._arguments[size:]
@@ -60,30 +60,42 @@ class Map(Stream):
             return END, END  # This is how a function, such as a dequeue, ends its dataset.
         raise outcome
 
-    def _size_blocks(self) -> None:
-        """Threads idle at the end of a block, so each gets several calls, if those fit."""
-        if isinstance(self._each, ParallelMap) and self._each.is_slow:
-            blocks = (x for x in (self._arguments, self._outcomes[0]) if isinstance(x, Block))
-            fit = _SHARED_BYTES // (sum(block.element_bytes() for block in blocks) + 1)
-            calls = _CALLS_A_THREAD * min(self._each.threads, cores())
-            self._least = max(min(calls, fit), self._fewest)
-
-    def _compute(self, cx: Context, block: Block) -> list[Outcome]:
+    def _compute(self, cx: Context, block: Block, count: int) -> list[Outcome]:
         """A slow map starts on its next block too, so that no thread idles between the two.
 
         That block stays in the input, and so is no part of the position.
         """
         early, self._early = self._early, None
         future = early[1] if early and early[0] is block else None
-        is_slow = self._least > 1 and getattr(self._each, "is_slow", False)
-        if self._is_free and is_slow and threading.current_thread().daemon:
+        is_ahead = self._is_free and self._is_slow and self._least > 1
+        if is_ahead and threading.current_thread().daemon:
             future = future or self._submit(cx, block)
-            if following := self.input.look_ahead(cx, block.size):
+            if following := self.input.look_ahead(cx, self._block_size(count)):
                 self._early = following, self._submit(cx, following)
-        return self._call.over(cx, block, self._each) if future is None else future.result()
+        return self._over(cx, block) if future is None else future.result()
 
     def _submit(self, cx: Context, block: Block) -> Future[list[Outcome]]:
-        return in_background(functools.partial(self._call.over, cx.detached(), block, self._each))
+        return in_background(functools.partial(self._over, cx.detached(), block))
+
+    def _over(self, cx: Context, block: Block) -> list[Outcome]:
+        """Call the function, and learn whether it gives threads enough to do."""
+        if not isinstance(each := self._each, ParallelMap):
+            return self._call.over(cx, block)
+        before = each.calls
+        outcomes = self._call.over(cx, block, each)
+        # A function of whole blocks may have had no use for them.
+        self._is_slow = each.is_slow and each.calls > before
+        if self._is_slow:
+            # Threads idle at the end of a block, so each gets several calls, if those fit.
+            blocks = (x for x in (block, outcomes[0]) if isinstance(x, Block))
+            fit = _SHARED_BYTES // (sum(x.element_bytes() for x in blocks) + 1)
+            self._least = max(min(_CALLS_A_THREAD * min(each.threads, cores()), fit), self._fewest)
+        return outcomes
+
+    def _block_size(self, count: int) -> int:
+        """Results in one block need no joining."""
+        count = min(count, max(MAX_BLOCK, self._least))
+        return count * -(-self._least // count)
 
     def close(self) -> None:
         if self._early is not None:
@@ -93,10 +105,9 @@ class Map(Stream):
     def _take(self, cx: Context, count: int) -> Block:
         if self._early is not None:
             return self.input.read(cx, self._early[0].size)
-        count = min(count, max(MAX_BLOCK, self._least))
         if self.input.pure and self._call.pure:
-            # Results in one block need no joining.
-            return self.input.gather(cx, count * -(-self._least // count))
+            return self.input.gather(cx, self._block_size(count))
+        count = min(count, max(MAX_BLOCK, self._least))
         if self.input.pure or self._each is not map:
             return self.input.read(cx, count)
         # The effects of two impure stages must take turns.

@@ -20,7 +20,8 @@ def forwards(x: Array) -> Array:
     if not runs_backwards or not 2 <= x.shape[-1] <= min(_MOST_COPIED, x.size // _LEAST_ROWS):
         return x
     result = np.empty(x.shape, x.dtype)
-    if x.dtype.kind in "iuf" and x.itemsize != 2 and _mirror.earns(x.size // 1000):
+    # The loop saves a tenth of a millisecond for an image, and takes 200 to compile.
+    if x.dtype.kind in "iuf" and x.itemsize != 2 and _mirror.earns(x.size // 8000):
         shape = -1, x.shape[-2] * x.shape[-1]
         lines = np.ascontiguousarray(x[..., ::-1, :]).reshape(shape)
         _mirror(lines, (0,) * x.shape[-1], result.reshape(shape))
