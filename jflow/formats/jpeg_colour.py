@@ -23,7 +23,7 @@ def upsampled(
     return planes
 
 
-@loop(steps=lambda *arguments: arguments[-1].size // 2, checked=False)
+@loop(steps=lambda *arguments: 3 * arguments[-1].size // 2, checked=False)
 def _smooth(
     lines: np.ndarray,
     lanes: tuple[int, ...],
@@ -75,7 +75,7 @@ def mixed(planes: np.ndarray, has_chroma: bool, mode: str) -> np.ndarray:
     return pixels
 
 
-@loop(steps=lambda luma, *_: 2 * len(luma), checked=False)
+@loop(steps=lambda luma, *_: 5 * len(luma), checked=False)
 def _to_rgb(luma: np.ndarray, blue: np.ndarray, red: np.ndarray, colours: np.ndarray) -> None:
     low, high = np.int32(0), np.int32(255)
     for at in range(len(luma)):

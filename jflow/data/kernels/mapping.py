@@ -85,7 +85,7 @@ class Map(Stream):
         outcomes = self._call.over(cx, block, each)
         # A function of whole blocks may have had no use for them.
         self._is_slow = each.is_slow and each.calls > before
-        if self._is_slow:
+        if self._is_slow and self._least == self._fewest:
             # Threads idle at the end of a block, so each gets several calls, if those fit.
             blocks = (x for x in (block, outcomes[0]) if isinstance(x, Block))
             fit = _SHARED_BYTES // (sum(x.element_bytes() for x in blocks) + 1)
