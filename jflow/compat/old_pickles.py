@@ -35,6 +35,7 @@ _MOVED = {
     "estimator.export": "estimator.exporting",
     "estimator.inputs": "estimator.input_functions",
     "estimator.tpu": "estimator.tpu_estimator",
+    "graph.tensor.Operators": "compat.internals.framework",
     "interop.export": "interop.exporting",
     "interop.flax_layer": "interop.flax_in_graph",
     "interop.jax_op": "interop.jax_in_graph",

@@ -11,6 +11,7 @@ import pytest
 
 import jflow as tf
 from jflow.data import vectorize
+from jflow.data.kernels import mapping
 from jflow.ops.parsing.records import Records
 
 ROUNDS = int(os.environ.get("ROUNDS", "1"))
@@ -125,6 +126,7 @@ def test_a_map_parses_a_block_at_a_time(function, loop_tier, monkeypatch):
     monkeypatch.setattr(
         Records, "__init__", lambda *x, **y: sizes.append(x[2].size) or make(*x, **y)
     )
+    monkeypatch.setattr(mapping, "cores", lambda: 1)  # With threads, the sizes depend on time.
     in_blocks = elements()
     assert max(sizes) == 32
     monkeypatch.setattr(vectorize, "_SMALLEST_BLOCK", 999)

@@ -15,7 +15,8 @@ from jflow.graph.graph import Graph
 from jflow.graph.operation import Operation
 from jflow.graph.scopes import graph_of
 from jflow.graph.shapes import TensorShape
-from jflow.graph.tensor import Operators, Tensor
+from jflow.graph.tensor import Operators as Dense
+from jflow.graph.tensor import Tensor
 from jflow.ops.arrays.measuring import broadcast_static_shape
 from jflow.ops.graph_editor import get_forward_walk_ops
 from jflow.ops.summaries import builders
@@ -99,16 +100,16 @@ def default_session(session: Any) -> Any:
     return defaults.pushed(defaults.stacks.sessions, session)
 
 
-class TensorKind(abc.ABC):  # noqa: B024
-    """What Keras takes for a tensor, be it dense or sparse."""
+class Operators(abc.ABC):  # noqa: B024
+    """What Keras takes for a tensor, be it dense or sparse. Pickles know it by this name."""
 
 
-for _kind in Operators, SparseTensor, IndexedSlices:
-    TensorKind.register(_kind)
+for _kind in Dense, SparseTensor, IndexedSlices:
+    Operators.register(_kind)
 
 
 def is_dense_tensor_like(t: Any) -> bool:
-    return isinstance(t, (Operators, *TENSOR_LIKE_TYPES))
+    return isinstance(t, (Dense, *TENSOR_LIKE_TYPES))
 
 
 def register_dense_tensor_like_type(tensor_type: type) -> None:

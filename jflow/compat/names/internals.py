@@ -14,7 +14,7 @@ NAMES = {
             _as_graph_element=as_graph_element _get_graph_from_inputs=graph_from_inputs
             default_session
             has_default_graph is_dense_tensor_like name_from_scope_name prepend_name_scope
-            _TensorLike=TensorKind
+            _TensorLike=Operators
             inside_function internal_convert_to_tensor strip_name_scope uid
         """,
         f"{_OPS}.variable_scope": "_pure_variable_scope=pure_variable_scope",
