@@ -230,7 +230,6 @@ class ProfilerHook(_SummaryHook):
             path = os.path.join(self._output_dir, f"timeline-{step}.json")
             logging.info("Saving timeline for %d into '%s'.", step, path)
             trace = Timeline(run_values.run_metadata.step_stats).generate_chrome_trace_format()
-            file_io.recursive_create_dir(os.path.dirname(path) or ".")
             file_io.write_string_to_file(path, trace)
             self._summary_writer.add_run_metadata(run_values.run_metadata, f"step_{step}")
         self._next_step = step + 1

@@ -153,6 +153,7 @@ def case_run_step_fn(tf):
 
 
 def case_profiler_and_waiter_hooks(tf):
+    tf.summary.FileWriterCache.clear()  # Another tier may have left a writer of this name.
     step = counting_step(tf)
     hooks = [
         tf.train.ProfilerHook(save_steps=2, output_dir="profiles"),
